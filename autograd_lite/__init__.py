@@ -1,0 +1,54 @@
+"""A reverse-mode autodiff engine: nodes record a graph, and one sweep applies the chain rule."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from . import functions
+from .anomaly import detect_anomaly
+from .errors import JitError
+from .functions import *  # noqa: F403
+from .modes import no_grad
+from .tensor import Tensor
+from .transforms import elementwise_grad, grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
+from .value import Value
+
+if TYPE_CHECKING:
+    from .compiler import jit
+    from .drawing import chain_rule, draw, to_sympy
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "JitError",
+    "Tensor",
+    "Value",
+    "chain_rule",
+    "detect_anomaly",
+    "draw",
+    "elementwise_grad",
+    "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jit",
+    "jvp",
+    "no_grad",
+    "to_sympy",
+    "value_and_grad",
+    "vjp",
+]
+__all__ += functions.__all__
+
+# These load on first use, which keeps the import quick.
+_LAZY = {"jit": "compiler", "draw": "drawing", "to_sympy": "drawing", "chain_rule": "drawing"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_LAZY[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

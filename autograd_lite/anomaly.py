@@ -1,0 +1,47 @@
+"""Find the operation that makes the first NaN or infinity."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from .errors import describe_line, user_line, user_place
+from .graph import Node
+from .modes import mode, switched
+
+
+def detect_anomaly() -> AbstractContextManager[None]:
+    """Raise `FloatingPointError` at the first NaN or infinity, forward or backward.
+
+    The error names the operation and the line that made it. The block keeps its nodes alive, and
+    runs `jit` functions eagerly.
+    """
+    return switched(origins={} if mode.origins is None else mode.origins)
+
+
+def _fault(data: Any) -> str | None:
+    if np.isfinite(data).all():
+        return None
+    return "NaN" if np.isnan(data).any() else "infinity"
+
+
+def check_forward(name: str, node: Node, args: Sequence[Any]) -> None:
+    assert mode.origins is not None
+    mode.origins[node] = user_place()
+    if fault := _fault(node._data):
+        given = next(filter(None, map(_fault, args)), None)
+        cause = f", from an input that already held {given}" if given else ""
+        raise FloatingPointError(
+            f"{name} gave {fault} in the forward pass{cause}\n  at {user_line()}"
+        )
+
+
+def check_backward(node: Node, gradient: Any) -> None:
+    assert mode.origins is not None
+    if fault := _fault(gradient._data if isinstance(gradient, Node) else gradient):
+        if node in mode.origins:
+            place = f"made at {describe_line(*mode.origins[node])}"
+        else:
+            place = "made outside detect_anomaly(): move the forward pass inside to see its line"
+        raise FloatingPointError(f"{node.op} gave {fault} in the backward pass\n  {place}")

@@ -1,0 +1,175 @@
+"""The table of derivatives. A row is: name, array kernel, float kernel, one rule an argument."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from .table import Elementwise, Kernel, zeros_like
+
+POSITIVE = (0.2, 3.0)
+INSIDE_UNIT = (-0.9, 0.9)
+LN2, LN10 = math.log(2), math.log(10)
+
+
+def _flat(xp: Any, g: Any, out: Any, *args: Any) -> Any:
+    return zeros_like(g)
+
+
+def _unchanged(xp: Any, g: Any, out: Any, *args: Any, **params: Any) -> Any:
+    return g
+
+
+def _power_by_base(xp: Any, g: Any, out: Any, x: Any, y: Any) -> Any:
+    if type(y) is not float:
+        # x⁰ is flat, also at 0, where y·xʸ⁻¹ would be 0·∞.
+        flat = (y == 0) & xp.logical_not(xp.isfinite(xp.divide(1.0, x)))
+        return g * (y * xp.power(x, xp.where(flat, 1.0, y) - 1.0))
+    if y == 0:
+        return zeros_like(g)
+    return g * (y * (x if y == 2 else xp.power(x, y - 1)))
+
+
+def _power_by_exponent(xp: Any, g: Any, out: Any, x: Any, y: Any) -> Any:
+    return g * (out * xp.log(xp.where((x == 0) & (y >= 0), 1.0, x)))
+
+
+def _share(xp: Any, g: Any, loses: Any, ties: Any) -> Any:
+    return xp.where(loses, 0.0, xp.where(ties, 0.5 * g, g))
+
+
+def _softmax_share(xp: Any, g: Any, out: Any, x: Any, y: Any) -> Any:
+    tied_at_infinity = (x == y) & xp.isinf(x)
+    share = xp.sigmoid(xp.where(tied_at_infinity, 0.0, x - y))
+    return xp.where(out == -math.inf, 0.0, g * share)
+
+
+def _over_length(xp: Any, x: Any, length: Any) -> Any:
+    return xp.where(length == 0, 0.0, x / xp.where(length == 0, 1.0, length))
+
+
+def _over_squares(xp: Any, top: Any, x: Any, y: Any) -> Any:
+    length = xp.hypot(x, y)
+    return top / length / length
+
+
+def _each(function: Kernel) -> Kernel:
+    """An array kernel for a function that `math` has and NumPy lacks."""
+
+    def forward(x: Any) -> Any:
+        x = np.asarray(x)
+        results = map(function, x.ravel().tolist())
+        return np.fromiter(results, np.result_type(x, 1.0), x.size).reshape(x.shape)
+
+    return forward
+
+
+def _sigmoid(x: Any) -> Any:
+    return 1.0 / (1.0 + np.exp(-1.0 * x))
+
+
+def _power(x: Any, y: Any) -> Any:
+    if np.ndim(y) == 0 and y == 0.5:
+        # Some NumPy versions take the square root here, which differs at −∞.
+        return np.power(np.where(x == -math.inf, math.inf, x).astype(np.result_type(x, y)), y)
+    return np.power(x, y)
+
+
+# fmt: off
+add = Elementwise("add", np.add, operator.add, _unchanged, _unchanged)
+subtract = Elementwise("subtract", np.subtract, operator.sub,
+    _unchanged,
+    lambda xp, g, out, x, y: -g)
+multiply = Elementwise("multiply", np.multiply, operator.mul,
+    lambda xp, g, out, x, y: g * y,
+    lambda xp, g, out, x, y: g * x)
+divide = Elementwise("divide", np.divide, operator.truediv,
+    lambda xp, g, out, x, y: g / y,
+    lambda xp, g, out, x, y: -g * (out / y), domain=POSITIVE)
+negative = Elementwise("negative", np.negative, operator.neg, lambda xp, g, out, x: -g)
+power = Elementwise("power", _power, math.pow,
+    _power_by_base, _power_by_exponent, libm="pow", domain=POSITIVE)
+remainder = Elementwise("remainder", np.remainder, operator.mod,
+    _unchanged,
+    lambda xp, g, out, x, y: -g * xp.floor_divide(x, y), domain=POSITIVE)
+floor_divide = Elementwise("floor_divide", np.floor_divide, operator.floordiv,
+    _flat, _flat, domain=POSITIVE)
+
+sqrt = Elementwise("sqrt", np.sqrt, math.sqrt,
+    lambda xp, g, out, x: g / (2.0 * out + 0.0), domain=POSITIVE)  # + 0.0 turns −0 into 0
+exp = Elementwise("exp", np.exp, math.exp, lambda xp, g, out, x: g * out, libm="exp")
+exp2 = Elementwise("exp2", np.exp2, math.exp2, lambda xp, g, out, x: g * out * LN2, libm="exp2")
+expm1 = Elementwise("expm1", np.expm1, math.expm1,
+    lambda xp, g, out, x: g * xp.exp(x), libm="expm1")
+log = Elementwise("log", np.log, math.log,
+    lambda xp, g, out, x: g / x, libm="log", domain=POSITIVE)
+log2 = Elementwise("log2", np.log2, math.log2,
+    lambda xp, g, out, x: g / (x * LN2), libm="log2", domain=POSITIVE)
+log10 = Elementwise("log10", np.log10, math.log10,
+    lambda xp, g, out, x: g / (x * LN10), libm="log10", domain=POSITIVE)
+log1p = Elementwise("log1p", np.log1p, math.log1p,
+    lambda xp, g, out, x: g / (1.0 + x), libm="log1p", domain=POSITIVE)
+logaddexp = Elementwise("logaddexp", np.logaddexp, None,
+    _softmax_share,
+    lambda xp, g, out, x, y: _softmax_share(xp, g, out, y, x))
+
+sin = Elementwise("sin", np.sin, math.sin, lambda xp, g, out, x: g * xp.cos(x), libm="sin")
+cos = Elementwise("cos", np.cos, math.cos, lambda xp, g, out, x: -g * xp.sin(x), libm="cos")
+tan = Elementwise("tan", np.tan, math.tan,
+    lambda xp, g, out, x: g * (1.0 + out * out), libm="tan", domain=INSIDE_UNIT)
+arcsin = Elementwise("arcsin", np.arcsin, math.asin,
+    lambda xp, g, out, x: g / xp.sqrt((1.0 - x) * (1.0 + x)), libm="asin", domain=INSIDE_UNIT)
+arccos = Elementwise("arccos", np.arccos, math.acos,
+    lambda xp, g, out, x: -g / xp.sqrt((1.0 - x) * (1.0 + x)), libm="acos", domain=INSIDE_UNIT)
+arctan = Elementwise("arctan", np.arctan, math.atan,
+    lambda xp, g, out, x: g / (1.0 + x * x), libm="atan")
+arctan2 = Elementwise("arctan2", np.arctan2, math.atan2,
+    lambda xp, g, out, y, x: g * _over_squares(xp, x, x, y),
+    lambda xp, g, out, y, x: -g * _over_squares(xp, y, x, y), libm="atan2", domain=POSITIVE)
+hypot = Elementwise("hypot", np.hypot, math.hypot,
+    lambda xp, g, out, x, y: g * _over_length(xp, x, out),
+    lambda xp, g, out, x, y: g * _over_length(xp, y, out), libm="hypot")
+
+sinh = Elementwise("sinh", np.sinh, math.sinh, lambda xp, g, out, x: g * xp.cosh(x), libm="sinh")
+cosh = Elementwise("cosh", np.cosh, math.cosh, lambda xp, g, out, x: g * xp.sinh(x), libm="cosh")
+# 1 − tanh² and σ(1 − σ) round to 0 in the tails; these forms keep every digit.
+tanh = Elementwise("tanh", np.tanh, math.tanh,
+    lambda xp, g, out, x: g * (4.0 * xp.sigmoid(2.0 * x) * xp.sigmoid(-2.0 * x)), libm="tanh")
+sigmoid = Elementwise("sigmoid", _sigmoid, lambda x: 1.0 / (1.0 + math.exp(-x)),
+    lambda xp, g, out, x: g * (out * xp.sigmoid(-x)))
+arcsinh = Elementwise("arcsinh", np.arcsinh, math.asinh,
+    lambda xp, g, out, x: g / xp.hypot(x, 1.0), libm="asinh")
+arccosh = Elementwise("arccosh", np.arccosh, math.acosh,
+    lambda xp, g, out, x: g / (xp.sqrt(x - 1.0) * xp.sqrt(x + 1.0)),
+    libm="acosh", domain=(1.2, 4.0))
+arctanh = Elementwise("arctanh", np.arctanh, math.atanh,
+    lambda xp, g, out, x: g / ((1.0 - x) * (1.0 + x)), libm="atanh", domain=INSIDE_UNIT)
+erf = Elementwise("erf", _each(math.erf), math.erf,
+    lambda xp, g, out, x: g * (2 / math.sqrt(math.pi) * xp.exp(-x * x)), libm="erf")
+erfc = Elementwise("erfc", _each(math.erfc), math.erfc,
+    lambda xp, g, out, x: g * (-2 / math.sqrt(math.pi) * xp.exp(-x * x)), libm="erfc")
+
+relu = Elementwise("relu", lambda x: np.maximum(x, 0), lambda x: 0.0 if x <= 0 else x,
+    lambda xp, g, out, x: xp.where(x <= 0, 0.0, g))
+absolute = Elementwise("abs", np.absolute, abs, lambda xp, g, out, x: g * xp.sign(x))
+sign = Elementwise("sign", np.sign, None, _flat)
+floor = Elementwise("floor", np.floor, None, _flat, libm="floor")
+ceil = Elementwise("ceil", np.ceil, None, _flat, libm="ceil")
+maximum = Elementwise("maximum", np.maximum, lambda x, y: x if x >= y or x != x else y,
+    lambda xp, g, out, x, y: _share(xp, g, x < y, x == y),
+    lambda xp, g, out, x, y: _share(xp, g, y < x, x == y))
+minimum = Elementwise("minimum", np.minimum, lambda x, y: x if x <= y or x != x else y,
+    lambda xp, g, out, x, y: _share(xp, g, x > y, x == y),
+    lambda xp, g, out, x, y: _share(xp, g, y > x, x == y))
+where = Elementwise("where", np.where, lambda condition, x, y: x if condition else y,
+    None,
+    lambda xp, g, out, condition, x, y: xp.where(condition, g, 0.0),
+    lambda xp, g, out, condition, x, y: xp.where(condition, 0.0, g), public=False)
+
+# The same numbers in a new node, in another dtype, or as a Python number.
+copy = Elementwise("copy", np.copy, lambda x: x, _unchanged, public=False)
+astype = Elementwise("astype", lambda x, dtype: np.asarray(x).astype(dtype, order="C"), None,
+    _unchanged, public=False)
+item = Elementwise("item", lambda x: x.item(), lambda x: x, _unchanged, public=False)
+# fmt: on

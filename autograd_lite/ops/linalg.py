@@ -1,0 +1,56 @@
+"""Matrix products and factorisations."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .table import Op
+
+
+def transposed(xp: Any, x: Any) -> Any:
+    """`x` with its last two axes swapped."""
+    return xp.transpose(x, axes=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+
+
+def _product(xp: Any, a: Any, b: Any) -> Any:
+    # An outer product has nothing to sum, and is quicker as a broadcast.
+    return a * b if a.shape[-1] == 1 else xp.matmul(a, b)
+
+
+def _as_matrices(xp: Any, g: Any, a: Any, b: Any) -> tuple[Any, Any, Any]:
+    """Vectors get the axis of size 1 that `matmul` lends them, and so does the gradient."""
+    if b.ndim == 1:
+        b, g = xp.reshape(b, shape=(*b.shape, 1)), xp.reshape(g, shape=(*g.shape, 1))
+    if a.ndim == 1:
+        a = xp.reshape(a, shape=(1, *a.shape))
+        g = xp.reshape(g, shape=(*g.shape[:-1], 1, g.shape[-1]))
+    return g, a, b
+
+
+def _matmul_by_left(xp: Any, g: Any, out: Any, a: Any, b: Any) -> Any:
+    g, _, b = _as_matrices(xp, g, a, b)
+    return _product(xp, g, transposed(xp, b))
+
+
+def _matmul_by_right(xp: Any, g: Any, out: Any, a: Any, b: Any) -> Any:
+    g, a, _ = _as_matrices(xp, g, a, b)
+    gradient = _product(xp, transposed(xp, a), g)
+    return xp.reshape(gradient, shape=gradient.shape[:-1]) if b.ndim == 1 else gradient
+
+
+def _inner_by_matrix(xp: Any, g: Any, out: Any, x: Any, w: Any) -> Any:
+    if x.ndim != 2:
+        rows = math.prod(x.shape[:-1])
+        g, x = xp.reshape(g, shape=(rows, w.shape[0])), xp.reshape(x, shape=(rows, w.shape[1]))
+    return _product(xp, transposed(xp, g), x)
+
+
+matmul = Op("matmul", np.matmul, _matmul_by_left, _matmul_by_right)
+# x @ w.T for a matrix w, in one node, so that w's gradient has w's memory layout.
+inner = Op(
+    "inner",
+    lambda x, w: np.matmul(x, w.T),
+    lambda xp, g, out, x, w: xp.matmul(g, w),
+    _inner_by_matrix,
+)

@@ -1,0 +1,33 @@
+"""Operations that collapse axes. `axis` is a sorted tuple of non-negative axes."""
+
+from typing import Any
+
+import numpy as np
+
+from .table import Op, shape_of
+
+Axes = tuple[int, ...]
+
+
+def restore_axes(xp: Any, reduced: Any, x: Any, axis: Axes) -> Any:
+    """`reduced` with the collapsed axes of `x` back at size 1."""
+    kept = tuple(1 if i in axis else size for i, size in enumerate(shape_of(x)))
+    return xp.reshape(reduced, shape=kept)
+
+
+def _sum_rule(xp: Any, g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    return xp.broadcast_to(restore_axes(xp, g, x, axis), shape=shape_of(x))
+
+
+def _extremum_rule(xp: Any, g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    """Tied winners share the gradient. A NaN wins, as it does in the forward pass."""
+    wins = (x == restore_axes(xp, out, x, axis)) | xp.isnan(x)
+    winners = xp.sum(xp.astype(wins, dtype=out.dtype), axis=axis, keepdims=True)
+    return xp.where(wins, restore_axes(xp, g, x, axis) / winners, 0.0)
+
+
+total = Op("sum", np.add.reduce, _sum_rule)
+largest = Op("max", np.maximum.reduce, _extremum_rule)
+smallest = Op("min", np.minimum.reduce, _extremum_rule)
+any_true = Op("any", np.logical_or.reduce)
+all_true = Op("all", np.logical_and.reduce)

@@ -1,0 +1,54 @@
+"""Operations that move numbers without changing them."""
+
+from typing import Any
+
+import numpy as np
+
+from .table import Op, Variadic, shape_of
+
+# In an index's `key`, this stands where the next integer array among the arguments goes.
+INDEX_ARRAY = "array"
+Key = tuple[Any, ...]
+
+
+def _filled(key: Key, arrays: tuple[Any, ...]) -> Key:
+    remaining = iter(arrays)
+    return tuple(next(remaining) if part is INDEX_ARRAY else part for part in key)
+
+
+def _scatter(x: Any, *arrays: Any, key: Key, shape: tuple[int, ...]) -> Any:
+    out = np.zeros(shape, np.result_type(x))
+    if arrays:
+        np.add.at(out, _filled(key, arrays), x)  # a repeated index must add up
+    else:
+        out[key] = x
+    return out
+
+
+def _stack(*parts: Any, axis: int) -> Any:
+    dtype = np.result_type(*parts)  # Python numbers do not widen float32
+    return np.stack([np.asarray(part, dtype) for part in parts], axis)
+
+
+def _along(axis: int, part: int | slice) -> Key:
+    return (*[slice(None)] * axis, part)
+
+
+# fmt: off
+reshape = Op("reshape", lambda x, shape: np.asarray(x).reshape(shape),
+    lambda xp, g, out, x, shape: xp.reshape(g, shape=shape_of(x)))
+transpose = Op("transpose", lambda x, axes: np.asarray(x).transpose(axes),
+    lambda xp, g, out, x, axes: xp.transpose(g, axes=tuple(map(axes.index, range(len(axes))))))
+broadcast_to = Op("broadcast_to", lambda x, shape: np.broadcast_to(x, shape),
+    lambda xp, g, out, x, shape: g)
+index = Op("index", lambda x, *arrays, key: np.asarray(x)[_filled(key, arrays)],
+    lambda xp, g, out, x, *arrays, key: xp.scatter(g, *arrays, key=key, shape=shape_of(x)))
+scatter = Op("scatter", _scatter,
+    lambda xp, g, out, x, *arrays, key, shape: xp.index(g, *arrays, key=key))
+stack = Variadic("stack", _stack,
+    lambda xp, g, position, parts, axis: xp.index(g, key=_along(axis, position)))
+# Part i lies between bounds[i] and bounds[i + 1].
+concatenate = Variadic("concatenate", lambda *parts, axis, bounds: np.concatenate(parts, axis),
+    lambda xp, g, position, parts, axis, bounds:
+        xp.index(g, key=_along(axis, slice(bounds[position], bounds[position + 1]))))
+# fmt: on
