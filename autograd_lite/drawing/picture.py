@@ -1,0 +1,71 @@
+"""A finished picture, and the files that it can become."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from .layout import render
+
+SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
+
+
+def checked_path(path: str | os.PathLike[str]) -> Path:
+    file = Path(path).expanduser()
+    if file.suffix.lower() not in SUFFIXES:
+        raise ValueError(
+            f"The suffix picks a picture's format, and {file.name!r} has none that is known. "
+            f"End the name with one of {', '.join(SUFFIXES)}."
+        )
+    return file
+
+
+def inline(svg: str) -> str:
+    """An SVG file's text as an element of an HTML page."""
+    return svg[svg.index("<svg") :]
+
+
+class Picture:
+    """A snapshot of a graph as DOT text. Notebooks display it; the layout runs on first use.
+
+    `page` makes what an .html file holds. Without it, that is the picture alone.
+    """
+
+    def __init__(self, dot: str, page: Callable[[], str] | None = None) -> None:
+        self._dot = dot
+        self._page = page
+
+    @property
+    def dot(self) -> str:
+        """The picture in Graphviz's language."""
+        return self._dot
+
+    @cached_property
+    def svg(self) -> str:
+        """The picture as the text of an SVG file."""
+        return render(self._dot, "svg").decode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the picture, making its folder if need be. The suffix picks the format."""
+        file = checked_path(path)
+        content = self._content(file.suffix.lower()[1:])
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+
+    def _content(self, kind: str) -> bytes:
+        if kind in ("png", "pdf"):
+            return render(self._dot, kind)
+        if kind != "html":
+            return (self._dot if kind == "dot" else self.svg).encode()
+        if self._page is not None:
+            return self._page().encode()
+        head = '<!doctype html>\n<meta charset="utf-8">\n<title>Picture</title>\n'
+        return (head + inline(self.svg)).encode()
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return "<Picture: see .svg and .dot, or call .save(path)>"
