@@ -7,6 +7,7 @@ from . import functions
 from .anomaly import detect_anomaly
 from .errors import JitError
 from .functions import *  # noqa: F403
+from .gradcheck import gradcheck
 from .modes import no_grad
 from .tensor import Tensor
 from .transforms import elementwise_grad, grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
@@ -27,6 +28,7 @@ __all__ = [
     "draw",
     "elementwise_grad",
     "grad",
+    "gradcheck",
     "hessian",
     "hvp",
     "jacobian",

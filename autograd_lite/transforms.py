@@ -68,7 +68,7 @@ def _released(tree: Any, *, floats: bool = False) -> Any:
     return trees.rebuild(tree, map(release, results))
 
 
-class _Paths:
+class Paths:
     """The part of a graph that lies between some variables and some outputs."""
 
     def __init__(self, variables: Sequence[Variable], outputs: Sequence[Any]) -> None:
@@ -91,12 +91,12 @@ class _Paths:
             found = gradients(self.order, seeds, self.variables, build=build)
         return [_zeros(x) if g is None else g for x, g in zip(self.variables, found, strict=True)]
 
-    def transposed(self) -> _Paths:
+    def transposed(self) -> Paths:
         """Paths whose `pull` is the Jacobian-vector product, since `pull` is linear."""
         dummies = [_variable(_zeros(y)) for y in self.outputs]
         for dummy in dummies:
             dummy._op = SPENT
-        return _Paths(dummies, self.pull(dummies, build=True))
+        return Paths(dummies, self.pull(dummies, build=True))
 
     def basis_pulls(self) -> list[list[Any]]:
         """For each output and variable: `pull` of each of the output's unit vectors, stacked."""
@@ -146,7 +146,7 @@ def _first_axes_last(block: Any, x: Variable) -> Any:
     return xp.astype(moved, dtype=x.dtype)
 
 
-def _trace(f: Function, args: Any, has_aux: bool = False) -> tuple[_Paths, Any, Any]:
+def _trace(f: Function, args: Any, has_aux: bool = False) -> tuple[Paths, Any, Any]:
     """Run `f(args)` on fresh variables. Gives the paths, the output and the auxiliary output."""
     variables = [_variable(x) for x in trees.leaves(args)]
     try:
@@ -163,7 +163,7 @@ def _trace(f: Function, args: Any, has_aux: bool = False) -> tuple[_Paths, Any, 
         output, aux = output
     if output is None:
         raise TypeError("The function returned None. Return the value to differentiate.")
-    return _Paths(variables, trees.leaves(output)), output, aux
+    return Paths(variables, trees.leaves(output)), output, aux
 
 
 def _select(

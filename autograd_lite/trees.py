@@ -13,6 +13,14 @@ def leaves(tree: Any) -> list[Any]:
     return [] if tree is None else [tree]
 
 
+def leaf_names(tree: Any, name: str) -> list[str]:
+    """How Python would spell each of `leaves(tree)`, if the tree were called `name`."""
+    if not isinstance(tree, list | tuple | dict):
+        return [] if tree is None else [name]
+    branches = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    return [leaf for key, branch in branches for leaf in leaf_names(branch, f"{name}[{key!r}]")]
+
+
 def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
     """A tree shaped like `tree` that holds `new_leaves`."""
     return _rebuild(tree, iter(new_leaves))

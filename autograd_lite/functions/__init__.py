@@ -1,21 +1,83 @@
 """One call for numbers, arrays and nodes, with NumPy's signatures. A file a family."""
 
-from . import indexing as indexing
-from .elementwise import ROWS, where
+from .elementwise import (
+    ROWS,
+    clip,
+    elu,
+    gelu,
+    leaky_relu,
+    reciprocal,
+    silu,
+    softplus,
+    square,
+    where,
+)
+from .indexing import diag, take_along_axis, tril, triu
+from .joining import concatenate, pad, repeat, roll, split, stack, tile
 from .linalg import inner, matmul
-from .reductions import max, mean, sum
-from .shapes import astype, reshape, stack, transpose
+from .reductions import argmax, argmin, cumsum, diff, max, mean, min, prod, sort, sum
+from .shapes import (
+    astype,
+    broadcast_to,
+    expand_dims,
+    flip,
+    moveaxis,
+    ravel,
+    reshape,
+    squeeze,
+    swapaxes,
+    transpose,
+)
+from .statistics import log_softmax, logsumexp, norm, softmax, std, var
 
 __all__ = [
+    "argmax",
+    "argmin",
     "astype",
+    "broadcast_to",
+    "clip",
+    "concatenate",
+    "cumsum",
+    "diag",
+    "diff",
+    "elu",
+    "expand_dims",
+    "flip",
+    "gelu",
     "inner",
+    "leaky_relu",
+    "log_softmax",
+    "logsumexp",
     "matmul",
     "max",
     "mean",
+    "min",
+    "moveaxis",
+    "norm",
+    "pad",
+    "prod",
+    "ravel",
+    "reciprocal",
+    "repeat",
     "reshape",
+    "roll",
+    "silu",
+    "softmax",
+    "softplus",
+    "sort",
+    "split",
+    "square",
+    "squeeze",
     "stack",
+    "std",
     "sum",
+    "swapaxes",
+    "take_along_axis",
+    "tile",
     "transpose",
+    "tril",
+    "triu",
+    "var",
     "where",
 ]
 

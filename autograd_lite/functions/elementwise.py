@@ -1,5 +1,6 @@
 """Functions of each element: one for every elementwise row of the table, and compositions."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -48,3 +49,74 @@ def where(condition: Any, x: Any, y: Any, /) -> Any:
     if type(example) is not bool and (type(example) in PYTHON_NUMBERS or example.dtype != bool):
         condition = xp.not_equal(condition, 0)
     return xp.where(condition, as_operand(x), as_operand(y))
+
+
+@implements(np.square, method=True)
+def square(x: Any, /) -> Any:
+    """Each element times itself."""
+    x = as_operand(x)
+    return xp.multiply(x, x)
+
+
+@implements(np.reciprocal, method=True)
+def reciprocal(x: Any, /) -> Any:
+    """One over each element."""
+    return xp.divide(1.0, as_operand(x))
+
+
+@implements(np.clip, method=True)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    """`a` held between two bounds, of which either may be None. A tie shares the gradient."""
+    if (a_min is not None and min is not None) or (a_max is not None and max is not None):
+        raise ValueError("clip got one bound twice. Pass a_min and a_max, or min and max.")
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    a = as_operand(a)
+    if low is not None:
+        a = xp.maximum(a, as_operand(low))
+    if high is not None:
+        a = xp.minimum(a, as_operand(high))
+    return xp.copy(a) if low is None and high is None else a
+
+
+@implements(method=True)
+def softplus(x: Any, /) -> Any:
+    """log(1 + eˣ), without overflow."""
+    return xp.logaddexp(as_operand(x), 0.0)
+
+
+@implements(method=True)
+def leaky_relu(x: Any, /, negative_slope: Any = 0.01) -> Any:
+    """x where x > 0, else `negative_slope` · x."""
+    x = as_operand(x)
+    return xp.where(xp.greater(x, 0.0), x, xp.multiply(as_operand(negative_slope), x))
+
+
+@implements(method=True)
+def elu(x: Any, /, alpha: Any = 1.0) -> Any:
+    """x where x > 0, else `alpha` · (eˣ − 1)."""
+    x = as_operand(x)
+    return xp.where(xp.greater(x, 0.0), x, xp.multiply(as_operand(alpha), xp.expm1(x)))
+
+
+@implements(method=True)
+def gelu(x: Any, /) -> Any:
+    """x · Φ(x), with the exact normal distribution function Φ."""
+    x = as_operand(x)
+    return _gated(x, normal_cdf(x))
+
+
+@implements(method=True)
+def silu(x: Any, /) -> Any:
+    """x · σ(x)."""
+    x = as_operand(x)
+    return _gated(x, xp.sigmoid(x))
+
+
+def normal_cdf(x: Any) -> Any:
+    # 1 + erf would round to 0 in the lower tail.
+    return 0.5 * xp.erfc(xp.multiply(x, -math.sqrt(0.5)))
+
+
+def _gated(x: Any, gate: Any) -> Any:
+    """x · gate, for a gate that rises from 0 to 1. At ±∞ the product would meet 0 · ∞."""
+    return xp.where(xp.isinf(x), xp.relu(x), xp.multiply(x, gate))

@@ -1,4 +1,4 @@
-"""Every form of NumPy indexing."""
+"""Every form of NumPy indexing, and the functions that pick elements."""
 
 import operator
 from typing import Any
@@ -8,9 +8,12 @@ import numpy as np
 from ..errors import refusal
 from ..graph import Node
 from ..operand import as_operand, xp
-from ..ops.shapes import INDEX_ARRAY
+from ..ops.shapes import INDEX_ARRAY, along
+from ..ops.table import shape_of
 from ..recording import is_live
+from .arguments import dtype_of, ndim_of, one_axis, unsupported
 from .registry import implements
+from .shapes import moveaxis
 
 
 @implements(np.ndarray.__getitem__)
@@ -42,11 +45,90 @@ def _index_array(part: Any) -> Any:
             "jit cannot index with a boolean mask, because the result's shape would depend on the "
             "data. Keep the shape with ag.where(mask, x, 0.0), or pass integer indices."
         )
-    if array.size == 0 and isinstance(part, list | tuple | range):
+    if isinstance(part, list | tuple | range) and array.size == 0:
         return array.astype(np.intp)
-    if array.dtype.kind not in "biu":
+    if dtype_of(array).kind not in "biu":
         raise IndexError(
             "An index array must hold integers or booleans, and a Tensor holds floats. "
             "Keep indices in a plain NumPy integer array."
         )
     return array
+
+
+def part_of(a: Any, axis: int, start: int | None, stop: int | None) -> Any:
+    """The slice `start:stop` of a non-negative axis."""
+    return xp.index(a, key=along(axis, slice(start, stop)))
+
+
+@implements(np.take, method=True)
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
+    a, axis = one_axis(a, axis)
+    indices, size = _index_array(indices), a.shape[axis]
+    if dtype_of(indices).kind == "b":
+        indices = xp.astype(indices, dtype=np.dtype(np.intp))
+    if mode == "wrap":
+        indices = xp.remainder(indices, size)
+    elif mode == "clip":
+        indices = xp.minimum(xp.maximum(indices, 0), size - 1)
+    elif mode != "raise":
+        raise unsupported(f"take with mode={mode!r}", "Use 'raise', 'wrap' or 'clip'.")
+    return index(a, along(axis, indices))
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    """From each line along `axis`, the elements that the matching line of `indices` names."""
+    arr, axis = one_axis(arr, axis)
+    indices = _index_array(indices)
+    if ndim_of(indices) != arr.ndim or dtype_of(indices).kind == "b":
+        raise ValueError(
+            f"take_along_axis needs integer indices with as many axes as shape {arr.shape}, but "
+            f"got {dtype_of(indices)} of shape {shape_of(indices)}. Add an axis: indices[:, None]."
+        )
+    key = list(np.indices(arr.shape, sparse=True))
+    key[axis] = indices
+    return index(arr, tuple(key))
+
+
+def _diagonal_places(rows: int, columns: int, offset: int) -> tuple[Any, Any]:
+    places = np.arange(max(-offset, 0), min(rows, columns - offset))
+    return places, places + offset
+
+
+@implements(np.diagonal, method=True)
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    a = moveaxis(a, (axis1, axis2), (-2, -1))
+    return index(a, (..., *_diagonal_places(a.shape[-2], a.shape[-1], offset)))
+
+
+@implements(np.diag)
+def diag(v: Any, k: int = 0) -> Any:
+    """The `k`-th diagonal of a matrix, or the matrix that has a vector as that diagonal."""
+    v = as_operand(v)
+    if ndim_of(v) == 2:
+        return diagonal(v, k)
+    if ndim_of(v) != 1:
+        raise ValueError(f"diag takes a vector or a matrix, not shape {shape_of(v)}.")
+    size = len(v) + abs(operator.index(k))
+    places = _diagonal_places(size, size, k)
+    return xp.scatter(v, *places, key=(INDEX_ARRAY, INDEX_ARRAY), shape=(size, size))
+
+
+def _triangle(m: Any, k: int) -> Any:
+    if not shape_of(m):
+        raise ValueError("tril and triu take a matrix, not one number.")
+    return np.tri(m.shape[-2:][0], m.shape[-1], k, bool)
+
+
+@implements(np.tril)
+def tril(m: Any, k: int = 0) -> Any:
+    """`m` with zeros above its `k`-th diagonal."""
+    m = as_operand(m)
+    return xp.where(_triangle(m, k), m, m.dtype.type(0))
+
+
+@implements(np.triu)
+def triu(m: Any, k: int = 0) -> Any:
+    """`m` with zeros below its `k`-th diagonal."""
+    m = as_operand(m)
+    return xp.where(_triangle(m, k - 1), m.dtype.type(0), m)

@@ -1,37 +1,73 @@
-"""Functions that collapse axes."""
+"""Functions that collapse axes, or run along one."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
 
 from ..operand import as_operand, xp
+from ..ops.reductions import restore_axes
 from ..ops.table import shape_of
+from .arguments import Axis, axes_of, cast, dtype_of, ndim_of, one_axis
+from .indexing import part_of, take_along_axis
+from .joining import concatenate
 from .registry import implements
+from .shapes import broadcast_to
 
-Axis = int | tuple[int, ...] | None
+
+def count_of(a: Any, axis: Axis) -> int:
+    """How many elements a reduction over `axis` gathers into each result."""
+    return math.prod(shape_of(a)[i] for i in axes_of(a, axis))
 
 
-def axes_of(x: Any, axis: Axis) -> tuple[int, ...]:
-    """`axis` in the form that the table takes: sorted and non-negative."""
-    ndim = len(shape_of(x))
-    return tuple(range(ndim) if axis is None else sorted(normalize_axis_tuple(axis, ndim)))
+def gathered(a: Any, axis: Axis) -> Any:
+    """`a` with the axes of a reduction merged into one, which comes first."""
+    axes = axes_of(a, axis)
+    others = [i for i in range(ndim_of(a)) if i not in axes]
+    shape = (count_of(a, axes), *(shape_of(a)[i] for i in others))
+    return xp.reshape(xp.transpose(a, axes=(*axes, *others)), shape=shape)
 
 
 @implements(np.sum, method=True)
-def sum(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+def sum(
+    a: Any, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Any:
     """The sum over `axis`, or over everything."""
-    a = as_operand(a)
-    return xp.sum(a, axis=axes_of(a, axis), keepdims=keepdims)
+    a = cast(a, dtype)
+    return cast(xp.sum(a, axis=axes_of(a, axis), keepdims=keepdims), dtype)
 
 
 @implements(np.mean, method=True)
-def mean(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+def mean(
+    a: Any, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Any:
     """The average over `axis`, or over everything."""
+    a = cast(a, dtype)
+    return xp.divide(sum(a, axis, keepdims=keepdims), count_of(a, axis))
+
+
+def _factors(a: Any, dtype: DTypeLike | None) -> Any:
+    """`a` in the dtype in which NumPy multiplies it up: small integers widen."""
     a = as_operand(a)
-    count = math.prod(shape_of(a)[i] for i in axes_of(a, axis))
-    return xp.divide(sum(a, axis, keepdims=keepdims), count)
+    return cast(a, np.prod(np.ones(0, dtype_of(a)), dtype=dtype).dtype)
+
+
+@implements(np.prod, method=True)
+def prod(
+    a: Any, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Any:
+    """The product over `axis`, or over everything."""
+    a = _factors(a, dtype)
+    # Neighbours are multiplied in rounds. Nothing is divided, so zeros are right to any order.
+    rows = gathered(a, axis)
+    while len(rows) != 1:
+        if len(rows) % 2 or not len(rows):
+            ones = np.ones((1, *rows.shape[1:]), rows.dtype)
+            rows = concatenate([rows, ones])
+        if len(rows) > 1:
+            rows = xp.multiply(rows[::2], rows[1::2])
+    return restore_axes(xp, rows, a, axes_of(a, axis)) if keepdims else rows[0]
 
 
 @implements(np.max, np.amax, method=True)
@@ -39,6 +75,13 @@ def max(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     """The largest element. Ties share the gradient equally."""
     a = as_operand(a)
     return xp.max(a, axis=axes_of(a, axis), keepdims=keepdims)
+
+
+@implements(np.min, np.amin, method=True)
+def min(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+    """The smallest element. Ties share the gradient equally."""
+    a = as_operand(a)
+    return xp.min(a, axis=axes_of(a, axis), keepdims=keepdims)
 
 
 @implements(np.any, method=True)
@@ -51,3 +94,63 @@ def any(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
 def all(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     a = as_operand(a)
     return xp.all(a, axis=axes_of(a, axis), keepdims=keepdims)
+
+
+@implements(np.argmax, method=True)
+def argmax(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """The index of the first largest element, as plain integers."""
+    return xp.argmax(as_operand(a), axis=axis, keepdims=keepdims)
+
+
+@implements(np.argmin, method=True)
+def argmin(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """The index of the first smallest element, as plain integers."""
+    return xp.argmin(as_operand(a), axis=axis, keepdims=keepdims)
+
+
+@implements(np.argsort, method=True)
+def argsort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    a, axis = one_axis(a, axis)
+    return xp.argsort(a, axis=axis)
+
+
+@implements(np.sort)
+def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    """A sorted copy. Equal elements keep their order, whatever `kind` and `stable` say."""
+    a, axis = one_axis(a, axis)
+    return take_along_axis(a, xp.argsort(a, axis=axis), axis)
+
+
+@implements(np.cumsum, method=True)
+def cumsum(a: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
+    """The running sum along `axis`, or along the flattened array."""
+    a, axis = one_axis(cast(a, dtype), axis)
+    return cast(xp.cumsum(a, axis=axis), dtype)
+
+
+@implements(np.cumprod, method=True)
+def cumprod(a: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
+    a, axis = one_axis(_factors(a, dtype), axis)
+    done = 1  # each element holds the product of this many, and each round doubles that
+    while done < a.shape[axis]:
+        longer = xp.multiply(part_of(a, axis, None, -done), part_of(a, axis, done, None))
+        a = concatenate([part_of(a, axis, None, done), longer], axis)
+        done *= 2
+    return a
+
+
+@implements(np.diff)
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    """The difference of neighbours along `axis`, taken `n` times."""
+    a = as_operand(a)
+    if n < 0 or not shape_of(a):
+        raise ValueError(f"diff needs n ≥ 0 and an axis, but got n={n} and shape {shape_of(a)}.")
+    a, axis = one_axis(a, axis)
+    if n and (prepend is not None or append is not None):
+        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+        parts = [as_operand(part) for part in (prepend, a, append) if part is not None]
+        a = concatenate([p if shape_of(p) else broadcast_to(p, edge) for p in parts], axis)
+    difference = xp.not_equal if a.dtype == bool else xp.subtract
+    for _ in range(n):
+        a = difference(part_of(a, axis, 1, None), part_of(a, axis, None, -1))
+    return a

@@ -1,4 +1,4 @@
-"""Functions that rearrange elements."""
+"""Functions that give the same elements another shape or order."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,53 +7,113 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ..graph import Node
 from ..operand import Operand, as_operand, xp
 from ..ops.table import shape_of
-from ..tensor import float_dtype
+from .arguments import Axis, Ints, axes_of, cast, integers, ndim_of, unsupported
 from .registry import implements
 
 
 @implements(np.reshape)
-def reshape(a: Any, shape: int | Sequence[int]) -> Any:
+def reshape(a: Any, /, shape: Ints, order: str = "C") -> Any:
     """The same elements in another shape. One size may be -1."""
-    sizes = tuple(int(size) for size in np.atleast_1d(shape))
-    return xp.reshape(as_operand(a), shape=sizes)
+    if order == "F":
+        return transpose(reshape(transpose(a), integers(shape)[::-1]))
+    if order != "C":
+        raise unsupported(f"order={order!r}, which depends on memory layout", "Use 'C' or 'F'.")
+    return xp.reshape(as_operand(a), shape=integers(shape))
+
+
+@implements(np.ravel, method=True)
+def ravel(a: Any, order: str = "C") -> Any:
+    """The elements along one axis."""
+    return reshape(a, -1, order)
+
+
+@implements(method=True)
+def flatten(a: Any, order: str = "C") -> Any:
+    return xp.copy(ravel(a, order))
+
+
+@implements(np.squeeze, method=True)
+def squeeze(a: Any, axis: Axis = None) -> Any:
+    """Drop the given axes of size 1, or all of them."""
+    a = as_operand(a)
+    shape, axes = shape_of(a), axes_of(a, axis)
+    if axis is not None and any(shape[i] != 1 for i in axes):
+        raise ValueError(f"squeeze drops only axes of size 1, not axis {axis} of shape {shape}.")
+    return reshape(a, [size for i, size in enumerate(shape) if size != 1 or i not in axes])
+
+
+@implements(np.expand_dims)
+def expand_dims(a: Any, axis: Ints) -> Any:
+    """Insert axes of size 1, at these positions of the result."""
+    a, added = as_operand(a), integers(axis)
+    shape = list(shape_of(a))
+    for i in sorted(normalize_axis_tuple(added, len(shape) + len(added))):
+        shape.insert(i, 1)
+    return reshape(a, shape)
 
 
 @implements(np.transpose)
 def transpose(a: Any, axes: Sequence[int] | None = None) -> Any:
     """The axes reversed, or in the given order."""
     a = as_operand(a)
-    ndim = len(shape_of(a))
-    order = range(ndim)[::-1] if axes is None else normalize_axis_tuple(tuple(axes), ndim)
+    ndim = ndim_of(a)
+    order = range(ndim)[::-1] if axes is None else normalize_axis_tuple(integers(axes), ndim)
     return xp.transpose(a, axes=tuple(order))
 
 
-def _reshape_method(a: Any, *shape: Any) -> Any:
-    return reshape(a, shape[0] if len(shape) == 1 else shape)
+@implements(np.swapaxes, method=True)
+def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
+    """Exchange two axes."""
+    a = as_operand(a)
+    order = list(range(ndim_of(a)))
+    i, j = (normalize_axis_index(axis, len(order)) for axis in (axis1, axis2))
+    order[i], order[j] = j, i
+    return transpose(a, order)
+
+
+@implements(np.moveaxis)
+def moveaxis(a: Any, source: Ints, destination: Ints) -> Any:
+    """Move axes to new positions. The others keep their order."""
+    a = as_operand(a)
+    old, new = (normalize_axis_tuple(integers(x), ndim_of(a)) for x in (source, destination))
+    if len(old) != len(new):
+        raise ValueError(f"moveaxis needs a destination for each source, but got {old} and {new}.")
+    order = [i for i in range(ndim_of(a)) if i not in old]
+    for position, axis in sorted(zip(new, old, strict=True)):
+        order.insert(position, axis)
+    return transpose(a, order)
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Any, shape: Ints) -> Any:
+    """`array` repeated along new axes and axes of size 1."""
+    return xp.broadcast_to(as_operand(array), shape=integers(shape))
+
+
+@implements(np.flip)
+def flip(m: Any, axis: Axis = None) -> Any:
+    """Reverse the order along `axis`, or along every axis."""
+    m = as_operand(m)
+    axes = axes_of(m, axis)
+    steps = (-1 if i in axes else None for i in range(ndim_of(m)))
+    return xp.index(m, key=tuple(slice(None, None, step) for step in steps))
+
+
+@implements(np.astype, method=True)
+def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True) -> Any:
+    """A copy in another dtype: float32 or float64, for a node."""
+    return cast(x, np.dtype(dtype))
+
+
+def _reshape_method(a: Any, *shape: Any, order: str = "C") -> Any:
+    return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
 def _transpose_method(a: Any, *axes: Any) -> Any:
-    return transpose(a, axes[0] if len(axes) == 1 and not np.isscalar(axes[0]) else axes or None)
+    return transpose(a, axes[0] if len(axes) == 1 else axes or None)
 
 
 Operand.reshape = _reshape_method  # type: ignore[attr-defined]
 Operand.transpose = _transpose_method  # type: ignore[attr-defined]
-
-
-@implements(np.astype, method=True)
-def astype(x: Any, dtype: DTypeLike, /) -> Any:
-    """A copy in another dtype: float32 or float64, for a node."""
-    x = as_operand(x)
-    return xp.astype(x, dtype=float_dtype(dtype) if isinstance(x, Node) else np.dtype(dtype))
-
-
-@implements(np.stack)
-def stack(arrays: Sequence[Any], axis: int = 0) -> Any:
-    """Join numbers, arrays or nodes of one shape along a new axis."""
-    parts = [as_operand(part) for part in arrays]
-    shapes = list(dict.fromkeys(map(shape_of, parts)))
-    if len(shapes) != 1:
-        raise ValueError(f"stack needs one or more parts of one shape, but got shapes {shapes}.")
-    return xp.stack(*parts, axis=normalize_axis_index(axis, len(shapes[0]) + 1))

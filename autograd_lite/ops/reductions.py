@@ -1,9 +1,10 @@
-"""Operations that collapse axes. `axis` is a sorted tuple of non-negative axes."""
+"""Operations along axes. `axis` is a sorted tuple of non-negative axes, or one such axis."""
 
 from typing import Any
 
 import numpy as np
 
+from .shapes import along
 from .table import Op, shape_of
 
 Axes = tuple[int, ...]
@@ -26,8 +27,17 @@ def _extremum_rule(xp: Any, g: Any, out: Any, x: Any, axis: Axes, keepdims: bool
     return xp.where(wins, restore_axes(xp, g, x, axis) / winners, 0.0)
 
 
+def _cumsum_rule(xp: Any, g: Any, out: Any, x: Any, axis: int) -> Any:
+    backwards = along(axis, slice(None, None, -1))
+    return xp.index(xp.cumsum(xp.index(g, key=backwards), axis=axis), key=backwards)
+
+
 total = Op("sum", np.add.reduce, _sum_rule)
 largest = Op("max", np.maximum.reduce, _extremum_rule)
 smallest = Op("min", np.minimum.reduce, _extremum_rule)
 any_true = Op("any", np.logical_or.reduce)
 all_true = Op("all", np.logical_and.reduce)
+cumsum = Op("cumsum", np.cumsum, _cumsum_rule)
+argmax = Op("argmax", np.argmax)
+argmin = Op("argmin", np.argmin)
+argsort = Op("argsort", lambda x, axis: np.argsort(x, axis, kind="stable"))

@@ -30,7 +30,8 @@ def _stack(*parts: Any, axis: int) -> Any:
     return np.stack([np.asarray(part, dtype) for part in parts], axis)
 
 
-def _along(axis: int, part: int | slice) -> Key:
+def along(axis: int, part: Any) -> Key:
+    """The key that takes `part` of one axis, and all of the others."""
     return (*[slice(None)] * axis, part)
 
 
@@ -46,9 +47,9 @@ index = Op("index", lambda x, *arrays, key: np.asarray(x)[_filled(key, arrays)],
 scatter = Op("scatter", _scatter,
     lambda xp, g, out, x, *arrays, key, shape: xp.index(g, *arrays, key=key))
 stack = Variadic("stack", _stack,
-    lambda xp, g, position, parts, axis: xp.index(g, key=_along(axis, position)))
+    lambda xp, g, position, parts, axis: xp.index(g, key=along(axis, position)))
 # Part i lies between bounds[i] and bounds[i + 1].
 concatenate = Variadic("concatenate", lambda *parts, axis, bounds: np.concatenate(parts, axis),
     lambda xp, g, position, parts, axis, bounds:
-        xp.index(g, key=_along(axis, slice(bounds[position], bounds[position + 1]))))
+        xp.index(g, key=along(axis, slice(bounds[position], bounds[position + 1]))))
 # fmt: on

@@ -1,0 +1,71 @@
+"""NumPy's ways of passing axes, shapes and dtypes, in the one form that the table takes."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import DTypeLike
+
+from ..errors import refusal, user_line
+from ..graph import Node
+from ..modes import mode
+from ..operand import as_operand, xp
+from ..ops.table import shape_of
+from ..recording import example_of
+from ..tensor import float_dtype
+from ..variable import data_of
+
+Axis = int | Sequence[int] | None
+Ints = int | Sequence[int]
+
+
+def ndim_of(x: Any) -> int:
+    return len(shape_of(x))
+
+
+def dtype_of(x: Any) -> np.dtype[Any]:
+    return np.result_type(example_of(data_of(x)))
+
+
+def integers(sizes: Any) -> tuple[int, ...]:
+    """One integer or several, as a tuple of Python's."""
+    several = isinstance(sizes, Sequence) or shape_of(sizes)
+    return tuple(map(operator.index, sizes if several else [sizes]))
+
+
+def axes_of(x: Any, axis: Axis) -> tuple[int, ...]:
+    """The axes to collapse: sorted and non-negative."""
+    ndim = ndim_of(x)
+    if axis is None or (ndim == 0 and axis in (0, -1)):
+        return tuple(range(ndim))
+    return tuple(sorted(normalize_axis_tuple(integers(axis), ndim)))
+
+
+def one_axis(x: Any, axis: int | None) -> tuple[Any, int]:
+    """`x` and a non-negative axis of it. For None, `x` is flattened."""
+    x = as_operand(x)
+    if axis is None or not shape_of(x):
+        x = xp.reshape(x, shape=(-1,))
+    return x, normalize_axis_index(axis or 0, ndim_of(x))
+
+
+def cast(x: Any, dtype: DTypeLike | None) -> Any:
+    """`x` as an operand, in `dtype` if one is given."""
+    x = as_operand(x)
+    if dtype is None:
+        return x
+    return xp.astype(x, dtype=float_dtype(dtype) if isinstance(x, Node) else np.dtype(dtype))
+
+
+def as_floats(x: Any, dtype: DTypeLike | None = None) -> Any:
+    """`cast`, with integers and booleans as float64, since their differences may wrap around."""
+    x = cast(x, dtype)
+    return x if isinstance(x, Node) or dtype_of(x).kind == "f" else cast(x, np.float64)
+
+
+def unsupported(what: str, fix: str) -> Exception:
+    """The error for an option of NumPy's that has no counterpart here."""
+    message = f"autograd_lite does not support {what}. {fix}"
+    return refusal(message) if mode.recorder else TypeError(f"{message}\n  at {user_line()}")

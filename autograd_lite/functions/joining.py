@@ -1,0 +1,149 @@
+"""Functions that join arrays, cut them up, or repeat their elements."""
+
+from collections.abc import Callable, Iterable
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import DTypeLike
+
+from ..operand import as_operand, xp
+from ..ops.table import shape_of
+from .arguments import Axis, Ints, cast, integers, ndim_of, one_axis, unsupported
+from .indexing import index, part_of, take
+from .registry import implements
+from .shapes import broadcast_to, ravel, reshape
+
+
+@implements(np.stack)
+def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = None) -> Any:
+    """Join numbers, arrays or nodes of one shape along a new axis."""
+    parts = [as_operand(part) for part in arrays]
+    shapes = list(dict.fromkeys(map(shape_of, parts)))
+    if len(shapes) != 1:
+        raise ValueError(f"stack needs one or more parts of one shape, but got shapes {shapes}.")
+    return cast(xp.stack(*parts, axis=normalize_axis_index(axis, len(shapes[0]) + 1)), dtype)
+
+
+@implements(np.concatenate)
+def concatenate(
+    arrays: Iterable[Any], /, axis: int | None = 0, *, dtype: DTypeLike | None = None
+) -> Any:
+    """Join arrays or nodes along an axis that they have. For None, they are flattened."""
+    parts = [ravel(part) if axis is None else as_operand(part) for part in arrays]
+    shapes = [shape_of(part) for part in parts]
+    if not shapes or not all(shapes):
+        raise ValueError(
+            f"concatenate needs one or more parts with axes, but got shapes {shapes}. "
+            "Use stack to join single numbers."
+        )
+    axis = normalize_axis_index(axis or 0, len(shapes[0]))
+    if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) != 1:
+        raise ValueError(
+            f"concatenate got shapes {shapes}, which may differ only along axis {axis}. "
+            "Reshape the parts, or choose another axis."
+        )
+    bounds = (0, *accumulate(shape[axis] for shape in shapes))
+    return cast(xp.concatenate(*parts, axis=axis, bounds=bounds), dtype)
+
+
+@implements(np.array_split)
+def array_split(ary: Any, indices_or_sections: Ints, axis: int = 0) -> list[Any]:
+    ary, axis = one_axis(ary, axis)
+    if np.ndim(indices_or_sections):
+        cuts = [0, *integers(indices_or_sections), ary.shape[axis]]
+    else:
+        sections = np.array_split(np.arange(ary.shape[axis]), *integers(indices_or_sections))
+        cuts = [0, *accumulate(map(len, sections))]
+    return [part_of(ary, axis, start, stop) for start, stop in pairwise(cuts)]
+
+
+@implements(np.split)
+def split(ary: Any, indices_or_sections: Ints, axis: int = 0) -> list[Any]:
+    """A list of so many equal parts, or of the parts between these indices."""
+    parts = array_split(ary, indices_or_sections, axis)
+    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
+        size = sum(part.shape[axis] for part in parts)
+        raise ValueError(
+            f"split cannot cut {size} elements into {len(parts)} equal parts. "
+            "Pass the indices at which to cut."
+        )
+    return parts
+
+
+@implements(np.roll)
+def roll(a: Any, shift: Ints, axis: Axis = None) -> Any:
+    """Shift the elements along `axis`. Those that leave at one end enter at the other."""
+    a = as_operand(a)
+    if axis is None:
+        return reshape(roll(ravel(a), shift, 0), shape_of(a))
+    for steps, given in np.broadcast(integers(shift), integers(axis)):
+        i = normalize_axis_index(given, ndim_of(a))
+        cut = -int(steps) % max(a.shape[i], 1)
+        a = concatenate([part_of(a, i, cut, None), part_of(a, i, None, cut)], i)
+    return a
+
+
+@implements(np.tile)
+def tile(A: Any, reps: Ints) -> Any:
+    """The whole of `A`, repeated `reps` times along each axis."""
+    A, counts = as_operand(A), integers(reps)
+    if any(count < 0 for count in counts):
+        raise ValueError(f"tile cannot repeat a negative number of times, but got {reps}.")
+    shape = (1,) * (len(counts) - ndim_of(A)) + shape_of(A)
+    pairs = list(zip((1,) * (len(shape) - len(counts)) + counts, shape, strict=True))
+    spaced = reshape(A, [n for size in shape for n in (1, size)])
+    copies = broadcast_to(spaced, [n for pair in pairs for n in pair])
+    return xp.copy(reshape(copies, [count * size for count, size in pairs]))
+
+
+@implements(np.repeat, method=True)
+def repeat(a: Any, repeats: Ints, axis: int | None = None) -> Any:
+    """Each element along `axis`, repeated. `repeats` is one count, or one for each element."""
+    a, axis = one_axis(a, axis)
+    return take(a, np.repeat(np.arange(a.shape[axis]), integers(repeats)), axis)
+
+
+_PAD_BY_INDEX = ("edge", "reflect", "symmetric", "wrap")
+_PAD_BY_STATISTIC: dict[str, Callable[..., Any]] = {
+    "maximum": np.max,
+    "minimum": np.min,
+    "mean": np.mean,
+}
+
+
+@implements(np.pad)
+def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    """`array` with `pad_width` more elements before and after, along each axis.
+
+    `mode` is "constant", "edge", "reflect", "symmetric", "wrap", "maximum", "minimum" or "mean".
+    """
+    modes = ("constant", *_PAD_BY_INDEX, *_PAD_BY_STATISTIC)
+    if mode not in modes:
+        raise unsupported(f"pad with mode={mode!r}", f"Use one of {', '.join(modes)}.")
+    array, widths = xp.copy(as_operand(array)), np.asarray(pad_width)
+    if widths.dtype.kind not in "iu" or (widths < 0).any():
+        raise ValueError(f"pad_width must hold integers that are not negative, not {pad_width}.")
+    sides = (ndim_of(array), 2)
+    constants = broadcast_to(constant_values, sides)
+    for axis, width in enumerate(np.broadcast_to(widths, sides).tolist()):
+        if not any(width):
+            continue
+        if mode in _PAD_BY_INDEX:
+            places = np.pad(np.arange(array.shape[axis]), width, mode)  # type: ignore[call-overload]
+            array = take(array, places, axis)
+            continue
+        if mode == "constant":
+            fills = [index(constants, (axis, side)) for side in (0, 1)]
+        else:
+            statistic = _PAD_BY_STATISTIC[mode](array, axis, keepdims=True)
+            fills = [statistic if array.dtype.kind == "f" else np.rint(statistic)] * 2
+        before, after = (
+            broadcast_to(
+                cast(fill, array.dtype), (*array.shape[:axis], n, *array.shape[axis + 1 :])
+            )
+            for fill, n in zip(fills, width, strict=True)
+        )
+        array = concatenate([before, array, after], axis)
+    return array

@@ -1,0 +1,145 @@
+"""Spreads, norms and softmax: reductions that need care with rounding, overflow and kinks.
+
+Several subtract a shift on which the result does not depend. It is plain data, so it costs the
+backward pass nothing, and derivatives of every order are still right.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
+
+from ..operand import xp
+from ..ops.table import shape_of
+from ..variable import data_of
+from . import reductions
+from .arguments import Axis, as_floats, axes_of, dtype_of, integers, ndim_of, unsupported
+from .elementwise import clip
+from .registry import implements
+from .shapes import squeeze
+
+
+def centred(a: Any, axis: Axis) -> Any:
+    """`a` minus its mean. Equal elements give exact zeros, although their mean may be rounded."""
+    axes = axes_of(a, axis)
+    first = tuple(slice(1 if i in axes else None) for i in range(ndim_of(a)))
+    a = xp.subtract(a, xp.index(data_of(a), key=first))
+    return xp.subtract(a, reductions.mean(a, axes, keepdims=True))
+
+
+@implements(np.var, method=True)
+def var(
+    a: Any,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    correction: float | None = None,
+) -> Any:
+    """The sum of squared deviations over n − `ddof`. `correction` is another name for `ddof`."""
+    if correction is not None and ddof:
+        raise ValueError("ddof and correction mean the same. Pass one of them.")
+    deviations = centred(as_floats(a, dtype), axis)
+    freedom = reductions.count_of(deviations, axis) - float(correction or ddof)
+    squares = reductions.sum(xp.multiply(deviations, deviations), axis, keepdims=keepdims)
+    return xp.divide(squares, max(freedom, 0.0))
+
+
+@implements(np.std, method=True)
+def std(
+    a: Any,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    correction: float | None = None,
+) -> Any:
+    """The square root of `var`. Its gradient is 0 where all elements are equal."""
+    return _power(var(a, axis, dtype, ddof=ddof, keepdims=keepdims, correction=correction), 0.5)
+
+
+def _power(x: Any, exponent: float) -> Any:
+    """A power of x ≥ 0, with slope 0 at 0 where it would be infinite."""
+    power = xp.sqrt(x) if exponent == 0.5 else xp.power(x, exponent)
+    return xp.where(xp.equal(x, 0.0), 0.0, power) if 0 < exponent < 1 else power
+
+
+@implements(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Any:
+    """A vector norm over one axis, or a matrix norm over two. Its gradient at zero is 0."""
+    x = as_floats(x)
+    ndim = ndim_of(x)
+    axes = normalize_axis_tuple(tuple(range(ndim)) if axis is None else integers(axis), ndim)
+    if ord is None or (ord in ("fro", "f") and len(axes) == 2):
+        return _vector_norm(x, axis=axes, keepdims=keepdims)
+    if len(axes) == 1 and not isinstance(ord, str):
+        return _vector_norm(x, axis=axes, keepdims=keepdims, ord=ord)
+    if len(axes) == 2 and ord in (2, -2, "nuc"):
+        raise unsupported(
+            f"the matrix norm ord={ord!r}, which needs singular values",
+            "For the root of the sum of squares, leave out ord.",
+        )
+    if len(axes) != 2 or ord not in (1, -1, math.inf, -math.inf):
+        raise ValueError(
+            f"norm has no ord={ord!r} over {len(axes)} axes. Pass one axis and any number, or two "
+            "axes and 'fro', ±1 or ±inf."
+        )
+    summed, compared = axes if abs(ord) == 1 else axes[::-1]
+    sums = reductions.sum(xp.abs(x), summed, keepdims=True)
+    extreme = _vector_norm(sums, axis=compared, keepdims=True, ord=ord * math.inf)
+    return extreme if keepdims else squeeze(extreme, axes)
+
+
+@implements(np.linalg.vector_norm)
+def _vector_norm(x: Any, /, *, axis: Axis = None, keepdims: bool = False, ord: float = 2) -> Any:
+    x, ord = as_floats(x), float(ord)
+    if ord == 2:
+        return _power(reductions.sum(xp.multiply(x, x), axis, keepdims=keepdims), 0.5)
+    sizes = xp.abs(x)
+    if ord == -math.inf:
+        return reductions.min(sizes, axis, keepdims=keepdims)
+    if ord == math.inf and reductions.count_of(x, axis):
+        return reductions.max(sizes, axis, keepdims=keepdims)
+    if ord in (0, 1, math.inf):
+        terms = xp.sign(xp.where(xp.isnan(x), 1.0, sizes)) if ord == 0 else sizes
+        return reductions.sum(terms, axis, keepdims=keepdims)
+    return _power(reductions.sum(_power(sizes, ord), axis, keepdims=keepdims), 1 / ord)
+
+
+def _peak(x: Any, axes: tuple[int, ...]) -> Any:
+    """The shift that keeps exponentials from overflowing."""
+    largest = xp.sum if 0 in shape_of(x) else xp.max  # an empty array has no maximum
+    return largest(data_of(x), axis=axes, keepdims=True)
+
+
+@implements(method=True)
+def logsumexp(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+    """log Σ eᵃ, without overflow. Where every term is −∞, the gradient is 0."""
+    a = as_floats(a)
+    axes, limit = axes_of(a, axis), float(np.finfo(dtype_of(a)).max)
+    peak = clip(_peak(a, axes), -limit, limit)
+    total = xp.sum(xp.exp(xp.subtract(a, peak)), axis=axes, keepdims=keepdims)
+    logarithm = xp.where(xp.equal(total, 0.0), -math.inf, xp.log(total))
+    return xp.add(logarithm, xp.reshape(peak, shape=shape_of(total)))
+
+
+@implements(method=True)
+def softmax(x: Any, axis: Axis = -1) -> Any:
+    """eˣ / Σ eˣ along `axis`, without overflow."""
+    x = as_floats(x)
+    axes = axes_of(x, axis)
+    weights = xp.exp(xp.subtract(x, _peak(x, axes)))
+    return xp.divide(weights, xp.sum(weights, axis=axes, keepdims=True))
+
+
+@implements(method=True)
+def log_softmax(x: Any, axis: Axis = -1) -> Any:
+    """The logarithm of `softmax`, finite even where that rounds to 0."""
+    x = as_floats(x)
+    axes = axes_of(x, axis)
+    shifted = xp.subtract(x, _peak(x, axes))
+    return xp.subtract(shifted, xp.log(xp.sum(xp.exp(shifted), axis=axes, keepdims=True)))

@@ -1,0 +1,181 @@
+"""Check the sweep's derivatives against central differences."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import trees
+from .graph import LEAF, Node
+from .modes import no_grad, switched
+from .operand import as_operand
+from .tensor import Tensor
+from .transforms import Paths
+from .value import Value
+from .variable import Variable, data_of, is_number
+
+Array = NDArray[np.float64]
+
+RELATIVE_TOLERANCE = 1e-6
+# In units of the element's size, or of 1. The shorter steps settle steep functions and near kinks.
+STEPS = (1e-5, 1e-6, 1e-7)
+# Differences from two steps disagree by their own error, which is forgiven within these bounds.
+NOISE_BOUNDS = (1e-14, 1e-8)
+
+
+@dataclass(frozen=True)
+class Report:
+    """For each argument and parameter, the largest gap between a derivative and its estimate."""
+
+    errors: dict[str, float]
+
+    @property
+    def max_error(self) -> float:
+        return max(self.errors.values())
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name}: largest error {gap:.1e}" for name, gap in self.errors.items())
+
+
+def gradcheck(f: Callable[..., Any], *args: Any, params: Iterable[Any] = ()) -> Report:
+    """Compare every derivative of `f(*args)` with a central difference, in float64.
+
+    Numbers, float arrays and nodes among `args` are checked, also inside lists, tuples and dicts;
+    anything else, such as an array of labels, is passed as it is. `params` are tracked leaves that
+    `f` captures, such as a model's parameters, and are left as they were. Raises `AssertionError`
+    at the first derivative that is wrong.
+    """
+    given = [_as_variable(x) for x in trees.leaves(args)]
+    names = [name for i, arg in enumerate(args) for name in trees.leaf_names(arg, f"argument {i}")]
+    variables = {x: name for x, name in zip(given, names, strict=True) if isinstance(x, Variable)}
+    variables.update(_named_parameters(params))
+    if not variables:
+        raise ValueError(
+            "gradcheck has nothing to check. Pass floats or float arrays as arguments, or "
+            "leaves as params=model.parameters()."
+        )
+
+    def outputs(*, tracked: bool) -> list[Any]:
+        with switched(grad=tracked, in_transform=True):
+            found = [as_operand(y) for y in trees.leaves(f(*trees.rebuild(args, given)))]
+        if not found:
+            raise TypeError("The function returned nothing. Return the value to differentiate.")
+        return found
+
+    def evaluate() -> Array:
+        return _flat(outputs(tracked=False))
+
+    with _in_float64(variables):
+        results = outputs(tracked=True)
+        with no_grad():
+            blocks = Paths(list(variables), results).basis_pulls()
+        if not np.array_equal(_flat(results), evaluate(), equal_nan=True):
+            raise ValueError(
+                "gradcheck needs a function that gives the same result twice. Fix its random "
+                "numbers, and call model.eval() to switch dropout off."
+            )
+        errors = {}
+        for j, (x, name) in enumerate(variables.items()):
+            jacobian = _flat(row[j] for row in blocks).reshape(_flat(results).size, x.size)
+            errors[name] = _check_variable(evaluate, x, name, jacobian)
+    return Report(errors)
+
+
+def _as_variable(x: Any) -> Any:
+    """A fresh float64 leaf for anything that has a derivative. The rest stays as it is."""
+    data = data_of(x)
+    if isinstance(data, numbers.Real) and not isinstance(data, bool):
+        return Value(data)
+    if hasattr(data, "__array__") and np.asarray(data).dtype.kind == "f":
+        return Tensor(data, requires_grad=True, dtype=np.float64)
+    return x
+
+
+def _named_parameters(params: Iterable[Any]) -> dict[Variable, str]:
+    named = {}
+    for i, leaf in enumerate([params] if isinstance(params, Node) else params):
+        if not isinstance(leaf, Variable) or leaf._op is not LEAF:
+            raise TypeError(
+                f"params[{i}] is not a tracked leaf. Pass model.parameters(), or nodes made with "
+                "requires_grad=True."
+            )
+        named[leaf] = f"params[{i}]" + (f" ({leaf.label})" if leaf.label else "")
+    return named
+
+
+@contextmanager
+def _in_float64(leaves: Iterable[Variable]) -> Iterator[None]:
+    """Lend the leaves float64 copies of their data. No stamp moves, so older graphs stay valid."""
+    originals = {leaf: leaf._data for leaf in leaves}
+    try:
+        for leaf, data in originals.items():
+            leaf._data = data if is_number(data) else data.astype(np.float64)
+        yield
+    finally:
+        for leaf, data in originals.items():
+            leaf._data = data
+
+
+def _flat(results: Iterable[Any]) -> Array:
+    return np.concatenate([np.ravel(data_of(y)) for y in results], dtype=np.float64)
+
+
+def _check_variable(
+    evaluate: Callable[[], Array], x: Variable, name: str, jacobian: Array
+) -> float:
+    centre, largest = x._data, 0.0
+    for column, place in enumerate(np.ndindex(x.shape)):
+
+        def at(number: float, place: tuple[int, ...] = place) -> Array:
+            moved = np.array(centre)
+            moved[place] = number
+            x._data = number if is_number(centre) else moved
+            return evaluate()
+
+        slopes = jacobian[:, column]
+        estimates, agree = _estimate(at, float(np.asarray(centre)[place]), slopes)
+        if not agree.all():
+            row = int(np.argmin(agree))
+            element = f", element {list(place)}" if place else ""
+            output = f" for output element {row}" if len(slopes) > 1 else ""
+            raise AssertionError(
+                f"gradcheck failed at {name}{element}{output}: backward gives {slopes[row]:.10g}, "
+                f"but central differences give {estimates[row]:.10g}. Either a rule is wrong, or "
+                "part of the function leaves the graph (.data, .detach()) or rounds to float32, or "
+                "the function is not smooth at this point."
+            )
+        largest = max(largest, np.abs(estimates - slopes).max(initial=0.0))
+    x._data = centre
+    return float(largest)
+
+
+def _estimate(at: Callable[[float], Array], x: float, slopes: Array) -> tuple[Array, Any]:
+    """Central differences of `at` around `x`, and which of them confirm the `slopes`."""
+    steps = [step * max(abs(x), 1.0) for step in STEPS]
+    if 0 < abs(x) < 1:
+        steps.append(STEPS[0] * abs(x))  # stays on this side of a pole at 0
+    agree = np.zeros(slopes.shape, bool)
+    best = previous = None
+    for step in steps:
+        above, below = at(x + step), at(x - step)
+        with np.errstate(all="ignore"):
+            estimate = np.where(above == below, 0.0, above - below) / ((x + step) - (x - step))
+            rounding = 8 * np.spacing(np.abs(above)) / steps[0]
+            noise = 0.0 if previous is None else 4 * np.abs(estimate - previous)
+            allowed = (
+                RELATIVE_TOLERANCE * np.abs(estimate) + rounding + np.clip(noise, *NOISE_BOUNDS)
+            )
+            confirms = (np.abs(estimate - slopes) <= allowed) & np.isfinite(estimate)
+        confirms |= (above == below) & (slopes == 0)  # constant, if only at infinity
+        best = estimate if best is None else np.where(confirms & ~agree, estimate, best)
+        agree, previous = agree | confirms, estimate
+        if agree.all():
+            break
+    assert best is not None
+    return best, agree
