@@ -1,1 +1,77 @@
-"""Networks, losses, optimizers and training on top of autograd_lite. It has no backward code."""
+"""Neural networks on top of autograd_lite: layers, losses, optimizers and a training loop."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .layers import Dropout, Embedding, LayerNorm, Linear, Sequential
+from .losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
+from .mlp import MLP
+from .module import Module, Parameter
+from .optimizers import SGD, Adam, AdamW, Optimizer
+from .parameters import clip_grad_norm, flatten
+from .scalar import ScalarMLP
+from .schedulers import ConstantLR, CosineAnnealingLR, ReduceLROnPlateau, Scheduler
+
+if TYPE_CHECKING:
+    from .checkpoints import load, save
+    from .datasets import accuracy, load_mnist, one_hot, read_idx, read_mnist_csv
+    from .explanation import explain
+    from .training import fit
+
+__all__ = [
+    "MLP",
+    "SGD",
+    "Adam",
+    "AdamW",
+    "ConstantLR",
+    "CosineAnnealingLR",
+    "Dropout",
+    "Embedding",
+    "LayerNorm",
+    "Linear",
+    "Module",
+    "Optimizer",
+    "Parameter",
+    "ReduceLROnPlateau",
+    "ScalarMLP",
+    "Scheduler",
+    "Sequential",
+    "accuracy",
+    "binary_cross_entropy_with_logits",
+    "clip_grad_norm",
+    "cross_entropy",
+    "explain",
+    "fit",
+    "flatten",
+    "load",
+    "load_mnist",
+    "mse_loss",
+    "one_hot",
+    "read_idx",
+    "read_mnist_csv",
+    "save",
+]
+
+# These load on first use, which keeps the import quick.
+_LAZY = {
+    "accuracy": "datasets",
+    "explain": "explanation",
+    "fit": "training",
+    "load": "checkpoints",
+    "load_mnist": "datasets",
+    "one_hot": "datasets",
+    "read_idx": "datasets",
+    "read_mnist_csv": "datasets",
+    "save": "checkpoints",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_LAZY[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,119 @@
+"""Checks and conversions of what users pass in."""
+
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+import autograd_lite as ag
+
+NODES = (ag.Tensor, ag.Value)
+Leaf = ag.Tensor | ag.Value
+Seed = int | np.random.Generator | None
+
+
+def whole_number(name: str, number: Any, *, least: int = 1) -> int:
+    if isinstance(number, bool) or not isinstance(number, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, but is {number!r}.")
+    if int(number) < least:
+        raise ValueError(f"{name} must be at least {least}, but is {number}.")
+    return int(number)
+
+
+def non_negative(name: str, number: Any, *, below: float = math.inf) -> float:
+    """`number` as a Python float, which never widens float32."""
+    if isinstance(number, np.ndarray) and not number.shape:
+        number = number.item()
+    if isinstance(number, bool) or not isinstance(number, numbers.Real):
+        raise TypeError(f"{name} must be a number, but is {number!r}.")
+    if not 0 <= float(number) < below:
+        limit = "finite" if below == math.inf else f"below {below:g}"
+        raise ValueError(f"{name} must be {limit} and not negative, but is {number}.")
+    return float(number)
+
+
+def one_of(name: str, choice: Any, choices: Iterable[Any]) -> None:
+    if choice not in tuple(choices):
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{name} must be one of {listed}, but is {choice!r}.")
+
+
+def generator_from(seed: Seed) -> np.random.Generator:
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        seed = whole_number("A seed that is no NumPy generator", seed, least=0)
+    return np.random.default_rng(seed)
+
+
+def cast(x: Any, dtype: Any) -> Any:
+    """Plain data as an array of `dtype`. A `Tensor` keeps the dtype that its owner chose."""
+    if isinstance(x, ag.Tensor) or (isinstance(x, np.ndarray) and x.dtype == dtype):
+        return x
+    return ag.astype(x, dtype)
+
+
+def as_floats(x: Any) -> Any:
+    """`x` as an array or a `Tensor`: float32 stays float32, and the rest becomes float64."""
+    return cast(x, np.float32 if getattr(x, "dtype", None) == np.float32 else np.float64)
+
+
+def as_array(x: Any) -> Any:
+    """Labels or indices as an array, in the dtype that they have."""
+    if isinstance(x, np.ndarray):
+        return x
+    return x.data if isinstance(x, ag.Tensor) else ag.reshape(x, np.shape(x))
+
+
+def value_grid(x: Any) -> tuple[tuple[int, ...], list[ag.Value]] | None:
+    """The shape and the items of a `Value` or a rectangular nest of lists of them, else None."""
+    if isinstance(x, ag.Value):
+        return (), [x]
+    if not isinstance(x, list | tuple) or not x:
+        return None
+    shapes, values = set(), []
+    for part in x:
+        if (grid := value_grid(part)) is None:
+            return None
+        shapes.add(grid[0])
+        values += grid[1]
+    return ((len(x), *shapes.pop()), values) if len(shapes) == 1 else None
+
+
+def distinct_leaves(params: Iterable[Leaf], taker: str) -> tuple[Leaf, ...]:
+    """The leaves in `params`, each once."""
+    if isinstance(params, NODES) or not isinstance(params, Iterable):
+        raise TypeError(
+            f"{taker} takes a list of parameters, but got a {type(params).__name__}. "
+            "Pass model.parameters(), or a list such as [w, b]."
+        )
+    leaves = list(params)
+    for position, leaf in enumerate(leaves):
+        if not isinstance(leaf, NODES):
+            raise TypeError(
+                f"{taker} takes Tensors and Values, but item {position} is a "
+                f"{type(leaf).__name__}. Pass model.parameters(), or wrap data in nn.Parameter."
+            )
+        if leaf.inputs:
+            raise ValueError(
+                f"{taker} takes leaves, but item {position} is the result of {leaf.op}. "
+                "Do the arithmetic on plain data, and wrap the result in nn.Parameter."
+            )
+    if not leaves:
+        raise ValueError(
+            f"{taker} got no parameters. A module finds its nn.Parameters in its attributes, "
+            "lists, tuples and dicts."
+        )
+    return tuple({id(leaf): leaf for leaf in leaves}.values())
+
+
+def check_width(layer: str, width: int, shape: tuple[int, ...]) -> None:
+    if shape[-1:] == (width,):
+        return
+    if not shape:
+        raise ValueError(f"{layer} takes {width} features a sample, but got one bare number.")
+    fix = "Transpose it" if len(shape) == 2 and shape[0] == width else "Change the data or the size"
+    raise ValueError(
+        f"{layer} takes {width} features a sample, but got {shape[-1]}, in an input of shape "
+        f"{shape}. {fix}: a batch has one sample a row."
+    )

@@ -1,0 +1,121 @@
+"""Losses. Each is its formula; a new one needs no backward code."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import autograd_lite as ag
+from autograd_lite import recording
+
+from .arguments import as_array, as_floats, cast, one_of, value_grid
+
+REDUCTIONS = ("mean", "sum", "none")
+
+
+def mse_loss(prediction: Any, target: Any, *, reduction: str = "mean") -> Any:
+    """The squared error (a − y)²: its "mean" over outputs and samples, its "sum", or "none"."""
+    return _elementwise_loss("mse_loss", _squared_error, prediction, target, reduction)
+
+
+def binary_cross_entropy_with_logits(logits: Any, target: Any, *, reduction: str = "mean") -> Any:
+    """−y log σ(z) − (1 − y) log(1 − σ(z)), for targets from 0 to 1. Finite for any finite z."""
+    name = "binary_cross_entropy_with_logits"
+    return _elementwise_loss(name, _logistic_error, logits, target, reduction)
+
+
+def cross_entropy(logits: Any, labels: Any, *, reduction: str = "mean") -> Any:
+    """−log softmax(z)[label]. The last axis of `logits` holds the K classes, numbered 0…K−1."""
+    one_of("reduction", reduction, REDUCTIONS)
+    logits, labels = as_floats(logits), as_array(labels)
+    if not logits.shape or labels.shape != logits.shape[:-1]:
+        fix = "If they are one-hot, pass labels.argmax(axis=-1)."
+        raise ValueError(
+            f"cross_entropy got logits of shape {logits.shape} and labels of shape {labels.shape}, "
+            f"but needs one class number a row, in shape {logits.shape[:-1]}. "
+            + (fix if labels.shape == logits.shape else "Reshape the labels.")
+        )
+    classes = logits.shape[-1]
+    recording.require(
+        names_a_class(labels, classes),
+        f"cross_entropy got a label outside 0…{classes - 1}, for logits of {classes} classes. "
+        "Number the classes from 0 in whole numbers, and give the model one output for each.",
+    )
+    chosen = ag.reshape(labels, (*labels.shape, 1)) == np.arange(classes)
+    # Softmax ignores a shift, so this one needs no gradient. It keeps exp from overflowing.
+    plain = logits.data if isinstance(logits, ag.Tensor) else logits
+    shifted = logits - ag.max(plain, -1, keepdims=True)
+    losses = ag.log(ag.sum(ag.exp(shifted), -1)) - ag.sum(ag.where(chosen, shifted, 0.0), -1)
+    return _reduced(losses, reduction)
+
+
+def names_a_class(labels: Any, classes: int) -> Any:
+    """For each label, whether it is one of 0…classes − 1."""
+    inside = (labels >= 0) & (labels < classes)
+    return inside & (labels == ag.floor(labels)) if labels.dtype.kind == "f" else inside
+
+
+def _squared_error(a: Any, y: Any) -> Any:
+    return (a - y) ** 2
+
+
+def _logistic_error(z: Any, y: Any) -> Any:
+    recording.require(
+        (y >= 0) & (y <= 1),
+        "binary_cross_entropy_with_logits got a target outside [0, 1]. Write the two classes as "
+        "0 and 1, and pass the logits first.",
+    )
+    return ag.softplus(z) - y * z
+
+
+def _elementwise_loss(
+    name: str, error: Callable[[Any, Any], Any], prediction: Any, target: Any, reduction: str
+) -> Any:
+    one_of("reduction", reduction, REDUCTIONS)
+    grid = None if isinstance(target, ag.Tensor) else value_grid(prediction)
+    if grid is None:
+        prediction = as_floats(prediction)
+        target = cast(target, prediction.dtype)
+        _check_shapes(name, prediction.shape, target.shape)
+        return _reduced(error(prediction, target), reduction)
+
+    # `Value`s stay `Value`s, so that a picture shows each term.
+    shape, outputs = grid
+    if (wanted := value_grid(target)) is None:
+        target = as_floats(target)
+        wanted = target.shape, list(target.reshape(-1))
+    _check_shapes(name, shape, wanted[0])
+    errors = list(map(error, outputs, wanted[1]))
+    if reduction == "none":
+        return _nested(errors, shape)
+    total = functools.reduce(operator.add, errors)
+    return total if reduction == "sum" or len(errors) == 1 else total / len(errors)
+
+
+def _reduced(losses: Any, reduction: str) -> Any:
+    if reduction == "none":
+        return losses
+    return ag.sum(losses) if reduction == "sum" else ag.mean(losses)
+
+
+def _nested(items: list[Any], shape: tuple[int, ...]) -> Any:
+    for size in reversed(shape):
+        items = [items[start : start + size] for start in range(0, len(items), size)]
+    return items[0]
+
+
+def _check_shapes(name: str, predicted: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    if predicted == wanted:
+        return
+    problem = f"{name} got a prediction of shape {predicted} and a target of shape {wanted}"
+    if np.prod(predicted) == np.prod(wanted) and 1 in predicted + wanted:
+        fix = f"Reshape the target: target.reshape({', '.join(map(str, predicted)) or '()'})."
+    elif predicted == wanted[::-1]:
+        fix = "Transpose the target: a batch has one sample a row."
+    elif predicted[:-1] == wanted:
+        fix = f"If the target holds class numbers, pass nn.one_hot(target, {predicted[-1]})."
+    else:
+        fix = "Give one target for each output of each sample."
+    raise ValueError(f"{problem}, but the two must be equal. {fix}")

@@ -1,0 +1,175 @@
+"""The base of every layer and model. Parameters are found by walking attributes."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import autograd_lite as ag
+from autograd_lite import recording
+
+from .arguments import NODES, Leaf, value_grid
+from .state import fitted
+
+Part = TypeVar("Part")
+
+
+class Parameter(ag.Tensor):
+    """A tracked leaf: a copy of `data` that training may change."""
+
+    __slots__ = ()
+
+    def __init__(
+        self, data: Any, *, dtype: DTypeLike | None = None, label: str | None = None
+    ) -> None:
+        super().__init__(data, requires_grad=True, dtype=dtype, label=label)
+
+
+class Module(recording.Watched):
+    """A function with parameters. Subclass it, keep them in attributes, and write `forward`."""
+
+    training = True
+
+    def forward(self, *args: Any, **options: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x).")
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        recording.watch(self)
+        return self.forward(*args, **options)
+
+    def parameters(self) -> list[Any]:
+        """The tracked leaves in attributes, lists, tuples and dicts, each once."""
+        recording.watch(self)
+        found: dict[int, Leaf] = {}
+        for _, part in _walk(self):
+            for node in _nodes_in(part):
+                if node.requires_grad and not node.inputs:
+                    found[id(node)] = node
+        return list(found.values())
+
+    def zero_grad(self) -> None:
+        """Clear each parameter's gradient: to 0.0 on a `Value`, and to None on a `Tensor`."""
+        clear_gradients(self.parameters())
+
+    def train(self, mode: bool = True) -> Self:
+        """Put this module and those inside it in training mode, where dropout drops."""
+        for module in parts_of(self, Module).values():
+            module.training = bool(mode)
+        return self
+
+    def eval(self) -> Self:
+        """Put this module and those inside it in eval mode."""
+        return self.train(False)
+
+    def predict(self, x: Any) -> NDArray[Any]:
+        """The output for `x` as an array, computed in eval mode and with no graph."""
+        with evaluating(self):
+            output = self(x)
+            return output if isinstance(output, np.ndarray) else ag.Tensor(output).data
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """A copy of every leaf, frozen ones too. A list of `Value`s is one array."""
+        with ag.no_grad():
+            return {name: np.array(part) for name, part in _stored_parts(self).items()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Copy `state` into the existing leaves. If it does not fit, nothing changes."""
+        arrays = fitted(state, Module.state_dict(self), self)
+        loads: dict[int, tuple[Leaf, Any, str]] = {}
+        for name, part in _stored_parts(self).items():
+            pieces = [arrays[name]] if isinstance(part, ag.Tensor) else arrays[name].flat
+            for leaf, data in zip(_nodes_in(part), pieces, strict=True):
+                _, first, first_name = loads.setdefault(id(leaf), (leaf, data, name))
+                if first is not data and not np.array_equal(first, data, equal_nan=True):
+                    raise ValueError(
+                        f"{first_name} and {name} are one tied parameter here, but differ in the "
+                        "state. Untie them, or make the two entries equal."
+                    )
+        for leaf, data, _ in loads.values():
+            recording.store(leaf, data)
+
+
+def clear_gradients(leaves: Iterable[Leaf]) -> None:
+    for leaf in leaves:
+        if isinstance(leaf, ag.Value):
+            leaf.grad = 0.0
+        else:
+            leaf.grad = None
+
+
+def parts_of(model: Module, kind: type[Part]) -> dict[str, Part]:
+    """Each object of this `kind` in `model`, once, by its first name. The model's own is ""."""
+    found: dict[int, tuple[str, Part]] = {}
+    for name, part in _walk(model):
+        if isinstance(part, kind):
+            found.setdefault(id(part), (name, part))
+    return dict(found.values())
+
+
+def _walk(part: Any, name: str = "", parents: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """`part` and all that it holds, with dotted names. A nest of `Value`s counts as one part."""
+    if id(part) in parents:
+        return
+    yield name, part
+    children: Iterable[tuple[Any, Any]] = ()
+    if isinstance(part, Module):
+        children = vars(part).items()
+    elif isinstance(part, dict):
+        children = part.items()
+    elif isinstance(part, list | tuple) and not _nodes_in(part):
+        children = enumerate(part)
+    elif isinstance(part, set | frozenset) and any(isinstance(x, (*NODES, Module)) for x in part):
+        raise TypeError(f"{name} is a set, which gives its parameters no order. Use a list.")
+    for key, child in children:
+        yield from _walk(child, f"{name}.{key}" if name else str(key), (*parents, id(part)))
+
+
+def _nodes_in(part: Any) -> list[Any]:
+    if isinstance(part, ag.Tensor):
+        return [part]
+    grid = value_grid(part)
+    return grid[1] if grid else []
+
+
+def _stored_parts(model: Module) -> dict[str, Any]:
+    """The leaves of `model`, and its nests of them, under every name that they have."""
+    parts = {}
+    for name, part in _walk(model):
+        if any(not node.inputs for node in _nodes_in(part)):
+            if name in parts:
+                raise ValueError(f"Two parameters are both named {name}. Change one's dict key.")
+            parts[name] = part
+    return parts
+
+
+# How many `evaluating` blocks hold each module out of training mode, over all threads.
+_holds: Counter[int] = Counter()
+_holds_lock = threading.RLock()
+
+
+@contextmanager
+def evaluating(model: Module) -> Iterator[None]:
+    """Eval mode with no graph. The last block to end gives each module its mode back."""
+    held = []
+    try:
+        with _holds_lock:
+            for module in parts_of(model, Module).values():
+                if module.training or id(module) in _holds:
+                    _holds[id(module)] += 1
+                    held.append(module)
+                    module.training = False
+        with ag.no_grad():
+            yield
+    finally:
+        with _holds_lock:
+            for module in held:
+                _holds[id(module)] -= 1
+                if not _holds[id(module)]:
+                    del _holds[id(module)]
+                    module.training = True

@@ -1,0 +1,69 @@
+"""What the `state_dict` and `load_state_dict` of modules, optimizers and schedulers share."""
+
+import copy
+import numbers
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+
+def listing(names: Collection[str]) -> str:
+    """The first few of `names`, for a message."""
+    shown = ", ".join(list(names)[:4])
+    return shown if len(names) <= 4 else f"{shown} and {len(names) - 4} more"
+
+
+def is_plain(item: Any) -> bool:
+    """Whether `item` is a number, text, None, or a list, tuple or dict of such."""
+    if isinstance(item, dict):
+        return all(isinstance(key, str) and is_plain(part) for key, part in item.items())
+    if isinstance(item, list | tuple):
+        return all(map(is_plain, item))
+    return item is None or isinstance(item, str | int | float | np.integer | np.floating | np.bool_)
+
+
+def plain_attributes(holder: object) -> dict[str, Any]:
+    """A snapshot of the attributes that are plain data or arrays."""
+    return {
+        name: copy.deepcopy(item)
+        for name, item in vars(holder).items()
+        if isinstance(item, np.ndarray) or is_plain(item)
+    }
+
+
+def fitted(state: Mapping[str, Any], present: Mapping[str, Any], owner: object) -> dict[str, Any]:
+    """A copy of `state` in the names, shapes and types of `present`, or an error if it differs."""
+    kind = type(owner).__name__
+    if not isinstance(state, Mapping):
+        raise TypeError(
+            f"load_state_dict takes what state_dict() gives, but got a {type(state).__name__}. "
+            "To read a file, use nn.load."
+        )
+    faults = []
+    if missing := [name for name in present if name not in state]:
+        faults.append(f"lacks {listing(missing)}")
+    if extra := [str(name) for name in state if name not in present]:
+        faults.append(f"has {listing(extra)}, for which there is no place")
+    if faults:
+        raise ValueError(
+            f"The state does not fit this {kind}: it {' and '.join(faults)}. "
+            f"Build the {kind} like the one that was saved."
+        )
+    return {name: _like(present[name], state[name], name, kind) for name in present}
+
+
+def _like(old: Any, new: Any, name: str, kind: str) -> Any:
+    if not isinstance(old, np.ndarray):
+        if isinstance(old, numbers.Real) and not isinstance(new, numbers.Real | None):
+            raise TypeError(f"{name} must be a number, but the state holds {new!r}.")
+        return tuple(new) if isinstance(old, tuple) else copy.deepcopy(new)
+    array = np.asarray(new)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, but the state holds {array.dtype}.")
+    if array.shape != old.shape:
+        raise ValueError(
+            f"{name} has shape {array.shape} in the state, but {old.shape} in this {kind}. "
+            "Use the sizes that were saved."
+        )
+    return array.astype(old.dtype, order="C")
