@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
 
 class Layout(NamedTuple):
     delimiter: str
-    width: int  # cells in a row, without empty ones at its end
+    width: int  # cells in a row; any further ones are empty
     columns: Sequence[int]  # the label's, then the pixels' in reading order
     label_is_named: bool
 
@@ -37,10 +38,10 @@ def is_header(line: str) -> bool:
     return len(split(line, _delimiter(line))) > PIXELS // 2
 
 
-def split(line: str, delimiter: str) -> list[str]:
-    """The cells of a line, without empty ones at its end."""
+def split(line: str, delimiter: str, width: int = 0) -> list[str]:
+    """The cells of a line, without the empty ones at its end that lie beyond `width`."""
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
-    while cells and not cells[-1]:
+    while len(cells) > width and not cells[-1]:
         cells.pop()
     return cells
 
@@ -59,16 +60,21 @@ def layout_of_header(line: str) -> Layout:
     delimiter = _delimiter(line)
     names = [name.lstrip("# ").lower() for name in split(line, delimiter)]
     columns = [place for place, name in enumerate(names) if name not in _INDEX_NAMES]
+    named = [place for place in columns if names[place] in _LABEL_NAMES][:1]
+    # pixel7 and pixel8 are of one family, and so are 1x7 and 2x8.
+    families = [re.sub(r"\d+", "0", name) for name in names]
+    [(family, members)] = Counter(families).most_common(1)
+    if named and members == PIXELS:
+        columns = named + [place for place in columns if families[place] == family]
     if len(columns) != 1 + PIXELS:
         raise ValueError(
             f"the header names {len(columns)} columns of data, and MNIST has {1 + PIXELS}. "
             f"Save the label and the {PIXELS} pixels, and nothing else."
         )
-    named = [place for place in columns if names[place] in _LABEL_NAMES]
     label = (named or columns)[0]
     pixels = [place for place in columns if place != label]
     # Tools that sort columns by name put pixel10 before pixel2.
-    if len({re.sub(r"\d+", "0", names[place]) for place in pixels}) == 1:
+    if all(families[place] == family for place in pixels):
         pixels.sort(key=lambda place: [int(n) for n in re.findall(r"\d{1,9}", names[place])])
     return Layout(delimiter, len(names), [label, *pixels], bool(named))
 

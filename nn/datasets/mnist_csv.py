@@ -76,9 +76,8 @@ def _find_table(lines: Iterator[_Line], path: Path) -> tuple[Layout, Iterator[_L
                 break  # a table has one header, so this is a bad first row
             header = line
     else:
-        raise ValueError(
-            f"{path} has no row of numbers within its first {MAX_TITLE_LINES} lines. {_FORM}"
-        )
+        where = f"within its first {MAX_TITLE_LINES} lines" if next(lines, None) else "at all"
+        raise ValueError(f"{path} has no row of numbers {where}. {_FORM}")
     rows = chain([line], lines)
     if header is None:
         return layout_of_row(line.text), rows
@@ -89,9 +88,11 @@ def _find_table(lines: Iterator[_Line], path: Path) -> tuple[Layout, Iterator[_L
 
 
 def _read_rows(lines: list[_Line], layout: Layout) -> NDArray[np.uint8]:
-    delimiter = layout.delimiter
-    texts = [line.text.rstrip(f" \n{delimiter}") for line in lines]
-    if all(text.count(delimiter) == layout.width - 1 for text in texts):
+    mark, texts = layout.delimiter, [line.text for line in lines]
+    if all(
+        text.rstrip(f" \n{mark}").count(mark) < layout.width <= text.count(mark) + 1
+        for text in texts
+    ):
         table = _parse(texts, layout)
         if table is not None and len(table) == len(lines) and _allowed(table).all():
             return table.astype(np.uint8)
@@ -121,7 +122,7 @@ def _allowed(table: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 def _read_row(line: _Line, layout: Layout) -> NDArray[np.float64]:
     """One row, cell by cell: slow, but it can say what is wrong."""
-    cells = split(line.text, layout.delimiter)
+    cells = split(line.text, layout.delimiter, layout.width)
     if len(cells) != layout.width:
         raise line.error(
             f"expected {layout.width} values, but found {len(cells)}. {_FORM} "
@@ -131,7 +132,7 @@ def _read_row(line: _Line, layout: Layout) -> NDArray[np.float64]:
     for place in np.flatnonzero(~_allowed(row)):
         column = layout.columns[place]
         found = f"holds {cells[column][:40]!r}" if cells[column] else "is empty"
-        fix = "Save the pixels unscaled." if place and 0 < row[place] < 1 else "Mend or delete it."
+        fix = "Save the pixels unscaled." if place and 0 < row[place] < 1 else "Mend this line."
         raise line.error(
             f"column {column + 1} {found}, and a {'pixel' if place else 'label'} is a whole "
             f"number from 0 to {_LARGEST[place]}. {fix}"
