@@ -9,6 +9,7 @@ from .errors import JitError
 from .functions import *  # noqa: F403
 from .gradcheck import gradcheck
 from .modes import no_grad
+from .primitive import primitive
 from .tensor import Tensor
 from .transforms import elementwise_grad, grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .value import Value
@@ -35,6 +36,7 @@ __all__ = [
     "jit",
     "jvp",
     "no_grad",
+    "primitive",
     "to_sympy",
     "value_and_grad",
     "vjp",

@@ -94,9 +94,10 @@ class Paths:
     def transposed(self) -> Paths:
         """Paths whose `pull` is the Jacobian-vector product, since `pull` is linear."""
         dummies = [_variable(_zeros(y)) for y in self.outputs]
+        products = self.pull(dummies, build=True)
         for dummy in dummies:
             dummy._op = SPENT
-        return Paths(dummies, self.pull(dummies, build=True))
+        return Paths(dummies, products)
 
     def basis_pulls(self) -> list[list[Any]]:
         """For each output and variable: `pull` of each of the output's unit vectors, stacked."""

@@ -1,5 +1,6 @@
 """One call for numbers, arrays and nodes, with NumPy's signatures. A file a family."""
 
+from .einsum import einsum
 from .elementwise import (
     ROWS,
     clip,
@@ -14,7 +15,8 @@ from .elementwise import (
 )
 from .indexing import diag, take_along_axis, tril, triu
 from .joining import concatenate, pad, repeat, roll, split, stack, tile
-from .linalg import inner, matmul
+from .linalg import cholesky, det, inv, slogdet, solve
+from .products import dot, inner, matmul, outer, tensordot, trace
 from .reductions import argmax, argmin, cumsum, diff, max, mean, min, prod, sort, sum
 from .shapes import (
     astype,
@@ -35,16 +37,21 @@ __all__ = [
     "argmin",
     "astype",
     "broadcast_to",
+    "cholesky",
     "clip",
     "concatenate",
     "cumsum",
+    "det",
     "diag",
     "diff",
+    "dot",
+    "einsum",
     "elu",
     "expand_dims",
     "flip",
     "gelu",
     "inner",
+    "inv",
     "leaky_relu",
     "log_softmax",
     "logsumexp",
@@ -54,6 +61,7 @@ __all__ = [
     "min",
     "moveaxis",
     "norm",
+    "outer",
     "pad",
     "prod",
     "ravel",
@@ -62,8 +70,10 @@ __all__ = [
     "reshape",
     "roll",
     "silu",
+    "slogdet",
     "softmax",
     "softplus",
+    "solve",
     "sort",
     "split",
     "square",
@@ -73,7 +83,9 @@ __all__ = [
     "sum",
     "swapaxes",
     "take_along_axis",
+    "tensordot",
     "tile",
+    "trace",
     "transpose",
     "tril",
     "triu",

@@ -1,39 +1,84 @@
-"""Products and linear algebra."""
+"""Functions of square matrices. Axes before the last two are a batch."""
 
-from typing import Any
+import operator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..operand import as_operand, xp
 from ..ops.table import shape_of
+from .arguments import as_floats
 from .registry import implements
+from .shapes import swapaxes
 
 
-@implements(np.matmul)
-def matmul(a: Any, b: Any, /) -> Any:
-    """The matrix product `a @ b`. Axes before the last two are a batch."""
-    a, b = as_operand(a), as_operand(b)
-    left, right = shape_of(a), shape_of(b)
-    if not left or not right:
-        raise ValueError(f"matmul got shapes {left} and {right}. Use * to multiply by one number.")
-    if left[-1] != right[-2:][0]:
-        raise ValueError(
-            f"matmul got shapes {left} and {right}: the left has {left[-1]} columns, but the right "
-            f"has {right[-2:][0]} rows. Transpose or reshape one of them."
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
+def _square(a: Any, name: str) -> Any:
+    a = as_operand(a)
+    shape = shape_of(a)
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise np.linalg.LinAlgError(
+            f"{name} needs a square matrix, or a stack of them, but got shape {shape}. "
+            "Make the last two sizes equal."
         )
-    return xp.matmul(a, b)
+    return a
 
 
-@implements(np.inner)
-def inner(a: Any, b: Any, /) -> Any:
-    """The sum of products over the last axis of both: `a @ b.T` for matrices."""
-    a, b = as_operand(a), as_operand(b)
-    left, right = shape_of(a), shape_of(b)
-    if not left or not right:
-        return xp.multiply(a, b)
-    if left[-1] != right[-1]:
-        raise ValueError(f"inner got shapes {left} and {right}. Their last sizes must be equal.")
-    if len(right) == 2:
-        return xp.inner(a, b)
-    rows = xp.reshape(b, shape=(int(np.prod(right[:-1])), right[-1]))
-    return xp.reshape(xp.inner(a, rows), shape=left[:-1] + right[:-1])
+@implements(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    """The x for which `a @ x` is `b`, a vector or a matrix. NaN where `a` is singular."""
+    a, b = as_floats(_square(a, "solve")), as_floats(b)
+    if shape_of(b)[-2:][:1] != a.shape[-1:]:
+        raise ValueError(
+            f"solve got a of shape {a.shape} and b of shape {shape_of(b)}, but b needs "
+            f"{a.shape[-1]} rows. For a stack of vectors, pass b[..., None]."
+        )
+    if b.ndim > 1:
+        return xp.solve(a, b)
+    return xp.reshape(xp.solve(a, xp.reshape(b, shape=(*b.shape, 1))), shape=a.shape[:-1])
+
+
+@implements(np.linalg.inv)
+def inv(a: Any) -> Any:
+    """The inverse. NaN where `a` is singular."""
+    return xp.inv(as_floats(_square(a, "inv")))
+
+
+@implements(np.linalg.det)
+def det(a: Any) -> Any:
+    """The determinant. Its derivatives are right for singular matrices too."""
+    return xp.det(as_floats(_square(a, "det")))
+
+
+@implements(np.linalg.slogdet)
+def slogdet(a: Any) -> SlogdetResult:
+    """The determinant's sign, as plain data, and the logarithm of its size."""
+    a = as_floats(_square(a, "slogdet"))
+    return SlogdetResult(xp.det_sign(a), xp.logabsdet(a))
+
+
+@implements(np.linalg.cholesky)
+def cholesky(a: Any, /, *, upper: bool = False) -> Any:
+    """The lower triangular L with `L @ L.T == a`, or `L.T`. NaN unless `a` is positive definite.
+
+    Only that triangle of `a` is read, and only that triangle gets a gradient.
+    """
+    a = as_floats(_square(a, "cholesky"))
+    return swapaxes(xp.cholesky(swapaxes(a, -1, -2)), -1, -2) if upper else xp.cholesky(a)
+
+
+@implements(np.linalg.matrix_power)
+def matrix_power(a: Any, n: int) -> Any:
+    a, n = _square(a, "matrix_power"), operator.index(n)
+    if n < 0:
+        return matrix_power(inv(a), -n)
+    if n == 0:
+        return np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
+    if n == 1:
+        return xp.copy(a)
+    even_part = matrix_power(xp.matmul(a, a), n // 2)
+    return xp.matmul(even_part, a) if n % 2 else even_part

@@ -1,4 +1,4 @@
-"""Matrix products and factorisations."""
+"""Matrix products."""
 
 import math
 from typing import Any

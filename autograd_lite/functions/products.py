@@ -1,0 +1,140 @@
+"""Products of vectors, matrices and stacks of them."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
+
+from ..operand import as_operand, xp
+from ..ops.table import shape_of
+from . import reductions
+from .arguments import Ints, integers, ndim_of
+from .indexing import diagonal
+from .joining import stack
+from .registry import implements
+from .shapes import moveaxis, ravel, reshape
+
+
+@implements(np.matmul, np.linalg.matmul)
+def matmul(a: Any, b: Any, /) -> Any:
+    """The matrix product `a @ b`. Axes before the last two are a batch."""
+    a, b = as_operand(a), as_operand(b)
+    left, right = shape_of(a), shape_of(b)
+    if not left or not right:
+        raise ValueError(f"matmul got shapes {left} and {right}. Use * to multiply by one number.")
+    if left[-1] != right[-2:][0]:
+        raise ValueError(
+            f"matmul got shapes {left} and {right}: the left has {left[-1]} columns, but the right "
+            f"has {right[-2:][0]} rows. Transpose or reshape one of them."
+        )
+    batches = zip(reversed(left[:-2]), reversed(right[:-2]), strict=False)
+    if any(len({1, *sizes}) == 3 for sizes in batches):
+        raise ValueError(
+            f"matmul got shapes {left} and {right}, whose axes before the last two do not "
+            "broadcast. Make those sizes equal or 1."
+        )
+    return xp.matmul(a, b)
+
+
+@implements(np.inner)
+def inner(a: Any, b: Any, /) -> Any:
+    """The sum of products over the last axis of both: `a @ b.T` for matrices."""
+    a, b = as_operand(a), as_operand(b)
+    left, right = shape_of(a), shape_of(b)
+    if not left or not right:
+        return xp.multiply(a, b)
+    if left[-1] != right[-1]:
+        raise ValueError(f"inner got shapes {left} and {right}. Their last sizes must be equal.")
+    if len(right) == 2:
+        return xp.inner(a, b)
+    rows = xp.reshape(b, shape=(math.prod(right[:-1]), right[-1]))
+    return xp.reshape(xp.inner(a, rows), shape=left[:-1] + right[:-1])
+
+
+@implements(np.dot, method=True)
+def dot(a: Any, b: Any) -> Any:
+    """The sum of products over the last axis of `a` and the rows of `b`: `a @ b` for matrices."""
+    a, b = as_operand(a), as_operand(b)
+    if not shape_of(a) or not shape_of(b):
+        return xp.multiply(a, b)
+    return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
+
+
+@implements(np.outer, np.linalg.outer)
+def outer(a: Any, b: Any) -> Any:
+    """The matrix of each element of `a` times each element of `b`."""
+    return xp.multiply(reshape(a, (-1, 1)), ravel(b))
+
+
+@implements(np.tensordot, np.linalg.tensordot)
+def tensordot(a: Any, b: Any, axes: int | Sequence[Ints] = 2) -> Any:
+    """The sum of products over a's last and b's first so many `axes`, or over two lists of them."""
+    a, b = as_operand(a), as_operand(b)
+    pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))  # type: ignore[arg-type, operator]
+    left, right = shape_of(a), shape_of(b)
+    of_a, of_b = (
+        normalize_axis_tuple(integers(given), len(shape))
+        for given, shape in zip(pair, (left, right), strict=True)
+    )
+    summed = [left[i] for i in of_a]
+    if summed != [right[i] for i in of_b]:
+        raise ValueError(
+            f"tensordot got shapes {left} and {right}, whose axes {of_a} and {of_b} differ in "
+            "size. Pair axes of equal size."
+        )
+    rows = [size for i, size in enumerate(left) if i not in of_a]
+    columns = [size for i, size in enumerate(right) if i not in of_b]
+    a = reshape(moveaxis(a, of_a, range(-len(of_a), 0)), (math.prod(rows), math.prod(summed)))
+    b = reshape(moveaxis(b, of_b, range(len(of_b))), (math.prod(summed), math.prod(columns)))
+    return reshape(xp.matmul(a, b), rows + columns)
+
+
+@implements(np.trace, method=True)
+def trace(
+    a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+) -> Any:
+    """The sum along a diagonal."""
+    return reductions.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
+
+
+@implements(np.vdot)
+def vdot(a: Any, b: Any, /) -> Any:
+    return matmul(ravel(a), ravel(b))
+
+
+@implements(np.vecdot, np.linalg.vecdot)
+def vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Any:
+    return matmul(moveaxis(a, axis, -1)[..., None, :], moveaxis(b, axis, -1)[..., None])[..., 0, 0]
+
+
+@implements(np.linalg.multi_dot)
+def multi_dot(arrays: Sequence[Any]) -> Any:
+    return functools.reduce(dot, arrays)
+
+
+@implements(np.kron)
+def kron(a: Any, b: Any) -> Any:
+    a, b = as_operand(a), as_operand(b)
+    ndim = max(ndim_of(a), ndim_of(b))
+    left, right = ((1,) * (ndim - ndim_of(x)) + shape_of(x) for x in (a, b))
+    blocks = xp.multiply(
+        reshape(a, [n for size in left for n in (size, 1)]),
+        reshape(b, [n for size in right for n in (1, size)]),
+    )
+    return reshape(blocks, [m * n for m, n in zip(left, right, strict=True)])
+
+
+@implements(np.cross, np.linalg.cross)
+def cross(a: Any, b: Any, *, axis: int = -1) -> Any:
+    a, b = moveaxis(a, axis, -1), moveaxis(b, axis, -1)
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
+        raise ValueError(
+            f"cross needs vectors of 3 elements, but got {a.shape[-1]} and {b.shape[-1]}. "
+            "Pad them with a zero."
+        )
+    pairs = ((1, 2), (2, 0), (0, 1))
+    return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axis)

@@ -1,0 +1,91 @@
+"""A user's own operation: a row of the table that is not listed in it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .graph import Node
+from .operand import apply, as_operand, xp
+from .ops.table import PYTHON_NUMBERS, Kernel, Op, Params, Rule, shape_of
+from .variable import FLOAT32, FLOAT64, data_of, untracked_data
+
+
+def primitive(forward: Kernel, *rules: Rule | None, name: str | None = None) -> Callable[..., Any]:
+    """A differentiable function made from `forward`, which may be any code on floats and arrays.
+
+    There is one rule for each argument: `rule(g, out, *args)` is that argument's gradient, when the
+    result `out` has the gradient `g`. Write rules with ag or NumPy functions, and they give higher
+    derivatives too. An argument that takes no gradient, such as an index, has the rule None.
+
+    >>> cube = primitive(lambda x: x**3, lambda g, out, x: g * 3 * x**2, name="cube")
+    """
+    if not callable(forward) or not all(rule is None or callable(rule) for rule in rules):
+        raise TypeError("primitive takes functions: primitive(forward, rule, ..., name='text').")
+    if all(rule is None for rule in rules):
+        raise TypeError("primitive needs a rule(g, out, *args) for at least one argument.")
+    own_name = getattr(forward, "__name__", "")
+    op = Primitive(name or (own_name if own_name.isidentifier() else "primitive"), forward, rules)
+
+    def function(*args: Any) -> Any:
+        return apply(op, *map(as_operand, args))
+
+    function.__name__ = function.__qualname__ = op.name
+    function.__doc__ = forward.__doc__
+    return function
+
+
+class Primitive(Op):
+    """The user's code gets copies and its results are copied, so it cannot damage a graph."""
+
+    def __init__(self, name: str, forward: Kernel, rules: Sequence[Rule | None]) -> None:
+        super().__init__(str(name), self._checked_forward, *rules, listed=False)
+        self.users_forward = forward
+
+    def _checked_forward(self, *args: Any) -> Any:
+        result = self.users_forward(*map(_private, args))
+        if result is None or isinstance(result, tuple):
+            raise TypeError(
+                f"{self.name} must return one number or one array, not {type(result).__name__}. "
+                "Join several results with np.stack."
+            )
+        result = untracked_data(result, f"Returning a node from the forward of {self.name}")
+        if PYTHON_NUMBERS.issuperset(map(type, args)) and not shape_of(result):
+            return float(result)
+        widths = {x.dtype for x in args if type(x) not in PYTHON_NUMBERS and x.dtype.kind == "f"}
+        return np.array(result, FLOAT32 if widths == {FLOAT32} else FLOAT64, order="C")
+
+    def gives_number(self, result: Any) -> bool:
+        return type(result) is float
+
+    def pull(
+        self, position: int, xp: Any, g: Any, out: Any, args: Sequence[Any], params: Params
+    ) -> Any:
+        if not self.has_rule(position):
+            raise TypeError(
+                f"{self.name} has no rule for argument {position}, which needs a gradient. Give "
+                "primitive a rule for it, or pass plain data or a .detach() copy."
+            )
+        rule: Any = self.rules[position]
+        share = rule(*map(_private, (g, out, *args)))
+        if share is None:
+            raise TypeError(f"Rule {position} of {self.name} returned None. Return the gradient.")
+        share = as_operand(share)
+        self._check_shape(position, shape_of(share), shape_of(args[position]), shape_of(out))
+        return _private(share if isinstance(out, Node) else data_of(share))
+
+    def _check_shape(
+        self, position: int, found: tuple[int, ...], own: tuple[int, ...], result: tuple[int, ...]
+    ) -> None:
+        """A gradient has its argument's shape, or the result's if the argument was broadcast."""
+        pairs = zip(reversed(own), reversed(result), strict=False)
+        broadcast = len(own) <= len(result) and all(size in (1, full) for size, full in pairs)
+        if found != own and not (broadcast and found == result):
+            raise ValueError(
+                f"Rule {position} of {self.name} gave a gradient of shape {found} for an argument "
+                f"of shape {own}. Reshape, sum or broadcast it to the argument's shape."
+            )
+
+
+def _private(x: Any) -> Any:
+    return xp.copy(x) if isinstance(x, np.ndarray) else x
