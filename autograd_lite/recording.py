@@ -53,16 +53,18 @@ class Live(ArrayOperand):
     """Stands for a number or an array whose value is known only when the program runs.
 
     `example` is its value in the call being recorded, which gives shapes and dtypes. `step` is the
-    recorder's name for it. `shared` says that others can see its memory.
+    recorder's name for it. `shared` says that others can see its memory. For a view, `viewed` is
+    the array that it looks into, with that array's step at the time.
     """
 
-    __slots__ = ("example", "recorder", "shared", "step")
+    __slots__ = ("example", "recorder", "shared", "step", "viewed")
 
-    def __init__(self, recorder: Recorder, step: Any, example: Any, shared: bool = False) -> None:
+    def __init__(self, recorder: Recorder, step: Any, example: Any) -> None:
         self.recorder = recorder
         self.step = step
         self.example = example
-        self.shared = shared
+        self.shared = False
+        self.viewed: tuple[Live, Any] | None = None
 
     def _apply(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         return self.recorder.record(op, args, params)
@@ -250,12 +252,13 @@ def repeat(step: Callable[..., Any], *batches: Any) -> Any:
 
     A compiled `step` may take all the rows in one entry into native code, where Ctrl-C has to wait.
     """
-    results: list[Any] = []
-    rest = getattr(step, "_repeat", None)
-    for done, rows in enumerate(zip(*batches, strict=True), start=1):
-        result = step(*rows)
-        results.append(result.item() if isinstance(result, Operand) else result)
+    results: list[float] = []
+    many = getattr(step, "_repeat", None)
+    while (done := len(results)) < len(batches[0]):
         # The first steps settle which program runs.
-        if rest and done <= 2 and (others := rest(*(b[done:] for b in batches))) is not None:
-            return np.concatenate([results, others])
+        if many and done <= 2 and (more := many(*(batch[done:] for batch in batches))):
+            results += more
+        else:
+            result = step(*(batch[done] for batch in batches))
+            results.append(result.item() if isinstance(result, Operand) else result)
     return np.array(results, dtype=np.float64)

@@ -1,0 +1,5 @@
+"""`jit`: record a function as one flat program, and run that. It knows no calculus."""
+
+from .jitted import jit
+
+__all__ = ["jit"]

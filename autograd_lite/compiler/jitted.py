@@ -1,0 +1,204 @@
+"""The function that `jit` returns: it finds a program whose guards hold, or records one."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from types import FrameType, MethodType
+from typing import Any, NamedTuple
+
+from ..errors import describe_line, is_users, refusal, user_line
+from ..extras import import_extra
+from ..modes import engine_lock, mode, switched, switches
+from .numpy_backend import Interpreter
+from .outputs import Outputs
+from .program import Program, Runner
+from .recorder import Recorder
+from .source import Miss
+
+CACHE_SIZE = 32
+RECORDINGS_BEFORE_WARNING = 8
+
+
+def jit(f: Callable[..., Any], *, backend: str = "auto") -> Jitted:
+    """A compiled `f`. It does what `f` does, within rounding, or raises `JitError`.
+
+    Forward pass, sweep and optimizer update become one program. `backend` is "native", "numpy", or
+    "auto" for native code where llvmlite is installed. Python state that `f` neither takes nor
+    names is read once, while recording, and `print` runs only then.
+    """
+    if not callable(f):
+        raise TypeError(f"jit takes a function, but got a {type(f).__name__}. Write jit(f)(x).")
+    if backend not in ("auto", "native", "numpy"):
+        raise ValueError(f"backend must be 'auto', 'native' or 'numpy', but is {backend!r}.")
+    if backend == "auto":
+        backend = "native" if find_spec("llvmlite") else "numpy"
+    if backend == "native":
+        import_extra("llvmlite", extra="fast", purpose="The native back end")
+    return Jitted(f, backend)
+
+
+class Compiled(NamedTuple):
+    call: Callable[..., Any]
+    runner: Any
+
+
+class Jitted:
+    """Call it like the function. `.backend` says which back end runs."""
+
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, f: Callable[..., Any], backend: str) -> None:
+        functools.update_wrapper(self, f, updated=())
+        self.backend = backend
+        # With grad mode off, and on. The latest to be used comes first.
+        self._caches: list[tuple[Compiled, ...]] = [(), ()]
+        self._recordings = 0
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if switches and _inlining():
+            return self.__wrapped__(*args, **kwargs)
+        if cache := self._caches[not switches or mode.grad]:
+            result = cache[0].call(args, kwargs)
+            if type(result) is not Miss:
+                return result
+        return self._search(args, kwargs)
+
+    def __get__(self, owner: Any, kind: type | None = None) -> Any:
+        return self if owner is None else MethodType(self, owner)
+
+    def __reduce__(self) -> Any:
+        """Programs stay behind. A decorated function goes by its name, like a plain one."""
+        name = getattr(self, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return Jitted, (self.__wrapped__, self.backend)
+
+    def __repr__(self) -> str:
+        return f"<jit of {getattr(self, '__qualname__', self.__wrapped__)}, on {self.backend}>"
+
+    def _search(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        cause, cache = None, self._caches[mode.grad]
+        for position, compiled in enumerate(cache):
+            result = compiled.call(args, kwargs)
+            if type(result) is not Miss:
+                self._caches[mode.grad] = (compiled, *cache[:position], *cache[position + 1 :])
+                return result
+            cause = cause or result.cause
+        with engine_lock:
+            if self._caches[mode.grad] is cache:  # or else another thread has just recorded
+                self._warn_if_restless(cause)
+                compiled = _compile(self.__wrapped__, args, kwargs, self.backend)
+                self._caches[mode.grad] = (compiled, *cache[: CACHE_SIZE - 1])
+                result = compiled.call(args, kwargs)
+                if type(result) is not Miss:
+                    return result
+                raise refusal(f"jit saw {result.cause} change while it was recording.")
+        return self._search(args, kwargs)
+
+    def _warn_if_restless(self, cause: str | None) -> None:
+        self._recordings += 1
+        if self._recordings == RECORDINGS_BEFORE_WARNING:
+            warnings.warn(
+                f"{self!r} is being recorded for the {self._recordings}th time, now because of a "
+                f"change in {cause}. That is slow: pass what changes as a float or an array "
+                "argument, and keep shapes the same.",
+                stacklevel=4,
+            )
+
+    def _repeat(self, *batches: Any) -> Any:
+        """See `recording.repeat`. The results of as many calls as one native entry could make."""
+        cache = self._caches[mode.grad]
+        if _inlining() or not cache or not hasattr(cache[0].runner, "repeater"):
+            return []
+        rows, results = tuple(batch[0] for batch in batches), []  # type: ignore[var-annotated]
+        if run := cache[0].runner.repeater(rows, batches, results):
+            cache[0].call(rows, {}, run)
+        return results
+
+
+def _inlining() -> bool:
+    return mode.in_transform or mode.recorder is not None or mode.origins is not None
+
+
+def _compile(f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], backend: str) -> Compiled:
+    with _collector_off():
+        with _recording(f, args, kwargs) as (recorder, run):
+            result, source = run(), recorder.source
+            if not (reason := recorder.guards.loans.disturbance()):
+                program = Outputs(recorder, result, _first_line(f)).program
+        if reason:
+            raise refusal(reason, _line_that_causes(reason, f, args, kwargs))
+        runner = _runner(program, backend)
+        source.namespace["run"] = runner.run
+        return Compiled(source.function(), runner)
+
+
+def _runner(program: Program, backend: str) -> Runner:
+    if backend == "numpy":
+        return Interpreter(program)
+    from .native import Executable
+
+    return Executable(program)
+
+
+@contextmanager
+def _collector_off() -> Iterator[None]:
+    """A long recording makes millions of objects, which the collector would walk again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@contextmanager
+def _recording(f: Any, args: Any, kwargs: Any) -> Iterator[tuple[Recorder, Callable[[], Any]]]:
+    recorder = Recorder(f)
+    try:
+        with switched(recorder=recorder):
+            f = recorder.guards.captured(f, getattr(f, "__name__", "the function"))
+            args, kwargs = recorder.guards.arguments(args, kwargs)
+            yield recorder, lambda: f(*args, **kwargs)
+    finally:
+        recorder.close()
+
+
+def _first_line(f: Any) -> str:
+    code = getattr(inspect.unwrap(f), "__code__", None)
+    if code is None or not is_users(code):
+        return user_line()
+    return describe_line(code.co_filename, code.co_firstlineno)
+
+
+def _line_that_causes(reason: str, f: Any, args: Any, kwargs: Any) -> str:
+    """Record once more, and look for the disturbance after each of the user's lines."""
+    found: list[str] = []
+    latest: list[tuple[str, int]] = []
+
+    def trace(frame: FrameType, event: str, _: Any) -> Any:
+        if found or not is_users(frame.f_code):
+            return None
+        if latest and recorder.guards.loans.disturbance() == reason:
+            found.append(describe_line(*latest[0]))
+        current = frame.f_back if event == "return" else frame
+        if current is not None and is_users(current.f_code):
+            latest[:] = [(current.f_code.co_filename, current.f_lineno)]
+        return trace
+
+    with _recording(f, args, kwargs) as (recorder, run):
+        before = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            run()
+        finally:
+            sys.settrace(before)
+    return found[0] if found else _first_line(f)

@@ -1,0 +1,144 @@
+"""The entry into native code: check the call's arrays, then make the kernel calls of one job."""
+
+from typing import NamedTuple
+
+from .machine import Target
+
+C_CONTIGUOUS, OWNS_DATA, ALIGNED, WRITEABLE = 0x1, 0x4, 0x100, 0x400  # NumPy's array flags
+
+
+class Job(NamedTuple):
+    """The driver's orders, as 64-bit words. Lists are addresses.
+
+    `layouts` holds for each array its dtype's address, the flags that it needs, its number of axes
+    and the address of its shape. `calls` holds pairs of a kernel and its table. They are made
+    `steps` times, and each step moves each array's base on by its entry in `advances`.
+    """
+
+    arrays: int
+    layouts: int
+    bases: int
+    calls: int
+    count: int  # type: ignore[assignment]
+    steps: int
+    advances: int
+    done: int = 0  # written by the driver: the steps that it finished
+
+
+# The driver takes a tuple of ndarrays, and reads the fields of NumPy's stable C struct: after the
+# object's head come data, nd, dimensions, strides, base, descr and flags.
+_TEXT = """
+%Job = type {{ i64, ptr, ptr, ptr, i64, i64, ptr, i64 }}
+%Layout = type {{ ptr, i64, i64, ptr }}
+%Array = type {{ [{head} x i8], ptr, i32, ptr, ptr, ptr, ptr, i32 }}
+
+define i64 @kernel(ptr %tuple, ptr %orders) nounwind {{
+entry:
+  %job = load %Job, ptr %orders
+  %arrays = extractvalue %Job %job, 0
+  %layouts = extractvalue %Job %job, 1
+  %bases = extractvalue %Job %job, 2
+  %calls = extractvalue %Job %job, 3
+  %count = extractvalue %Job %job, 4
+  %steps = extractvalue %Job %job, 5
+  %advances = extractvalue %Job %job, 6
+  %done = getelementptr %Job, ptr %orders, i64 0, i32 7
+  %items = getelementptr i8, ptr %tuple, i64 {items}
+  br label %next_array
+
+next_array:
+  %i = phi i64 [0, %entry], [%slot, %next_axis]
+  %slot = add i64 %i, 1
+  %all_bound = icmp eq i64 %i, %arrays
+  br i1 %all_bound, label %next_step, label %bind
+bind:
+  %item = getelementptr ptr, ptr %items, i64 %i
+  %object = load ptr, ptr %item
+  %array = load %Array, ptr %object
+  %data = extractvalue %Array %array, 1
+  %short_ndim = extractvalue %Array %array, 2
+  %shape = extractvalue %Array %array, 3
+  %dtype = extractvalue %Array %array, 6
+  %short_flags = extractvalue %Array %array, 7
+  %base = getelementptr ptr, ptr %bases, i64 %slot
+  store ptr %data, ptr %base
+  %its_layout = getelementptr %Layout, ptr %layouts, i64 %i
+  %layout = load %Layout, ptr %its_layout
+  %right_dtype = extractvalue %Layout %layout, 0
+  %right_flags = extractvalue %Layout %layout, 1
+  %right_ndim = extractvalue %Layout %layout, 2
+  %right_shape = extractvalue %Layout %layout, 3
+  %ndim = zext i32 %short_ndim to i64
+  %flags = zext i32 %short_flags to i64
+  %present = and i64 %flags, %right_flags
+  %flags_fit = icmp eq i64 %present, %right_flags
+  %dtype_fits = icmp eq ptr %dtype, %right_dtype
+  %ndim_fits = icmp eq i64 %ndim, %right_ndim
+  %both_fit = and i1 %flags_fit, %dtype_fits
+  %fits = and i1 %both_fit, %ndim_fits
+  br i1 %fits, label %next_axis, label %misfit
+next_axis:
+  %axis = phi i64 [0, %bind], [%later_axis, %compare]
+  %all_axes = icmp eq i64 %axis, %ndim
+  br i1 %all_axes, label %next_array, label %compare
+compare:
+  %its_size = getelementptr i64, ptr %shape, i64 %axis
+  %its_right_size = getelementptr i64, ptr %right_shape, i64 %axis
+  %size = load i64, ptr %its_size
+  %right_size = load i64, ptr %its_right_size
+  %later_axis = add i64 %axis, 1
+  %size_fits = icmp eq i64 %size, %right_size
+  br i1 %size_fits, label %next_axis, label %misfit
+misfit:
+  %negative = sub i64 0, %slot
+  ret i64 %negative
+
+next_step:
+  %step = phi i64 [0, %next_array], [%later_step, %next_advance]
+  %later_step = add i64 %step, 1
+  store i64 %step, ptr %done
+  %finished = icmp eq i64 %step, %steps
+  br i1 %finished, label %success, label %next_call
+next_call:
+  %j = phi i64 [0, %next_step], [%made, %call]
+  %all_made = icmp eq i64 %j, %count
+  br i1 %all_made, label %next_advance, label %call
+call:
+  %its_pair = getelementptr [2 x ptr], ptr %calls, i64 %j
+  %pair = load [2 x ptr], ptr %its_pair
+  %function = extractvalue [2 x ptr] %pair, 0
+  %table = extractvalue [2 x ptr] %pair, 1
+  %status = call i64 %function(ptr %bases, ptr %table)
+  %made = add i64 %j, 1
+  %is_well = icmp eq i64 %status, 0
+  br i1 %is_well, label %next_call, label %failure
+next_advance:
+  %k = phi i64 [0, %next_call], [%moving, %advance]
+  %all_moved = icmp eq i64 %k, %arrays
+  br i1 %all_moved, label %next_step, label %advance
+advance:
+  %moving = add i64 %k, 1
+  %its_advance = getelementptr i64, ptr %advances, i64 %k
+  %bytes = load i64, ptr %its_advance
+  %its_base = getelementptr ptr, ptr %bases, i64 %moving
+  %old = load ptr, ptr %its_base
+  %new = getelementptr i8, ptr %old, i64 %bytes
+  store ptr %new, ptr %its_base
+  br label %next_advance
+
+failure:
+  ret i64 %made
+success:
+  ret i64 0
+}}
+"""
+
+
+class DriverKernel(NamedTuple):
+    """Gives 0; or −i, having done nothing, if the i-th array misfits; or i if the i-th call fails."""
+
+    head: int = object.__basicsize__
+    items: int = tuple.__basicsize__
+
+    def text(self, target: Target) -> str:
+        return _TEXT.format(head=self.head, items=self.items)

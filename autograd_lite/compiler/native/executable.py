@@ -1,0 +1,215 @@
+"""A program as machine code, with the memory and the tables that it runs on."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import itertools
+import struct
+from collections.abc import Callable, Sequence
+from sys import getrefcount
+from typing import Any
+
+import numpy as np
+
+from ...ops import linalg
+from ...ops.table import PYTHON_NUMBERS, quietly
+from ..program import CONSTANT, Program, Step, Values
+from . import machine
+from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job
+from .memory import ALIGNMENT, ARENA, View
+from .schedule import Call, Schedule
+from .tape import TapeKernel
+from .tasks import Task
+
+Array = np.ndarray[Any, Any]
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object, ctypes.c_void_p)
+
+
+def _count_when_unshared() -> int:
+    owner = [np.empty(0)]
+    return max(map(getrefcount, tuple(owner)))
+
+
+# An array with no more references than this belongs to its node alone, and may be overwritten.
+_UNSHARED = _count_when_unshared()
+
+
+class Executable:
+    """One caller at a time. State is updated in place unless somebody else holds its array."""
+
+    def __init__(self, program: Program) -> None:
+        schedule = Schedule(program)
+        lowered, self._target = schedule.lowered, machine.host()
+        self._alive: list[Any] = []  # all that native code has an address of
+        self._enter = _ENTRY(self._build(DriverKernel()))
+        self._tape = TapeKernel(tuple(schedule.opcodes))
+
+        room = np.zeros(schedule.arena.size + ALIGNMENT, np.uint8)
+        self._arena = room[-room.ctypes.data % ALIGNMENT :]
+        for buffer in schedule.arena.constants:
+            self._array(buffer.whole(), ())[...] = buffer.value
+        self._pack = functools.partial(
+            struct.Struct(f"{len(lowered.numbers)}d").pack_into, self._arena.data, 0
+        )
+        self._unpack = functools.partial(
+            struct.Struct(f"{len(lowered.number_results)}d").unpack_from,
+            self._arena.data,
+            8 * len(lowered.numbers),
+        )
+
+        buffers = (*lowered.inputs, *lowered.results)
+        # The last is where a repeated program writes its results.
+        self._layouts = [(b.shape, np.dtype(b.dtype.char)) for b in buffers] + [((), np.dtype("d"))]
+        self._fresh = self._layouts[len(lowered.inputs) : -1]
+        self._state_count, self._carried = len(program.state), program.carried
+        self._layout_table = self._words(
+            [
+                (id(dtype), self._flags(i), len(shape), self._words(shape))
+                for i, (shape, dtype) in enumerate(self._layouts)
+            ]
+        )
+        self._bases = self._words([self._arena.ctypes.data] + [0] * len(self._layouts))
+        self._stages = self._stages_of(schedule.stages)
+        self._repeating = None
+        if program.repeatable is not None and len(self._stages) == 1:
+            self._repeating = self._job([*schedule.stages, *schedule.epilogue])  # type: ignore[list-item]
+
+    def _flags(self, position: int) -> int:
+        is_state = position < self._state_count
+        return C_CONTIGUOUS | ALIGNED | (OWNS_DATA | WRITEABLE if is_state else 0)
+
+    def _build(self, kernel: machine.Kernel) -> int:
+        self._alive.append(built := machine.build(kernel, self._target))
+        return built.address
+
+    def _address(self, array: Array) -> int:
+        self._alive.append(array)
+        return array.ctypes.data
+
+    def _words(self, numbers: Any) -> int:
+        return self._address(np.array(numbers, np.int64))
+
+    def _job(self, calls: Sequence[Call]) -> Job:
+        pairs = [(self._build(c.kernel or self._tape), self._address(c.table)) for c in calls]
+        arrays = len(self._layouts) - 1
+        standstill = self._words([0] * arrays)
+        return Job(
+            arrays, self._layout_table, self._bases, self._words(pairs), len(pairs), 1, standstill
+        )
+
+    def _stages_of(self, stages: Sequence[Call | Task]) -> list[Any]:
+        """Each stretch of calls as a job's address and its messages, and each task as a function."""
+        result: list[Any] = []
+        # The first is always a job, since that checks the arrays.
+        if not stages or not isinstance(stages[0], Call):
+            result.append((self._words(self._job([])), []))
+        for is_native, stretch in itertools.groupby(stages, lambda stage: isinstance(stage, Call)):
+            members: list[Any] = list(stretch)
+            if is_native:
+                result.append((self._words(self._job(members)), [c.message for c in members]))
+            else:
+                result += map(self._host, members)
+        return result
+
+    def run(self, state: Values, arrays: Values, numbers: Values) -> tuple[Values, Values, Values]:
+        if state and max(map(getrefcount, state)) > _UNSHARED:
+            state = _unshared(state)
+        self._pack(*numbers)
+        fresh = [np.empty(*layout) for layout in self._fresh]
+        everything = (*state, *arrays, *fresh)
+        for stage in self._stages:
+            if type(stage) is not tuple:
+                stage(everything)
+                continue
+            while status := self._enter(everything, stage[0]):
+                if status > 0:
+                    raise ValueError(stage[1][status - 1])
+                everything = self._refitted(everything, -status - 1)
+        return everything, fresh, self._unpack()
+
+    def _refitted(self, arrays: tuple[Array, ...], position: int) -> tuple[Array, ...]:
+        """`arrays`, with a dense copy of one that is strided, misaligned or in another byte order."""
+        array, dense = arrays[position], np.empty(*self._layouts[position])
+        if array.shape != dense.shape or array.dtype.newbyteorder("=") != dense.dtype:
+            raise ValueError(
+                f"A node's array was changed in place to {array.dtype} of shape {array.shape}, "
+                f"from {dense.dtype} of shape {dense.shape}. Make a new Tensor instead."
+            )
+        dense[...] = array
+        return (*arrays[:position], dense, *arrays[position + 1 :])
+
+    def repeater(self, rows: Values, batches: Values, results: list[float]) -> Any:
+        """A `run` that makes a step for each row of `batches`, and adds their numbers to `results`.
+
+        It stops before a step that fails or misfits, which an ordinary call can then deal with.
+        """
+        job = self._repeating
+        if job is None or not all(type(row) is np.ndarray for row in rows):
+            return None
+        advances = {id(row): batch.strides[0] for row, batch in zip(rows, batches, strict=True)}
+        steps = min(map(len, batches))
+
+        def run(state: Values, arrays: Values, numbers: Values) -> tuple[Values, Values, Values]:
+            state, history = _unshared(state), np.empty(steps)
+            self._pack(*numbers)
+            fresh = [np.empty(*layout) for layout in self._fresh]
+            everything = (*state, *arrays, *fresh, history[0, ...])
+            moves = np.array([advances.get(id(x), 0) for x in everything[:-1]] + [8], np.int64)
+            orders = np.array(
+                job._replace(arrays=len(everything), steps=steps, advances=moves.ctypes.data),
+                np.int64,
+            )
+            self._enter(everything, orders.ctypes.data)
+            results.extend(history[: orders[-1]].tolist())
+            carried = self._arena[: 8 * self._carried].view(np.float64).tolist()
+            return state, fresh, [*carried, 0.0]
+
+        return run
+
+    def _array(self, view: View, arrays: Values) -> Array:
+        if 0 in view.shape:
+            return np.empty(view.shape, view.dtype)
+        slot, offset = view.place()
+        strides = [stride * view.dtype.itemsize for stride in view.strides]
+        memory = self._arena if slot == ARENA else arrays[slot - 1]
+        return np.ndarray(view.shape, view.dtype, memory, offset, strides)
+
+    def _fetcher(self, view: View) -> Callable[[Values], Array]:
+        """A function from the call's arrays to the array that `view` is."""
+        slot = view.buffer.slot
+        if slot == ARENA:
+            array = self._array(view, ())
+            return lambda arrays: array
+        if view.is_whole():
+            return lambda arrays: arrays[slot - 1]
+        return functools.partial(self._array, view)
+
+    def _host(self, task: Task) -> Callable[[Values], None]:
+        step: Step = task.how
+        operands = list(zip(map(self._fetcher, task.operands), step.args, strict=True))
+        target = self._fetcher(task.target)
+
+        def compute(arrays: Values) -> None:
+            args = [_as_recorded(fetch(arrays), arg) for fetch, arg in operands]
+            if step.op is linalg.matmul or step.op is linalg.inner:
+                right = args[1].T if step.op is linalg.inner else args[1]
+                quietly(np.matmul, args[0], right, out=target(arrays))
+            else:
+                target(arrays)[...] = step.checked(step.op.compute(args, step.params))
+
+        return compute
+
+
+def _unshared(state: Values) -> Values:
+    counts = list(map(getrefcount, state))
+    return [x.copy() if n > _UNSHARED else x for x, n in zip(state, counts, strict=True)]
+
+
+def _as_recorded(array: Array, step: Step) -> Any:
+    if step.op is CONSTANT:
+        return step.params["value"]
+    array = array.astype(step.dtype, copy=False)
+    if step.form in PYTHON_NUMBERS:
+        return array.item()
+    return array if step.form is np.ndarray else array[()]

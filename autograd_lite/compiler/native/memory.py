@@ -1,0 +1,152 @@
+"""Buffers, strided views of them, and their places in one block of memory."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .ir import FLOAT64, DType
+
+ALIGNMENT = 64
+ARENA = 0  # the slot of the program's own memory; the arrays of a call have the slots after it
+Shape = tuple[int, ...]
+
+
+def dense_strides(shape: Shape) -> Shape:
+    return tuple(0 if size == 1 else math.prod(shape[i + 1 :]) for i, size in enumerate(shape))
+
+
+class Buffer:
+    """Room for one dense array. It is written once, whole or in parts, and then only read."""
+
+    __slots__ = ("dtype", "offset", "shape", "slot", "value")
+
+    def __init__(self, shape: Shape, dtype: DType, slot: int = ARENA, value: Any = None) -> None:
+        self.shape = shape
+        self.dtype = dtype
+        self.slot = slot
+        self.offset: int | None = None if slot == ARENA else 0
+        self.value = value  # a constant's
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def whole(self) -> View:
+        return View(self, 0, self.shape, dense_strides(self.shape) if self.shape else ())
+
+
+class Register(Buffer):
+    """One number on the scalar tape. A float32 or a boolean is kept as the equal float64."""
+
+    __slots__ = ()
+
+    def __init__(self, value: float | None = None) -> None:
+        super().__init__((), FLOAT64, ARENA, value)
+
+
+class View(NamedTuple):
+    """Elements of a buffer. `start` and `strides` count elements; an axis of size 1 has stride 0."""
+
+    buffer: Buffer
+    start: int
+    shape: Shape
+    strides: Shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.buffer.dtype
+
+    def is_whole(self) -> bool:
+        return self == self.buffer.whole()
+
+    def place(self) -> tuple[int, int]:
+        """The slot, and the offset in bytes. It is checked here that no element lies outside."""
+        buffer = self.buffer
+        assert buffer.offset is not None
+        reach = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
+        first = self.start + sum(step for step in reach if step < 0)
+        last = self.start + sum(step for step in reach if step > 0)
+        assert 0 in self.shape or 0 <= first <= last < math.prod(buffer.shape), "out of bounds"
+        return buffer.slot, buffer.offset + self.start * buffer.dtype.itemsize
+
+    def broadcast(self, shape: Shape) -> View:
+        if shape == self.shape:
+            return self
+        return View(
+            self.buffer, self.start, shape, (0,) * (len(shape) - len(self.shape)) + self.strides
+        )
+
+    def transposed(self, axes: Sequence[int]) -> View:
+        shape, strides = (tuple(part[i] for i in axes) for part in (self.shape, self.strides))
+        return View(self.buffer, self.start, shape, strides)
+
+    def reshaped(self, shape: Shape) -> View | None:
+        """The same elements in another shape, if strides can express that."""
+        old = [
+            (size, stride)
+            for size, stride in zip(self.shape, self.strides, strict=True)
+            if size != 1
+        ]
+        strides: list[int] = []
+        left, stride = 1, 0  # of the run of evenly spaced elements that is being cut up
+        for size in reversed(shape):
+            while left % size:
+                more, its_stride = old.pop()
+                if left == 1:
+                    stride = its_stride
+                elif its_stride != left * stride:
+                    return None
+                left *= more
+            strides.append(0 if size == 1 else stride)
+            left, stride = left // size, stride * size
+        return View(self.buffer, self.start, shape, tuple(reversed(strides)))
+
+    def indexed(self, key: Sequence[Any]) -> View:
+        """NumPy's basic indexing: integers, slices, None and `...`."""
+        key, named = list(key), sum(part is not None and part is not ... for part in key)
+        at = key.index(...) if ... in key else len(key)
+        key[at : at + 1] = [slice(None)] * (len(self.shape) - named)
+        start, axes, old = self.start, [], zip(self.shape, self.strides, strict=True)
+        for part in key:
+            size, stride = (1, 0) if part is None else next(old)
+            taken = range(size)[slice(None) if part is None else part]
+            if isinstance(taken, int):
+                start += taken * stride
+            else:
+                start += taken.start * stride
+                axes.append((len(taken), taken.step * stride if len(taken) != 1 else 0))
+        return View(self.buffer, start, tuple(n for n, _ in axes), tuple(s for _, s in axes))
+
+
+class Arena:
+    """Hands out offsets. The room of a buffer that is no longer needed goes to the next of its size."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.constants: list[Buffer] = []
+        self._free: dict[int, list[int]] = defaultdict(list)
+
+    def place(self, buffer: Buffer, *, for_good: bool = False) -> None:
+        if buffer.offset is not None:
+            return
+        room, is_constant = self._room(buffer), buffer.value is not None
+        if self._free[room] and not is_constant and not for_good:
+            buffer.offset = self._free[room].pop()
+        else:
+            buffer.offset = self.size + -self.size % min(room, ALIGNMENT)
+            self.size = buffer.offset + room
+        if is_constant:
+            self.constants.append(buffer)
+
+    def release(self, buffer: Buffer) -> None:
+        if buffer.slot == ARENA and buffer.value is None and buffer.offset is not None:
+            self._free[self._room(buffer)].append(buffer.offset)
+
+    @staticmethod
+    def _room(buffer: Buffer) -> int:
+        if type(buffer) is Register:
+            return 8
+        return max(buffer.nbytes + -buffer.nbytes % ALIGNMENT, ALIGNMENT)

@@ -1,0 +1,208 @@
+"""From groups to a list of kernel calls, with every buffer in its place."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..program import Program
+from . import tape
+from .arithmetic import copying
+from .fusion import Group, fuse
+from .ir import FLOAT64
+from .loops import CheckKernel, MapKernel, ReduceKernel, merged_axes
+from .lowering import Lowering
+from .machine import Kernel
+from .memory import Arena, Buffer, Register, View, dense_strides
+from .products import TILE_ROWS, ProductKernel
+from .tasks import Check, Host, Map, Product, Reduce, Scalar, Task
+
+# A product that feeds elementwise work is computed in panels of rows, which stay in the cache.
+PANEL_BYTES = 64 * 1024
+
+
+class Call(NamedTuple):
+    kernel: Kernel | None  # None for the tape, whose kernel is known last
+    table: np.ndarray[Any, Any]
+    message: str | None = None
+
+
+class Schedule:
+    """`stages` run in order. Between two steps of a repeated program, `epilogue` runs too.
+
+    The arena starts with the numbers that go in, and then those that come out.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.lowered = lowered = Lowering(program)
+        self.arena = Arena()
+        self.opcodes: dict[tape.Opcode, int] = {}
+        self.stages: list[Call | Task] = []
+        ends = [*lowered.numbers, *lowered.number_results]
+        for register in ends:
+            self.arena.place(register)
+
+        closing = self._closing_tasks(program)
+        pinned = {*ends, *lowered.results, *lowered.new_state}
+        pinned.update(operand.buffer for task in closing for operand in task.operands)
+        groups = fuse(lowered.tasks, pinned)
+        groups += fuse(self._update_in_place(groups), lowered.inputs)
+        self._add_all(groups, pinned)
+        main, self.stages = self.stages, []
+        self._add_all(fuse(closing, pinned), pinned)
+        self.stages, self.epilogue = main, self.stages
+
+    def _closing_tasks(self, program: Program) -> list[Task]:
+        """Write the result into one more array, and hand the carried numbers to the next step."""
+        lowered, tasks = self.lowered, []
+        if program.repeatable is not None:
+            slot = 1 + len(lowered.inputs) + len(lowered.results)
+            result = lowered.number_results[-1:] if program.repeatable.form is float else []
+            register = Register().whole()
+            source = (result or lowered.results)[-1].whole()
+            pairs = zip(lowered.number_results[: program.carried], lowered.numbers, strict=False)
+            moves = [(source, register), (register, Buffer((), FLOAT64, slot).whole())]
+            moves += [(new.whole(), old.whole()) for new, old in pairs]
+            tasks = [Scalar(copying(FLOAT64), [source], target) for source, target in moves]
+        return list(tasks)
+
+    def _update_in_place(self, groups: Sequence[Group]) -> list[Task]:
+        """Let new state overwrite the old where that is safe. Gives the copies for the rest."""
+        readers: dict[Buffer, list[int]] = defaultdict(list)
+        writers: dict[Buffer, int] = {}
+        state = set(self.lowered.inputs[: len(self.lowered.new_state)])
+        last_that_can_fail = -1
+        for i, group in enumerate(groups):
+            if type(group.tasks[0]) in (Check, Host):
+                last_that_can_fail = i
+            for task in group.members():
+                if type(task.target.buffer) is not Register:
+                    writers.setdefault(task.target.buffer, i)
+                for operand in task.operands:
+                    if operand.buffer in state:
+                        readers[operand.buffer].append(i)
+
+        copies = []
+        for old, new in zip(self.lowered.inputs, self.lowered.new_state, strict=False):
+            if (i := writers.get(new)) is None:
+                continue  # it is empty
+            last_read, group = max(readers[old], default=-1), groups[i]
+            is_pointwise = type(group.tasks[0]) is Map and old not in group.foreign
+            is_pointwise = is_pointwise and not (
+                group.product and group.product.target.buffer is new
+            )
+            is_pointwise = is_pointwise and all(task.target.is_whole() for task in group.tasks)
+            if i > last_that_can_fail and (last_read < i or (last_read == i and is_pointwise)):
+                new.slot, new.offset = old.slot, 0
+            else:
+                copies.append(Map(copying(old.dtype), [new.whole()], old.whole()))
+        return list(copies)
+
+    def _add_all(self, groups: Sequence[Group], pinned: set[Buffer]) -> None:
+        needs = [_buffers(group) for group in groups]
+        last_use = {buffer: i for i, buffers in enumerate(needs) for buffer in buffers}
+        for i, (group, buffers) in enumerate(zip(groups, needs, strict=True)):
+            for buffer in buffers:
+                self.arena.place(buffer)
+            self._add(group)
+            for buffer in buffers:
+                if last_use[buffer] == i and buffer not in pinned:
+                    self.arena.release(buffer)
+
+    def _add(self, group: Group) -> None:
+        task = group.tasks[0]
+        if type(task) is Scalar:
+            words = tape.encode(group.tasks, group.kept, self.arena, self.opcodes)
+            self.stages.append(Call(None, np.array(words, np.int32)))
+        elif type(task) is Map:
+            self._add_maps(group)
+        elif type(task) is Product:
+            self._add_product(task.how, *task.operands, task.target)
+        elif type(task) is Reduce:
+            self._add_reduction(task)
+        elif type(task) is Check:
+            self._call(CheckKernel(task.target.dtype), task.operands, task.how)
+        else:
+            self.stages.append(task)
+
+    def _call(self, kernel: Kernel, views: Iterable[View], message: str | None = None) -> None:
+        self.stages.append(Call(kernel, np.array([v.place() for v in views], np.int64), message))
+
+    def _add_reduction(self, task: Task) -> None:
+        (name, axes), [source] = task.how, task.operands
+        others = [i for i in range(len(source.shape)) if i not in axes]
+        kept, reduced = source.transposed(others), source.transposed(axes)
+        kernel = ReduceKernel(
+            name,
+            merged_axes(kept.shape, [kept.strides, dense_strides(kept.shape)]),
+            merged_axes(reduced.shape, [reduced.strides, [0] * len(axes)]),
+            (source.dtype, task.target.dtype),
+        )
+        self._call(kernel, [source, task.target])
+
+    def _add_product(self, by_dots: bool, a: View, b: View, c: View) -> None:
+        batch = merged_axes(c.shape[:-2], [x.strides[:-2] for x in (a, b, c)])
+        sizes = (*c.shape[-2:], a.shape[-1])
+        kernel = ProductKernel(batch, *sizes, a.strides[-2:], b.strides[-2:], c.dtype, by_dots)  # type: ignore[call-arg, arg-type]
+        self._call(kernel, [a, b, c])
+
+    def _add_maps(self, group: Group) -> None:
+        numbers: dict[View, int] = {}
+        computed = {task.target for task in group.tasks}
+        for task in group.tasks:
+            for operand in task.operands:
+                if operand not in computed:
+                    numbers.setdefault(operand, len(numbers))
+        views, lines, stored = list(numbers), [], []
+        for task in group.tasks:
+            lines.append((task.how, tuple(numbers[operand] for operand in task.operands)))
+            numbers[task.target] = len(numbers)
+            if task.target.buffer in group.kept:
+                views.append(task.target)
+                stored.append(numbers[task.target])
+
+        def add(views: list[View]) -> None:
+            axes = merged_axes(views[0].shape, [view.strides for view in views])
+            dtypes = tuple(view.dtype for view in views)
+            self._call(MapKernel(axes, dtypes, tuple(lines), tuple(stored)), views)
+
+        if (product := group.product) is None:
+            add(views)
+            return
+        (a, b), c = product.operands, product.target
+        rows = _panel_rows(group)
+        if rows is None:
+            self._add_product(product.how, a, b, c)
+            add(views)
+            return
+        panel = Buffer((rows, c.shape[1]), c.dtype)
+        self.arena.place(panel)
+        for start in range(0, c.shape[0], rows):
+            key = [slice(start, start + rows)]
+            scratch = panel.whole().indexed([slice(c.shape[0] - start)])
+            self._add_product(product.how, a.indexed(key), b, scratch)
+            add([scratch if view == c else view.indexed(key) for view in views])
+        self.arena.release(panel)
+
+
+def _panel_rows(group: Group) -> int | None:
+    """How many rows of the group's product to compute at a time, if not all."""
+    product = group.product
+    if product is None or product.how or product.target.buffer in group.kept:
+        return None
+    c = product.target
+    rows = max(PANEL_BYTES // (c.shape[-1] * c.dtype.itemsize * TILE_ROWS), 1) * TILE_ROWS
+    return rows if len(c.shape) == 2 and rows < c.shape[0] else None
+
+
+def _buffers(group: Group) -> list[Buffer]:
+    """The buffers that must have a place while `group` runs."""
+    members = group.members()
+    passing = {task.target.buffer for task in members if type(task) is not Check} - group.kept
+    if group.product is not None and _panel_rows(group) is None:
+        passing.discard(group.product.target.buffer)
+    views = (view for task in members for view in (*task.operands, task.target))
+    return list(dict.fromkeys(view.buffer for view in views if view.buffer not in passing))

@@ -1,0 +1,57 @@
+"""NumPy functions that ask about an array, or make one like it. No gradient is involved."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..graph import Node
+from ..operand import Operand, as_operand, xp
+from ..recording import example_of
+from ..variable import data_of
+from .arguments import cast, dtype_of
+from .registry import implements
+from .shapes import broadcast_to
+
+
+def _of_layout(function: Callable[..., Any]) -> None:
+    """`function` depends on shapes and dtypes alone, so `jit` needs no numbers for it."""
+
+    def answer(*args: Any, **options: Any) -> Any:
+        return function(*(example_of(data_of(arg)) for arg in args), **options)
+
+    implements(function)(answer)
+
+
+def _of_data(function: Callable[..., Any]) -> None:
+    """`function` gives booleans or integers, which have no gradient to lose."""
+
+    def answer(*args: Any, **options: Any) -> Any:
+        plain = [np.asarray(data_of(x)) if isinstance(x, Operand) else x for x in args]
+        return function(*plain, **options)
+
+    implements(function)(answer)
+
+
+for _function in (
+    *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
+    *(np.zeros_like, np.ones_like, np.empty_like),
+):
+    _of_layout(_function)  # type: ignore[arg-type]
+
+for _function in (
+    *(np.allclose, np.isclose, np.array_equal, np.count_nonzero, np.nonzero),
+    *(np.flatnonzero, np.argwhere, np.searchsorted, np.digitize),
+):
+    _of_data(_function)  # type: ignore[arg-type]
+
+
+@implements(np.full_like)
+def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return cast(broadcast_to(fill_value, np.shape(a)), dtype or dtype_of(a))
+
+
+@implements(np.copy, np.positive, np.real, np.conjugate, method=True)
+def copy(a: Any) -> Any:
+    a = as_operand(a)
+    return xp.copy(a) if isinstance(a, Node | np.ndarray) else a

@@ -1,0 +1,156 @@
+"""The native kernels: their accuracy, their odd sizes, and other processors than this one."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import autograd_lite as ag
+import nn
+from autograd_lite import recording
+
+llvm = pytest.importorskip("llvmlite.binding")
+machine = pytest.importorskip("autograd_lite.compiler.native.machine")
+
+
+def native(f):
+    return ag.jit(f, backend="native")
+
+
+@pytest.fixture(params=["host", "avx2", "sse2"])
+def target(request, monkeypatch):
+    host = machine.host()
+    if request.param != "host":
+        if "+avx2" not in host.features:
+            pytest.skip("this processor cannot run AVX2 code")
+        cpu, features = (
+            ("x86-64-v3", "+avx,+avx2,+fma") if request.param == "avx2" else ("x86-64", "")
+        )
+        monkeypatch.setattr(machine, "host", lambda: machine.Target(host.triple, cpu, features))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh"])
+def test_vector_maths_is_within_four_units_of_the_last_place(name, dtype, target):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    sizes = 2 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 1, 50_000)
+    edges = [0, np.inf, np.nan, 1, info.max, info.tiny, np.log(info.max), np.log(info.tiny)]
+    x = np.concatenate([sizes, rng.uniform(0, 2, 50_000), rng.uniform(0, 800, 50_000), edges])
+    x = np.concatenate([x, -x]).astype(dtype)
+    with np.errstate(all="ignore"):
+        exact = getattr(np, name)(x.astype(np.longdouble)).astype(dtype)
+    found, finite = native(getattr(ag, name))(x), np.isfinite(exact)
+    assert_array_equal(found[~finite], exact[~finite])
+    assert_array_equal(np.signbit(found[exact == 0]), np.signbit(exact[exact == 0]))
+    np.testing.assert_array_max_ulp(found[finite], exact[finite], 4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_of_odd_sizes_in_every_layout(dtype, target):
+    rng = np.random.default_rng(0)
+    for m, k, n in [(1, 67, 19), (13, 51, 1), (7, 3, 37), (11, 49, 7), (2, 5, 3)]:
+        a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(m, k), (k, n)])
+        f = native(lambda a, b, at, bt: [x @ y for x in (a, at.T) for y in (b, bt.T)])
+        for product in f(a, b, a.T.copy(), b.T.copy()):
+            assert_array_equal(product, a @ b)
+
+
+def test_a_product_in_panels_updates_its_own_operand_safely():
+    start = np.random.default_rng(0).normal(size=(203, 203)) / 20
+    w, expected = ag.Tensor(start), start
+    step = native(lambda: setattr(w, "data", w.data - 0.1 * (w.data.T @ w.data)))
+    for _ in range(6):
+        step()
+        expected = expected - 0.1 * (expected.T @ expected)
+    assert_allclose(w.data, expected, atol=1e-13)
+
+
+def test_long_float32_sums_keep_their_digits():
+    x = np.full(3_000_001, 0.1, np.float32)
+    total, dot = native(lambda x: (x.sum(), x @ np.ones_like(x)))(x)
+    assert_allclose(total, 300_000.1, rtol=1e-7)
+    assert dot == x @ np.ones_like(x)
+
+
+def trainer(compile, kind=nn.MLP, sizes=(53, 19, 3)):
+    model = kind(sizes, activation="tanh", seed=0)
+    optimizer = nn.Adam(model.parameters(), 0.01)
+
+    @compile
+    def step(x, labels):
+        loss = nn.cross_entropy(model(x), labels)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss
+
+    rng = np.random.default_rng(0)
+    return step, optimizer, rng.normal(size=(9, 7, sizes[0])), rng.integers(0, 3, (9, 7))
+
+
+def test_training_matches_eager(target):
+    def losses(compile):
+        step, _, x, labels = trainer(compile)
+        return recording.repeat(step, x, labels)
+
+    assert_allclose(losses(native), losses(lambda f: f), rtol=1e-10)
+
+
+@pytest.mark.parametrize("kind", [nn.MLP, nn.ScalarMLP])
+def test_many_steps_in_one_entry_equal_single_calls_bit_for_bit(kind):
+    step, optimizer, x, labels = trainer(native, kind, (4, 5, 3))
+    singly = [step(*batch).item() for batch in zip(x, labels, strict=True)]
+    again, other, _, _ = trainer(native, kind, (4, 5, 3))
+    assert [again(x[0], labels[0]).item(), *again._repeat(x[1:], labels[1:])] == singly
+    np.testing.assert_equal(other.state_dict(), optimizer.state_dict())
+
+
+def test_many_steps_stop_at_a_bad_label_and_keep_the_earlier_ones():
+    step, optimizer, x, labels = trainer(native)
+    labels[5, 2] = 3
+    with pytest.raises(ValueError, match="label outside"):
+        recording.repeat(step, x, labels)
+    assert_array_equal(optimizer.state_dict()["t"], 5)
+
+
+@pytest.mark.parametrize(
+    ("other", "instruction"),
+    [
+        (("aarch64-unknown-linux-gnu", "generic", "+neon"), "fmla"),
+        (("x86_64-unknown-linux-gnu", "x86-64-v4", "+avx,+avx512f"), "zmm"),
+    ],
+)
+def test_every_kernel_compiles_for_arm_and_avx512(other, instruction, monkeypatch):
+    kernels, build = [], machine.build
+    monkeypatch.setattr(machine, "build", lambda k, t: kernels.append(k) or build(k, t))
+    step, _, x, labels = trainer(native)
+    step(x[0], labels[0])
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    other = machine.Target(*other)
+    modules = (llvm.parse_assembly(kernel.text(other)) for kernel in set(kernels))
+    assert instruction in "".join(map(other.machine().emit_assembly, modules))
+
+
+def test_tiles_meant_for_wide_vectors_are_right_on_this_processor(monkeypatch):
+    class Wide(machine.Target):
+        vector_bytes, registers = 64, 32
+
+    wide = Wide(*machine.host())
+    monkeypatch.setattr(machine, "host", lambda: wide)
+    monkeypatch.setattr(machine, "build", machine.build.__wrapped__)
+    rng = np.random.default_rng(0)
+    for m, n in itertools.product((1, 11), (5, 83)):
+        a, b = (rng.integers(-9, 9, s).astype(np.float32) for s in [(m, 77), (77, n)])
+        f = native(lambda a, b, bt: (a @ b, a @ bt.T, b.sum(0), b.max(1)))
+        np.testing.assert_equal(f(a, b, b.T.copy()), (a @ b, a @ b, b.sum(0), b.max(1)))
+
+
+def test_an_array_that_was_resized_behind_the_engines_back_is_refused():
+    w = ag.Tensor(np.ones(64))
+    f = native(lambda: w * 2)
+    f()
+    w.data.resize(2, refcheck=False)
+    with pytest.raises(ValueError, match="changed in place"):
+        f()
