@@ -3,6 +3,8 @@
 import html
 import math
 import unicodedata
+from collections.abc import Iterable
+from typing import Any
 
 FONT = "Helvetica"
 
@@ -67,3 +69,38 @@ def span(text: str, colour: str = INK, size: float = 12, *, bold: bool = False) 
     """Escaped `text` in one colour and size, for an HTML-like label."""
     body = escape(text) or " "
     return f'<font color="{colour}" point-size="{size}">{f"<b>{body}</b>" if bold else body}</font>'
+
+
+def table(rows: Iterable[str]) -> str:
+    """An HTML-like label with one centred line for each of `rows`, which are spans."""
+    cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
+    return f'<<table border="0" cellspacing="0" cellpadding="1">{cells}</table>>'
+
+
+def digraph(**attributes: str) -> Any:
+    """An empty graph that runs from left to right."""
+    import graphviz
+
+    return graphviz.Digraph(
+        "graph",
+        graph_attr={
+            "rankdir": "LR",
+            "bgcolor": PAPER,
+            "fontname": FONT,
+            "pad": "0.15",
+            **attributes,
+        },
+        node_attr={"shape": "box", "fontname": FONT, "color": INK, "margin": "0.07,0.04"}
+        | {"width": "0.3", "height": "0.3"},
+        edge_attr={"fontname": FONT, "color": MUTED, "arrowsize": "0.7"},
+    )
+
+
+def layer_box(layer: int) -> Any:
+    import graphviz
+
+    looks = {"style": "filled,rounded", "fillcolor": LAYER_FILL, "color": LAYER_LINE}
+    label = table([span(f"layer {layer}", MUTED, 14, bold=True)])
+    return graphviz.Digraph(
+        f"cluster{layer}", graph_attr={**looks, "label": label, "labelloc": "t"}
+    )
