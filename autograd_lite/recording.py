@@ -162,6 +162,11 @@ def paused() -> AbstractContextManager[None]:
     return switched(recorder=None)
 
 
+def tracking() -> AbstractContextManager[None]:
+    """Record a graph, even inside `no_grad`."""
+    return switched(grad=True)
+
+
 def conformed(data: Any, like: Any) -> Any:
     """Fresh `data` as state keeps it: a float, or a C-ordered array of `like`'s dtype."""
     like = example_of(like)

@@ -118,6 +118,9 @@ class Optimizer(recording.Watched):
             cell.set(state.pop(name))
         vars(self).update(state)
 
+    def _cells(self) -> list[Cell]:
+        return [slot.count for slot in self._memory.slots] + [*self._named_cells().values()]
+
     def _named_cells(self) -> dict[str, Cell]:
         return {
             f"state.{i}.{j}": cell

@@ -1,0 +1,119 @@
+"""`explain`, and what it returns."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import autograd_lite as ag
+from autograd_lite.drawing import Picture
+from autograd_lite.extras import import_extra
+
+from ..arguments import one_of
+from ..losses import cross_entropy, mse_loss
+from ..mlp import Perceptron
+from . import neurons, table
+from .check import Verdict, judge
+from .signals import Signals, measure
+
+
+def explain(
+    model: Perceptron,
+    x: Any,
+    y: Any,
+    *,
+    loss: Callable[[Any, Any], Any] | None = None,
+    samples: str = "rows",
+) -> Explanation:
+    """Every z, a, δ and gradient of an `MLP` or a `ScalarMLP`, for one sample or a batch.
+
+    The model is left untouched. The default loss is the summed squared error, as in the δ formulas.
+    With `samples="columns"`, x, y and the results have one sample a column.
+    """
+    if not isinstance(model, Perceptron):
+        raise TypeError(
+            f"explain takes an MLP or a ScalarMLP, but got a {type(model).__name__}. In another "
+            "model, read δ as z.grad after backward(), or use ag.draw."
+        )
+    one_of("samples", samples, ("rows", "columns"))
+    with ag.no_grad():
+        x, y = np.atleast_1d(ag.Tensor(x).data), ag.Tensor(y).data
+    if x.ndim > 2 or not x.size:
+        raise ValueError(f"explain takes one sample or a batch of them, but x has shape {x.shape}.")
+    if samples == "columns":
+        if len(x) != (width := model._sizes()[0]):
+            raise ValueError(
+                f"With samples='columns', x needs {width} rows, one a feature, but has shape "
+                f"{x.shape}. Transpose it, or leave out samples=."
+            )
+        x, y = x.T, y.T
+    function = getattr(loss, "func", loss)
+    if function is not cross_entropy and model._sizes()[-1] == 1 and y.shape == x.shape[:-1]:
+        y = y[..., None]
+    if loss is None:
+        loss, name = functools.partial(mse_loss, reduction="sum"), "the summed squared error"
+    else:
+        options = ", ".join(f"{key}={x!r}" for key, x in getattr(loss, "keywords", {}).items())
+        name = getattr(function, "__name__", type(function).__name__)
+        name = "the mean squared error" if loss is mse_loss else name + (options and f"({options})")
+    return Explanation(measure(model, x, y, loss), name, samples == "columns")
+
+
+class Explanation:
+    """`.loss` is E, and `.layers[i]` has z, a, slope, a_grad, delta, weight_grad and bias_grad."""
+
+    def __init__(self, signals: Signals, loss_name: str, in_columns: bool) -> None:
+        self._signals, self._loss_name, self._in_columns = signals, loss_name, in_columns
+        self.loss = signals.loss
+        self.layers = [layer.transposed() if in_columns else layer for layer in signals.layers]
+
+    def __repr__(self) -> str:
+        return table.as_text(self._table())
+
+    def _repr_html_(self) -> str:
+        return table.as_html(self._table())
+
+    def _table(self) -> table.Table:
+        return table.build(self._signals, self.layers, self._loss_name, self._in_columns)
+
+    def check(
+        self,
+        *,
+        deltas: Any = None,
+        a_grads: Any = None,
+        weight_grads: Any = None,
+        bias_grads: Any = None,
+        rtol: float = 1e-6,
+        decimals: int | None = None,
+    ) -> Verdict:
+        """Judge your own numbers: lists with one array a layer, first layer first.
+
+        `rtol` is relative to a layer's largest number. Pass `decimals` for rounded numbers.
+        """
+        given = {"delta": deltas, "a_grad": a_grads, "weight_grad": weight_grads}
+        given["bias_grad"] = bias_grads
+        return judge(self._signals, given, self._in_columns, rtol, decimals)
+
+    def draw(self, path: str | os.PathLike[str] | None = None) -> Picture:
+        """The network as neurons and weighted arrows, with a and δ. Of a batch, the first sample."""
+        picture = Picture(neurons.dot(self._signals))
+        if path is not None:
+            picture.save(path)
+        return picture
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """A matplotlib figure of the size of δ by layer. It is also saved, if there is a `path`."""
+        pyplot = import_extra("matplotlib.pyplot", extra="examples", purpose="Plotting")
+        sizes = [np.linalg.norm(layer.delta.astype(float)) for layer in self.layers]
+        figure, axes = pyplot.subplots(figsize=(5, 3.2), layout="constrained")
+        axes.plot(range(1, len(sizes) + 1), sizes, "o-")
+        is_positive = all(0 < size < np.inf for size in sizes)
+        axes.set(xlabel="layer", ylabel="‖δ‖", yscale="log" if is_positive else "linear")
+        axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        if path is not None:
+            figure.savefig(path, dpi=150)
+        return figure

@@ -1,0 +1,96 @@
+"""One forward pass and one sweep on a copy of a network, read off layer by layer."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import autograd_lite as ag
+from autograd_lite import recording
+
+from ..arguments import value_grid
+from ..mlp import Perceptron
+from ..parameters import checked_loss
+
+Array = NDArray[Any]
+PER_SAMPLE = ("z", "a", "slope", "a_grad", "delta")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """`slope` is the activation's derivative at z, `a_grad` is ∂E/∂a, and `delta` is ∂E/∂z."""
+
+    z: Array
+    a: Array
+    slope: Array
+    a_grad: Array
+    delta: Array
+    weight_grad: Array
+    bias_grad: Array | None
+
+    def transposed(self) -> Layer:
+        return dataclasses.replace(self, **{name: getattr(self, name).T for name in PER_SAMPLE})
+
+
+@dataclass(frozen=True)
+class Signals:
+    """One sample is a vector here, and a batch has one sample a row."""
+
+    x: Array
+    loss: float
+    layers: list[Layer]
+    weights: list[Array]
+    biases: list[Array | None]
+    activations: list[Any]
+
+    def slope(self, index: int, at: Array) -> Array:
+        return _slope(self.activations[index], at)
+
+
+def _slope(activation: Any, z: Array) -> Array:
+    if activation == "linear":
+        return np.ones_like(z)
+    function = getattr(ag, activation) if isinstance(activation, str) else activation
+    with ag.no_grad():
+        return np.asarray(ag.elementwise_grad(function)(z))
+
+
+def _read(nodes: Any, slot: str) -> Array:
+    if grid := value_grid(nodes):
+        return np.reshape([getattr(value, slot) for value in grid[1]], grid[0])
+    found = getattr(nodes, slot)
+    return np.zeros(nodes.shape, nodes.dtype) if found is None else np.array(found)
+
+
+def measure(model: Perceptron, x: Array, y: Any, loss: Callable[[Any, Any], Any]) -> Signals:
+    twin = copy.deepcopy(model).eval()
+    for layer in twin.layers:
+        for part in (layer.weight, layer.bias):
+            for leaf in (value_grid(part) or ((), [] if part is None else [part]))[1]:
+                leaf.requires_grad = True  # a frozen layer has a δ too
+    twin.zero_grad()
+    with recording.tracking():
+        pairs = twin._signals(x)
+        error = checked_loss(loss(pairs[-1][1], y))
+        error.backward()
+
+    activations = [twin._activation_of(number) for number in range(1, len(pairs) + 1)]
+    layers = []
+    for (z, a), layer, activation in zip(pairs, twin.layers, activations, strict=True):
+        delta, a_grad = _read(z, "grad"), _read(a, "grad")
+        slope = _slope(activation, _read(z, "data"))
+        if callable(activation) and not np.allclose(a_grad * slope, delta, 1e-4, 0, equal_nan=True):
+            slope = np.full_like(slope, np.nan)  # it mixes the neurons, as softmax does
+        weight_grad = _read(layer.weight, "grad")
+        bias_grad = None if layer.bias is None else _read(layer.bias, "grad")
+        signals = _read(z, "data"), _read(a, "data"), slope, a_grad, delta
+        layers.append(Layer(*signals, weight_grad, bias_grad))
+    weights = [_read(layer.weight, "data") for layer in twin.layers]
+    biases = [None if layer.bias is None else _read(layer.bias, "data") for layer in twin.layers]
+    return Signals(x, error.item(), layers, weights, biases, activations)

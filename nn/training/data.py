@@ -1,0 +1,137 @@
+"""The samples of a run as arrays. Whatever is wrong with them is found before the first step."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import autograd_lite as ag
+
+from ..arguments import NODES, value_grid
+from ..layers import Embedding, Sequential
+from ..losses import binary_cross_entropy_with_logits, cross_entropy, names_a_class
+from ..mlp import Perceptron
+from ..module import Module, parts_of
+
+Array = NDArray[Any]
+Loss = Callable[[Any, Any], Any]
+LOGITS_LOSSES = (cross_entropy, binary_cross_entropy_with_logits)
+
+
+class Samples(NamedTuple):
+    x: Array
+    y: Array
+
+
+def loss_kind(loss: Loss) -> Any:
+    return loss_kind(loss.func) if isinstance(loss, functools.partial) else loss
+
+
+def ends_in_sigmoid(model: Any) -> bool:
+    if isinstance(model, Sequential) and len(model):
+        return ends_in_sigmoid(model[-1])
+    return model is ag.sigmoid or (isinstance(model, Perceptron) and model.output == "sigmoid")
+
+
+def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "") -> Samples:
+    """`prefix` goes before "x" and "y" in messages."""
+    x_name, y_name = f"{prefix}x", f"{prefix}y"
+    x, y = _table(x, x_name), _table(y, y_name)
+    if len(x) != len(y):
+        lacking = x_name if len(x) < len(y) else y_name
+        raise ValueError(
+            f"{x_name} has {len(x)} rows and {y_name} has {len(y)}, so {lacking} lacks row "
+            f"{min(len(x), len(y))} (counting from 0). Give one sample a row, and a target for each."
+        )
+    dtype = np.result_type(*(leaf.dtype for leaf in model.parameters()))
+    if x.dtype.kind == "f" or not parts_of(model, Embedding):
+        x = _cast(x, dtype, x_name)
+        takes_rows = any(
+            np.ndim(getattr(m, "weight", 0)) == 2 for m in parts_of(model, Module).values()
+        )
+        x = x[:, None] if x.ndim == 1 and takes_rows else x
+
+    output = model.predict(x[:2]).shape[1:]
+    if loss_kind(loss) is cross_entropy and output:
+        y = y[..., 0] if y.shape[1:] == (*output[:-1], 1) else y
+        if y.shape[1:] == output[:-1]:
+            rule = f"is no class from 0 to {output[-1] - 1}. Number the classes from 0"
+            _refuse_rows(~names_a_class(y, output[-1]), y, y_name, rule)
+    elif output == (1,) and y.ndim == 1:
+        y = y[:, None]
+    if y.dtype.kind == "f" or y.shape[1:] == output:
+        y = _cast(y, dtype, y_name)
+    if loss_kind(loss) is binary_cross_entropy_with_logits:
+        _refuse_rows(
+            (y < 0) | (y > 1), y, y_name, "is outside [0, 1]. Write the classes as 0 and 1"
+        )
+    if ends_in_sigmoid(model) and y.shape[1:] == output and (y.min() < 0 or y.max() > 1):
+        warnings.warn(
+            f"{y_name} runs from {y.min():g} to {y.max():g}, but the model ends in a sigmoid, which "
+            "cannot leave (0, 1). Rescale the targets, or build it with output='linear'.",
+            stacklevel=3,
+        )
+    return Samples(x, y)
+
+
+def _cast(table: Array, dtype: Any, name: str) -> Array:
+    if table.dtype == dtype:
+        return table
+    with np.errstate(over="ignore"):
+        result = table.astype(dtype)
+    _refuse_rows(np.isinf(result), table, name, f"is too large for {dtype}. Rescale the data")
+    return result
+
+
+def _table(data: Any, name: str) -> Array:
+    """`data` as a dense array of finite numbers, with at least one row."""
+    columns = getattr(data, "columns", None)
+    if isinstance(data, NODES) or value_grid(data):
+        with ag.no_grad():
+            data = ag.Tensor(data).data
+    if hasattr(data, "isna"):  # pandas has its own marks for missing values
+        missing = data.isna().to_numpy()
+        data = np.where(missing, np.nan, data.to_numpy()) if missing.any() else data.to_numpy()
+    elif np.ma.isMaskedArray(data):
+        data = data.astype(float).filled(np.nan)
+    try:
+        table = np.asarray(data)
+    except ValueError:
+        sizes = [len(row) if hasattr(row, "__len__") else 1 for row in data]
+        odd = next((i for i, size in enumerate(sizes) if size != sizes[0]), 0)
+        raise ValueError(
+            f"The rows of {name} differ in shape: row {odd} (counting from 0) has {sizes[odd]} "
+            f"items, and row 0 has {sizes[0]}. Give every sample the same features."
+        ) from None
+    if not table.ndim or not table.size:
+        raise ValueError(
+            f"{name} must hold at least one sample, one a row, but is a {type(data).__name__} of "
+            f"shape {table.shape}. Pass an array, a list or a pandas frame."
+        )
+    if table.dtype.kind not in "biuf":
+        table = np.asarray(data, object)
+        is_number = np.vectorize(_is_number_or_missing, [bool])(table)
+        _refuse_rows(~is_number, table, name, "is no real number. Encode it as one", columns)
+        table = table.astype(np.float64)
+    if table.dtype.kind == "f":
+        rule = "is missing or infinite. Drop that row, or fill the value in"
+        _refuse_rows(~np.isfinite(table), table, name, rule, columns)
+    return np.ascontiguousarray(table)
+
+
+def _is_number_or_missing(item: Any) -> bool:
+    return item is None or isinstance(item, int | float | np.integer | np.floating | np.bool_)
+
+
+def _refuse_rows(faults: Array, table: Array, name: str, rule: str, columns: Any = None) -> None:
+    if faults.any():
+        row, *rest = place = np.unravel_index(faults.argmax(), faults.shape)
+        where = f"{name}, row {row} (counting from 0)"
+        if len(rest) == 1:
+            where += f", column {rest[0] if columns is None else repr(list(columns)[rest[0]])}"
+        raise ValueError(f"In {where}, {np.asarray(table[place]).item()!r} {rule}.")

@@ -1,0 +1,170 @@
+"""`fit`: epoch after epoch of mini-batch steps."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from autograd_lite import recording
+
+from ..arguments import Seed, generator_from, one_of, whole_number
+from ..checkpoint_file import PathLike
+from ..losses import mse_loss
+from ..module import Module, parts_of
+from ..optimizers import Optimizer
+from ..schedulers import Scheduler
+from .data import LOGITS_LOSSES, Loss, Samples, checked_samples, ends_in_sigmoid, loss_kind
+from .history import History
+from .resuming import Resumption
+from .stepping import Snapshot, Stepper, deferred_interrupt
+from .validation import Validation
+
+
+def fit(
+    model: Module,
+    x: Any,
+    y: Any,
+    *,
+    optimizer: Optimizer,
+    loss: Loss = mse_loss,
+    epochs: int = 1,
+    batch_size: int = 32,
+    scheduler: Scheduler | None = None,
+    validation: tuple[Any, Any] | None = None,
+    shuffle: bool = True,
+    seed: Seed = None,
+    checkpoint: PathLike | None = None,
+    progress: bool = True,
+    jit: bool | str = "auto",
+) -> History:
+    """Train `model` on arrays, lists or pandas frames with one sample a row. Returns the history.
+
+    `seed` fixes the shuffling and dropout. The scheduler steps after each epoch, on the validation
+    loss if there is one. With `checkpoint`, each epoch is saved there, and an existing file is
+    resumed: `epochs` is the total. `jit` is True, False, or "auto" to compile where that works.
+    """
+    epochs, batch_size = (
+        whole_number("epochs", epochs, least=0),
+        whole_number("batch_size", batch_size),
+    )
+    one_of("jit", jit, ("auto", True, False))
+    _check_parts(model, optimizer, loss, scheduler, validation)
+    samples = checked_samples(model, loss, x, y)
+    held_out = (
+        None if validation is None else checked_samples(model, loss, *validation, "validation ")
+    )
+    shuffler, history, resumption = generator_from(seed), History(), None
+    if checkpoint is not None:
+        data = {"training": samples, "validation": held_out}
+        options = {"loss": loss, "batch_size": batch_size, "shuffle": shuffle, "seed": seed}
+        resumption = Resumption(checkpoint, model, optimizer, scheduler, shuffler, data, options)
+        history = resumption.start(epochs)
+    if seed is not None and not history.loss:
+        for part in parts_of(model, np.random.Generator).values():
+            part.bit_generator.state = type(part.bit_generator)(shuffler.integers(2**63)).state
+
+    stepper, snapshot = Stepper(model, loss, optimizer, jit), Snapshot(optimizer)
+    validator = held_out and Validation(held_out, loss, batch_size)
+    batches = math.ceil(len(samples.x) / batch_size)
+    bar = _bar(progress, epochs * batches, len(history.loss) * batches)
+    with bar, _training(model, optimizer), deferred_interrupt() as answer_interrupt:
+        for epoch in range(len(history.loss) + 1, epochs + 1):
+            bar.set_description(f"epoch {epoch}/{epochs}", refresh=False)
+            snapshot.take()
+            order = shuffler.permutation(len(samples.x)) if shuffle else None
+            total, rate = 0.0, optimizer.lr
+            for losses, size in stepper.epoch(samples, order, batch_size):
+                is_first = total == 0 and epoch == 1 and not math.isfinite(losses[0])
+                if not math.isfinite(total := total + sum(losses.tolist()) * size):
+                    raise _divergence(epoch, snapshot, samples, rate, is_first)
+                bar.update(len(losses))
+                answer_interrupt()
+            if (resumption or epoch == epochs) and not snapshot.is_sound():
+                raise _divergence(epoch, snapshot, samples, rate, False)
+
+            history.loss.append(total / len(samples.x))
+            history.lr.append(rate)
+            if validator:
+                val_loss, val_accuracy = validator.measure(model)
+                history.val_loss.append(val_loss)
+                history.val_accuracy += [] if val_accuracy is None else [val_accuracy]
+            if scheduler is not None:
+                scheduler.step((history.val_loss or history.loss)[-1])
+            if resumption:
+                resumption.save(history)
+            bar.set_postfix_str(history.latest(), refresh=False)
+    return history
+
+
+def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validation: Any) -> None:
+    if not isinstance(model, Module) or not isinstance(optimizer, Optimizer):
+        raise TypeError(
+            f"fit takes an nn.Module and an nn.Optimizer, but got {type(model).__name__} and "
+            f"{type(optimizer).__name__}. Write fit(model, x, y, optimizer=nn.Adam(model.parameters()))."
+        )
+    if not callable(loss):
+        raise TypeError(f"loss must be a function such as nn.mse_loss, but is {loss!r}.")
+    if set(model.parameters()).isdisjoint(optimizer._memory.leaves):
+        raise ValueError(
+            "The optimizer holds none of this model's parameters, so nothing would be learned. "
+            "Make a new optimizer from model.parameters()."
+        )
+    if scheduler is not None and getattr(scheduler, "optimizer", None) is not optimizer:
+        raise ValueError("The scheduler does not belong to this optimizer. Make it from this one.")
+    if validation is not None and (
+        not isinstance(validation, tuple | list) or len(validation) != 2
+    ):
+        raise TypeError("validation must be a pair (x, y).")
+    if ends_in_sigmoid(model) and loss_kind(loss) in LOGITS_LOSSES:
+        raise ValueError(
+            f"{loss_kind(loss).__name__} takes logits, but this model ends in a sigmoid, which would "
+            "squash them twice. Build it with output='linear'."
+        )
+
+
+def _bar(progress: bool, total: int, done: int) -> Any:
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(total=total, initial=done, unit="step", disable=not (progress and is_watched))
+
+
+@contextmanager
+def _training(model: Module, optimizer: Optimizer) -> Iterator[None]:
+    """Training mode with clear gradients. Each module gets its own mode back."""
+    resting = [module for module in parts_of(model, Module).values() if not module.training]
+    try:
+        for module in resting:
+            module.training = True
+        model.zero_grad()
+        optimizer.zero_grad()
+        with recording.tracking():
+            yield
+    finally:
+        optimizer.zero_grad()
+        for module in resting:
+            module.training = False
+
+
+def _divergence(
+    epoch: int, snapshot: Snapshot, samples: Samples, rate: float, is_first: bool
+) -> FloatingPointError:
+    snapshot.restore()
+    size = max(float(np.abs(part).max()) for part in samples)
+    if is_first:
+        cause = (
+            "That was before any step, so the model or the loss is at fault, perhaps by a log or a "
+            "root of a negative number: run one batch under ag.detect_anomaly() to find the line."
+        )
+    else:
+        cause = f"The likely cause is too high a learning rate: try {rate / 10:g} for {rate:g}."
+    if size > 100:
+        cause += f" The data reaches {size:g}: scaling it to about 1 may help too."
+    return FloatingPointError(
+        f"The loss or the weights became NaN or infinite in epoch {epoch}. {cause} "
+        "The model is back where that epoch began."
+    )

@@ -1,0 +1,129 @@
+"""One epoch's steps, taken in chunks between which Ctrl-C is answered."""
+
+from __future__ import annotations
+
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+import autograd_lite as ag
+from autograd_lite import recording
+
+from ..module import Module, clear_gradients
+from ..optimizers import Optimizer
+from ..parameters import checked_loss
+from .data import Array, Loss, Samples
+
+# A chunk's samples are gathered into one array that stays in the cache.
+CHUNK_BYTES = 2**20
+CHUNK_SECONDS = 0.05
+
+
+def _step_function(model: Module, loss: Loss, optimizer: Optimizer) -> Callable[..., Any]:
+    others = tuple(set(model.parameters()).difference(optimizer._memory.leaves))
+
+    def step(x: Any, y: Any) -> Any:
+        error = checked_loss(loss(model(x), y))
+        error.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        clear_gradients(others)
+        return error
+
+    return step
+
+
+class Stepper:
+    def __init__(self, model: Module, loss: Loss, optimizer: Optimizer, jit: bool | str) -> None:
+        self._step = self._eager = _step_function(model, loss, optimizer)
+        self._may_fall_back = jit == "auto"
+        self._chunk = 1  # in batches
+        if jit:
+            memory, key = optimizer._memory, (model, loss, *model.parameters())
+            if memory.last_step is None or list(map(id, memory.last_step[0])) != list(map(id, key)):
+                memory.last_step = key, ag.jit(self._eager)
+            self._step = memory.last_step[1]
+
+    def epoch(
+        self, samples: Samples, order: Array | None, size: int
+    ) -> Iterator[tuple[Array, int]]:
+        """For each chunk, the losses of its batches, and the samples in each of them."""
+        total, done = len(samples.x), 0
+        largest = max(CHUNK_BYTES // ((samples.x[0].nbytes + samples.y[0].nbytes) * size), 1)
+        while done < total:
+            size = min(size, total - done)
+            count = min(self._chunk, (total - done) // size)
+            rows = slice(done, done := done + count * size)
+            parts = (a[rows] if order is None else a.take(order[rows], axis=0) for a in samples)
+            batches = [part.reshape(count, size, *part.shape[1:]) for part in parts]
+            start = time.perf_counter()
+            losses = self._steps(batches)
+            fitting = int(count * CHUNK_SECONDS / (time.perf_counter() - start + 1e-9))
+            self._chunk = max(min(fitting, largest), 1)
+            yield losses, size
+
+    def _steps(self, batches: list[Array]) -> Array:
+        try:
+            return recording.repeat(self._step, *batches)  # type: ignore[no-any-return]
+        except ag.JitError as error:
+            if not self._may_fall_back or self._step is self._eager:
+                raise
+            warnings.warn(
+                f"fit cannot compile this model, and trains it eagerly, which is slower. {error}",
+                stacklevel=5,
+            )
+        self._step = self._eager
+        return self._steps(batches)
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[Callable[[], None]]:
+    """Hold a first Ctrl-C back until the given function is called, so that no step is half done."""
+    pressed: list[int] = []
+
+    def answer() -> None:
+        if pressed:
+            raise KeyboardInterrupt
+
+    def note(number: int, frame: Any) -> None:
+        answer()
+        pressed.append(number)
+
+    is_ours = threading.current_thread() is threading.main_thread()
+    if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield answer
+        return
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield answer
+        answer()
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+class Snapshot:
+    """The parameters and the optimizer's state. Keeping their arrays suffices: steps make new ones."""
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        self._leaves, self._cells = optimizer._memory.leaves, optimizer._cells()
+        self.take()
+
+    def take(self) -> None:
+        self._data = [leaf.data for leaf in self._leaves]
+        self._state = [cell.get() for cell in self._cells]
+
+    def restore(self) -> None:
+        for leaf, data in zip(self._leaves, self._data, strict=True):
+            leaf.data = data  # type: ignore[assignment]
+        for cell, data in zip(self._cells, self._state, strict=True):
+            cell.set(data)
+
+    def is_sound(self) -> bool:
+        """Whether the parameters are finite now."""
+        return all(np.isfinite(leaf.data).all() for leaf in self._leaves)

@@ -1,0 +1,53 @@
+"""Loss and accuracy on held-out samples."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import autograd_lite as ag
+
+from ..datasets.labels import accuracy
+from ..losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
+from ..module import Module, evaluating
+from .data import LOGITS_LOSSES, Array, Loss, Samples, loss_kind
+
+_LARGE_BATCH = 1024
+
+
+class Validation:
+    def __init__(self, samples: Samples, loss: Loss, batch_size: int) -> None:
+        self.samples, self.loss = samples, loss
+        # A mean is the same in batches of any size. Another loss is measured as in training.
+        is_mean = loss in (mse_loss, *LOGITS_LOSSES)
+        self.batch_size = max(batch_size, _LARGE_BATCH) if is_mean else batch_size
+        self.has_classes = loss_kind(loss) in LOGITS_LOSSES or _marks_classes(samples.y)
+
+    def measure(self, model: Module) -> tuple[float, float | None]:
+        (x, y), loss, right = self.samples, 0.0, 0.0
+        with evaluating(model):
+            for start in range(0, len(x), self.batch_size):
+                rows = slice(start, start + self.batch_size)
+                outputs, targets = model(x[rows]), y[rows]
+                loss += float(self.loss(outputs, targets)) * len(targets)
+                if self.has_classes:
+                    right += self._accuracy(ag.Tensor(outputs).data, targets) * len(targets)
+        return loss / len(x), right / len(x) if self.has_classes else None
+
+    def _accuracy(self, outputs: Array, y: Array) -> float:
+        if loss_kind(self.loss) is binary_cross_entropy_with_logits:
+            return float(np.mean((outputs > 0) == (y > 0.5)))
+        if loss_kind(self.loss) is cross_entropy:
+            return float(np.mean(outputs.argmax(-1) == y))
+        return accuracy(outputs, y)
+
+
+def _marks_classes(y: Any) -> bool:
+    """Whether `y` is class numbers, one column of 0 and 1, or one-hot rows, which may be softened."""
+    if y.ndim == 1:
+        return bool(y.dtype.kind in "iu" and y.min() >= 0)
+    if y.shape[-1] == 1:
+        return bool(np.isin(y, (0, 1)).all())
+    is_high = y == y.max()
+    return bool((is_high | (y == y.min())).all() and (is_high.sum(-1) == 1).all())
