@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from importlib import resources
 from string import Template
@@ -20,6 +21,14 @@ from .reading import definition, local_slope, names_of, summary
 from .scene import Scene
 
 
+def _page(dot: str, steps: list[dict[str, Any]]) -> str:
+    data = {"steps": steps, "forward": style.FORWARD, "backward": style.BACKWARD}
+    template = resources.files(__package__).joinpath("walkthrough.html").read_text("utf-8")
+    return Template(template).substitute(
+        svg=inline(render(dot, "svg").decode()), data=json.dumps(data).replace("<", "\\u003c")
+    )
+
+
 class Walkthrough:
     """The steps are written at once, so that later changes to the graph do not reach them."""
 
@@ -36,17 +45,8 @@ class Walkthrough:
             if node.inputs:
                 self._forward(node)
         self._backward()
-        self.dot = self.sheet.dot()
-        # The picture outlives the graph.
-        del self.root, self.nodes, self.names, self.sheet
-
-    def page(self) -> str:
-        data = {"steps": self.steps, "forward": style.FORWARD, "backward": style.BACKWARD}
-        template = resources.files(__package__).joinpath("walkthrough.html").read_text("utf-8")
-        return Template(template).substitute(
-            svg=inline(render(self.dot, "svg").decode()),
-            data=json.dumps(data).replace("<", "\\u003c"),
-        )
+        # The page outlives the graph, so it holds no node.
+        self.page = functools.partial(_page, self.sheet.dot(), self.steps)
 
     def _add(
         self, phase: str, lit: list[str], lines: list[str], known: Any = (), **more: Any

@@ -213,7 +213,9 @@ class Case:
                 for factor, is_free in ((1.0, False), (nearest, False), (best, True)):
                     fitted = mistake.fitted + is_free
                     if factor and precision.worst_gap(arrays, expected, factor) <= 1:
-                        if not fitted or precision.digits(arrays, fitted) >= DIGITS_OF_EVIDENCE:
+                        # A fitted rate acts on the hidden layers, so only they can confirm it.
+                        witnesses = arrays[:-1] if mistake.fitted else arrays
+                        if not fitted or precision.digits(witnesses, 1) >= DIGITS_OF_EVIDENCE:
                             slips = len(reading.slips) + bool(mistake.code) + (factor != 1)
                             yield slips + 2 * fitted, reading, mistake, factor
                         break

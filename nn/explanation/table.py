@@ -60,7 +60,7 @@ def as_text(table: Table) -> str:
 
 def as_html(table: Table) -> str:
     def cell(lines: list[str], is_title: bool) -> str:
-        tag, text = "th" if is_title else "td", "<br>".join(map(html.escape, lines))
+        tag, text = "th" if is_title else "td", "<br/>".join(map(html.escape, lines))
         look = "" if is_title else "; font-family: monospace; white-space: pre"
         return f'<{tag} style="text-align: right; padding: 3px 12px{look}">{text}</{tag}>'
 

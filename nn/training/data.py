@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import autograd_lite as ag
 
 from ..arguments import NODES, value_grid
-from ..layers import Embedding, Sequential
+from ..layers import Embedding, Linear, Sequential
 from ..losses import binary_cross_entropy_with_logits, cross_entropy, names_a_class
 from ..mlp import Perceptron
 from ..module import Module, parts_of
@@ -51,9 +51,7 @@ def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "")
     dtype = np.result_type(*(leaf.dtype for leaf in model.parameters()))
     if x.dtype.kind == "f" or not parts_of(model, Embedding):
         x = _cast(x, dtype, x_name)
-        takes_rows = any(
-            np.ndim(getattr(m, "weight", 0)) == 2 for m in parts_of(model, Module).values()
-        )
+        takes_rows = parts_of(model, Linear) or parts_of(model, Perceptron)
         x = x[:, None] if x.ndim == 1 and takes_rows else x
 
     output = model.predict(x[:2]).shape[1:]
@@ -98,7 +96,7 @@ def _table(data: Any, name: str) -> Array:
         missing = data.isna().to_numpy()
         data = np.where(missing, np.nan, data.to_numpy()) if missing.any() else data.to_numpy()
     elif np.ma.isMaskedArray(data):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         table = np.asarray(data)
     except ValueError:

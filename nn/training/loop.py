@@ -19,7 +19,7 @@ from ..losses import mse_loss
 from ..module import Module, parts_of
 from ..optimizers import Optimizer
 from ..schedulers import Scheduler
-from .data import LOGITS_LOSSES, Loss, Samples, checked_samples, ends_in_sigmoid, loss_kind
+from .data import LOGITS_LOSSES, Array, Loss, Samples, checked_samples, ends_in_sigmoid, loss_kind
 from .history import History
 from .resuming import Resumption
 from .stepping import Snapshot, Stepper, deferred_interrupt
@@ -78,17 +78,20 @@ def fit(
             bar.set_description(f"epoch {epoch}/{epochs}", refresh=False)
             snapshot.take()
             order = shuffler.permutation(len(samples.x)) if shuffle else None
-            total, rate = 0.0, optimizer.lr
+            sums: list[Array] = []
+            rate = optimizer.lr
             for losses, size in stepper.epoch(samples, order, batch_size):
-                is_first = total == 0 and epoch == 1 and not math.isfinite(losses[0])
-                if not math.isfinite(total := total + sum(losses.tolist()) * size):
+                if not np.isfinite(losses).all():
+                    is_first = epoch == 1 and not sums and not np.isfinite(losses[0])
                     raise _divergence(epoch, snapshot, samples, rate, is_first)
+                sums.append(losses * (size / len(samples.x)))
                 bar.update(len(losses))
                 answer_interrupt()
             if (resumption or epoch == epochs) and not snapshot.is_sound():
                 raise _divergence(epoch, snapshot, samples, rate, False)
 
-            history.loss.append(total / len(samples.x))
+            # Summed in one go, since the chunks' lengths depend on the clock.
+            history.loss.append(float(np.concatenate(sums).sum()))
             history.lr.append(rate)
             if validator:
                 val_loss, val_accuracy = validator.measure(model)

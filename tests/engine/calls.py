@@ -1,0 +1,70 @@
+"""Calls of every function that is not one elementwise row, written as plain NumPy."""
+
+import re
+import types
+
+import numpy as np
+
+import autograd_lite as ag
+
+# v and u are vectors, A and B matrices, S is positive definite, and T has three axes.
+SHAPES = {"v": (4,), "u": (4,), "A": (3, 4), "B": (4, 2), "S": (4, 4), "T": (2, 3, 4), "c": ()}
+CALLS = """
+np.square(A); np.reciprocal(A); np.clip(A, -0.3, 0.4); np.clip(A, v, None); A % 0.7; A // 0.7 + A
+np.where(A > 0, A, v); np.fabs(A); np.deg2rad(v); +A; abs(A); 2 ** A; c * A; np.copy(A)
+x.softplus(A); x.leaky_relu(A); x.elu(A); x.gelu(A); x.silu(A)
+np.sum(T); T.sum(axis=(0, 2), keepdims=True); np.mean(T, -1); np.max(T, 1); A.min(); np.ptp(A, 0)
+np.prod(A, 0); T.prod(); np.var(A, 1, ddof=1); np.std(T); np.cumsum(A, 1); np.cumsum(A)
+np.cumprod(A, 1); np.linalg.norm(A); np.linalg.norm(v, 1); np.linalg.norm(A, np.inf, axis=1)
+np.linalg.norm(v, 3); np.linalg.norm(A, 1); np.average(A, 1, v * v); np.cov(A); np.nansum(A, 0)
+x.logsumexp(T, (0, 2)); x.softmax(A, 0); x.log_softmax(A, -1); np.add.reduce(A)
+v[np.argmax(u)] * v * u; A[np.argmin(A, 0), 0]; np.sort(A); np.sort(A, None); np.diff(A, 2)
+np.diff(A, axis=0, prepend=0.0); np.trapezoid(A, v); np.polyval(v, A); np.convolve(v, u[:3], "same")
+T.reshape(4, -1); np.reshape(T, (6, 4), order="F"); A.T; T.transpose(1, 2, 0); T.mT; A.flatten()
+np.squeeze(A[None, :, None]); np.expand_dims(A, (0, -1)); np.ravel(A.T); np.swapaxes(T, 0, 2)
+np.moveaxis(T, 0, -1); np.broadcast_to(v, (2, 3, 4)); np.concatenate([A, B.T]); np.stack([v, u], 1)
+np.concatenate([A, v], None); np.hstack([v, c]); np.vstack([A, v]); np.column_stack([B, v])
+np.append(v, c); np.split(A, 2, 1)[1]; np.split(v, [1, 3])[1]; np.flip(T, (0, 2)); np.roll(A, 5)
+np.roll(A, (1, -1), (0, 1)); np.tile(A, (2, 1, 2)); np.repeat(A, [1, 0, 2], 0); np.repeat(v, 2)
+np.pad(A, ((1, 0), (2, 1)), constant_values=3); np.pad(A, 2, "reflect"); np.pad(v, 1, "edge")
+np.diag(v, -1); np.diag(A, 1); np.tril(T); np.triu(A, 1); np.atleast_2d(v); np.zeros_like(A) + A
+np.take_along_axis(A, np.array([[0, 0], [3, 1], [2, 2]]), 1); np.take(A, [1, 1, 7]); sum(A) / len(A)
+T[1]; T[..., ::-2]; T[:, None, 1:, -1]; T[[0, 0], :, [1, 3]]; A[:, np.array([True, False, True, True])]
+T[np.array([[0], [1]]), [0, 2]]; A[()]; A[1:1]; np.full_like(A, 2.0) * A; A.astype(A.dtype)
+A @ B; A @ v; v @ B; v @ u; T @ B; v @ T.mT; T[:, None] @ T.mT; np.dot(T, B); np.dot(A, T.mT)
+np.inner(T, A); np.inner(v, u); np.outer(v, A); np.tensordot(T, A); np.tensordot(T, B, (2, 0))
+np.einsum("ij,jk->ik", A, B); np.einsum("ii", S); np.einsum("...j,j", T, v); np.einsum("ii->i", S)
+np.einsum("bij,jk,k->ib", T, S, v); np.einsum("ij,ij->", A, A); np.einsum("i,j->ji", v, u)
+np.trace(A, 1); np.kron(A, B); np.cross(v[:3], u[1:]); np.vdot(A, A); np.subtract.outer(v, u)
+np.linalg.solve(S, v); np.linalg.solve(S, B); np.linalg.solve(np.stack([S, S @ S]), B)
+np.linalg.inv(S); np.linalg.det(S); np.linalg.det(T[:, :, 1:]); np.linalg.slogdet(-S)[1]
+np.linalg.cholesky(S); np.linalg.matrix_power(S, 3); np.linalg.multi_dot([A, S, B])
+"""
+CALLS = [call.strip() for call in re.split("[;\n]", CALLS.strip())]
+
+
+def _beyond_numpy():
+    from scipy import special
+
+    return types.SimpleNamespace(
+        softplus=lambda x: np.log1p(np.exp(x)),
+        leaky_relu=lambda x: np.maximum(x, 0.01 * x),
+        elu=lambda x: np.where(x > 0, x, np.exp(x) - 1),
+        gelu=lambda x: x * special.ndtr(x),
+        silu=lambda x: x * special.expit(x),
+        logsumexp=special.logsumexp,
+        softmax=special.softmax,
+        log_softmax=special.log_softmax,
+    )
+
+
+def arguments_for(text, dtype=np.float64, *, oracle=False, seed=0):
+    """The call as a function, and its arguments. With `oracle`, SciPy does what NumPy lacks."""
+    names = [name for name in SHAPES if re.search(rf"(?<![.\w\"]){name}\b", text)]
+    rng = np.random.default_rng(seed)
+    arrays = {name: rng.uniform(0.2, 1, s) * rng.choice([-1, 1], s) for name, s in SHAPES.items()}
+    arrays["S"] = arrays["S"] @ arrays["S"].T / 4 + np.eye(4)
+    f = eval(
+        f"lambda {', '.join(names)}: {text}", {"np": np, "x": _beyond_numpy() if oracle else ag}
+    )
+    return f, [np.array(arrays[name], dtype) for name in names]

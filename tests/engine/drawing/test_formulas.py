@@ -1,0 +1,69 @@
+import math
+
+import pytest
+
+import autograd_lite as ag
+from autograd_lite.ops import TABLE, Elementwise
+
+sympy = pytest.importorskip("sympy")
+
+
+def test_the_two_neuron_delta_formulas_hold_symbolically(chain):
+    x, y, w1, w2 = sympy.symbols("x y w1 w2")
+    a1 = 1 / (1 + sympy.exp(-w1 * x))
+    a2 = 1 / (1 + sympy.exp(-w2 * a1))
+    delta2 = 2 * (a2 - y) * a2 * (1 - a2)
+    delta1 = w2 * delta2 * a1 * (1 - a1)
+    E = ag.to_sympy(chain.E)
+    assert sympy.simplify(E.diff(w2) - delta2 * a1) == 0
+    assert sympy.simplify(E.diff(w1) - delta1 * x) == 0
+
+
+@pytest.mark.parametrize(
+    "op", [op for op in TABLE.values() if isinstance(op, Elementwise) and op.public]
+)
+def test_every_row_becomes_a_formula_with_the_same_value(op):
+    leaves = [ag.Value(op.domain[1] * k, label=f"x{k}") for k in (0.9, 0.4)][: len(op.rules)]
+    node = getattr(ag, op.name)(*leaves)
+    number = ag.to_sympy(node).subs({sympy.Symbol(x.label): x.data for x in leaves})
+    assert float(number) == pytest.approx(node.data)
+
+
+def test_leaves_with_one_label_stay_different_symbols():
+    assert len(ag.to_sympy(ag.Value(1, label="w") - ag.Value(2, label="w")).free_symbols) == 2
+
+
+def test_the_chain_rule_of_the_worked_example(chain):
+    rule = ag.chain_rule(chain.E, chain.w1)
+    assert str(rule).splitlines() == [
+        "∂E/∂w1 = ∂E/∂u₁ · ∂u₁/∂a2 · ∂a2/∂z2 · ∂z2/∂a1 · ∂a1/∂z1 · ∂z1/∂w1",
+        "       = (−0.6499) · 1.0000 · 0.2194 · 1.0000 · 0.1966 · 1.0000",
+        "       = −0.0280",
+        "where u₁ = a2 − y",
+    ]
+    assert r"\frac{\partial E}{\partial w_{1}} &=" in rule.latex
+
+
+def test_the_paths_add_up_to_the_derivative():
+    x = ag.Value(2.0, label="50% of x_1")
+    h = x * x
+    rule = ag.chain_rule(h * h + ag.where(x > 0, h, ag.log(-x)), x)
+    assert len(rule.paths) == 6
+    assert sum(math.prod(f.slope for f in path) for path in rule.paths) == rule.value == 36
+    assert r"\text{50\% of x\_1}" in rule.latex
+
+
+def test_large_graphs_and_arrays_are_refused():
+    y = x = ag.Value(1.0)
+    for _ in range(40):
+        y = y * y
+    with pytest.raises(ValueError, match="64 paths"):
+        ag.chain_rule(y, x)
+    with pytest.raises(ValueError, match="5000 terms"):
+        ag.to_sympy(y)
+    with pytest.raises(ValueError, match="at most 200 nodes"):
+        ag.to_sympy(sum([x] * 300))
+    with pytest.raises(ValueError, match="single numbers"):
+        ag.to_sympy(x * [1, 2])
+    with pytest.raises(ValueError, match="output first"):
+        ag.chain_rule(x, y)

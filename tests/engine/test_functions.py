@@ -1,0 +1,92 @@
+"""Plain NumPy code, differentiated as it stands."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import autograd_lite as ag
+
+from .calls import CALLS, arguments_for
+
+every_call = pytest.mark.parametrize("text", CALLS)
+
+
+def with_gradients(f, count):
+    gradients = ag.grad(lambda *args: ag.sum(ag.sin(f(*args))), tuple(range(count)))
+    return lambda *args: [f(*args), *gradients(*args)]
+
+
+@every_call
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_values_and_dtypes_are_numpys_and_nothing_is_shared(text, dtype):
+    oracle, arrays = arguments_for(text, dtype, oracle=True)
+    leaves = [ag.Tensor(x, requires_grad=True) for x in arrays]
+    result, expected = arguments_for(text)[0](*leaves), oracle(*arrays)
+    assert (result.shape, result.dtype) == (np.shape(expected), dtype)
+    assert_allclose(result.data, expected, 300 * np.finfo(dtype).eps, 10 * np.finfo(dtype).eps)
+
+    result.backward(np.ones(result.shape))
+    memory = [result.data, result.grad]
+    for leaf, array in zip(leaves, arrays, strict=True):
+        assert_array_equal(leaf.data, array)
+        assert (leaf.grad.shape, leaf.grad.dtype) == (array.shape, dtype)
+        memory += [leaf.data, leaf.grad]
+    assert not any(np.shares_memory(a, b) for i, a in enumerate(memory) for b in memory[:i])
+
+
+@every_call
+def test_first_and_second_derivatives_are_central_differences(text):
+    f, arrays = arguments_for(text)
+    assert ag.gradcheck(with_gradients(f, len(arrays)), *arrays).max_error < 1e-2
+
+
+@every_call
+def test_compiled_agrees_with_eager_on_new_data(text, backend):
+    f, arrays = arguments_for(text)
+    eager = with_gradients(f, len(arrays))
+    compiled = ag.jit(eager, backend=backend)
+    for seed in range(3):
+        arrays = arguments_for(text, seed=seed)[1]
+        for found, expected in zip(compiled(*arrays), eager(*arrays), strict=True):
+            assert_allclose(found, expected, 1e-10, 1e-12, strict=True)
+
+
+def test_a_mask_from_the_data_works_eagerly():
+    assert_array_equal(ag.grad(lambda x: x[x > 0].sum())(np.array([1.0, -1, 2])), [1, 0, 1])
+
+
+def test_the_determinant_of_a_singular_matrix_has_its_cofactors_as_gradient():
+    assert_allclose(ag.grad(np.linalg.det)(np.array([[1.0, 2], [2, 4]])), [[4, -2], [-2, 1]])
+
+
+def test_a_matrix_with_no_inverse_spoils_only_its_own_place():
+    inverses = ag.inv(ag.Tensor([np.zeros((2, 2)), 2 * np.eye(2)])).data
+    assert np.isnan(inverses[0]).all() and inverses[1, 0, 0] == 0.5
+
+
+def test_an_unsupported_function_names_itself_and_the_line():
+    x = ag.Tensor([1.0, 2.0], requires_grad=True)
+    with pytest.raises(TypeError, match=r"(?s)no operation for numpy.fft.fft.*np.fft.fft\(x\)"):
+        np.fft.fft(x)
+    total = np.zeros(2)
+    with pytest.raises(TypeError, match=r"(?s)a = a \+ x.*total \+= x"):
+        total += x
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ag.Tensor(np.ones((2, 3))) @ np.ones((2, 3)), "3 columns, but the right has 2"),
+        (lambda: ag.Tensor([1, 2]) + np.ones(3), r"\(2,\) and \(3,\)"),
+        (lambda: ag.Tensor(["1.5"]), "the text '1.5'"),
+        (lambda: ag.Value("1.5"), "the text '1.5'"),
+        (lambda: ag.Tensor([1j]), "Complex"),
+        (lambda: ag.Tensor([[1], [1, 2]]), "equal length"),
+        (lambda: ag.Value([1, 2]), "Use a Tensor"),
+        (lambda: ag.einsum("ij,jk", np.ones((2, 3)), np.ones((2, 3))), "axis 'j'"),
+        (lambda: ag.solve(np.ones((2, 3)), np.ones(2)), "square"),
+    ],
+)
+def test_bad_input_names_the_cause(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()

@@ -1,0 +1,149 @@
+"""Each mistake is made here as a student would make it, on random networks."""
+
+import numpy as np
+import pytest
+
+import nn
+
+from ..oracle import sigmoid
+
+
+def by_hand(weights, biases, x, y, mistake=None):
+    """The δ's and weight gradients, with one sample a column."""
+    z, a = [], [x]
+    for w, b in zip(weights, biases, strict=True):
+        z.append(w @ a[-1] + b[:, None])
+        a.append(sigmoid(z[-1]))
+    error, deltas, grads = 2 * (a[-1] - y), [], []
+    error = {"flipped_sign": -1, "missing_factor_2": 0.5, "extra_mean": 1 / y.size}.get(
+        mistake, 1
+    ) * error
+    for i, w in reversed(list(enumerate(weights))):
+        at = a[i + 1] if mistake == "slope_at_activation" else z[i]
+        delta = error if mistake == "missing_slope" else error * sigmoid(at) * sigmoid(-at)
+        deltas.insert(0, delta)
+        grads.insert(0, delta @ a[i].T)
+        w = w - 0.7 * grads[0] if mistake == "updated_weights" else w
+        w = w.T if mistake == "untransposed_weights" and len(w) == len(w.T) else w
+        error = w.T @ (error if mistake == "rashid_shortcut" else delta)
+    if mistake == "reversed_layers":
+        return deltas[::-1], grads[::-1]
+    return deltas, [g.T for g in grads] if mistake == "transposed_gradient" else grads
+
+
+def case(seed, mistake=None, **options):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(3, 6, rng.integers(3, 5))
+    if mistake == "untransposed_weights" or seed % 4 == 0:
+        sizes[:] = sizes[0]
+    model, samples = nn.MLP(sizes, seed=rng), rng.choice([1, 7])
+    state = {name: rng.normal(size=x.shape) for name, x in model.state_dict().items()}
+    model.load_state_dict(state)
+    x, y, arrays = (
+        rng.normal(size=(sizes[0], samples)),
+        rng.random((sizes[-1], samples)),
+        [*state.values()],
+    )
+    explanation = nn.explain(model, x, y, samples="columns", **options)
+    return explanation, *by_hand(arrays[::2], arrays[1::2], x, y, mistake)
+
+
+def rounded(arrays, decimals):
+    return arrays if decimals is None else [x.round(decimals) for x in arrays]
+
+
+every_network = pytest.mark.parametrize("seed", range(12))
+both_precisions = pytest.mark.parametrize("decimals", [None, 4])
+AT_THE_OUTPUT = ["flipped_sign", "missing_factor_2", "extra_mean", "missing_slope"]
+AT_THE_OUTPUT += ["slope_at_activation", "reversed_layers", "transposed_gradient"]
+IN_HIDDEN_LAYERS = ["untransposed_weights", "updated_weights", "rashid_shortcut"]
+
+
+@every_network
+@both_precisions
+def test_a_right_answer_is_ok(seed, decimals):
+    explanation, deltas, grads = case(seed)
+    verdict = explanation.check(
+        deltas=rounded(deltas, decimals),
+        weight_grads=rounded(grads, decimals),
+        bias_grads=rounded([d.sum(1) for d in deltas], decimals),
+        decimals=decimals,
+    )
+    assert verdict and (verdict.ok, verdict.layer, verdict.mistake) == (True, None, None)
+
+
+@every_network
+@both_precisions
+@pytest.mark.parametrize("mistake", AT_THE_OUTPUT + IN_HIDDEN_LAYERS)
+def test_each_mistake_is_named_with_its_layer(seed, decimals, mistake):
+    explanation, deltas, grads = case(seed, mistake)
+    answers = {"weight_grads": grads} | ({} if "gradient" in mistake else {"deltas": deltas})
+    for name, arrays in answers.items():
+        verdict = explanation.check(**{name: rounded(arrays, decimals)}, decimals=decimals)
+        layer = len(grads) - (mistake in IN_HIDDEN_LAYERS)
+        assert (bool(verdict), verdict.mistake, verdict.layer) == (False, mistake, layer), verdict
+
+
+@every_network
+@pytest.mark.parametrize("mistake", IN_HIDDEN_LAYERS)
+@pytest.mark.parametrize("factor", [-0.5, 0.037])
+def test_a_common_constant_is_divided_out_and_the_search_goes_on(seed, mistake, factor):
+    explanation, deltas, _ = case(seed, mistake)
+    verdict = explanation.check(deltas=[factor * d for d in deltas])
+    assert verdict.mistake == mistake and f"{factor} times" in verdict.text
+    assert "cosine" in verdict.text and "length ratio" in verdict.text
+
+
+@every_network
+def test_the_means_missing_one_over_n_is_named(seed):
+    explanation, deltas, _ = case(seed, loss=nn.mse_loss)
+    assert explanation.check(deltas=deltas).mistake == "missing_mean"
+
+
+@every_network
+@both_precisions
+def test_a_slip_of_the_pen_is_located_but_not_named(seed, decimals):
+    explanation, deltas, _ = case(seed)
+    deltas[0][1, 0] += 0.05
+    verdict = explanation.check(deltas=rounded(deltas, decimals), decimals=decimals)
+    assert (verdict.ok, verdict.layer, verdict.mistake) == (False, 1, None)
+    assert "cannot name the cause" in verdict.text
+
+
+@every_network
+@pytest.mark.parametrize(
+    "written", [lambda x: x.round(4), np.vectorize(lambda x: float(f"{x:.5g}"))]
+)
+def test_rounding_that_was_not_declared_is_never_blamed(seed, written):
+    explanation, deltas, _ = case(seed)
+    verdict = explanation.check(deltas=list(map(written, deltas)))
+    assert verdict.mistake is None and "undecided" in verdict.text
+
+
+def test_a_layer_too_small_for_the_decimals_is_undecided():
+    explanation = nn.explain(nn.MLP([1] * 9, seed=0), [1.0], [1.0])
+    verdict = explanation.check(deltas=[x.delta.round(4) for x in explanation.layers], decimals=4)
+    assert (verdict.ok, verdict.mistake) == (False, None) and "too coarse" in verdict.text
+
+
+def test_the_worked_example_on_paper():
+    model = nn.ScalarMLP([1, 1, 1], bias=False)
+    model.load_state_dict({name: [[1.0]] for name in model.state_dict()})
+    check = nn.explain(model, [1.0], [1.0]).check
+    assert check(deltas=[-0.0280, -0.1426], weight_grads=[-0.0280, -0.1042], decimals=4)
+    assert check(a_grads=[[-0.1426], [-0.6500]], decimals=4)
+    assert check(deltas=[0.0140, 0.0713], decimals=4).mistake == "flipped_sign"
+    assert check(deltas=[-0.1426, -0.1426], decimals=4).mistake == "missing_slope"
+    assert check(deltas=[-0.1278, -0.1426], decimals=4).mistake == "rashid_shortcut"
+    assert check(deltas=[-0.0500, -0.1426], decimals=4).mistake is None
+
+
+def test_incomplete_answers_fail():
+    explanation, deltas, _ = case(1)
+    with pytest.raises(ValueError, match="nothing to judge"):
+        explanation.check()
+    for given in ([], deltas[1:], [None, *deltas[1:]]):
+        assert explanation.check(deltas=given).mistake == "missing_layer"
+    assert explanation.check(deltas=[deltas[0] * np.nan, *deltas[1:]]).mistake == "not_finite"
+    assert explanation.check(deltas=[np.ones(99), *deltas[1:]]).mistake == "wrong_shape"
+    assert not explanation.check(deltas=[0 * d for d in deltas])

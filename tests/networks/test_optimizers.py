@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import autograd_lite as ag
+import nn
+
+every_way = pytest.mark.parametrize("how", ["eager", "numpy", "native"])
+
+
+class RMSProp(nn.Optimizer):
+    def __init__(self, params, lr, *, alpha=0.99):
+        super().__init__(params, lr)
+        self.alpha = alpha
+
+    def init_state(self, theta):
+        return (np.zeros_like(theta),)
+
+    def update(self, theta, grad, s):
+        s = self.alpha * s + (1 - self.alpha) * grad**2
+        return theta - self.lr * grad / (np.sqrt(s) + 1e-8), s
+
+
+def stepper(loss, optimizer, how="eager"):
+    def step():
+        loss().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step if how == "eager" else ag.jit(step, backend=how)
+
+
+@every_way
+@pytest.mark.parametrize("kind", [nn.MLP, nn.ScalarMLP])
+@pytest.mark.parametrize(
+    ("ours", "name", "options"),
+    [
+        (nn.SGD, "SGD", {}),
+        (nn.SGD, "SGD", {"momentum": 0.9}),
+        (nn.Adam, "Adam", {"betas": (0.8, 0.99), "eps": 1e-6}),
+        (nn.AdamW, "AdamW", {"weight_decay": 0.1}),
+        (RMSProp, "RMSprop", {}),
+    ],
+)
+def test_a_hundred_steps_match_pytorch(ours, name, options, kind, how):
+    torch = pytest.importorskip("torch")
+    model, rng = kind([2, 3, 2], seed=0), np.random.default_rng(0)
+    x, y = rng.normal(size=(3, 2)), rng.random((3, 2))
+    theirs = w, b, v, c = [torch.tensor(p, requires_grad=True) for p in model.state_dict().values()]
+
+    def their_loss():
+        return (
+            (((torch.tensor(x) @ w.T + b).sigmoid() @ v.T + c).sigmoid() - torch.tensor(y)) ** 2
+        ).mean()
+
+    step = stepper(
+        lambda: nn.mse_loss(model(x), y), ours(model.parameters(), 0.003, **options), how
+    )
+    their_step = stepper(their_loss, getattr(torch.optim, name)(theirs, 0.003, **options))
+    for _ in range(100):
+        step(), their_step()
+    for found, expected in zip(model.state_dict().values(), theirs, strict=True):
+        assert_allclose(found, expected.detach(), rtol=0, atol=1e-10)
+
+
+def path(energy, start, make, steps):
+    theta = ag.Tensor(start, requires_grad=True)
+    step = stepper(lambda: energy(theta), make([theta]))
+    return np.array([theta.data.copy() for _ in range(steps) if not step()])
+
+
+def on_parabola(start, lr, steps=8):
+    return path(lambda theta: theta**2 + 0.5, start, lambda p: nn.SGD(p, lr), steps)
+
+
+def test_step_sizes_on_the_parabola():
+    assert_allclose(on_parabola(3.0, 0.1), 3 * 0.8 ** np.arange(1, 9))
+    assert on_parabola(3.0, 0.5, 1) == 0
+    assert on_parabola(1.0, 1.0).tolist() == [-1, 1] * 4
+    assert_allclose(on_parabola(3.0, 0.05) ** 2, on_parabola(3.0, 0.95) ** 2)
+    assert abs(on_parabola(3.0, 0.99, 999)[-1]) < 1e-6 < 3 < abs(on_parabola(3.0, 1.01)[-1])
+
+
+def test_a_small_step_lowers_the_loss_by_the_rate_times_the_squared_gradient_and_none_more():
+    def energy(theta):
+        return np.sum(np.sin(theta) * [1, 2, 3]) + theta[0] * theta[1]
+
+    start = np.array([0.1, 0.2, 0.3])
+    [end], slope = path(energy, start, lambda p: nn.SGD(p, 1e-6), 1), ag.grad(energy)(start)
+    assert energy(start) - energy(end) == pytest.approx(1e-6 * slope @ slope, rel=1e-4)
+    for other in np.random.default_rng(0).normal(size=(100, 3)):
+        assert energy(start + other * np.linalg.norm(end - start) / np.linalg.norm(other)) > energy(
+            end
+        )
+
+
+def test_momentum_and_adam_leave_a_saddle_at_which_descent_stalls():
+    def steps_to_leave(make):
+        found = path(lambda t: t[0] ** 2 - 0.1 * t[1] ** 2, [1.0, 1e-4], make, 300)
+        return np.sum(np.cumprod(abs(found[:, 1]) < 0.5))
+
+    assert steps_to_leave(lambda p: nn.SGD(p, 0.05)) == 300
+    assert steps_to_leave(lambda p: nn.SGD(p, 0.05, momentum=0.9)) < 200
+    assert steps_to_leave(lambda p: nn.Adam(p, 0.05)) < 20
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1.0, 1e8])
+def test_adams_step_is_about_the_rate_whatever_the_scale(scale):
+    assert_allclose(path(lambda t: scale * t**2, 1.0, nn.Adam, 1), 1 - 1e-3, atol=1e-7)
+
+
+@every_way
+def test_momentum_keeps_its_velocity_when_the_rate_changes(how):
+    optimizer = nn.SGD([theta := ag.Value(0.0)], 1.0, momentum=0.5)
+    step = stepper(lambda: theta * 1, optimizer, how)
+    step()
+    optimizer.lr = 0.1
+    step()
+    assert theta.data == -1 + (0.5 * -1 - 0.1)
+
+
+@every_way
+def test_a_tied_weight_is_stepped_once_and_one_with_no_gradient_not_at_all(how):
+    tied, idle = nn.Parameter([1.0]), nn.Parameter([1.0])
+    stepper(tied.sum, nn.AdamW([tied, idle, tied], 0.5, weight_decay=1.0), how)()
+    assert_allclose([tied.data, idle.data], [[0], [1]], atol=1e-7)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_clipping_shortens_all_gradients_together(compiled):
+    a, b = nn.Parameter([0.0]), ag.Value(0.0)
+    clip = (ag.jit if compiled else lambda f: f)(lambda limit: nn.clip_grad_norm([a, b], limit))
+    a.grad, b.grad = [3.0], 4.0
+    assert (clip(10.0), b.grad, clip(1.0)) == (5, 4, 5)
+    assert_allclose([*a.grad, b.grad], [0.6, 0.8])
+
+
+def optimizer(lr=1.0):
+    return nn.SGD([ag.Value(0.0)], lr)
+
+
+def rates(scheduler, metrics):
+    return [scheduler.step(metric) or scheduler.optimizer.lr for metric in metrics]
+
+
+def test_the_three_schedules():
+    assert rates(nn.ConstantLR(optimizer()), [None] * 2) == [1, 1]
+    cosine = nn.CosineAnnealingLR(optimizer(), 3, eta_min=0.2)
+    assert_allclose(rates(cosine, [None] * 5), [0.8, 0.4, 0.2, 0.2, 0.2])
+    plateau = nn.ReduceLROnPlateau(optimizer(), factor=0.5, patience=1)
+    assert rates(plateau, [-2] * 5) == [1, 1, 0.5, 0.5, 0.25]
+    assert rates(nn.ReduceLROnPlateau(optimizer()), [3] * 7) == [1] * 6 + [0.1]
+
+
+def test_a_cosine_schedule_resumes_in_new_objects():
+    first, second = (nn.CosineAnnealingLR(optimizer(), 10) for _ in range(2))
+    rates(first, [None] * 5)
+    second.load_state_dict(first.state_dict())
+    assert [second.optimizer.lr, *rates(second, [None])] == [0.5, 0.34549150281252633]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: optimizer(-0.1), "not negative"),
+        (lambda: setattr(optimizer(), "lr", np.nan), "finite"),
+        (lambda: nn.SGD([ag.Value(0)], 0.1, momentum=1), "below 1"),
+        (lambda: nn.Adam(nn.MLP([1, 1])), r"model.parameters\(\)"),
+        (lambda: nn.Adam([ag.Value(1) * 2]), "result of multiply"),
+        (lambda: nn.ReduceLROnPlateau(optimizer(), factor=1), "between 0 and 1"),
+    ],
+)
+def test_bad_settings_name_the_cause(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
