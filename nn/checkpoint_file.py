@@ -1,4 +1,4 @@
-"""The checkpoint's format: a safetensors file whose metadata holds a version, JSON and a checksum."""
+"""The checkpoint's format: safetensors, whose metadata holds a version, JSON and a checksum."""
 
 from __future__ import annotations
 

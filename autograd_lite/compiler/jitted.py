@@ -150,7 +150,7 @@ def _runner(program: Program, backend: str) -> Runner:
 
 @contextmanager
 def _collector_off() -> Iterator[None]:
-    """A long recording makes millions of objects, which the collector would walk again and again."""
+    """A long recording makes millions of objects, which the collector would keep walking."""
     was_on = gc.isenabled()
     gc.disable()
     try:

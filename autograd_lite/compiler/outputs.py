@@ -48,7 +48,7 @@ class Outputs:
             self._change_guarded(place, flag)
         self.program.carried = len(self.program.number_results)
         expression = self._expression(result)
-        if self._keeps_guards and isinstance(result, Node) and not result.shape:
+        if self._keeps_guards and isinstance(result, Value | Tensor) and not result.shape:
             self.program.repeatable = recorder.step_of(nodes[0]._data)
         recorder.inputs.check_aliasing()
         self._finish(expression)

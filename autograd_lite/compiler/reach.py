@@ -18,7 +18,8 @@ class Names(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def names_in(code: CodeType) -> Names:
     """The globals and the attributes that `code` names, with the functions inside it."""
-    variables, attributes = [], []
+    variables: list[str] = []
+    attributes: list[str] = []
     for instruction in dis.get_instructions(code):
         if instruction.opcode in dis.hasname:
             is_variable = instruction.opname.endswith(("_GLOBAL", "LOAD_NAME"))

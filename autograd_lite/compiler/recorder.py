@@ -44,7 +44,7 @@ class Recorder:
         del self.inputs, self.guards, self.source, self.steps
 
     def stand_in(self, state: State) -> State:
-        return state if state in self._own else self.inputs.captured_state(state)  # type: ignore[no-any-return]
+        return state if state in self._own else self.inputs.captured_state(state)
 
     def adopt(self, state: Node | Cell) -> None:
         self._own.add(state)
@@ -125,9 +125,9 @@ def _simplified(op: Op, args: Sequence[Any], examples: list[Any]) -> tuple[Op, A
     if float in kinds and int in kinds and kinds <= PYTHON_NUMBERS:
         args = [float(arg) if type(arg) is int else arg for arg in args]
         examples = [float(x) if type(x) is int else x for x in examples]
-    if op is elementwise.power and type(args[1]) in (int, float) and args[1] == 2:
-        if args[0].dtype.kind == "f":
-            return elementwise.multiply, [args[0]] * 2, [examples[0]] * 2
+    is_square = op is elementwise.power and type(args[1]) in (int, float) and args[1] == 2
+    if is_square and args[0].dtype.kind == "f":
+        return elementwise.multiply, [args[0]] * 2, [examples[0]] * 2
     return op, args, examples
 
 

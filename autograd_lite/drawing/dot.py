@@ -41,7 +41,7 @@ def _shortened(text: str) -> str:
 
 @dataclass
 class Sheet:
-    """`grads` is None for no gradient rows. A tracked node that it lacks gets a blank to fill in."""
+    """`grads` is None for no gradient rows. A tracked node that it lacks gets a blank."""
 
     scene: Scene
     values: bool
@@ -90,7 +90,7 @@ class Sheet:
             elif isinstance(item, Node) and source is node and position < len(self.ids) + 2:
                 start, edge = self.ids[source], self.edge_id(item, position)
                 if (item, position) in self.scene.long_edges:
-                    start, text = f"{edge}from", _shortened(self._all_names[node])
+                    start, text = f"{edge}from", _shortened(self._all_names[item.inputs[position]])
                     graph.node(start, table([span(text, size=14)]), style="dotted")
                 graph.edge(start, name, self._slope_label(item, position), id=edge)
             elif source not in drawn:

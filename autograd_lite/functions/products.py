@@ -74,7 +74,7 @@ def outer(a: Any, b: Any) -> Any:
 def tensordot(a: Any, b: Any, axes: int | Sequence[Ints] = 2) -> Any:
     """The sum of products over a's last and b's first so many `axes`, or over two lists of them."""
     a, b = as_operand(a), as_operand(b)
-    pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))  # type: ignore[arg-type, operator]
+    pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     left, right = shape_of(a), shape_of(b)
     of_a, of_b = (
         normalize_axis_tuple(integers(given), len(shape))

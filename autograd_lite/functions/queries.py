@@ -33,17 +33,18 @@ def _of_data(function: Callable[..., Any]) -> None:
     implements(function)(answer)
 
 
+_function: Any
 for _function in (
     *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
     *(np.zeros_like, np.ones_like, np.empty_like),
 ):
-    _of_layout(_function)  # type: ignore[arg-type]
+    _of_layout(_function)
 
 for _function in (
     *(np.allclose, np.isclose, np.array_equal, np.count_nonzero, np.nonzero),
     *(np.flatnonzero, np.argwhere, np.searchsorted, np.digitize),
 ):
-    _of_data(_function)  # type: ignore[arg-type]
+    _of_data(_function)
 
 
 @implements(np.full_like)

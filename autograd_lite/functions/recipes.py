@@ -146,6 +146,7 @@ def _along_first_axis(function: Any) -> Any:
     return lambda a, axis=0, **options: function(a, axis, **options)
 
 
+_ufunc: np.ufunc
 for _ufunc, _method, _function in (
     (np.add, "reduce", reductions.sum),
     (np.multiply, "reduce", reductions.prod),

@@ -129,7 +129,7 @@ def _read_row(line: _Line, layout: Layout) -> NDArray[np.float64]:
             "Mend or delete this line; if the file is cut off, copy it again."
         )
     row = np.array([_number(cells[column]) for column in layout.columns])
-    for place in np.flatnonzero(~_allowed(row)):
+    for place in np.flatnonzero(~_allowed(row)).tolist():
         column = layout.columns[place]
         found = f"holds {cells[column][:40]!r}" if cells[column] else "is empty"
         fix = "Save the pixels unscaled." if place and 0 < row[place] < 1 else "Mend this line."

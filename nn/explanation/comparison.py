@@ -32,6 +32,13 @@ class Precision(NamedTuple):
     def worst_gap(self, given: Sequence[Array], expected: Sequence[Array], factor: float) -> float:
         return max(self.gap(u, factor * v) for u, v in zip(given, expected, strict=True))
 
+    def first_wrong(
+        self, given: Sequence[Array], expected: Sequence[Array], factor: float
+    ) -> int | None:
+        """The layer nearest to the output that does not match, counted from 1."""
+        gaps = (self.gap(u, factor * v) for u, v in zip(given, expected, strict=True))
+        return max((i + 1 for i, gap in enumerate(gaps) if gap > 1), default=None)
+
     def best_factor(self, given: Sequence[Array], expected: Sequence[Array]) -> float:
         """The constant by which `expected` comes nearest to `given`."""
         scales = [self.allowance(u) for u in given]
@@ -41,10 +48,10 @@ class Precision(NamedTuple):
         )
         return float(u @ v / (v @ v))
 
-    def digits(self, given: Iterable[Array], fitted: int) -> float:
-        """How many digits a match explains, beyond the `fitted` constants that were chosen for it."""
+    def digits(self, given: Iterable[Array]) -> float:
+        """How many digits a match explains, beyond the one constant that was chosen to fit."""
         sizes = np.concatenate([np.abs(u).ravel() / (2 * self.allowance(u)) for u in given])
-        return float(np.sort(np.log10(np.maximum(sizes, 1)))[::-1][fitted:].sum())
+        return float(np.sort(np.log10(np.maximum(sizes, 1)))[:-1].sum())
 
 
 def decimals_in(arrays: Sequence[Array]) -> int | None:

@@ -17,8 +17,9 @@ from ..arguments import one_of
 from ..losses import cross_entropy, mse_loss
 from ..mlp import Perceptron
 from . import neurons, table
-from .check import Verdict, judge
+from .check import judge
 from .signals import Signals, measure
+from .verdict import Verdict
 
 
 def explain(
@@ -99,7 +100,7 @@ class Explanation:
         return judge(self._signals, given, self._in_columns, rtol, decimals)
 
     def draw(self, path: str | os.PathLike[str] | None = None) -> Picture:
-        """The network as neurons and weighted arrows, with a and δ. Of a batch, the first sample."""
+        """The neurons with their a and δ, and weighted arrows. Of a batch, the first sample."""
         picture = Picture(neurons.dot(self._signals))
         if path is not None:
             picture.save(path)

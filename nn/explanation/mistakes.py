@@ -1,4 +1,4 @@
-"""The usual ways to get backpropagation wrong, each carried out, so that its numbers can be compared.
+"""The usual ways to get backpropagation wrong, each carried out to give its numbers.
 
 This is the one place in the product that holds the δ formulas.
 """
@@ -71,14 +71,15 @@ def updated_early(signals: Signals, rate: float) -> Numbers:
 
     def send(i: int, delta: Array, a_grad: Array) -> Array:
         step = rate * delta.T @ np.atleast_2d(signals.layers[i - 1].a)
-        return delta @ (signals.weights[i] - step)  # type: ignore[no-any-return]
+        moved: Array = signals.weights[i] - step
+        return delta @ moved
 
     return propagate(signals, send=send)
 
 
 def fixed_mistakes(signals: Signals) -> Iterator[Mistake]:
     last, weights = len(signals.layers) - 1, signals.weights
-    places = {(i,): f"layer {i + 1}" for i in range(last + 1)}
+    places: dict[tuple[int, ...], str] = {(i,): f"layer {i + 1}" for i in range(last + 1)}
     places |= {tuple(range(last)): "the hidden layers"} if last > 1 else {}
     places |= {tuple(range(last + 1)): "every layer"} if last else {}
     for indices, where in places.items():
@@ -90,10 +91,10 @@ def fixed_mistakes(signals: Signals) -> Iterator[Mistake]:
 
     def if_square(i: int, delta: Array, a_grad: Array) -> Array:
         w = weights[i]
-        return delta @ (w.T if len(w) == len(w.T) else w)  # type: ignore[no-any-return]
+        return delta @ (w.T if len(w) == len(w.T) else w)
 
     def misread(i: int, delta: Array, a_grad: Array) -> Array:
-        return delta @ weights[i].reshape(weights[i].T.shape).T  # type: ignore[no-any-return]
+        return delta @ weights[i].reshape(weights[i].T.shape).T
 
     for send in (if_square, misread):
         text = "δ is sent back through W in place of Wᵀ."
@@ -103,6 +104,6 @@ def fixed_mistakes(signals: Signals) -> Iterator[Mistake]:
     for raw in ({last}, set(range(last + 1))):
 
         def shortcut(i: int, delta: Array, a_grad: Array, raw: set[int] = raw) -> Array:
-            return (a_grad if i in raw else delta) @ weights[i]  # type: ignore[no-any-return]
+            return (a_grad if i in raw else delta) @ weights[i]
 
         yield Mistake("rashid_shortcut", text, propagate(signals, send=shortcut))

@@ -46,12 +46,12 @@ def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "")
         lacking = x_name if len(x) < len(y) else y_name
         raise ValueError(
             f"{x_name} has {len(x)} rows and {y_name} has {len(y)}, so {lacking} lacks row "
-            f"{min(len(x), len(y))} (counting from 0). Give one sample a row, and a target for each."
+            f"{min(len(x), len(y))} (counting from 0). Give each row of samples a target."
         )
     dtype = np.result_type(*(leaf.dtype for leaf in model.parameters()))
     if x.dtype.kind == "f" or not parts_of(model, Embedding):
         x = _cast(x, dtype, x_name)
-        takes_rows = parts_of(model, Linear) or parts_of(model, Perceptron)
+        takes_rows = bool(parts_of(model, Linear)) or bool(parts_of(model, Perceptron))
         x = x[:, None] if x.ndim == 1 and takes_rows else x
 
     output = model.predict(x[:2]).shape[1:]
@@ -70,8 +70,8 @@ def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "")
         )
     if ends_in_sigmoid(model) and y.shape[1:] == output and (y.min() < 0 or y.max() > 1):
         warnings.warn(
-            f"{y_name} runs from {y.min():g} to {y.max():g}, but the model ends in a sigmoid, which "
-            "cannot leave (0, 1). Rescale the targets, or build it with output='linear'.",
+            f"{y_name} runs from {y.min():g} to {y.max():g}, but the model ends in a sigmoid, "
+            "which cannot leave (0, 1). Rescale the targets, or build it with output='linear'.",
             stacklevel=3,
         )
     return Samples(x, y)

@@ -13,7 +13,7 @@ from autograd_lite.extras import import_extra
 class History:
     """One number an epoch in each list. `loss` averages the batches, and `lr` is the rate used.
 
-    `val_loss` is empty without validation data, and `val_accuracy` also if the targets are no classes.
+    `val_loss` is empty without validation data. `val_accuracy` also needs targets that are classes.
     """
 
     loss: list[float] = field(default_factory=list)

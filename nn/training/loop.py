@@ -109,7 +109,7 @@ def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validati
     if not isinstance(model, Module) or not isinstance(optimizer, Optimizer):
         raise TypeError(
             f"fit takes an nn.Module and an nn.Optimizer, but got {type(model).__name__} and "
-            f"{type(optimizer).__name__}. Write fit(model, x, y, optimizer=nn.Adam(model.parameters()))."
+            f"{type(optimizer).__name__}. Pass optimizer=nn.Adam(model.parameters()), say."
         )
     if not callable(loss):
         raise TypeError(f"loss must be a function such as nn.mse_loss, but is {loss!r}.")
@@ -126,8 +126,8 @@ def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validati
         raise TypeError("validation must be a pair (x, y).")
     if ends_in_sigmoid(model) and loss_kind(loss) in LOGITS_LOSSES:
         raise ValueError(
-            f"{loss_kind(loss).__name__} takes logits, but this model ends in a sigmoid, which would "
-            "squash them twice. Build it with output='linear'."
+            f"{loss_kind(loss).__name__} takes logits, but this model ends in a sigmoid, which "
+            "would squash them twice. Build it with output='linear'."
         )
 
 

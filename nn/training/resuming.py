@@ -48,10 +48,9 @@ class Resumption:
         self.optimizer, self.scheduler = optimizer, scheduler
         self.fixed = {name: _described(option) for name, option in options.items()}
         for role, samples in data.items():
-            for name in Samples._fields:
-                array = samples and getattr(samples, name)
-                text = samples and f"of shape {array.shape} and checksum {digest({'': array})[:12]}"
-                self.fixed[f"{role} {name}"] = text
+            for name, array in samples._asdict().items() if samples else ():
+                checksum = digest({"": array})[:12]
+                self.fixed[f"{role} {name}"] = f"of shape {array.shape} and checksum {checksum}"
         self.first_settings = self._settings()
 
     def _settings(self) -> dict[str, Any]:

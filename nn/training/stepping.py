@@ -108,7 +108,7 @@ def deferred_interrupt() -> Iterator[Callable[[], None]]:
 
 
 class Snapshot:
-    """The parameters and the optimizer's state. Keeping their arrays suffices: steps make new ones."""
+    """The parameters and the optimizer's state. A step leaves arrays that are held alone."""
 
     def __init__(self, optimizer: Optimizer) -> None:
         self._leaves, self._cells = optimizer._memory.leaves, optimizer._cells()
@@ -120,7 +120,7 @@ class Snapshot:
 
     def restore(self) -> None:
         for leaf, data in zip(self._leaves, self._data, strict=True):
-            leaf.data = data  # type: ignore[assignment]
+            leaf.data = data
         for cell, data in zip(self._cells, self._state, strict=True):
             cell.set(data)
 

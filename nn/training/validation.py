@@ -44,7 +44,7 @@ class Validation:
 
 
 def _marks_classes(y: Any) -> bool:
-    """Whether `y` is class numbers, one column of 0 and 1, or one-hot rows, which may be softened."""
+    """Whether `y` is class numbers, one column of 0 and 1, or one-hot rows, even softened."""
     if y.ndim == 1:
         return bool(y.dtype.kind in "iu" and y.min() >= 0)
     if y.shape[-1] == 1:

@@ -29,7 +29,8 @@ np.roll(A, (1, -1), (0, 1)); np.tile(A, (2, 1, 2)); np.repeat(A, [1, 0, 2], 0); 
 np.pad(A, ((1, 0), (2, 1)), constant_values=3); np.pad(A, 2, "reflect"); np.pad(v, 1, "edge")
 np.diag(v, -1); np.diag(A, 1); np.tril(T); np.triu(A, 1); np.atleast_2d(v); np.zeros_like(A) + A
 np.take_along_axis(A, np.array([[0, 0], [3, 1], [2, 2]]), 1); np.take(A, [1, 1, 7]); sum(A) / len(A)
-T[1]; T[..., ::-2]; T[:, None, 1:, -1]; T[[0, 0], :, [1, 3]]; A[:, np.array([True, False, True, True])]
+T[1]; T[..., ::-2]; T[:, None, 1:, -1]; T[[0, 0], :, [1, 3]]
+A[:, np.array([True, False, True, True])]
 T[np.array([[0], [1]]), [0, 2]]; A[()]; A[1:1]; np.full_like(A, 2.0) * A; A.astype(A.dtype)
 A @ B; A @ v; v @ B; v @ u; T @ B; v @ T.mT; T[:, None] @ T.mT; np.dot(T, B); np.dot(A, T.mT)
 np.inner(T, A); np.inner(v, u); np.outer(v, A); np.tensordot(T, A); np.tensordot(T, B, (2, 0))

@@ -135,7 +135,7 @@ success:
 
 
 class DriverKernel(NamedTuple):
-    """Gives 0; or −i, having done nothing, if the i-th array misfits; or i if the i-th call fails."""
+    """Gives 0; or −i, having done nothing, if array i misfits; or i if call i fails. From 1."""
 
     head: int = object.__basicsize__
     items: int = tuple.__basicsize__

@@ -99,7 +99,7 @@ class Executable:
         )
 
     def _stages_of(self, stages: Sequence[Call | Task]) -> list[Any]:
-        """Each stretch of calls as a job's address and its messages, and each task as a function."""
+        """A job's address and messages for each stretch of calls, and a function for each task."""
         result: list[Any] = []
         # The first is always a job, since that checks the arrays.
         if not stages or not isinstance(stages[0], Call):
@@ -129,7 +129,7 @@ class Executable:
         return everything, fresh, self._unpack()
 
     def _refitted(self, arrays: tuple[Array, ...], position: int) -> tuple[Array, ...]:
-        """`arrays`, with a dense copy of one that is strided, misaligned or in another byte order."""
+        """`arrays`, with a dense copy of one that is strided, misaligned or byte-swapped."""
         array, dense = arrays[position], np.empty(*self._layouts[position])
         if array.shape != dense.shape or array.dtype.newbyteorder("=") != dense.dtype:
             raise ValueError(

@@ -50,7 +50,7 @@ def _families(tasks: Sequence[Task]) -> dict[Buffer, Buffer]:
 
 
 def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
-    """Going backwards, each task joins a later group if no reader of its result comes before that."""
+    """Going backwards, each task joins a later group unless a reader of it comes before that."""
     groups: list[Group] = []
     family = _families(tasks)
     latest: dict[Buffer, Group] = {}  # for each family, the group that was started last

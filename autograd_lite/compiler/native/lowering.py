@@ -1,4 +1,4 @@
-"""From steps to tasks. Reshapes, transposes, broadcasts and slices become strides, and cost nothing."""
+"""From steps to tasks. Reshapes, transposes, broadcasts and slices become mere strides."""
 
 from __future__ import annotations
 
@@ -82,9 +82,9 @@ class Lowering:
         if 0 not in step.shape and all(0 not in arg.shape for arg in args):
             if operation := operation_for(step):
                 return self._elementwise(step, operation, operands)
-            if TABLE.get(op.name) is op and all(is_supported(s.dtype) for s in (step, *args)):
-                if view := self._structured(step, operands):
-                    return view
+            fits = TABLE.get(op.name) is op and all(is_supported(s.dtype) for s in (step, *args))
+            if fits and (view := self._structured(step, operands)):
+                return view
         target = Buffer(step.shape, step.dtype).whole()
         self.tasks.append(Host(step, operands, target))
         return target

@@ -42,7 +42,7 @@ def host() -> Target:
 
 
 class Kernel(Hashable, Protocol):
-    """A description of one function, `i64 kernel(ptr bases, ptr table)`, which gives 0 if all is well.
+    """Describes one function, `i64 kernel(ptr bases, ptr table)`, which gives 0 if all is well.
 
     `table` holds a (slot, offset) pair for each operand, whose address is `bases[slot] + offset`.
     """

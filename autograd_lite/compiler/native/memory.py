@@ -48,7 +48,7 @@ class Register(Buffer):
 
 
 class View(NamedTuple):
-    """Elements of a buffer. `start` and `strides` count elements; an axis of size 1 has stride 0."""
+    """Elements of a buffer. `start` and `strides` count elements. Size 1 has stride 0."""
 
     buffer: Buffer
     start: int
@@ -122,7 +122,7 @@ class View(NamedTuple):
 
 
 class Arena:
-    """Hands out offsets. The room of a buffer that is no longer needed goes to the next of its size."""
+    """Hands out offsets. A released buffer's room goes to the next one of its size."""
 
     def __init__(self) -> None:
         self.size = 0

@@ -87,8 +87,9 @@ class Schedule:
 
         copies = []
         for old, new in zip(self.lowered.inputs, self.lowered.new_state, strict=False):
-            if (i := writers.get(new)) is None:
+            if new not in writers:
                 continue  # it is empty
+            i = writers[new]
             last_read, group = max(readers[old], default=-1), groups[i]
             is_pointwise = type(group.tasks[0]) is Map and old not in group.foreign
             is_pointwise = is_pointwise and not (
@@ -120,7 +121,7 @@ class Schedule:
         elif type(task) is Map:
             self._add_maps(group)
         elif type(task) is Product:
-            self._add_product(task.how, *task.operands, task.target)
+            self._add_product(task.how, task.operands[0], task.operands[1], task.target)
         elif type(task) is Reduce:
             self._add_reduction(task)
         elif type(task) is Check:

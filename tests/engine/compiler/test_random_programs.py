@@ -120,7 +120,7 @@ def laid_out(rng, array):
     return array
 
 
-def history(seed, compile):
+def history(seed, compile, followed=()):
     rng, numbers = random.Random(-seed), np.random.default_rng(seed)
     sizes = rng.sample(SIZES[seed % 5 != 0 :], 3)
     dtype = np.float32 if seed % 3 == 0 else np.float64
@@ -134,20 +134,19 @@ def history(seed, compile):
         arrays = [laid_out(rng, np.array(numbers.normal(size=s), dtype)) for s in shapes[3:]]
         if seed % 7 == 0:
             arrays[1] = leaves[0].data if call % 2 else arrays[0]
-        yield from (getattr(x, "_data", x) for x in f(*arrays, numbers.normal()))
-        for leaf in leaves:
-            yield np.array(leaf.data)
-            yield np.array(np.nan if leaf.grad is None else leaf.grad)
-
-
-def compare(seed, backend):
-    compiled = list(history(seed, lambda f: ag.jit(f, backend=backend)))
-    tolerance = 2e-3 if seed % 3 == 0 else 1e-9
-    for found, expected in zip(compiled, list(history(seed, lambda f: f)), strict=True):
-        assert type(found) is type(expected)
-        np.testing.assert_allclose(found, expected, tolerance, tolerance, strict=True)
+        results = [getattr(x, "_data", x) for x in f(*arrays, numbers.normal())]
+        grads = [np.array(np.nan if leaf.grad is None else leaf.grad) for leaf in leaves]
+        yield [np.array(leaf.data) for leaf in leaves] + grads + results
+        # Some programs are chaotic, so each call starts from the state that the other run had.
+        for leaf, data in zip(leaves, followed[call] if followed else (), strict=False):
+            leaf.data = data
 
 
 @pytest.mark.parametrize("seed", range(1, COUNT + 1))
 def test_a_random_program_matches_eager(seed, backend):
-    compare(seed, backend)
+    compiled = list(history(seed, lambda f: ag.jit(f, backend=backend)))
+    tolerance = 2e-3 if seed % 3 == 0 else 1e-9
+    for call, eager in zip(compiled, history(seed, lambda f: f, compiled), strict=True):
+        for found, expected in zip(call, eager, strict=True):
+            assert type(found) is type(expected)
+            np.testing.assert_allclose(found, expected, tolerance, tolerance, strict=True)

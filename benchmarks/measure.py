@@ -1,0 +1,101 @@
+"""One measurement in this process, printed as JSON. `run.py` starts it."""
+
+import gc
+import json
+import sys
+import time
+import tracemalloc
+
+import networks
+import numpy as np
+import scalars
+from workloads import NETWORKS, batches, median_time
+
+
+def network(name, contender, dtype):
+    work = NETWORKS[name]
+    found = []
+    for run in networks.CONTENDERS[contender](work, *batches(work, dtype)):
+        loss = run()
+        found.append({"outcome": [loss], "time": median_time(run) / work.steps})
+    return min(found, key=lambda form: form["time"])
+
+
+def first_call(name):
+    import autograd_lite.compiler  # noqa: F401
+
+    x, y = batches(NETWORKS[name], np.float32)
+    [run] = networks.ours(NETWORKS[name], x[:1], y[:1], "native")
+    start = time.perf_counter()
+    run()
+    return {"time": time.perf_counter() - start}
+
+
+def scalar(contender):
+    start, run = time.perf_counter(), scalars.CONTENDERS[contender]()
+    value, gradient = run()
+    first = time.perf_counter() - start
+    times = []
+    for _ in range(9):
+        # With the collector off, micrograd's graphs stay. Clearing them is not counted.
+        if not gc.isenabled():
+            gc.collect()
+        repeats = 200 if times and times[0] < 0.01 else 1
+        start = time.perf_counter()
+        for _ in range(repeats):
+            run()
+        times.append((time.perf_counter() - start) / repeats)
+    gc.collect()
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    outcome = [value, *gradient]
+    return {"outcome": outcome, "time": np.median(times), "first": first, "bytes": peak}
+
+
+def chain(nodes, how):
+    """Euler steps of y′ = −ky², with three nodes each: forward and backward."""
+    import autograd_lite as ag
+
+    def decay(k, steps=int(nodes) // 3):
+        y, rate = 1.0, k / steps
+        for _ in range(steps):
+            y = y - rate * (y * y)
+        return y
+
+    f = (
+        ag.jit(ag.value_and_grad(decay))
+        if how == "jit"
+        else lambda k: decay(ag.Value(k)).backward()
+    )
+    before, start = _resident("VmRSS"), time.perf_counter()
+    f(0.5)
+    first, peak = time.perf_counter() - start, _resident("VmHWM") - before
+    return {"first": first, "bytes": peak, "time": median_time(lambda: f(0.5), 0.5, 3)}
+
+
+def long_run(backend):
+    """How much the process grows over 100,000 steps."""
+    work = NETWORKS["tiny"]
+    [run] = networks.ours(work, *batches(work, np.float32), backend or None)
+    run()
+    before = _resident("VmRSS")
+    for _ in range(100_000 // work.steps):
+        run()
+    return {"bytes": _resident("VmRSS") - before}
+
+
+def fixed_cost():
+    import autograd_lite as ag
+
+    f, x = ag.jit(lambda x: x * 2), np.ones(4)
+    return {"time": median_time(lambda: [f(x) for _ in range(1000)], 0.5) / 1000}
+
+
+def _resident(field):
+    with open("/proc/self/status") as status:
+        return next(1024 * int(line.split()[1]) for line in status if line.startswith(field))
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,143 @@
+"""Measure autograd_lite beside its peers, each in its own process, and print Markdown tables.
+
+Needs Linux and `pip install ".[fast,peers]"`. Run it with nothing else running.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from workloads import NETWORKS
+
+COMPILED = ("jit", "fit", "PyTorch", "JAX", "scan")
+IMPORT_TIMER = "import numpy, time; t = time.perf_counter(); import autograd_lite, nn; print(time.perf_counter() - t)"  # noqa: E501
+
+
+def output_of(*arguments):
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(arguments)} failed:\n{done.stderr[-2000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def measure(*arguments):
+    return output_of(str(Path(__file__).with_name("measure.py")), *arguments)
+
+
+def race(contenders, arguments, rounds, rtol):
+    """Each contender's median round. The rounds take turns, so that a slow spell hits them all."""
+    runs = [{name: measure(*arguments(name)) for name in contenders} for _ in range(rounds)]
+    reference = runs[0][contenders[0]]["outcome"]
+    for name, found in runs[0].items():
+        if not np.allclose(found["outcome"], reference, rtol, 1e-12):
+            sys.exit(f"{name} reached {found['outcome'][0]}, but {contenders[0]} {reference[0]}.")
+    return {
+        name: sorted((run[name] for run in runs), key=lambda found: found["time"])[rounds // 2]
+        for name in contenders
+    }
+
+
+def duration(seconds):
+    scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def heading(title, *columns):
+    print(f"\n{title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def steps(title, names, contenders, dtype, rounds):
+    """A table of times a step. In brackets: a peer's time over the first contender's."""
+    heading(title, "network", *contenders, "loss")
+    for name in names:
+        found = race(contenders, lambda who, n=name: ("network", n, who, dtype), rounds, 1e-3)
+        ours = found[contenders[0]]
+        cells = [
+            duration(x["time"])
+            + (
+                ""
+                if who.startswith(("jit", "fit", "eager"))
+                else f" ({x['time'] / ours['time']:.2f}×)"
+            )
+            for who, x in found.items()
+        ]
+        row(str(NETWORKS[name]), *cells, f"{ours['outcome'][0]:.5f}")
+
+
+def compiled(names, rounds):
+    steps("Compiled, float32", names, COMPILED, "float32", rounds)
+
+
+def float64(names, rounds):
+    names = [name for name in names if "odd" not in name]
+    steps("Compiled, float64", names, ("jit", "PyTorch", "scan"), "float64", rounds)
+
+
+def eager(names, rounds):
+    names = [name for name in names if name in ("one-image", "tiny", "mnist")]
+    contenders = "eager", "jit on NumPy", "PyTorch", "autograd"
+    steps("Without llvmlite, float32", names, contenders, "float32", rounds)
+
+
+def scalar(names, rounds):
+    from scalars import CONTENDERS
+
+    heading("A graph of scalars", "engine", "time", "first call", "memory of a call")
+    for name, found in race(list(CONTENDERS), lambda who: ("scalar", who), rounds, 1e-9).items():
+        row(
+            name,
+            duration(found["time"]),
+            duration(found["first"]),
+            f"{found['bytes'] / 1e6:.1f} MB",
+        )
+
+
+def costs(names, rounds):
+    heading("A deep chain", "how", "nodes", "time", "first call", "peak memory")
+    for how in ("eager", "jit"):
+        for nodes in (100_000, 1_000_000):
+            found = measure("chain", str(nodes), how)
+            times = duration(found["time"]), duration(found["first"])
+            row(how, f"{nodes:,}", *times, f"{found['bytes'] / 1e6:.0f} MB")
+    heading("Fixed costs", "what", "cost")
+    imports = statistics.median(output_of("-c", IMPORT_TIMER) for _ in range(9))
+    row("importing both packages, after NumPy", duration(imports))
+    row("calling a compiled `x * 2`", duration(measure("fixed_cost")["time"]))
+    slowest = max(measure("first_call", name)["time"] for name in names)
+    row(
+        "recording and compiling the slowest network, llvmlite's import included", duration(slowest)
+    )
+    for backend in ("native", ""):
+        growth = measure("long_run", backend)["bytes"]
+        row(f"growth over 100,000 {backend or 'eager'} steps", f"{growth / 1e6:.2f} MB")
+
+
+def main():
+    tables = {f.__name__: f for f in (compiled, float64, eager, scalar, costs)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", help="the MNIST folder; without it, inputs are random")
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
+    parser.add_argument("--rounds", type=int, default=1, help="processes for each measurement")
+    options = parser.parse_args()
+    if options.data:
+        os.environ["MNIST_DIR"] = options.data
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    print(f"Wide inputs are {'MNIST' if os.environ.get('MNIST_DIR') else 'random numbers'}.")
+    for name in options.tables:
+        tables[name](options.networks, options.rounds)
+
+
+if __name__ == "__main__":
+    main()
