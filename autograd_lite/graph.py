@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from types import MappingProxyType
 from typing import Any
 
+from .modes import engine_lock
 from .ops.table import Op, Params
 
 NO_PARAMS: Params = MappingProxyType({})
@@ -60,7 +61,7 @@ class Node:
     which is much quicker than a tuple. Elsewhere `_first` is None and `_second` is the tuple.
     """
 
-    __slots__ = ("_data", "_first", "_grad", "_op", "_second", "_stamp", "label")
+    __slots__ = ("_data", "_first", "_grad", "_mark", "_op", "_second", "_stamp", "label")
 
     _data: Any
     _grad: Any
@@ -68,6 +69,7 @@ class Node:
     _first: Any
     _second: Any
     _stamp: int
+    _mark: object  # the latest walk to have reached it
     label: str | None
 
     @property
@@ -96,24 +98,39 @@ class Node:
 def topological_order(*roots: Node) -> list[Node]:
     """The tracked nodes that lead to `roots`, each after all of its inputs."""
     order: list[Node] = []
-    seen: set[Node] = set()
-    # A None on the stack says that the node beneath it has had its inputs visited.
-    stack: list[Any] = list(reversed(roots))
-    pop = stack.pop
-    while stack:
-        node = pop()
-        if node is None:
-            order.append(pop())
-        elif node._op is not None and node not in seen:
-            seen.add(node)
-            first, second = node._first, node._second
-            if first is None:
-                stack += (node, None, *reversed(second))
-            elif second is None:
-                stack += (node, None, first)
-            else:
-                stack += (node, None, second, first)
+    walk = object()
+    with engine_lock:
+        for root in roots:
+            if root._op is not None and root._mark is not walk:
+                _descend(root, walk, order)
     return order
+
+
+def _descend(node: Any, walk: object, order: list[Node]) -> None:
+    """Go down to an input that has not been reached. If there is none, the node is next in order."""
+    path: list[Any] = [None]
+    unvisited: dict[Node, Any] = {}  # for the nodes on the path that keep a tuple
+    node._mark = walk
+    while node is not None:
+        x = node._first
+        if x is None:
+            for x in (rest := unvisited.pop(node, None) or iter(node._second)):
+                if x._mark is not walk and x._op is not None:
+                    unvisited[node] = rest
+                    break
+            else:
+                x = None
+        elif x._mark is walk or x._op is None:
+            x = node._second
+            if x is not None and (x._mark is walk or x._op is None):
+                x = None
+        if x is None:
+            order.append(node)
+            node = path.pop()
+        else:
+            x._mark = walk
+            path.append(node)
+            node = x
 
 
 def downstream(order: Iterable[Node], is_source: Callable[[Node], bool]) -> set[Node]:

@@ -29,6 +29,9 @@ def apply(op: Op, /, *args: Any, **params: Any) -> Any:
 
 # The maths namespace that rules are written against.
 xp = SimpleNamespace(**{name: functools.partial(apply, op) for name, op in TABLE.items()})
+# The same for plain arrays alone, and for Python floats alone, with nothing in between.
+kernels = SimpleNamespace(**{name: op.forward for name, op in TABLE.items()})
+floats = SimpleNamespace(**{n: op.scalar for n, op in TABLE.items() if isinstance(op, Elementwise)})
 
 
 def as_operand(x: Any) -> Any:

@@ -42,6 +42,10 @@ class Primitive(Op):
         super().__init__(str(name), self._checked_forward, *rules, listed=False)
         self.users_forward = forward
 
+    def compute(self, args: Sequence[Any], params: Params) -> Any:
+        with np.errstate(all="ignore"):  # the user's code keeps its other context variables
+            return self.forward(*args)
+
     def _checked_forward(self, *args: Any) -> Any:
         result = self.users_forward(*map(_private, args))
         if result is None or isinstance(result, tuple):

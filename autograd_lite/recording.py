@@ -7,8 +7,9 @@ hook here just does the plain thing.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from sys import getrefcount
 from typing import Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
@@ -135,6 +136,10 @@ class Live(ArrayOperand):
     __ixor__ = _in_place(logic.bitwise_xor)
 
 
+def is_recording() -> bool:
+    return bool(switches) and mode.recorder is not None
+
+
 def is_live(data: Any) -> bool:
     return type(data) is Live
 
@@ -191,8 +196,19 @@ def store(leaf: Node, data: Any) -> None:
     """Assign `leaf.data` without the copy. Nothing else may hold `data`."""
     leaf = current(leaf)
     leaf._data = conformed(data, leaf._data)
-    clock.now += 1
-    leaf._stamp = clock.now
+    stamp([leaf])
+
+
+def stamp(leaves: Iterable[Node]) -> None:
+    """Note that the data of `leaves` has changed."""
+    clock.now = now = clock.now + 1
+    for leaf in leaves:
+        leaf._stamp = now
+
+
+def is_unshared(holder: Node | Cell) -> bool:
+    """Whether nobody else holds or views this array, so that overwriting it goes unnoticed."""
+    return getrefcount(holder._data) == 2 and holder._data.base is None
 
 
 class Cell:

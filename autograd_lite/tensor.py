@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .graph import LEAF, NO_PARAMS, Node
-from .modes import mode, no_grad
+from .graph import LEAF, NO_PARAMS, Node, clock
+from .modes import mode, no_grad, switches
 from .operand import ArrayOperand, apply, as_operand, xp
 from .ops import Op, elementwise
+from .ops.elementwise import item
 from .ops.table import Params, shape_of
-from .recording import Live, current, example_of
-from .variable import FLOAT32, FLOAT64, Variable, data_of, is_number, untracked_data
+from .recording import Live, born, current, example_of
+from .variable import FLOAT32, FLOAT64, Variable, data_of, is_number, literal, untracked_data
+
+_FLOATS = (FLOAT32, FLOAT64)
 
 
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
@@ -72,8 +75,36 @@ class Tensor(Variable, ArrayOperand):
         inputs: tuple[Node, ...] = (),
         params: Params = NO_PARAMS,
     ) -> Self:
+        self._data = data
+        self._grad = self._first = self.label = self._mark = None
+        self._op = op
+        self._second = inputs
         self._params = params
-        return Variable._fill(self, data, op, inputs)
+        self._stamp = clock.now
+        return born(self) if switches else self
+
+    def _apply(self, op: Op, args: Sequence[Any], params: Params) -> Any:
+        """`Variable._apply`, written out for the usual arguments, which need no conversion."""
+        if (switches and (mode.recorder or mode.origins is not None)) or not op.rules or op is item:
+            return Variable._apply(self, op, args, params)
+        data, tracked, has_literals = [], False, False
+        for arg in args:
+            if isinstance(arg, Tensor):
+                data.append(arg._data)
+                tracked = tracked or arg._op is not None
+            elif type(arg) is float or (type(arg) is np.ndarray and arg.dtype in _FLOATS):
+                data.append(arg)
+                has_literals = True
+            else:
+                return Variable._apply(self, op, args, params)
+        result = op.compute(data, params)
+        if type(result) is not np.ndarray or result.base is not None:
+            result = self._own(result)
+        if not tracked or (switches and not mode.grad):
+            return object.__new__(Tensor)._fill(result)
+        if has_literals:
+            args = [x if isinstance(x, Tensor) else literal(x, result, True) for x in args]
+        return object.__new__(Tensor)._fill(result, op, tuple(args), params)
 
     @staticmethod
     def _own(result: Any) -> Any:
@@ -102,6 +133,14 @@ class Tensor(Variable, ArrayOperand):
                 f"{shape_of(data)}. Reshape it, or make a new Tensor."
             )
         return xp.astype(data, dtype=self.dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._data.shape  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._data.dtype  # type: ignore[no-any-return]
 
     @property
     def data(self) -> NDArray[Any]:

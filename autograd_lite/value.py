@@ -16,19 +16,22 @@ from .variable import FLOAT64, Variable, untracked_data
 new = object.__new__
 
 
-def _binary(op: Elementwise, *, reflected: bool = False) -> Callable[[Any, Any], Any]:
+def _constant(number: float) -> Value:
+    node = new(Value)
+    node._data, node._grad, node._stamp, node._second = float(number), 0.0, LITERAL, ()
+    node._op = node._first = node.label = node._mark = None
+    return node
+
+
+def _binary(op: Elementwise) -> Callable[[Any, Any], Any]:
     """An operator. It is `apply`, written out for two floats in the default mode."""
     kernel = op.scalar
 
     def method(x: Value, y: Any) -> Any:
         if type(y) is not Value:
             if switches or (type(y) is not float and type(y) is not int):
-                y = as_operand(y)
-                return apply(op, y, x) if reflected else apply(op, x, y)
-            y = new(Value)._fill(float(y))
-            y._stamp = LITERAL
-        if reflected:
-            x, y = y, x
+                return apply(op, x, as_operand(y))
+            y = _constant(y)
         if switches or (x._op is None and y._op is None):
             return apply(op, x, y)
         out = new(Value)
@@ -41,17 +44,37 @@ def _binary(op: Elementwise, *, reflected: bool = False) -> Callable[[Any, Any],
         out._first = x
         out._second = y
         out._stamp = clock.now
-        out.label = None
+        out.label = out._mark = None
         return out
 
     return method
 
 
+def _reflected(op: Elementwise) -> Callable[[Any, Any], Any]:
+    forward = _binary(op)
+
+    def method(y: Value, x: Any) -> Any:
+        if switches or (type(x) is not float and type(x) is not int):
+            return apply(op, as_operand(x), y)
+        return forward(_constant(x), y)
+
+    return method
+
+
 def _unary(op: Elementwise) -> Callable[[Any], Any]:
+    kernel = op.scalar
+
     def method(x: Value) -> Any:
         if switches or x._op is None:
             return apply(op, x)
-        return new(Value)._fill(op.compute((x._data,), NO_PARAMS), op, (x,))
+        out = new(Value)
+        try:
+            out._data = kernel(x._data)
+        except (ArithmeticError, ValueError):
+            return apply(op, x)
+        out._grad, out._op, out._first, out._stamp = 0.0, op, x, clock.now
+        out._second = out.label = out._mark = None
+        return out
 
     return method
 
@@ -72,7 +95,7 @@ class Value(Variable):
     def __init__(self, data: Any, *, label: str | None = None, requires_grad: bool = True) -> None:
         if type(data) is not float:
             data = self._accept(data, "Value(...)")
-        self._fill(data, LEAF if requires_grad else None)
+        Variable._fill(self, data, LEAF if requires_grad else None)
         self.label = label
 
     def _fill(
@@ -130,10 +153,10 @@ class Value(Variable):
     __mul__ = _binary(elementwise.multiply)
     __truediv__ = _binary(elementwise.divide)
     __pow__ = _binary(elementwise.power)
-    __radd__ = _binary(elementwise.add, reflected=True)
-    __rsub__ = _binary(elementwise.subtract, reflected=True)
-    __rmul__ = _binary(elementwise.multiply, reflected=True)
-    __rtruediv__ = _binary(elementwise.divide, reflected=True)
+    __radd__ = _reflected(elementwise.add)
+    __rsub__ = _reflected(elementwise.subtract)
+    __rmul__ = _reflected(elementwise.multiply)
+    __rtruediv__ = _reflected(elementwise.divide)
     __neg__ = _unary(elementwise.negative)
 
     def __repr__(self) -> str:

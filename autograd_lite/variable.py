@@ -69,7 +69,7 @@ class Variable(Node, Operand):
         self._first = None
         self._second = inputs
         self._stamp = clock.now
-        self.label = None
+        self.label = self._mark = None
         return born(self) if switches else self
 
     @classmethod
@@ -102,7 +102,7 @@ class Variable(Node, Operand):
         result = kind._own(result)
         if tracked and mode.grad:
             inputs = tuple(
-                arg if isinstance(arg, Node) else _literal(plain, result, op.has_rule(position))
+                arg if isinstance(arg, Node) else literal(plain, result, op.has_rule(position))
                 for position, (arg, plain) in enumerate(zip(args, data, strict=True))
             )
             node._fill(result, op, inputs, params)
@@ -259,10 +259,12 @@ def _admitted(plain: Any, among_arrays: bool, is_quantity: bool) -> Any:
     return plain
 
 
-def _literal(plain: Any, result: Any, is_quantity: bool) -> Variable:
+def literal(plain: Any, result: Any, is_quantity: bool) -> Variable:
     """A node for a bare argument. Arrays are copied, since their owner may overwrite them."""
     if type(example_of(plain)) in PYTHON_NUMBERS:
-        node = Variable._scalar_kind._holding(plain)
+        node = Variable._fill(object.__new__(Variable._scalar_kind), plain)
+    elif type(plain) is np.ndarray and plain.dtype.kind == "f":
+        node = Variable._array_kind._holding(plain.copy())
     else:
         # Rules do float arithmetic, where unsigned integers would wrap around.
         to_float = is_quantity and plain.dtype.kind != "f"

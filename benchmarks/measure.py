@@ -1,4 +1,4 @@
-"""One measurement in this process, printed as JSON. `run.py` starts it."""
+"""One contender or measurement in this process, which answers in JSON. `run.py` starts it."""
 
 import gc
 import json
@@ -12,13 +12,19 @@ import scalars
 from workloads import NETWORKS, batches, median_time
 
 
+def serve(forms, outcome, divisor=1):
+    """Say what was computed, and then time each form whenever a line arrives."""
+    print(json.dumps(outcome), flush=True)
+    for _ in sys.stdin:
+        if not gc.isenabled():
+            gc.collect()  # micrograd's graphs pile up otherwise. Clearing them is not counted.
+        print(json.dumps([median_time(run, 0.1, 1) / divisor for run in forms]), flush=True)
+
+
 def network(name, contender, dtype):
     work = NETWORKS[name]
-    found = []
-    for run in networks.CONTENDERS[contender](work, *batches(work, dtype)):
-        loss = run()
-        found.append({"outcome": [loss], "time": median_time(run) / work.steps})
-    return min(found, key=lambda form: form["time"])
+    forms = list(networks.CONTENDERS[contender](work, *batches(work, dtype)))
+    serve(forms, {"outcome": [[run()] for run in forms]}, work.steps)
 
 
 def first_call(name):
@@ -35,22 +41,12 @@ def scalar(contender):
     start, run = time.perf_counter(), scalars.CONTENDERS[contender]()
     value, gradient = run()
     first = time.perf_counter() - start
-    times = []
-    for _ in range(9):
-        # With the collector off, micrograd's graphs stay. Clearing them is not counted.
-        if not gc.isenabled():
-            gc.collect()
-        repeats = 200 if times and times[0] < 0.01 else 1
-        start = time.perf_counter()
-        for _ in range(repeats):
-            run()
-        times.append((time.perf_counter() - start) / repeats)
     gc.collect()
     tracemalloc.start()
     run()
     peak = tracemalloc.get_traced_memory()[1]
-    outcome = [value, *gradient]
-    return {"outcome": outcome, "time": np.median(times), "first": first, "bytes": peak}
+    tracemalloc.stop()
+    serve([run], {"outcome": [[value, *gradient]], "first": first, "bytes": peak})
 
 
 def chain(nodes, how):

@@ -54,8 +54,10 @@ def our_fit(network, x, y):
     rows, targets = (a.reshape(-1, a.shape[-1]) for a in (x, y))
     options = {"optimizer": optimizer, "batch_size": network.batch, "shuffle": False}
 
+    passes = itertools.count()
+
     def run():
-        if optimizer.state_dict()["t"][0]:
+        if next(passes):
             return nn.fit(model, rows, targets, progress=False, **options).loss[0]
         # The history holds epochs' means, so the first pass ends with an epoch of one batch.
         nn.fit(model, rows[: -network.batch], targets[: -network.batch], progress=False, **options)
@@ -67,7 +69,7 @@ def our_fit(network, x, y):
 def pytorch(network, x, y):
     import torch
 
-    def form(fused):
+    def form(threads, fused):
         weights = starting_weights(network.sizes, x.dtype)
         params = [torch.tensor(w, requires_grad=True) for w in weights]
         optimizer = getattr(torch.optim, network.optimizer)(params, network.lr, fused=fused)
@@ -81,11 +83,10 @@ def pytorch(network, x, y):
             optimizer.zero_grad()
             return loss
 
-        return _one_pass(step, torch.tensor(x), torch.tensor(y))
+        run = _one_pass(step, torch.tensor(x), torch.tensor(y))
+        return lambda: torch.set_num_threads(threads) or run()
 
-    for threads, fused in itertools.product((1, 2), (True, False)):
-        torch.set_num_threads(threads)
-        yield form(fused)
+    yield from itertools.starmap(form, itertools.product((1, 2), (True, False)))
 
 
 def jax_forms(network, x, y, scan=False):

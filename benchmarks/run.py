@@ -4,16 +4,19 @@ Needs Linux and `pip install ".[fast,peers]"`. Run it with nothing else running.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 from workloads import NETWORKS
 
+MEASURE = str(Path(__file__).with_name("measure.py"))
 COMPILED = ("jit", "fit", "PyTorch", "JAX", "scan")
 IMPORT_TIMER = "import numpy, time; t = time.perf_counter(); import autograd_lite, nn; print(time.perf_counter() - t)"  # noqa: E501
 
@@ -26,20 +29,32 @@ def output_of(*arguments):
 
 
 def measure(*arguments):
-    return output_of(str(Path(__file__).with_name("measure.py")), *arguments)
+    return output_of(MEASURE, *arguments)
 
 
 def race(contenders, arguments, rounds, rtol):
-    """Each contender's median round. The rounds take turns, so that a slow spell hits them all."""
-    runs = [{name: measure(*arguments(name)) for name in contenders} for _ in range(rounds)]
-    reference = runs[0][contenders[0]]["outcome"]
-    for name, found in runs[0].items():
-        if not np.allclose(found["outcome"], reference, rtol, 1e-12):
-            sys.exit(f"{name} reached {found['outcome'][0]}, but {contenders[0]} {reference[0]}.")
-    return {
-        name: sorted((run[name] for run in runs), key=lambda found: found["time"])[rounds // 2]
-        for name in contenders
-    }
+    """The contenders take short turns, so that a slow spell of the machine hits them all."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with contextlib.ExitStack() as stack:
+        workers, found = {}, {}
+        for name in contenders:
+            command = [sys.executable, MEASURE, *arguments(name)]
+            workers[name] = stack.enter_context(subprocess.Popen(command, **pipes))
+            found[name] = json.loads(workers[name].stdout.readline() or sys.exit(f"{name} failed."))
+            outcome, reference = found[name]["outcome"], found[contenders[0]]["outcome"][0]
+            if not np.allclose(outcome, reference, rtol, 1e-12):
+                sys.exit(f"{name} reached {outcome[0][0]}, but {contenders[0]} {reference[0]}.")
+        times = {name: [] for name in contenders}
+        for _ in range(rounds):
+            for name, worker in workers.items():
+                time.sleep(0.15)  # the last one's threads stop spinning
+                print(file=worker.stdin, flush=True)
+                times[name].append(json.loads(worker.stdout.readline()))
+
+        for name, worker in workers.items():
+            worker.communicate()
+            found[name]["time"] = np.median(times[name], axis=0).min()
+    return found
 
 
 def duration(seconds):
@@ -72,7 +87,7 @@ def steps(title, names, contenders, dtype, rounds):
             )
             for who, x in found.items()
         ]
-        row(str(NETWORKS[name]), *cells, f"{ours['outcome'][0]:.5f}")
+        row(str(NETWORKS[name]), *cells, f"{ours['outcome'][0][0]:.5f}")
 
 
 def compiled(names, rounds):
@@ -129,7 +144,7 @@ def main():
     parser.add_argument("--data", help="the MNIST folder; without it, inputs are random")
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
-    parser.add_argument("--rounds", type=int, default=1, help="processes for each measurement")
+    parser.add_argument("--rounds", type=int, default=9, help="turns for each contender")
     options = parser.parse_args()
     if options.data:
         os.environ["MNIST_DIR"] = options.data

@@ -23,12 +23,12 @@ class Network(NamedTuple):
 
 
 NETWORKS = {
-    "one-image": Network((784, 200, 10), 1, "SGD", 0.1, 1000),
-    "tiny": Network((2, 16, 16, 1), 32, "Adam", 1e-3, 2000),
-    "mnist": Network((784, 200, 10), 64, "Adam", 1e-3, 200),
-    "large": Network((784, 1024, 1024, 10), 256, "Adam", 1e-3, 10),
-    "tiny-odd": Network((3, 17, 15, 1), 31, "Adam", 1e-3, 2000),
-    "mnist-odd": Network((783, 199, 11), 63, "Adam", 1e-3, 200),
+    "one-image": Network((784, 200, 10), 1, "SGD", 0.1, 300),
+    "tiny": Network((2, 16, 16, 1), 32, "Adam", 1e-3, 500),
+    "mnist": Network((784, 200, 10), 64, "Adam", 1e-3, 100),
+    "large": Network((784, 1024, 1024, 10), 256, "Adam", 1e-3, 8),
+    "tiny-odd": Network((3, 17, 15, 1), 31, "Adam", 1e-3, 500),
+    "mnist-odd": Network((783, 199, 11), 63, "Adam", 1e-3, 100),
 }
 
 
@@ -55,7 +55,7 @@ def batches(network, dtype):
     return [np.array(a, dtype).reshape(network.steps, network.batch, -1) for a in (x, y)]
 
 
-def median_time(work, seconds=1.5, least=5):
+def median_time(work, seconds, least=5):
     """The median time of `work()`, which has been run before."""
     times, end = [], time.perf_counter() + seconds
     while len(times) < least or time.perf_counter() < end:

@@ -58,7 +58,7 @@ def names_a_class(labels: Any, classes: int) -> Any:
 
 
 def _squared_error(a: Any, y: Any) -> Any:
-    return (a - y) ** 2
+    return (a - y) ** 2.0
 
 
 def _logistic_error(z: Any, y: Any) -> Any:

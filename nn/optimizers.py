@@ -10,6 +10,7 @@ import autograd_lite as ag
 from autograd_lite import recording
 from autograd_lite.recording import Cell
 
+from . import bulk
 from .arguments import Leaf, distinct_leaves, non_negative
 from .module import clear_gradients
 from .state import fitted, plain_attributes
@@ -81,13 +82,13 @@ class Optimizer(recording.Watched):
     def step(self) -> None:
         """Move each parameter that has a gradient. If that fails for one, none moves."""
         recording.watch(self)
+        slots = [slot for slot in self._memory.slots if slot.leaf.grad is not None]
         try:
             with np.errstate(all="ignore"):
-                moves = [
-                    (slot, *self._move(slot, grad))
-                    for slot in self._memory.slots
-                    if (grad := slot.leaf.grad) is not None
-                ]
+                if type(self).update in _ELEMENTWISE and not recording.is_recording():
+                    self._step_in_bulk(slots)
+                    return
+                moves = [(slot, *self._move(slot, slot.leaf.grad)) for slot in slots]
         finally:
             self._memory.t = None
         for slot, t, (theta, *state) in moves:
@@ -95,6 +96,17 @@ class Optimizer(recording.Watched):
             slot.count.set(t)
             for cell, data in zip(slot.state, state, strict=True):
                 cell.set(data)
+
+    def _step_in_bulk(self, slots: list[_Slot]) -> None:
+        groups: dict[tuple[float, Any], list[bulk.Member]] = {}
+        for slot in slots:
+            t = slot.count._data + 1.0
+            member = slot.leaf, *(slot.state or self._start(slot))
+            groups.setdefault((t, slot.leaf.dtype), []).append(member)
+        for (self._memory.t, _), members in groups.items():
+            bulk.update(self.update, members)
+        for slot in slots:
+            slot.count._data += 1.0
 
     def zero_grad(self) -> None:
         """Clear each parameter's gradient: to 0.0 on a `Value`, and to None on a `Tensor`."""
@@ -148,6 +160,7 @@ class Optimizer(recording.Watched):
         return tuple(
             Cell(ag.astype(x, np.result_type(x.dtype, 1.0)))
             if getattr(x, "shape", ())
+            or (isinstance(x, np.ndarray) and not isinstance(theta, float))
             else Cell(recording.as_float(x))
             for x in state
         )
@@ -192,7 +205,7 @@ class SGD(Optimizer):
 
     def update(self, theta: Any, grad: Any, *state: Any) -> State:
         if not self.momentum:
-            return theta - self.lr * grad, *state
+            return -self.lr * grad + theta, *state
         velocity = self.momentum * state[0] - self.lr * grad
         return theta + velocity, _flushed(velocity, abs(velocity))
 
@@ -246,6 +259,9 @@ class AdamW(Adam):
     def update(self, theta: Any, grad: Any, *state: Any) -> State:
         return super().update((1 - self.lr * self.weight_decay) * theta, grad, *state)
 
+
+# These treat each element alone and cannot fail, so eager steps may regroup the elements.
+_ELEMENTWISE = (SGD.update, Adam.update, AdamW.update)
 
 _SMALLEST_NORMAL = {np.dtype(kind): float(np.finfo(kind).tiny) for kind in (np.float32, np.float64)}
 

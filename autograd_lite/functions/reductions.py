@@ -46,7 +46,7 @@ def mean(
 ) -> Any:
     """The average over `axis`, or over everything."""
     a = cast(a, dtype)
-    return xp.divide(sum(a, axis, keepdims=keepdims), count_of(a, axis))
+    return xp.divide(sum(a, axis, keepdims=keepdims), float(count_of(a, axis)))
 
 
 def _factors(a: Any, dtype: DTypeLike | None) -> Any:

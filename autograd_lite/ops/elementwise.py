@@ -66,10 +66,15 @@ def _each(function: Kernel) -> Kernel:
 
 
 def _sigmoid(x: Any) -> Any:
-    return 1.0 / (1.0 + np.exp(-1.0 * x))
+    is_float = (
+        type(x) is np.ndarray and x.dtype.kind == "f"
+    )  # an unsigned integer cannot be negated
+    return np.reciprocal(np.exp(-x if is_float else -1.0 * x) + 1.0)
 
 
 def _power(x: Any, y: Any) -> Any:
+    if type(y) is float and y == 2 and type(x) is np.ndarray and x.dtype.kind == "f":
+        return x * x
     if np.ndim(y) == 0 and y == 0.5:
         # Some NumPy versions take the square root here, which differs at −∞.
         return np.power(np.where(x == -math.inf, math.inf, x).astype(np.result_type(x, y)), y)

@@ -8,6 +8,7 @@ function for each row, and takes floats, arrays and nodes alike: so one rule ser
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -21,10 +22,15 @@ TABLE: dict[str, Op] = {}
 PYTHON_NUMBERS = frozenset({float, int, bool})
 
 
-@np.errstate(all="ignore")
+# NumPy keeps its error handling in a context variable. Running in a ready-made context takes a
+# tenth of the time of entering `np.errstate`.
+with np.errstate(all="ignore"):
+    _QUIET = contextvars.copy_context()
+
+
 def quietly(function: Kernel, /, *args: Any, **params: Any) -> Any:
     """Call `function` with IEEE arithmetic: infinities and NaNs are results, not warnings."""
-    return function(*args, **params)
+    return _QUIET.copy().run(function, *args, **params)
 
 
 def shape_of(x: Any) -> tuple[int, ...]:
@@ -58,7 +64,7 @@ class Op:
 
     def compute(self, args: Sequence[Any], params: Params) -> Any:
         """The result for plain numbers and arrays."""
-        return quietly(self.forward, *args, **params)
+        return _QUIET.copy().run(self.forward, *args, **params)
 
     def gives_number(self, result: Any) -> bool:
         """Whether `result` belongs in a `Value`, when every argument is one number."""
@@ -78,7 +84,8 @@ class Op:
         except ZeroDivisionError:
             # Python's floats raise where IEEE gives infinity or NaN; NumPy's do not.
             g, out, *args = (np.float64(x) if type(x) is float else x for x in (g, out, *args))
-            return rule(xp, g, out, *args, **params)
+            share = rule(xp, g, out, *args, **params)
+            return float(share) if type(share) is np.float64 else share
 
 
 class Variadic(Op):
@@ -122,7 +129,7 @@ class Elementwise(Op):
     def compute(self, args: Sequence[Any], params: Params) -> Any:
         if params or not PYTHON_NUMBERS.issuperset(map(type, args)):
             try:
-                return quietly(self.forward, *args, **params)
+                return _QUIET.copy().run(self.forward, *args, **params)
             except ValueError:
                 self._check_broadcast([shape_of(arg) for arg in args])
                 raise
