@@ -90,7 +90,8 @@ def _sweep(
     for node in reversed(order):
         x, y = node._first, node._second
         if x is None or masks or not floats_suffice:
-            _propagate(node, masks, wanted, build, observer, is_plain)
+            if masks or node._op is not LEAF:
+                _propagate(node, masks, wanted, build, observer, is_plain)
             continue
         # A `Value` made from `Value`s: `_propagate`, with nothing to broadcast or to mask.
         op, g = node._op, node._grad
@@ -153,7 +154,7 @@ def _propagate(
             share = _masked(node, position, share, mask, masks)
         if getattr(share, "shape", ()) != (shape := getattr(x._data, "shape", ())):
             share = _unbroadcast(share, shape, maths.sum)
-        elif type(share) is np.ndarray and (share is g or share.base is not None):
+        if type(share) is np.ndarray and (share is g or share.base is not None):
             share = share.copy()  # no two gradients share memory
         x._grad = x._conform(share if x._grad is NOTHING else x._grad + share)
         if not is_plain and mode.origins is not None:

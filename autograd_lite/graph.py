@@ -109,17 +109,17 @@ def topological_order(*roots: Node) -> list[Node]:
 def _descend(node: Any, walk: object, order: list[Node]) -> None:
     """Go down to an input that has not been reached. If there is none, the node is next in order."""
     path: list[Any] = [None]
-    unvisited: dict[Node, Any] = {}  # for the nodes on the path that keep a tuple
+    unvisited: dict[Node, Any] = {}  # for the nodes that keep their inputs in a tuple
     node._mark = walk
     while node is not None:
         x = node._first
         if x is None:
-            for x in (rest := unvisited.pop(node, None) or iter(node._second)):
-                if x._mark is not walk and x._op is not None:
-                    unvisited[node] = rest
-                    break
-            else:
-                x = None
+            if node._second:
+                rest = unvisited.get(node) or unvisited.setdefault(node, iter(node._second))
+                for candidate in rest:
+                    if candidate._mark is not walk and candidate._op is not None:
+                        x = candidate
+                        break
         elif x._mark is walk or x._op is None:
             x = node._second
             if x is not None and (x._mark is walk or x._op is None):

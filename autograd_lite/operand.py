@@ -22,8 +22,10 @@ def apply(op: Op, /, *args: Any, **params: Any) -> Any:
     """Run `op` on numbers, arrays and operands. Every operation passes through here."""
     leader = None
     for arg in args:
-        if isinstance(arg, Operand) and (leader is None or arg._rank > leader._rank):
+        if isinstance(arg, Operand):
             leader = arg
+            if arg._rank:
+                break
     return op.compute(args, params) if leader is None else leader._apply(op, args, params)
 
 
@@ -36,7 +38,9 @@ floats = SimpleNamespace(**{n: op.scalar for n, op in TABLE.items() if isinstanc
 
 def as_operand(x: Any) -> Any:
     """`x` as a Python number, an array of real numbers or an operand. Anything else is refused."""
-    if type(x) in PYTHON_NUMBERS or isinstance(x, Operand):
+    if isinstance(x, Operand) or type(x) in PYTHON_NUMBERS:
+        return x
+    if type(x) is np.ndarray and x.dtype.kind in "biuf":
         return x
     if isinstance(x, list | tuple) and _holds_operand(x):
         return NUMPY_FUNCTIONS[np.stack](x)
@@ -44,7 +48,7 @@ def as_operand(x: Any) -> Any:
         return x
     if isinstance(x, numbers.Real):
         return float(x)
-    return x if type(x) is np.ndarray and x.dtype.kind in "biuf" else _real_array(x)
+    return _real_array(x)
 
 
 def _holds_operand(items: Sequence[Any]) -> bool:
@@ -102,7 +106,7 @@ class Operand:
     """Something that operations take besides plain data. `functions` adds its named methods."""
 
     __slots__ = ()
-    _rank = 0  # among an operation's arguments, the operand of highest rank carries it out
+    _rank = 0  # 1 for a node, which carries an operation out ahead of any stand-in
     __pandas_priority__ = 5000  # `series * node` comes to us, whole
 
     def _apply(self, op: Op, args: Sequence[Any], params: Params) -> Any:

@@ -166,8 +166,10 @@ class Variable(Node, Operand):
                     f"backward needs one number to start from, but this has shape {node.shape}. "
                     "Reduce it first (y.sum().backward()), or pass a seed: y.backward(grad)."
                 )
-            grad = np.ones(node.shape)
-        backward(node, node._accept(grad, "The seed of backward"))
+            seed = np.ones(node.shape, node.dtype) if node._no_gradient is None else 1.0
+        else:
+            seed = node._accept(grad, "The seed of backward")
+        backward(node, seed)
 
     def named(self, label: str) -> Self:
         """Set the label that pictures and errors show, and return this node."""

@@ -66,4 +66,5 @@ def _in_blocks(formula: Update, member: Member) -> None:
         blocks = [array[start : start + length] for array in arrays]
         results = formula(blocks[0], grad[start : start + length], *blocks[1:])
         for block, result in zip(blocks, results, strict=True):
-            block[...] = result
+            if result is not block:
+                block[...] = result

@@ -53,10 +53,10 @@ class Linear(Module):
         self.bias = Parameter(np.zeros(n_out), dtype=dtype) if bias else None
 
     def forward(self, x: Any) -> Any:
-        x = cast(x, self.weight.dtype)
-        check_width("Linear", self.weight.shape[1], x.shape)
-        z = ag.inner(x, self.weight)
-        return z if self.bias is None else z + self.bias
+        weight, bias = self.weight, self.bias
+        x = cast(x, weight.dtype)
+        check_width("Linear", weight.shape[1], x.shape)
+        return ag.inner(x, weight) if bias is None else ag.affine(x, weight, bias)
 
     def __repr__(self) -> str:
         n_out, n_in = self.weight.shape

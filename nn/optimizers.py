@@ -85,7 +85,10 @@ class Optimizer(recording.Watched):
         slots = [slot for slot in self._memory.slots if slot.leaf.grad is not None]
         try:
             with np.errstate(all="ignore"):
-                if type(self).update in _ELEMENTWISE and not recording.is_recording():
+                if (
+                    type(self).update,
+                    type(self).init_state,
+                ) in _ELEMENTWISE and not recording.is_recording():
                     self._step_in_bulk(slots)
                     return
                 moves = [(slot, *self._move(slot, slot.leaf.grad)) for slot in slots]
@@ -104,9 +107,13 @@ class Optimizer(recording.Watched):
             member = slot.leaf, *(slot.state or self._start(slot))
             groups.setdefault((t, slot.leaf.dtype), []).append(member)
         for (self._memory.t, _), members in groups.items():
-            bulk.update(self.update, members)
+            bulk.update(self._bulk_update, members)
         for slot in slots:
             slot.count._data += 1.0
+
+    def _bulk_update(self, theta: Any, grad: Any, *state: Any) -> State:
+        """`update`, but free to overwrite `theta`."""
+        return self.update(theta, grad, *state)
 
     def zero_grad(self) -> None:
         """Clear each parameter's gradient: to 0.0 on a `Value`, and to None on a `Tensor`."""
@@ -205,9 +212,15 @@ class SGD(Optimizer):
 
     def update(self, theta: Any, grad: Any, *state: Any) -> State:
         if not self.momentum:
-            return -self.lr * grad + theta, *state
+            return theta - self.lr * grad, *state
         velocity = self.momentum * state[0] - self.lr * grad
         return theta + velocity, _flushed(velocity, abs(velocity))
+
+    def _bulk_update(self, theta: Any, grad: Any, *state: Any) -> State:
+        if self.momentum:
+            return self.update(theta, grad, *state)
+        theta -= self.lr * grad
+        return theta, *state
 
 
 class Adam(Optimizer):
@@ -261,7 +274,7 @@ class AdamW(Adam):
 
 
 # These treat each element alone and cannot fail, so eager steps may regroup the elements.
-_ELEMENTWISE = (SGD.update, Adam.update, AdamW.update)
+_ELEMENTWISE = [(kind.update, kind.init_state) for kind in (SGD, Adam, AdamW)]
 
 _SMALLEST_NORMAL = {np.dtype(kind): float(np.finfo(kind).tiny) for kind in (np.float32, np.float64)}
 

@@ -12,7 +12,7 @@ from ..errors import refusal
 from ..graph import NO_PARAMS, Node
 from ..modes import mode
 from ..operand import xp
-from ..ops import Elementwise, Op, elementwise, shapes
+from ..ops import Elementwise, Op, elementwise, linalg, shapes
 from ..ops.table import PYTHON_NUMBERS, Params
 from ..primitive import Primitive
 from ..recording import Cell, Live, State, Watched, example_of, paused
@@ -69,6 +69,8 @@ class Recorder:
                 raise escaped()
             return op.compute([example_of(arg) for arg in args], params)
 
+        if op is linalg.affine:
+            return xp.add(xp.inner(args[0], args[1]), args[2])
         examples = [arg.example if type(arg) is Live else arg for arg in args]
         if type(op) is Elementwise and op.rules:
             op, args, examples = _simplified(op, args, examples)

@@ -107,7 +107,9 @@ class Sheet:
             flat = np.ravel(slope)
             is_even = flat.size > 1 and bool((flat == flat[0]).all())
             text = summary(flat[0] if is_even else flat, self.digits)
-        elif node.op in ("matmul", "inner"):
+        elif node.op == "affine" and position == 2:
+            text = "1"
+        elif node.op in ("matmul", "inner", "affine"):
             text = _shortened(str(node.inputs[1 - position].label or "other factor"))
         else:
             return None
@@ -121,7 +123,7 @@ class Sheet:
             label = self._all_names[node]
         caption = kind
         if kind == "operation":
-            caption = {"inner": "matrix product"}.get(node.op, node.op)
+            caption = {"inner": "W x", "affine": "W x + b"}.get(node.op, node.op)
             caption = f"{INFIX[node.op]} {caption}" if node.op in INFIX else caption
         rows = [span(caption, MUTED)]
         if label is not None:

@@ -17,7 +17,7 @@ from .elementwise import (
 from .indexing import diag, take_along_axis, tril, triu
 from .joining import concatenate, pad, repeat, roll, split, stack, tile
 from .linalg import cholesky, det, inv, slogdet, solve
-from .products import dot, inner, matmul, outer, tensordot, trace
+from .products import affine, dot, inner, matmul, outer, tensordot, trace
 from .reductions import argmax, argmin, cumsum, diff, max, mean, min, prod, sort, sum
 from .shapes import (
     astype,
@@ -34,6 +34,7 @@ from .shapes import (
 from .statistics import log_softmax, logsumexp, norm, softmax, std, var
 
 __all__ = [
+    "affine",
     "argmax",
     "argmin",
     "astype",

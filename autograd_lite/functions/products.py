@@ -55,6 +55,18 @@ def inner(a: Any, b: Any, /) -> Any:
     return xp.reshape(xp.inner(a, rows), shape=left[:-1] + right[:-1])
 
 
+def affine(x: Any, weight: Any, bias: Any, /) -> Any:
+    """`x @ weight.T + bias` in one node, for a matrix and a vector with one element a row of it."""
+    x, weight, bias = as_operand(x), as_operand(weight), as_operand(bias)
+    shape = shape_of(weight)
+    if len(shape) != 2 or shape_of(x)[-1:] != shape[1:] or shape_of(bias) != shape[:1]:
+        raise ValueError(
+            f"affine takes shapes (..., in), (out, in) and (out,), but got {shape_of(x)}, {shape} "
+            f"and {shape_of(bias)}. Transpose or reshape one of them."
+        )
+    return xp.affine(x, weight, bias)
+
+
 @implements(np.dot, method=True)
 def dot(a: Any, b: Any) -> Any:
     """The sum of products over the last axis of `a` and the rows of `b`: `a @ b` for matrices."""

@@ -46,7 +46,9 @@ def mean(
 ) -> Any:
     """The average over `axis`, or over everything."""
     a = cast(a, dtype)
-    return xp.divide(sum(a, axis, keepdims=keepdims), float(count_of(a, axis)))
+    axes = axes_of(a, axis)
+    count = math.prod(map(shape_of(a).__getitem__, axes))
+    return xp.divide(xp.sum(a, axis=axes, keepdims=keepdims), float(count))
 
 
 def _factors(a: Any, dtype: DTypeLike | None) -> Any:

@@ -43,18 +43,29 @@ def _matmul_by_right(xp: Any, g: Any, out: Any, a: Any, b: Any) -> Any:
     return xp.reshape(gradient, shape=gradient.shape[:-1]) if b.ndim == 1 else gradient
 
 
-def _inner_by_matrix(xp: Any, g: Any, out: Any, x: Any, w: Any) -> Any:
+def _inner_by_matrix(xp: Any, g: Any, out: Any, x: Any, w: Any, *bias: Any) -> Any:
     if x.ndim != 2:
         rows = math.prod(x.shape[:-1])
         g, x = xp.reshape(g, shape=(rows, w.shape[0])), xp.reshape(x, shape=(rows, w.shape[1]))
-    return _product(xp, transposed(xp, g), x)
+    return _product(xp, g.T, x)
 
 
-matmul = Op("matmul", np.matmul, _matmul_by_left, _matmul_by_right)
+def _matmul(a: Any, b: Any) -> Any:
+    return a.dot(b) if a.ndim <= 2 and b.ndim <= 2 else np.matmul(a, b)  # `dot` starts quicker
+
+
+def _inner_by_samples(xp: Any, g: Any, out: Any, x: Any, w: Any, *bias: Any) -> Any:
+    return xp.matmul(g, w)
+
+
+matmul = Op("matmul", _matmul, _matmul_by_left, _matmul_by_right)
 # x @ w.T for a matrix w, in one node, so that w's gradient has w's memory layout.
-inner = Op(
-    "inner",
-    lambda x, w: np.matmul(x, w.T),
-    lambda xp, g, out, x, w: xp.matmul(g, w),
+inner = Op("inner", lambda x, w: _matmul(x, w.T), _inner_by_samples, _inner_by_matrix)
+# The same plus a vector: a whole layer's z in one node. `jit` records it as those two steps.
+affine = Op(
+    "affine",
+    lambda x, w, b: _matmul(x, w.T) + b,
+    _inner_by_samples,
     _inner_by_matrix,
+    lambda xp, g, out, x, w, b: g,
 )

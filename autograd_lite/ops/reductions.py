@@ -17,7 +17,7 @@ def restore_axes(xp: Any, reduced: Any, x: Any, axis: Axes) -> Any:
 
 
 def _sum_rule(xp: Any, g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
-    return xp.broadcast_to(restore_axes(xp, g, x, axis), shape=shape_of(x))
+    return xp.broadcast_to(restore_axes(xp, g, x, axis) if shape_of(g) else g, shape=shape_of(x))
 
 
 def _extremum_rule(xp: Any, g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:

@@ -25,6 +25,14 @@ def _scatter(x: Any, *arrays: Any, key: Key, shape: tuple[int, ...]) -> Any:
     return out
 
 
+def _broadcast_to(x: Any, shape: tuple[int, ...]) -> Any:
+    if type(x) is np.ndarray and x.size == 1 and x.ndim <= len(shape):
+        out = np.empty(shape, x.dtype)  # the gradient of a sum: filling is quicker than a view
+        out.fill(x.item())
+        return out
+    return np.broadcast_to(x, shape)
+
+
 def _stack(*parts: Any, axis: int) -> Any:
     dtype = np.result_type(*parts)  # Python numbers do not widen float32
     return np.stack([np.asarray(part, dtype) for part in parts], axis)
@@ -40,7 +48,7 @@ reshape = Op("reshape", lambda x, shape: np.asarray(x).reshape(shape),
     lambda xp, g, out, x, shape: xp.reshape(g, shape=shape_of(x)))
 transpose = Op("transpose", lambda x, axes: np.asarray(x).transpose(axes),
     lambda xp, g, out, x, axes: xp.transpose(g, axes=tuple(map(axes.index, range(len(axes))))))
-broadcast_to = Op("broadcast_to", lambda x, shape: np.broadcast_to(x, shape),
+broadcast_to = Op("broadcast_to", _broadcast_to,
     lambda xp, g, out, x, shape: g)
 index = Op("index", lambda x, *arrays, key: np.asarray(x)[_filled(key, arrays)],
     lambda xp, g, out, x, *arrays, key: xp.scatter(g, *arrays, key=key, shape=shape_of(x)))

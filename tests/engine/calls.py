@@ -12,7 +12,7 @@ SHAPES = {"v": (4,), "u": (4,), "A": (3, 4), "B": (4, 2), "S": (4, 4), "T": (2, 
 CALLS = """
 np.square(A); np.reciprocal(A); np.clip(A, -0.3, 0.4); np.clip(A, v, None); A % 0.7; A // 0.7 + A
 np.where(A > 0, A, v); np.fabs(A); np.deg2rad(v); +A; abs(A); 2 ** A; c * A; np.copy(A)
-x.softplus(A); x.leaky_relu(A); x.elu(A); x.gelu(A); x.silu(A)
+x.affine(T, S, v); x.affine(u, S, v); x.softplus(A); x.leaky_relu(A); x.elu(A); x.gelu(A); x.silu(A)
 np.sum(T); T.sum(axis=(0, 2), keepdims=True); np.mean(T, -1); np.max(T, 1); A.min(); np.ptp(A, 0)
 np.prod(A, 0); T.prod(); np.var(A, 1, ddof=1); np.std(T); np.cumsum(A, 1); np.cumsum(A)
 np.cumprod(A, 1); np.linalg.norm(A); np.linalg.norm(v, 1); np.linalg.norm(A, np.inf, axis=1)
@@ -48,6 +48,7 @@ def _beyond_numpy():
     from scipy import special
 
     return types.SimpleNamespace(
+        affine=lambda x, w, b: x @ w.T + b,
         softplus=lambda x: np.log1p(np.exp(x)),
         leaky_relu=lambda x: np.maximum(x, 0.01 * x),
         elu=lambda x: np.where(x > 0, x, np.exp(x) - 1),
