@@ -70,7 +70,7 @@ def fit(
             part.bit_generator.state = type(part.bit_generator)(shuffler.integers(2**63)).state
 
     stepper, snapshot = Stepper(model, loss, optimizer, jit), Snapshot(optimizer)
-    validator = held_out and Validation(held_out, loss, batch_size)
+    validator = held_out and Validation(held_out, loss, min(batch_size, len(samples.x)))
     batches = math.ceil(len(samples.x) / batch_size)
     bar = _bar(progress, epochs * batches, len(history.loss) * batches)
     with bar, _training(model, optimizer), deferred_interrupt() as answer_interrupt:

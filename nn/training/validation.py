@@ -19,9 +19,11 @@ _LARGE_BATCH = 1024
 class Validation:
     def __init__(self, samples: Samples, loss: Loss, batch_size: int) -> None:
         self.samples, self.loss = samples, loss
-        # A mean is the same in batches of any size. Another loss is measured as in training.
-        is_mean = loss in (mse_loss, *LOGITS_LOSSES)
-        self.batch_size = max(batch_size, _LARGE_BATCH) if is_mean else batch_size
+        # Our losses can take large batches, and be scaled to the training's. Another is run as is.
+        is_ours = loss_kind(loss) in (mse_loss, *LOGITS_LOSSES)
+        is_sum = is_ours and getattr(loss, "keywords", {}).get("reduction") == "sum"
+        self.batch_size = max(batch_size, _LARGE_BATCH) if is_ours else batch_size
+        self.sum_of = batch_size if is_sum else None
         self.has_classes = loss_kind(loss) in LOGITS_LOSSES or _marks_classes(samples.y)
 
     def measure(self, model: Module) -> tuple[float, float | None]:
@@ -30,7 +32,7 @@ class Validation:
             for start in range(0, len(x), self.batch_size):
                 rows = slice(start, start + self.batch_size)
                 outputs, targets = model(x[rows]), y[rows]
-                loss += float(self.loss(outputs, targets)) * len(targets)
+                loss += float(self.loss(outputs, targets)) * (self.sum_of or len(targets))
                 if self.has_classes:
                     right += self._accuracy(ag.Tensor(outputs).data, targets) * len(targets)
         return loss / len(x), right / len(x) if self.has_classes else None

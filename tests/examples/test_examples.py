@@ -97,7 +97,10 @@ def test_the_shortcut_is_parallel_only_near_initialisation(import_example, mnist
     assert 4 < fresh[:, 1].min() < fresh[:, 1].max() < 5
     assert np.median(trained[:, 0]) == pytest.approx(0.63, abs=0.15)
     images = [rashid.back_query(model, 0.01 + 0.98 * target) for target in np.eye(10)]
-    assert nn.accuracy(model.predict(np.array(images)), np.arange(10)) >= 0.8
+    assert_allclose([np.min(images, 1), np.max(images, 1)], [[0.01] * 10, [0.99] * 10])
+    typical = [x[labels == digit].mean(0) - x.mean(0) for digit in range(10)]
+    likeness = np.corrcoef(images - np.mean(images, 0), typical)[:10, 10:]
+    assert likeness.argmax(1).tolist() == list(range(10))
 
 
 def test_the_books_signal_is_delta_over_minus_two():

@@ -1,6 +1,8 @@
+import functools
 import io
 import os
 import signal
+import sys
 import threading
 
 import numpy as np
@@ -59,6 +61,12 @@ def test_validation_runs_in_eval_mode_and_feeds_the_plateau_scheduler(tmp_path):
     assert history.val_loss[-1] == pytest.approx(nn.cross_entropy(model.predict(X), 1 - LABELS))
     assert history.val_accuracy[-1] == np.mean(model.predict(X).argmax(1) != LABELS)
     assert len(history.plot(tmp_path / "history.png").axes) == 3
+
+
+def test_a_summed_validation_loss_is_on_the_scale_of_a_training_batch():
+    loss = functools.partial(nn.mse_loss, reduction="sum")
+    _, history = fit(lr=0.0, loss=loss, batch_size=5, validation=(X, Y))
+    assert_allclose(history.val_loss, history.loss)
 
 
 def test_lists_frames_and_scalar_networks_give_the_same_run():
@@ -152,7 +160,7 @@ def test_ctrl_c_stops_between_steps_and_leaves_a_usable_model(jit):
 
 
 def test_the_bar_shows_on_a_terminal_only(monkeypatch, capsys):
-    monkeypatch.delitem(__import__("sys").modules, "ipykernel", raising=False)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     fit()
     assert capsys.readouterr() == ("", "")
     terminal = type("Terminal", (io.StringIO,), {"isatty": lambda self: True})()
