@@ -107,7 +107,7 @@ def topological_order(*roots: Node) -> list[Node]:
 
 
 def _descend(node: Any, walk: object, order: list[Node]) -> None:
-    """Go down to an input that has not been reached. If there is none, the node is next in order."""
+    """Go down to an input that has not been reached. With none left, the node is next in order."""
     path: list[Any] = [None]
     unvisited: dict[Node, Any] = {}  # for the nodes that keep their inputs in a tuple
     node._mark = walk

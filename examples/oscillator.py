@@ -1,4 +1,4 @@
-"""Fit a damped oscillator by differentiating through an RK4 solver. The Hessian gives error bars."""
+"""Fit a damped oscillator through an RK4 solver, with error bars from the Hessian."""
 
 import numpy as np
 from common import command_line, panels, save

@@ -39,7 +39,7 @@ def back_query(model, a):
 
 
 def experiment(x, y, epochs):
-    """`likeness` for 50 fresh networks and for 50 images after training, and the trained network."""
+    """`likeness` for 50 fresh networks and 50 images after training, and the trained network."""
     fresh = [likeness(network(x, i), x[i], y[i]) for i in range(50)]
     model, loss = network(x, 0), functools.partial(nn.mse_loss, reduction="sum")
     optimizer = nn.SGD(model.parameters(), 0.1)

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,7 @@ import autograd_lite as ag
 
 NODES = (ag.Tensor, ag.Value)
 Leaf = ag.Tensor | ag.Value
-Seed = int | np.random.Generator | None
+Seed: TypeAlias = "int | np.random.Generator | None"  # as text, since np.random loads slowly
 
 
 def whole_number(name: str, number: Any, *, least: int = 1) -> int:
@@ -40,7 +40,7 @@ def one_of(name: str, choice: Any, choices: Iterable[Any]) -> None:
         raise ValueError(f"{name} must be one of {listed}, but is {choice!r}.")
 
 
-def generator_from(seed: Seed) -> np.random.Generator:
+def generator_from(seed: Seed) -> "np.random.Generator":
     if seed is not None and not isinstance(seed, np.random.Generator):
         seed = whole_number("A seed that is no NumPy generator", seed, least=0)
     return np.random.default_rng(seed)

@@ -52,8 +52,10 @@ def _joined(formula: Update, members: Sequence[Member]) -> None:
     for member in members:
         start, end, shape = end, end + member[0]._data.size, member[0]._data.shape
         for holder, result in zip(member, results, strict=True):
-            piece = result[start:end]
-            holder._data = (piece if len(shape) == 1 else piece.reshape(shape)).copy()
+            holder._data = (
+                result[start:end] if len(shape) == 1 else result[start:end].reshape(shape)
+            )
+        member[0]._data = member[0]._data.copy()  # users see this one, so it owns its memory
 
 
 def _in_blocks(formula: Update, member: Member) -> None:

@@ -16,8 +16,8 @@ from nn.explanation import Explanation, Verdict
 from nn.training import History
 
 ROOT = Path(__file__).parents[1]
-ENGINE = """ops errors extras trees modes graph anomaly operand recording backward variable tensor value
-    functions transforms primitive gradcheck drawing compiler"""
+ENGINE = """ops errors extras trees modes graph anomaly operand recording backward variable
+    tensor value functions transforms primitive gradcheck drawing compiler"""
 
 
 def imports():
