@@ -47,13 +47,13 @@ def race(contenders, arguments, rounds, rtol):
         times = {name: [] for name in contenders}
         for _ in range(rounds):
             for name, worker in workers.items():
-                time.sleep(0.15)  # the last one's threads stop spinning
+                time.sleep(0.1)  # the last one's threads stop spinning
                 print(file=worker.stdin, flush=True)
                 times[name].append(json.loads(worker.stdout.readline()))
 
         for name, worker in workers.items():
             worker.communicate()
-            found[name]["time"] = np.median(times[name], axis=0).min()
+            found[name]["time"] = statistics.median(times[name])
     return found
 
 
@@ -126,6 +126,7 @@ def costs(names, rounds):
             times = duration(found["time"]), duration(found["first"])
             row(how, f"{nodes:,}", *times, f"{found['bytes'] / 1e6:.0f} MB")
     heading("Fixed costs", "what", "cost")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an install has its bytecode
     imports = statistics.median(output_of("-c", IMPORT_TIMER) for _ in range(9))
     row("importing both packages, after NumPy", duration(imports))
     row("calling a compiled `x * 2`", duration(measure("fixed_cost")["time"]))
@@ -144,7 +145,7 @@ def main():
     parser.add_argument("--data", help="the MNIST folder; without it, inputs are random")
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
-    parser.add_argument("--rounds", type=int, default=9, help="turns for each contender")
+    parser.add_argument("--rounds", type=int, default=21, help="turns for each contender")
     options = parser.parse_args()
     if options.data:
         os.environ["MNIST_DIR"] = options.data

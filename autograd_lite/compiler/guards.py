@@ -71,10 +71,9 @@ class Guards:
         return id(thing) in self._seen
 
     def _is_followed(self, module_name: Any) -> bool:
-        at_home = reach.package_of(module_name) == self._home
-        return not reach.is_library(module_name) or (
-            at_home and not reach.is_our_module(module_name) and self._home != "functools"
-        )
+        if reach.package_of(module_name) == self._home:
+            return not reach.is_foundation(module_name)
+        return not reach.is_library(module_name)
 
     def _visit(self, thing: Any, fetch: str, name: str, *, passed: bool = False) -> Any:
         source, kind = self.source, type(thing)

@@ -39,10 +39,15 @@ def is_our_module(module_name: Any) -> bool:
     return package_of(module_name) in ("autograd_lite", "nn")
 
 
-def is_library(module_name: Any) -> bool:
-    """Whether a module is ours, Python's or an installed package's."""
+def is_foundation(module_name: Any) -> bool:
+    """Whether a module is ours, NumPy's or Python's."""
     package = package_of(module_name)
-    if is_our_module(package) or package in sys.stdlib_module_names:
+    return is_our_module(package) or package == "numpy" or package in sys.stdlib_module_names
+
+
+def is_library(module_name: Any) -> bool:
+    """Whether a module is one of those, or an installed package's."""
+    if is_foundation(package := package_of(module_name)):
         return True
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     return package != "__main__" and "-packages" in file

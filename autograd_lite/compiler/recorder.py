@@ -72,10 +72,10 @@ class Recorder:
         if op is linalg.affine:
             return xp.add(xp.inner(args[0], args[1]), args[2])
         examples = [arg.example if type(arg) is Live else arg for arg in args]
-        if type(op) is Elementwise and op.rules:
+        if op is elementwise.power or (int in map(type, examples) and op.rules):
             op, args, examples = _simplified(op, args, examples)
         steps = tuple(map(self.step_of, args))
-        key = (op, steps, repr(params)) if params else (op, steps)
+        key = (op, repr(params), *steps) if params else (op, *steps)
         if found := self._known.get(key):
             step, example = found
         elif type(op) is Primitive:
@@ -92,7 +92,7 @@ class Recorder:
             self._known[key] = step, example
 
         live = Live(self, step, example)
-        if op in _VIEWS and len(args) == 1 and type(example) is np.ndarray:
+        if type(example) is np.ndarray and op in _VIEWS and len(args) == 1:
             live.shared, live.viewed = True, args[0].viewed or (args[0], args[0].step)
         return live
 
@@ -124,7 +124,7 @@ class Recorder:
 def _simplified(op: Op, args: Sequence[Any], examples: list[Any]) -> tuple[Op, Any, Any]:
     """An equal operation that is quicker, or whose result has one type whatever the data."""
     kinds = set(map(type, examples))
-    if float in kinds and int in kinds and kinds <= PYTHON_NUMBERS:
+    if type(op) is Elementwise and float in kinds and kinds <= PYTHON_NUMBERS:
         args = [float(arg) if type(arg) is int else arg for arg in args]
         examples = [float(x) if type(x) is int else x for x in examples]
     is_square = op is elementwise.power and type(args[1]) in (int, float) and args[1] == 2

@@ -63,6 +63,31 @@ def test_a_hundred_steps_match_pytorch(ours, name, options, kind, how):
         assert_allclose(found, expected.detach(), rtol=0, atol=1e-10)
 
 
+@pytest.mark.parametrize("kind", [nn.SGD, nn.AdamW])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_regrouped_steps_equal_the_plain_formula_and_leave_held_arrays_alone(kind, dtype):
+    class Plain(kind):
+        def update(self, *args):
+            return super().update(*args)
+
+    def run(kind):
+        rng, held = np.random.default_rng(0), []
+        shapes = [(), (0,), (3,), (2, 5), (211, 307)]
+        params = [nn.Parameter(rng.normal(size=shape), dtype=dtype) for shape in shapes]
+        optimizer = kind(params := [*params, ag.Value(1.0)], 0.1)
+        for i in range(6):
+            for p in params[i % 2 * 3 :]:
+                p.grad = rng.normal(size=p.shape)
+            optimizer.step()
+            optimizer.zero_grad()
+            held += [p.data for p in params] + [params[4].data[0]] if i % 3 else []
+        return held, optimizer.state_dict()
+
+    (found, state), (expected, plain_state) = run(kind), run(Plain)
+    for a, b in zip([*found, *state.values()], [*expected, *plain_state.values()], strict=True):
+        assert_allclose(a, b, rtol=1e-6 if np.ndim(a) == 0 else 0, strict=True)
+
+
 def path(energy, start, make, steps):
     theta = ag.Tensor(start, requires_grad=True)
     step = stepper(lambda: energy(theta), make([theta]))

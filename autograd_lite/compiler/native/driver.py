@@ -10,9 +10,10 @@ C_CONTIGUOUS, OWNS_DATA, ALIGNED, WRITEABLE = 0x1, 0x4, 0x100, 0x400  # NumPy's 
 class Job(NamedTuple):
     """The driver's orders, as 64-bit words. Lists are addresses.
 
-    `layouts` holds for each array its dtype's address, the flags that it needs, its number of axes
-    and the address of its shape. `calls` holds pairs of a kernel and its table. They are made
-    `steps` times, and each step moves each array's base on by its entry in `advances`.
+    `layouts` holds for each array its dtype's address, the flags that it needs, its number of axes,
+    the address of its shape, and the type that must own its memory, or 0. `calls` holds pairs of a
+    kernel and its table. They are made `steps` times, and each step moves each array's base on by
+    its entry in `advances`.
     """
 
     arrays: int
@@ -29,7 +30,8 @@ class Job(NamedTuple):
 # object's head come data, nd, dimensions, strides, base, descr and flags.
 _TEXT = """
 %Job = type {{ i64, ptr, ptr, ptr, i64, i64, ptr, i64 }}
-%Layout = type {{ ptr, i64, i64, ptr }}
+%Layout = type {{ ptr, i64, i64, ptr, ptr }}
+%Object = type {{ [{before_type} x i8], ptr }}
 %Array = type {{ [{head} x i8], ptr, i32, ptr, ptr, ptr, ptr, i32 }}
 
 define i64 @kernel(ptr %tuple, ptr %orders) nounwind {{
@@ -76,9 +78,20 @@ bind:
   %ndim_fits = icmp eq i64 %ndim, %right_ndim
   %both_fit = and i1 %flags_fit, %dtype_fits
   %fits = and i1 %both_fit, %ndim_fits
-  br i1 %fits, label %next_axis, label %misfit
+  br i1 %fits, label %check_owner, label %misfit
+check_owner:
+  %right_owner = extractvalue %Layout %layout, 4
+  %owner_or_null = extractvalue %Array %array, 5
+  %is_own = icmp eq ptr %owner_or_null, null
+  %owner = select i1 %is_own, ptr %object, ptr %owner_or_null
+  %its_type = getelementptr %Object, ptr %owner, i64 0, i32 1
+  %owner_type = load ptr, ptr %its_type
+  %is_right_owner = icmp eq ptr %owner_type, %right_owner
+  %any_owner = icmp eq ptr %right_owner, null
+  %owner_fits = or i1 %is_right_owner, %any_owner
+  br i1 %owner_fits, label %next_axis, label %misfit
 next_axis:
-  %axis = phi i64 [0, %bind], [%later_axis, %compare]
+  %axis = phi i64 [0, %check_owner], [%later_axis, %compare]
   %all_axes = icmp eq i64 %axis, %ndim
   br i1 %all_axes, label %next_array, label %compare
 compare:
@@ -141,4 +154,4 @@ class DriverKernel(NamedTuple):
     items: int = tuple.__basicsize__
 
     def text(self, target: Target) -> str:
-        return _TEXT.format(head=self.head, items=self.items)
+        return _TEXT.format(head=self.head, before_type=self.head - 8, items=self.items)

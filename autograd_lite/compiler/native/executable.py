@@ -19,20 +19,12 @@ from . import machine
 from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job
 from .memory import ALIGNMENT, ARENA, View
 from .schedule import Call, Schedule
+from .state import UNSHARED, Room, blank, is_large, unshared
 from .tape import TapeKernel
 from .tasks import Task
 
 Array = np.ndarray[Any, Any]
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object, ctypes.c_void_p)
-
-
-def _count_when_unshared() -> int:
-    owner = [np.empty(0)]
-    return max(map(getrefcount, tuple(owner)))
-
-
-# An array with no more references than this belongs to its node alone, and may be overwritten.
-_UNSHARED = _count_when_unshared()
 
 
 class Executable:
@@ -63,21 +55,19 @@ class Executable:
         self._layouts = [(b.shape, np.dtype(b.dtype.char)) for b in buffers] + [((), np.dtype("d"))]
         self._fresh = self._layouts[len(lowered.inputs) : -1]
         self._state_count, self._carried = len(program.state), program.carried
-        self._layout_table = self._words(
-            [
-                (id(dtype), self._flags(i), len(shape), self._words(shape))
-                for i, (shape, dtype) in enumerate(self._layouts)
-            ]
-        )
+        self._layout_table = self._words(list(map(self._demands, range(len(self._layouts)))))
         self._bases = self._words([self._arena.ctypes.data] + [0] * len(self._layouts))
         self._stages = self._stages_of(schedule.stages)
         self._repeating = None
         if program.repeatable is not None and len(self._stages) == 1:
             self._repeating = self._job([*schedule.stages, *schedule.epilogue])  # type: ignore[list-item]
 
-    def _flags(self, position: int) -> int:
-        is_state = position < self._state_count
-        return C_CONTIGUOUS | ALIGNED | (OWNS_DATA | WRITEABLE if is_state else 0)
+    def _demands(self, position: int) -> tuple[int, ...]:
+        (shape, dtype), flags, owner = self._layouts[position], C_CONTIGUOUS | ALIGNED, 0
+        if position < self._state_count:
+            owner = id(Room) if is_large(shape, dtype) else 0
+            flags |= WRITEABLE if owner else WRITEABLE | OWNS_DATA
+        return id(dtype), flags, len(shape), self._words(shape), owner
 
     def _build(self, kernel: machine.Kernel) -> int:
         self._alive.append(built := machine.build(kernel, self._target))
@@ -113,8 +103,8 @@ class Executable:
         return result
 
     def run(self, state: Values, arrays: Values, numbers: Values) -> tuple[Values, Values, Values]:
-        if state and max(map(getrefcount, state)) > _UNSHARED:
-            state = _unshared(state)
+        if state and max(map(getrefcount, state)) > UNSHARED:
+            state = unshared(state)
         self._pack(*numbers)
         fresh = [np.empty(*layout) for layout in self._fresh]
         everything = (*state, *arrays, *fresh)
@@ -129,8 +119,8 @@ class Executable:
         return everything, fresh, self._unpack()
 
     def _refitted(self, arrays: tuple[Array, ...], position: int) -> tuple[Array, ...]:
-        """`arrays`, with a dense copy of one that is strided, misaligned or byte-swapped."""
-        array, dense = arrays[position], np.empty(*self._layouts[position])
+        """`arrays`, with a copy of one whose memory does not suit native code."""
+        array, dense = arrays[position], blank(*self._layouts[position])
         if array.shape != dense.shape or array.dtype.newbyteorder("=") != dense.dtype:
             raise ValueError(
                 f"A node's array was changed in place to {array.dtype} of shape {array.shape}, "
@@ -151,7 +141,7 @@ class Executable:
         steps = min(map(len, batches))
 
         def run(state: Values, arrays: Values, numbers: Values) -> tuple[Values, Values, Values]:
-            state, history = _unshared(state), np.empty(steps)
+            state, history = unshared(state), np.empty(steps)
             self._pack(*numbers)
             fresh = [np.empty(*layout) for layout in self._fresh]
             everything = (*state, *arrays, *fresh, history[0, ...])
@@ -199,11 +189,6 @@ class Executable:
                 target(arrays)[...] = step.checked(step.op.compute(args, step.params))
 
         return compute
-
-
-def _unshared(state: Values) -> Values:
-    counts = list(map(getrefcount, state))
-    return [x.copy() if n > _UNSHARED else x for x, n in zip(state, counts, strict=True)]
 
 
 def _as_recorded(array: Array, step: Step) -> Any:

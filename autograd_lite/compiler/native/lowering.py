@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -32,6 +31,7 @@ class Lowering:
         self.tasks: list[Task] = []
         self.views: dict[Step, View] = {}
         self._loaded: dict[View, View] = {}
+        self._on_numbers: dict[tuple[Any, ...], Operation | None] = {}
         self._claimed: set[Buffer] = set()
         self.inputs = [
             Buffer(step.shape, step.dtype, slot)
@@ -55,6 +55,7 @@ class Lowering:
         self.number_results = [Register() for _ in program.number_results]
         for step, register in zip(program.number_results, self.number_results, strict=True):
             self._copy(self.views[step], register.whole())
+        self.views.clear()
 
     def _own_buffer(self, step: Step) -> Buffer:
         """A buffer that holds just `step`, and that a task writes."""
@@ -76,6 +77,14 @@ class Lowering:
                 value = 0  # only NumPy will take it, and from the step itself
             return Buffer(step.shape, step.dtype, value=value).whole()
         operands = [self.views[arg] for arg in args]
+        if step.form in (float, bool) and not step.params:
+            # Most steps of a long graph come this way, and share a few operations.
+            key = (op, *[arg.form for arg in args])
+            if key not in self._on_numbers:
+                is_plain = {float, bool}.issuperset(key[1:])
+                self._on_numbers[key] = operation_for(step) if is_plain else None
+            if (known := self._on_numbers[key]) and known.name != "copy":
+                return self._on_tape(known, operands)
         if op is REQUIRE:
             self.tasks.append(Check(step.params["message"], operands, operands[0]))
             return operands[0]
@@ -93,11 +102,14 @@ class Lowering:
         if operation.name == "copy" and step.args[0].dtype == step.dtype:
             return operands[0]
         if not step.shape and _suits_tape(operation):
-            target = View(Register(), 0, (), ())
-            self.tasks.append(Scalar(operation, list(map(self._register, operands)), target))
-        else:
-            target = Buffer(step.shape, step.dtype).whole()
-            self.tasks.append(Map(operation, [x.broadcast(step.shape) for x in operands], target))
+            return self._on_tape(operation, operands)
+        target = Buffer(step.shape, step.dtype).whole()
+        self.tasks.append(Map(operation, [x.broadcast(step.shape) for x in operands], target))
+        return target
+
+    def _on_tape(self, operation: Operation, operands: list[View]) -> View:
+        target = View(Register(), 0, (), ())
+        self.tasks.append(Scalar(operation, tuple(map(self._register, operands)), target))
         return target
 
     def _register(self, view: View) -> View:
@@ -195,7 +207,6 @@ def _fits_register(dtype: DType) -> bool:
     return dtype.kind in "fb" and is_supported(dtype)
 
 
-@functools.cache
 def _suits_tape(operation: Operation) -> bool:
     return all(map(_fits_register, operation.dtypes))
 

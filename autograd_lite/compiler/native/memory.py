@@ -44,7 +44,7 @@ class Register(Buffer):
     __slots__ = ()
 
     def __init__(self, value: float | None = None) -> None:
-        super().__init__((), FLOAT64, ARENA, value)
+        self.shape, self.dtype, self.slot, self.offset, self.value = (), FLOAT64, ARENA, None, value
 
 
 class View(NamedTuple):

@@ -7,7 +7,8 @@ Independent instructions are sorted into runs of one opcode, so the loop seldom 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from .arithmetic import Operation
@@ -109,41 +110,37 @@ def _opcode(task: Task) -> Opcode:
     return task.how  # type: ignore[no-any-return]
 
 
-def _runs(tasks: Sequence[Task]) -> list[tuple[Opcode, list[Task]]]:
+def _runs(tasks: Sequence[Task]) -> Iterator[tuple[Opcode, list[Task]]]:
     """The tasks by depth, and within one depth by opcode."""
     depths: dict[Buffer, int] = {}
-    levels: list[dict[Opcode, list[Task]]] = []
+    codes: dict[Opcode, int] = {}
+    keys = []
     for task in tasks:
         depth = depths.get(task.target.buffer, 0)
         for operand in task.operands:
-            depth = max(depth, depths.get(operand.buffer, 0))
+            if (other := depths.get(operand.buffer, 0)) > depth:
+                depth = other
         depths[task.target.buffer] = depth + 1
-        if depth == len(levels):
-            levels.append({})
-        levels[depth].setdefault(_opcode(task), []).append(task)
-    runs: list[tuple[Opcode, list[Task]]] = []
-    for level in levels:
-        for opcode, members in level.items():
-            if runs and runs[-1][0] == opcode:
-                runs[-1][1].extend(members)
-            else:
-                runs.append((opcode, members))
-    return runs
+        keys.append(depth << 16 | codes.setdefault(_opcode(task), len(codes)))
+    opcodes, order = list(codes), sorted(range(len(tasks)), key=keys.__getitem__)
+    for code, members in groupby(order, lambda i: keys[i] & 0xFFFF):
+        yield opcodes[code], [tasks[i] for i in members]
 
 
 def encode(
     tasks: Sequence[Task], kept: Collection[Buffer], arena: Arena, opcodes: dict[Opcode, int]
 ) -> list[int]:
     """The words for `tasks`. Registers that only they read are placed here, and used again."""
-    runs = _runs(_joined(tasks, kept))
-    last_reader = {x.buffer: task for _, members in runs for task in members for x in task.operands}
+    tasks = _joined(tasks, kept)
+    unread = Counter(x.buffer for task in tasks for x in task.operands)
     own: set[Buffer] = set()
     words: list[int] = []
-    for opcode, members in runs:
+    for opcode, members in _runs(tasks):
         words += opcodes.setdefault(opcode, len(opcodes)), len(members)
         for task in members:
             for operand in task.operands:
-                if (buffer := operand.buffer) in own and last_reader[buffer] is task:
+                unread[buffer := operand.buffer] -= 1
+                if not unread[buffer] and buffer in own:
                     own.remove(buffer)
                     arena.release(buffer)
             if (buffer := task.target.buffer).offset is None:

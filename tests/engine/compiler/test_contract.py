@@ -298,13 +298,14 @@ def test_updates_by_hand(jit):
     assert v.data == 0.5**6
 
 
-def test_a_compiled_step_stamps_its_leaves_and_leaves_old_arrays_alone(jit):
-    w = ag.Tensor([3.0], requires_grad=True)
+@pytest.mark.parametrize("size", [1, 10_000])
+def test_a_compiled_step_stamps_its_leaves_and_leaves_old_arrays_alone(jit, size):
+    w = ag.Tensor(np.full(size, 3.0), requires_grad=True)
     grow = jit(lambda: setattr(w, "data", w.data + 1))
     grow()
-    y, view = (w * w).sum(), w.data[:]
+    y, view = (w * w).sum(), w.data[:][:1]
     grow()
-    assert (view, w.data) == (4, 5)
+    assert (view, w.data[0]) == (4, 5)
     with pytest.raises(RuntimeError, match="changed"):
         y.backward()
 

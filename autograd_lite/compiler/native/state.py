@@ -1,0 +1,45 @@
+"""The arrays that native code overwrites: nobody else may hold them, and large ones are aligned."""
+
+import math
+from collections.abc import Sequence
+from sys import getrefcount
+from typing import Any
+
+import numpy as np
+
+from .ir import DType
+from .memory import ALIGNMENT, Shape
+
+LARGE = 16 * 1024  # bytes. Alignment saves a tenth of the time of a pass over such an array.
+
+
+class Room(bytearray):
+    """Owns the memory of one aligned array.
+
+    It is no ndarray, so a view of that array refers to the array, and shows in its reference count.
+    """
+
+
+def is_large(shape: Shape, dtype: DType) -> bool:
+    return math.prod(shape) * dtype.itemsize >= LARGE
+
+
+def blank(shape: Shape, dtype: DType) -> np.ndarray[Any, Any]:
+    if not is_large(shape, dtype):
+        return np.empty(shape, dtype)
+    room = Room(math.prod(shape) * dtype.itemsize + ALIGNMENT)
+    return np.ndarray(shape, dtype, room, -np.frombuffer(room, np.uint8).ctypes.data % ALIGNMENT)
+
+
+def _count_when_unshared() -> int:
+    owner = [np.empty(0)]
+    return max(map(getrefcount, tuple(owner)))
+
+
+# An array in a tuple that has no more references than this belongs to its node alone.
+UNSHARED = _count_when_unshared()
+
+
+def unshared(arrays: Sequence[Any]) -> list[Any]:
+    counts = list(map(getrefcount, arrays))
+    return [x.copy() if n > UNSHARED else x for x, n in zip(arrays, counts, strict=True)]
