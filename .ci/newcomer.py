@@ -16,7 +16,7 @@ x = ag.Value(3.0, label="x")
 y = x * x
 y.backward()
 assert x.grad == 6
-for name, text in (("graph.svg", "grad 6.0000"), ("graph.html", "Paths meet")):
+for name, text in (("graph.svg", "6.0000"), ("graph.html", "Paths meet")):
     ag.draw(y, name)
     assert text in Path(name).read_text("utf-8")
 

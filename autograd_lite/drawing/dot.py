@@ -11,7 +11,7 @@ import numpy as np
 from ..graph import Node
 from ..ops.table import shape_of
 from . import style
-from .reading import INFIX, constant_text, kind_of, local_slope, names_of, summary
+from .reading import constant_text, kind_of, local_slope, names_of, summary
 from .scene import Fold, Scene, symbol_and_layer
 from .style import BACKWARD, FORWARD, MUTED, digraph, span, table
 
@@ -58,12 +58,8 @@ class Sheet:
     def edge_id(self, node: Node, position: int) -> str:
         return f"{self.ids[node]}in{position}"
 
-    def gradient_text(self, node: Node, gradient: Any) -> str:
-        shown = BLANK if gradient is None else summary(gradient, self.digits)
-        return f"{gradient_name(node)} {shown}"
-
     def dot(self) -> str:
-        graph = digraph(ranksep="0.16" if self.grads else "0.4", nodesep="0.22")
+        graph = digraph(ranksep="0.08" if self.grads else "0.4", nodesep="0.22")
         graph.attr(label=self._legend(), labelloc="b")
         boxes: dict[int, Any] = {}
         for item, name in self.ids.items():
@@ -113,7 +109,7 @@ class Sheet:
             text = _shortened(str(node.inputs[1 - position].label or "other factor"))
         else:
             return None
-        return table([span(f" × {text} ", BACKWARD)])
+        return table([span(f" {text}", BACKWARD, 13)])
 
     def _label(self, node: Node) -> str:
         kind, label = kind_of(node), node.label
@@ -124,7 +120,6 @@ class Sheet:
         caption = kind
         if kind == "operation":
             caption = {"inner": "W x", "affine": "W x + b"}.get(node.op, node.op)
-            caption = f"{INFIX[node.op]} {caption}" if node.op in INFIX else caption
         rows = [span(caption, MUTED)]
         if label is not None:
             rows.append(span(_shortened(str(label)), size=17, bold=True))
@@ -133,7 +128,9 @@ class Sheet:
         is_given = self.values or kind != "operation"
         rows.append(span(summary(node._data, self.digits) if is_given else BLANK, FORWARD, 14))
         if self.grads is not None and node._op is not None:
-            rows.append(span(self.gradient_text(node, self.grads.get(node)), BACKWARD, 14))
+            # On two lines, which keeps a long chain narrow enough to read.
+            shown = summary(self.grads[node], self.digits) if node in self.grads else BLANK
+            rows += [span(gradient_name(node), BACKWARD, 13), span(shown, BACKWARD, 14)]
         return table(rows)
 
     def _fold_label(self, fold: Fold) -> str:

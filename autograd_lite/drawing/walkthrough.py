@@ -89,7 +89,7 @@ class Walkthrough:
             self._add("No backward pass", [], [str(error)])
 
     def _shown(self, node: Node) -> list[str]:
-        return [self.sheet.ids[node], self.sheet.gradient_text(node, self.gradients[node])]
+        return [self.sheet.ids[node], self._text(self.gradients[node])]
 
     def _cross(self, node: Node, position: int, share: Any) -> None:
         """Note one edge, just after the sweep has added `share` to the gradient of its input."""

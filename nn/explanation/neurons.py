@@ -1,8 +1,9 @@
-"""A small network as neurons and weighted arrows."""
+"""A small network as neurons and weighted arrows. Places are fixed, so that rows stay in order."""
 
 from __future__ import annotations
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -13,47 +14,74 @@ from ..notation import label
 from .signals import Array, Signals
 
 MOST_NEURONS = 8  # of a layer
-MOST_LABELLED_ARROWS = 12  # between two layers
+MOST_LABELLED = 4  # the arrows into a layer with more neurons carry no numbers
+PITCH = 1.65  # inches from one neuron to the one below
+
+Point = np.ndarray[Any, Any]
 
 
 def _first(array: Array) -> list[float]:
     return np.atleast_2d(array)[0, :MOST_NEURONS].tolist()  # type: ignore[no-any-return]
 
 
+def _column(x: float, count: int) -> list[Point]:
+    return [np.array([x, PITCH * ((count - 1) / 2 - i)]) for i in range(count)]
+
+
+def _pinned(point: Point) -> str:
+    return f"{point[0]:.3f},{point[1]:.3f}!"
+
+
+def _add_arrows(
+    graph: Any, layer: int, weight: Array, starts: list[Point], ends: list[Point]
+) -> None:
+    scale = np.abs(weight[np.isfinite(weight)]).max(initial=0) or 1
+    for (k, start), (j, end) in product(enumerate(starts), enumerate(ends)):
+        w = float(weight[j, k])
+        graph.edge(
+            f"n{layer - 1}_{k}",
+            f"n{layer}_{j}",
+            penwidth=f"{0.5 + 2.5 * np.fmin(abs(w) / scale, 1):.2f}",
+            style="dashed" if w < 0 else "solid",
+        )
+        if len(ends) <= MOST_LABELLED:
+            # This far along, the arrows are evenly spaced, and none has crossed another.
+            place = _pinned(start + (end - start) / (len(ends) + 1))
+            text = table([span(number(w), size=13)])
+            graph.node(f"w{layer}_{j}_{k}", text, pos=place, shape="plain", width="0", height="0")
+
+
 def dot(signals: Signals) -> str:
-    graph = style.digraph(ranksep="0.5", nodesep="0.25", labelloc="b", ordering="out")
+    graph = style.digraph(layout="neato", outputorder="edgesfirst", labelloc="b")
     graph.attr("node", shape="circle", style="filled", margin="0", fillcolor=style.PAPER)
-    for k, x in enumerate(_first(signals.x), start=1):
-        rows = [span(label("x", None, k), size=16, bold=True), span(number(x), FORWARD, 13)]
-        graph.node(f"n0_{k}", table(rows), fillcolor=style.INPUT_FILL)
+    starts = _column(0, len(inputs := _first(signals.x)))
+    for k, (x, place) in enumerate(zip(inputs, starts, strict=True)):
+        rows = [span(label("x", None, k + 1), size=16, bold=True), span(number(x), FORWARD, 13)]
+        graph.node(f"n0_{k}", table(rows), pos=_pinned(place), fillcolor=style.INPUT_FILL)
 
-    notes = []
-    for layer, (found, weight) in enumerate(zip(signals.layers, signals.weights, strict=True), 1):
-        box, bias = style.layer_box(layer), signals.biases[layer - 1]
-        for j, (a, delta) in enumerate(zip(_first(found.a), _first(found.delta), strict=True), 1):
+    for layer, (found, bias) in enumerate(zip(signals.layers, signals.biases, strict=True), 1):
+        outputs, deltas = _first(found.a), _first(found.delta)
+        gap = 1.2 * (min(len(outputs), MOST_LABELLED) + 1) + 0.3
+        ends = _column(starts[0][0] + gap, len(outputs))
+        title = table([span(f"layer {layer}", MUTED, 15, bold=True)])
+        graph.node(f"title{layer}", title, pos=_pinned(ends[0] + (0, 1)), shape="plain", style="")
+        for j, place in enumerate(ends):
             rows = [
-                span(f"{label('a', layer, j)} {number(a)}", FORWARD, 13),
-                span(f"{label('δ', layer, j)} {number(delta)}", BACKWARD, 13),
-                *([] if bias is None else [span(f"bias {number(float(bias[j - 1]))}", MUTED, 11)]),
+                span(f"{label('a', layer, j + 1)} {number(outputs[j])}", FORWARD, 13),
+                span(f"{label('δ', layer, j + 1)} {number(deltas[j])}", BACKWARD, 13),
+                *([] if bias is None else [span(f"bias {number(float(bias[j]))}", MUTED, 11)]),
             ]
-            box.node(f"n{layer}_{j}", table(rows))
-        graph.subgraph(box)
+            looks = {"width": "1.45", "fixedsize": "true", "fillcolor": style.LAYER_FILL}
+            graph.node(f"n{layer}_{j}", table(rows), pos=_pinned(place), **looks)
+        _add_arrows(graph, layer, signals.weights[layer - 1], starts, ends)
+        starts = ends
+    graph.attr(label=_legend(signals))
+    return str(graph.source)
 
-        shown = weight[:MOST_NEURONS, :MOST_NEURONS]
-        scale = np.abs(shown[np.isfinite(shown)]).max(initial=0) or 1
-        for k, j in product(*map(range, shown.T.shape)):
-            w = float(shown[j, k])
-            graph.edge(
-                f"n{layer - 1}_{k + 1}",
-                f"n{layer}_{j + 1}",
-                table([span(f" {number(w)} ")]) if shown.size <= MOST_LABELLED_ARROWS else None,
-                penwidth=f"{0.5 + 2.5 * np.fmin(abs(w) / scale, 1):.2f}",
-                style="dashed" if w < 0 else "solid",
-                minlen="1" if shown.size <= MOST_LABELLED_ARROWS else "3",
-            )
 
-    if max(max(weight.shape) for weight in signals.weights) > MOST_NEURONS:
-        sizes = [signals.weights[0].shape[1], *map(len, signals.weights)]
+def _legend(signals: Signals) -> str:
+    sizes, notes = [signals.weights[0].shape[1], *map(len, signals.weights)], []
+    if max(sizes) > MOST_NEURONS:
         notes.append(
             f"Only {MOST_NEURONS} neurons a layer are shown, of {'-'.join(map(str, sizes))}."
         )
@@ -61,5 +89,4 @@ def dot(signals: Signals) -> str:
         notes.append(f"This is the first of {len(signals.x)} samples.")
     key = f"E = {number(signals.loss)}. A thick arrow is a large weight, a dashed one a negative."
     notices = [span(note, style.ALERT, 13, bold=True) for note in notes]
-    graph.attr(label=table([span(" ", size=6), span(key, MUTED, 13), *notices]))
-    return str(graph.source)
+    return table([span(" ", size=6), span(key, MUTED, 13), *notices])

@@ -68,4 +68,4 @@ def as_html(table: Table) -> str:
         f"<tr>{''.join(cell(lines, not (i and j)) for j, lines in enumerate(row))}</tr>"
         for i, row in enumerate(table.rows)
     )
-    return f"<table>{rows}</table><p>{html.escape(table.caption)}</p>"
+    return f'<table style="color: inherit">{rows}</table><p>{html.escape(table.caption)}</p>'

@@ -50,7 +50,7 @@ def test_the_steps_show_the_chain_rule_with_the_real_numbers(open_page, chain):
     steps = captions(page)
     assert "a1 = σ(z1)\n= σ(1.0000) = 0.7311" in steps
     assert "δ1 = ∂E/∂z1 = ∂E/∂a1 × ∂a1/∂z1\n= (−0.1426) × 0.1966 = −0.0280" in steps
-    assert "δ1 −0.0280" in visible_text(page)
+    assert "z1 1.0000 δ1 −0.0280" in " ".join(visible_text(page))
     assert "w1" in page.locator(".node.lit").text_content()
     assert chain.w1.grad == 0
 

@@ -25,9 +25,9 @@ def test_the_worked_example_shows_kinds_values_deltas_slopes_and_layers(chain):
     picture = ag.draw(chain.E)
     nodes = groups(picture, "node")
     assert ["input", "x", "1.0000"] in nodes
-    assert ["parameter", "w2", "1.0000", "grad −0.1042"] in nodes
-    assert ["× multiply", "z1", "1.0000", "δ1 −0.0280"] in nodes
-    assert ["× 0.1966"] in groups(picture, "edge")
+    assert ["parameter", "w2", "1.0000", "grad", "−0.1042"] in nodes
+    assert ["multiply", "z1", "1.0000", "δ1", "−0.0280"] in nodes
+    assert ["0.1966"] in groups(picture, "edge")
     assert sorted(groups(picture, "cluster")) == [["layer 1"], ["layer 2"]]
 
 
@@ -39,7 +39,7 @@ def test_gradients_show_once_a_sweep_has_run_or_on_request(chain):
 def test_an_exercise_sheet_keeps_the_givens_and_hides_the_answers(chain, tmp_path):
     chain.E.backward()
     sheet = ag.draw(chain.E, tmp_path / "sheet.html", values=False, grads=False)
-    assert ["parameter", "w1", "1.0000", "grad ______"] in groups(sheet, "node")
+    assert ["parameter", "w1", "1.0000", "grad", "______"] in groups(sheet, "node")
     for text in (sheet.dot, (tmp_path / "sheet.html").read_text()):
         assert not any(answer in text for answer in ("0.7311", "0.0280", "0.1966"))
 
@@ -50,7 +50,7 @@ def test_tensors_show_shapes_and_norms():
     loss.backward()
     nodes = groups(ag.draw(loss), "node")
     assert ["input", "shape (3, 4)", f"norm {48**0.5:.4f}"] in nodes
-    assert sum(lines[-1].startswith("δ") for lines in nodes) == 2
+    assert sum(lines[-2].startswith("δ") for lines in nodes) == 2
 
 
 def test_labels_stay_text(awkward_labels):
@@ -92,7 +92,7 @@ def test_a_long_graph_is_cut_with_a_notice():
         y = y + x
     picture = ag.draw(y)
     assert "99,501 more are hidden" in picture.svg
-    assert sum(lines[0] == "+ add" for lines in groups(picture, "node")) == 499
+    assert sum(lines[0] == "add" for lines in groups(picture, "node")) == 499
 
 
 @pytest.mark.parametrize(
