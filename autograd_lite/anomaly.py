@@ -29,7 +29,7 @@ def _fault(data: Any) -> str | None:
 def check_forward(name: str, node: Node, args: Sequence[Any]) -> None:
     assert mode.origins is not None
     mode.origins[node] = user_place()
-    if fault := _fault(node._data):
+    if fault := _fault(node._content):
         given = next(filter(None, map(_fault, args)), None)
         cause = f", from an input that already held {given}" if given else ""
         raise FloatingPointError(
@@ -39,7 +39,7 @@ def check_forward(name: str, node: Node, args: Sequence[Any]) -> None:
 
 def check_backward(node: Node, gradient: Any) -> None:
     assert mode.origins is not None
-    if fault := _fault(gradient._data if isinstance(gradient, Node) else gradient):
+    if fault := _fault(gradient._content if isinstance(gradient, Node) else gradient):
         if node in mode.origins:
             place = f"made at {describe_line(*mode.origins[node])}"
         else:

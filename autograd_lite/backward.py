@@ -100,9 +100,9 @@ def _sweep(
         if op is add:  # sums and products are most of a graph, so their rules are written out
             to_x = to_y = g
         elif op is multiply:
-            to_x, to_y = g * y._data, g * x._data
+            to_x, to_y = g * y._content, g * x._content
         else:
-            to_x, to_y = _shares(op, g, node._data, x, y)
+            to_x, to_y = _shares(op, g, node._content, x, y)
         if x._op is not None:
             x._grad += to_x
         if y is not None and y._op is not None:
@@ -113,11 +113,11 @@ def _shares(op: Any, g: float, out: float, x: Node, y: Node | None) -> tuple[Any
     """What a `Value` passes on to each of its inputs that is tracked."""
     try:
         if y is None:
-            return op.rules[0](floats, g, out, x._data), None
-        args = floats, g, out, x._data, y._data
+            return op.rules[0](floats, g, out, x._content), None
+        args = floats, g, out, x._content, y._content
         return x._op and op.rules[0](*args), y._op and op.rules[1](*args)
     except (ArithmeticError, ValueError):  # Python's floats raise where IEEE gives infinity or NaN
-        data = [z._data for z in (x, y) if z is not None]
+        data = [z._content for z in (x, y) if z is not None]
         shares = [op.pull(i, xp, g, out, data, NO_PARAMS) for i in range(len(data))]
         return shares[0], shares[-1]
 
@@ -140,8 +140,8 @@ def _propagate(
     if g is NOTHING:
         return
     assert op is not None
-    inputs, out = node.inputs, node if build else node._data
-    args = [x if build and x._op is not None else x._data for x in inputs]
+    inputs, out = node.inputs, node if build else node._content
+    args = [x if build and x._op is not None else x._content for x in inputs]
     maths = kernels if is_plain and type(g) is np.ndarray else xp
     is_checked = node._stamp == clock.now
 
@@ -152,7 +152,7 @@ def _propagate(
         share = op.pull(position, maths, g, out, args, node._params)
         if masks or mask is not None or op is where:
             share = _masked(node, position, share, mask, masks)
-        if getattr(share, "shape", ()) != (shape := getattr(x._data, "shape", ())):
+        if getattr(share, "shape", ()) != (shape := getattr(x._content, "shape", ())):
             share = _unbroadcast(share, shape, maths.sum)
         if type(share) is np.ndarray and (share is g or share.base is not None):
             share = share.copy()  # no two gradients share memory
@@ -167,7 +167,7 @@ def _masked(node: Node, position: int, share: Any, mask: Any, masks: dict[Node, 
     """`share` without the elements that `where` left out. Its input learns which those are."""
     x, selected = node.inputs[position], mask if isinstance(node._op, Elementwise) else None
     if node._op is where:
-        condition = node.inputs[0]._data
+        condition = node.inputs[0]._content
         branch = condition if position == 1 else xp.logical_not(condition)
         selected = branch if mask is None else xp.logical_and(mask, branch)
     elif selected is not None:
@@ -182,7 +182,7 @@ def _merge_mask(masks: dict[Node, Any], node: Node, selected: Any) -> None:
     if selected is None:
         del masks[node]
     elif node._grad is NOTHING or node in masks:
-        selected = _unbroadcast(selected, shape_of(node._data), xp.any)
+        selected = _unbroadcast(selected, shape_of(node._content), xp.any)
         masks[node] = xp.logical_or(masks[node], selected) if node in masks else selected
 
 

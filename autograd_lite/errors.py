@@ -7,6 +7,8 @@ from types import CodeType, FrameType
 
 import numpy as np
 
+from .modes import mode
+
 _PACKAGE = os.path.dirname(__file__)
 _OURS = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep)
 _NUMPY = os.path.dirname(np.__file__) + os.sep
@@ -48,4 +50,7 @@ class JitError(RuntimeError):
 
 
 def refusal(reason: str, line: str | None = None) -> JitError:
-    return JitError(f"{reason}\n  at {line or user_line()}")
+    error = JitError(f"{reason}\n  at {line or user_line()}")
+    if mode.recorder is not None:
+        mode.recorder.refusals.append(str(error))  # in case the function catches it
+    return error

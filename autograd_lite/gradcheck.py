@@ -112,14 +112,14 @@ def _named_parameters(params: Iterable[Any]) -> dict[Variable, str]:
 @contextmanager
 def _in_float64(leaves: Iterable[Variable]) -> Iterator[None]:
     """Lend the leaves float64 copies of their data. No stamp moves, so older graphs stay valid."""
-    originals = {leaf: leaf._data for leaf in leaves}
+    originals = {leaf: leaf._content for leaf in leaves}
     try:
         for leaf, data in originals.items():
-            leaf._data = data if is_number(data) else data.astype(np.float64)
+            leaf._content = data if is_number(data) else data.astype(np.float64)
         yield
     finally:
         for leaf, data in originals.items():
-            leaf._data = data
+            leaf._content = data
 
 
 def _flat(results: Iterable[Any]) -> Array:
@@ -129,13 +129,13 @@ def _flat(results: Iterable[Any]) -> Array:
 def _check_variable(
     evaluate: Callable[[], Array], x: Variable, name: str, jacobian: Array
 ) -> float:
-    centre, largest = x._data, 0.0
+    centre, largest = x._content, 0.0
     for column, place in enumerate(np.ndindex(x.shape)):
 
         def at(number: float, place: tuple[int, ...] = place) -> Array:
             moved = np.array(centre)
             moved[place] = number
-            x._data = number if is_number(centre) else moved
+            x._content = number if is_number(centre) else moved
             return evaluate()
 
         slopes = jacobian[:, column]
@@ -151,7 +151,7 @@ def _check_variable(
                 "the function is not smooth at this point."
             )
         largest = max(largest, np.abs(estimates - slopes).max(initial=0.0))
-    x._data = centre
+    x._content = centre
     return float(largest)
 
 

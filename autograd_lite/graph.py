@@ -61,9 +61,9 @@ class Node:
     which is much quicker than a tuple. Elsewhere `_first` is None and `_second` is the tuple.
     """
 
-    __slots__ = ("_data", "_first", "_grad", "_mark", "_op", "_second", "_stamp", "label")
+    __slots__ = ("_content", "_first", "_grad", "_mark", "_op", "_second", "_stamp", "label")
 
-    _data: Any
+    _content: Any  # not `_data`, which np.ma would help itself to
     _grad: Any
     _op: Op | None
     _first: Any

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import numbers
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
@@ -15,6 +16,7 @@ from .ops import TABLE, Elementwise, Op, elementwise, logic
 from .ops.table import PYTHON_NUMBERS, Params
 
 # Filled by `functions`: what each NumPy function or ufunc does when it is given an operand.
+# SciPy's ufuncs are listed by name.
 NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 
@@ -63,6 +65,8 @@ def _holds_operand(items: Sequence[Any]) -> bool:
 def _real_array(x: Any) -> Any:
     if isinstance(x, np.ndarray) and hasattr(x, "mask"):
         raise TypeError("A masked array would lose its mask. Use where(mask, ...), or x.filled().")
+    if isinstance(x, np.matrix):
+        raise TypeError("An np.matrix would lose its meaning of *. Use np.asarray(x), and @.")
     try:
         array = np.asarray(x)
     except ValueError as error:
@@ -107,7 +111,7 @@ class Operand:
 
     __slots__ = ()
     _rank = 0  # 1 for a node, which carries an operation out ahead of any stand-in
-    __pandas_priority__ = 5000  # `series * node` comes to us, whole
+    __pandas_priority__ = __array_priority__ = 5000  # `series * node` comes to us, whole
 
     def _apply(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         raise NotImplementedError
@@ -137,6 +141,13 @@ class Operand:
     __ne__ = _equality(logic.not_equal)
     __hash__ = object.__hash__
 
+    @property
+    def real(self) -> Any:
+        return self
+
+    def conj(self) -> Any:
+        return self
+
     def __neg__(self) -> Any:
         return apply(elementwise.negative, self)
 
@@ -155,7 +166,13 @@ class Operand:
             )
         if options and method == "__call__":
             raise self._unsupported(f"{name} does not support `{next(iter(options))}=` here.")
-        if function := NUMPY_FUNCTIONS.get(ufunc if method == "__call__" else (ufunc, method)):
+        if not self._rank and all(arg.__class__ in PYTHON_NUMBERS for arg in args):
+            # NumPy answers Python's numbers with its own, which widen float32.
+            args = tuple(
+                apply(elementwise.astype, arg, dtype=np.dtype(arg.__class__)) for arg in args
+            )
+        key = ufunc if method == "__call__" else (ufunc, method)
+        if function := NUMPY_FUNCTIONS.get(key) or NUMPY_FUNCTIONS.get(name):
             return function(*args, **options)
         if method != "__call__" or ufunc.signature or ufunc.nout != 1:
             raise self._no_such_function(name)
@@ -167,12 +184,24 @@ class Operand:
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function not in NUMPY_FUNCTIONS:
             raise self._no_such_function(f"{function.__module__}.{function.__name__}")
-        return NUMPY_FUNCTIONS[function](*args, **options)
+        try:
+            return NUMPY_FUNCTIONS[function](*args, **options)
+        except TypeError:
+            ours = inspect.signature(NUMPY_FUNCTIONS[function])
+            try:
+                ours.bind(*args, **options)
+            except TypeError as error:
+                raise self._unsupported(
+                    f"np.{function.__name__} {error}. Here it takes {', '.join(ours.parameters)}. "
+                    "Do the rest with np.where or other operations."
+                ) from None
+            raise
 
     def _no_such_function(self, name: str) -> Exception:
+        last = "on x.data if it needs no gradient" if self._rank else "outside the jit function"
         return self._unsupported(
             f"autograd_lite has no operation for {name}. Write it with supported operations, wrap "
-            "it with ag.primitive, or call it on x.data if it needs no gradient."
+            f"it with ag.primitive, or call it {last}."
         )
 
     if TYPE_CHECKING:

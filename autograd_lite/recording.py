@@ -195,7 +195,7 @@ def as_float(number: Any) -> Any:
 def store(leaf: Node, data: Any) -> None:
     """Assign `leaf.data` without the copy. Nothing else may hold `data`."""
     leaf = current(leaf)
-    leaf._data = conformed(data, leaf._data)
+    leaf._content = conformed(data, leaf._content)
     stamp([leaf])
 
 
@@ -208,7 +208,7 @@ def stamp(leaves: Iterable[Node]) -> None:
 
 def is_unshared(holder: Node | Cell) -> bool:
     """Whether nobody else holds or views this array, so that overwriting it goes unnoticed."""
-    return getrefcount(holder._data) == 2 and holder._data.base is None
+    return getrefcount(holder._content) == 2 and holder._content.base is None
 
 
 class Cell:
@@ -217,27 +217,27 @@ class Cell:
     It keeps its shape and dtype. `jit` knows it by identity: load into a cell, never replace it.
     """
 
-    __slots__ = ("_data",)
+    __slots__ = ("_content",)
 
     def __init__(self, data: Any) -> None:
         if isinstance(data, np.ndarray):
-            self._data = xp.astype(data, dtype=data.dtype)
+            self._content = xp.astype(data, dtype=data.dtype)
         else:
-            self._data = as_float(data)
+            self._content = as_float(data)
         born(self)
 
     def get(self) -> Any:
-        return current(self)._data
+        return current(self)._content
 
     def set(self, data: Any) -> None:
         """Keep `data`, without a copy."""
         cell = current(self)
-        if shape_of(data) != shape_of(cell._data):
+        if shape_of(data) != shape_of(cell._content):
             raise ValueError(
-                f"State of shape {shape_of(cell._data)} cannot take a value of shape "
+                f"State of shape {shape_of(cell._content)} cannot take a value of shape "
                 f"{shape_of(data)}. Keep its shape from step to step."
             )
-        cell._data = conformed(data, cell._data)
+        cell._content = conformed(data, cell._content)
 
 
 class Watched:

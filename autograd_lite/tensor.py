@@ -75,7 +75,7 @@ class Tensor(Variable, ArrayOperand):
         inputs: tuple[Node, ...] = (),
         params: Params = NO_PARAMS,
     ) -> Self:
-        self._data = data
+        self._content = data
         self._grad = self._first = self.label = self._mark = None
         self._op = op
         self._second = inputs
@@ -90,7 +90,7 @@ class Tensor(Variable, ArrayOperand):
         data, tracked, has_literals = [], False, False
         for arg in args:
             if isinstance(arg, Tensor):
-                data.append(arg._data)
+                data.append(arg._content)
                 tracked = tracked or arg._op is not None
             elif type(arg) is float or (type(arg) is np.ndarray and arg.dtype in _FLOATS):
                 data.append(arg)
@@ -118,7 +118,7 @@ class Tensor(Variable, ArrayOperand):
         )
 
     def _conform(self, gradient: Any) -> Any:
-        dtype = self._data.dtype
+        dtype = self._content.dtype
         if type(gradient) is np.ndarray and gradient.dtype == dtype:
             return gradient
         if isinstance(gradient, Tensor) and gradient.dtype == dtype:
@@ -136,16 +136,16 @@ class Tensor(Variable, ArrayOperand):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._data.shape  # type: ignore[no-any-return]
+        return self._content.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._data.dtype  # type: ignore[no-any-return]
+        return self._content.dtype  # type: ignore[no-any-return]
 
     @property
     def data(self) -> NDArray[Any]:
         """The numbers. Assigning stores a copy, and keeps shape and dtype."""
-        return current(self)._data  # type: ignore[no-any-return]
+        return current(self)._content  # type: ignore[no-any-return]
 
     @data.setter
     def data(self, data: Any) -> None:
@@ -161,8 +161,8 @@ class Tensor(Variable, ArrayOperand):
         current(self)._grad = None if grad is None else self._accept(grad, ".grad")
 
     def tolist(self) -> Any:
-        """The numbers as nested lists of Python floats."""
-        return self.data.tolist()
+        """The numbers as nested lists of floats. If they are tracked, use `.data.tolist()`."""
+        return untracked_data(self, "tolist()").tolist()
 
     __iadd__ = _augmented(elementwise.add)
     __isub__ = _augmented(elementwise.subtract)
@@ -173,7 +173,7 @@ class Tensor(Variable, ArrayOperand):
     __ipow__ = _augmented(elementwise.power)
 
     def __repr__(self) -> str:
-        data, opening = current(self)._data, f"{type(self).__name__}("
+        data, opening = current(self)._content, f"{type(self).__name__}("
         if type(data) is Live:
             parts = [repr(data)]
         else:

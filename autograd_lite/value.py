@@ -18,7 +18,7 @@ new = object.__new__
 
 def _constant(number: float) -> Value:
     node = new(Value)
-    node._data, node._grad, node._stamp, node._second = float(number), 0.0, LITERAL, ()
+    node._content, node._grad, node._stamp, node._second = float(number), 0.0, LITERAL, ()
     node._op = node._first = node.label = node._mark = None
     return node
 
@@ -36,7 +36,7 @@ def _binary(op: Elementwise) -> Callable[[Any, Any], Any]:
             return apply(op, x, y)
         out = new(Value)
         try:
-            out._data = kernel(x._data, y._data)
+            out._content = kernel(x._content, y._content)
         except (ArithmeticError, ValueError):
             return apply(op, x, y)
         out._grad = 0.0
@@ -69,7 +69,7 @@ def _unary(op: Elementwise) -> Callable[[Any], Any]:
             return apply(op, x)
         out = new(Value)
         try:
-            out._data = kernel(x._data)
+            out._content = kernel(x._content)
         except (ArithmeticError, ValueError):
             return apply(op, x)
         out._grad, out._op, out._first, out._stamp = 0.0, op, x, clock.now
@@ -133,7 +133,7 @@ class Value(Variable):
     @property
     def data(self) -> float:
         """The number."""
-        return current(self)._data  # type: ignore[no-any-return]
+        return current(self)._content  # type: ignore[no-any-return]
 
     @data.setter
     def data(self, data: float) -> None:

@@ -23,7 +23,7 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 def data_of(x: Any) -> Any:
     """The plain data in a node, a number or an array, cut off from any graph."""
-    return current(x)._data if isinstance(x, Node) else x
+    return current(x)._content if isinstance(x, Node) else x
 
 
 def untracked_data(x: Any, action: str) -> Any:
@@ -35,10 +35,11 @@ def untracked_data(x: Any, action: str) -> Any:
     if mode.grad and any(node._op is LEAF for node in topological_order(x)):
         raise TypeError(
             f"{action} would cut a tracked {type(x).__name__} off from its gradient. To keep the "
-            "gradient, use ag functions (ag.exp, not math.exp; ag.stack, not np.array). To drop "
-            f"it, use .item() or .detach().\n  at {user_line()}"
+            "gradient, write ag.exp for math.exp, ag.stack for np.array or nested lists, and A @ x "
+            "with a dense A for A.dot(x). To drop it, use .item() or .detach()."
+            f"\n  at {user_line()}"
         )
-    return x._data
+    return x._content
 
 
 def is_number(data: Any) -> bool:
@@ -63,7 +64,7 @@ class Variable(Node, Operand):
         inputs: tuple[Node, ...] = (),
         params: Params = NO_PARAMS,
     ) -> Self:
-        self._data = data
+        self._content = data
         self._grad = self._no_gradient
         self._op = op
         self._first = None
@@ -89,7 +90,7 @@ class Variable(Node, Operand):
             else:
                 arrays = arrays or not is_number(arg)
         data = [
-            arg._data if isinstance(arg, Node) else _admitted(arg, arrays, op.has_rule(position))
+            arg._content if isinstance(arg, Node) else _admitted(arg, arrays, op.has_rule(position))
             for position, arg in enumerate(args)
         ]
         result = apply(op, *data, **params)
@@ -123,7 +124,7 @@ class Variable(Node, Operand):
 
     def _assign(self, data: Any) -> None:
         node = current(self)
-        node._data = node._accept(data, ".data")
+        node._content = node._accept(data, ".data")
         if inputs := node.inputs:
             node._op, node._first, node._second = EDITED, None, inputs
         clock.now += 1
@@ -178,7 +179,7 @@ class Variable(Node, Operand):
 
     def detach(self) -> Self:
         """A copy of the data in a new leaf, to which no gradient flows."""
-        return self._holding(xp.copy(current(self)._data)).named(self.label)  # type: ignore[arg-type]
+        return self._holding(xp.copy(current(self)._content)).named(self.label)  # type: ignore[arg-type]
 
     def item(self) -> float:
         """The one number in this node, as a Python float."""
@@ -187,12 +188,12 @@ class Variable(Node, Operand):
                 f"item() needs exactly one element, but this has shape {self.shape}. "
                 "Index it first, or use .data for the whole array."
             )
-        data = current(self)._data
+        data = current(self)._content
         return data if type(data) is float else float(data.item())
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return shape_of(self._data)
+        return shape_of(self._content)
 
     @property
     def ndim(self) -> int:
@@ -200,14 +201,14 @@ class Variable(Node, Operand):
 
     @property
     def size(self) -> int:
-        return getattr(self._data, "size", 1)
+        return getattr(self._content, "size", 1)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return getattr(self._data, "dtype", FLOAT64)
+        return getattr(self._content, "dtype", FLOAT64)
 
     def __bool__(self) -> bool:
-        return bool(current(self)._data)
+        return bool(current(self)._content)
 
     def __float__(self) -> float:
         untracked_data(self, "float()")
@@ -224,7 +225,7 @@ class Variable(Node, Operand):
         return np.array(untracked_data(self, "Converting to a NumPy array"), dtype)
 
     def __format__(self, spec: str) -> str:
-        data = current(self)._data
+        data = current(self)._content
         if not spec or type(data) is Live:
             return str(self)
         if not self.shape:
@@ -233,12 +234,23 @@ class Variable(Node, Operand):
 
     def __getstate__(self) -> tuple[Any, ...]:
         node = current(self)
+        if mode.in_transform and mode.grad and node._op is not None:
+            raise TypeError(
+                "A copy made by the copy or pickle module would be cut off from the derivative "
+                f"that is being taken. Use x.copy(), or x itself.\n  at {user_line()}"
+            )
         if node.inputs:
             raise TypeError(
                 f"Only leaves can be copied or pickled, and this is the result of {node.op}. "
                 "Keep a .detach() copy instead."
             )
-        return node._data, node._grad, node._op is LEAF, self.label, getattr(self, "__dict__", None)
+        return (
+            node._content,
+            node._grad,
+            node._op is LEAF,
+            self.label,
+            getattr(self, "__dict__", None),
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         data, grad, tracked, label, attributes = state

@@ -113,6 +113,8 @@ def check_width(layer: str, width: int, shape: tuple[int, ...]) -> None:
     if not shape:
         raise ValueError(f"{layer} takes {width} features a sample, but got one bare number.")
     fix = "Transpose it" if len(shape) == 2 and shape[0] == width else "Change the data or the size"
+    if width == 1 and len(shape) == 1:
+        fix = "Make it a column, x[:, None]"
     raise ValueError(
         f"{layer} takes {width} features a sample, but got {shape[-1]}, in an input of shape "
         f"{shape}. {fix}: a batch has one sample a row."

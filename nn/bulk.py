@@ -23,7 +23,7 @@ def update(formula: Update, members: Sequence[Member]) -> None:
     recording.stamp(member[0] for member in members)
     small, numbers = [], []
     for member in members:
-        if type(theta := member[0]._data) is float:
+        if type(theta := member[0]._content) is float:
             numbers.append(member)
         elif theta.size <= SMALL:
             small.append(member)
@@ -37,32 +37,32 @@ def update(formula: Update, members: Sequence[Member]) -> None:
 
 def _of_numbers(formula: Update, members: Sequence[Member]) -> None:
     columns = list(zip(*members, strict=True))
-    theta, *state = (np.array([holder._data for holder in column]) for column in columns)
+    theta, *state = (np.array([holder._content for holder in column]) for column in columns)
     results = formula(theta, np.array([leaf._grad for leaf in columns[0]]), *state)
     for column, result in zip(columns, results, strict=True):
         for holder, number in zip(column, result.tolist(), strict=True):
-            holder._data = number
+            holder._content = number
 
 
 def _joined(formula: Update, members: Sequence[Member]) -> None:
     columns = list(zip(*members, strict=True))
-    theta, *state = [np.concatenate([x._data for x in column], None) for column in columns]
+    theta, *state = [np.concatenate([x._content for x in column], None) for column in columns]
     results = formula(theta, np.concatenate([leaf._grad for leaf in columns[0]], None), *state)
     end = 0
     for member in members:
-        start, end, shape = end, end + member[0]._data.size, member[0]._data.shape
+        start, end, shape = end, end + member[0]._content.size, member[0]._content.shape
         for holder, result in zip(member, results, strict=True):
-            holder._data = (
+            holder._content = (
                 result[start:end] if len(shape) == 1 else result[start:end].reshape(shape)
             )
-        member[0]._data = member[0]._data.copy()  # users see this one, so it owns its memory
+        member[0]._content = member[0]._content.copy()  # users see this one, so it owns its memory
 
 
 def _in_blocks(formula: Update, member: Member) -> None:
     for holder in member:
-        if not (recording.is_unshared(holder) and holder._data.flags.carray):
-            holder._data = holder._data.copy()
-    arrays, grad = [holder._data.reshape(-1) for holder in member], member[0]._grad.reshape(-1)
+        if not (recording.is_unshared(holder) and holder._content.flags.carray):
+            holder._content = holder._content.copy()
+    arrays, grad = [holder._content.reshape(-1) for holder in member], member[0]._grad.reshape(-1)
     length = BLOCK_BYTES // grad.itemsize
     for start in range(0, grad.size, length):
         blocks = [array[start : start + length] for array in arrays]

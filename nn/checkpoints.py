@@ -10,6 +10,7 @@ import numpy as np
 
 from . import checkpoint_file
 from .checkpoint_file import Contents, PathLike
+from .layers import Sequential
 from .mlp import Perceptron
 from .module import Module, parts_of
 from .optimizers import Optimizer
@@ -59,10 +60,14 @@ def _helpers(model: Any, optimizer: Any, scheduler: Any) -> dict[str, Any]:
 
 def _activations(model: Module) -> dict[str, list[str]]:
     """What tells apart networks whose weights have the same shapes."""
-    return {
+    found = {
         name: [f if isinstance(f, str) else "a function" for f in (part.activation, part.output)]
         for name, part in parts_of(model, Perceptron).items()
     }
+    for name, chain in parts_of(model, Sequential).items():
+        functions = (f for f in chain if not isinstance(f, Module))
+        found[name] = [getattr(f, "__name__", "a function") for f in functions]
+    return found
 
 
 def gather(model: Module, optimizer: Optimizer | None, scheduler: Scheduler | None) -> Contents:
@@ -111,8 +116,8 @@ def _check_activations(saved: dict[str, list[str]], present: dict[str, list[str]
     for name in saved.keys() & present.keys():
         if saved[name] != present[name]:
             raise ValueError(
-                f"It holds a network whose activation and output are {' and '.join(saved[name])}, "
-                f"but here they are {' and '.join(present[name])}. Build the model like that one."
+                f"It holds a network whose activations are {saved[name]}, but here they are "
+                f"{present[name]}. Build the model like that one."
             )
 
 

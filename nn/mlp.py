@@ -103,6 +103,8 @@ class MLP(Perceptron):
         signals = []
         for number, layer in enumerate(self.layers, start=1):
             z = layer(x)
+            if number == 1 and z.inputs and z.inputs[0].op == "constant":
+                z.inputs[0].label = "x"
             x = self._activate(z, number)
             signals.append((z, x))
         return signals

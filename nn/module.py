@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -70,6 +70,9 @@ class Module(recording.Watched):
     def predict(self, x: Any) -> NDArray[Any]:
         """The output for `x` as an array, computed in eval mode and with no graph."""
         with evaluating(self):
+            if isinstance(x, list) or hasattr(x, "to_numpy"):
+                with suppress(ValueError):  # ragged lists are the model's own business
+                    x = np.asarray(x)
             output = self(x)
             return output if isinstance(output, np.ndarray) else ag.Tensor(output).data
 

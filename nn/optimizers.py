@@ -103,13 +103,13 @@ class Optimizer(recording.Watched):
     def _step_in_bulk(self, slots: list[_Slot]) -> None:
         groups: dict[tuple[float, Any], list[bulk.Member]] = {}
         for slot in slots:
-            t = slot.count._data + 1.0
+            t = slot.count._content + 1.0
             member = slot.leaf, *(slot.state or self._start(slot))
             groups.setdefault((t, slot.leaf.dtype), []).append(member)
         for (self._memory.t, _), members in groups.items():
             bulk.update(self._bulk_update, members)
         for slot in slots:
-            slot.count._data += 1.0
+            slot.count._content += 1.0
 
     def _bulk_update(self, theta: Any, grad: Any, *state: Any) -> State:
         """`update`, but free to overwrite `theta`."""

@@ -19,11 +19,11 @@ class ScalarLinear(Module):
     def __init__(self, layer: Linear, number: int) -> None:
         self.weight = [
             [ag.Value(w, label=label("w", number, j, k)) for k, w in enumerate(row, start=1)]
-            for j, row in enumerate(layer.weight.tolist(), start=1)
+            for j, row in enumerate(layer.weight.data.tolist(), start=1)
         ]
         self.bias = None
         if layer.bias is not None:
-            biases = enumerate(layer.bias.tolist(), start=1)
+            biases = enumerate(layer.bias.data.tolist(), start=1)
             self.bias = [ag.Value(b, label=label("b", number, j)) for j, b in biases]
 
     def forward(self, x: list[Any]) -> list[Any]:

@@ -16,7 +16,7 @@ from nn.explanation import Explanation, Verdict
 from nn.training import History
 
 ROOT = Path(__file__).parents[1]
-ENGINE = """ops errors extras trees modes graph anomaly operand recording backward variable
+ENGINE = """ops modes errors extras trees graph anomaly operand recording backward variable
     tensor value functions transforms primitive gradcheck drawing compiler"""
 
 

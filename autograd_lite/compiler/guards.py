@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
+import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from enum import Enum
 from types import (
     CellType,
     FunctionType,
@@ -27,6 +30,8 @@ from . import loans, reach
 from .inputs import Inputs
 from .loans import MISSING, is_plain
 
+_COLLECTIONS = (list, dict, set, deque)
+
 
 class Guards:
     """Each `visit` method takes an object, the expression that fetches it in a later call, and its
@@ -44,6 +49,7 @@ class Guards:
         # Of these objects, the attributes that any of the functions names are guarded.
         self._holders: list[tuple[Any, str, set[str]]] = []
         self._attributes = dict.fromkeys(reach.IMPLIED_NAMES)
+        self._reflects = False
 
     def captured(self, thing: Any, name: str) -> Any:
         if id(thing) in self._seen:
@@ -112,7 +118,7 @@ class Guards:
             source.check(f"type({fetch}) is {source.constant(kind)}", f"the type of {name}")
             stand_in = self._visit_container(thing, fetch, name, passed)
         else:
-            stand_in = self._visit_object(thing, fetch, name)
+            stand_in = self._visit_object(thing, fetch, name, passed)
         if type(thing) is not tuple:  # equal tuples are often one object, by chance
             self._seen[id(thing)] = thing, fetch, stand_in
         else:
@@ -158,7 +164,7 @@ class Guards:
             for key, item in list(items.items())
         }
 
-    def _visit_object(self, thing: Any, known: str, name: str) -> Any:
+    def _visit_object(self, thing: Any, known: str, name: str, passed: bool) -> Any:
         """Look inside an object whose identity is already guarded."""
         kind = type(thing)
         if isinstance(thing, FunctionType):
@@ -177,8 +183,8 @@ class Guards:
             self.captured(thing.rules, f"the rules of {thing.name}")
         elif isinstance(thing, loans.GENERATORS):
             self.loans.add_generator(name, thing)
-        elif isinstance(getattr(thing, "__self__", None), loans.GENERATORS):
-            self.loans.add_generator(name, thing.__self__)
+        elif isinstance(getattr(thing, "__self__", None), (*loans.GENERATORS, *_COLLECTIONS)):
+            self.captured(thing.__self__, name)  # a built-in method, such as `log.append`
         elif isinstance(thing, set | deque | bytearray):
             self.source.check(f"same_items({known}, {self.source.constant(tuple(thing))})", name)
             self.loans.lend(loans.whole_list(name, thing), {})
@@ -186,15 +192,21 @@ class Guards:
             if self._is_followed(thing.__name__):
                 self._hold(thing, name)
         elif isinstance(thing, type):
-            self._visit_class(thing)
+            self._visit_class(thing, reach.CONSTRUCTORS)
         elif reach.is_our_module(kind.__module__) and hasattr(thing, "__wrapped__"):
             self._visit_key(vars(thing), "__wrapped__", name)
         elif (
             isinstance(thing, Watched | SimpleNamespace)
             or self._is_followed(kind.__module__)
             or kind.__module__ == "argparse"
+            or dataclasses.is_dataclass(kind)
         ):
             self._visit_instance(thing, known, name)
+        elif passed and not callable(thing) and not _is_immutable(thing):
+            raise refusal(
+                f"jit cannot tell when {name}, a {kind.__name__}, changes. Pass its numbers as "
+                "arrays, in lists or dicts if need be."
+            )
         return thing
 
     def _visit_function(self, function: FunctionType) -> None:
@@ -202,12 +214,17 @@ class Guards:
         followed = self._is_followed(module)
         if followed or reach.is_our_module(module) or hasattr(function, "__wrapped__"):
             for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-                if _is_filled(cell):
+                if _is_filled(cell) and name != "__class__":
                     self._visit_attribute(cell, "cell_contents", name)
         if not followed:
             return
         names = reach.names_in(code)
         self._attributes.update(dict.fromkeys(names.attributes))
+        self._reflects |= not reach.REFLECTION.isdisjoint(names.variables + names.attributes)
+        if vars(function):
+            self._hold(function, function.__name__)
+        for name in sys.modules.keys() & names.modules:
+            self.captured(sys.modules[name], name)
         for name in names.variables:
             self._visit_key(function.__globals__, name, name)
         for part in ("__defaults__", "__kwdefaults__"):
@@ -229,11 +246,13 @@ class Guards:
     def _hold(self, thing: Any, name: str) -> None:
         self._holders.append((thing, name, {"__dict__", "__class__"}))
 
-    def _visit_class(self, kind: type) -> None:
+    def _visit_class(self, kind: type, also: tuple[str, ...] = ()) -> None:
         for base in kind.__mro__:
-            is_new = not any(base is holder for holder, _, _ in self._holders)
-            if is_new and self._is_followed(base.__module__):
-                self._hold(base, base.__name__)
+            if self._is_followed(base.__module__):
+                if not any(base is holder for holder, _, _ in self._holders):
+                    self._hold(base, base.__name__)
+                for key in (*reach.operators_of(base), *filter(vars(base).__contains__, also)):
+                    self.captured(vars(base)[key], f"{base.__name__}.{key}")
 
     def _visit_key(self, holder: dict[str, Any], key: str, name: str) -> None:
         stand_ins = {}
@@ -247,12 +266,17 @@ class Guards:
         fetch = f"{known}.__dict__[{key!r}]" if isinstance(holder, type) else f"{known}.{key}"
         self.loans.lend(place, {key: self._visit(place.read()[key], fetch, name)})
 
+    def _all_attributes(self, holder: Any) -> Iterable[str]:
+        if not self._reflects or isinstance(holder, type | ModuleType | FunctionType):
+            return ()
+        return *getattr(holder, "__dict__", ()), *getattr(holder, "__slots__", ())
+
     def _follow_attributes(self) -> None:
         """Guard each named attribute of each holder. That may bring more names and holders."""
         while pending := [
             (holder, name, done, key)
             for holder, name, done in self._holders
-            for key in self._attributes
+            for key in (*self._attributes, *self._all_attributes(holder))
             if key not in done
         ]:
             for holder, name, done, key in pending:
@@ -267,6 +291,12 @@ class Guards:
                     self._visit_attribute(holder, key, f"{name}.{key}")
                 elif hasattr(holder, "__dict__"):
                     self._visit_key(vars(holder), key, f"{name}.{key}")
+
+
+def _is_immutable(thing: Any) -> bool:
+    """Objects that are hashed by value promise not to change."""
+    is_valued = isinstance(thing, Hashable) and type(thing).__hash__ is not object.__hash__
+    return is_valued or type(thing) in (object, slice) or isinstance(thing, Enum)
 
 
 def _is_filled(cell: CellType) -> bool:

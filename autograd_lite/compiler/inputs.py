@@ -58,8 +58,8 @@ class Inputs:
         """The stand-in for an argument, which may be another node in each call."""
         kind = self.source.constant(type(node))
         self.source.check(f"type({fetch}) is {kind}", f"the type of {name}")
-        if isinstance(node._data, np.ndarray):
-            self._check_layout(node._data, f"{fetch}._data", name)
+        if isinstance(node._content, np.ndarray):
+            self._check_layout(node._content, f"{fetch}._content", name)
         self._passed[id(node)] = fetch
         return self._borrow(node, fetch, name)
 
@@ -101,10 +101,10 @@ class Inputs:
 
     def _borrow(self, real: Any, fetch: str, name: str) -> Any:
         stand_in = object.__new__(type(real))
-        data = self._live(real._data, f"{fetch}._data")
-        before = {"_data": data.step}
+        data = self._live(real._content, f"{fetch}._content")
+        before = {"_content": data.step}
         if isinstance(real, Cell):
-            stand_in._data = data
+            stand_in._content = data
         else:
             is_leaf = real._op is None or isinstance(real._op, Marker)
             stand_in._fill(data, real._op if is_leaf else OUTSIDE)

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
-from ..errors import describe_line, is_users, refusal, user_line
+from ..errors import JitError, describe_line, is_users, refusal, user_line
 from ..extras import import_extra
 from ..modes import engine_lock, mode, switched, switches
 from .numpy_backend import Interpreter
@@ -131,6 +131,8 @@ def _compile(f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], backend: str
     with _collector_off():
         with _recording(f, args, kwargs) as (recorder, run):
             result, source = run(), recorder.source
+            if recorder.refusals:
+                raise JitError(recorder.refusals[0])
             if not (reason := recorder.guards.loans.disturbance()):
                 program = Outputs(recorder, result, _first_line(f)).program
         if reason:

@@ -49,7 +49,7 @@ class Outputs:
         self.program.carried = len(self.program.number_results)
         expression = self._expression(result)
         if self._keeps_guards and isinstance(result, Value | Tensor) and not result.shape:
-            self.program.repeatable = recorder.step_of(nodes[0]._data)
+            self.program.repeatable = recorder.step_of(nodes[0]._content)
         recorder.inputs.check_aliasing()
         self._finish(expression)
 
@@ -73,7 +73,7 @@ class Outputs:
 
     def _write_back(self, borrowed: Borrowed) -> None:
         _, stand_in, fetch, before = borrowed
-        changed = self._write_slot(f"{fetch}._data", before["_data"], stand_in._data)
+        changed = self._write_slot(f"{fetch}._content", before["_content"], stand_in._content)
         if not isinstance(stand_in, Node):
             return
         self._write_slot(f"{fetch}._grad", before["_grad"], stand_in._grad)
@@ -130,7 +130,7 @@ class Outputs:
             return self._array(step) + ("" if step.form is np.ndarray else "[()]")
         if isinstance(x, Node):
             node = current(x)
-            step = self.recorder.step_of(node._data)
+            step = self.recorder.step_of(node._content)
             kind, data = (Value, self._number) if isinstance(x, Value) else (Tensor, self._array)
             op = constant(COMPILED if node in self._tracked else None)
             made = f"{constant(kind._holding)}({data(step)}, {op})"

@@ -3,32 +3,59 @@
 import dis
 import functools
 import sys
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-# Methods that run without being named.
-IMPLIED_NAMES = ("__call__", "__getitem__", "__iter__", "forward", "update", "init_state")
+# Methods that run without being named: ours, those of operators, and those that make an object.
+IMPLIED_NAMES = ("forward", "update", "init_state", "next_lr")
+CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_SELDOM_COMPUTING = (
+    "repr",
+    "str",
+    "format",
+    "eq",
+    "hash",
+    "getstate",
+    "setstate",
+    "del",
+    "replace",
+)
+# Code that uses one of these may read any attribute.
+REFLECTION = frozenset({"vars", "getattr", "__dict__", "asdict", "astuple", "__match_args__"})
+
+
+def operators_of(kind: type) -> list[str]:
+    return [
+        name
+        for name, member in vars(kind).items()
+        if name.startswith("__") and name not in CONSTRUCTORS and isinstance(member, FunctionType)
+        if name.strip("_") not in (*_SELDOM_COMPUTING, "annotate", "annotate_func")
+    ]
 
 
 class Names(NamedTuple):
     variables: tuple[str, ...]
     attributes: tuple[str, ...]
+    modules: tuple[str, ...]
 
 
 @functools.lru_cache(maxsize=1024)
 def names_in(code: CodeType) -> Names:
-    """The globals and the attributes that `code` names, with the functions inside it."""
-    variables: list[str] = []
-    attributes: list[str] = []
+    """What `code` names and imports, with the functions inside it."""
+    found: dict[str, list[str]] = {field: [] for field in Names._fields}
     for instruction in dis.get_instructions(code):
-        if instruction.opcode in dis.hasname:
+        if instruction.opname == "IMPORT_NAME":
+            found["modules"].append(instruction.argval)
+        elif instruction.opname == "MATCH_CLASS":
+            found["attributes"].append("__match_args__")
+        elif instruction.opcode in dis.hasname:
             is_variable = instruction.opname.endswith(("_GLOBAL", "LOAD_NAME"))
-            (variables if is_variable else attributes).append(instruction.argval)
+            found["variables" if is_variable else "attributes"].append(instruction.argval)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            variables += names_in(constant).variables
-            attributes += names_in(constant).attributes
-    return Names(tuple(dict.fromkeys(variables)), tuple(dict.fromkeys(attributes)))
+            for names, more in zip(found.values(), names_in(constant), strict=True):
+                names += more
+    return Names(*(tuple(dict.fromkeys(names)) for names in found.values()))
 
 
 def package_of(module_name: Any) -> str:

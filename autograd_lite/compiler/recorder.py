@@ -34,6 +34,7 @@ class Recorder:
         self.inputs = Inputs(self, self.source)
         self.guards = Guards(self.inputs, f)
         self.steps: list[Step] = []
+        self.refusals: list[str] = []
         self._known: dict[Any, tuple[Step, Any]] = {}
         self._own: set[Any] = set()
 

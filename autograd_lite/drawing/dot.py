@@ -113,8 +113,8 @@ class Sheet:
 
     def _label(self, node: Node) -> str:
         kind, label = kind_of(node), node.label
-        if kind == "constant" and label is None:
-            return table([span(constant_text(node._data, self.digits), FORWARD, 14)])
+        if kind == "constant" and not shape_of(node):
+            return table([span(constant_text(node._content, self.digits), FORWARD, 14)])
         if node in self._named:
             label = self._all_names[node]
         caption = kind
@@ -126,7 +126,7 @@ class Sheet:
         if shape_of(node):
             rows.append(span(f"shape {shape_of(node)}", MUTED))
         is_given = self.values or kind != "operation"
-        rows.append(span(summary(node._data, self.digits) if is_given else BLANK, FORWARD, 14))
+        rows.append(span(summary(node._content, self.digits) if is_given else BLANK, FORWARD, 14))
         if self.grads is not None and node._op is not None:
             # On two lines, which keeps a long chain narrow enough to read.
             shown = summary(self.grads[node], self.digits) if node in self.grads else BLANK
@@ -142,7 +142,7 @@ class Sheet:
         for symbol in "za":
             nodes = [node for node in fold.members if symbol_and_layer(node)[0] == symbol]
             if nodes and self.values:
-                data = np.concatenate([np.ravel(node._data) for node in nodes])
+                data = np.concatenate([np.ravel(node._content) for node in nodes])
                 rows.append(span(f"{symbol}{above} {summary(data, self.digits)}", FORWARD, 14))
         deltas = [
             np.ravel(self.grads[node])

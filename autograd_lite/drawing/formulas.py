@@ -37,6 +37,7 @@ def _functions(sympy: Any) -> dict[str, Any]:
         "hypot": lambda x, y: sympy.sqrt(x**2 + y**2),
         "relu": lambda x: sympy.Max(x, 0),
         "abs": sympy.Abs,
+        "rint": lambda x: sympy.floor(x + sympy.S.Half),
         "ceil": sympy.ceiling,
         "maximum": sympy.Max,
         "minimum": sympy.Min,
@@ -66,7 +67,7 @@ def to_sympy(node: Any) -> Any:
         if x in names:
             formulas[x] = sympy.Symbol(names[x])
         elif not x.inputs:
-            number = float(x._data)
+            number = float(x._content)
             is_short = abs(number) < 1e15 and (number * 1024).is_integer()
             formulas[x] = sympy.Rational(number) if is_short else sympy.Float(number)
         elif TABLE.get(x.op) is not x._op:

@@ -102,7 +102,7 @@ def _edges(node: Node) -> list[tuple[int, Node]]:
     """The inputs to which a gradient passes. The branch that `where` left out gets none."""
     edges = [(i, x) for i, x in enumerate(node.inputs) if x._op is not None]
     if node.op == "where":
-        return [edge for edge in edges if edge[0] == (1 if node.inputs[0]._data else 2)]
+        return [edge for edge in edges if edge[0] == (1 if node.inputs[0]._content else 2)]
     return edges
 
 

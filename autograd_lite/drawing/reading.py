@@ -62,7 +62,7 @@ def scalar_nodes(root: Any, limit: int, taker: str) -> list[Node]:
 def kind_of(node: Node) -> str:
     if node.inputs:
         return "operation"
-    if node._stamp == LITERAL and not shape_of(node):
+    if node._stamp == LITERAL and node.label is None:
         return "constant"
     return "input" if node._op is None or node.op != "leaf" else "parameter"
 
@@ -73,8 +73,8 @@ def names_of(nodes: Iterable[Node], digits: int = 4) -> dict[Node, str]:
     labels = {str(node.label) for node in nodes}
     spare = (name for i in itertools.count(1) if (name := f"u{subscript(i)}") not in labels)
     for node in nodes:
-        if node.label is None and kind_of(node) == "constant":
-            names[node] = constant_text(node._data, digits)
+        if kind_of(node) == "constant" and not shape_of(node):
+            names[node] = constant_text(node._content, digits)
             continue
         name = next(spare) if node.label is None else str(node.label)
         while name in taken:
@@ -115,11 +115,11 @@ def is_stale(node: Node) -> bool:
 
 def local_slope(node: Node, position: int) -> Any:
     """∂node/∂input by the operation's own rule, where one number an element says it. Else None."""
-    op, data = node._op, node._data
+    op, data = node._op, node._content
     if op is None or is_stale(node) or node.inputs[position]._op is None:
         return None
     if not isinstance(op, Elementwise) and np.size(data) != 1:
         return None
     one = np.ones_like(data) if isinstance(data, np.ndarray) else 1.0
-    args = [x._data for x in node.inputs]
+    args = [x._content for x in node.inputs]
     return quietly(op.pull, position, xp, one, data, args, node._params)

@@ -67,18 +67,18 @@ class Walkthrough:
     def _forward(self, node: Node) -> None:
         name, lit = self.names[node], self.sheet.ids[node]
         formula = definition(node, [self.names[x] for x in node.inputs])
-        numbers = definition(node, [self._text(x._data) for x in node.inputs])
+        numbers = definition(node, [self._text(x._content) for x in node.inputs])
         worked = f"shape {shape_of(node)}, " if shape_of(node) else f"{numbers} = "
-        lines = [f"{name} = {formula}", f"= {worked}{self._text(node._data)}"]
+        lines = [f"{name} = {formula}", f"= {worked}{self._text(node._content)}"]
         self._add("Forward", [lit], lines, [lit])
 
     def _backward(self) -> None:
         root, forward_steps = self.root, len(self.steps)
-        if root._op is None or np.size(root._data) != 1:
+        if root._op is None or np.size(root._content) != 1:
             reason = "No tracked leaf leads here" if root._op is None else "This is not one number"
             self._add("No backward pass", [], [f"{reason}, so there is no sweep to show."])
             return
-        self.gradients[root] = seed = np.ones_like(root._data) if shape_of(root) else 1.0
+        self.gradients[root] = seed = np.ones_like(root._content) if shape_of(root) else 1.0
         lines = [f"{self._derivative(root, root)} = 1", "The sweep starts at the output."]
         self._add("Backward", [self.sheet.ids[root]], lines, gradient=self._shown(root))
         try:

@@ -46,6 +46,11 @@ def where(condition: Any, x: Any, y: Any, /) -> Any:
     """`x` where `condition` holds, else `y`. The other branch gets exactly zero gradient."""
     condition = data_of(as_operand(condition))
     example = example_of(condition)
+    if type(example) is int and example in (-1, -2):
+        raise TypeError(
+            f"where got the condition {example}, which is what ~ makes of a Python boolean. "
+            "Write np.logical_not(x > 0) in place of ~(x > 0)."
+        )
     if type(example) is not bool and (type(example) in PYTHON_NUMBERS or example.dtype != bool):
         condition = xp.not_equal(condition, 0)
     return xp.where(condition, as_operand(x), as_operand(y))

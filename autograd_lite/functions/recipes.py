@@ -96,23 +96,75 @@ def nansum(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     return reductions.sum(where(xp.isnan(a), 0.0, a), axis, keepdims=keepdims)
 
 
+@implements(np.nanmean)
+def nanmean(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+    present = xp.astype(xp.logical_not(xp.isnan(a)), dtype=a.dtype)
+    return nansum(a, axis, keepdims=keepdims) / reductions.sum(present, axis, keepdims=keepdims)
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    largest = float(np.finfo(x.dtype).max)
+    x = where(x == math.inf, largest if posinf is None else posinf, x)
+    x = where(x == -math.inf, -largest if neginf is None else neginf, x)
+    return where(xp.isnan(x), nan, x)
+
+
+@implements(np.select)
+def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = where(condition, choice, default)
+    return default
+
+
+@implements(np.round, np.around, method=True)
+def round(a: Any, decimals: int = 0) -> Any:
+    return xp.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Any:
+    angle = math.pi * x
+    # Near 0 the quotient's derivatives cancel, and the series has none of that trouble.
+    terms = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(10))]
+    return where(abs(angle) < 1, polyval(terms, angle * angle), xp.sin(angle) / angle)
+
+
+@implements(np.median)
+def median(a: Any, axis: int | None = None) -> Any:
+    a, axis = one_axis(a, axis)
+    ordered, size = np.moveaxis(reductions.sort(a, axis), axis, 0), a.shape[axis]
+    middle = (ordered[(size - 1) // 2] + ordered[size // 2]) / 2
+    return where(xp.isnan(ordered[-1]), math.nan, middle)
+
+
 @implements(np.ptp)
 def ptp(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     return reductions.max(a, axis, keepdims=keepdims) - reductions.min(a, axis, keepdims=keepdims)
 
 
 @implements(np.cov)
-def cov(m: Any, *, rowvar: bool = True, ddof: int = 1) -> Any:
-    rows = _at_least(2, m if rowvar or ndim_of(m) < 2 else m.T)
-    deviations = centred(as_floats(rows), 1)
-    return np.squeeze(xp.inner(deviations, deviations) / (rows.shape[1] - ddof))
+def cov(
+    m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None
+) -> Any:
+    parts = [as_operand(part) for part in (m, y) if part is not None]
+    rows = vstack([part if rowvar or ndim_of(part) < 2 else part.T for part in parts])
+    deviations, lost = centred(as_floats(rows), 1), int(not bias) if ddof is None else ddof
+    return np.squeeze(xp.inner(deviations, deviations) / (rows.shape[1] - lost))
+
+
+@implements(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    covariance = _at_least(2, cov(x, y, rowvar))
+    spread = xp.sqrt(np.diagonal(covariance))
+    return np.squeeze(covariance / spread[:, None] / spread)
 
 
 @implements(np.polyval)
 def polyval(p: Any, x: Any) -> Any:
     x = as_operand(x)
     y = np.zeros_like(x)
-    for coefficient in as_operand(p):
+    for coefficient in p if isinstance(p, list | tuple) else as_operand(p):
         y = xp.add(xp.multiply(y, x), coefficient)
     return y
 

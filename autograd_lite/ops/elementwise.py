@@ -103,6 +103,8 @@ floor_divide = Elementwise("floor_divide", np.floor_divide, operator.floordiv,
 
 sqrt = Elementwise("sqrt", np.sqrt, math.sqrt,
     lambda xp, g, out, x: g / (2.0 * out + 0.0), domain=POSITIVE)  # + 0.0 turns −0 into 0
+cbrt = Elementwise("cbrt", np.cbrt, math.cbrt,
+    lambda xp, g, out, x: g / (3.0 * out * out), libm="cbrt", domain=POSITIVE)
 exp = Elementwise("exp", np.exp, math.exp, lambda xp, g, out, x: g * out, libm="exp")
 exp2 = Elementwise("exp2", np.exp2, math.exp2, lambda xp, g, out, x: g * out * LN2, libm="exp2")
 expm1 = Elementwise("expm1", np.expm1, math.expm1,
@@ -160,6 +162,7 @@ relu = Elementwise("relu", lambda x: np.maximum(x, 0), lambda x: 0.0 if x <= 0 e
 absolute = Elementwise("abs", np.absolute, abs, lambda xp, g, out, x: g * xp.sign(x))
 sign = Elementwise("sign", np.sign, None, _flat)
 floor = Elementwise("floor", np.floor, None, _flat, libm="floor")
+rint = Elementwise("rint", np.rint, None, _flat, libm="rint")
 ceil = Elementwise("ceil", np.ceil, None, _flat, libm="ceil")
 maximum = Elementwise("maximum", np.maximum, lambda x, y: x if x >= y or x != x else y,
     lambda xp, g, out, x, y: _share(xp, g, x < y, x == y),

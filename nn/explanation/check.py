@@ -11,6 +11,7 @@ import numpy as np
 import autograd_lite as ag
 
 from ..arguments import non_negative, whole_number
+from . import leeway
 from .comparison import Precision, decimals_in, size_of
 from .diagnosis import REVERSED, TRANSPOSED, Diagnosis, Quantity, Reading
 from .signals import Array, Signals
@@ -129,15 +130,22 @@ class Case:
                 f"its numbers are at most {size:.1e}, so these decimals are too coarse to judge"
             )
             return self._undecided(small[-1], f"{reason}. Give more of them")
-        seen = decimals_in(arrays)
-        if (
-            not precision.unit
-            and seen
-            and Precision(0, 10.0**-seen).worst_gap(arrays, right, 1) <= 1
-        ):
+        seen, signals = decimals_in(arrays), self.quantity.signals
+        for numbers in leeway.sides_of_kinks(signals, precision.unit):
+            if precision.worst_gap(arrays, self.quantity.laid_out(numbers[self.kind]), 1) <= 1:
+                text = (
+                    f"{self.name} is right. A z lies at a kink, where either side's slope will do."
+                )
+                return Verdict(True, None, None, text)
+        unit = precision.unit or (0.0 if seen is None else 10.0**-seen)
+        if unit != precision.unit and Precision(0, unit).worst_gap(arrays, right, 1) <= 1:
             return self._undecided(layer, f"it fits if rounded. Pass decimals={seen}")
-        near = Precision(max(NEAR_RTOL, precision.rtol), NEAR_ALLOWANCES * precision.unit)
-        if near.worst_gap(arrays, right, 1.0) <= 1:
+        near = Precision(max(NEAR_RTOL, precision.rtol), NEAR_ALLOWANCES * unit)
+        carried = self.quantity.laid_out(leeway.carried_rounding(signals, unit)[self.kind])
+        if all(
+            (abs(u - v) <= np.maximum(slack, near.allowance(v))).all()
+            for u, v, slack in zip(arrays, right, carried, strict=True)
+        ):
             gap = size_of(arrays[layer - 1] - right[layer - 1])
             reason = f"it is off by {gap:.1e}, which may be rounding on the way"
             return self._undecided(layer, f"{reason}. Carry more digits, or raise rtol")

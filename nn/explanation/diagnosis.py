@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from .verdict import Verdict
 
 NAMES = {"delta": "δ", "a_grad": "∂E/∂a", "weight_grad": "∂E/∂W", "bias_grad": "∂E/∂b"}
 DIGITS_OF_EVIDENCE = 2  # a match that explains fewer could be chance
+UNSURE = 99  # how far-fetched such a match counts as
 
 
 class Reading(NamedTuple):
@@ -81,11 +83,13 @@ class Diagnosis:
                 for factor, is_free in ((1.0, False), (nearest, False), (best, True)):
                     fitted = mistake.fitted + is_free
                     if factor and precision.worst_gap(arrays, expected, factor) <= 1:
+                        slips = len(reading.slips) + bool(mistake.code) + (factor != 1)
                         # A fitted rate acts on the hidden layers, so only they can confirm it.
-                        witnesses = arrays[:-1] if mistake.fitted else arrays
-                        if not fitted or precision.digits(witnesses) >= DIGITS_OF_EVIDENCE:
-                            slips = len(reading.slips) + bool(mistake.code) + (factor != 1)
-                            yield slips + 2 * fitted, reading, mistake, factor
+                        digits = precision.digits(arrays[:-1] if mistake.fitted else arrays)
+                        is_sure = not fitted or digits >= min(
+                            slips + mistake.fitted, DIGITS_OF_EVIDENCE
+                        )
+                        yield slips + 2 * fitted if is_sure else UNSURE, reading, mistake, factor
                         break
 
     def _output_factor(self, arrays: list[Array]) -> float:
@@ -100,8 +104,14 @@ class Diagnosis:
     def of(self, readings: list[Reading]) -> Verdict | None:
         """The simplest account of the numbers, or None if they are right at this precision."""
         matches = sorted(self._matches(readings), key=lambda match: match[0])
-        if not matches:
-            return self._unexplained(readings[0])
+        if not matches or matches[0][0] == UNSURE:
+            verdict = self._unexplained(readings[0])
+            if not matches or verdict.mistake:
+                return verdict
+            _, _, mistake, factor = min(matches, key=lambda match: bool(match[2].code))
+            guess = mistake.text or f"All layers are about {factor:.2g} times the right ones."
+            doubt = "The numbers are too few or too coarse to confirm this guess:"
+            return dataclasses.replace(verdict, text=f"{verdict.text} {doubt} {guess}")
         if matches[0][0] == 0:
             return None
         accounts = [self._account(*match[1:]) for match in matches if match[0] == matches[0][0]]
@@ -159,5 +169,5 @@ class Diagnosis:
         elif given.shape == given.T.shape and self.precision.gap(given.T, right) <= 1:
             code, cause = "transposed_gradient", "It is transposed."
         else:
-            code, cause = None, "No known mistake explains it, so the check cannot name the cause."
+            code, cause = None, "The check cannot name the cause."
         return Verdict(False, layer, code, " ".join([*lines, cause]))

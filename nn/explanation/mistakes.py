@@ -1,6 +1,6 @@
 """The usual ways to get backpropagation wrong, each carried out to give its numbers.
 
-This is the one place in the product that holds the δ formulas.
+Only the check holds the δ formulas. The engine and the layers do without them.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 from .signals import Array, Signals
 
 Numbers = dict[str, list[Array]]
@@ -33,14 +34,16 @@ def factors(signals: Signals) -> dict[float, tuple[str, str]]:
         samples * outputs: "outputs × samples",
     }
     two = "the factor 2 from the square is missing, as if E were ½Σ(a − y)²"
-    sizes = {1.0: ("", ""), 0.5: ("missing_factor_2", two)}
-    for scale, also in ((1.0, ""), (0.5, f", and {two}")):
+    may_be_squared = signals.loss_function not in (cross_entropy, binary_cross_entropy_with_logits)
+    sizes = {1.0: ("", "")} | ({0.5: ("missing_factor_2", two)} if may_be_squared else {})
+    scales = {1.0: ""} | ({0.5: f", and {two}"} if signals.loss_function is mse_loss else {})
+    for scale, also in scales.items():
         for n, what in counts.items():
             missing = f"the mean's 1/n is missing, where n = {n} counts {what}"
             extra = f"there is a 1/n too many, as for a mean, where n = {n} counts {what}"
             sizes.setdefault(scale * n, ("missing_mean", missing + also))
             sizes.setdefault(scale / n, ("extra_mean", extra + also))
-    if samples * outputs == 2:
+    if samples * outputs == 2 and may_be_squared:
         sizes[0.5] = "missing_factor_2", f"{two}, or else there is a 1/n too many, with n = 2"
     flipped = "the sign is flipped, as by y − a in place of a − y"
     return sizes | {

@@ -48,6 +48,7 @@ class Signals:
     weights: list[Array]
     biases: list[Array | None]
     activations: list[Any]
+    loss_function: Any  # without the options of a `partial`
 
     def slope(self, index: int, at: Array) -> Array:
         return _slope(self.activations[index], at)
@@ -93,4 +94,6 @@ def measure(model: Perceptron, x: Array, y: Any, loss: Callable[[Any, Any], Any]
         layers.append(Layer(*signals, weight_grad, bias_grad))
     weights = [_read(layer.weight, "data") for layer in twin.layers]
     biases = [None if layer.bias is None else _read(layer.bias, "data") for layer in twin.layers]
-    return Signals(x, error.item(), layers, weights, biases, activations)
+    return Signals(
+        x, error.item(), layers, weights, biases, activations, getattr(loss, "func", loss)
+    )

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import autograd_lite as ag
+from autograd_lite import recording
 
 from ..arguments import NODES, value_grid
 from ..layers import Embedding, Linear, Sequential
-from ..losses import binary_cross_entropy_with_logits, cross_entropy, names_a_class
+from ..losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss, names_a_class
 from ..mlp import Perceptron
 from ..module import Module, parts_of
 
@@ -60,7 +61,7 @@ def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "")
         if y.shape[1:] == output[:-1]:
             rule = f"is no class from 0 to {output[-1] - 1}. Number the classes from 0"
             _refuse_rows(~names_a_class(y, output[-1]), y, y_name, rule)
-    elif output == (1,) and y.ndim == 1:
+    elif output == (1,) and y.ndim == 1 and _wants_column(loss, y):
         y = y[:, None]
     if y.dtype.kind == "f" or y.shape[1:] == output:
         y = _cast(y, dtype, y_name)
@@ -75,6 +76,31 @@ def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "")
             stacklevel=3,
         )
     return Samples(x, y)
+
+
+def _wants_column(loss: Loss, y: Array) -> bool:
+    """Whether flat targets must become a column, like the one output that they go with.
+
+    A user's loss may be written for either. With the wrong one it fails, or broadcasts to a square.
+    """
+    n = 61  # samples to try it on: hardly the width of a layer, whose weights it may use
+
+    def suits(targets: Array) -> bool:
+        try:
+            with recording.tracking():
+                nodes = [loss(ag.Tensor(np.full((n, 1), 0.5), requires_grad=True), targets)]
+        except (ValueError, TypeError, IndexError, AttributeError):
+            return False
+        seen = set()
+        while nodes:
+            if isinstance(node := nodes.pop(), NODES) and node not in seen:
+                seen.add(node)
+                nodes += node.inputs
+        return all(node.shape != (n, n) for node in seen)
+
+    if loss_kind(loss) in (mse_loss, binary_cross_entropy_with_logits):
+        return True
+    return not suits(np.resize(y, n)) and suits(np.resize(y, (n, 1)))
 
 
 def _cast(table: Array, dtype: Any, name: str) -> Array:

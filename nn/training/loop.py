@@ -165,6 +165,7 @@ def _divergence(
         )
     else:
         cause = f"The likely cause is too high a learning rate: try {rate / 10:g} for {rate:g}."
+        cause += " A changed rate needs a new checkpoint file, if you use one."
     if size > 100:
         cause += f" The data reaches {size:g}: scaling it to about 1 may help too."
     return FloatingPointError(

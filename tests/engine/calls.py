@@ -4,6 +4,7 @@ import re
 import types
 
 import numpy as np
+from scipy import special
 
 import autograd_lite as ag
 
@@ -39,14 +40,19 @@ np.einsum("bij,jk,k->ib", T, S, v); np.einsum("ij,ij->", A, A); np.einsum("i,j->
 np.trace(A, 1); np.kron(A, B); np.cross(v[:3], u[1:]); np.vdot(A, A); np.subtract.outer(v, u)
 np.linalg.solve(S, v); np.linalg.solve(S, B); np.linalg.solve(np.stack([S, S @ S]), B)
 np.linalg.inv(S); np.linalg.det(S); np.linalg.det(T[:, :, 1:]); np.linalg.slogdet(-S)[1]
+np.nanmean(A, 0); np.nan_to_num(A); np.select([A > 0.5, A > 0], [A, v], c); np.round(A, 1) + A.real
+np.sinc(A); np.sinc(A - A) * A; np.median(A, 1); np.median(v[1:]); np.cov(v, u, bias=True)
+np.corrcoef(A); np.linspace(c, v, 5); np.meshgrid(v, u[1:])[1] * np.meshgrid(v, u[1:])[0]
+np.interp(A, np.sort(u) * 0.9, v); np.gradient(A, 0.5)[1]; np.gradient(v, c); np.delete(A, 1, 1)
+np.insert(A, 1, v, 0); np.insert(v, [0, 2], c); np.block([[S, B], [A, A @ B]])
+special.gammaln(A * A); special.psi(c * c); special.betaln(v * v, c * c); special.expit(A)
+special.erf(A); special.ndtr(A); special.logit(A * A); special.log_expit(A); special.xlogy(A, v * v)
 np.linalg.cholesky(S); np.linalg.matrix_power(S, 3); np.linalg.multi_dot([A, S, B])
 """
 CALLS = [call.strip() for call in re.split("[;\n]", CALLS.strip())]
 
 
 def _beyond_numpy():
-    from scipy import special
-
     return types.SimpleNamespace(
         affine=lambda x, w, b: x @ w.T + b,
         softplus=lambda x: np.log1p(np.exp(x)),
@@ -67,6 +73,7 @@ def arguments_for(text, dtype=np.float64, *, oracle=False, seed=0):
     arrays = {name: rng.uniform(0.2, 1, s) * rng.choice([-1, 1], s) for name, s in SHAPES.items()}
     arrays["S"] = arrays["S"] @ arrays["S"].T / 4 + np.eye(4)
     f = eval(
-        f"lambda {', '.join(names)}: {text}", {"np": np, "x": _beyond_numpy() if oracle else ag}
+        f"lambda {', '.join(names)}: {text}",
+        {"np": np, "special": special, "x": _beyond_numpy() if oracle else ag},
     )
     return f, [np.array(arrays[name], dtype) for name in names]

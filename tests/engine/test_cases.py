@@ -116,6 +116,22 @@ def test_no_gradient_is_dropped_silently(leaf, lose):
     assert ".detach()" in f"{caught.value} {caught.value.__cause__}"
 
 
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda p: np.ma.array([1.0, 2], mask=[0, 1]) - p,
+        lambda p: np.ma.exp(p),
+        lambda p: np.ones((2, 2)).view(np.matrix) * p,
+        lambda p: copy.deepcopy({"a": p})["a"],
+        lambda p: sum(p.tolist()),
+        lambda p: np.where(~(np.exp(ag.Value(1.0)) > 1), p, 0),
+    ],
+)
+def test_numpy_code_that_would_change_its_meaning_is_refused(f):
+    with pytest.raises(TypeError, match=r"Use|use|Write"):
+        ag.grad(lambda p: np.sum(f(p)))(np.ones(2))
+
+
 def test_storing_a_tracked_value_in_an_array_names_the_way_out():
     with pytest.raises(TypeError, match=r"\.item\(\)"):
         np.zeros(1)[0] = ag.Value(1.0)

@@ -84,6 +84,7 @@ def test_an_unsupported_function_names_itself_and_the_line():
         (lambda: ag.Tensor([[1], [1, 2]]), "equal length"),
         (lambda: ag.Value([1, 2]), "Use a Tensor"),
         (lambda: ag.einsum("ij,jk", np.ones((2, 3)), np.ones((2, 3))), "axis 'j'"),
+        (lambda: np.sum(ag.Tensor([1]), where=True), "'where'. Here it takes a, axis"),
         (lambda: ag.solve(np.ones((2, 3)), np.ones(2)), "square"),
     ],
 )

@@ -178,5 +178,5 @@ def test_the_notebook():
             shown.append(eval(last, namespace))
     graph, rule, table, neurons, wrong, right = shown
     assert ">δ₁<" in graph._repr_svg_() and "δ¹₁" in neurons._repr_svg_()
-    assert "-0.0280" in rule._repr_latex_() and "<table>" in table._repr_html_()
+    assert "-0.0280" in rule._repr_latex_() and "<table" in table._repr_html_()
     assert (wrong.mistake, wrong.layer, right.ok) == ("missing_slope", 1, True)

@@ -112,12 +112,14 @@ def test_changed_data_or_settings_are_refused_by_name(saved, built, options, mes
 
 def test_a_mismatched_or_newer_file_is_refused(saved, tmp_path):
     refused(saved[1], r"shape \(4, 3\)", Run(width=5))
+    (other := Run()).model.layers[2] = ag.relu
+    refused(saved[1], "activations are .'tanh'.", other)
     nn.save(tmp_path / "bare", saved[0].model)
     refused(tmp_path / "bare", "holds no optimizer")
     saved[1].write_bytes(saved[1].read_bytes().replace(b'version":"1"', b'version":"2"'))
     refused(saved[1], "version 2, which is newer")
     nn.save(tmp_path / "relu", nn.MLP([2, 2, 1], activation="relu"))
-    with pytest.raises(ValueError, match="relu and linear"):
+    with pytest.raises(ValueError, match="'relu', 'linear'"):
         nn.load(tmp_path / "relu", nn.MLP([2, 2, 1]))
     with pytest.raises(FileNotFoundError, match="no checkpoint"):
         nn.load(tmp_path / "absent", nn.MLP([2, 2, 1]))

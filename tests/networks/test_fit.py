@@ -81,6 +81,19 @@ def test_lists_frames_and_scalar_networks_give_the_same_run():
     assert_allclose(losses(ag.Tensor(X), LABELS, nn.ScalarMLP), expected)
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda a, y: ((a[:, 0] - y) ** 2).mean(),
+        lambda a, y: ((a - y) ** 2).mean(),
+        lambda a, y: nn.mse_loss(a, y),
+    ],
+)
+def test_flat_targets_get_the_shape_that_a_custom_loss_was_written_for(loss):
+    model, _ = fit(X[:, 0], 2 * X[:, 0], nn.Linear(1, 1, seed=0), lr=0.2, loss=loss, epochs=50)
+    assert model.weight.item() == pytest.approx(2)
+
+
 def with_cell(item):
     rows = X.tolist()
     rows[7][1] = item

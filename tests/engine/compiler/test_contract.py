@@ -1,15 +1,18 @@
 """`jit` does what the function does, or raises `JitError`. Each comparison runs over six calls."""
 
+import collections
 import copy
 import dataclasses
 import functools
 import inspect
+import math
 import pickle
 import random
 import threading
 import types
 import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from fractions import Fraction
 from multiprocessing import get_context
 
 import numpy as np
@@ -173,6 +176,56 @@ def test_state_is_followed_through_helpers_objects_partials_and_transforms(jit, 
         change()
         for found, expected in zip(f(x), plain(x), strict=True):
             assert_allclose(found, expected)
+
+
+def test_state_is_followed_through_constructors_operators_and_reflection(jit):
+    settings, k, table = Settings(2.0, np.zeros(2)), 1.0, {"a": 1}
+    lookup = table.get
+
+    class Scaled:
+        def __init__(self, x):
+            self.x = k * x
+
+        def __matmul__(self, other):
+            return self.x * other * Filter.gain * helper.shift
+
+    def helper(x):
+        return (Scaled(x) @ lookup("a")) * dataclasses.astuple(frozen)[0] * getattr(settings, name)
+
+    frozen, name, helper.shift = dataclasses.make_dataclass("Point", ["p"])(1.0), "gain", 1
+    f = jit(helper)
+    assert f(1.0) == 4
+    k = 2.0
+    assert f(1.0) == 8
+    table["a"] = 2
+    assert f(1.0) == 16
+    frozen.p = 2.0
+    assert f(1.0) == 32
+    settings.gain = 4.0
+    assert f(1.0) == 64
+    helper.shift = 2
+    assert f(1.0) == 128
+
+
+def test_a_refusal_cannot_be_swallowed(jit):
+    def safe(v):
+        try:
+            return math.exp(v)
+        except Exception:
+            return 1e10
+
+    refused_at("math.exp(v)", jit(safe), 1.0)
+
+
+def test_an_argument_whose_changes_cannot_be_seen_is_refused(jit):
+    with pytest.raises(ag.JitError, match="cannot tell when argument 0, a UserDict, changes"):
+        jit(lambda c: c["k"])(collections.UserDict(k=1))
+    assert jit(lambda x, k, part: x[part] * float(k))(np.ones(2), Fraction(1, 2), slice(1)) == 0.5
+
+
+def test_numpy_gives_its_own_numbers_for_a_live_float(jit):
+    product, flipped = jit(lambda k: (np.ones(1, np.float32) * np.exp(k), ~(np.exp(k) > 1)))(1.0)
+    assert (product.dtype, flipped) == (np.float64, False)
 
 
 def test_a_captured_array_is_live(jit, monkeypatch):

@@ -134,7 +134,7 @@ def history(seed, compile, followed=()):
         arrays = [laid_out(rng, np.array(numbers.normal(size=s), dtype)) for s in shapes[3:]]
         if seed % 7 == 0:
             arrays[1] = leaves[0].data if call % 2 else arrays[0]
-        results = [getattr(x, "_data", x) for x in f(*arrays, numbers.normal())]
+        results = [getattr(x, "_content", x) for x in f(*arrays, numbers.normal())]
         grads = [np.array(np.nan if leaf.grad is None else leaf.grad) for leaf in leaves]
         yield [np.array(leaf.data) for leaf in leaves] + grads + results
         # Some programs are chaotic, so each call starts from the state that the other run had.

@@ -49,7 +49,7 @@ def test_tensors_show_shapes_and_norms():
     loss = model(np.full((3, 4), 2.0)).sum()
     loss.backward()
     nodes = groups(ag.draw(loss), "node")
-    assert ["input", "shape (3, 4)", f"norm {48**0.5:.4f}"] in nodes
+    assert ["input", "x", "shape (3, 4)", f"norm {48**0.5:.4f}"] in nodes
     assert sum(lines[-2].startswith("δ") for lines in nodes) == 2
 
 

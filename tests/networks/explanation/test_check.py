@@ -138,6 +138,46 @@ def test_the_worked_example_on_paper():
     assert check(deltas=[-0.0500, -0.1426], decimals=4).mistake is None
 
 
+def tiny(w1, w2, **options):
+    model = nn.MLP([len(w1[0]), len(w1), len(w2)], bias=False, **options)
+    model.load_state_dict({"layers.0.weight": w1, "layers.1.weight": w2})
+    return model
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_work_that_rounds_every_step_is_never_blamed(seed):
+    rng, x = np.random.default_rng(seed), np.array([10.0, 20.0]) / (1 + seed % 9)
+    w1, w2 = rng.normal(0, 0.3, (2, 2)).round(1), rng.normal(size=(1, 2)).round(1)
+    a1 = sigmoid((w1 @ x).round(4)).round(4)
+    a2 = sigmoid((w2 @ a1).round(4)).round(4)
+    delta2 = (2 * (a2 - 1) * (a2 * (1 - a2)).round(4)).round(4)
+    delta1 = ((w2.T @ delta2).round(4) * (a1 * (1 - a1)).round(4)).round(4)
+    grads = rounded([np.outer(delta1, x), np.outer(delta2, a1)], 4)
+    check = nn.explain(tiny(w1, w2), x, [1]).check
+    verdict = check(deltas=[delta1, delta2], weight_grads=grads, decimals=4)
+    assert verdict.ok or all("undecided" in line for line in verdict.text.splitlines())
+
+
+def test_either_side_of_a_kink_will_do():
+    check = nn.explain(tiny([[0.1, -0.3]], [[1.0]], activation="relu"), [3, 1], [1]).check
+    assert check(deltas=[0, -2]) and check(deltas=[-2, -2]) and not check(deltas=[-1, -2])
+
+
+def test_a_fitted_cause_is_only_a_guess_on_too_few_numbers():
+    check = nn.explain(tiny([[1.0]], [[1.0]]), [1], [1]).check
+    assert check(deltas=[-0.0084, -0.0428], decimals=4).mistake == "constant_factor"
+    verdict = check(deltas=[-0.0295, -0.1426], decimals=4)
+    assert verdict.mistake is None and "guess: The weights were updated" in verdict.text
+
+
+def test_cross_entropy_has_no_factor_two_to_miss():
+    model = nn.MLP([2, 3, 3], activation="tanh", seed=0)
+    explanation = nn.explain(model, [[1, 2], [2, 1]], [1, 0], loss=nn.cross_entropy)
+    assert (
+        explanation.check(deltas=[x.delta / 2 for x in explanation.layers]).mistake == "extra_mean"
+    )
+
+
 def test_incomplete_answers_fail():
     explanation, deltas, _ = case(1)
     with pytest.raises(ValueError, match="nothing to judge"):
