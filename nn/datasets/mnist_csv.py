@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,13 +99,16 @@ def _read_rows(lines: list[_Line], layout: Layout) -> NDArray[np.uint8]:
     return np.array([_read_row(line, layout) for line in lines], np.uint8)
 
 
-def _parse(texts: list[str], layout: Layout) -> NDArray[np.float64] | None:
+def _parse(texts: list[str], layout: Layout) -> NDArray[Any] | None:
     """All rows in one call, or None if they need a closer look."""
     if layout.delimiter != ",":
         texts = [text.replace(",", ".") for text in texts]
+    # Integers parse several times quicker.
+    has_only_digits = not "".join(texts).encode().translate(None, b"0123456789,;\t\n")
     try:
         return np.loadtxt(
             texts,
+            np.int64 if has_only_digits else np.float64,
             delimiter=layout.delimiter,
             usecols=layout.columns,
             comments=None,
