@@ -1,4 +1,4 @@
-"""Train on MNIST: the lecture's 784-200-10 sigmoid network, or a modern recipe."""
+"""Train on MNIST: a classic 784-200-10 sigmoid network, or a modern recipe."""
 
 import functools
 import time
@@ -10,7 +10,7 @@ import autograd_lite as ag
 import nn
 
 
-def lecture(train, test, epochs):
+def classic(train, test, epochs):
     """No biases, the summed squared error, and plain descent on one image a step."""
     model = nn.MLP([784, 200, 10], bias=False, seed=0, dtype=np.float32)
     return nn.fit(
@@ -48,16 +48,14 @@ def modern(train, test, epochs):
 if __name__ == "__main__":
     parser = command_line(__doc__, data=True)
     parser.add_argument("--download", action="store_true", help="fetch the files into --data")
-    parser.add_argument("--recipe", choices=["lecture", "modern"], default="lecture")
-    parser.add_argument(
-        "--epochs", type=int, help="3 for the lecture's recipe, and 10 for the other"
-    )
+    parser.add_argument("--recipe", choices=["classic", "modern"], default="classic")
+    parser.add_argument("--epochs", type=int, help="3 for the classic recipe, and 10 for the other")
     options = parser.parse_args()
     if options.data is None:
         parser.error("name the MNIST folder with --data DIR; add --download to fill it")
 
     train, test = digits(options.data, download=options.download)
-    recipe, start = {"lecture": lecture, "modern": modern}[options.recipe], time.perf_counter()
+    recipe, start = {"classic": classic, "modern": modern}[options.recipe], time.perf_counter()
     history = recipe(train, test, options.epochs)
     for epoch, accuracy in enumerate(history.val_accuracy, start=1):
         print(f"epoch {epoch}: test accuracy {accuracy:.2%}")

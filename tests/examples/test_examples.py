@@ -44,7 +44,7 @@ def test_the_readmes_picture_is_the_examples(run_example, tmp_path):
     assert texts(ROOT / "docs/worked-example.svg") == texts(tmp_path / "out/worked-example.svg")
 
 
-def test_the_lectures_network_reaches_the_measured_accuracies(run_example, mnist_dir):
+def test_the_classic_network_reaches_the_measured_accuracies(run_example, mnist_dir):
     printed = run_example("mnist", "--data", mnist_dir)
     assert_allclose(percentages(printed), [94.8, 96.4, 97.0], atol=0.5)
     assert "native" in printed
