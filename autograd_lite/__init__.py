@@ -1,11 +1,11 @@
 """A reverse-mode autodiff engine: nodes record a graph, and one sweep applies the chain rule."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import functions
 from .anomaly import detect_anomaly
 from .errors import JitError
+from .extras import lazy_names
 from .functions import *  # noqa: F403
 from .gradcheck import gradcheck
 from .modes import no_grad
@@ -45,13 +45,7 @@ __all__ += functions.__all__
 
 # These load on first use, which keeps the import quick.
 _LAZY = {"jit": "compiler", "draw": "drawing", "to_sympy": "drawing", "chain_rule": "drawing"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f".{_LAZY[name]}", __name__), name)
-    return globals()[name]
+__getattr__ = lazy_names(globals(), _LAZY)
 
 
 def __dir__() -> list[str]:

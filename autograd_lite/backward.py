@@ -81,7 +81,7 @@ def _sweep(
 ) -> None:
     """Leave in each node's gradient slot the sum, over all paths, of the products of slopes."""
     for node, seed in seeds:
-        node._grad = node._conform(seed if node._grad is NOTHING else node._grad + seed)
+        _accumulate(node, seed)
     # For a node that only `where` leads to: which of its elements were selected.
     masks: dict[Node, Any] = {}
     is_plain = not build and mode.recorder is None and mode.origins is None
@@ -148,19 +148,25 @@ def _propagate(
     for position, x in enumerate(inputs):
         if x._op is None or (wanted is not None and x not in wanted):
             continue
-        is_checked = is_checked or _check_unchanged(node)
+        if not is_checked:
+            _check_unchanged(node)
+            is_checked = True
         share = op.pull(position, maths, g, out, args, node._params)
         if masks or mask is not None or op is where:
             share = _masked(node, position, share, mask, masks)
-        if getattr(share, "shape", ()) != (shape := getattr(x._content, "shape", ())):
+        if shape_of(share) != (shape := shape_of(x._content)):
             share = _unbroadcast(share, shape, maths.sum)
         if type(share) is np.ndarray and (share is g or share.base is not None):
             share = share.copy()  # no two gradients share memory
-        x._grad = x._conform(share if x._grad is NOTHING else x._grad + share)
+        _accumulate(x, share)
         if not is_plain and mode.origins is not None:
             anomaly.check_backward(node, x._grad)
         if observer is not None:
             observer(node, position, share)
+
+
+def _accumulate(node: Node, share: Any) -> None:
+    node._grad = node._conform(share if node._grad is NOTHING else node._grad + share)
 
 
 def _masked(node: Node, position: int, share: Any, mask: Any, masks: dict[Node, Any]) -> Any:
@@ -201,7 +207,7 @@ def _restore(order: list[Node], grads: list[Any]) -> None:
         node._grad = grad
 
 
-def _check_unchanged(node: Node) -> bool:
+def _check_unchanged(node: Node) -> None:
     for leaf in node.inputs:
         if leaf._stamp > node._stamp:
             name = f"{leaf.label!r}" if leaf.label else f"A {type(leaf).__name__}"
@@ -210,4 +216,3 @@ def _check_unchanged(node: Node) -> bool:
                 ".requires_grad, an optimizer step or a load), so this graph's gradient would be "
                 "wrong. Call backward before the change, or run the forward pass again."
             )
-    return True

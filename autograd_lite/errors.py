@@ -14,10 +14,6 @@ _OURS = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "nn") + os.s
 _NUMPY = os.path.dirname(np.__file__) + os.sep
 
 
-def is_ours(code: CodeType) -> bool:
-    return code.co_filename.startswith(_OURS)
-
-
 def is_users(code: CodeType) -> bool:
     """Whether `code` is from outside this project, NumPy and the standard library."""
     file = code.co_filename

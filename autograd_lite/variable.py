@@ -16,7 +16,7 @@ from .operand import Operand, apply, as_operand, xp
 from .ops import Op
 from .ops.elementwise import item
 from .ops.table import PYTHON_NUMBERS, Params, shape_of
-from .recording import Live, as_float, born, current, example_of
+from .recording import Live, as_float, born, current, example_of, stamp
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -127,8 +127,7 @@ class Variable(Node, Operand):
         node._content = node._accept(data, ".data")
         if inputs := node.inputs:
             node._op, node._first, node._second = EDITED, None, inputs
-        clock.now += 1
-        node._stamp = clock.now
+        stamp([node])
 
     @property
     def requires_grad(self) -> bool:
@@ -146,8 +145,7 @@ class Variable(Node, Operand):
             )
         if tracked and node._op is not LEAF:
             # Graphs built so far left out the paths through this leaf.
-            clock.now += 1
-            node._stamp = clock.now
+            stamp([node])
         node._op = LEAF if tracked else None
 
     def backward(self, grad: Any = None) -> None:

@@ -1,7 +1,8 @@
 """Neural networks on top of autograd_lite: layers, losses, optimizers and a training loop."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from autograd_lite.extras import lazy_names
 
 from .layers import Dropout, Embedding, LayerNorm, Linear, Sequential
 from .losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
@@ -64,13 +65,7 @@ _LAZY = {
     "read_mnist_csv": "datasets",
     "save": "checkpoints",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f".{_LAZY[name]}", __name__), name)
-    return globals()[name]
+__getattr__ = lazy_names(globals(), _LAZY)
 
 
 def __dir__() -> list[str]:

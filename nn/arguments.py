@@ -58,6 +58,12 @@ def as_floats(x: Any) -> Any:
     return cast(x, np.float32 if getattr(x, "dtype", None) == np.float32 else np.float64)
 
 
+def plain_floats(x: Any) -> Any:
+    """A copy of `x` as an array of floats, for a use that needs no gradient."""
+    with ag.no_grad():
+        return ag.Tensor(x).data
+
+
 def as_array(x: Any) -> Any:
     """Labels or indices as an array, in the dtype that they have."""
     if isinstance(x, np.ndarray):

@@ -51,6 +51,14 @@ def cross_entropy(logits: Any, labels: Any, *, reduction: str = "mean") -> Any:
     return _reduced(losses, reduction)
 
 
+LOGITS_LOSSES = (cross_entropy, binary_cross_entropy_with_logits)
+
+
+def loss_kind(loss: Any) -> Any:
+    """The function behind `loss`, without the options of a `partial`."""
+    return loss_kind(loss.func) if isinstance(loss, functools.partial) else loss
+
+
 def names_a_class(labels: Any, classes: int) -> Any:
     """For each label, whether it is one of 0…classes − 1."""
     inside = (labels >= 0) & (labels < classes)

@@ -48,7 +48,7 @@ class Module(recording.Watched):
         recording.watch(self)
         found: dict[int, Leaf] = {}
         for _, part in _walk(self):
-            for node in _nodes_in(part):
+            for node in nodes_in(part):
                 if node.requires_grad and not node.inputs:
                     found[id(node)] = node
         return list(found.values())
@@ -87,7 +87,7 @@ class Module(recording.Watched):
         loads: dict[int, tuple[Leaf, Any, str]] = {}
         for name, part in _stored_parts(self).items():
             pieces = [arrays[name]] if isinstance(part, ag.Tensor) else arrays[name].flat
-            for leaf, data in zip(_nodes_in(part), pieces, strict=True):
+            for leaf, data in zip(nodes_in(part), pieces, strict=True):
                 _, first, first_name = loads.setdefault(id(leaf), (leaf, data, name))
                 if first is not data and not np.array_equal(first, data, equal_nan=True):
                     raise ValueError(
@@ -125,7 +125,7 @@ def _walk(part: Any, name: str = "", parents: tuple[int, ...] = ()) -> Iterator[
         children = vars(part).items()
     elif isinstance(part, dict):
         children = part.items()
-    elif isinstance(part, list | tuple) and not _nodes_in(part):
+    elif isinstance(part, list | tuple) and not nodes_in(part):
         children = enumerate(part)
     elif isinstance(part, set | frozenset) and any(isinstance(x, (*NODES, Module)) for x in part):
         raise TypeError(f"{name} is a set, which gives its parameters no order. Use a list.")
@@ -133,7 +133,7 @@ def _walk(part: Any, name: str = "", parents: tuple[int, ...] = ()) -> Iterator[
         yield from _walk(child, f"{name}.{key}" if name else str(key), (*parents, id(part)))
 
 
-def _nodes_in(part: Any) -> list[Any]:
+def nodes_in(part: Any) -> list[Any]:
     if isinstance(part, ag.Tensor):
         return [part]
     grid = value_grid(part)
@@ -144,7 +144,7 @@ def _stored_parts(model: Module) -> dict[str, Any]:
     """The leaves of `model`, and its nests of them, under every name that they have."""
     parts = {}
     for name, part in _walk(model):
-        if any(not node.inputs for node in _nodes_in(part)):
+        if any(not node.inputs for node in nodes_in(part)):
             if name in parts:
                 raise ValueError(f"Two parameters are both named {name}. Change one's dict key.")
             parts[name] = part

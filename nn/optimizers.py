@@ -83,12 +83,10 @@ class Optimizer(recording.Watched):
         """Move each parameter that has a gradient. If that fails for one, none moves."""
         recording.watch(self)
         slots = [slot for slot in self._memory.slots if slot.leaf.grad is not None]
+        is_elementwise = (type(self).update, type(self).init_state) in _ELEMENTWISE
         try:
             with np.errstate(all="ignore"):
-                if (
-                    type(self).update,
-                    type(self).init_state,
-                ) in _ELEMENTWISE and not recording.is_recording():
+                if is_elementwise and not recording.is_recording():
                     self._step_in_bulk(slots)
                     return
                 moves = [(slot, *self._move(slot, slot.leaf.grad)) for slot in slots]

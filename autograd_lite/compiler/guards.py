@@ -133,7 +133,7 @@ class Guards:
         if isinstance(thing, dict):
             keys = self.source.constant(tuple(thing))
             self.source.check(f"same_items({fetch}, {keys})", f"the keys of {name}")
-            items = self._visit_items(thing, fetch, name + "[{!r}]", passed)
+            items = self._visit_items(thing, fetch, name, "[{!r}]", passed)
             self.loans.lend(loans.whole_dict(name, thing), items)
             return thing
 
@@ -143,7 +143,7 @@ class Guards:
             items = {}
         else:
             self.source.check(f"len({fetch}) == {len(thing)}", f"the length of {name}")
-            items = self._visit_items(dict(enumerate(thing)), fetch, name + "[{}]", passed)
+            items = self._visit_items(dict(enumerate(thing)), fetch, name, "[{}]", passed)
         if isinstance(thing, list):
             self.loans.lend(loans.whole_list(name, thing), items)
         elif any(item is not thing[i] for i, item in items.items()):
@@ -151,14 +151,13 @@ class Guards:
         return thing
 
     def _visit_items(
-        self, items: Mapping[Any, Any], fetch: str, pattern: str, passed: bool = False
+        self, items: Mapping[Any, Any], fetch: str, name: str, suffix: str, passed: bool = False
     ) -> dict[Any, Any]:
-        before, _, after = pattern.rpartition("{")
         return {
             key: self._visit(
                 item,
                 f"{fetch}[{key if type(key) is int else self.source.constant(key)}]",
-                before + ("{" + after).format(key),
+                name + suffix.format(key),
                 passed=passed,
             )
             for key, item in list(items.items())
@@ -238,7 +237,7 @@ class Guards:
             count = len(vars(thing))
             self.source.check(f"len({attributes}) == {count}", f"the attributes of {name}")
             if isinstance(thing, Watched):
-                items = self._visit_items(vars(thing), attributes, name + ".{}")
+                items = self._visit_items(vars(thing), attributes, name, ".{}")
                 self.loans.lend(loans.whole_dict(f"an attribute of {name}", vars(thing)), items)
                 return
         self._hold(thing, name)

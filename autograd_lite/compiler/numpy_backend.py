@@ -33,9 +33,8 @@ class Interpreter:
         places = {step: place for place, step in enumerate(given)}
         self.start = [step.params["value"] for step in constants]
 
-        results = [*program.new_state, *program.array_results, *program.number_results]
         last_reader: dict[Step, Step | None] = {a: s for s in program.steps for a in s.args}
-        last_reader.update(dict.fromkeys(given + results))
+        last_reader.update(dict.fromkeys(given + program.results()))
         free: list[int] = []
         self.lines = []
         for step in program.steps:

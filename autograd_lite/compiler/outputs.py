@@ -55,8 +55,7 @@ class Outputs:
 
     def _finish(self, expression: str) -> None:
         program, fetches = self.program, self.recorder.inputs.fetches
-        results = [*program.new_state, *program.array_results, *program.number_results]
-        program.steps = needed([*fetches, *self.recorder.steps], results)
+        program.steps = needed([*fetches, *self.recorder.steps], program.results())
         listed = {*program.state, *program.numbers}
         for step in program.steps:
             if step in fetches and step not in listed:

@@ -87,6 +87,9 @@ class Program:
     # The one number that the function returns, if a call leaves every guard as it found it.
     repeatable: Step | None = None
 
+    def results(self) -> list[Step]:
+        return [*self.new_state, *self.array_results, *self.number_results]
+
 
 Values = Sequence[Any]
 

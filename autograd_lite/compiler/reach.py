@@ -19,6 +19,8 @@ _SELDOM_COMPUTING = (
     "setstate",
     "del",
     "replace",
+    "annotate",
+    "annotate_func",
 )
 # Code that uses one of these may read any attribute.
 REFLECTION = frozenset({"vars", "getattr", "__dict__", "asdict", "astuple", "__match_args__"})
@@ -29,7 +31,7 @@ def operators_of(kind: type) -> list[str]:
         name
         for name, member in vars(kind).items()
         if name.startswith("__") and name not in CONSTRUCTORS and isinstance(member, FunctionType)
-        if name.strip("_") not in (*_SELDOM_COMPUTING, "annotate", "annotate_func")
+        if name.strip("_") not in _SELDOM_COMPUTING
     ]
 
 

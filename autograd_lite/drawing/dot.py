@@ -51,9 +51,9 @@ class Sheet:
 
     def __post_init__(self) -> None:
         self.ids = {item: f"n{i}" for i, item in enumerate(self.scene.items)}
-        self._all_names = names_of((x for x in self.ids if isinstance(x, Node)), self.digits)
+        self.names = names_of((x for x in self.ids if isinstance(x, Node)), self.digits)
         far = {node.inputs[position] for node, position in self.scene.long_edges}
-        self._named = self._all_names.keys() if self.name_all else far
+        self._named = self.names.keys() if self.name_all else far
 
     def edge_id(self, node: Node, position: int) -> str:
         return f"{self.ids[node]}in{position}"
@@ -86,7 +86,7 @@ class Sheet:
             elif isinstance(item, Node) and source is node and position < len(self.ids) + 2:
                 start, edge = self.ids[source], self.edge_id(item, position)
                 if (item, position) in self.scene.long_edges:
-                    start, text = f"{edge}from", _shortened(self._all_names[item.inputs[position]])
+                    start, text = f"{edge}from", _shortened(self.names[item.inputs[position]])
                     graph.node(start, table([span(text, size=14)]), style="dotted")
                 graph.edge(start, name, self._slope_label(item, position), id=edge)
             elif source not in drawn:
@@ -116,7 +116,7 @@ class Sheet:
         if kind == "constant" and not shape_of(node):
             return table([span(constant_text(node._content, self.digits), FORWARD, 14)])
         if node in self._named:
-            label = self._all_names[node]
+            label = self.names[node]
         caption = kind
         if kind == "operation":
             caption = {"inner": "W x", "affine": "W x + b"}.get(node.op, node.op)

@@ -40,17 +40,19 @@ def draw(
     nodes = [n for x in scene.items for n in (x.members if isinstance(x, Fold) else [x])]
     if any(node.inputs and is_stale(node) for node in nodes):
         scene.notices.append("Some data has changed since this graph was computed.")
-    walkthrough = Walkthrough(root, scene, digits) if scene.is_whole else None
+    hides_grads = grads is not None and not grads
+    has_page = values and not hides_grads
+    needs_sweep = has_page or (grads and not _is_swept(root))
+    walkthrough = Walkthrough(root, scene, digits) if scene.is_whole and needs_sweep else None
     found: dict[Node, Any] | None = None
-    if grads is not None and not grads:
+    if hides_grads:
         found = {}
     elif _is_swept(root):
         found = {node: node._grad for node in nodes if node._grad is not None}
     elif grads:
         found = walkthrough.gradients if walkthrough else {}
 
-    is_exercise = not values or (grads is not None and not grads)
-    page = walkthrough.page if walkthrough and not is_exercise else None
+    page = walkthrough.page if walkthrough and has_page else None
     picture = Picture(Sheet(scene, values, found, digits).dot(), page)
     if file is not None:
         picture.save(file)

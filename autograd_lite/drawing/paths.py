@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 from ..backward import gradients
 from ..graph import Node, topological_order
 from .reading import checked_node, definition, local_slope, names_of, scalar_nodes
-from .style import SUBSCRIPTS, SUPERSCRIPTS, number
+from .style import PLAIN_DIGITS, SUBSCRIPTS, SUPERSCRIPTS, number
 
 MOST_NODES = 500
 MOST_PATHS = 64
 
-_DIGITS = str.maketrans(SUBSCRIPTS + SUPERSCRIPTS, "0123456789" * 2)
+
 _SYMBOL = re.compile(f"([A-Za-zδθ])([{SUPERSCRIPTS}]*)([0-9{SUBSCRIPTS},]*)(′*)")
 _LATEX = {"δ": r"\delta", "θ": r"\theta"}
 _LATEX_TEXT = str.maketrans(
@@ -84,7 +84,7 @@ class ChainRule:
 def _latex_name(name: str) -> str:
     if not (match := _SYMBOL.fullmatch(name)):
         return f"\\text{{{name.translate(_LATEX_TEXT)}}}"
-    letter, above, below, primes = (part.translate(_DIGITS) for part in match.groups())
+    letter, above, below, primes = (part.translate(PLAIN_DIGITS) for part in match.groups())
     text = _LATEX.get(letter, letter) + (above and f"^{{{above}}}") + (below and f"_{{{below}}}")
     return f"{{{text}}}" + "'" * len(primes) if primes else text
 

@@ -9,17 +9,16 @@ from dataclasses import dataclass, field
 
 from ..graph import Node
 from .reading import all_nodes
-from .style import SUBSCRIPTS, SUPERSCRIPTS
+from .style import PLAIN_DIGITS, SUBSCRIPTS, SUPERSCRIPTS
 
 # z¹₂ is neuron 2 of layer 1. In a chain of single neurons, z₁ or z1 is layer 1.
 _LABEL = re.compile(f"([zaWwb])(?:([{SUPERSCRIPTS}]+)[{SUBSCRIPTS},]*|([0-9{SUBSCRIPTS}]+))")
-_DIGITS = str.maketrans(SUPERSCRIPTS + SUBSCRIPTS, "0123456789" * 2)
 _TOTAL_LENGTH, _SHORT_EDGE = 1500, 3  # in columns
 
 
 def symbol_and_layer(node: Node) -> tuple[str, int]:
     match = node.label is not None and _LABEL.fullmatch(str(node.label))
-    return (match[1], int((match[2] or match[3]).translate(_DIGITS))) if match else ("", 0)
+    return (match[1], int((match[2] or match[3]).translate(PLAIN_DIGITS))) if match else ("", 0)
 
 
 @dataclass(eq=False)

@@ -17,7 +17,7 @@ from . import style
 from .dot import Sheet, gradient_name
 from .layout import render
 from .picture import inline
-from .reading import definition, local_slope, names_of, summary
+from .reading import definition, local_slope, summary
 from .scene import Scene
 
 
@@ -35,9 +35,9 @@ class Walkthrough:
     def __init__(self, root: Node, scene: Scene, digits: int) -> None:
         self.root, self.digits = root, digits
         self.nodes = [item for item in scene.items if isinstance(item, Node)]
-        self.names = names_of(self.nodes, digits)
         self.gradients: dict[Node, Any] = {}
         self.sheet = Sheet(scene, True, self.gradients, digits, name_all=True)
+        self.names = self.sheet.names
         self.steps: list[dict[str, Any]] = []
         leaves = [self.sheet.ids[node] for node in self.nodes if not node.inputs]
         self._add("Start", [], ["The inputs, the parameters and the constants are known."], leaves)

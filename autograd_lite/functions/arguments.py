@@ -25,8 +25,9 @@ def ndim_of(x: Any) -> int:
     return len(shape_of(x))
 
 
-def dtype_of(x: Any) -> np.dtype[Any]:
-    return np.result_type(example_of(data_of(x)))
+def dtype_of(*operands: Any) -> np.dtype[Any]:
+    """The dtype of one operand, or the one that several have in common."""
+    return np.result_type(*(example_of(data_of(x)) for x in operands))
 
 
 def integers(sizes: Any) -> tuple[int, ...]:

@@ -13,8 +13,6 @@ from numpy.typing import DTypeLike
 
 from ..operand import as_operand, xp
 from ..ops.table import shape_of
-from ..recording import example_of
-from ..variable import data_of
 from .arguments import cast, dtype_of, ndim_of
 from .indexing import diagonal
 from .registry import implements
@@ -44,7 +42,7 @@ def einsum(*operands: Any, dtype: DTypeLike | None = None, optimize: Any = False
     Operands are taken in pairs, smallest result first, whatever `optimize` says.
     """
     subscripts, arrays = _subscripts_and_arrays(operands)
-    common = np.result_type(dtype or np.result_type(*(example_of(data_of(a)) for a in arrays)))
+    common = np.result_type(dtype or dtype_of(*arrays))
     arrays = [a if dtype_of(a) == common else cast(a, common) for a in arrays]
     terms, output = _parse(subscripts, arrays)
     sizes = _sizes(terms)

@@ -12,7 +12,7 @@ from .elementwise import where
 from .indexing import index, take
 from .joining import concatenate
 from .registry import implements
-from .shapes import broadcast_to, moveaxis, ravel, reshape
+from .shapes import at_least, broadcast_to, moveaxis, ravel, reshape
 
 
 @implements(np.linspace)
@@ -83,7 +83,7 @@ def block(arrays: Any) -> Any:
     def joined(x: Any) -> Any:
         if isinstance(x, list):
             return concatenate(list(map(joined, x)), -depth(x))
-        return reshape(x, (1,) * (ndim - ndim_of(x)) + np.shape(x))
+        return at_least(ndim, x)
 
     ndim = max(depth(arrays), rank(arrays))
     return joined(arrays)

@@ -13,34 +13,29 @@ from .elementwise import where
 from .indexing import part_of
 from .joining import concatenate, stack
 from .registry import implements
-from .shapes import ravel, reshape
+from .shapes import at_least, ravel, reshape
 from .statistics import centred
-
-
-def _at_least(ndim: int, a: Any) -> Any:
-    a = as_operand(a)
-    return a if ndim_of(a) >= ndim else reshape(a, (1,) * (ndim - ndim_of(a)) + np.shape(a))
 
 
 @implements(np.atleast_1d)
 def atleast_1d(a: Any, /) -> Any:
-    return _at_least(1, a)
+    return at_least(1, a)
 
 
 @implements(np.atleast_2d)
 def atleast_2d(a: Any, /) -> Any:
-    return _at_least(2, a)
+    return at_least(2, a)
 
 
 @implements(np.hstack)
 def hstack(tup: Sequence[Any]) -> Any:
-    parts = [_at_least(1, part) for part in tup]
+    parts = [at_least(1, part) for part in tup]
     return concatenate(parts, min(1, parts[0].ndim - 1))
 
 
 @implements(np.vstack)
 def vstack(tup: Sequence[Any]) -> Any:
-    return concatenate([_at_least(2, part) for part in tup])
+    return concatenate([at_least(2, part) for part in tup])
 
 
 @implements(np.column_stack)
@@ -155,7 +150,7 @@ def cov(
 
 @implements(np.corrcoef)
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
-    covariance = _at_least(2, cov(x, y, rowvar))
+    covariance = at_least(2, cov(x, y, rowvar))
     spread = xp.sqrt(np.diagonal(covariance))
     return np.squeeze(covariance / spread[:, None] / spread)
 

@@ -9,8 +9,6 @@ from numpy.typing import DTypeLike
 from ..operand import as_operand, xp
 from ..ops.reductions import restore_axes
 from ..ops.table import PYTHON_NUMBERS, shape_of
-from ..recording import example_of
-from ..variable import data_of
 from .arguments import Axis, axes_of, cast, dtype_of, ndim_of, one_axis
 from .indexing import part_of, take_along_axis
 from .joining import concatenate
@@ -46,9 +44,7 @@ def mean(
 ) -> Any:
     """The average over `axis`, or over everything."""
     a = cast(a, dtype)
-    axes = axes_of(a, axis)
-    count = math.prod(map(shape_of(a).__getitem__, axes))
-    return xp.divide(xp.sum(a, axis=axes, keepdims=keepdims), float(count))
+    return xp.divide(sum(a, axis, keepdims=keepdims), float(count_of(a, axis)))
 
 
 def _factors(a: Any, dtype: DTypeLike | None) -> Any:
@@ -153,7 +149,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     if n and (prepend is not None or append is not None):
         edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
         parts = [as_operand(part) for part in (prepend, a, append) if part is not None]
-        dtype = np.result_type(*(example_of(data_of(part)) for part in parts))
+        dtype = dtype_of(*parts)
         parts = [cast(p, dtype) if type(p) in PYTHON_NUMBERS else p for p in parts]
         a = concatenate([p if shape_of(p) else broadcast_to(p, edge) for p in parts], axis)
     difference = xp.not_equal if a.dtype == bool else xp.subtract

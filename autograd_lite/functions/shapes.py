@@ -23,6 +23,12 @@ def reshape(a: Any, /, shape: Ints, order: str = "C") -> Any:
     return xp.reshape(as_operand(a), shape=integers(shape))
 
 
+def at_least(ndim: int, a: Any) -> Any:
+    """`a` with axes of size 1 in front, up to `ndim` axes."""
+    a = as_operand(a)
+    return a if ndim_of(a) >= ndim else reshape(a, (1,) * (ndim - ndim_of(a)) + shape_of(a))
+
+
 @implements(np.ravel, method=True)
 def ravel(a: Any, order: str = "C") -> Any:
     """The elements along one axis."""

@@ -66,9 +66,8 @@ def _each(function: Kernel) -> Kernel:
 
 
 def _sigmoid(x: Any) -> Any:
-    is_float = (
-        type(x) is np.ndarray and x.dtype.kind == "f"
-    )  # an unsigned integer cannot be negated
+    # An unsigned integer cannot be negated.
+    is_float = type(x) is np.ndarray and x.dtype.kind == "f"
     return np.reciprocal(np.exp(-x if is_float else -1.0 * x) + 1.0)
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import autograd_lite as ag
 from autograd_lite import recording
+
+from ..arguments import plain_floats
 
 
 def one_hot(labels: Any, classes: int) -> NDArray[np.float64]:
@@ -23,7 +24,7 @@ def one_hot(labels: Any, classes: int) -> NDArray[np.float64]:
         )
     if classes < 1:
         raise ValueError(f"classes must be at least 1, not {classes}. Pass the number of classes.")
-    return _membership(_numbers(labels), classes).astype(np.float64)
+    return _membership(plain_floats(labels), classes).astype(np.float64)
 
 
 def accuracy(outputs: Any, labels: Any) -> float:
@@ -32,7 +33,7 @@ def accuracy(outputs: Any, labels: Any) -> float:
     `outputs` has a row of scores a sample, and `labels` a class number or a one-hot row. A single
     output a sample is the probability of class 1. A sample with a NaN output counts as wrong.
     """
-    scores, labels = _numbers(outputs), _numbers(labels)
+    scores, labels = plain_floats(outputs), plain_floats(labels)
     given = f"accuracy got outputs of shape {scores.shape} and labels of shape {labels.shape}"
     if scores.size == 0:
         raise ValueError(f"{given}, so there is nothing to score. Pass at least one sample.")
@@ -56,12 +57,6 @@ def accuracy(outputs: Any, labels: Any) -> float:
         predicted = np.argmax(scores, axis=-1)
     right = (predicted == labels) & ~np.any(np.isnan(scores), axis=-1)
     return recording.as_float(np.mean(right))  # type: ignore[no-any-return]
-
-
-def _numbers(x: Any) -> NDArray[Any]:
-    """`x` as plain floats. A class has no gradient, so none is lost."""
-    with ag.no_grad():
-        return ag.Tensor(x).data
 
 
 def _largest(targets: NDArray[Any]) -> Any:

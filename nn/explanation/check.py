@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-import autograd_lite as ag
-
-from ..arguments import non_negative, whole_number
+from ..arguments import non_negative, plain_floats, whole_number
 from . import leeway
 from .comparison import Precision, decimals_in, size_of
 from .diagnosis import REVERSED, TRANSPOSED, Diagnosis, Quantity, Reading
@@ -64,8 +62,7 @@ class Case:
             layer = max((i + 1 for i in range(count) if not present[i]), default=None)
             text = f"The network has {count} layers, but {self.name} is given for {sum(present)}."
             return Verdict(False, layer, "missing_layer" if layer else "wrong_shape", text)
-        with ag.no_grad():
-            arrays = [np.asarray(ag.Tensor(x).data, float) for x in given]
+        arrays = [np.asarray(plain_floats(x), float) for x in given]
         for layer in range(count, 0, -1):
             if not np.isfinite(self.right[layer - 1]).all():
                 return self._undecided(layer, "the engine's own numbers there are not finite")
@@ -76,16 +73,20 @@ class Case:
         readings = list(self._readings(arrays))
         if not readings:
             return self._misshapen(arrays)
-        if not readings[0].slips and (verdict := self._if_close(readings[0].arrays)) is not None:
+        seen = decimals_in(arrays)
+        verdict = None if readings[0].slips else self._if_close(readings[0].arrays, seen)
+        if verdict is not None:
             return verdict
         # The diagnosis allows for rounding that the user did not mention.
-        seen = decimals_in(arrays)
-        unit = self.precision.unit or (0.0 if seen is None else 10.0**-seen)
-        precision = Precision(max(self.precision.rtol, FLOAT32_RTOL), unit)
+        precision = Precision(max(self.precision.rtol, FLOAT32_RTOL), self._unit(seen))
         verdict = Diagnosis(self.quantity, precision).of(readings)
         if verdict is None:
             return self._undecided(count, "it fits if rounded. Pass decimals=, or raise rtol")
         return verdict
+
+    def _unit(self, seen: int | None) -> float:
+        """The last decimal's worth: as stated, or else as `seen` in the numbers."""
+        return self.precision.unit or (0.0 if seen is None else 10.0**-seen)
 
     def _fitted(self, array: Array, right: Array) -> Array | None:
         is_list = min(array.ndim, right.ndim) < 2 and max(array.shape, default=1) == array.size
@@ -117,7 +118,7 @@ class Case:
         self.is_undecided = True
         return Verdict(False, layer, None, f"{self.name} of layer {layer} is undecided: {reason}.")
 
-    def _if_close(self, arrays: list[Array]) -> Verdict | None:
+    def _if_close(self, arrays: list[Array], seen: int | None) -> Verdict | None:
         """The verdict on numbers that are right, or that only rounding keeps from being so."""
         precision, right = self.precision, self.right
         if (layer := precision.first_wrong(arrays, right, 1.0)) is None:
@@ -130,14 +131,14 @@ class Case:
                 f"its numbers are at most {size:.1e}, so these decimals are too coarse to judge"
             )
             return self._undecided(small[-1], f"{reason}. Give more of them")
-        seen, signals = decimals_in(arrays), self.quantity.signals
+        signals = self.quantity.signals
         for numbers in leeway.sides_of_kinks(signals, precision.unit):
             if precision.worst_gap(arrays, self.quantity.laid_out(numbers[self.kind]), 1) <= 1:
                 text = (
                     f"{self.name} is right. A z lies at a kink, where either side's slope will do."
                 )
                 return Verdict(True, None, None, text)
-        unit = precision.unit or (0.0 if seen is None else 10.0**-seen)
+        unit = self._unit(seen)
         if unit != precision.unit and Precision(0, unit).worst_gap(arrays, right, 1) <= 1:
             return self._undecided(layer, f"it fits if rounded. Pass decimals={seen}")
         near = Precision(max(NEAR_RTOL, precision.rtol), NEAR_ALLOWANCES * unit)

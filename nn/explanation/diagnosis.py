@@ -50,6 +50,7 @@ class Diagnosis:
     def __init__(self, quantity: Quantity, precision: Precision) -> None:
         self.quantity, self.precision, self.signals = quantity, precision, quantity.signals
         self.kind, self.name, self.right = quantity.kind, quantity.name, quantity.right
+        self.usual = mistakes.factors(self.signals)
 
     def _early_update(self, arrays: list[Array], factor: float) -> Iterator[Mistake]:
         """The rate is unknown, but the last hidden layer's numbers are linear in it."""
@@ -71,7 +72,7 @@ class Diagnosis:
 
     def _matches(self, readings: list[Reading]) -> Iterator[tuple[int, Reading, Mistake, float]]:
         """Each account that fits the numbers, with how far-fetched it is."""
-        precision, usual = self.precision, mistakes.factors(self.signals)
+        precision = self.precision
         fixed = [Mistake("", "", {}), *mistakes.fixed_mistakes(self.signals)]
         for reading in readings:
             arrays = reading.arrays
@@ -79,7 +80,7 @@ class Diagnosis:
             for mistake in (*fixed, *self._early_update(arrays, at_output)):
                 expected = self._numbers(mistake.numbers) if mistake.code else self.right
                 best = precision.best_factor(arrays, expected)
-                nearest = min(usual, key=lambda factor: abs(factor - best))
+                nearest = min(self.usual, key=lambda factor: abs(factor - best))
                 for factor, is_free in ((1.0, False), (nearest, False), (best, True)):
                     fitted = mistake.fitted + is_free
                     if factor and precision.worst_gap(arrays, expected, factor) <= 1:
@@ -96,7 +97,7 @@ class Diagnosis:
         """The constant that the output layer is off by, or 1 if it is not just that."""
         last, right = arrays[-1:], self.right[-1:]
         best = self.precision.best_factor(last, right)
-        options = sorted(mistakes.factors(self.signals), key=lambda c: (c != 1, abs(c - best)))[:2]
+        options = sorted(self.usual, key=lambda c: (c != 1, abs(c - best)))[:2]
         if self.precision.digits(last) >= DIGITS_OF_EVIDENCE:
             options.append(best)
         return next((c for c in options if self.precision.worst_gap(last, right, c) <= 1), 1.0)
@@ -135,7 +136,7 @@ class Diagnosis:
             )
         if factor != 1:
             unusual = "constant_factor", "perhaps a learning rate, or another loss"
-            code, why = mistakes.factors(self.signals).get(factor, unusual)
+            code, why = self.usual.get(factor, unusual)
             codes.append(code)
             lines.append(f"{self.name} is {factor:.4g} times the right one in all layers: {why}.")
         layer = self.precision.first_wrong(reading.arrays, self.right, factor)
@@ -157,7 +158,7 @@ class Diagnosis:
         if self.precision.first_wrong(arrays, self.right, factor) is None or not factor:
             factor = 1.0
         if factor != 1:
-            why = mistakes.factors(self.signals).get(factor, ("", "a constant"))[1]
+            why = self.usual.get(factor, ("", "a constant"))[1]
             lines.append(
                 f"The output layer's {self.name} is {factor:.4g} times the right one: {why}."
             )

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-import autograd_lite as ag
 from autograd_lite.drawing import Picture
 from autograd_lite.extras import import_extra
 
-from ..arguments import one_of
-from ..losses import cross_entropy, mse_loss
+from ..arguments import one_of, plain_floats
+from ..losses import cross_entropy, loss_kind, mse_loss
 from ..mlp import Perceptron
 from . import neurons, table
 from .check import judge
@@ -41,8 +40,7 @@ def explain(
             "model, read δ as z.grad after backward(), or use ag.draw."
         )
     one_of("samples", samples, ("rows", "columns"))
-    with ag.no_grad():
-        x, y = np.atleast_1d(ag.Tensor(x).data), ag.Tensor(y).data
+    x, y = np.atleast_1d(plain_floats(x)), plain_floats(y)
     if x.ndim > 2 or not x.size:
         raise ValueError(f"explain takes one sample or a batch of them, but x has shape {x.shape}.")
     if samples == "columns":
@@ -52,7 +50,7 @@ def explain(
                 f"{x.shape}. Transpose it, or leave out samples=."
             )
         x, y = x.T, y.T
-    function = getattr(loss, "func", loss)
+    function = loss_kind(loss)
     if function is not cross_entropy and model._sizes()[-1] == 1 and y.shape == x.shape[:-1]:
         y = y[..., None]
     if loss is None:

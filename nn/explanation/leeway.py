@@ -15,7 +15,7 @@ SPREADS = 4  # how many standard deviations of carried rounding are forgiven
 def carried_rounding(signals: Signals, unit: float) -> Numbers:
     """How much each number may be off, if every step towards it was rounded to this `unit`."""
     own = unit**2 / 12  # the variance of one rounding; all that follows are variances too
-    inputs = [np.atleast_2d(a) for a in (signals.x, *(layer.a for layer in signals.layers))]
+    inputs = signals.inputs()
     of_a = [np.zeros(inputs[0].shape)]
     for layer, weight in zip(signals.layers, signals.weights, strict=True):
         of_z = of_a[-1] @ weight.T**2 + own

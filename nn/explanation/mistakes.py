@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
+from ..losses import LOGITS_LOSSES, mse_loss
 from .signals import Array, Signals
 
 Numbers = dict[str, list[Array]]
@@ -34,7 +34,7 @@ def factors(signals: Signals) -> dict[float, tuple[str, str]]:
         samples * outputs: "outputs × samples",
     }
     two = "the factor 2 from the square is missing, as if E were ½Σ(a − y)²"
-    may_be_squared = signals.loss_function not in (cross_entropy, binary_cross_entropy_with_logits)
+    may_be_squared = signals.loss_function not in LOGITS_LOSSES
     sizes = {1.0: ("", "")} | ({0.5: ("missing_factor_2", two)} if may_be_squared else {})
     scales = {1.0: ""} | ({0.5: f", and {two}"} if signals.loss_function is mse_loss else {})
     for scale, also in scales.items():
@@ -56,7 +56,7 @@ def propagate(
     signals: Signals, slopes: dict[int, Array | float] | None = None, send: SendBack | None = None
 ) -> Numbers:
     """Backpropagation with some layers' slopes replaced, or with another way to send δ back."""
-    inputs = [np.atleast_2d(a) for a in (signals.x, *(layer.a for layer in signals.layers))]
+    inputs = signals.inputs()
     a_grad = np.atleast_2d(signals.layers[-1].a_grad)
     found: Numbers = {"delta": [], "a_grad": [], "weight_grad": [], "bias_grad": []}
     for i, layer in reversed(list(enumerate(signals.layers))):

@@ -15,7 +15,9 @@ import autograd_lite as ag
 from autograd_lite import recording
 
 from ..arguments import value_grid
+from ..losses import loss_kind
 from ..mlp import Perceptron
+from ..module import nodes_in
 from ..parameters import checked_loss
 
 Array = NDArray[Any]
@@ -50,6 +52,10 @@ class Signals:
     activations: list[Any]
     loss_function: Any  # without the options of a `partial`
 
+    def inputs(self) -> list[Array]:
+        """x and then each layer's a, with one sample a row."""
+        return [np.atleast_2d(a) for a in (self.x, *(layer.a for layer in self.layers))]
+
     def slope(self, index: int, at: Array) -> Array:
         return _slope(self.activations[index], at)
 
@@ -72,9 +78,8 @@ def _read(nodes: Any, slot: str) -> Array:
 def measure(model: Perceptron, x: Array, y: Any, loss: Callable[[Any, Any], Any]) -> Signals:
     twin = copy.deepcopy(model).eval()
     for layer in twin.layers:
-        for part in (layer.weight, layer.bias):
-            for leaf in (value_grid(part) or ((), [] if part is None else [part]))[1]:
-                leaf.requires_grad = True  # a frozen layer has a δ too
+        for leaf in nodes_in(layer.weight) + nodes_in(layer.bias):
+            leaf.requires_grad = True  # a frozen layer has a δ too
     twin.zero_grad()
     with recording.tracking():
         pairs = twin._signals(x)
@@ -84,16 +89,13 @@ def measure(model: Perceptron, x: Array, y: Any, loss: Callable[[Any, Any], Any]
     activations = [twin._activation_of(number) for number in range(1, len(pairs) + 1)]
     layers = []
     for (z, a), layer, activation in zip(pairs, twin.layers, activations, strict=True):
-        delta, a_grad = _read(z, "grad"), _read(a, "grad")
-        slope = _slope(activation, _read(z, "data"))
+        z_data, delta, a_grad = _read(z, "data"), _read(z, "grad"), _read(a, "grad")
+        slope = _slope(activation, z_data)
         if callable(activation) and not np.allclose(a_grad * slope, delta, 1e-4, 0, equal_nan=True):
             slope = np.full_like(slope, np.nan)  # it mixes the neurons, as softmax does
         weight_grad = _read(layer.weight, "grad")
         bias_grad = None if layer.bias is None else _read(layer.bias, "grad")
-        signals = _read(z, "data"), _read(a, "data"), slope, a_grad, delta
-        layers.append(Layer(*signals, weight_grad, bias_grad))
+        layers.append(Layer(z_data, _read(a, "data"), slope, a_grad, delta, weight_grad, bias_grad))
     weights = [_read(layer.weight, "data") for layer in twin.layers]
     biases = [None if layer.bias is None else _read(layer.bias, "data") for layer in twin.layers]
-    return Signals(
-        x, error.item(), layers, weights, biases, activations, getattr(loss, "func", loss)
-    )
+    return Signals(x, error.item(), layers, weights, biases, activations, loss_kind(loss))

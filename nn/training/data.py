@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,24 +12,25 @@ from numpy.typing import NDArray
 import autograd_lite as ag
 from autograd_lite import recording
 
-from ..arguments import NODES, value_grid
+from ..arguments import NODES, plain_floats, value_grid
 from ..layers import Embedding, Linear, Sequential
-from ..losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss, names_a_class
+from ..losses import (
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    loss_kind,
+    mse_loss,
+    names_a_class,
+)
 from ..mlp import Perceptron
 from ..module import Module, parts_of
 
 Array = NDArray[Any]
 Loss = Callable[[Any, Any], Any]
-LOGITS_LOSSES = (cross_entropy, binary_cross_entropy_with_logits)
 
 
 class Samples(NamedTuple):
     x: Array
     y: Array
-
-
-def loss_kind(loss: Loss) -> Any:
-    return loss_kind(loss.func) if isinstance(loss, functools.partial) else loss
 
 
 def ends_in_sigmoid(model: Any) -> bool:
@@ -116,8 +116,7 @@ def _table(data: Any, name: str) -> Array:
     """`data` as a dense array of finite numbers, with at least one row."""
     columns = getattr(data, "columns", None)
     if isinstance(data, NODES) or value_grid(data):
-        with ag.no_grad():
-            data = ag.Tensor(data).data
+        data = plain_floats(data)
     if hasattr(data, "isna"):  # pandas has its own marks for missing values
         missing = data.isna().to_numpy()
         data = np.where(missing, np.nan, data.to_numpy()) if missing.any() else data.to_numpy()

@@ -15,11 +15,11 @@ from autograd_lite import recording
 
 from ..arguments import Seed, generator_from, one_of, whole_number
 from ..checkpoint_file import PathLike
-from ..losses import mse_loss
+from ..losses import LOGITS_LOSSES, loss_kind, mse_loss
 from ..module import Module, parts_of
 from ..optimizers import Optimizer
 from ..schedulers import Scheduler
-from .data import LOGITS_LOSSES, Array, Loss, Samples, checked_samples, ends_in_sigmoid, loss_kind
+from .data import Array, Loss, Samples, checked_samples, ends_in_sigmoid
 from .history import History
 from .resuming import Resumption
 from .stepping import Snapshot, Stepper, deferred_interrupt

@@ -9,9 +9,15 @@ import numpy as np
 import autograd_lite as ag
 
 from ..datasets.labels import accuracy
-from ..losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
+from ..losses import (
+    LOGITS_LOSSES,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    loss_kind,
+    mse_loss,
+)
 from ..module import Module, evaluating
-from .data import LOGITS_LOSSES, Array, Loss, Samples, loss_kind
+from .data import Array, Loss, Samples
 
 _LARGE_BATCH = 1024
 

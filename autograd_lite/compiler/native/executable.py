@@ -19,7 +19,7 @@ from . import machine
 from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job
 from .memory import ALIGNMENT, ARENA, View
 from .schedule import Call, Schedule
-from .state import UNSHARED, Room, blank, is_large, unshared
+from .state import UNSHARED, Room, fitting_copy, is_large, unshared
 from .tape import TapeKernel
 from .tasks import Task
 
@@ -120,14 +120,13 @@ class Executable:
 
     def _refitted(self, arrays: tuple[Array, ...], position: int) -> tuple[Array, ...]:
         """`arrays`, with a copy of one whose memory does not suit native code."""
-        array, dense = arrays[position], blank(*self._layouts[position])
-        if array.shape != dense.shape or array.dtype.newbyteorder("=") != dense.dtype:
+        array, (shape, dtype) = arrays[position], self._layouts[position]
+        if array.shape != shape or array.dtype.newbyteorder("=") != dtype:
             raise ValueError(
                 f"A node's array was changed in place to {array.dtype} of shape {array.shape}, "
-                f"from {dense.dtype} of shape {dense.shape}. Make a new Tensor instead."
+                f"from {dtype} of shape {shape}. Make a new Tensor instead."
             )
-        dense[...] = array
-        return (*arrays[:position], dense, *arrays[position + 1 :])
+        return (*arrays[:position], fitting_copy(array, dtype), *arrays[position + 1 :])
 
     def repeater(self, rows: Values, batches: Values, results: list[float]) -> Any:
         """A `run` that makes a step for each row of `batches`, and adds their numbers to `results`.

@@ -220,11 +220,12 @@ class Writer:
         self.start(f"{head}.end")
         return after
 
-    def scaled(self, i: Index, factor: int, plus: int = 0) -> Index:
-        if isinstance(i, int) or factor == 0:
-            return plus + (i * factor if isinstance(i, int) else 0)
-        product = i if factor == 1 else self.emit(f"mul nsw i64 {i}, {factor}")
-        return self.emit(f"add nsw i64 {product}, {plus}") if plus else product
+    def scaled(self, i: Index, factor: int) -> Index:
+        if isinstance(i, int):
+            return i * factor
+        if factor == 0:
+            return 0
+        return i if factor == 1 else self.emit(f"mul nsw i64 {i}, {factor}")
 
     def tiles(self, size: int, tile: int, body: Callable[[Index, int], None]) -> None:
         """`body(start, length)` for each whole tile in `range(size)`, and for what is left."""

@@ -129,11 +129,11 @@ class Arena:
         self.constants: list[Buffer] = []
         self._free: dict[int, list[int]] = defaultdict(list)
 
-    def place(self, buffer: Buffer, *, for_good: bool = False) -> None:
+    def place(self, buffer: Buffer) -> None:
         if buffer.offset is not None:
             return
         room, is_constant = self._room(buffer), buffer.value is not None
-        if self._free[room] and not is_constant and not for_good:
+        if self._free[room] and not is_constant:
             buffer.offset = self._free[room].pop()
         else:
             buffer.offset = self.size + -self.size % min(room, ALIGNMENT)

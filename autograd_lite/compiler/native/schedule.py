@@ -57,17 +57,15 @@ class Schedule:
 
     def _closing_tasks(self, program: Program) -> list[Task]:
         """Write the result into one more array, and hand the carried numbers to the next step."""
-        lowered, tasks = self.lowered, []
-        if program.repeatable is not None:
-            slot = 1 + len(lowered.inputs) + len(lowered.results)
-            result = lowered.number_results[-1:] if program.repeatable.form is float else []
-            register = Register().whole()
-            source = (result or lowered.results)[-1].whole()
-            pairs = zip(lowered.number_results[: program.carried], lowered.numbers, strict=False)
-            moves = [(source, register), (register, Buffer((), FLOAT64, slot).whole())]
-            moves += [(new.whole(), old.whole()) for new, old in pairs]
-            tasks = [Scalar(copying(FLOAT64), [source], target) for source, target in moves]
-        return list(tasks)
+        if program.repeatable is None:
+            return []
+        lowered, register = self.lowered, Register().whole()
+        slot = 1 + len(lowered.inputs) + len(lowered.results)
+        results = lowered.number_results if program.repeatable.form is float else lowered.results
+        pairs = zip(lowered.number_results[: program.carried], lowered.numbers, strict=False)
+        moves = [(results[-1].whole(), register), (register, Buffer((), FLOAT64, slot).whole())]
+        moves += [(new.whole(), old.whole()) for new, old in pairs]
+        return [Scalar(copying(FLOAT64), [source], target) for source, target in moves]
 
     def _update_in_place(self, groups: Sequence[Group]) -> list[Task]:
         """Let new state overwrite the old where that is safe. Gives the copies for the rest."""
@@ -85,22 +83,18 @@ class Schedule:
                     if operand.buffer in state:
                         readers[operand.buffer].append(i)
 
-        copies = []
+        copies: list[Task] = []
         for old, new in zip(self.lowered.inputs, self.lowered.new_state, strict=False):
             if new not in writers:
                 continue  # it is empty
             i = writers[new]
-            last_read, group = max(readers[old], default=-1), groups[i]
-            is_pointwise = type(group.tasks[0]) is Map and old not in group.foreign
-            is_pointwise = is_pointwise and not (
-                group.product and group.product.target.buffer is new
-            )
-            is_pointwise = is_pointwise and all(task.target.is_whole() for task in group.tasks)
-            if i > last_that_can_fail and (last_read < i or (last_read == i and is_pointwise)):
+            last_read = max(readers[old], default=-1)
+            is_free = last_read < i or (last_read == i and _is_pointwise(groups[i], old, new))
+            if i > last_that_can_fail and is_free:
                 new.slot, new.offset = old.slot, 0
             else:
                 copies.append(Map(copying(old.dtype), [new.whole()], old.whole()))
-        return list(copies)
+        return copies
 
     def _add_all(self, groups: Sequence[Group], pinned: set[Buffer]) -> None:
         needs = [_buffers(group) for group in groups]
@@ -187,6 +181,16 @@ class Schedule:
             self._add_product(product.how, a.indexed(key), b, scratch)
             add([scratch if view == c else view.indexed(key) for view in views])
         self.arena.release(panel)
+
+
+def _is_pointwise(group: Group, old: Buffer, new: Buffer) -> bool:
+    """Whether `group` reads each element of `old` only as it computes that element of `new`."""
+    return (
+        type(group.tasks[0]) is Map
+        and old not in group.foreign
+        and not (group.product and group.product.target.buffer is new)
+        and all(task.target.is_whole() for task in group.tasks)
+    )
 
 
 def _panel_rows(group: Group) -> int | None:

@@ -24,11 +24,18 @@ def is_large(shape: Shape, dtype: DType) -> bool:
     return math.prod(shape) * dtype.itemsize >= LARGE
 
 
-def blank(shape: Shape, dtype: DType) -> np.ndarray[Any, Any]:
+def _blank(shape: Shape, dtype: DType) -> np.ndarray[Any, Any]:
     if not is_large(shape, dtype):
         return np.empty(shape, dtype)
     room = Room(math.prod(shape) * dtype.itemsize + ALIGNMENT)
     return np.ndarray(shape, dtype, room, -np.frombuffer(room, np.uint8).ctypes.data % ALIGNMENT)
+
+
+def fitting_copy(array: Any, dtype: DType) -> np.ndarray[Any, Any]:
+    """A copy in the memory that native code asks for."""
+    copy = _blank(array.shape, dtype)
+    copy[...] = array
+    return copy
 
 
 def _count_when_unshared() -> int:
@@ -42,4 +49,6 @@ UNSHARED = _count_when_unshared()
 
 def unshared(arrays: Sequence[Any]) -> list[Any]:
     counts = list(map(getrefcount, arrays))
-    return [x.copy() if n > UNSHARED else x for x, n in zip(arrays, counts, strict=True)]
+    return [
+        fitting_copy(x, x.dtype) if n > UNSHARED else x for x, n in zip(arrays, counts, strict=True)
+    ]
