@@ -14,12 +14,9 @@ def transposed(xp: Any, x: Any) -> Any:
 
 
 def _product(xp: Any, a: Any, b: Any) -> Any:
-    if a.shape[-1] != 1:
-        return xp.matmul(a, b)
-    # An outer product has nothing to sum. As a broadcast, `jit` fuses it with what follows.
-    if type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2 and a.size * b.size > 10_000:
-        return np.einsum("ij,jk->ik", a, b)  # which NumPy does in two thirds of the time
-    return a * b
+    """An outer product has nothing to sum: as a broadcast, `jit` fuses it with what follows."""
+    suits_blas = type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2
+    return a * b if a.shape[-1] == 1 and not suits_blas else xp.matmul(a, b)
 
 
 def _as_matrices(xp: Any, g: Any, a: Any, b: Any) -> tuple[Any, Any, Any]:
@@ -51,7 +48,9 @@ def _inner_by_matrix(xp: Any, g: Any, out: Any, x: Any, w: Any, *bias: Any) -> A
 
 
 def _matmul(a: Any, b: Any) -> Any:
-    return a.dot(b) if a.ndim <= 2 and b.ndim <= 2 else np.matmul(a, b)  # `dot` starts quicker
+    # `dot` starts quicker, but takes a lone element for a factor, and then has 0 · ∞ = 0.
+    suits_dot = a.ndim <= 2 and b.ndim <= 2 and a.size > 1 and b.size > 1
+    return a.dot(b) if suits_dot else np.matmul(a, b)
 
 
 def _inner_by_samples(xp: Any, g: Any, out: Any, x: Any, w: Any, *bias: Any) -> Any:

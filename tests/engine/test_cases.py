@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import itertools
 import math
 import pickle
 import subprocess
@@ -212,6 +213,16 @@ def test_derivatives_of_high_order(power, x, found):
 )
 def test_gradients_at_the_edges(gradient, f, x, expected):
     assert_array_equal(gradient(f, x), expected)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), list(itertools.product([1, 3], repeat=3)))
+@pytest.mark.parametrize("product", [ag.matmul, lambda a, b: ag.inner(a, b.T)])
+@pytest.mark.parametrize(("operand", "seed"), [(0.0, inf), (inf, 0.0), (0.0, nan), (nan, 0.0)])
+def test_a_zero_in_a_product_hides_no_infinity_or_nan(gradient, product, m, k, n, operand, seed):
+    a, b = np.full((m, k), operand), np.full((k, n), operand)
+    assert np.isnan(product(ag.Tensor(a), np.full((k, n), seed)).data).all()
+    for found in gradient(lambda a, b: product(a, b) * seed, a, b):
+        assert np.isnan(found).all()
 
 
 def test_broadcasting_is_undone(gradient):
