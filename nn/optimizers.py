@@ -278,5 +278,9 @@ _SMALLEST_NORMAL = {np.dtype(kind): float(np.finfo(kind).tiny) for kind in (np.f
 
 
 def _flushed(moment: Any, size: Any) -> Any:
-    """Zero where `moment` has decayed to subnormal numbers, on which processors are very slow."""
-    return np.where(size < _SMALLEST_NORMAL[moment.dtype], 0.0, moment)
+    """Zero where a new `moment` has decayed to subnormal numbers, on which processors are slow."""
+    has_decayed = size < _SMALLEST_NORMAL[moment.dtype]
+    if type(moment) is not np.ndarray:
+        return np.where(has_decayed, 0.0, moment)
+    moment[has_decayed] = 0.0  # in a fraction of the time of `where`
+    return moment

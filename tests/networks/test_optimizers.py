@@ -98,6 +98,23 @@ def on_parabola(start, lr, steps=8):
     return path(lambda theta: theta**2 + 0.5, start, lambda p: nn.SGD(p, lr), steps)
 
 
+@every_way
+@pytest.mark.parametrize("size", [2, 5000])
+@pytest.mark.parametrize(
+    ("make", "normal"),
+    [
+        (lambda params: nn.SGD(params, 1.0, momentum=0.5), [-2.0]),
+        (lambda params: nn.Adam(params, betas=(0.5, 0.5)), [1.0, 2.0]),
+    ],
+)
+def test_only_subnormal_moments_become_zero(make, normal, size, how):
+    w = nn.Parameter(np.zeros(size), dtype=np.float32)
+    slopes, optimizer = np.resize(np.float32([1e-40, 2.0]), size), make([w])
+    stepper(lambda: (w * slopes).sum(), optimizer, how)()
+    for i, moment in enumerate(normal):
+        assert optimizer.state_dict()[f"state.0.{i}"].tolist() == [0.0, moment] * (size // 2)
+
+
 def test_step_sizes_on_the_parabola():
     assert_allclose(on_parabola(3.0, 0.1), 3 * 0.8 ** np.arange(1, 9))
     assert on_parabola(3.0, 0.5, 1) == 0
