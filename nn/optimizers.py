@@ -249,6 +249,8 @@ class Adam(Optimizer):
         root = ag.sqrt(1 - beta2**self.t)
         rate = self.lr * root / (1 - beta1**self.t)
         theta = theta - rate * m / (np.sqrt(s) + self.eps * root)
+        if self.eps * math.sqrt(1 - beta2) < _LEAST_EPS_TO_FLUSH[s.dtype]:
+            return theta, m, s
         return theta, _flushed(m, abs(m)), _flushed(s, s)
 
 
@@ -275,6 +277,12 @@ class AdamW(Adam):
 _ELEMENTWISE = [(kind.update, kind.init_state) for kind in (SGD, Adam, AdamW)]
 
 _SMALLEST_NORMAL = {np.dtype(kind): float(np.finfo(kind).tiny) for kind in (np.float32, np.float64)}
+
+# From here up, the root of a subnormal s is lost in rounding beside ε, so no step needs it.
+_LEAST_EPS_TO_FLUSH = {
+    np.dtype(kind): math.sqrt(np.finfo(kind).tiny) / float(np.finfo(kind).eps)
+    for kind in (np.float32, np.float64)
+}
 
 
 def _flushed(moment: Any, size: Any) -> Any:

@@ -115,6 +115,34 @@ def test_only_subnormal_moments_become_zero(make, normal, size, how):
         assert optimizer.state_dict()[f"state.0.{i}"].tolist() == [0.0, moment] * (size // 2)
 
 
+@every_way
+@pytest.mark.parametrize("kind", [nn.Adam, nn.AdamW])
+@pytest.mark.parametrize("eps", [0.0, 0.01, 100.0])
+@pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e-18), (np.float64, 1e-153)])
+def test_adam_takes_the_same_steps_when_gradient_and_eps_shrink_alike(dtype, scale, eps, kind, how):
+    def run(slope):
+        w = nn.Parameter(np.zeros(3), dtype=dtype)
+        step = stepper(lambda: (w * slope).sum(), kind([w], eps=eps * slope), how)
+        for _ in range(30):
+            step()
+        return w.data
+
+    assert_allclose(run(scale), run(1.0), rtol=1e-4)
+
+
+@every_way
+def test_adam_without_eps_comes_to_rest_when_the_gradient_stays_zero(how):
+    w, slope = nn.Parameter(np.zeros(3), dtype=np.float32), ag.Value(1.0)
+    step = stepper(lambda: (w * slope).sum(), nn.Adam([w], 1.0, betas=(0.1, 0.6), eps=0), how)
+    step()
+    slope.data = 0.0
+    for _ in range(300):
+        step()
+    t = np.arange(1, 302)
+    m, s = 0.9 * 0.1 ** (t - 1) / (1 - 0.1**t), 0.4 * 0.6 ** (t - 1) / (1 - 0.6**t)
+    assert_allclose(w.data, -np.sum(m / np.sqrt(s)), rtol=1e-6)
+
+
 def test_step_sizes_on_the_parabola():
     assert_allclose(on_parabola(3.0, 0.1), 3 * 0.8 ** np.arange(1, 9))
     assert on_parabola(3.0, 0.5, 1) == 0
