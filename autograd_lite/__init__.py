@@ -15,9 +15,9 @@ from .transforms.gradcheck import gradcheck
 from .transforms.primitive import primitive
 
 if TYPE_CHECKING:
+    from .checking import check
     from .compiler import jit
     from .derivation import derive
-    from .derivation.checking import check
     from .drawing import chain_rule, draw, to_sympy
     from .transforms.batching import vmap
     from .transforms.scanning import scan
@@ -56,7 +56,7 @@ keep_old_names(__name__)
 # These load on first use, which keeps the import quick.
 _LAZY = {
     "chain_rule": "drawing",
-    "check": "derivation.checking",
+    "check": "checking",
     "derive": "derivation",
     "draw": "drawing",
     "jit": "compiler",

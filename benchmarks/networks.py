@@ -53,7 +53,7 @@ def bare_kernels(network, x, y):
     """The calls that a compiled step makes, with none of `jit`'s work around them."""
     from unittest import mock
 
-    from autograd_lite.compiler.native import Executable
+    from autograd_lite.native import Executable
 
     [first_pass] = ours(network, x, y, "native")
     with mock.patch.object(Executable, "run", autospec=True, side_effect=Executable.run) as spy:

@@ -37,7 +37,7 @@ def run(request):
 def cut_finely(monkeypatch):
     """Native code treats the smallest arrays as large ones: in runs, pieces and subtotals."""
     pytest.importorskip("llvmlite", minversion="0.44")
-    from autograd_lite.compiler.native import pieces, repeats, runs, totals
+    from autograd_lite.native import pieces, repeats, runs, totals
 
     for name, x in {
         "WORTH_SHARING": 0,

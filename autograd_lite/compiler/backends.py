@@ -22,7 +22,7 @@ def choose_backend(wanted: str) -> str:
 def _require_native() -> None:
     import_extra("llvmlite", extra="fast", purpose="The native back end", oldest=OLDEST_LLVMLITE)
     try:
-        from .native import machine
+        from ..native import machine
 
         machine.try_out()
     except Exception as error:  # a library that does not load, a changed API, a locked-down system

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 from ..engine.locks import new_lock
 from ..engine.modes import DEFAULT, mode, switched
 from ..errors import JitError, describe_line, is_users, user_line
+from ..tracing.plan import Plan, Runner
 from ..tracing.tracer import refusal
 from .backends import choose_backend
 from .guards import Miss
 from .numpy_backend import Interpreter
 from .outputs import Outputs
-from .plan import Plan, Runner
 from .recorder import Recorder
 
 CACHE_SIZE = 32
@@ -155,7 +155,7 @@ def _compile(f: Any, args: Any, kwargs: Any, backend: str, lock: Any) -> Compile
 def _runner(plan: Plan, backend: str) -> Runner:
     if backend == "numpy":
         return Interpreter(plan)
-    from .native import Executable
+    from ..native import Executable
 
     return Executable(plan)
 

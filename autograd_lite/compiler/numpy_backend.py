@@ -6,7 +6,7 @@ import numpy as np
 
 from ..ops.table import CONSTANT
 from ..tracing.lines import Lines
-from .plan import Plan, Results, Values
+from ..tracing.plan import Plan, Results, Values
 
 
 class Interpreter:

@@ -16,13 +16,13 @@ from ..engine.ownership import overwriting
 from ..engine.variable import Variable, node_of
 from ..ops.table import PYTHON_NUMBERS
 from ..tracing.live import MARK, Live
+from ..tracing.plan import Plan
 from ..tracing.program import Step
 from ..tracing.tracer import refusal, was_assigned
+from ..transforms.loops import pruned
 from . import calls
 from .guards import is_plain
 from .inputs import OUTSIDE, Loan
-from .loops import pruned
-from .plan import Plan
 from .recorder import Recorder
 
 

@@ -11,10 +11,10 @@ from ..engine.operands import xp
 from ..ops import Op, effects, elementwise, linalg
 from ..tracing import Program, Step, evaluate
 from ..tracing.evaluation import run_step
+from ..transforms.loops import lightened
 from ..transforms.scanning.bodies import traced
 from ..transforms.scanning.row import SCAN
 from ..transforms.scanning.running import split
-from .loops import lightened
 
 
 def _power(x: Any, y: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import engine
-from autograd_lite.derivation.checking import Finding, examine
+from autograd_lite.checking import Finding, examine
 
 from ..arguments import non_negative, plain_floats, whole_number
 from ..losses import LOGITS_LOSSES, cross_entropy

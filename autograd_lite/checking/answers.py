@@ -1,0 +1,264 @@
+"""Pairs the person's numbers with the nodes that they are meant for."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.value import Value
+from ..derivation.steps import identifier
+from ..engine.operands import as_operand
+from ..engine.variable import Variable
+from .graph import Graph
+from .replay import Array, Gradients
+
+SPELLINGS = (("d", ""), ("d_", ""), ("grad_", ""), ("", "_grad"))
+_ROWS = (list, tuple, np.ndarray)
+
+
+@dataclass(eq=False)
+class Answer:
+    """The numbers `given` for one node, or for a list of `Value`s that stands for one array.
+
+    `title` is what the person called them. They are None if the place was left empty.
+    """
+
+    name: str
+    title: str
+    nodes: list[Any]
+    shape: tuple[int, ...]
+    given: Array | None
+    is_float32: bool
+
+    def gather(self, gradients: Gradients) -> Array:
+        if len(self.nodes) == 1:
+            return gradients[self.nodes[0]].reshape(self.shape)
+        return np.reshape([gradients[node] for node in self.nodes], self.shape)
+
+    def spread(self, array: Array) -> dict[Any, Array]:
+        parts = np.reshape(array, (len(self.nodes), *self.nodes[0].value.shape))
+        return {node: parts[i, ...] for i, node in enumerate(self.nodes)}
+
+
+class Reader:
+    """`notes` says what looked like an answer and was not taken as one."""
+
+    def __init__(self, graph: Graph, names: Mapping[str, Any] | None) -> None:
+        self._graph, self._names = graph, names or {}
+        self.notes: list[str] = []
+        self._by_name: dict[str, Any] = {}
+        for node in graph.naming.nodes:
+            if node.label is not None:
+                self._by_name[str(node.label)] = node
+        for node, own in graph.naming.names.items():
+            self._by_name |= dict.fromkeys(own, node)
+        # `derive` spells the gradient of hs[0] as dhs_0.
+        self._spelled = {identifier(name): name for name in self._by_name}
+
+    def from_grads(self, grads: Any) -> list[Answer]:
+        if not isinstance(grads, Mapping):
+            raise TypeError(
+                f"grads must map nodes or names to numbers, but is a {type(grads).__name__}. "
+                'Pass a dict such as {"W": dW}, or leave it out and pass names=locals().'
+            )
+        answers = []
+        for key, given in grads.items():
+            name, thing = self._resolved(key)
+            title = key if isinstance(key, str) and key != name else None
+            found = list(self._paired(name, title, thing, given))
+            if not found:
+                raise ValueError(
+                    f"{name or 'A key of grads'} has no gradient in this graph: it is plain data, "
+                    "or the root was not computed from it. Make it with requires_grad=True before "
+                    "the forward pass, or leave it out of grads."
+                )
+            answers += found
+        return self._once_each(answers)
+
+    def from_names(self) -> list[Answer]:
+        answers, blank = [], []
+        for key, given in list(self._names.items()):
+            name = next((x for x in self._meant_by(key) if self._lookup(x) is not None), None)
+            if name is None or self._is_stray(key, given, thing := self._lookup(name)):
+                continue
+            is_blank = given is None or given is ...
+            found = list(self._paired(name, key, thing, None if is_blank else given))
+            if found and is_blank:
+                blank.append(key)
+            elif found:
+                answers += found
+            elif (isinstance(thing, Variable) or name in self._by_name) and not is_blank:
+                self.notes.append(f"{key} is not judged, since {name} has no gradient here.")
+        answers = [x for x in answers if not self._is_left_by_a_loop(x, answers)]
+        if blank:
+            self.notes.append(f"Left blank: {', '.join(blank)}.")
+        return self._once_each(answers)
+
+    def _is_left_by_a_loop(self, answer: Answer, answers: list[Answer]) -> bool:
+        """After a forward and a backward loop, `h` is the last state and `dh` is the first's.
+
+        Such an answer is passed over, provided that others would inherit any mistake in it.
+        """
+        graph, node, direct = self._graph, answer.nodes[0], self._graph.naming.direct
+        if answer.name not in direct or node not in graph.number or answer.given is None:
+            return False
+        alike = [graph.turns(node, period) for period in graph.periods]
+        if not any(
+            own[-1] is node and own[:-1] and all(graph.names.get(x) not in direct for x in own[:-1])
+            for own in alike
+        ):
+            return False
+        truth = graph.truth[node]
+        if answer.given.shape != truth.shape or np.allclose(answer.given, truth, 1e-3, 1e-12):
+            return False
+        later = [x for other in answers for x in other.nodes if not x.parents]
+        if not later or node not in graph.region(later, ()).receivers:
+            return False
+        self.notes.append(f"{answer.title} is not judged: it seems to be left over from a loop.")
+        return True
+
+    def _meant_by(self, key: Any) -> list[str]:
+        stems = _stems(key)
+        return stems + [self._spelled[stem] for stem in stems if stem in self._spelled]
+
+    def _lookup(self, name: str) -> Any:
+        """What `name` stands for: an entry of `names`, or a node with that path or label."""
+        return self._names[name] if name in self._names else self._by_name.get(name)
+
+    def _resolved(self, key: Any) -> tuple[str | None, Any]:
+        if not isinstance(key, str):
+            if not isinstance(key, Variable | tuple):
+                raise TypeError(
+                    f"A key of grads must be a node or its name, but one is a {type(key).__name__}."
+                )
+            return None, key
+        for name in (key, *self._meant_by(key)):
+            if (thing := self._lookup(name)) is not None:
+                return name, thing
+            endings = f"[{name!r}]", f".{name}"
+            held = {x for own, x in self._by_name.items() if own.endswith(endings)}
+            if len(held) == 1:
+                return name, held.pop()
+        known = [
+            self._graph.names[x] for x in reversed(self._graph.order) if x in self._graph.names
+        ]
+        listed = ", ".join(known[:20]) + (", …" if len(known) > 20 else "")
+        raise ValueError(
+            f"grads has an entry for {key!r}, but no node has that name. "
+            + (f"The names are {listed}." if known else "Pass names=locals(), or key it by node.")
+        )
+
+    def _is_stray(self, key: str, given: Any, thing: Any) -> bool:
+        """Whether a variable is only spelled like a gradient, as the time step `dt` is."""
+        if isinstance(given, Variable | np.ndarray):
+            return key in self._by_name and self._by_name[key] is not thing
+        if isinstance(given, numbers.Real):
+            is_used = any(x.value is given for x in self._graph.naming.nodes if not x.tracked)
+            is_array = np.ndim(getattr(thing, "data", 0)) > 0
+            return is_used or is_array if key == "dt" else is_used and is_array
+        return not (given is None or given is ... or isinstance(given, list | tuple | dict))
+
+    def _paired(
+        self, name: str | None, title: str | None, thing: Any, given: Any
+    ) -> Iterator[Answer]:
+        graph = self._graph
+        node = thing._settled() if isinstance(thing, Variable) else thing
+        if getattr(node, "tracked", None) is not None:
+            if (copy := graph.twins.get(node)) is not None:
+                name = name or graph.christen(copy)
+                yield _answer(name, title or f"d{name}", [copy], copy.value.shape, given)
+        elif (grid := self._grid(thing)) is not None:
+            name = name or graph.names.get(grid.flat[0], "values").split("[")[0]
+            yield _answer(name, title or f"d{name}", list(grid.flat), grid.shape, given)
+        elif isinstance(thing, dict) or _is_row_of_objects(thing):
+            keys = list(thing) if isinstance(thing, dict) else range(len(thing))
+            items = self._items(title or name, keys, given, thing)
+            for key, item in items.items():
+                inner = (None if x is None else f"{x}[{key!r}]" for x in (name, title))
+                yield from self._paired(next(inner), next(inner), thing[key], item)
+
+    def _items(self, title: str | None, keys: Any, given: Any, thing: Any) -> dict[Any, Any]:
+        """The entries of `given` by the `keys` of the list or dict that it answers."""
+        if isinstance(given, Mapping):
+            stems = {stem: x for key, x in given.items() for stem in (*_stems(key), key)}
+            return {key: stems[key] for key in keys if key in stems}
+        if given is None or not any(self._paired(None, None, thing, None)):
+            return dict.fromkeys(keys)
+        given = _plain(given) if isinstance(given, Variable) else given
+        if not isinstance(given, _ROWS) or not np.iterable(given) or len(given) > len(keys):
+            raise ValueError(
+                f"{title or 'An answer'} must be a list with one gradient for each of {len(keys)} "
+                "nodes, in their order. Put None for those that take none."
+            )
+        if len(given) < len(keys):  # it may leave out plain data, such as the first state
+            wanted = [key for key in keys if any(self._paired(None, None, thing[key], None))]
+            keys = wanted if len(wanted) == len(given) else keys
+        return {key: given[i] if i < len(given) else None for i, key in enumerate(keys)}
+
+    def _grid(self, thing: Any) -> Array | None:
+        """The twins of a rectangular nest of `Value`s, if none is computed from another."""
+        shape, level = [], [thing]
+        while level and all(map(_is_row_of_objects, level)) and len(set(map(len, level))) == 1:
+            shape.append(len(level[0]))
+            level = [item for row in level for item in row]
+        if not shape or not level or not all(isinstance(item, Value) for item in level):
+            return None
+        nodes: list[Any] = [self._graph.twins.get(item) for item in level]
+        if None in nodes or len(set(nodes)) < len(nodes):
+            return None
+        inner = [node for node in nodes if node.parents]
+        reached = self._graph.region(inner, set(nodes)).frontier
+        return np.array(nodes, object).reshape(shape) if reached.isdisjoint(nodes) else None
+
+    def _once_each(self, answers: list[Answer]) -> list[Answer]:
+        """The answers from the root back. Of two with the same numbers for a node, one will do."""
+        kept: dict[Any, Answer] = {}
+        for answer in answers:
+            other = kept.setdefault(answer.nodes[0], answer)
+            is_same = other.given is answer.given or (
+                np.shape(other.given) == np.shape(answer.given)  # type: ignore[arg-type]
+                and np.allclose(other.given, answer.given, 1e-12, 0, equal_nan=True)  # type: ignore[arg-type]
+            )
+            if not is_same:
+                raise ValueError(
+                    f"{other.title} and {answer.title} are both the gradient of {other.name}, and "
+                    "they differ. Delete one of them, or say which is meant with grads=."
+                )
+        return sorted(kept.values(), key=lambda answer: max(map(self._graph.turn, answer.nodes)))
+
+
+def _stems(key: Any) -> list[str]:
+    """The names of which `key` may spell the gradient."""
+    if not isinstance(key, str):
+        return []
+    return [
+        key.removeprefix(before).removesuffix(after)
+        for before, after in SPELLINGS
+        if key.startswith(before) and key.endswith(after)
+    ]
+
+
+def _is_row_of_objects(thing: Any) -> bool:
+    if isinstance(thing, np.ndarray):
+        return thing.dtype == object and thing.ndim > 0
+    return isinstance(thing, list | tuple)
+
+
+def _plain(given: Any) -> Any:
+    if isinstance(given, Variable):
+        return given._settled().value
+    return list(map(_plain, given)) if _is_row_of_objects(given) else given
+
+
+def _answer(name: str, title: str, nodes: list[Any], shape: tuple[int, ...], given: Any) -> Answer:
+    if given is None or given is ...:
+        return Answer(name, title, nodes, shape, None, False)
+    try:
+        array = np.asarray(as_operand(_plain(given)))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{title} is not an array of numbers. {error}") from None
+    return Answer(name, title, nodes, shape, array.astype(float), array.dtype == np.float32)

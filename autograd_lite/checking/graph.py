@@ -1,0 +1,269 @@
+"""A private copy of the user's graph, in which each node knows its uses and its name."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from functools import cached_property
+from itertools import count, groupby, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.graph import Node, topological_order
+from ..derivation.naming import Naming
+from ..engine import sweeps
+from ..engine.boxes import boxes_of, members
+from ..engine.general_pass import like
+from .expressions import expression
+from .replay import Array, Edge, Gradients, Rule, Rules, Step, nothing, replay, twin
+
+PRODUCTS = ("matmul", "inner", "affine")
+REARRANGING = ("transpose", "reshape", "copy", "astype", "item")
+# The time of a replay is estimated, and not measured, so that a verdict is the same everywhere.
+SECONDS_A_NODE, SECONDS_A_NUMBER, SECONDS_A_PRODUCT = 15e-6, 4e-9, 5e-11
+
+
+class Region(NamedTuple):
+    """The steps that lead to an answer, from the root and the answers before it: its `frontier`."""
+
+    order: list[Any]
+    frontier: set[Any]
+    receivers: set[Any]
+    seconds: float
+
+
+class Graph:
+    """`order` has a twin of each tracked node, and `truth` has the engine's gradient for each."""
+
+    def __init__(self, root: Node, naming: Naming) -> None:
+        originals = topological_order(root)
+        seed = like(root, np.ones(np.shape(root.value)))
+        found = sweeps.gradients(originals, [(root, seed)], originals)
+        self.naming = naming
+        self.is_float32 = any(getattr(x.value, "dtype", None) == np.float32 for x in originals)
+        self.twins: dict[Node, Any] = {}
+        for node in originals:
+            self.twins[node] = twin(node.value, node, [self.twins.get(x, x) for x in node.parents])
+        self.originals = {copy: node for node, copy in self.twins.items()}
+        self.order = list(self.originals)
+        self.root = self.order[-1]
+        self.truth = {
+            node: np.zeros(node.value.shape) if g is None else np.asarray(g, float)
+            for node, g in zip(self.order, found, strict=True)
+            if node.value.dtype != object
+        }
+        self.uses: dict[Any, list[Edge]] = {node: [] for node in self.order}
+        for node in self.order:
+            for edge in edges_of(node):
+                self.uses[edge.operand].append(edge)
+        self.shifts: dict[Edge, Rule] = {}
+        self.names = {
+            self.twins.get(node, node): name for node in naming.nodes if (name := naming.name(node))
+        }
+
+    def replay(
+        self,
+        order: list[Any],
+        answers: Gradients,
+        changes: Iterable[Rules] = (),
+        earlier: Gradients | None = None,
+    ) -> dict[Any, Array]:
+        return replay(order, answers, [self._masks, self.shifts, *changes], earlier)
+
+    def hold_shifts(self, answered: Container[Any]) -> None:
+        """Take as constant each maximum that only keeps exp from overflowing, as most people do."""
+        share = 1e-5 if self.is_float32 else 1e-12
+        for node in self.computed:
+            if node.operation.name == "max" and node not in answered:
+                least = share * size_of(self.truth[node.parents[0]])
+                if size_of(self.truth[node]) < least:
+                    self.shifts[Edge(node, 0)] = nothing
+
+    @cached_property
+    def _masks(self) -> Rules:
+        """Where the engine's masks keep out the NaN of a branch not taken, so must a replay."""
+
+        def masked(step: Step) -> Array:
+            return np.where(np.isnan(share := step.usual()), 0.0, share)
+
+        plain = replay(self.order, {})
+        return {
+            edge: masked
+            for node, truth in self.truth.items()
+            if np.isnan(plain[node]).any() and not np.isnan(truth).any()
+            for edge in self.uses[node]
+            if edge.user in self.truth
+        }
+
+    def region(self, targets: Sequence[Any], answered: Container[Any]) -> Region:
+        receivers, frontier, stack = set(targets), set(), list(targets)
+        while stack:
+            for user, _ in self.uses[stack.pop()]:
+                if user in answered or user is self.root:
+                    frontier.add(user)
+                elif user not in receivers:
+                    receivers.add(user)
+                    stack.append(user)
+        order = sorted(receivers | frontier, key=lambda node: node.born)
+        return Region(order, frontier, receivers, seconds_for(order))
+
+    def turn(self, node: Any) -> tuple[int, bool, int]:
+        """Sorts nodes as a person takes them: from the root back, a layer's weights after its δ."""
+        if node.parents or not self.uses[node]:
+            return -node.born, False, 0
+        users = [edge.user for edge in self.uses[node]]
+        return -min(self._end_of_layer(user).born for user in users), True, users[0].born
+
+    def _end_of_layer(self, node: Any) -> Any:
+        while node not in self.names and len(uses := self.uses[node]) == 1:
+            steps = node.operation.name, uses[0].user.operation.name
+            if steps[0] not in REARRANGING and steps[1] not in ("add", *REARRANGING):
+                break
+            node = uses[0].user
+        return node
+
+    def christen(self, node: Any) -> str:
+        """The name of `node`. Leaves that have none are x1, x2 and so on, as `derive` has them."""
+        if node not in self.names and node.parents:
+            self._call(node, f"{self.function_of(node)}_{self.order.index(node) + 1}")
+        elif node not in self.names:
+            taken = {*self.naming.direct, *self.names.values()}
+            free = (name for i in count(1) if (name := f"x{i}") not in taken)
+            for leaf in (x for x in self.order if not x.parents and x not in self.names):
+                self._call(leaf, next(free))
+        return self.names[node]
+
+    def _call(self, node: Any, name: str) -> None:
+        self.names[node] = name
+        self.naming.names[self.originals[node]] = [name]
+
+    def describe(self, node: Any) -> str:
+        """The name of `node`, or else its expression."""
+        if node in self.hidden and not self.is_unseen(node):
+            node = behind(node)
+        if node in self.names:
+            return self.names[node]
+        if not node.parents:
+            return "an unnamed input"
+        return self.describe_step(node)
+
+    def describe_step(self, node: Any) -> str:
+        """The expression that made `node`, or the call of which it is an inner step."""
+        shown = self.hidden.get(node, node)
+        return f"`{expression(self.originals.get(shown, shown), self.naming.name)}`"
+
+    def function_of(self, node: Any) -> str:
+        """The function that the user called to make `node`, perhaps as one of its inner steps."""
+        result = self.hidden.get(node, node)
+        boxes = (box.name for box in boxes_of(result) if box.module is None)
+        return str(next(boxes, result.operation.name))
+
+    @cached_property
+    def hidden(self) -> dict[Any, Any]:
+        """The inner steps of our functions, which the user never sees, and each one's result."""
+        found: dict[Any, Any] = {}
+        for node, result in self.twins.items():
+            for box in (box for box in boxes_of(node) if box.module is None):
+                inner = (self.twins.get(x) for x in members(node, box) if x is not node)
+                found |= {x: result for x in inner if x is not None and x not in self.names}
+        return found
+
+    def is_unseen(self, node: Any) -> bool:
+        """Whether `node` is an inner step, and more than one of the user's values rearranged."""
+        return node in self.hidden and behind(node) in self.hidden
+
+    def named_below(self, node: Any, within: Container[Any]) -> Any:
+        """The named node in whose line the gradient of `node` is first used."""
+        while node not in self.names:
+            if not (parents := [x for x in node.parents if x in within]):
+                break
+            node = parents[0]
+        return node
+
+    @cached_property
+    def computed(self) -> list[Any]:
+        return [node for node in self.order if node.parents]
+
+    @cached_property
+    def number(self) -> dict[Any, int]:
+        """Each computed node's place among them."""
+        return {node: i for i, node in enumerate(self.computed)}
+
+    @cached_property
+    def periods(self) -> list[int]:
+        """How many nodes a turn of a loop makes, going by the gaps between a weight's uses."""
+        gaps = Counter(
+            self.number[later.user] - self.number[earlier.user]
+            for node in self.order
+            if not node.parents
+            for earlier, later in pairwise(self.uses[node])
+            if earlier.user.operation is later.user.operation
+        )
+        steps = [node.operation for node in self.computed]
+
+        def repeats(gap: int) -> bool:
+            is_same = map(operator.is_, steps, steps[gap:])
+            return any(same and len(list(run)) >= gap / 2 for same, run in groupby(is_same))
+
+        return [gap for gap, _ in gaps.most_common(3) if gap > 1 and repeats(gap)]
+
+    @cached_property
+    def before_loop(self) -> dict[Any, int]:
+        """For a first state, the number that it would have had if an earlier turn had made it."""
+        found = {}
+        for period in self.periods[:1]:
+            for node, later in zip(self.computed, self.computed[period:], strict=False):
+                alike = node.operation is later.operation
+                for x, y in zip(node.parents, later.parents, strict=False) if alike else ():
+                    if x not in self.number and y in self.number:
+                        found[x] = self.number[y] - period
+        return found
+
+    def turns(self, node: Any, period: int) -> list[Any]:
+        """The nodes that the line of `node` makes in each turn of a loop."""
+        spaced = self.computed[self.number[node] % period :: period]
+        return [x for x in spaced if x.operation is node.operation]
+
+    @cached_property
+    def depth(self) -> dict[Any, int]:
+        """How many products lie between the root and each node: the same throughout a layer."""
+        depth: dict[Any, int] = {}
+        for node in reversed(self.order):
+            above = (depth[x] + is_weighing(x) for x, _ in self.uses[node])
+            depth[node] = max(above, default=0)
+        return depth
+
+
+def size_of(array: Any) -> float:
+    return float(np.abs(array).max(initial=0.0))
+
+
+def edges_of(node: Any) -> list[Edge]:
+    return [Edge(node, i) for i, parent in enumerate(node.parents) if parent.tracked]
+
+
+def behind(node: Any) -> Any:
+    """`node`, or what it is a transpose or a reshape of."""
+    while node.operation.name in REARRANGING:
+        node = node.parents[0]
+    return node
+
+
+def is_weight(node: Any) -> bool:
+    return bool(node.tracked and not behind(node).parents)
+
+
+def is_weighing(node: Any) -> bool:
+    name = node.operation.name
+    return name in PRODUCTS or (name == "multiply" and any(map(is_weight, node.parents)))
+
+
+def seconds_for(order: Iterable[Any]) -> float:
+    total = 0.0
+    for node in order:
+        total += SECONDS_A_NODE * max(len(node.parents), 1) + SECONDS_A_NUMBER * node.value.size
+        if node.operation.name in PRODUCTS:
+            total += SECONDS_A_PRODUCT * node.value.size * node.parents[0].value.shape[-1]
+    return total

@@ -1,0 +1,116 @@
+"""The list of tasks that a program becomes, and the moves from which lowering rules are made."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..ops import TABLE
+from ..tracing.program import INPUT, FullStep, Step
+from .arithmetic import Operation, copying
+from .instructions import Lines
+from .ir import FLOAT64, DType, is_supported
+from .loops import Reduction
+from .memory import Buffer, Register, Shape, View
+from .tasks import Bounds, Check, Host, Map, Reduce, Scalar, Task, Transpose
+from .transposes import transposing
+
+SMALLEST_TRANSPOSE = 1024  # elements
+
+
+class Builder:
+    """`tasks` are in an order in which they can run."""
+
+    def __init__(self) -> None:
+        self.tasks: list[Task] = []
+        self._loaded: dict[View, View] = {}
+        self._copies: dict[View, View] = {}
+        self._checked: set[tuple[View, int, int]] = set()
+
+    def elementwise(
+        self, operation: Operation, operands: Sequence[View], shape: Shape, dtype: DType
+    ) -> View:
+        if not shape and all(map(fits_register, (dtype, *operation.dtypes))):
+            return self.on_tape(operation, operands)
+        target = Buffer(shape, dtype).whole()
+        operands = [self._in_order(x).broadcast(shape) for x in operands]
+        self.tasks.append(Map(operation, operands, target))
+        return target
+
+    def _in_order(self, view: View) -> View:
+        """A large transposed operand is quicker to copy by squares than to read lane by lane."""
+        is_large = SMALLEST_TRANSPOSE <= math.prod(view.shape) <= math.prod(view.buffer.shape)
+        if is_large and transposing(view, Buffer(view.shape, view.dtype).whole()):
+            return self.shared_dense(view)
+        return view
+
+    def on_tape(self, operation: Operation | Lines, operands: Sequence[View]) -> View:
+        target = View(Register(), 0, (), ())
+        self.tasks.append(Scalar(operation, tuple(map(self._register, operands)), target))
+        return target
+
+    def on_host(self, step: Step, operands: Sequence[View]) -> View:
+        target = Buffer(step.shape, step.dtype).whole()
+        self.tasks.append(Host(step, operands, target))
+        return target
+
+    def _register(self, view: View) -> View:
+        if type(view.buffer) is Register:
+            return view
+        if view not in self._loaded:
+            constant = view.buffer.value
+            number = None if constant is None else float(np.ravel(constant)[view.start])
+            self._loaded[view] = Register(number).whole()
+            if constant is None:
+                self.tasks.append(Scalar(copying(FLOAT64), [view], self._loaded[view]))
+        return self._loaded[view]
+
+    def copy(self, source: View, target: View) -> None:
+        if not target.shape and fits_register(target.dtype):
+            self.tasks.append(Scalar(copying(FLOAT64), [self._register(source)], target))
+        elif 0 not in target.shape:
+            source = source.broadcast(target.shape)
+            if kernel := transposing(source, target):
+                self.tasks.append(Transpose(kernel, [source], target))
+            else:
+                self.tasks.append(Map(copying(target.dtype), [source], target))
+
+    def dense(self, view: View, dtype: DType) -> View:
+        """A copy in a buffer of its own."""
+        if not is_supported(dtype):
+            example: Any = np.broadcast_to(np.zeros((), dtype), view.shape)
+            source = FullStep(INPUT, example)
+            return self.on_host(FullStep(TABLE["copy"], example, (source,)), [view])
+        target = Buffer(view.shape, dtype).whole()
+        self.copy(view, target)
+        return target
+
+    def shared_dense(self, view: View) -> View:
+        """A dense copy to read, which is made once."""
+        if view not in self._copies:
+            self._copies[view] = self.dense(view, view.dtype)
+        return self._copies[view]
+
+    def clear(self, target: View) -> None:
+        self.copy(Register(0.0).whole(), target)
+
+    def check(self, view: View, bounds: Bounds) -> None:
+        if (key := (view, bounds.low, bounds.high)) not in self._checked:
+            self._checked.add(key)
+            self.tasks.append(Check(bounds, [view], view))
+
+    def reduce(self, reduction: Reduction, x: View, axes: Shape, target: View) -> View:
+        self.tasks.append(Reduce((reduction, axes), [x], target))
+        return target
+
+    def reshaped(self, view: View, shape: Shape) -> View:
+        reshaped = view.reshaped(shape) or self.dense(view, view.dtype).reshaped(shape)
+        assert reshaped is not None
+        return reshaped
+
+
+def fits_register(dtype: DType) -> bool:
+    return dtype.kind in "fb" and is_supported(dtype)

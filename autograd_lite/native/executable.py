@@ -1,0 +1,259 @@
+"""A program as machine code, with the memory and the tables that it runs on."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import itertools
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..engine.ownership import unshared
+from ..tracing.plan import Plan, Results, Values
+from ..transforms.loops import is_small
+from ..transforms.scanning.running import run_with
+from . import machine
+from .board import ROW_WORDS, Orders
+from .calls import Call, Shared
+from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job
+from .host import Array, Memory, Stage, calls_blas
+from .rounds import Rounds
+from .schedule import Schedule
+from .sharing import SharingKernel
+from .state import Room, fitting_copy, is_large
+from .straight import straight_kernel
+from .tape import TapeKernel
+from .tasks import Host, Loop, Task
+from .team import NOBODY, TEAM, Team, own_memory
+
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object, ctypes.c_void_p)
+_GAP = [0] * ROW_WORDS  # keeps what threads write in different cache lines
+
+
+class Executable:
+    """One caller at a time. State is updated in place unless somebody else holds its array."""
+
+    def __init__(self, plan: Plan, team: Team = TEAM) -> None:
+        schedule = Schedule(plan)
+        # BLAS's threads spin long after a call, and ours would have to fight them for the cores.
+        uses_blas = any(type(x) is Host and calls_blas(x.how) for x in schedule.stages)
+        self._team = NOBODY if uses_blas else team
+        self._shares = False
+        lowered, self._target = schedule.lowered, machine.host()
+        self._alive: list[Any] = []  # all that native code has an address of
+        self._enter = _ENTRY(self._build(DriverKernel()))
+        self._tape = TapeKernel(tuple(schedule.opcodes))
+
+        self._memory = Memory(schedule.arena)
+        registers = self._memory.bytes.data
+        self._pack = functools.partial(
+            struct.Struct(f"{len(plan.numbers)}d").pack_into, registers, 0
+        )
+        self._new_numbers = registers[: 8 * len(plan.new_numbers)].cast("d")
+        self._number_results = np.zeros(len(plan.number_results))
+        new, results = self._new_numbers.tolist, self._number_results.data.tolist
+        self._numbers: Any = results if plan.number_results else new
+        if plan.number_results and plan.new_numbers:
+            self._numbers = lambda: new() + results()
+
+        buffers = (*lowered.inputs, *lowered.results, lowered.number_results)
+        self._layouts = [(b.shape, np.dtype(b.dtype.char)) for b in buffers]
+        self._fresh = self._layouts[len(lowered.inputs) : -1]
+        self._state_count = len(plan.state)
+        self._layout_table = self._words(list(map(self._demands, range(len(self._layouts)))))
+        self._own = 0
+        self._finished: Results | None = None
+        self._steps_done = memoryview(bytearray(1))
+        self._only = schedule.stages[0] if len(schedule.stages) == 1 else None
+        work = list(map(self._prepared, schedule.stages))
+        self._stages = self._stages_of(work)
+        # The whole program as one job, which can then be a loop's round.
+        self._round = self._job(work) if all(isinstance(x, Call) for x in work) else None
+
+    def _demands(self, position: int) -> tuple[int, ...]:
+        (shape, dtype), flags, owner = self._layouts[position], C_CONTIGUOUS | ALIGNED, 0
+        if position < self._state_count:
+            owner = id(Room) if is_large(shape, dtype) else 0
+            flags |= WRITEABLE if owner else WRITEABLE | OWNS_DATA
+        return id(dtype), flags, len(shape), self._words(shape), owner
+
+    def _build(self, kernel: machine.Kernel) -> int:
+        self._alive.append(built := machine.build(kernel, self._target))
+        return built.address
+
+    def _address(self, array: Array) -> int:
+        self._alive.append(array)
+        return array.ctypes.data
+
+    def _words(self, numbers: Any) -> int:
+        return self._address(np.array(numbers, np.int64))
+
+    def _pair(self, call: Call) -> tuple[int, int]:
+        return self._build(call.kernel or self._tape), self._address(call.table)
+
+    def _job(self, calls: Sequence[Call]) -> Job:
+        pairs = list(map(self._pair, calls))
+        arrays = len(self._layouts)
+        standstill = self._words([0] * arrays)
+        bases = self._words([self._memory.bytes.ctypes.data, *[0] * arrays, *_GAP])
+        return Job(arrays, self._layout_table, bases, self._words(pairs), len(pairs), 1, standstill)
+
+    def _stages_of(self, stages: Sequence[Call | Stage]) -> list[Any]:
+        """A job's address and checks for each stretch of calls, and a function for each other."""
+        result: list[Any] = []
+        # The first is always a job, since that checks the arrays.
+        if not stages or not isinstance(stages[0], Call):
+            result.append((self._words(self._job([])), []))
+        for is_native, stretch in itertools.groupby(stages, lambda stage: isinstance(stage, Call)):
+            members: list[Any] = list(stretch)
+            if is_native:
+                orders = np.array(self._job(members), np.int64)
+                result.append((self._address(orders), [c.check for c in members]))
+                if members[-1] is stages[-1]:  # only this stretch can write state
+                    self._steps_done = orders[-1:].data
+            else:
+                result += members
+        return result
+
+    def _prepared(self, work: Call | Shared | Task) -> Any:
+        """A call of a kernel, or a function for Python to call."""
+        if isinstance(work, Call):
+            return work
+        if isinstance(work, Shared):
+            return self._shared(work)
+        if type(work) is Loop:
+            return self._loop(work)
+        return self._memory.stage(work.how, work.operands, work.target)
+
+    def _shared(self, work: Shared) -> Call:
+        self._shares = self._team is not NOBODY
+        sizes = len(work.pieces), len(work.pieces[0]), work.nanoseconds
+        self._own = self._own or self._address(own_memory())
+        orders = Orders(self._team.address, self._own, *sizes)
+        words = [word for piece in work.pieces for call in piece for word in self._pair(call)]
+        return Call(SharingKernel(), np.array([*orders, *words], np.int64))
+
+    def _loop(self, task: Task) -> Call | Stage:
+        rounds: Rounds = task.how
+        plan, params, (views, advances) = rounds.plan(), rounds.step.params, rounds.arrays()
+        places = np.array([view.place() for view in views], np.int64).ravel()
+        length = params["length"]
+        if is_small(params["body"]) and (kernel := straight_kernel(plan, length, advances)):
+            return Call(kernel, places, task)
+        self._alive.append(body := Executable(plan, self._team))
+        self._shares |= body._shares
+        if body._round is None:
+            return functools.partial(_loop_in_python, body.run, rounds, self._memory)
+
+        def all_rounds(job: Job) -> Call:
+            job = job._replace(arrays=len(views), steps=length, advances=self._words(advances))
+            return Call(DriverKernel(True), np.array([*job, *places, *_GAP], np.int64), task)
+
+        if not isinstance(shared := body._only, Shared):
+            return all_rounds(body._round)
+        # No piece depends on another, so each can go through all the rounds by itself.
+        pieces = [[all_rounds(body._job(piece))] for piece in shared.pieces]
+        return self._shared(Shared(pieces, length * shared.nanoseconds))
+
+    def run(self, state: Values, arrays: Values, numbers: Values) -> Results:
+        if self._shares:
+            self._team.start()
+        state = unshared(state, fitting_copy)
+        self._pack(*numbers)
+        fresh = [*itertools.starmap(np.empty, self._fresh)]
+        everything = (*state, *arrays, *fresh, self._number_results)
+        self._finished, self._steps_done[0] = None, 0
+        try:
+            for stage in self._stages:
+                if type(stage) is not tuple:
+                    stage(everything)
+                    continue
+                while status := self._enter(everything, stage[0]):
+                    if status > 0:
+                        self._complain(stage[1][status - 1], everything)
+                    everything = self._refitted(everything, -status - 1)
+            return everything, fresh, self._numbers()
+        except BaseException:
+            if self._steps_done[0]:
+                self._finished = everything, fresh, self._numbers()
+            raise
+
+    def finished(self) -> Results | None:
+        """What the latest `run` would have returned, if it raised with its state already written.
+
+        Ctrl-C does that, since it takes effect when native code returns. The answer is given once.
+        """
+        results, self._finished = self._finished, None
+        return results
+
+    def _complain(self, check: Task, arrays: Values) -> NoReturn:
+        if type(check) is Loop:  # NumPy takes it from the start, and raises where it fails
+            self._memory.stage(check.how.step, check.how.args, check.target)(arrays)
+        else:
+            check.how.complain(self._memory.array(check.target, arrays))
+        raise IndexError("An index array was changed by another thread while it was in use.")
+
+    def _refitted(self, arrays: tuple[Array, ...], position: int) -> tuple[Array, ...]:
+        """`arrays`, with a copy of one whose memory does not suit native code."""
+        array, (shape, dtype) = arrays[position], self._layouts[position]
+        if array.shape != shape or array.dtype.newbyteorder("=") != dtype:
+            raise ValueError(
+                f"A node's array was changed in place to {array.dtype} of shape {array.shape}, "
+                f"from {dtype} of shape {shape}. Make a new Tensor instead."
+            )
+        return (*arrays[:position], fitting_copy(array, dtype), *arrays[position + 1 :])
+
+    def scanner(self, rows: Values, xs: Values, stacks: list[Array]) -> Any:
+        """A `run` that is a loop: the `rows` among its arrays move along `xs`, as the results do.
+
+        It stops before a round that fails, and puts the results of those before into `stacks`.
+        """
+        job, length = self._round, min(map(len, xs))
+        if job is None or not all(type(row) is np.ndarray for row in rows):
+            return None
+
+        def run(state: Values, arrays: Values, numbers: Values) -> Results:
+            if self._shares:
+                self._team.start()
+            state = unshared(state, fitting_copy)
+            self._pack(*numbers)
+            layouts = (*self._fresh, self._layouts[-1])
+            ys = [np.zeros((length, *shape), dtype) for shape, dtype in layouts]
+            firsts = [y[0, ...] for y in ys]
+            moving = zip((*rows, *firsts), (*xs, *ys), strict=True)
+            strides = {id(first): stack.strides[0] for first, stack in moving}
+            everything = (*state, *arrays, *firsts)
+            advances = np.array([strides.get(id(x), 0) for x in everything], np.int64)
+            orders = np.array(job._replace(steps=length, advances=advances.ctypes.data), np.int64)
+
+            def outcome() -> Results:
+                return state, firsts, self._new_numbers.tolist() + firsts[-1].tolist()
+
+            self._finished = None
+            try:
+                self._enter(everything, orders.ctypes.data)
+                stacks.extend(y[: orders[-1]] for y in (*ys[:-1], *ys[-1].T))
+                return outcome()
+            except BaseException:
+                self._finished = outcome() if orders[-1] else None
+                raise
+
+        return run
+
+
+def _loop_in_python(
+    run: Callable[..., Results], rounds: Rounds, memory: Memory, arrays: Values
+) -> None:
+    """The loop for a body that needs NumPy for some of its steps."""
+    carried = rounds.step.params["carried"]
+
+    def advance(operands: Values) -> Values:
+        state, results, _ = run(tuple(operands[:carried]), operands[carried:], ())
+        return [*state[:carried], *results]
+
+    args = [memory.array(view, arrays) for view in rounds.args]
+    for view, x in zip(rounds.results, run_with(advance, args, **rounds.step.params), strict=True):
+        memory.array(view, arrays)[...] = x

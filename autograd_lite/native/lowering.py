@@ -1,0 +1,101 @@
+"""From steps to tasks, by the rules in `table`. What has no native form stays a NumPy call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..ops.table import CONSTANT
+from ..tracing.plan import Plan
+from ..tracing.program import INPUT, Step
+from .arithmetic import copying
+from .builder import Builder, fits_register
+from .instructions import Pick
+from .ir import FLOAT64, is_supported
+from .memory import Buffer, Register, View
+from .stretches import Stretch, with_stretches
+from .table import rule_for
+
+
+class Lowering(Builder):
+    """The tasks of a program, and the buffers through which data enters and leaves.
+
+    The arrays of a call have the slots from 1: the state, the other inputs, the array results, and
+    one for the number results.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self.views: dict[Step, View] = {}
+        self._claimed: set[Buffer] = set()
+        self.inputs = [
+            Buffer(step.shape, step.dtype, slot)
+            for slot, step in enumerate((*plan.state, *plan.arrays), start=1)
+        ]
+        self.numbers = [Register() for _ in plan.numbers]
+        given = zip(
+            (*plan.state, *plan.arrays, *plan.numbers),
+            (*self.inputs, *self.numbers),
+            strict=True,
+        )
+        self.views.update((step, buffer.whole()) for step, buffer in given)
+        for step in with_stretches(plan.steps, plan.results()):
+            if isinstance(step, Stretch):
+                self._lower_stretch(step)
+            elif step.op is not INPUT:
+                self.views[step] = self._lower(step)
+
+        self.new_state = [self._own_buffer(step) for step in plan.new_state]
+        self.results = [self._own_buffer(step) for step in plan.array_results]
+        for slot, buffer in enumerate(self.results, start=1 + len(self.inputs)):
+            buffer.slot, buffer.offset = slot, 0
+        slot = 1 + len(self.inputs) + len(self.results)
+        self.number_results = Buffer((len(plan.number_results),), FLOAT64, slot)
+        for i, step in enumerate(plan.number_results):
+            self.copy(self.views[step], View(self.number_results, i, (), ()))
+        old = set(self.numbers)
+        self.new_numbers = [
+            self.on_tape(copying(FLOAT64), [view]) if view.buffer in old else self._register(view)
+            for view in map(self.views.__getitem__, plan.new_numbers)
+        ]
+        self.views.clear()
+
+    def _own_buffer(self, step: Step) -> Buffer:
+        """A buffer that holds just `step`, and that a task writes."""
+        view = self.views[step]
+        buffer = view.buffer
+        is_written = buffer.offset is None and buffer.value is None and type(buffer) is Buffer
+        if not is_written or not view.is_whole() or buffer in self._claimed:
+            buffer = self.dense(view, step.dtype).buffer
+        self._claimed.add(buffer)
+        return buffer
+
+    def _lower_stretch(self, stretch: Stretch) -> None:
+        whole = [self.on_tape(stretch.lines, [self.views[step] for step in stretch.inputs])]
+        for step, line in stretch.outputs.items():
+            self.views[step] = Register().whole()
+            self.tasks.append(Pick(line, whole, self.views[step]))
+
+    def _lower(self, step: Step) -> Any:
+        if step.op is CONSTANT:
+            return _constant(step)
+        operands = [self.views[arg] for arg in step.args]
+        rule = rule_for(step.op)
+        if rule is None or not all(map(_is_native, (step, *step.args))):
+            return self.on_host(step, operands)
+        return rule(self, step, *operands) or self.on_host(step, operands)
+
+
+def _constant(step: Step) -> View:
+    value = step.params["value"]
+    if not step.shape and fits_register(step.dtype):
+        return Register(float(value)).whole()
+    if step.form is int and not _is_native(step):
+        value = 0  # only NumPy will take it, and from the step itself
+    return Buffer(step.shape, step.dtype, value=value).whole()
+
+
+def _is_native(step: Step) -> bool:
+    """Whether native code can hold the result. Python's integers may need more than 64 bits."""
+    if step.form is not int:
+        return step.form is float or (0 not in step.shape and is_supported(step.dtype))
+    return step.op is CONSTANT and abs(step.params["value"]) < 2**63

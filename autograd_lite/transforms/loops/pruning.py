@@ -1,0 +1,56 @@
+"""Drop the state, outputs and arguments of loops that turn out to be of no use."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ...ops.joint import part
+from ...tracing import Step
+from ...tracing.program import has_effect, needed
+from ..scanning.bodies import body_of
+from .row import LOOP
+
+
+def pruned(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:
+    """The steps that are `needed`, once each loop among them has been cut down in place."""
+    if not any(step.op is LOOP for step in steps):
+        return needed(steps, results)
+    wanted, kept, parts = set(results), [], defaultdict(list)
+    for step in reversed(steps):
+        if step in wanted or has_effect(step):
+            if step.op is part:
+                parts[step.args[0]].append(step)
+            elif step.op is LOOP:
+                _cut_down(step, parts[step])
+            wanted.update(step.args)
+            kept.append(step)
+    return kept[::-1]
+
+
+def _cut_down(loop: Step, parts: list[Step]) -> None:
+    body, carried, scanned = (loop.params[name] for name in ("body", "carried", "scanned"))
+    used = {step.params["index"] for step in parts}
+    while True:  # state is of use too if a later round reads it
+        outputs = [body.outputs[i] for i in sorted(used)]
+        read = _read(needed(body.steps, outputs), outputs)
+        if not (more := {i for i in range(carried) if body.inputs[i] in read} - used):
+            break
+        used |= more
+    steps = pruned(body.steps, outputs)
+    read, results = _read(steps, outputs), sorted(used)
+    taken = [i for i, x in enumerate(body.inputs) if (i in used if i < carried else x in read)]
+    loop.args = tuple(loop.args[i] for i in taken)
+    loop.parts = [loop.parts[i] for i in results]
+    loop.params = {
+        **loop.params,
+        "body": body_of([body.inputs[i] for i in taken], steps, outputs),
+        "carried": sum(i < carried for i in taken),
+        "scanned": sum(carried <= i < carried + scanned for i in taken),
+    }
+    for step in parts:
+        step.params = {"index": results.index(step.params["index"])}
+
+
+def _read(steps: Iterable[Step], outputs: Iterable[Step]) -> set[Step]:
+    return {*outputs, *(x for step in steps for x in step.args)}
