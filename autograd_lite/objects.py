@@ -1,0 +1,397 @@
+"""The one walk over users' objects: what a thing holds, where, and how to make another like it.
+
+`parts` reads one object, and `walk` all that can be reached from it. Neither runs any of the user's
+code, such as a property or a `__getitem__`. Transforms see less: `leaves` and `rebuild` open only
+containers, which are lists, tuples, dicts, deques, dataclasses and namespaces.
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+import numpy as np
+
+# The ways of holding a part. A named tuple has items; a function has cells and defaults.
+ITEM, MEMBER, ATTRIBUTE, SLOT = "item", "member", "attribute", "slot"
+CELL, DEFAULT = "cell", "default"
+
+Place = tuple[str, Any]  # a way of holding, and the index, key or name
+Parts = dict[Place, Any]
+Test = Callable[[Any], bool]
+
+_SEQUENCES = (list, tuple, deque)
+_BUILT_IN_SLOTS = {
+    MethodType: ("__func__", "__self__"),
+    functools.partial: ("func", "args", "keywords"),
+    defaultdict: ("default_factory",),
+    property: ("fget", "fset", "fdel"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+}
+
+
+class Path:
+    """Where the walk met something: in `holder`, which is at `parent`. A root has no parent."""
+
+    __slots__ = ("depth", "holder", "how", "key", "parent")
+
+    def __init__(self, parent: Path | None, holder: Any, how: str, key: Any) -> None:
+        self.parent, self.holder, self.how, self.key = parent, holder, how, key
+        self.depth: int = 0 if parent is None else parent.depth + 1
+
+    def steps(self) -> list[Path]:
+        """The paths from the root's to this one."""
+        found = [self]
+        while (parent := found[-1].parent) is not None:
+            found.append(parent)
+        return found[::-1]
+
+    @property
+    def dotted(self) -> str:
+        """As in a `state_dict`: `layers.0.weight`."""
+        root, *steps = self.steps()
+        keys = [str(step.key) for step in steps]
+        return ".".join([root.key, *keys] if root.key else keys)
+
+    def __str__(self) -> str:
+        """As Python spells it: `layers[0].weight`."""
+        root, *steps = self.steps()
+        text = "".join(spelled(step.holder, (step.how, step.key)) for step in steps)
+        return f"{root.key}{text}" if root.key else text.removeprefix(".")
+
+
+def spelled(holder: Any, place: Place) -> str:
+    """What follows the holder's name in the name of a part: `[0]`, `['w']` or `.weight`."""
+    how, key = place
+    if how not in (ITEM, MEMBER):
+        return f".{key}"
+    if issubclass(type(holder), tuple) and hasattr(type(holder), "_fields"):
+        return f".{holder._fields[key]}"
+    if issubclass(type(holder), np.ndarray):
+        return f"[{', '.join(map(str, np.unravel_index(key, holder.shape))) or '()'}]"
+    return f"[{key!r}]"
+
+
+@functools.lru_cache(maxsize=1024)
+def native_base(kind: type) -> Any:
+    """The class written in C that lays out the instances of `kind`."""
+    return next(
+        base
+        for base in kind.__mro__
+        if base in (OrderedDict, defaultdict)
+        or type(vars(base).get("__new__")) is BuiltinFunctionType
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def slots_of(kind: type) -> dict[str, Any]:
+    """The descriptor of each slot. The parts of a method or a partial are slots too."""
+    return {
+        name: member
+        for base in reversed(kind.__mro__)
+        for name, member in vars(base).items()
+        if name in _BUILT_IN_SLOTS.get(base, ())
+        or (type(member) is MemberDescriptorType and "__slots__" in vars(base))
+    }
+
+
+def attributes_of(thing: Any) -> dict[str, Any]:
+    """The `__dict__` of `thing` itself, or else an empty dict."""
+    kind = type(thing)
+    if issubclass(kind, threading.local):
+        return threading.local.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
+    if kind.__dictoffset__ and not issubclass(kind, type | ModuleType):
+        with suppress(AttributeError):
+            return object.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
+    return {}
+
+
+def parts(thing: Any) -> Parts:
+    """All that `thing` holds directly, by place. Classes and Python's modules hold nothing."""
+    kind = type(thing)
+    found: Parts = {}
+    if issubclass(kind, dict | MappingProxyType):
+        found = {(ITEM, key): x for key, x in native_base(kind).items(thing)}
+    elif issubclass(kind, (*_SEQUENCES, set, frozenset)):
+        how = ITEM if issubclass(kind, _SEQUENCES) else MEMBER
+        found = {(how, i): x for i, x in enumerate(native_base(kind).__iter__(thing))}
+    elif issubclass(kind, np.ndarray) and thing.dtype == object:
+        found = {(ITEM, i): x for i, x in enumerate(np.asarray(thing).flat)}
+    elif kind is FunctionType:
+        for name, cell in cells_of(thing).items():
+            with suppress(ValueError):  # it is empty
+                found[CELL, name] = cell.cell_contents
+        defaults = zip(_with_defaults(thing), thing.__defaults__ or (), strict=False)
+        for name, x in (*defaults, *(thing.__kwdefaults__ or {}).items()):
+            found[DEFAULT, name] = x
+    if kind is not list and kind is not tuple and kind is not dict:
+        for name, slot in slots_of(kind).items():
+            with suppress(AttributeError):  # it is empty
+                found[SLOT, name] = slot.__get__(thing)
+        if (attributes := attributes_of(thing)) is not thing:  # a dict may be its own `__dict__`
+            found.update({(ATTRIBUTE, name): x for name, x in attributes.items()})
+    return found
+
+
+def cells_of(function: FunctionType) -> dict[str, CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+
+def _with_defaults(function: FunctionType) -> tuple[str, ...]:
+    code = function.__code__
+    return code.co_varnames[code.co_argcount - len(function.__defaults__ or ()) : code.co_argcount]
+
+
+def walk(
+    root: Any,
+    is_leaf: Test | None = None,
+    name: str = "",
+    *,
+    once: bool = False,
+    nearest_first: bool = False,
+    skip: Callable[[Path, Any], bool] | None = None,
+) -> Iterator[tuple[Path, Any]]:
+    """`root`, which is called `name`, and all that it holds, each holder before its parts.
+
+    A leaf is given and not opened. What `skip` picks is neither. A shared thing is given at every
+    path that does not pass through itself, but with `once` it is opened only at the first.
+    `nearest_first` implies `once`, and goes breadth first: the first path is a shortest one.
+    """
+    once = once or nearest_first
+    pending = deque([(Path(None, None, ATTRIBUTE, name), root)])
+    opened: dict[int, Any] = {}  # with `once` all so far, and otherwise those above this path
+    while pending:
+        path, thing = pending.popleft()
+        while not once and len(opened) > path.depth:
+            opened.popitem()
+        if (not once and id(thing) in opened) or (skip is not None and skip(path, thing)):
+            continue
+        yield path, thing
+        if id(thing) not in opened and not (is_leaf is not None and is_leaf(thing)):
+            opened[id(thing)] = thing
+            inner = [(Path(path, thing, *place), x) for place, x in parts(thing).items()]
+            if nearest_first:
+                pending.extend(inner)
+            else:
+                pending.extendleft(reversed(inner))
+
+
+def put(holder: Any, place: Place, part: Any) -> None:
+    """Store `part` in `holder` itself, even if that is a frozen dataclass."""
+    how, key = place
+    if how == ATTRIBUTE:
+        attributes_of(holder)[key] = part
+    elif how == SLOT:
+        slots_of(type(holder))[key].__set__(holder, part)
+    elif how == CELL:
+        cells_of(holder)[key].cell_contents = part
+    elif how == DEFAULT and key in (holder.__kwdefaults__ or ()):
+        holder.__kwdefaults__[key] = part
+    elif how == DEFAULT:
+        defaults = dict(zip(_with_defaults(holder), holder.__defaults__, strict=True))
+        holder.__defaults__ = tuple((defaults | {key: part}).values())
+    elif issubclass(type(holder), np.ndarray):
+        holder[np.unravel_index(key, holder.shape)] = part
+    elif is_fixed(holder) or how == MEMBER:
+        raise TypeError(f"A {type(holder).__name__}'s items cannot be replaced. Use a list.")
+    else:
+        native_base(type(holder)).__setitem__(holder, key, part)
+
+
+def is_fixed(thing: Any) -> bool:
+    """Whether `thing` gets its parts when it is made, and can never be given others."""
+    fixed = (tuple, frozenset, MappingProxyType, MethodType, property, staticmethod, classmethod)
+    return issubclass(type(thing), (*fixed, functools.partial))
+
+
+def holds(thing: Any, held: Parts) -> bool:
+    """Whether `thing` still has the very objects that `parts` gave, in the same places."""
+    now = parts(thing)
+    return list(now) == list(held) and list(map(id, now.values())) == list(map(id, held.values()))
+
+
+def refill(thing: Any, held: Parts) -> None:
+    """Change `thing` itself, so that `parts(thing)` gives `held`."""
+    base, now = native_base(type(thing)), parts(thing)
+    items = {key: x for (how, key), x in held.items() if how in (ITEM, MEMBER)}
+    if issubclass(base, dict | list | deque | set):
+        base.clear(thing)
+        if issubclass(base, dict):
+            now = {place: x for place, x in now.items() if place[0] != ITEM}
+        else:
+            (base.update if base is set else base.extend)(thing, items.values())
+            now |= {place: x for place, x in held.items() if place[0] in (ITEM, MEMBER)}
+    for how, key in now.keys() - held.keys():
+        if how == ATTRIBUTE:
+            del attributes_of(thing)[key]
+        elif how == SLOT:
+            slots_of(type(thing))[key].__delete__(thing)
+    for place, part in held.items():
+        if place not in now or now[place] is not part:
+            put(thing, place, part)
+
+
+def blank(thing: Any) -> Any:
+    """A new object of the same class for `refill` to fill. No `__init__` is run."""
+    kind, base = type(thing), native_base(type(thing))
+    if kind is FunctionType:
+        cells = tuple(CellType() for _ in thing.__closure__ or ())
+        new = FunctionType(thing.__code__, thing.__globals__, None, thing.__defaults__, cells)
+        new.__kwdefaults__ = thing.__kwdefaults__ and dict(thing.__kwdefaults__)
+        new.__name__, new.__qualname__ = thing.__name__, thing.__qualname__
+        return new
+    if base is np.ndarray:
+        return np.empty(thing.shape, object).view(kind)
+    new = base.__new__(kind)
+    if base is deque:
+        deque.__init__(new, (), thing.maxlen)
+    elif attributes_of(thing) is thing:
+        object.__setattr__(new, "__dict__", new)
+    return new
+
+
+def like(thing: Any, held: Parts) -> Any:
+    """A new object of the same class as `thing`, which holds `held`."""
+    kind, base = type(thing), native_base(type(thing))
+    if kind is list or kind is tuple:
+        return kind(held.values())
+    items = {key: x for (how, key), x in held.items() if how in (ITEM, MEMBER)}
+    if kind is dict or kind is MappingProxyType:
+        return kind(items)
+    if not is_fixed(thing):
+        new = blank(thing)
+    elif base in (tuple, frozenset):
+        new = base.__new__(kind, items.values())
+    elif base is functools.partial:
+        function, args, keywords = (held[SLOT, name] for name in _BUILT_IN_SLOTS[base])
+        new = base.__new__(kind, function, *args, **keywords)
+        held = held | {place: x for place, x in parts(new).items() if place[0] == SLOT}
+    else:
+        new = kind(*(held[SLOT, name] for name in _BUILT_IN_SLOTS[base]))
+    refill(new, held)
+    return new
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_container_class(kind: type) -> bool:
+    containers = (*_SEQUENCES, dict, SimpleNamespace)
+    # A dataclass that can be called is a model or a function, and not a record of numbers.
+    is_record = hasattr(kind, "__dataclass_fields__") and "__call__" not in dir(kind)
+    return issubclass(kind, containers) or is_record
+
+
+def is_container(thing: Any) -> bool:
+    """Whether transforms open `thing`."""
+    return _is_container_class(type(thing))
+
+
+def _is_no_container(thing: Any) -> bool:
+    return not _is_container_class(type(thing))
+
+
+def _is_setting(holder: Any, how: str) -> bool:
+    """Beside its items, a container may have settings, such as a `defaultdict`'s factory."""
+    return how != ITEM and issubclass(type(holder), (*_SEQUENCES, dict))
+
+
+def branches(container: Any) -> Parts:
+    """The parts of a container that transforms look at."""
+    return {
+        place: x for place, x in parts(container).items() if not _is_setting(container, place[0])
+    }
+
+
+def _walk_containers(tree: Any, name: str = "") -> Iterator[tuple[Path, Any]]:
+    return walk(tree, _is_no_container, name, skip=lambda at, _: _is_setting(at.holder, at.how))
+
+
+def named_leaves(tree: Any, name: str = "") -> list[tuple[Path, Any]]:
+    """Each of `leaves(tree)` with its path, if the tree were called `name`."""
+    found = _walk_containers(tree, name)
+    return [(path, x) for path, x in found if x is not None and _is_no_container(x)]
+
+
+def leaves(tree: Any) -> list[Any]:
+    """Everything in `tree` that is not a container, in order. None holds nothing."""
+    flat = tree if type(tree) is tuple or type(tree) is list else (tree,)
+    if any(map(_is_container_class, map(type, flat))):
+        return [leaf for _, leaf in named_leaves(tree)]
+    return [leaf for leaf in flat if leaf is not None]
+
+
+def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
+    """New containers, shaped like `tree`, that hold `new_leaves`."""
+    remaining = iter(new_leaves)
+    if not is_container(tree):
+        return None if tree is None else next(remaining)
+    above = {id(tree): tree}  # the containers being rebuilt, or their copies if a cycle needs them
+    pending: list[tuple[Any, Iterator[tuple[Place, Any]], Parts, Any]]
+    pending = [(tree, iter(parts(tree).items()), {}, None)]
+    while True:
+        container, unread, held, own_place = pending[-1]
+        for place, part in unread:
+            if _is_setting(container, place[0]):
+                held[place] = part
+            elif not is_container(part):
+                held[place] = None if part is None else next(remaining)
+            elif id(part) not in above:
+                above[id(part)] = part
+                pending.append((part, iter(parts(part).items()), {}, place))
+                break
+            elif is_fixed(part):
+                raise ValueError("A tuple that holds itself cannot be rebuilt. Use a list.")
+            else:
+                if above[id(part)] is part:
+                    above[id(part)] = blank(part)
+                held[place] = above[id(part)]
+        else:
+            pending.pop()
+            if (new := above.pop(id(container))) is container:
+                new = like(container, held)
+            else:
+                refill(new, held)
+            if not pending:
+                return new
+            pending[-1][2][own_place] = new
+
+
+def matching_leaves(tree: Any, other: Any, role: str) -> list[Any]:
+    """What `other` holds at each leaf of `tree`. A list may stand for an array or a tuple."""
+    found, matches = [], {}
+    for path, ours in _walk_containers(tree):
+        theirs = other if path.parent is None else matches[path.parent][path.how, path.key]
+        if is_container(ours):
+            matches[path] = _matching_parts(ours, theirs, role)
+        elif ours is not None:
+            found.append(theirs)
+    return found
+
+
+def _matching_parts(ours: Any, theirs: Any, role: str) -> Parts:
+    if isinstance(ours, _SEQUENCES):
+        is_row = getattr(theirs, "shape", isinstance(theirs, _SEQUENCES))
+        held = parts(list(theirs)) if is_row else None
+        wanted = f"list or tuple of length {len(ours)}"
+    elif isinstance(ours, dict):
+        held = branches(theirs) if isinstance(theirs, dict) else None
+        wanted = f"dict with the keys {list(ours)}"
+    else:
+        held, wanted = branches(theirs), f"{type(ours).__name__} with the same fields"
+    if held is None or held.keys() != branches(ours).keys():
+        raise ValueError(f"The {role} must be a {wanted}.")
+    return held
