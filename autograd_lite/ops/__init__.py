@@ -13,11 +13,12 @@ from . import (
     special,
     windows,
 )
-from .table import TABLE, Elementwise, Op
+from .table import TABLE, Elementwise, Kind, Op
 
 __all__ = [
     "TABLE",
     "Elementwise",
+    "Kind",
     "Op",
     "decompositions",
     "effects",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .table import Elementwise, Kernel, zeros_like
+from .table import COPY, EXTREME, SELECT, SUM, Elementwise, Kernel, zeros_like
 
 POSITIVE = (0.2, 3.0)
 INSIDE_UNIT = (-0.9, 0.9)
@@ -93,22 +93,22 @@ def _power(x: Any, y: Any) -> Any:
 # fmt: off
 add = Elementwise("add", np.add, operator.add,
     lambda xp, g, out, x, y: g,
-    lambda xp, g, out, x, y: g, never_raises=True)
+    lambda xp, g, out, x, y: g, kind=SUM, never_raises=True)
 subtract = Elementwise("subtract", np.subtract, operator.sub,
     lambda xp, g, out, x, y: g,
-    lambda xp, g, out, x, y: -g, never_raises=True)
+    lambda xp, g, out, x, y: -g, kind=SUM, never_raises=True)
 multiply = Elementwise("multiply", np.multiply, operator.mul,
     lambda xp, g, out, x, y: g * y,
-    lambda xp, g, out, x, y: g * x, never_raises=True)
+    lambda xp, g, out, x, y: g * x, factors=(0, 1), never_raises=True)
 # x · y, where an infinity stands for a number too large to hold: so 0 · ∞ is 0.
 absorbing_multiply = Elementwise("absorbing_multiply", _absorbing_multiply, None,
     lambda xp, g, out, x, y: xp.absorbing_multiply(g, y),
     lambda xp, g, out, x, y: xp.absorbing_multiply(g, x), public=False)
 divide = Elementwise("divide", np.divide, operator.truediv,
     lambda xp, g, out, x, y: g / y,
-    lambda xp, g, out, x, y: -g * (out / y), domain=POSITIVE)
+    lambda xp, g, out, x, y: -g * (out / y), factors=(0,), domain=POSITIVE)
 negative = Elementwise("negative", np.negative, operator.neg,
-    lambda xp, g, out, x: -g, never_raises=True)
+    lambda xp, g, out, x: -g, kind=SUM, never_raises=True)
 power = Elementwise("power", _power, math.pow,
     _power_by_base, _power_by_exponent, libm="pow", domain=POSITIVE)
 remainder = Elementwise("remainder", np.remainder, operator.mod,
@@ -135,10 +135,12 @@ log1p = Elementwise("log1p", np.log1p, math.log1p,
     lambda xp, g, out, x: g / (1.0 + x), libm="log1p", domain=POSITIVE)
 logaddexp = Elementwise("logaddexp", np.logaddexp, None,
     _softmax_share,
-    lambda xp, g, out, x, y: _softmax_share(xp, g, out, y, x))
+    lambda xp, g, out, x, y: _softmax_share(xp, g, out, y, x), bounded=True)
 
-sin = Elementwise("sin", np.sin, math.sin, lambda xp, g, out, x: g * xp.cos(x), libm="sin")
-cos = Elementwise("cos", np.cos, math.cos, lambda xp, g, out, x: -g * xp.sin(x), libm="cos")
+sin = Elementwise("sin", np.sin, math.sin,
+    lambda xp, g, out, x: g * xp.cos(x), libm="sin", bounded=True)
+cos = Elementwise("cos", np.cos, math.cos,
+    lambda xp, g, out, x: -g * xp.sin(x), libm="cos", bounded=True)
 tan = Elementwise("tan", np.tan, math.tan,
     lambda xp, g, out, x: g * (1.0 + out * out), libm="tan", domain=INSIDE_UNIT)
 arcsin = Elementwise("arcsin", np.arcsin, math.asin,
@@ -146,7 +148,7 @@ arcsin = Elementwise("arcsin", np.arcsin, math.asin,
 arccos = Elementwise("arccos", np.arccos, math.acos,
     lambda xp, g, out, x: -g / xp.sqrt((1.0 - x) * (1.0 + x)), libm="acos", domain=INSIDE_UNIT)
 arctan = Elementwise("arctan", np.arctan, math.atan,
-    lambda xp, g, out, x: g / (1.0 + x * x), libm="atan")
+    lambda xp, g, out, x: g / (1.0 + x * x), libm="atan", bounded=True)
 arctan2 = Elementwise("arctan2", np.arctan2, math.atan2,
     lambda xp, g, out, y, x: g * _over_squares(xp, x, x, y),
     lambda xp, g, out, y, x: -g * _over_squares(xp, y, x, y), libm="atan2", domain=POSITIVE)
@@ -157,10 +159,11 @@ hypot = Elementwise("hypot", np.hypot, math.hypot,
 sinh = Elementwise("sinh", np.sinh, math.sinh, lambda xp, g, out, x: g * xp.cosh(x), libm="sinh")
 cosh = Elementwise("cosh", np.cosh, math.cosh, lambda xp, g, out, x: g * xp.sinh(x), libm="cosh")
 # 1 − tanh² and σ(1 − σ) round to 0 in the tails; these forms keep every digit.
-tanh = Elementwise("tanh", np.tanh, math.tanh, _tanh_share, libm="tanh", never_raises=True)
+tanh = Elementwise("tanh", np.tanh, math.tanh,
+    _tanh_share, libm="tanh", bounded=True, never_raises=True)
 sigmoid = Elementwise("sigmoid", _sigmoid,
     lambda x: 0.0 if -x > LARGEST_EXPONENT else 1.0 / (1.0 + math.exp(-x)),
-    lambda xp, g, out, x: g * (out * xp.sigmoid(-x)), never_raises=True)
+    lambda xp, g, out, x: g * (out * xp.sigmoid(-x)), bounded=True, never_raises=True)
 arcsinh = Elementwise("arcsinh", np.arcsinh, math.asinh,
     lambda xp, g, out, x: g / xp.hypot(x, 1.0), libm="asinh")
 arccosh = Elementwise("arccosh", np.arccosh, math.acosh,
@@ -169,38 +172,39 @@ arccosh = Elementwise("arccosh", np.arccosh, math.acosh,
 arctanh = Elementwise("arctanh", np.arctanh, math.atanh,
     lambda xp, g, out, x: g / ((1.0 - x) * (1.0 + x)), libm="atanh", domain=INSIDE_UNIT)
 erf = Elementwise("erf", _each(math.erf), math.erf,
-    lambda xp, g, out, x: g * (2 / math.sqrt(math.pi) * xp.exp(-x * x)), libm="erf")
+    lambda xp, g, out, x: g * (2 / math.sqrt(math.pi) * xp.exp(-x * x)), libm="erf", bounded=True)
 erfc = Elementwise("erfc", _each(math.erfc), math.erfc,
-    lambda xp, g, out, x: g * (-2 / math.sqrt(math.pi) * xp.exp(-x * x)), libm="erfc")
+    lambda xp, g, out, x: g * (-2 / math.sqrt(math.pi) * xp.exp(-x * x)), libm="erfc", bounded=True)
 
 relu = Elementwise("relu", lambda x: np.maximum(x, 0), lambda x: 0.0 if x <= 0 else x,
-    lambda xp, g, out, x: xp.where(out <= 0, 0.0, g), never_raises=True)
-absolute = Elementwise("abs", np.absolute, abs, lambda xp, g, out, x: g * xp.sign(x))
+    lambda xp, g, out, x: xp.where(out <= 0, 0.0, g), kind=EXTREME, never_raises=True)
+absolute = Elementwise("abs", np.absolute, abs, lambda xp, g, out, x: g * xp.sign(x), bounded=True)
 sign = Elementwise("sign", np.sign, None, _flat)
 floor = Elementwise("floor", np.floor, None, _flat, libm="floor")
 rint = Elementwise("rint", np.rint, None, _flat, libm="rint")
 ceil = Elementwise("ceil", np.ceil, None, _flat, libm="ceil")
 maximum = Elementwise("maximum", np.maximum, lambda x, y: x if x >= y or x != x else y,
     lambda xp, g, out, x, y: _share(xp, g, x < y, x == y),
-    lambda xp, g, out, x, y: _share(xp, g, y < x, x == y), never_raises=True)
+    lambda xp, g, out, x, y: _share(xp, g, y < x, x == y), kind=EXTREME, never_raises=True)
 minimum = Elementwise("minimum", np.minimum, lambda x, y: x if x <= y or x != x else y,
     lambda xp, g, out, x, y: _share(xp, g, x > y, x == y),
-    lambda xp, g, out, x, y: _share(xp, g, y > x, x == y), never_raises=True)
+    lambda xp, g, out, x, y: _share(xp, g, y > x, x == y), kind=EXTREME, never_raises=True)
 where = Elementwise("where", np.where, lambda condition, x, y: x if condition else y,
     None,
     lambda xp, g, out, condition, x, y: xp.where(condition, g, 0.0),
     lambda xp, g, out, condition, x, y: xp.where(condition, 0.0, g),
-    never_raises=True, public=False)
+    kind=SELECT, never_raises=True, public=False)
 # x where it counts, and 0 elsewhere. Unlike `where`, it sends no mask on to what lies behind x.
 blanked = Elementwise("blanked", lambda counts, x: np.where(counts, x, 0.0),
     lambda counts, x: x if counts else 0.0,
-    None, lambda xp, g, out, counts, x: xp.blanked(counts, g), never_raises=True, public=False)
+    None, lambda xp, g, out, counts, x: xp.blanked(counts, g),
+    factors=(1,), never_raises=True, public=False)
 
 # The same numbers in a new node, in another dtype, or as a Python number.
 copy = Elementwise("copy", np.array, lambda x: x,
-    lambda xp, g, out, x: g, never_raises=True, public=False)
+    lambda xp, g, out, x: g, kind=COPY, never_raises=True, public=False)
 astype = Elementwise("astype", lambda x, dtype: np.asarray(x).astype(dtype, order="C"), None,
-    lambda xp, g, out, x, dtype: g, never_raises=True, public=False)
+    lambda xp, g, out, x, dtype: g, kind=COPY, never_raises=True, public=False)
 item = Elementwise("item", lambda x: x.item(), lambda x: x,
-    lambda xp, g, out, x: g, never_raises=True, public=False)
+    lambda xp, g, out, x: g, kind=COPY, never_raises=True, public=False)
 # fmt: on

@@ -217,17 +217,19 @@ def _expm_rule(xp: Any, g: Any, out: Any, a: Any) -> Any:
     return size * xp.index(whole, key=(..., slice(n), slice(n, None)))
 
 
+_row = partial(Op, on_matrices=True)
+
 # fmt: off
-solve = Op("solve", _solve, _solve_by_matrix, _solve_by_right)
-solve_triangular = Op("solve_triangular", _solve_triangular,
-    _triangular_by_matrix, _triangular_by_right)
-pinv = Op("pinv", if_finite(np.linalg.pinv), _pinv_rule)
-expm = Op("expm", if_finite(lambda a: scipy("linalg").expm(a)), _expm_rule)
-inv = Op("inv", _inverse, _inverse_rule)
-cholesky = Op("cholesky", _or_nan(np.linalg.cholesky), _cholesky_rule)
-det = Op("det", np.linalg.det, lambda xp, g, out, a: _each_matrix(xp, g) * xp.cofactors(a))
-cofactors = Op("cofactors", _cofactors, _cofactors_rule)
-det_sign = Op("det_sign", lambda a: np.linalg.slogdet(a).sign)
-logabsdet = Op("logabsdet", lambda a: np.linalg.slogdet(a).logabsdet,
+solve = _row("solve", _solve, _solve_by_matrix, _solve_by_right, factors=(1,))
+solve_triangular = _row("solve_triangular", _solve_triangular,
+    _triangular_by_matrix, _triangular_by_right, factors=(1,))
+pinv = _row("pinv", if_finite(np.linalg.pinv), _pinv_rule)
+expm = _row("expm", if_finite(lambda a: scipy("linalg").expm(a)), _expm_rule)
+inv = _row("inv", _inverse, _inverse_rule)
+cholesky = _row("cholesky", _or_nan(np.linalg.cholesky), _cholesky_rule)
+det = _row("det", np.linalg.det, lambda xp, g, out, a: _each_matrix(xp, g) * xp.cofactors(a))
+cofactors = _row("cofactors", _cofactors, _cofactors_rule)
+det_sign = _row("det_sign", lambda a: np.linalg.slogdet(a).sign)
+logabsdet = _row("logabsdet", lambda a: np.linalg.slogdet(a).logabsdet,
     lambda xp, g, out, a: _each_matrix(xp, g) * transposed(xp, xp.inv(a)))
 # fmt: on

@@ -15,7 +15,6 @@ class Joint(Op):
 
     `rule(xp, gs, outs, args, wanted, **params)` gets the gradient of each result, or None where
     none arrived. It gives a share or None for each argument, and may skip those not `wanted`.
-    A row `on_matrices` treats each matrix of a stack alone.
 
     A trace needs only the results' shapes and dtypes. A costly row can give those by a `sketch`,
     which is called as `forward` is, and whose numbers are merely plausible.
@@ -39,9 +38,8 @@ class Joint(Op):
         def as_arrays(*args: Any, **params: Any) -> tuple[Any, ...]:
             return tuple(map(np.asarray, forward(*args, **params)))
 
-        super().__init__(name, as_arrays, rule, listed=listed)
+        super().__init__(name, as_arrays, rule, listed=listed, on_matrices=on_matrices)
         self.rule = rule
-        self.on_matrices = on_matrices
         self.sketch = sketch
 
     def has_rule(self, position: int) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .table import Kernel, Op
+from .table import PRODUCT, Kernel, Op
 
 
 def transposed(xp: Any, x: Any) -> Any:
@@ -66,14 +66,12 @@ def _inner_by_samples(xp: Any, g: Any, out: Any, x: Any, w: Any, *bias: Any) -> 
     return xp.matmul(g, w)
 
 
-matmul = Op("matmul", _matmul, _matmul_by_left, _matmul_by_right)
+# fmt: off
+matmul = Op("matmul", _matmul, _matmul_by_left, _matmul_by_right, kind=PRODUCT, factors=(0, 1))
 # x @ w.T for a matrix w, in one node, so that w's gradient has w's memory layout.
-inner = Op("inner", lambda x, w: _matmul(x, w.T), _inner_by_samples, _inner_by_matrix)
+inner = Op("inner", lambda x, w: _matmul(x, w.T),
+    _inner_by_samples, _inner_by_matrix, kind=PRODUCT, factors=(0, 1))
 # The same plus a vector: a whole layer's z in one node. `jit` records it as those two steps.
-affine = Op(
-    "affine",
-    lambda x, w, b: _matmul(x, w.T) + b,
-    _inner_by_samples,
-    _inner_by_matrix,
-    lambda xp, g, out, x, w, b: g,
-)
+affine = Op("affine", lambda x, w, b: _matmul(x, w.T) + b,
+    _inner_by_samples, _inner_by_matrix, lambda xp, g, out, x, w, b: g, kind=PRODUCT)
+# fmt: on

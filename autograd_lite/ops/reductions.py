@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .shapes import along
-from .table import Op, shape_of
+from .table import EXTREME, SUM, Op, shape_of
 
 Axes = tuple[int, ...]
 
@@ -32,12 +32,12 @@ def _cumsum_rule(xp: Any, g: Any, out: Any, x: Any, axis: int) -> Any:
     return xp.index(xp.cumsum(xp.index(g, key=backwards), axis=axis), key=backwards)
 
 
-total = Op("sum", np.add.reduce, _sum_rule)
-largest = Op("max", np.maximum.reduce, _extremum_rule)
-smallest = Op("min", np.minimum.reduce, _extremum_rule)
+total = Op("sum", np.add.reduce, _sum_rule, kind=SUM)
+largest = Op("max", np.maximum.reduce, _extremum_rule, kind=EXTREME)
+smallest = Op("min", np.minimum.reduce, _extremum_rule, kind=EXTREME)
 any_true = Op("any", np.logical_or.reduce)
 all_true = Op("all", np.logical_and.reduce)
-cumsum = Op("cumsum", np.cumsum, _cumsum_rule)
+cumsum = Op("cumsum", np.cumsum, _cumsum_rule, kind=SUM)
 argmax = Op("argmax", np.argmax)
 argmin = Op("argmin", np.argmin)
 argsort = Op("argsort", lambda x, axis: np.argsort(x, axis, kind="stable"))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .table import Op, Variadic, shape_of
+from .table import MOVE, REARRANGE, SELECT, SUM, Op, Variadic, shape_of
 
 # In an index's `key`, this stands where the next integer array among the arguments goes.
 INDEX_ARRAY = "array"
@@ -60,20 +60,22 @@ def along(axis: int, part: Any) -> Key:
 
 # fmt: off
 reshape = Op("reshape", lambda x, shape: np.asarray(x).reshape(shape),
-    lambda xp, g, out, x, shape: xp.reshape(g, shape=shape_of(x)))
+    lambda xp, g, out, x, shape: xp.reshape(g, shape=shape_of(x)), kind=REARRANGE)
 transpose = Op("transpose", lambda x, axes: np.asarray(x).transpose(axes),
-    lambda xp, g, out, x, axes: xp.transpose(g, axes=tuple(map(axes.index, range(len(axes))))))
+    lambda xp, g, out, x, axes: xp.transpose(g, axes=tuple(map(axes.index, range(len(axes))))),
+    kind=REARRANGE)
 broadcast_to = Op("broadcast_to", _broadcast_to,
-    lambda xp, g, out, x, shape: g)
+    lambda xp, g, out, x, shape: g, kind=MOVE)
 index = Op("index", lambda x, *arrays, key: np.asarray(x)[filled(key, arrays)],
-    lambda xp, g, out, x, *arrays, key: xp.scatter(g, *arrays, key=key, shape=shape_of(x)))
+    lambda xp, g, out, x, *arrays, key: xp.scatter(g, *arrays, key=key, shape=shape_of(x)),
+    kind=SELECT)
 scatter = Op("scatter", _scatter,
-    lambda xp, g, out, x, *arrays, key, shape: xp.index(g, *arrays, key=key))
+    lambda xp, g, out, x, *arrays, key, shape: xp.index(g, *arrays, key=key), kind=SUM)
 # `x[key] = value` in a copy of plain data. On nodes, that is composed from `where`.
 assigned = Op("assigned", _assigned)
 stack = Variadic("stack", _stack,
-    lambda xp, g, position, parts, axis: xp.index(g, key=along(axis, position)))
+    lambda xp, g, position, parts, axis: xp.index(g, key=along(axis, position)), kind=MOVE)
 concatenate = Variadic("concatenate", lambda *parts, axis, bounds: np.concatenate(parts, axis),
     lambda xp, g, position, parts, axis, bounds:
-        xp.index(g, key=along(axis, slice(bounds[position], bounds[position + 1]))))
+        xp.index(g, key=along(axis, slice(bounds[position], bounds[position + 1]))), kind=MOVE)
 # fmt: on

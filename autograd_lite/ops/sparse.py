@@ -18,4 +18,4 @@ def _rule(
     return xp.sparse_matmul(g, *csr, shape=shape, transposed=not transposed)
 
 
-sparse_matmul = Op("sparse_matmul", _product, _rule)
+sparse_matmul = Op("sparse_matmul", _product, _rule, factors=(0,))

@@ -9,9 +9,10 @@ function for each row, and takes floats, arrays and nodes alike: so one rule ser
 from __future__ import annotations
 
 import contextvars
+import enum
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -48,21 +49,57 @@ def zeros_like(x: Any) -> Any:
     return np.zeros(x.shape, x.dtype) if shape_of(x) else 0.0
 
 
+class Kind(enum.Enum):
+    """What an operation does with the numbers that it gets, when its result is floats."""
+
+    COPY = "leaves each where it is"
+    REARRANGE = "gives each another place"
+    MOVE = "puts each in one place or more"
+    SELECT = "keeps some, by their places"
+    SUM = "adds or subtracts them"
+    EXTREME = "keeps the largest or the smallest"
+    PRODUCT = "multiplies matrices"
+    OTHER = "anything else"
+
+
+COPY, REARRANGE, MOVE, SELECT, SUM, EXTREME, PRODUCT, OTHER = Kind
+
+
+class Facts(TypedDict, total=False):
+    """What a row may say of itself. One that says nothing is treated with the most care."""
+
+    kind: Kind
+    factors: tuple[int, ...]  # it is linear in any one of these arguments, while the others stay
+    bounded: bool  # its slopes stay within fixed bounds, whatever the numbers
+    on_matrices: bool  # it treats each matrix of a stack alone
+
+
 class Op:
     """An operation: a NumPy kernel, and one rule for each argument that carries a gradient.
 
     With no rules at all the result is plain data, as a comparison's is. Anything that may change
     from call to call, an index array for one, is an argument; `params` are small constants.
+    A `linear` row is linear in all the arguments that have a rule, taken together.
     """
 
     is_pure = True  # equal arguments give equal results, and no user's code runs
 
     def __init__(
-        self, name: str, forward: Kernel, *rules: Rule | None, listed: bool = True
+        self,
+        name: str,
+        forward: Kernel,
+        *rules: Rule | None,
+        listed: bool = True,
+        **facts: Unpack[Facts],
     ) -> None:
         self.name = name
         self.forward = forward
         self.rules = rules
+        self.kind = facts.get("kind", OTHER)
+        self.linear = self.kind in (COPY, REARRANGE, MOVE, SELECT, SUM)
+        self.factors = facts.get("factors", ())
+        self.bounded = facts.get("bounded", self.linear or self.kind is EXTREME)
+        self.on_matrices = facts.get("on_matrices", False)
         if listed:
             TABLE[name] = self
             setattr(arrays, name, forward)
@@ -126,10 +163,11 @@ class Elementwise(Op):
         never_raises: bool = False,
         public: bool = True,
         listed: bool = True,
+        **facts: Unpack[Facts],
     ) -> None:
         if not never_raises:
             rules = tuple(rule and _ieee_rule(rule) for rule in rules)
-        super().__init__(name, forward, *rules, listed=listed)
+        super().__init__(name, forward, *rules, listed=listed, **facts)
         self.scalar = scalar if scalar and never_raises else _ieee_kernel(scalar, forward)
         if listed:
             setattr(floats, name, self.scalar)

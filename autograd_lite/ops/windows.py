@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from .table import Op
+from .table import MOVE, SUM, Op
 
 Ints = tuple[int, ...]
 
@@ -66,7 +66,7 @@ def _overlap_add(parts: Any, shape: Ints, **geometry: Ints) -> Any:
 
 # fmt: off
 windows = Op("windows", _windows,
-    lambda xp, g, out, x, **geometry: xp.overlap_add(g, shape=x.shape, **geometry))
+    lambda xp, g, out, x, **geometry: xp.overlap_add(g, shape=x.shape, **geometry), kind=MOVE)
 overlap_add = Op("overlap_add", _overlap_add,
-    lambda xp, g, out, parts, shape, **geometry: xp.windows(g, **geometry))
+    lambda xp, g, out, parts, shape, **geometry: xp.windows(g, **geometry), kind=SUM)
 # fmt: on

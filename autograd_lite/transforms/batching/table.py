@@ -1,6 +1,7 @@
 """How each row of the table of operations is batched, and the interpreter that looks it up.
 
-An elementwise row needs no entry. What is no row of the table, as a user's primitive is not, loops.
+A row on elements, or on the matrices of one stack, needs no entry. What is no row of the table, as
+a user's primitive is not, loops.
 """
 
 from __future__ import annotations
@@ -44,8 +45,6 @@ ROWS: dict[str, Rule] = {
     "sparse_matmul": rules.unchanged,
     "solve": rules.solved,
     "solve_triangular": rules.solved,
-    **dict.fromkeys(("det", "cofactors", "det_sign", "logabsdet"), rules.unchanged),
-    **dict.fromkeys(("inv", "pinv", "expm", "cholesky", "eigh", "svd", "qr"), rules.unchanged),
     # Rows that hold a program
     "scan": lambda *args: loops.scan(run_batched, *args),
     "unless_nan": retrying.batched,
@@ -56,6 +55,8 @@ _UNLISTED = (SCAN, retrying.UNLESS_NAN)
 def rule_for(op: Op) -> Rule:
     if op.name in ROWS and (TABLE.get(op.name) is op or op in _UNLISTED):
         return ROWS[op.name]
+    if op.on_matrices and TABLE.get(op.name) is op:
+        return rules.unchanged
     return rules.elementwise if isinstance(op, Elementwise) else looped
 
 
