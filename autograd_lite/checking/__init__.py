@@ -19,7 +19,8 @@ from .answers import Reader
 from .graph import Graph
 from .history import Finding
 from .marking import Marker
-from .verdict import Verdict, verdict_on
+from .verdict import Verdict
+from .wording import report_on
 
 __all__ = ["Finding", "Verdict", "check", "examine"]
 
@@ -44,7 +45,7 @@ def check(
     >>> check(x**2, {x: 6.0}).ok
     True
     """
-    return verdict_on(*examine(root, grads, names, rtol, decimals))
+    return report_on(*examine(root, grads, names, rtol, decimals)).verdict()
 
 
 class Examination(NamedTuple):

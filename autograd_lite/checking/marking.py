@@ -16,8 +16,7 @@ from .history import Finding, History
 from .leeway import APART, CARRIED, STRICT, WRITTEN, Leeway
 from .replay import Array
 from .search import Searcher
-
-UNKNOWN = "The check cannot name the cause."
+from .verdict import UNKNOWN
 
 
 class Marker:

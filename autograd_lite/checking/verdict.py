@@ -1,34 +1,44 @@
-"""What `check` answers, and its words."""
+"""What every check answers, and the report that it is written from. All of it is plain data."""
 
 from __future__ import annotations
 
 import html
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import PurePath
 
-import numpy as np
+from .mistakes.kinds import KINDS
 
-from .graph import Graph
-from .history import Finding
-from .lines import Lines
-
-MOST_LISTED, MOST_TOLD, MOST_LINES = 12, 6, 3
 _COLOURS = {"right": "#2e8540", "wrong": "#d9372b", "follows": "#b87800", "undecided": "#7d7d7d"}
+UNKNOWN = "The check cannot name the cause."
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`name` is the first wrong node on the way back, and `mistake` is a stable code for its cause.
+    """`name` is the first wrong answer on the way back, and `mistake` a stable code for its cause.
 
     `marks` has "right", "wrong", "follows" or "undecided" for each name, from the root back.
+    `line` is the number of the person's wrong line, and `repair` is that line mended. `forward`
+    says whether the forward pass is right, if it was judged. `hints` tell where, why, and the
+    answer. `layer` counts a perceptron's layers from 1.
+
+    `dataclasses.asdict(verdict)` can be sent as JSON, and `Verdict(**fields)` reads it back.
     """
 
     ok: bool
-    name: str | None
-    mistake: str | None
-    text: str
-    marks: dict[str, str]
+    name: str | None = None
+    mistake: str | None = None
+    text: str = ""
+    marks: dict[str, str] = field(default_factory=dict)
+    line: int | None = None
+    repair: str | None = None
+    forward: bool | None = None
+    hints: tuple[str, ...] = ()
+    layer: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "hints", tuple(self.hints) or (self.text,) * 3)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -46,110 +56,87 @@ class Verdict:
         return f'<div class="tex2jax_ignore mathjax_ignore"><div>{marks}</div>{text}</div>'
 
 
-def verdict_on(findings: Sequence[Finding], graph: Graph, notes: Sequence[str]) -> Verdict:
-    marks = {finding.answer.name: finding.mark for finding in findings}
-    wrong = [finding for finding in findings if finding.mark == "wrong"]
-    text = "\n".join([*_Teacher(graph, findings).lines(), *notes])
-    name, code = (wrong[0].answer.name, wrong[0].code) if wrong else (None, None)
-    return Verdict(set(marks.values()) == {"right"}, name, code, text, marks)
+@dataclass(frozen=True)
+class Edit:
+    """The statement that begins at `line` of the person's `file`, and what it should be.
 
+    `new` is None where the place is known and no repair is, as for a crash.
+    """
 
-class _Teacher:
-    def __init__(self, graph: Graph, findings: Sequence[Finding]) -> None:
-        self._graph, self._findings = graph, findings
-        self._lines = Lines(graph)
+    file: str
+    line: int
+    old: str
+    new: str | None = None
 
-    def _marked(self, mark: str) -> list[Finding]:
-        return [finding for finding in self._findings if finding.mark == mark]
+    @property
+    def place(self) -> str:
+        return f"{PurePath(self.file).name}, line {self.line}"
 
     def lines(self) -> Iterator[str]:
-        right, wrong = self._marked("right"), self._marked("wrong")
-        if len(right) == len(self._findings):
-            several = f"All {len(right)} gradients are right: {_listed(right)}."
-            yield several if len(right) > 2 else f"{_listed(right)} {_are(right)} right."
-            return
-        habits: dict[Any, list[Finding]] = {}
-        for finding in wrong:
-            kinds = tuple((x.code, x.kind, x.factor) for x in finding.changes)
-            key = kinds if finding.code and kinds else finding
-            habits.setdefault(key, []).append(finding)
-        for first, *again in list(habits.values())[:MOST_TOLD]:
-            yield from self._about(first, again)
-        if untold := [x for habit in list(habits.values())[MOST_TOLD:] for x in habit]:
-            yield f"Also wrong: {_listed(untold)}."
-        undecided = [x for x in self._marked("undecided") if not x.may_follow]
-        for finding in undecided[:MOST_TOLD]:
-            yield f"{finding.answer.title} is undecided: {finding.cause}."
-        if undecided[MOST_TOLD:]:
-            yield f"Also undecided: {_listed(undecided[MOST_TOLD:])}."
-        if right:
-            yield f"Right: {_listed(right)}."
-        leaves = {x.mark for x in self._findings if not x.answer.nodes[0].parents}
-        if leaves == {"right"} and {x.code for x in wrong} == {"missing_mean"}:
-            yield (
-                "The 1/n is made up for later, as some courses teach it. To allow that, check the "
-                "weights' gradients alone."
-            )
+        yield f"{self.place}:"
+        sides = [("", self.old)] if self.new is None else [("-  ", self.old), ("+  ", self.new)]
+        for sign, text in sides:
+            yield from (f"  {sign}{line}" for line in text.splitlines())
 
-    def _about(self, finding: Finding, again: list[Finding]) -> Iterator[str]:
-        answer, names = finding.answer, self._graph.names
-        places = [x for x in finding.places if x in names and x not in answer.nodes]
-        opening = f"{answer.title} is wrong."
-        if places and len(places) == len(finding.places):
-            where = " or ".join(f"d{names[x]}" for x in places[:MOST_LINES])
-            where += "" if finding.changes else " or before"
-            where += " or later" * (finding.code == "missing_mean")  # a 1/n fits in any line
-            opening = f"{answer.title} is wrong, by a mistake on the way to it, in {where}."
-        yield f"{opening} {finding.cause}"
-        index = _first_difference(finding)
-        own = answer.nodes[0 if index is None or len(answer.nodes) == 1 else index]
-        shown = [*places[: MOST_LINES - 1], own]
-        if lines := self._lines.of(shown):
+
+@dataclass(frozen=True)
+class Fault:
+    """One mistake: the sentence that says `where` it is, its `cause`, and its code.
+
+    `formula` has the right lines as `derive` writes them, which the `edits` of the person's own
+    lines replace. `details` follow them. `hint` says why, and gives no part of the right line away.
+    Without it, the kind of mistake is told.
+    """
+
+    where: str
+    cause: str = ""
+    name: str | None = None
+    mistake: str | None = None
+    formula: Sequence[str] = ()
+    details: Sequence[str] = ()
+    edits: Sequence[Edit] = ()
+    hint: str = ""
+
+    def lines(self) -> Iterator[str]:
+        yield f"{self.where} {self.cause}".strip()
+        if self.formula and all(edit.new is None for edit in self.edits):
             yield "  It should be:"
-            yield from (f"    {line}" for line in lines)
-        if index is not None:
-            yield f"  {self._difference(finding, index)}"
-        if again:
-            yield f"  The same mistake is made again in {_listed(again)}."
-        group = {finding, *again}
-        following = [x for x in self._marked("follows") if x.sources[-1] in group]
-        if doubtful := [x for x in self._findings if x.may_follow and finding in x.sources]:
-            yield f"  {_listed(doubtful)} {_are(doubtful)} off too, perhaps only because of this."
-        if following:
-            yield f"  {_listed(following)} {_are(following)} wrong only because of this."
+            yield from (f"    {line}" for line in self.formula)
+        yield from (f"  {line}" for edit in self.edits for line in edit.lines())
+        yield from (f"  {line}" for line in self.details)
 
-    def _difference(self, finding: Finding, index: int) -> str:
-        assert finding.given is not None and finding.expected is not None
-        answer = finding.answer
-        place = [str(i) for i in np.unravel_index(index, answer.shape)]
-        joint = "][" if len(answer.nodes) > 1 else ", "
-        what = answer.title + (f"[{joint.join(place)}]" if place else "")
-        given, expected = finding.given.flat[index], finding.expected.flat[index]
-        truth = answer.gather(self._graph.truth).flat[index]
-        digits = next((n for n in range(4, 17) if f"{given:.{n}g}" != f"{expected:.{n}g}"), 4)
-        given, expected, truth = (f"{x + 0.0:.{digits}g}" for x in (given, expected, truth))
-        if expected == truth:
-            return f"{what} is {given}, and should be {truth}."
-        return f"{what} is {given}, and should be {truth}, or {expected} from your earlier steps."
+    def hints(self) -> tuple[str, str]:
+        places = " and ".join(place for place, _ in groupby(edit.place for edit in self.edits))
+        where = self.where + (f" Look at {places}." if places else "")
+        return where, f"{where} {self.hint or KINDS[self.mistake]}"
 
 
-def _first_difference(finding: Finding) -> int | None:
-    """The flat index of the first number that is clearly off."""
-    if finding.given is None or finding.expected is None:
-        return None
-    gaps = np.nan_to_num(
-        np.abs(finding.given - finding.expected), nan=np.inf, posinf=np.inf
-    ).ravel()
-    least = np.clip(finding.unit, 1e-3 * gaps.max(), gaps.max())
-    return int(np.argmax(gaps >= least))
+@dataclass(frozen=True)
+class Report:
+    """The `marks` by name, the `faults` from the root back, and the `remarks` that end the text.
 
+    Remarks are shown with every hint, so they give nothing away.
+    """
 
-def _are(findings: Sequence[Finding]) -> str:
-    return "is" if len(findings) == 1 else "are"
+    marks: dict[str, str] = field(default_factory=dict)
+    faults: Sequence[Fault] = ()
+    remarks: Sequence[str] = ()
+    forward: bool | None = None
 
+    @property
+    def ok(self) -> bool:
+        is_right = set(self.marks.values()) == {"right"}
+        return is_right and not self.faults and self.forward is not False
 
-def _listed(findings: Sequence[Finding]) -> str:
-    titles = [finding.answer.title for finding in findings]
-    if len(titles) > MOST_LISTED:
-        titles[MOST_LISTED - 1 :] = [f"{len(titles) - MOST_LISTED + 1} more"]
-    return " and ".join(filter(None, [", ".join(titles[:-1]), titles[-1]]))
+    def verdict(self) -> Verdict:
+        first = next(iter(self.faults), Fault(""))
+        edit = next((edit for fault in self.faults for edit in fault.edits), None)
+        steps = [
+            [fault.hints()[0] for fault in self.faults],
+            [fault.hints()[1] for fault in self.faults],
+            [line for fault in self.faults for line in fault.lines()],
+        ]
+        hints = tuple("\n".join([*lines, *self.remarks]) for lines in steps)
+        line, repair = (edit.line, edit.new) if edit else (None, None)
+        fields = first.name, first.mistake, hints[-1], self.marks, line, repair, self.forward, hints
+        return Verdict(self.ok, *fields)
