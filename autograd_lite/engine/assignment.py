@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +11,11 @@ import numpy as np
 from ..errors import user_line
 from ..ops.shapes import INDEX_ARRAY, Key, filled
 from ..ops.table import shape_of
-from . import rebinding
 from .boxes import boxed
 from .changes import renumber
 from .markers import is_tracked_leaf
 from .memory import Alias, Memory, alias_of
-from .modes import mode, tracking
+from .modes import local, mode, tracking
 from .operands import xp
 from .ownership import writable
 from .patches import Patches
@@ -28,10 +28,45 @@ FEW_CELLS, SMALL_SHARE = 256, 1 / 8
 
 def write(tensor: Any, key: Key, arrays: Sequence[Any], value: Any) -> None:
     alias = alias_of(tensor)
+    if isinstance(value, Variable) and _lies_at(local(value), alias, key, arrays):
+        return  # the second half of `t[key] += v`
+    _write(tensor, alias, key, arrays, xp.astype(value, dtype=tensor.dtype))
+
+
+def overwrite(tensor: Any, result: Any) -> None:
+    """`tensor[...] = result`, for a `result` of its shape and dtype that nobody else holds."""
+    alias = alias_of(tensor)
+    memory = alias.memory
+    if alias.origin is not None:
+        _write(tensor, *alias.origin, result)
+    elif not alias.is_whole or _is_leaf(memory) or (memory.is_tracked() and not mode().grad):
+        _write(tensor, alias, (...,), (), result)
+    else:
+        memory.whole, memory.patches = result._settled(), None
+        memory.changed()
+
+
+def _lies_at(value: Any, alias: Alias, key: Key, arrays: Sequence[Any]) -> bool:
+    view = getattr(value, "_alias", None)
+    if view is None or view.memory is not alias.memory or view.grad != alias.grad:
+        return False
+    if view.origin is not None:
+        source, its_key, its_arrays = view.origin
+        return source is alias and its_key == key and all(map(operator.is_, its_arrays, arrays))
+    if arrays or not (view.is_exact and alias.is_exact):
+        return False
+    return bool(alias.shadow[key].__array_interface__ == view.shadow.__array_interface__)
+
+
+def _is_leaf(memory: Memory) -> bool:
+    """Whether a write changes a parameter. A transform's own variable moves on, like a result."""
+    whole = memory.whole
+    return memory.patches is None and is_tracked_leaf(whole) and whole not in mode().variables
+
+
+def _write(tensor: Any, alias: Alias, key: Key, arrays: Sequence[Any], piece: Any) -> None:
     memory, is_known = alias.memory, all(map(is_concrete, arrays))
-    is_leaf = memory.patches is None and is_tracked_leaf(memory.whole)
-    _check(alias, is_leaf)
-    piece = xp.astype(value, dtype=tensor.dtype)  # a copy, which a later change cannot reach
+    _check(alias, is_leaf := _is_leaf(memory))
     if not isinstance(piece, Variable):
         piece = type(tensor._on(memory.whole))._holding(piece)
     place = filled(key, tuple(arrays)) if is_known else ...
@@ -50,7 +85,6 @@ def write(tensor: Any, key: Key, arrays: Sequence[Any], value: Any) -> None:
         with tracking():
             memory.whole = _written(alias, key, arrays, piece)._node
     memory.changed()
-    rebinding.note_write(alias, place, cells, value)
 
 
 def _is_patch(memory: Memory, count: int) -> bool:
@@ -68,9 +102,9 @@ def _check(alias: Alias, is_leaf: bool) -> None:
         )
     if is_leaf and mode().grad:
         raise RuntimeError(
-            "A tracked leaf cannot be changed in place while gradients are recorded. To edit an "
-            "argument or keep the gradient, write `t = t.copy()` first. To change a parameter, put "
-            f"the assignment inside `with ag.no_grad():`.\n  at {user_line()}"
+            "A tracked leaf cannot be changed in place while gradients are recorded. To keep the "
+            "gradient, write `t = t + v` for `t += v`, or `t = t.copy()` first. To change a "
+            f"parameter, put the line inside `with ag.no_grad():`.\n  at {user_line()}"
         )
     if not alias.grad and mode().grad:
         raise RuntimeError(

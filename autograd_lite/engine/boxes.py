@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 from weakref import ref
 
-from .. import trees
+from .. import objects
 from ..core.graph import Node, births
 from .modes import mode
 from .variable import Variable
@@ -68,7 +68,7 @@ def call(name: str, function: Any, args: Any, options: Any, module: Any = None) 
 def _nodes_in(result: Any) -> list[Variable]:
     if not isinstance(result, _NESTS):
         return []
-    return [x for x in trees.leaves(result) if isinstance(x, Variable)]
+    return [x for x in objects.leaves(result) if isinstance(x, Variable)]
 
 
 def _frozen(x: Any) -> Any:

@@ -7,7 +7,6 @@ same view. It tells which cells of the whole the tensor shows.
 from __future__ import annotations
 
 import functools
-import weakref
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from .locks import new_lock
 from .modes import mode, switched, unsupported
 from .nodes import HeldNode
+from .operands import xp
 from .patches import Patches, picked
 
 Array = np.ndarray[Any, Any]
@@ -26,13 +26,10 @@ writing = new_lock()  # so that threads can fill different cells of one tensor
 class Memory:
     """The `whole` tensor as of its last use, and the `patches` written into it since.
 
-    `version` counts the writes. While `rebound_at` names a line, the shadow is true at the cells
-    that a `+=` on that line would have changed in NumPy. Its result is one of the `heirs`: a memory
-    whose `origins` say which cells of other memories it would be in NumPy.
+    `version` counts the writes.
     """
 
-    origins: tuple[Any, ...] = ()
-    made_at: tuple[str, int]  # for an heir, the line of that `+=`
+    rebound_at = None
 
     def __init__(self, tensor: Any) -> None:
         self.whole = tensor._node
@@ -42,12 +39,7 @@ class Memory:
         self.patches: Patches | None = None
         self.version = 0
         self.patches_from = FEW_WRITES  # the version from which small writes become patches
-        self.rebound_at: tuple[str, int] | None = None
         self.is_bypassed = False
-
-    @functools.cached_property
-    def heirs(self) -> weakref.WeakSet[Memory]:
-        return weakref.WeakSet()
 
     @functools.cached_property
     def _numbers(self) -> Array:
@@ -100,7 +92,7 @@ class Memory:
 class Alias:
     """One tensor's place in a memory. Its node shows the version that it has `seen`."""
 
-    __slots__ = ("grad", "is_exact", "is_whole", "memory", "seen", "shadow")
+    __slots__ = ("grad", "is_exact", "is_whole", "memory", "origin", "seen", "shadow")
 
     def __init__(
         self, memory: Memory, shadow: Array, *, is_exact: bool = True, grad: bool = True
@@ -108,6 +100,7 @@ class Alias:
         self.memory, self.shadow = memory, shadow
         self.is_whole = shadow is memory.shadow
         self.is_exact = is_exact  # false if a traced number says where the view lies
+        self.origin: Any = None  # for a view made by indexing: the source's alias, key and arrays
         self.seen = memory.version
         self.grad = grad  # false for a view of tracked numbers that was taken under `no_grad`
 
@@ -122,9 +115,11 @@ class Alias:
     def refreshed(self) -> HeldNode:
         if self.is_whole:
             return self.memory.settled()
-        cells = self.cells()
         with switched(grad=self.grad, tracer=self.memory.tracer):
-            return self.memory.read(cells)._node  # type: ignore[no-any-return]
+            if self.is_exact or self.origin is None:
+                return self.memory.read(self.cells())._node  # type: ignore[no-any-return]
+            source, key, arrays = self.origin
+            return xp.index(self.memory.on(source.refreshed()), *arrays, key=key)._node  # type: ignore[no-any-return]
 
 
 def alias_of(tensor: Any) -> Alias:

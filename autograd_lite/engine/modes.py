@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -38,6 +38,7 @@ class Mode:
     origins: dict[Any, tuple[str, int]] | None = None
     tracer: Tracer | None = None
     in_transform: bool = False
+    variables: frozenset[Any] = frozenset()  # the nodes that the open transforms differentiate by
     switches: tuple[dict[str, Any], ...] = ()  # the settings of each open block, outermost first
 
     def __call__(self, op: Any, *operands: Any) -> Any:
@@ -73,6 +74,11 @@ def no_grad() -> AbstractContextManager[None]:
 def tracking() -> AbstractContextManager[None]:
     """Record a graph, even inside `no_grad`."""
     return switched(grad=True)
+
+
+def differentiating(variables: Iterable[Any]) -> AbstractContextManager[None]:
+    """Record a graph from a transform's own leaves, which the function may change in place."""
+    return switched(grad=True, in_transform=True, variables=mode().variables.union(variables))
 
 
 def paused() -> AbstractContextManager[None]:

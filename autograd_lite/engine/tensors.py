@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..core.graph import blank
 from ..ops import Op
 from ..ops.table import LEAF, NO_PARAMS, shape_of
-from . import assignment, rebinding, views
+from . import assignment, views
 from .habits import Size, missing
 from .markers import is_tracked_leaf
 from .memory import Alias, writing
@@ -34,17 +34,24 @@ def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 
 def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def method(self: Tensor, other: Any) -> Any:
-        if not is_tracked_leaf(local(self)._settled()):
-            result = op(self, as_operand(other))
-            rebinding.note(local(self), other, result)
-            return result
-        if mode().grad:
-            raise RuntimeError(
-                "A tracked leaf cannot be changed in place while gradients are recorded. Put the "
-                "update inside `with ag.no_grad():`, or write `y = x + ...` for a new node."
-            )
-        self.data = op(self, as_operand(other))
-        rebinding.leave_views_behind(local(self))
+        tensor, other = local(self), as_operand(other)
+        is_step = not mode().grad and is_tracked_leaf(tensor._node)
+        if self._is_scalar() and not is_step:
+            return op(self, other)
+        with writing:
+            result = op(self, other)
+            if result.shape != self.shape:
+                raise ValueError(
+                    f"A result of shape {result.shape} cannot be written in place into a Tensor of "
+                    f"shape {self.shape}. Write `t = t + v` in place of `t += v`, and the like."
+                )
+            if is_step and tensor._alias is None and tensor._node not in mode().variables:
+                self.data = result
+            else:
+                fits = result.dtype == self.dtype
+                assignment.overwrite(
+                    tensor, result if fits else xp.astype(result, dtype=self.dtype)
+                )
         return self
 
     return method
@@ -57,7 +64,7 @@ class Tensor(Variable, ArrayOperand):
     """
 
     # `_alias` is None until the tensor is indexed, written to, or given a view.
-    __slots__ = ("__weakref__", "_alias", "_node")
+    __slots__ = ("__weakref__", "_alias", "_is_array", "_node")
     _alias: Alias | None
     _node: HeldNode
 
@@ -75,6 +82,13 @@ class Tensor(Variable, ArrayOperand):
             dtype = FLOAT32 if (given.kind, given.itemsize) == ("f", 4) else FLOAT64
         self._start(xp.astype(data, dtype=float_dtype(dtype)), bool(requires_grad))
         adopted(self)._node.label = label
+        self._is_array = True
+
+    def _is_scalar(self) -> bool:
+        """Whether NumPy would have a number here, as for a sum or an element, and no 0-d array."""
+        if self.shape or (self._alias is not None and not self._alias.is_whole):
+            return False
+        return not getattr(self, "_is_array", False)
 
     def _start(self, data: Any, tracked: bool = False, operation: Op = LEAF) -> Self:
         node = blank(HeldNode).fill(data, tracked, operation)
@@ -105,10 +119,7 @@ class Tensor(Variable, ArrayOperand):
         return self._node
 
     def _used(self) -> HeldNode:
-        if (alias := self._alias) is None:
-            return self._node
-        rebinding.check(alias.memory, alias.shadow)
-        return self._settled()
+        return self._node if self._alias is None else self._settled()
 
     def _parting(self) -> HeldNode:
         node = self._settled()
@@ -154,7 +165,6 @@ class Tensor(Variable, ArrayOperand):
         if mode().tracer is not None:
             return data_of(self)  # type: ignore[no-any-return]
         if (alias := self._alias) is not None and alias.is_whole and alias.memory.patches:
-            rebinding.check(alias.memory, alias.shadow)
             return alias.memory.patches.numbers()  # type: ignore[no-any-return]
         data = self._used().value
         return handed_out(data) if overwriting else data  # type: ignore[no-any-return]

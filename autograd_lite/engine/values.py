@@ -11,20 +11,24 @@ from ..core import value as core
 from ..core.graph import Node
 from ..ops.table import NO_PARAMS, shape_of
 from . import subclasses
+from .markers import is_tracked_leaf
 from .modes import DEFAULT, adopted, local, mode
 from .plain import FLOAT64, as_float
-from .rebinding import warn_of_lost_step
 from .tensors import inputs_of
 from .variable import Variable, data_of, untracked_data
 
 
 def _augmented(name: str) -> Callable[[Any, Any], Any]:
     def method(self: Any, other: Any) -> Any:
-        # `total = bias; total += w * x` is a sum. Anything else looks like a step.
-        is_sum = name == "__add__" and isinstance(other, Variable)
-        if not mode().grad and not is_sum and (node := self._settled()).tracked and node.gradient:
-            warn_of_lost_step("A Value")
-        return getattr(self, name)(other)
+        result = getattr(self, name)(other)
+        # `total = bias; total += w * x` is a sum, with or without a graph.
+        if mode().grad or (name == "__add__" and isinstance(other, Variable)):
+            return result
+        node = local(self)._settled()
+        if not is_tracked_leaf(node) or node in mode().variables or result.shape:
+            return result
+        self.data = result
+        return self
 
     return method
 

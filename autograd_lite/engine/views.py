@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..ops.shapes import Key, filled
-from . import rebinding
 from .memory import Alias, alias_of
 from .modes import local, mode
 from .operands import ArrayOperand, xp
@@ -65,7 +64,7 @@ def viewing(call: Function, numpys: Function) -> Function:
 
 
 def read(tensor: Any, key: Key, arrays: Sequence[Any]) -> Any:
-    """`tensor[key]`. Only the cells that it picks count as used."""
+    """`tensor[key]`."""
     is_basic, is_known, place = True, True, key
     if arrays:
         # A trace passes single integers this way, and those give views too.
@@ -77,15 +76,15 @@ def read(tensor: Any, key: Key, arrays: Sequence[Any]) -> Any:
     memory = (alias := alias_of(tensor)).memory
     shadow = alias.shadow[place]
     is_view = is_basic and isinstance(shadow, np.ndarray) and shadow.size > 0
-    if not is_view:
-        rebinding.check(memory, shadow)
 
     if memory.patches is None or not (is_known and alias.grad and shadow.size):
         result = xp.index(tensor._on(tensor._settled()), *arrays, key=key)
-    elif not is_view:
-        return memory.read(alias.cells()[place])
+        if is_view:
+            _link(result, alias, shadow, is_exact=is_known)
+    elif is_view:
+        result = _unread_view(alias, shadow)
     else:
-        return _unread_view(alias, shadow)
-    if is_view:
-        _link(result, alias, shadow, is_exact=is_known)
+        return memory.read(alias.cells()[place])
+    if result._alias is not None and result._alias.grad and (alias.is_whole or not is_known):
+        result._alias.origin = alias, key, arrays
     return result

@@ -1,6 +1,5 @@
 """Item assignment gives NumPy's numbers, through aliases and views too, or raises."""
 
-import contextlib
 import gc
 import random
 import sys
@@ -336,16 +335,18 @@ def through_another_name(u):
     w *= u
 
 
+@pytest.mark.parametrize("how", [None, "numpy", "native"])
 @pytest.mark.parametrize("update", [through_a_slice, through_rows, through_another_name])
-@pytest.mark.parametrize("use", [np.sum, lambda u: u.data, lambda u: u[-1, 0], lambda u: u.T * 1])
-def test_a_lost_update_warns_at_the_next_use_and_names_its_line(update, use):
-    update(u := tracked(np.ones((2, 2))) * 1)
-    with pytest.warns(UserWarning, match=r"(?s)t\[\.\.\.\] \+= v.*line \d+: \w+ \*= ") as caught:
-        use(u)
-    assert len(caught) == 1 and caught[0].filename == __file__
+def test_an_update_is_seen_through_every_name(update, how):
+    def f(xp, x):
+        before = np.sin(u := x * 1)
+        update(u)
+        return u + before
+
+    agrees(f, np.arange(4.0).reshape(2, 2), how)
 
 
-def test_updates_that_lose_nothing_are_silent():
+def test_what_is_a_scalar_in_numpy_rebinds():
     u = ag.ones((2, 2))
     row, number, total = u[1], u[0, 0], u.sum()
     before = total
@@ -373,29 +374,6 @@ def test_an_updated_view_that_is_written_back_is_a_view_again(how):
     agrees(f, np.arange(6.0).reshape(2, 3), how)
 
 
-def test_any_mix_of_updates_and_writes_gives_numpys_numbers_or_warns():
-    silent = 0
-    for seed in range(600):
-        rng, names, lines = random.Random(seed), ["u"], []
-        for i in range(rng.randrange(3, 8)):
-            a, b, key = *rng.choices(names, k=2), rng.choice(["0", "0", "1", "...", "::-1"])
-            moves = [f"v{i} = {a}", f"v{i} = {a}[{key}]", f"{a} += 1", f"{a} += 1"]
-            lines.append(rng.choice([*moves, f"{a}[{key}] = {b}", f"{a}[{key}] = {10 + i}"]))
-            names += [f"v{i}"] * lines[-1].startswith(f"v{i}")
-        program = compile("\n".join([*lines, f"last = {rng.choice(names)} * 1"]), "mix", "exec")
-        plain = {"u": np.arange(16.0).reshape(2, 2, 2, 2)}
-        ours = {"u": ag.Tensor(plain["u"])}
-        try:
-            exec(program, plain)
-        except (TypeError, ValueError, IndexError):  # NumPy refuses it too
-            continue
-        with contextlib.suppress(UserWarning):
-            exec(program, ours)
-            assert ours["last"].tolist() == plain["last"].tolist(), lines
-            silent += 1
-    assert silent > 150  # or it would be enough to warn always
-
-
 def test_a_loop_of_updates_keeps_no_old_tensor():
     def summed(steps):
         total = ag.zeros(1000)
@@ -405,22 +383,24 @@ def test_a_loop_of_updates_keeps_no_old_tensor():
     assert peak_memory(lambda: summed(200)) < 2 * peak_memory(lambda: summed(10))
 
 
-@pytest.mark.parametrize("make", [lambda: ag.Value(1.0), lambda: tracked([1.0]) * 0.1])
-def test_a_step_that_moves_nothing_warns(make):
+@pytest.mark.parametrize("make", [lambda: ag.Value(1.0), lambda: tracked([1.0]) * 1])
+def test_a_step_under_no_grad_moves_the_parameter(make):
     params = [make()]
-    (params[0] * 2).sum().backward()
-    with ag.no_grad(), pytest.warns(UserWarning, match=r"p\.data -= "):
-        for p in params:
-            p -= 0.1 * p.grad
+    for _ in range(2):
+        params[0].grad = 0 * params[0].data
+        (params[0] * 2).sum().backward()
+        with ag.no_grad():
+            for p in params:
+                p -= 0.25 * p.grad
+    assert params[0].item() == 0
 
 
-def test_a_step_on_a_row_of_a_leaf_warns_when_the_leaf_is_used():
+def test_a_step_on_a_row_of_a_leaf_moves_the_leaf():
     w = tracked(np.ones((2, 2)))
     with ag.no_grad():
         row = w[0]
         row -= 1
-    with pytest.warns(UserWarning, match="row -= 1"):
-        w.sum()
+    assert w.data.tolist() == [[0, 0], [1, 1]] and not w.inputs
 
 
 def test_a_sum_that_starts_from_a_bias_is_silent_and_leaves_it_alone():
@@ -434,22 +414,20 @@ def test_a_sum_that_starts_from_a_bias_is_silent_and_leaves_it_alone():
 
 
 @pytest.mark.parametrize("compile", [lambda f: f, ag.jit])
-@pytest.mark.parametrize("update", ["a += 1", "a @= np.eye(2)"])
-def test_a_lost_update_inside_a_function_warns_too(compile, update):
+@pytest.mark.parametrize("update", ["a += 1", "a @= 2 * np.eye(2)"])
+def test_an_update_inside_a_function_reaches_the_caller(compile, update):
     exec(f"def f(a): {update}", scope := {"np": np, "__name__": __name__})
     compile(scope["f"])(t := ag.ones((2, 2)))
-    with pytest.warns(UserWarning, match="old numbers"):
-        t.sum()
+    assert t.data.tolist() == [[2, 2], [2, 2]]
 
 
-def test_a_view_of_a_leaf_that_has_stepped_warns():
+def test_a_view_of_a_leaf_that_has_stepped_follows_it():
     w = tracked([1.0, 2.0])
     first = w[:1]
     with ag.no_grad():
         w -= 1
     assert w.data[0] == 0
-    with pytest.warns(UserWarning, match="w -= 1"):
-        assert first.item() == 1
+    assert first.item() == 0
 
 
 def test_a_view_taken_under_no_grad_loses_no_gradient_of_a_later_write():
