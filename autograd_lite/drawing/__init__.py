@@ -3,6 +3,6 @@
 from .formulas import to_sympy
 from .graph_picture import draw
 from .paths import chain_rule
-from .picture import Picture
+from .picture import Picture, page_data
 
-__all__ = ["Picture", "chain_rule", "draw", "to_sympy"]
+__all__ = ["Picture", "chain_rule", "draw", "page_data", "to_sympy"]

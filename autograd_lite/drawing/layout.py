@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable
 from importlib.util import find_spec
 from xml.etree import ElementTree
 
@@ -17,6 +18,9 @@ BEST_DPI, LEAST_DPI = 192, 48
 MAX_PIXELS, MAX_SIDE = 50_000_000, 32_000
 # What pygraphviz's wheel takes from the system.
 SYSTEM_PACKAGES = "libglib2.0-0 libexpat1 libxext6 libxrender1 fonts-dejavu-core"
+
+# Where no process can be started, as in a browser, the host sets this: from DOT text to SVG text.
+to_svg: Callable[[str], str] | None = None
 
 # pygraphviz's wheel holds Graphviz as a library. This makes it act as the `dot` program.
 _BUNDLED_DOT = """
@@ -67,7 +71,10 @@ def render(dot: str, kind: str, *options: str) -> bytes:
 
 def render_all(dots: list[str]) -> list[str]:
     """Each DOT text as SVG, from one run of Graphviz."""
-    return [f"{svg}</svg>" for svg in render("".join(dots), "svg").decode().split("</svg>")[:-1]]
+    if to_svg is not None:
+        return [str(to_svg(dot)) for dot in dots]
+    svgs = render("".join(dots), "svg").decode().split("</svg>")[:-1]
+    return [f"{svg.lstrip()}</svg>\n" for svg in svgs]
 
 
 def as_image(dot: str, svg: str, kind: str) -> bytes:

@@ -6,8 +6,10 @@ import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from .layout import as_image, render
+from .layout import as_image, render_all
+from .page import as_html, laid_out, still
 
 SUFFIXES = (".svg", ".png", ".pdf", ".dot", ".html")
 
@@ -22,18 +24,13 @@ def checked_path(path: str | os.PathLike[str]) -> Path:
     return file
 
 
-def inline(svg: str) -> str:
-    """An SVG file's text as an element of an HTML page."""
-    return svg[svg.index("<svg") :]
-
-
 class Picture:
     """A snapshot of a graph as DOT text. Notebooks display it; the layout runs on first use.
 
-    `page` makes what an .html file holds. Without it, that is the picture alone.
+    `page` gives the contents of an .html file. Without it, they are the picture alone.
     """
 
-    def __init__(self, dot: str, page: Callable[[], str] | None = None) -> None:
+    def __init__(self, dot: str, page: Callable[[], dict[str, Any]] | None = None) -> None:
         self._dot = dot
         self._page = page
 
@@ -45,7 +42,7 @@ class Picture:
     @cached_property
     def svg(self) -> str:
         """The picture as the text of an SVG file."""
-        return render(self._dot, "svg").decode()
+        return render_all([self._dot])[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the picture, making its folder if need be. The suffix picks the format."""
@@ -57,15 +54,17 @@ class Picture:
     def _content(self, kind: str) -> bytes:
         if kind in ("png", "pdf"):
             return as_image(self._dot, self.svg, kind)
-        if kind != "html":
-            return (self._dot if kind == "dot" else self.svg).encode()
-        if self._page is not None:
-            return self._page().encode()
-        head = '<!doctype html>\n<meta charset="utf-8">\n<title>Picture</title>\n'
-        return (head + inline(self.svg)).encode()
+        if kind == "html":
+            return as_html(page_data(self)).encode()
+        return (self._dot if kind == "dot" else self.svg).encode()
 
     def _repr_svg_(self) -> str:
         return self.svg
 
     def __repr__(self) -> str:
         return "<Picture: see .svg and .dot, or call .save(path)>"
+
+
+def page_data(picture: Picture) -> dict[str, Any]:
+    """What the page's script needs to show `picture`, ready for `json.dumps`."""
+    return laid_out(picture._page() if picture._page else still(picture.dot))

@@ -4,7 +4,8 @@ import html
 import math
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
+
+from .language import Digraph
 
 FONT = "Helvetica"
 
@@ -97,20 +98,11 @@ def table(rows: Iterable[str], *, padding: int = 1, tooltip: str = "") -> str:
     return f'<<table border="0" cellspacing="0" cellpadding="{padding}"{title}>{cells}</table>>'
 
 
-def digraph(**attributes: str) -> Any:
+def digraph(**attributes: str) -> Digraph:
     """An empty graph that runs from left to right."""
-    import graphviz
-
-    return graphviz.Digraph(
-        "graph",
-        graph_attr={
-            "rankdir": "LR",
-            "bgcolor": PAPER,
-            "fontname": FONT,
-            "pad": "0.15",
-            **attributes,
-        },
-        node_attr={"shape": "box", "fontname": FONT, "color": INK, "margin": "0.07,0.04"}
-        | {"width": "0.3", "height": "0.3"},
-        edge_attr={"fontname": FONT, "color": MUTED, "arrowsize": "0.7"},
-    )
+    graph = Digraph()
+    graph.attr(rankdir="LR", bgcolor=PAPER, fontname=FONT, pad="0.15", **attributes)
+    graph.attr("node", shape="box", fontname=FONT, color=INK, margin="0.07,0.04")
+    graph.attr("node", width="0.3", height="0.3")
+    graph.attr("edge", fontname=FONT, color=MUTED, arrowsize="0.7")
+    return graph

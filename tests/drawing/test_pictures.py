@@ -51,7 +51,8 @@ def test_a_larger_array_shows_its_shape_and_heat_maps():
     card = ["parameter", "shape (80, 80)", "value", "±3.000", "grad", "±2.000"]
     assert groups(picture, "node")[0] == card
     cells = re.findall(r'bgcolor="(#\w+)"></td>', picture.dot)[:128]
-    assert cells == [style.FORWARD, *["#ffffff"] * 62, style.INK, *[style.BACKWARD] * 64]
+    inks = [style.FORWARD, *[None] * 62, style.INK, *[style.BACKWARD] * 64]
+    assert [{"ff": x[:7], "00": None}[x[7:]] for x in cells] == inks
 
 
 def test_a_network_of_arrays_shows_its_input_and_its_deltas():

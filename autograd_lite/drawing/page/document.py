@@ -1,41 +1,37 @@
-"""The page's file: its sheets, their steps, and the script."""
+"""A page's contents: its sheets, their steps, and its arrays."""
 
 from __future__ import annotations
 
 import functools
-import json
-from importlib import resources
-from string import Template
 from typing import Any
 
 from ...core.graph import Node
 from ...ops.table import LEAF
-from ..layout import render_all
-from ..picture import inline
 from ..reading import names_of
 from ..sheets.cards import Cards, within
 from ..sheets.dot import Sheet
 from ..sheets.rows import Rows
 from ..structure.scene import Scene
 from ..structure.shares import Sweep
+from .arrays import Arrays
 from .boxes import Links, scenes_of
 from .steps import Walkthrough
 
 
 class Page:
-    """Calling it gives the HTML. The work waits until then, since most pictures need no page."""
+    """Calling it gives the contents. The work waits until then, since most pictures need none."""
 
     def __init__(self, scene: Scene, digits: int, max_nodes: int) -> None:
         self._scene, self._digits, self._max_nodes = scene, digits, max_nodes
 
-    def __call__(self) -> str:
-        return _html(*self._contents)
+    def __call__(self) -> dict[str, Any]:
+        return self._contents
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial, (_html, *self._contents)  # a graph cannot be pickled
+        return functools.partial, (dict, self._contents)  # a graph cannot be pickled
 
     @functools.cached_property
-    def _contents(self) -> tuple[list[str], list[dict[str, Any]]]:
+    def _contents(self) -> dict[str, Any]:
         graph, scenes = self._scene.graph, scenes_of(self._scene, self._max_nodes)
         sweep = _sweep_with_inputs(self._scene)
         shown = (x for scene in scenes for item in scene.items for x in scene.results(item))
@@ -49,8 +45,9 @@ class Page:
             )
             for scene in scenes
         ]
-        links = Links(sheets)
-        return [x.dot for x in sheets], [Walkthrough(x, sweep, links).data() for x in sheets]
+        links, arrays = Links(sheets), Arrays()
+        data = [Walkthrough(sheet, sweep, links, arrays).data() for sheet in sheets]
+        return {"sheets": data, "arrays": arrays.data(), "digits": self._digits}
 
 
 def _names_within(scene: Scene, names: dict[Node, str]) -> dict[Node, str]:
@@ -85,20 +82,3 @@ def _sweep_with_inputs(scene: Scene) -> Sweep:
     for node in inputs:  # a user's own rule may fail on what it was never asked for
         node.tracked = False
     return Sweep(graph)
-
-
-def _html(dots: list[str], sheets: list[dict[str, Any]]) -> str:
-    def read(name: str) -> str:
-        return resources.files(__package__).joinpath(name).read_text("utf-8")
-
-    pictures = (
-        f'<template id="sheet{i}">{inline(svg)}</template>'
-        for i, svg in enumerate(render_all(dots))
-    )
-    return Template(read("page.html")).substitute(
-        style=read("page.css"),
-        pictures="\n".join(pictures),
-        data=json.dumps(sheets, allow_nan=False).replace("<", "\\u003c"),
-        panzoom=read("panzoom.min.js"),
-        script=read("camera.js") + read("page.js"),
-    )

@@ -15,7 +15,12 @@ _SLACK = 0.01  # how far a reader's answer may be off, since they work from roun
 
 def line(kind: str, *pieces: Piece) -> Line:
     """`kind` is "words", "rule" or "numbers". A quiz hides the last."""
-    return {"kind": kind, "pieces": [printable(x) if isinstance(x, str) else x for x in pieces]}
+    return {
+        "kind": kind,
+        "pieces": [
+            printable(x if isinstance(x, str) else str(x).replace(chr(39), "")) for x in pieces
+        ],
+    }
 
 
 def worked_out(
@@ -48,11 +53,11 @@ def question(name: str, data: Any, digits: int) -> dict[str, Any] | None:
     if not np.size(data) or not np.isfinite(data).all():
         return None
     entry, answer = _largest(name, data)
+    slack = max(_SLACK * abs(answer), 0.6 * last_place(answer, digits))
     return {
-        "text": printable(entry),
-        "answer": answer,
+        "name": printable(entry),
         "shown": number(answer, digits),
-        "tolerance": max(_SLACK * abs(answer), 0.6 * last_place(answer, digits)),
+        "accepted": [[answer - slack, answer + slack]],
     }
 
 

@@ -6,13 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from ...core.graph import Node
 from ..sheets.dot import Sheet
-from ..structure.groups import Group, Item
+from ..structure.groups import Group, Item, operations_in
 from ..structure.layers import delta_name
 from ..structure.scene import Edge
 from ..structure.shares import Sweep
 from ..style import printable
+from .arrays import Arrays
 from .boxes import Links
 from .captions import Captions
 from .lines import Line, line, question
@@ -24,7 +27,9 @@ _UNTRACKED = "{0} is not tracked, so backward skips it. Its gradient here is alo
 class Walkthrough:
     """All that the script knows of one sheet."""
 
-    def __init__(self, sheet: Sheet, sweep: Sweep, links: Links) -> None:
+    def __init__(self, sheet: Sheet, sweep: Sweep, links: Links, arrays: Arrays) -> None:
+        self._arrays = arrays
+        self._forward_step: dict[Item, int] = {}
         self._sheet, self._scene, self._sweep, self._links = sheet, sheet.scene, sweep, links
         self._names = sheet.cards.names
         self._captions = Captions(sheet.scene, self._names, sweep.gradients, sheet.cards.digits)
@@ -46,7 +51,9 @@ class Walkthrough:
         top, closing = self._scene.top, self._links.closing
         frames = self._sheet.frame_ids.items()
         return {
+            "key": printable(top.title),
             "title": printable(top.title),
+            "dot": self._sheet.dot,
             "steps": self._steps,
             "nodes": self._nodes(),
             "close": closing.get(top),
@@ -58,6 +65,10 @@ class Walkthrough:
         opening = self._links.opening
         link = next((opening[x] for x in reversed(items) if x in opening), None)
         step = {"phase": phase, "nodes": self._ids(items), "lines": lines, "open": link}
+        step["key"] = f"{phase} {[self._names[x] for y in items for x in self._scene.results(y)]}"
+        step["arrays"] = []
+        if phase == "Forward":
+            self._forward_step[items[0]] = len(self._steps)
         self._step_of[items[0]] = len(self._steps)
         self._steps.append({"values": [], "gradients": [], "arrows": [], **step, **more})
 
@@ -168,6 +179,9 @@ class Walkthrough:
             summary = f"{many} from {self._captions.listed(results)} to {end}." if edges else ""
             nodes[self._sheet.ids[item]] = {
                 "names": list(map(printable, names)),
+                "born": [x.born for x in operations_in(item)],
+                "number": _number_of(item),
+                "forward": self._forward_step.get(item, 0),
                 "step": self._step_of.get(item, 0),
                 "open": self._links.opening.get(item),
                 "close": self._links.closing.get(frames[-1]) if frames else None,
@@ -175,3 +189,10 @@ class Walkthrough:
                 "paths": printable(summary),
             }
         return dict(reversed(nodes.items()))
+
+
+def _number_of(item: Item) -> float | None:
+    """What a leaf holds, if that is one number."""
+    if isinstance(item, Group) or item.parents or np.size(item.value) != 1:
+        return None
+    return float(np.ravel(item.value)[0]) if np.isfinite(item.value).all() else None

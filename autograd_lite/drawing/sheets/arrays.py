@@ -64,7 +64,7 @@ def _heat_map(data: Any, colour: str, digits: int) -> str:
     size = f'width="{width * cells.shape[1] + 2}" height="{height * cells.shape[0] + 2}"'
     largest = number(sizes.max(), min(digits, 3))
     scale = span(largest if largest == "NaN" else f"±{largest}", colour)
-    heat = f'<table {looks} fixedsize="true" {size}>{body}</table>'
+    heat = f'<table {looks} bgcolor="{style.PAPER}" fixedsize="true" {size}>{body}</table>'
     return style.table([heat, scale], padding=0)[1:-1]
 
 
@@ -79,5 +79,5 @@ def _pooled(matrix: Any) -> Any:
 def _shade(share: float, colour: str) -> str:
     if not math.isfinite(share):
         return style.NOT_FINITE
-    ink = bytes.fromhex((colour if share > 0 else style.INK)[1:])
-    return "#" + bytes(round(255 + abs(share) * (channel - 255)) for channel in ink).hex()
+    # A see-through cell suits dark paper too.
+    return f"{colour if share > 0 else style.INK}{round(255 * abs(share)):02x}"

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.graph import Node
 from .. import style
+from ..language import Digraph
 from ..operations import entry_of
 from ..reading import local_slope
 from ..structure.groups import Group, Item
@@ -44,12 +45,14 @@ class Sheet:
         # Labels make room between columns. The page, which pans, can afford more.
         gap = "0.1" if not cards.marks and (self._wraps or self._has_slopes()) else "0.35"
         self._graph = digraph(ranksep=gap, nodesep="0.16")
+        self._edges = Digraph()  # which must follow the nodes, or would place them
         for item, name in self.ids.items():
             self._place(item, name, cards.label(item), self._looks(item))
             self._add_arrows(item)
         self._add_nodes()
+        self._graph.body += self._edges.body
         self._graph.attr(label=self._legend(), labelloc="b")
-        self.dot = str(self._graph.source)
+        self.dot = self._graph.source
 
     def _has_slopes(self) -> bool:
         return any(self._slope(edge) for item in self.ids for edge in self.scene.edges(item))
@@ -116,7 +119,7 @@ class Sheet:
 
     def _join(self, start: str, end: str, columns: int = 1, **looks: str | None) -> None:
         # Graphviz leaves a column free for the labels, except in a picture of several rows.
-        self._graph.edge(start, end, minlen=str(columns * (2 if self._wraps else 1)), **looks)
+        self._edges.edge(start, end, minlen=str(columns * (2 if self._wraps else 1)), **looks)
 
     def _slope(self, edge: Edge) -> str | None:
         """The label of an arrow: the local derivative, where a number or a name says it."""
@@ -147,24 +150,22 @@ class Sheet:
             return
         # Each row is laid out alone. Graphviz stacks them from the bottom, before it turns them.
         self._graph.attr(pack="6", packmode="array_cit1")
-        edges, self._graph.body = self._graph.body, []
         for row in sorted(set(self.rows.row.values()), reverse=True):
             # Old versions keep the order of nameless subgraphs alone.
-            with self._graph.subgraph() as own, own.subgraph(name=f"cluster_row{row}") as cluster:
-                cluster.attr(label="", style="invis", margin="2")
-                self._fill(cluster, row, ())
-        self._graph.body += edges
+            cluster = self._graph.subgraph().subgraph(f"cluster_row{row}")
+            cluster.attr(label="", style="invis", margin="2")
+            self._fill(cluster, row, ())
 
-    def _fill(self, graph: Any, row: int, frames: tuple[Group, ...]) -> None:
+    def _fill(self, graph: Digraph, row: int, frames: tuple[Group, ...]) -> None:
         for name, label, looks in self._members[row, frames]:
             graph.node(name, label, id=name, **looks)
         for index, inner in self._frames_within(row, frames):
             self.frame_ids[name := f"cluster{index}"] = inner[-1]
-            with graph.subgraph(name=name) as cluster:
-                fill = style.PAPER if len(frames) % 2 else style.LAYER_FILL
-                cluster.attr(style="filled,rounded", fillcolor=fill, color=style.LAYER_LINE)
-                cluster.attr(label=_title(inner[-1], frames), labelloc="t", margin="6", id=name)
-                self._fill(cluster, row, inner)
+            cluster = graph.subgraph(name)
+            fill = style.PAPER if len(frames) % 2 else style.LAYER_FILL
+            cluster.attr(style="filled,rounded", fillcolor=fill, color=style.LAYER_LINE)
+            cluster.attr(label=_title(inner[-1], frames), labelloc="t", margin="6", id=name)
+            self._fill(cluster, row, inner)
 
     def _frames_within(
         self, row: int, frames: tuple[Group, ...]
