@@ -10,7 +10,7 @@ from ..engine.plain import is_concrete
 from ..engine.variable import data_of
 from ..ops.table import shape_of
 from . import reductions
-from .arguments import as_floats, unsupported
+from .arguments import as_floats, cast, dtype_of, unsupported
 from .indexing import take_along_axis
 from .linalg import square_matrices, symmetric_from
 from .registry import implements
@@ -51,7 +51,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
     a = as_floats(square_matrices(a, "eigh"))
     if UPLO not in ("L", "l", "U", "u"):
         raise ValueError(f"UPLO names the triangle to read, 'L' or 'U', but is {UPLO!r}.")
-    return EighResult(*xp.eigh(a if UPLO in "Ll" else a.mT))
+    return EighResult(*(xp.eigh(a) if UPLO in "Ll" else xp.eigh(a, UPLO="U")))
 
 
 @implements(np.linalg.eigvalsh)
@@ -137,13 +137,22 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
             f"lstsq got a of shape {a.shape} and b of shape {shape_of(b)}. It takes one matrix, "
             "and a vector or a matrix with as many rows. For a stack, use pinv(a) @ b."
         )
+    dtype = dtype_of(a, b)
+    a, columns = cast(a, np.float64), cast(b if b.ndim == 2 else b[:, None], np.float64)  # as NumPy
     cutoff = _rounding(a) if rcond is None else float(rcond)
-    cutoff = cutoff if cutoff >= 0 else float(np.finfo(a.dtype).eps)
-    x, s = xp.matmul(pinv(a, cutoff), b), svdvals(a)
-    rank = reductions.sum(data_of(s) > cutoff * data_of(s)[:1], dtype=np.intc)[()]
-    rows, columns = a.shape
-    errors = xp.subtract(xp.matmul(a, x), b)
-    residuals = xp.reshape(reductions.sum(errors * errors, 0), shape=(math.prod(b.shape[1:]),))
-    if rows <= columns or (is_concrete(rank) and rank < columns):
-        return x, residuals[:0], rank, s
-    return x, xp.where(rank == columns, residuals, math.nan), rank, s
+    cutoff = cutoff if 0 < cutoff < 1 else float(np.finfo(a.dtype).epsneg)  # as LAPACK
+    u, s, vh = xp.svd(a, full_matrices=False)
+    counts = data_of(s) > cutoff * data_of(s)[:1]
+    rank = reductions.sum(counts, dtype=np.intc)[()]
+
+    # A product with the pseudo-inverse has every derivative, but one factor at a time has the digits.
+    rough = xp.matmul(pinv(a, cutoff), columns)
+    turned = xp.divide(xp.matmul(data_of(u).mT, data_of(columns)), data_of(s)[:, None])
+    exact = xp.matmul(data_of(vh).mT, xp.where(counts[:, None], turned, 0.0))
+    x = xp.add(exact, xp.subtract(rough, data_of(rough)))
+
+    errors = xp.subtract(xp.matmul(a, x), columns)
+    residuals = xp.where(rank == len(x), reductions.sum(errors * errors, 0), math.nan)
+    if len(a) <= len(x) or (is_concrete(rank) and rank < len(x)):
+        residuals = residuals[:0]
+    return cast(x if b.ndim == 2 else x[:, 0], dtype), cast(residuals, dtype), rank, cast(s, dtype)

@@ -176,4 +176,4 @@ def block(arrays: Any) -> Any:
         return at_least(ndim, x)
 
     ndim = max(depth(arrays), rank(arrays))
-    return joined(arrays)
+    return joined(arrays) if isinstance(arrays, list) else in_rows(joined(arrays))

@@ -79,6 +79,8 @@ def roll(a: Any, shift: Ints, axis: Axis = None) -> Any:
     a = as_operand(a)
     if axis is None:
         return reshape(roll(ravel(a), shift, 0), shape_of(a))
+    if not integers(axis):
+        return xp.copy(a)
     for steps, given in np.broadcast(integers(shift), integers(axis)):
         i = normalize_axis_index(given, ndim_of(a))
         cut = -int(steps) % max(a.shape[i], 1)

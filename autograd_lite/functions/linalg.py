@@ -91,6 +91,6 @@ def matrix_power(a: Any, n: int) -> Any:
     if n == 0:
         return np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
     if n == 1:
-        return xp.copy(a)
+        return a  # itself, as in NumPy
     even_part = matrix_power(xp.matmul(a, a), n // 2)
     return xp.matmul(even_part, a) if n % 2 else even_part

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import as_operand, xp
-from ..engine.plain import numbers_now
+from ..engine.plain import is_concrete, numbers_now
 from ..engine.variable import data_of
 from ..errors import warn
 from ..ops.table import shape_of
@@ -69,7 +69,8 @@ def scaled_dot_product_attention(
     """softmax(q kᵀ / √width) v, for shapes (..., queries, width) and (..., keys, width).
 
     A boolean `attn_mask` is True where a query may look, and one of floats is added to the scores.
-    With `is_causal`, query i sees keys 0…i. A query that may look nowhere gets zeros.
+    With `is_causal`, query i sees keys 0…i. A query that may look nowhere gets zeros. A hidden key
+    or value has no part, even if it is NaN or ∞.
     """
     q, k, v = map(as_floats, (q, k, v))
     shapes = [shape_of(x) for x in (q, k, v)]
@@ -83,16 +84,34 @@ def scaled_dot_product_attention(
             f"v (..., keys, any), but got {shapes[0]}, {shapes[1]} and {shapes[2]}. Reshape them."
         )
     mask = None if attn_mask is None else checked_mask("attn_mask", attn_mask, "may")
-    return xp.matmul(attention_weights(q, k, mask, is_causal), v)
+    return attended(q, k, v, mask, is_causal)[0]
 
 
-def attention_weights(q: Any, k: Any, mask: Any, is_causal: bool) -> Any:
-    """How much each query attends to each key."""
+@np.errstate(invalid="ignore")
+def attended(q: Any, k: Any, v: Any, mask: Any, is_causal: bool) -> tuple[Any, Any]:
+    """Each query's mixture of the values, and its weights."""
+    marks = None
+    if (mask is not None or np.any(is_causal)) and not (_is_finite(k) and _is_finite(v)):
+        # A weight of 0 would not hide a NaN. It moves to the scores, where the mask can.
+        of_k, of_v = (reductions.sum(data_of(x) * 0.0, -1, keepdims=True) for x in (k, v))
+        k, v = xp.blanked(of_k == 0, k), xp.blanked(of_v == 0, v)
+        marks = swapaxes(of_k + of_v, -1, -2)
+    weights = attention_weights(q, k, mask, is_causal, marks)
+    return xp.matmul(weights, v), weights
+
+
+def _is_finite(x: Any) -> bool:
+    return is_concrete(numbers := data_of(x)) and bool(np.isfinite(numbers).all())
+
+
+def attention_weights(q: Any, k: Any, mask: Any, is_causal: bool, marks: Any = None) -> Any:
+    """How much each query attends to each key. `marks` are added to each query's scores."""
     if not isinstance(is_causal, bool | np.bool_):
         raise TypeError(
             f"is_causal must be True or False, but is {is_causal!r}. There is no dropout_p."
         )
     scores = xp.matmul(q * (1 / math.sqrt(q.shape[-1])), swapaxes(k, -1, -2))
+    scores = scores if marks is None else scores + marks
     earlier = np.tri(*scores.shape[-2:], dtype=np.bool_) if is_causal else True
     if mask is None:
         return softmax(where(earlier, scores, -math.inf) if is_causal else scores)

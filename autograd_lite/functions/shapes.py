@@ -117,6 +117,8 @@ def flip(m: Any, axis: Axis = None) -> Any:
 def astype(x: Any, dtype: DTypeLike, /, *, copy: bool = True) -> Any:
     """A copy in float32 or float64. Integers and booleans have no gradient, and are plain data."""
     x, dtype = as_operand(x), np.dtype(dtype)
+    if not copy and shape_of(x) and x.dtype == dtype:
+        return x
     result = cast(data_of(x) if dtype.kind in "biu" else x, dtype)
     return result if isinstance(x, np.ndarray) else as_scalar(result)
 
@@ -131,7 +133,7 @@ def _astype_method(
 ) -> Any:
     if not np.can_cast(a.dtype, dtype, casting):
         raise TypeError(f"Cannot cast {a.dtype} to {np.dtype(dtype)} with casting={casting!r}.")
-    return astype(a, dtype)
+    return astype(a, dtype, copy=copy)
 
 
 def _reshape_method(a: Any, *shape: Any, **options: Any) -> Any:

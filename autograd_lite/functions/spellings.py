@@ -13,6 +13,12 @@ from .arguments import unsupported
 
 Call = tuple[Sequence[Any], dict[str, Any]]
 _FORMER_NAMES = {"newshape": "shape"}  # NumPy 2.0's
+# Where the other keyword alone would give another number than PyTorch's.
+_AS_IN_PYTORCH = {
+    "norm": "For PyTorch's norm(x, p), write np.linalg.vector_norm(x, ord=p), with axis= for dim=. "
+    "For p='fro' or 'nuc', write ord= here.",
+    **dict.fromkeys(("var", "std"), "PyTorch's default is ddof=1, and NumPy's is ddof=0."),
+}
 _FOR_POSITIONS = {"transpose": " To exchange two axes, write ag.swapaxes(t, axis1, axis2)."}
 
 
@@ -30,9 +36,9 @@ def respelled(
     offer = f"Here it takes {', '.join(ours.parameters)}."
     strangers = [key for key in options if key not in ours.parameters]
     if habits := [f"{KEYWORDS[key]} for {key}=" for key in strangers if key in KEYWORDS]:
-        raise TypeError(
-            f"{name} has NumPy's arguments. Write {', and '.join(habits)}.\n  at {user_line()}"
-        ) from None
+        renaming = "" if "p" in strangers and name == "norm" else f"Write {', and '.join(habits)}. "
+        advice = f"{renaming}{_AS_IN_PYTORCH.get(name, '')}".strip()
+        raise TypeError(f"{name} has NumPy's arguments. {advice}\n  at {user_line()}") from None
 
     if (given := _named(numpys, args, options)) is not None:
         leading, named = given

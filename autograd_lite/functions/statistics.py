@@ -5,6 +5,7 @@ backward pass nothing, and derivatives of every order are still right.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from ..engine.operands import xp
+from ..engine.plain import is_concrete
 from ..engine.variable import data_of
+from ..ops.reductions import restore_axes
 from ..ops.table import shape_of
 from . import reductions
 from .arguments import Axis, as_floats, as_scalar, axes_of, dtype_of, integers, ndim_of
@@ -41,9 +44,12 @@ def var(
     correction: float | None = None,
 ) -> Any:
     """The sum of squared deviations over n − `ddof`. `correction` is another name for `ddof`."""
+    return _variance(centred(as_floats(a, dtype), axis), axis, keepdims, ddof, correction)
+
+
+def _variance(deviations: Any, axis: Axis, keepdims: bool, ddof: float, correction: Any) -> Any:
     if correction is not None and ddof:
         raise ValueError("ddof and correction mean the same. Pass one of them.")
-    deviations = centred(as_floats(a, dtype), axis)
     freedom = reductions.count_of(deviations, axis) - float(correction or ddof)
     squares = reductions.sum(xp.multiply(deviations, deviations), axis, keepdims=keepdims)
     return xp.divide(squares, max(freedom, 0.0))
@@ -60,7 +66,21 @@ def std(
     correction: float | None = None,
 ) -> Any:
     """The square root of `var`. Its gradient is 0 where all elements are equal."""
-    return _power(var(a, axis, dtype, ddof=ddof, keepdims=keepdims, correction=correction), 0.5)
+    deviations = centred(as_floats(a, dtype), axis)
+    return _root(lambda x: _variance(x, axis, keepdims, ddof, correction), deviations, axis, 2)
+
+
+def _root(total_of: Callable[[Any], Any], x: Any, axis: Axis, order: float) -> Any:
+    """A root of `total_of(x)`. At the tip of that cone the gradient is 0, and the Hessian NaN."""
+
+    def root(total: Any) -> Any:
+        return xp.sqrt(total) if order == 2 else xp.power(total, 1 / order)
+
+    is_tip = xp.equal(total := total_of(x), 0.0)
+    if is_concrete(is_tip) and not np.any(is_tip):
+        return root(total)
+    total = total_of(xp.tip(restore_axes(xp, is_tip, x, axes_of(x, axis)), x))
+    return as_scalar(xp.blanked(xp.logical_not(is_tip), root(total + is_tip)))
 
 
 def _power(x: Any, exponent: float) -> Any:
@@ -103,7 +123,9 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
 def _vector_norm(x: Any, /, *, axis: Axis = None, keepdims: bool = False, ord: float = 2) -> Any:
     x, ord = as_floats(x), float(ord)
     if ord == 2:
-        return _power(reductions.sum(xp.multiply(x, x), axis, keepdims=keepdims), 0.5)
+        return _root(
+            lambda x: reductions.sum(xp.multiply(x, x), axis, keepdims=keepdims), x, axis, 2
+        )
     sizes = xp.abs(x)
     if ord == -math.inf:
         return reductions.min(sizes, axis, keepdims=keepdims)
@@ -112,7 +134,11 @@ def _vector_norm(x: Any, /, *, axis: Axis = None, keepdims: bool = False, ord: f
     if ord in (0, 1, math.inf):
         terms = xp.sign(xp.where(xp.isnan(x), 1.0, sizes)) if ord == 0 else sizes
         return reductions.sum(terms, axis, keepdims=keepdims)
-    return _power(reductions.sum(_power(sizes, ord), axis, keepdims=keepdims), 1 / ord)
+
+    def total_of(x: Any) -> Any:
+        return reductions.sum(_power(xp.abs(x), ord), axis, keepdims=keepdims)
+
+    return _root(total_of, x, axis, ord) if ord > 1 else _power(total_of(x), 1 / ord)
 
 
 def _peak(x: Any, axes: tuple[int, ...]) -> Any:
@@ -126,15 +152,27 @@ def finite_peak(x: Any, axes: tuple[int, ...]) -> Any:
     return clip(_peak(x, axes), -limit, limit)
 
 
+def less_one(terms: Any, leading: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """Σ terms − 1. The `leading` parts are added apart, so that a small rest keeps its digits."""
+    rest, whole = (xp.sum(x, axis=axes, keepdims=keepdims) for x in (terms - leading, leading))
+    return xp.add(rest, xp.subtract(whole, 1.0))
+
+
+def _excess(shifted: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+    """Σ eˣ − 1, for an x whose largest element is 0."""
+    terms = xp.exp(shifted)
+    return less_one(terms, xp.astype(xp.equal(terms, 1.0), dtype=dtype_of(terms)), axes, keepdims)
+
+
 @implements(method=True)
 def logsumexp(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     """log Σ eᵃ, without overflow. Where every term is −∞, the gradient is 0."""
     a = as_floats(a)
     axes = axes_of(a, axis)
     peak = finite_peak(a, axes)
-    total = xp.sum(xp.exp(xp.subtract(a, peak)), axis=axes, keepdims=keepdims)
-    logarithm = xp.where(xp.equal(total, 0.0), -math.inf, xp.log(total))
-    return xp.add(logarithm, xp.reshape(peak, shape=shape_of(total)))
+    excess = _excess(xp.subtract(a, peak), axes, keepdims)
+    logarithm = xp.where(xp.equal(excess, -1.0), -math.inf, xp.log1p(excess))
+    return xp.add(logarithm, xp.reshape(peak, shape=shape_of(excess)))
 
 
 @implements(method=True)
@@ -152,4 +190,4 @@ def log_softmax(x: Any, axis: Axis = -1) -> Any:
     x = as_floats(x)
     axes = axes_of(x, axis)
     shifted = xp.subtract(x, _peak(x, axes))
-    return xp.subtract(shifted, xp.log(xp.sum(xp.exp(shifted), axis=axes, keepdims=True)))
+    return xp.subtract(shifted, xp.log1p(_excess(shifted, axes, keepdims=True)))

@@ -65,6 +65,7 @@ ROWS: dict[str, Rule] = {
     "minimum": Arithmetic(arithmetic.minimum, ANY),
     "where": rules.Choice(Vector.choose, as_choice),
     "blanked": Arithmetic(lambda counts, x: counts.choose(x, 0), lambda step: as_choice(step)[:2]),
+    "tip": Arithmetic(lambda is_tip, x: x, lambda step: as_choice(step)[:2]),
     "sqrt": Arithmetic(lambda x: x.intrinsic("sqrt")),
     "floor": Arithmetic(lambda x: x.intrinsic("floor")),
     "ceil": Arithmetic(lambda x: x.intrinsic("ceil")),

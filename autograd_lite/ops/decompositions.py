@@ -68,14 +68,15 @@ def _without_complement(xp: Any, basis: Any, g: Any, count: int) -> tuple[Any, A
     return first, share * xp.astype(xp.where(is_arbitrary, np.nan, 1.0), dtype=basis.dtype)
 
 
-def _eigh_rule(xp: Any, gs: Any, outs: Any, args: Any, wanted: Any) -> list[Any]:
-    """Only the lower triangle is read, so only that has a gradient."""
+def _eigh_rule(xp: Any, gs: Any, outs: Any, args: Any, wanted: Any, UPLO: str = "L") -> list[Any]:
+    """Only one triangle is read, so only that has a gradient."""
     (g_values, g_vectors), (values, vectors) = gs, outs
     terms = [] if g_values is None else [vectors * _row(xp, g_values)]
     if g_vectors is not None:
         terms.append(xp.matmul(vectors, _turning(xp, vectors, g_vectors, _row(xp, values))))
     share = xp.matmul(functools.reduce(operator.add, terms), transposed(xp, vectors))
-    return [half_diagonal(xp, share + transposed(xp, share))]
+    lower = half_diagonal(xp, share + transposed(xp, share))
+    return [lower if UPLO == "L" else transposed(xp, lower)]
 
 
 def _through_singular_vectors(xp: Any, u: Any, g: Any, s: Any) -> Any:
@@ -128,8 +129,10 @@ def _qr_rule(xp: Any, gs: Any, outs: Any, args: Any, wanted: Any, mode: str) -> 
     return [xp.concatenate(*parts, axis=a.ndim - 1, bounds=(0, rows, columns))]
 
 
-_eigh = if_finite(np.linalg.eigh)
+def _eigh(a: Any, UPLO: str = "L") -> Any:
+    return if_finite(np.linalg.eigh)(np.tril(a) if UPLO == "L" else np.triu(a), UPLO=UPLO)
 
-eigh = Joint("eigh", lambda a: _eigh(np.tril(a)), _eigh_rule, on_matrices=True)
+
+eigh = Joint("eigh", _eigh, _eigh_rule, on_matrices=True)
 svd = Joint("svd", if_finite(np.linalg.svd), _svd_rule, on_matrices=True)
 qr = Joint("qr", if_finite(np.linalg.qr), _qr_rule, on_matrices=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .table import COPY, EXTREME, SELECT, SUM, Elementwise, Kernel, zeros_like
+from .table import COPY, EXTREME, SELECT, SUM, Elementwise, Kernel, Rule, is_tracked, zeros_like
 
 POSITIVE = (0.2, 3.0)
 INSIDE_UNIT = (-0.9, 0.9)
@@ -48,8 +48,27 @@ def _tanh_share(xp: Any, g: Any, out: Any, x: Any) -> Any:
     return g * (4.0 * xp.sigmoid(twice) * xp.sigmoid(-twice))
 
 
-def _over_length(xp: Any, x: Any, length: Any) -> Any:
-    return xp.where(length == 0, 0.0, x / xp.where(length == 0, 1.0, length))
+def _fading(slope: Rule) -> Rule:
+    """A rule whose slope dies away. At ±∞ its own derivatives are 0, and not 0 · ∞."""
+
+    def rule(xp: Any, g: Any, *numbers: Any) -> Any:
+        if is_tracked(numbers[-1]):
+            numbers = tuple(xp.where(xp.isinf(x), xp.detach(x), x) for x in numbers)
+        return slope(xp, g, *numbers)
+
+    return rule
+
+
+def _at_tip(xp: Any, share: Any, is_tip: Any, x: Any) -> Any:
+    """`share`, with the slope NaN wherever x leaves the tip of a cone, which has no curvature."""
+    if not is_tracked(x):
+        return share
+    return share + xp.absorbing_multiply(0.0 * xp.blanked(is_tip, x), math.inf)
+
+
+def _hypot_share(xp: Any, g: Any, out: Any, x: Any, y: Any) -> Any:
+    direction = xp.where(out == 0, 0.0, x / xp.where(out == 0, 1.0, out))
+    return _at_tip(xp, g * direction, out == 0, x)
 
 
 def _over_squares(xp: Any, top: Any, x: Any, y: Any) -> Any:
@@ -120,7 +139,7 @@ floor_divide = Elementwise("floor_divide", np.floor_divide, operator.floordiv,
 sqrt = Elementwise("sqrt", np.sqrt, math.sqrt,
     lambda xp, g, out, x: g / (2.0 * out + 0.0), domain=POSITIVE)  # + 0.0 turns −0 into 0
 cbrt = Elementwise("cbrt", np.cbrt, math.cbrt,
-    lambda xp, g, out, x: g / (3.0 * out * out), libm="cbrt", domain=POSITIVE)
+    _fading(lambda xp, g, out, x: g / (3.0 * out * out)), libm="cbrt", domain=POSITIVE)
 exp = Elementwise("exp", np.exp, math.exp, lambda xp, g, out, x: g * out, libm="exp")
 exp2 = Elementwise("exp2", np.exp2, math.exp2, lambda xp, g, out, x: g * out * LN2, libm="exp2")
 expm1 = Elementwise("expm1", np.expm1, math.expm1,
@@ -148,13 +167,13 @@ arcsin = Elementwise("arcsin", np.arcsin, math.asin,
 arccos = Elementwise("arccos", np.arccos, math.acos,
     lambda xp, g, out, x: -g / xp.sqrt((1.0 - x) * (1.0 + x)), libm="acos", domain=INSIDE_UNIT)
 arctan = Elementwise("arctan", np.arctan, math.atan,
-    lambda xp, g, out, x: g / (1.0 + x * x), libm="atan", bounded=True)
+    _fading(lambda xp, g, out, x: g / (1.0 + x * x)), libm="atan", bounded=True)
 arctan2 = Elementwise("arctan2", np.arctan2, math.atan2,
     lambda xp, g, out, y, x: g * _over_squares(xp, x, x, y),
     lambda xp, g, out, y, x: -g * _over_squares(xp, y, x, y), libm="atan2", domain=POSITIVE)
 hypot = Elementwise("hypot", np.hypot, math.hypot,
-    lambda xp, g, out, x, y: g * _over_length(xp, x, out),
-    lambda xp, g, out, x, y: g * _over_length(xp, y, out), libm="hypot")
+    _hypot_share,
+    lambda xp, g, out, x, y: _hypot_share(xp, g, out, y, x), libm="hypot")
 
 sinh = Elementwise("sinh", np.sinh, math.sinh, lambda xp, g, out, x: g * xp.cosh(x), libm="sinh")
 cosh = Elementwise("cosh", np.cosh, math.cosh, lambda xp, g, out, x: g * xp.sinh(x), libm="cosh")
@@ -165,16 +184,18 @@ sigmoid = Elementwise("sigmoid", _sigmoid,
     lambda x: 0.0 if -x > LARGEST_EXPONENT else 1.0 / (1.0 + math.exp(-x)),
     lambda xp, g, out, x: g * (out * xp.sigmoid(-x)), bounded=True, never_raises=True)
 arcsinh = Elementwise("arcsinh", np.arcsinh, math.asinh,
-    lambda xp, g, out, x: g / xp.hypot(x, 1.0), libm="asinh")
+    _fading(lambda xp, g, out, x: g / xp.hypot(x, 1.0)), libm="asinh")
 arccosh = Elementwise("arccosh", np.arccosh, math.acosh,
-    lambda xp, g, out, x: g / (xp.sqrt(x - 1.0) * xp.sqrt(x + 1.0)),
+    _fading(lambda xp, g, out, x: g / (xp.sqrt(x - 1.0) * xp.sqrt(x + 1.0))),
     libm="acosh", domain=(1.2, 4.0))
 arctanh = Elementwise("arctanh", np.arctanh, math.atanh,
     lambda xp, g, out, x: g / ((1.0 - x) * (1.0 + x)), libm="atanh", domain=INSIDE_UNIT)
 erf = Elementwise("erf", _each(math.erf), math.erf,
-    lambda xp, g, out, x: g * (2 / math.sqrt(math.pi) * xp.exp(-x * x)), libm="erf", bounded=True)
+    _fading(lambda xp, g, out, x: g * (2 / math.sqrt(math.pi) * xp.exp(-x * x))),
+    libm="erf", bounded=True)
 erfc = Elementwise("erfc", _each(math.erfc), math.erfc,
-    lambda xp, g, out, x: g * (-2 / math.sqrt(math.pi) * xp.exp(-x * x)), libm="erfc", bounded=True)
+    _fading(lambda xp, g, out, x: g * (-2 / math.sqrt(math.pi) * xp.exp(-x * x))),
+    libm="erfc", bounded=True)
 
 relu = Elementwise("relu", lambda x: np.maximum(x, 0), lambda x: 0.0 if x <= 0 else x,
     lambda xp, g, out, x: xp.where(out <= 0, 0.0, g), kind=EXTREME, never_raises=True)
@@ -199,6 +220,9 @@ blanked = Elementwise("blanked", lambda counts, x: np.where(counts, x, 0.0),
     lambda counts, x: x if counts else 0.0,
     None, lambda xp, g, out, counts, x: xp.blanked(counts, g),
     factors=(1,), never_raises=True, public=False)
+# x itself, on its way into a length. Where that is 0, x has no second derivative.
+tip = Elementwise("tip", lambda is_tip, x: np.where(is_tip, x, x), lambda is_tip, x: x,
+    None, lambda xp, g, out, is_tip, x: _at_tip(xp, g, is_tip, x), never_raises=True, public=False)
 
 # The same numbers in a new node, in another dtype, or as a Python number.
 copy = Elementwise("copy", np.array, lambda x: x,

@@ -44,6 +44,11 @@ def shape_of(x: Any) -> tuple[int, ...]:
     return getattr(x, "shape", ())
 
 
+def is_tracked(x: Any) -> bool:
+    """Whether a rule's argument is a node, as it is when the rule will itself be differentiated."""
+    return getattr(x, "requires_grad", False) is True
+
+
 def zeros_like(x: Any) -> Any:
     """Plain zeros in the shape of a number, an array or a node."""
     return np.zeros(x.shape, x.dtype) if shape_of(x) else 0.0

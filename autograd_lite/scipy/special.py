@@ -53,6 +53,7 @@ psi = digamma
 
 
 @implements()
+@np.errstate(all="ignore")
 def logsumexp(
     a: Any, axis: Axis = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
@@ -68,7 +69,10 @@ def logsumexp(
     terms = xp.absorbing_multiply(b, where(is_lost, math.inf, xp.exp(shifted)))
     total = reductions.sum(terms, axis, keepdims=keepdims)
     size = xp.abs(total) if return_sign else total
-    result = xp.add(where(total == 0, -math.inf, xp.log(size)), reshape(peak, np.shape(total)))
+    leading = where(data_of(shifted) == 0, data_of(terms), 0.0)
+    excess = statistics.less_one(terms, leading, axes_of(a, axis), keepdims)
+    logarithm = where(xp.abs(excess) < 0.5, xp.log1p(excess), xp.log(size))
+    result = xp.add(where(total == 0, -math.inf, logarithm), reshape(peak, np.shape(total)))
     return (result, xp.sign(data_of(total))) if return_sign else result
 
 

@@ -71,6 +71,8 @@ sp.linalg.cho_solve(sp.linalg.cho_factor(S), v); sp.linalg.solve(S, B, assume_a=
 np.lib.stride_tricks.sliding_window_view(T, (2, 3), (2, 1))
 np.lib.stride_tricks.sliding_window_view(A, (2, 2)); np.lib.stride_tricks.sliding_window_view(v, 4)
 np.lib.stride_tricks.sliding_window_view(A, (2, 1, 2), (1, 0, -1))
+np.linalg.norm(A * np.array([[1], [0], [1]], A.dtype), axis=1); np.block(A)
+np.linalg.eigh(S * v, "U").eigenvectors[:, 1:]
 nn.cross_entropy(A, [1, -100, 0], reduction="none")
 """
 CALLS = [call.strip() for call in re.split("[;\n]", CALLS.strip())]

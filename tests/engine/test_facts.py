@@ -123,7 +123,7 @@ def test_a_row_on_matrices_treats_each_of_a_stack_alone(op):
         out = op.compute(args, params)
         return out if isinstance(out, tuple) else (out,)
 
-    args, params = uses(op)[0]
+    args, params = uses(op if op.rules else TABLE["det"])[0]
     doubled = [2 * x for x in args]
     together = results(list(map(np.stack, zip(args, doubled, strict=True))), params)
     for both, *each in zip(together, results(args, params), results(doubled, params), strict=True):

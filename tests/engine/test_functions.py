@@ -1,5 +1,8 @@
 """Plain NumPy code, differentiated as it stands."""
 
+import contextlib
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -91,3 +94,23 @@ def test_an_unsupported_function_names_itself_and_the_line():
 def test_bad_input_names_the_cause(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+ALIASES = """
+np.block([A]); np.linalg.matrix_power(S, 1); np.roll(A, (), ()); np.roll(A, 0); np.diff(A, 0)
+A.astype(float, copy=False); np.astype(A, float); A.conj(); np.conj(A); np.tile(A, 1); np.pad(A, 0)
+np.clip(A, None, None); np.concatenate([A]); np.sum(A, ()); np.cumprod(A[:1], 0); np.meshgrid(v)[0]
+"""
+
+
+@pytest.mark.parametrize("text", [*CALLS, *map(str.strip, re.split("[;\n]", ALIASES.strip()))])
+def test_adding_to_a_result_changes_the_arguments_exactly_where_it_does_in_numpy(text):
+    def after(f, args):
+        result = f(*args)
+        with contextlib.suppress(ValueError):  # it is read-only
+            result += 1
+        return np.concatenate([np.ravel(np.asarray(x)) for x in args])
+
+    f, arrays = arguments_for(text)
+    found = after(f, list(map(ag.Tensor, arrays)))
+    assert_array_equal(found, after(*arguments_for(text, oracle=True)))
