@@ -145,7 +145,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
     counts = data_of(s) > cutoff * data_of(s)[:1]
     rank = reductions.sum(counts, dtype=np.intc)[()]
 
-    # A product with the pseudo-inverse has every derivative, but one factor at a time has the digits.
+    # The pseudo-inverse gives the derivatives, and one factor at a time gives the digits.
     rough = xp.matmul(pinv(a, cutoff), columns)
     turned = xp.divide(xp.matmul(data_of(u).mT, data_of(columns)), data_of(s)[:, None])
     exact = xp.matmul(data_of(vh).mT, xp.where(counts[:, None], turned, 0.0))

@@ -19,15 +19,15 @@ _ARRAYS = (Operand, np.ndarray, list, tuple, range)
 
 def index(a: Any, key: Any) -> Any:
     """`a[key]`, as a result of its own and no view."""
-    template, arrays = _parsed(key)
+    template, arrays = parsed(key)
     return xp.index(as_operand(a), *arrays, key=template)
 
 
-NUMPY_FUNCTIONS[np.ndarray.__getitem__] = lambda a, key: a._read(*_parsed(key))
-NUMPY_FUNCTIONS[np.ndarray.__setitem__] = lambda a, key, x: a._write(*_parsed(key), as_operand(x))
+NUMPY_FUNCTIONS[np.ndarray.__getitem__] = lambda a, key: a._read(*parsed(key))
+NUMPY_FUNCTIONS[np.ndarray.__setitem__] = lambda a, key, x: a._write(*parsed(key), as_operand(x))
 
 
-def _parsed(key: Any) -> tuple[tuple[Any, ...], list[Any]]:
+def parsed(key: Any) -> tuple[tuple[Any, ...], list[Any]]:
     """Index arrays become arguments of the operation, and the rest is its constant key."""
     template: list[Any] = []
     arrays: list[Any] = []
@@ -85,15 +85,19 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
     """From each line along `axis`, the elements that the matching line of `indices` names."""
     arr, axis = one_axis(arr, axis)
+    return index(arr, key_along(arr, indices, axis))
+
+
+def key_along(arr: Any, indices: Any, axis: int) -> tuple[Any, ...]:
     indices = _index_array(indices)
     if ndim_of(indices) != arr.ndim or dtype_of(indices).kind == "b":
         raise ValueError(
-            f"take_along_axis needs integer indices with as many axes as shape {arr.shape}, but "
+            f"Indices along an axis must be integers with as many axes as shape {arr.shape}, but "
             f"got {dtype_of(indices)} of shape {shape_of(indices)}. Add an axis: indices[:, None]."
         )
     key = list(np.indices(arr.shape, sparse=True))
     key[axis] = indices
-    return index(arr, tuple(key))
+    return tuple(key)
 
 
 @implements(np.bincount)

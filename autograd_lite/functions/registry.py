@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..engine import boxes
-from ..engine.operands import NUMPY_FUNCTIONS, Operand
+from ..engine.operands import NUMPY_FUNCTIONS, ArrayOperand, Operand
 from ..engine.views import viewing
 from .spellings import respelled
 
@@ -38,6 +38,10 @@ def implements(
             try:
                 return call(args, options)
             except TypeError:
+                if isinstance(out := options.get("out"), ArrayOperand):
+                    del options["out"]
+                    out[...] = entry(*args, **options)
+                    return out
                 if (again := respelled(function, numpy_functions, args, options)) is None:
                     raise
             return call(*again)

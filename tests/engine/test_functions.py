@@ -114,3 +114,30 @@ def test_adding_to_a_result_changes_the_arguments_exactly_where_it_does_in_numpy
     f, arrays = arguments_for(text)
     found = after(f, list(map(ag.Tensor, arrays)))
     assert_array_equal(found, after(*arguments_for(text, oracle=True)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "np.add.at(t, ([0, 0, 2], slice(1, 3)), v[:2])",
+        "np.subtract.at(t.T, [1, 1], v[0])",
+        "np.add.at(t, (1, 2), 3)",
+        "t[1].fill(v[0])",
+        "np.copyto(t, v, where=np.eye(3, 4) > 0)",
+        "np.putmask(t, np.tri(3, 4), v[:3])",
+        "np.put_along_axis(t, np.array([[0], [3], [1]]), v[:3, None], 1)",
+        "np.fill_diagonal(t, v[:2])",
+        "np.dot(t, v, out=t[:, 0])",
+        "np.sum(t * v, axis=0, out=t[1])",
+        "t.__iadd__(np.pad(v[None, :2], ((1,), (1,)), constant_values=(0, 0)))",
+    ],
+)
+def test_a_function_that_writes_gives_numpys_array_and_keeps_the_gradients(text):
+    def written(a, v):
+        t = a * a
+        eval(text, {"np": np, "t": t, "v": v})
+        return t
+
+    arrays = arguments_for("A * v")[1][::-1]
+    assert_allclose(written(*map(ag.Tensor, arrays)).data, written(*arrays))
+    assert ag.gradcheck(written, *arrays)
