@@ -38,9 +38,11 @@ def subtract_at(a: Any, indices: Any, b: Any, /) -> None:
     add_at(a, indices, -cast(b, dtype_of(a)))
 
 
-@implements(method=True)
 def fill(a: Any, value: Any) -> None:
     _target(a)[...] = reshape(value, ())
+
+
+ArrayOperand.fill = fill  # type: ignore[attr-defined]
 
 
 @implements(np.copyto)

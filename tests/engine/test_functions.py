@@ -127,7 +127,7 @@ def test_adding_to_a_result_changes_the_arguments_exactly_where_it_does_in_numpy
         "np.putmask(t, np.tri(3, 4), v[:3])",
         "np.put_along_axis(t, np.array([[0], [3], [1]]), v[:3, None], 1)",
         "np.fill_diagonal(t, v[:2])",
-        "np.dot(t, v, out=t[:, 0])",
+        "np.dot(v[:3], t, out=t[0])",
         "np.sum(t * v, axis=0, out=t[1])",
         "t.__iadd__(np.pad(v[None, :2], ((1,), (1,)), constant_values=(0, 0)))",
     ],
