@@ -320,6 +320,11 @@ def _walk_containers(tree: Any, name: str = "") -> Iterator[tuple[Path, Any]]:
     return walk(tree, _is_no_container, name, skip=lambda at, _: _is_setting(at.holder, at.how))
 
 
+def leaf_names(tree: Any, name: str) -> list[str]:
+    """How Python would spell each of `leaves(tree)`, if the tree were called `name`."""
+    return [str(path) for path, _ in named_leaves(tree, name)]
+
+
 def named_leaves(tree: Any, name: str = "") -> list[tuple[Path, Any]]:
     """Each of `leaves(tree)` with its path, if the tree were called `name`."""
     found = _walk_containers(tree, name)

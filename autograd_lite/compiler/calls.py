@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from .. import objects
 from ..core.graph import blank
-from ..engine import Tensor, Value, rebinding
+from ..engine import Tensor, Value
 from ..engine.markers import COMPILED, is_tracked_leaf
 from ..engine.memory import alias_of
 from ..engine.modes import switched
@@ -31,9 +32,10 @@ def note_change(leaf: Tensor) -> None:
         leaf._alias.memory.changed()
 
 
-def note_rebinding(tensor: Tensor, place: tuple[str, int], cells: Any) -> None:
-    if (alias := alias_of(tensor)).shadow.flags.writeable:
-        rebinding.mark(alias, place, cells)
+def filled(blank: Any, items: list[Any]) -> Any:
+    """A container like `blank` that holds `items`."""
+    new = dict(zip(objects.branches(blank), items, strict=True))
+    return objects.like(blank, objects.parts(blank) | new)
 
 
 def assign(tensor: Tensor, result: Tensor) -> None:

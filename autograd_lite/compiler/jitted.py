@@ -41,6 +41,11 @@ def jit(f: Callable[..., Any], *, backend: str = "auto") -> Jitted:
     return Jitted(f, choose_backend(backend))
 
 
+def compiled_or_refused(f: Callable[..., Any]) -> Jitted:
+    """`jit(f)`, but a call that would run eagerly raises `JitError`, and changes nothing."""
+    return jit(f, backend=choose_backend("auto"))
+
+
 class Compiled(NamedTuple):
     call: Callable[..., Any]
     runner: Any

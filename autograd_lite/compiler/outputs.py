@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import trees
+from .. import objects
 from ..core.graph import births, topological_order
 from ..engine import Tensor, Value
 from ..engine.changes import changes
@@ -46,15 +46,13 @@ class Outputs:
         self._changed: list[str] = []
         self.keeps_guards = True
 
-        nodes = [node_of(x) for x in trees.leaves(result) if isinstance(x, Variable)]
+        nodes = [node_of(x) for x in objects.leaves(result) if isinstance(x, Variable)]
         loans = list(recorder.inputs.loans.values())
         assigned = [loan for loan in loans if was_assigned(loan.borrowed)]
         ends = [*nodes, *(loan.borrowed.stand_in._settled() for loan in assigned)]
         self._tracked = downstream(topological_order(*ends), awaits_gradient)
         for loan in loans:
             self._write_back(loan)
-        for loan in loans:
-            self._note_rebinding(loan)
         for place, flag in recorder.guards.flags_set():
             self._change_guarded(place, flag)
         for loan in assigned:
@@ -115,14 +113,6 @@ class Outputs:
         for field in ("operation", "tracked", "label"):
             if getattr(own, field) is not before[field]:
                 self._change_guarded(f"{place}.{field}", getattr(own, field))
-
-    def _note_rebinding(self, loan: Loan) -> None:
-        """A `+=` on a tensor from outside makes its next use warn, as it does eagerly."""
-        alias = getattr(loan.borrowed.stand_in, "_alias", None)
-        if alias is not None and alias.memory.rebound_at is not None and alias.shadow.any():
-            given = map(self.source.constant, (alias.memory.rebound_at, alias.shadow))
-            note = self.source.constant(calls.note_rebinding)
-            self._effects.append(f"{note}({loan.fetch}, {', '.join(given)})")
 
     def _assign(self, loan: Loan, loans: list[Loan]) -> None:
         """Repeat the item assignments to a tensor from outside."""
@@ -187,8 +177,8 @@ class Outputs:
             items = [self._expression(item) for item in (x.values() if isinstance(x, dict) else x)]
             if type(x) in (list, tuple):
                 return _tuple(items) if type(x) is tuple else f"[{', '.join(items)}]"
-            blank = constant(trees.container_like(x, [None] * len(x)))
-            return f"{constant(trees.container_like)}({blank}, [{', '.join(items)}])"
+            blank = constant(objects.like(x, objects.parts(x) | dict.fromkeys(objects.branches(x))))
+            return f"{constant(calls.filled)}({blank}, [{', '.join(items)}])"
         if isinstance(x, str) and MARK in x:
             raise refusal(
                 "jit cannot return text made from a value that changes from call to call. Return "

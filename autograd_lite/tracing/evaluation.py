@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import trees
+from .. import objects
 from ..engine.modes import switched
 from ..engine.operands import apply, as_operand
 from ..engine.plain import uniform
@@ -31,7 +31,7 @@ def trace(
     """
     tracer = kind(name)
     try:
-        given = [as_operand(x) for x in trees.leaves(args)]
+        given = [as_operand(x) for x in objects.leaves(args)]
         with switched(tracer=tracer):
             inputs, stand_ins = [], []
             for x in given:
@@ -42,10 +42,10 @@ def trace(
                     stand_in.shared, step = True, stand_in.step
                 inputs.append(step)
                 stand_ins.append(stand_in)
-            result = f(*trees.rebuild(args, stand_ins))
+            result = f(*objects.rebuild(args, stand_ins))
             outputs = [
                 tracer.step_of(node_of(y).value if isinstance(y, Variable) else y)
-                for y in map(as_operand, trees.leaves(result))
+                for y in map(as_operand, objects.leaves(result))
             ]
         if tracer.refusals:
             raise JitError(tracer.refusals[0])
@@ -58,7 +58,7 @@ def trace(
         captured = {b.step: b.real for b in tracer.borrowed.values()} | dict(
             tracer.enclosed.values()
         )
-        structure = trees.rebuild(result, range(len(outputs)))
+        structure = objects.rebuild(result, range(len(outputs)))
         steps = needed(tracer.steps, outputs)
         return Program([*inputs, *captured], steps, outputs, [*captured.values()], structure)
     finally:
@@ -100,4 +100,4 @@ def evaluate(program: Program, operands: Sequence[Any], interpreter: Interpreter
         for x in step.args:
             if last_reader[x] is step:
                 results.pop(x, None)
-    return trees.rebuild(program.structure, map(results.__getitem__, program.outputs))
+    return objects.rebuild(program.structure, map(results.__getitem__, program.outputs))

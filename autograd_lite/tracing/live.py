@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import trees
+from .. import objects
 from ..engine.modes import mode
 from ..engine.operands import ArrayOperand, Operand, apply, as_operand, operator_for, xp
 from ..engine.variable import Variable, untracked_data
@@ -141,17 +141,17 @@ class Live(Operand):
         try:
             return ours()
         except JitError:
-            given = trees.leaves((args, options))
+            given = objects.leaves((args, options))
             operands = [x for x in given if isinstance(x, Operand)]
             if not all(isinstance(x, Live) and x.tracer.fixes(x.step) for x in operands):
                 raise
         del refusals[earlier:]
         numbers = (x.tracer.concrete(x) if isinstance(x, Live) else x for x in given)
-        args, options = trees.rebuild((args, options), numbers)
+        args, options = objects.rebuild((args, options), numbers)
         return numpys(*args, **options)
 
     def _unknown(self, name: str, function: Any, args: Any, options: Any) -> Any:
-        given = trees.leaves((args, options))
+        given = objects.leaves((args, options))
         if node := next(([x] for x in given if isinstance(x, Variable)), None):
             return node[0]._unknown(name, function, args, options)
         # Only plain data is involved, so no gradient is at stake.

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import trees
+from .. import objects
 from ..engine.markers import SPENT, is_tracked_leaf
-from ..engine.modes import switched
+from ..engine.modes import differentiating
 from ..engine.operands import as_operand
 from ..engine.plain import as_float, is_number
 from ..engine.variable import Variable
@@ -29,11 +29,11 @@ Argnums = int | Sequence[int]
 
 def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Paths, Any, Any]:
     """Run `f(args)` on fresh variables. Gives the paths, the output and the auxiliary output."""
-    variables = [fresh_variable(x) for x in trees.leaves(args)]
+    variables = [fresh_variable(x) for x in objects.leaves(args)]
     sources = [x._settled() for x in variables]  # item assignment may move the handles on
     try:
-        with switched(grad=True, in_transform=True):
-            output = f(trees.rebuild(args, variables))
+        with differentiating(sources):
+            output = f(objects.rebuild(args, variables))
     finally:
         for node in filter(is_tracked_leaf, sources):
             node.operation = SPENT
@@ -44,7 +44,7 @@ def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Pat
         output, aux = output
     if output is None:
         raise TypeError("The function returned None. Return the value to differentiate.")
-    return Paths(sources, trees.leaves(output)), output, aux
+    return Paths(sources, objects.leaves(output)), output, aux
 
 
 def restricted_to(
@@ -73,8 +73,8 @@ def restricted_to(
 
 def _directions(tree: Any, given: Any, role: str) -> list[Any]:
     """The user's tangents or cotangents for the leaves of `tree`, checked."""
-    directions = [as_operand(x) for x in trees.matching_leaves(tree, given, role)]
-    for leaf, direction in zip(trees.leaves(tree), directions, strict=True):
+    directions = [as_operand(x) for x in objects.matching_leaves(tree, given, role)]
+    for leaf, direction in zip(objects.leaves(tree), directions, strict=True):
         if shape_of(direction) != shape_of(leaf):
             raise ValueError(
                 f"The {role} must match shape {shape_of(leaf)}, but got shape "
@@ -107,7 +107,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) 
                 "jacobian, elementwise_grad or has_aux=True."
             )
         seed = np.ones(output.shape) if shape_of(output) else 1.0
-        gradient = released(trees.rebuild(chosen, paths.pull([seed])))
+        gradient = released(objects.rebuild(chosen, paths.pull([seed])))
         value = released(output, floats=True)
         return ((value, released(aux, floats=True)) if has_aux else value), gradient
 
@@ -134,7 +134,7 @@ def elementwise_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False
         restricted, chosen = restricted_to(f, argnums, args, kwargs)
         paths, _, aux = run_on_variables(restricted, chosen, has_aux)
         found = paths.pull([np.ones(shape) for shape in paths.shapes])
-        result = released(trees.rebuild(chosen, found))
+        result = released(objects.rebuild(chosen, found))
         return (result, released(aux, floats=True)) if has_aux else result
 
     return gradient
@@ -146,7 +146,7 @@ def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
 
     def pullback(cotangent: Any) -> Any:
         found = paths.pull(_directions(output, cotangent, "cotangent"))
-        return released(trees.rebuild(args, found))
+        return released(objects.rebuild(args, found))
 
     return released(output, floats=True), pullback
 
@@ -156,7 +156,7 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any,
     args = _argument_tuple(args, "jvp")
     directions = _directions(args, _argument_tuple(tangents, "jvp"), "tangents")
     paths, output, _ = run_on_variables(lambda chosen: f(*chosen), args)
-    found = trees.rebuild(output, paths.transposed().pull(directions))
+    found = objects.rebuild(output, paths.transposed().pull(directions))
     return released(output, floats=True), released(found)
 
 
@@ -168,5 +168,5 @@ def hvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> Any:
     args = _argument_tuple(args, "hvp")
     directions = _directions(args, _argument_tuple(tangents, "hvp"), "tangents")
     paths, _, _ = run_on_variables(grad(lambda chosen: f(*chosen)), args)
-    products = released(trees.rebuild(args, paths.pull(directions)))
+    products = released(objects.rebuild(args, paths.pull(directions)))
     return products[0] if len(args) == 1 else products

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import trees
+from .. import objects
 from ..core.graph import Node
 from ..engine import Tensor, Value
 from ..engine.markers import is_tracked_leaf
 from ..engine.modes import no_grad, switched
-from ..engine.operands import as_operand
+from ..engine.operands import as_operand, xp
 from ..engine.plain import is_number
 from ..engine.variable import Variable, data_of, node_of
 from .paths import Paths
@@ -52,8 +52,10 @@ def gradcheck(f: Callable[..., Any], *args: Any, params: Iterable[Any] = ()) -> 
     `f` captures, such as a model's parameters, and are left as they were. Raises `AssertionError`
     at the first derivative that is wrong.
     """
-    given = [_as_variable(x) for x in trees.leaves(args)]
-    names = [name for i, arg in enumerate(args) for name in trees.leaf_names(arg, f"argument {i}")]
+    given = [_as_variable(x) for x in objects.leaves(args)]
+    names = [
+        name for i, arg in enumerate(args) for name in objects.leaf_names(arg, f"argument {i}")
+    ]
     variables = {
         node_of(x): name for x, name in zip(given, names, strict=True) if isinstance(x, Variable)
     }
@@ -66,7 +68,8 @@ def gradcheck(f: Callable[..., Any], *args: Any, params: Iterable[Any] = ()) -> 
 
     def outputs(*, tracked: bool) -> list[Any]:
         with switched(grad=tracked, in_transform=True):
-            found = [as_operand(y) for y in trees.leaves(f(*trees.rebuild(args, given)))]
+            own = (xp.copy(x) if isinstance(x, Variable) else x for x in given)  # for `x += 1`
+            found = [as_operand(y) for y in objects.leaves(f(*objects.rebuild(args, own)))]
         if not found:
             raise TypeError("The function returned nothing. Return the value to differentiate.")
         return found

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import trees
+from .. import objects
 from ..core.graph import Node
 from ..engine import Value
 from ..engine.general_pass import like
@@ -30,8 +30,8 @@ def jacobian(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Fun
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         restricted, chosen = restricted_to(f, argnums, args, kwargs)
         paths, output, aux = run_on_variables(restricted, chosen, has_aux)
-        blocks = [trees.rebuild(chosen, row) for row in _blocks(paths)]
-        result = released(trees.rebuild(output, blocks))
+        blocks = [objects.rebuild(chosen, row) for row in _blocks(paths)]
+        result = released(objects.rebuild(output, blocks))
         return (result, released(aux, floats=True)) if has_aux else result
 
     return derivatives

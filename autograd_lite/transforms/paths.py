@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import trees
+from .. import objects
 from ..core.graph import Node, topological_order
 from ..engine import Tensor, Value
 from ..engine.markers import SPENT, awaits_gradient, downstream
@@ -57,7 +57,7 @@ def _outside(results: Sequence[Any]) -> set[Node]:
 
 def released(tree: Any, *, floats: bool = False) -> Any:
     """`tree` with plain data for each node that needs no graph, and 0-d arrays as `floats`."""
-    results = trees.leaves(tree)
+    results = objects.leaves(tree)
     keep = _outside(results)
 
     def release(x: Any) -> Any:
@@ -66,7 +66,7 @@ def released(tree: Any, *, floats: bool = False) -> Any:
         data = node_of(x).value if mode().grad else data_of(x)
         return as_float(data) if floats and not shape_of(data) else xp.copy(data)
 
-    return trees.rebuild(tree, map(release, results))
+    return objects.rebuild(tree, map(release, results))
 
 
 class Paths:

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
 import nn
-from autograd_lite import trees
+from autograd_lite import objects
 
 RNG = np.random.default_rng(0)
 XS = RNG.normal(size=(6, 3))
@@ -20,12 +20,12 @@ P = RNG.uniform(0.2, 0.8, size=3)
 
 
 def python_loop(f, init, xs=None, length=None, reverse=False):
-    length = len(trees.leaves(xs)[0]) if length is None else length
+    length = len(objects.leaves(xs)[0]) if length is None else length
     state, ys = init, [None] * length
     for t in reversed(range(length)) if reverse else range(length):
-        state, ys[t] = f(state, trees.rebuild(xs, [x[t] for x in trees.leaves(xs)]))
-    columns = zip(*map(trees.leaves, ys), strict=True)
-    return state, trees.rebuild(ys[0], [ag.stack(list(column)) for column in columns])
+        state, ys[t] = f(state, objects.rebuild(xs, [x[t] for x in objects.leaves(xs)]))
+    columns = zip(*map(objects.leaves, ys), strict=True)
+    return state, objects.rebuild(ys[0], [ag.stack(list(column)) for column in columns])
 
 
 def garch(scan, p, xs):
@@ -139,7 +139,7 @@ every_backend = pytest.mark.parametrize("backend", ["numpy", "auto"])
 
 
 def assert_same(found, expected, rtol=1e-9):
-    for a, b in zip(trees.leaves(found), trees.leaves(expected), strict=True):
+    for a, b in zip(objects.leaves(found), objects.leaves(expected), strict=True):
         assert np.isfinite(b).all()
         assert_allclose(a, b, rtol=rtol, atol=1e-12)
 

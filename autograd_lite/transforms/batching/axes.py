@@ -1,4 +1,4 @@
-"""`in_axes` and `out_axes`: from trees of axes to one axis for each array, with the checks."""
+"""`in_axes` and `out_axes`: from nests of axes to one axis for each array, with the checks."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import numbers
 from collections.abc import Sequence
 from typing import Any
 
-from ... import trees
+from ... import objects
 from ...ops.table import shape_of
 
 _CONTAINERS = (list, tuple, dict)
 
 
 def check_axes(axes: Any, role: str) -> None:
-    for axis in trees.leaves(axes):
+    for axis in objects.leaves(axes):
         if not isinstance(axis, numbers.Integral) or isinstance(axis, bool):
             raise TypeError(
                 f"{role} holds {axis!r}, but an axis is an integer, or None for what is not "
@@ -24,7 +24,7 @@ def check_axes(axes: Any, role: str) -> None:
 def axes_of_leaves(tree: Any, axes: Any, role: str, name: str) -> list[int | None]:
     """An axis for each leaf of `tree`. One entry of `axes` may stand for a whole branch."""
     if not isinstance(axes, _CONTAINERS):
-        return [None if axes is None else int(axes)] * len(trees.leaves(tree))
+        return [None if axes is None else int(axes)] * len(objects.leaves(tree))
     if _outline(axes) != _outline(tree):
         raise ValueError(
             f"{role} has {axes!r} for {name}, which is {_outline(tree)}. Give it an axis for each "

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import trees
+from ... import objects
 from ...engine import Tensor, local
 from ...engine.operands import as_operand, xp
 from ...engine.variable import Variable, data_of
@@ -39,27 +39,27 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
     @functools.wraps(f, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        given = trees.leaves((args, kwargs))
+        given = objects.leaves((args, kwargs))
         stacks, size = _stacks(args, kwargs, in_axes)
         # As a stand-in, a shared array can be indexed by a mapped one.
         shared = {i: x for i, x in enumerate(given) if i not in stacks and _is_real_array(x)}
 
         def on_sample(stand_ins: list[Any]) -> Any:
             new = dict(zip([*stacks, *shared], stand_ins, strict=True))
-            own, named = trees.rebuild((args, kwargs), map(new.get, range(len(given)), given))
+            own, named = objects.rebuild((args, kwargs), map(new.get, range(len(given)), given))
             return f(*own, **named)
 
         program, are_nodes = trace_sample(on_sample, [*stacks.values()], [*shared.values()])
         result = run_batched(program, [*map(Batch, stacks.values()), *shared.values()], size)
         outputs = map(
             functools.partial(_output, size),
-            trees.leaves(result),
+            objects.leaves(result),
             program.outputs,
             axes_of_leaves(program.structure, out_axes, "out_axes", "result"),
-            trees.leaf_names(program.structure, "result"),
+            objects.leaf_names(program.structure, "result"),
         )
         others = [*given, *stacks.values(), *program.captured]
-        return trees.rebuild(program.structure, _apart(map(_like, outputs, are_nodes), others))
+        return objects.rebuild(program.structure, _apart(map(_like, outputs, are_nodes), others))
 
     return mapped
 
@@ -75,10 +75,10 @@ def _stacks(args: Any, kwargs: dict[str, Any], in_axes: Any) -> tuple[dict[int, 
             f"in_axes={in_axes!r} has {len(in_axes)} entries, but vmap got {len(args)} positional "
             "arguments. Give one entry for each, with None for what all samples share."
         )
-    axes = axes_of_leaves(args, in_axes, "in_axes", "args") + [0] * len(trees.leaves(kwargs))
-    names = trees.leaf_names(args, "args") + trees.leaf_names(kwargs, "kwargs")
+    axes = axes_of_leaves(args, in_axes, "in_axes", "args") + [0] * len(objects.leaves(kwargs))
+    names = objects.leaf_names(args, "args") + objects.leaf_names(kwargs, "kwargs")
     stacks = {}
-    for i, (x, axis) in enumerate(zip(trees.leaves((args, kwargs)), axes, strict=True)):
+    for i, (x, axis) in enumerate(zip(objects.leaves((args, kwargs)), axes, strict=True)):
         if axis is not None:
             x = as_operand(x) if hasattr(x, "__array__") or isinstance(x, range) else x
             stacks[i] = moved(x, checked_in_axis(x, axis, names[i]), 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import trees
+from ... import objects
 from ...engine import Tensor, is_concrete
 from ...engine.modes import mode, switched, unsupported
 from ...engine.operands import xp
@@ -75,7 +75,7 @@ def trace_sample(
                 "vmap cannot change a mapped argument, be it its items or, by backward(), its "
                 ".grad. Assign to x.copy() and return that, or use ag.grad."
             )
-        are_nodes.extend(isinstance(y, Variable) for y in trees.leaves(result))
+        are_nodes.extend(isinstance(y, Variable) for y in objects.leaves(result))
         return result
 
     def tracer(name: str) -> Tracer:

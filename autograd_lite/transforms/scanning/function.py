@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ... import trees
+from ... import objects
 from ...engine import Value
 from ...engine.operands import as_operand, xp
 from ...engine.plain import FLOAT32, FLOAT64
@@ -47,7 +47,7 @@ def scan(
             for x, old in zip(state, first.values(), strict=True)
         ]
         with refusing_draws(f):
-            result = f(trees.rebuild(init, given), trees.rebuild(xs, map(_unwrapped, rows)))
+            result = f(objects.rebuild(init, given), objects.rebuild(xs, map(_unwrapped, rows)))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError(
                 "scan's function must return a pair (state, y). Write `return state, None` if it "
@@ -65,7 +65,7 @@ def scan(
                 first[name] = _retyped(first[name], dtype)
         else:
             last = map(_like_first, results, first.values())
-            return trees.rebuild(init, last), trees.rebuild(output, results[len(state) :])
+            return objects.rebuild(init, last), objects.rebuild(output, results[len(state) :])
 
 
 class _Retyped(Exception):
@@ -78,7 +78,7 @@ def _retyped(number: Any, dtype: np.dtype[Any]) -> Any:
 
 def _operands(tree: Any, name: str) -> dict[str, Any]:
     found = {}
-    for place, leaf in zip(trees.leaf_names(tree, name), trees.leaves(tree), strict=True):
+    for place, leaf in zip(objects.leaf_names(tree, name), objects.leaves(tree), strict=True):
         try:
             found[place] = as_operand(leaf)
         except TypeError as error:
