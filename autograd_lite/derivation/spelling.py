@@ -62,6 +62,7 @@ SPELLINGS: dict[Any, Spelling] = {
     **{name: function(f"np.linalg.{name}") for name in _IN_LINALG.split()},
     **dict.fromkeys(_IN_THE_SCOPE.split(), by_helper),
     **dict.fromkeys(("copy", "detach"), lambda w, term: w(term.args[0])),
+    "tip": lambda w, term: w(term.args[1]),
     NUMBER: arithmetic.number,
     PI: forms("np.pi", "π", r"\pi "),
     "add": arithmetic.add,

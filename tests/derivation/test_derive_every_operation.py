@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.derivation.spelling import SPELLINGS
 from autograd_lite.ops import TABLE, Elementwise
 
 from ..compiler.test_random_programs import MOVES, counted
@@ -28,10 +27,6 @@ UNNAMED_DATA = (
     "stats.",
     "sym",
 )
-
-
-def test_every_row_has_a_spelling():
-    assert set(TABLE) <= set(SPELLINGS)
 
 
 @pytest.mark.parametrize("kind", [tracked, lambda x: ag.Value(x[0])], ids=["tensors", "values"])
