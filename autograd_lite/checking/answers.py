@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +12,13 @@ import numpy as np
 
 from ..core.value import Value
 from ..derivation.steps import identifier
-from ..engine.operands import as_operand
 from ..engine.variable import Variable
 from .graph import Graph
 from .replay import Array, Gradients
 
-SPELLINGS = (("d", ""), ("d_", ""), ("grad_", ""), ("", "_grad"))
+SPELLINGS = (("d", ""), ("d_", ""), ("grad_", ""), ("nabla_", ""), ("", "_grad"))
+LOSSES = ("L", "E", "J", "C", "l", "loss", "Loss", "cost")  # as in dLdW and dE_dW
+_LIKE_AN_ANSWER = re.compile(r"(?!data|dtype)(d|g[A-Z_]|[δ∂∇]|nabla).+|.*grad.*")
 _ROWS = (list, tuple, np.ndarray)
 
 
@@ -45,11 +47,13 @@ class Answer:
 
 
 class Reader:
-    """`notes` says what looked like an answer and was not taken as one."""
+    """`variables` has the entries of `names` that were taken for answers."""
 
     def __init__(self, graph: Graph, names: Mapping[str, Any] | None) -> None:
         self._graph, self._names = graph, names or {}
-        self.notes: list[str] = []
+        self._notes: list[str] = []
+        self._unmatched: list[str] = []
+        self.variables: list[str] = []
         self._by_name: dict[str, Any] = {}
         for node in graph.naming.nodes:
             if node.label is not None:
@@ -58,6 +62,15 @@ class Reader:
             self._by_name |= dict.fromkeys(own, node)
         # `derive` spells the gradient of hs[0] as dhs_0.
         self._spelled = {identifier(name): name for name in self._by_name}
+        root = graph.originals[graph.root]
+        losses = [x for x in (*LOSSES, *self._by_name) if self._by_name.get(x, root) is root]
+        self._spellings = [*SPELLINGS, *((f"d{x}{d}", "") for x in losses for d in ("d", "_d"))]
+
+    def remarks(self, is_ok: bool) -> list[str]:
+        """What was passed over. A δ is a mere step, which matters only if all else `is_ok`."""
+        keys = [x for x in self._unmatched if is_ok or not x.startswith(("delta", "δ"))]
+        unmatched = f"Not judged, since no node has a name to match: {', '.join(keys)}."
+        return [*self._notes, *[unmatched] * bool(keys)]
 
     def from_grads(self, grads: Any) -> list[Answer]:
         if not isinstance(grads, Mapping):
@@ -80,23 +93,60 @@ class Reader:
         return self._once_each(answers)
 
     def from_names(self) -> list[Answer]:
-        answers, blank = [], []
+        answers, blank, others = [], [], {}
         for key, given in list(self._names.items()):
-            name = next((x for x in self._meant_by(key) if self._lookup(x) is not None), None)
-            if name is None or self._is_stray(key, given, thing := self._lookup(name)):
-                continue
+            meant = [x for x in self._meant_by(key) if self._lookup(x) is not None]
+            name = next((x for x in meant if self._has_gradient(self._lookup(x))), None)
             is_blank = given is None or given is ...
-            found = list(self._paired(name, key, thing, None if is_blank else given))
-            if found and is_blank:
+            if self._is_something_else(key, given, self._lookup(name) if name else None):
+                continue
+            if name is not None and is_blank:
                 blank.append(key)
-            elif found:
-                answers += found
-            elif (isinstance(thing, Variable) or name in self._by_name) and not is_blank:
-                self.notes.append(f"{key} is not judged, since {name} has no gradient here.")
+            elif name is not None:
+                answers += self._paired(name, key, self._lookup(name), given)
+                self.variables.append(key)
+            elif name := next(filter(self._is_node, meant), None):
+                if not is_blank:
+                    self._notes.append(f"{key} is not judged, since {name} has no gradient here.")
+            else:
+                others[key] = given
         answers = [x for x in answers if not self._is_left_by_a_loop(x, answers)]
         if blank:
-            self.notes.append(f"Left blank: {', '.join(blank)}.")
+            self._notes.append(f"Left blank: {', '.join(blank)}.")
+        self._unmatched += self._like_answers(others, answers)
         return self._once_each(answers)
+
+    def _is_something_else(self, key: Any, given: Any, thing: Any) -> bool:
+        """Whether it is known to be no answer: it is in the forward pass, as `dt` may be."""
+        if callable(given) or (key == "df" and hasattr(given, "columns")):
+            return True
+        if isinstance(given, numbers.Real):
+            is_used = any(x.value is given for x in self._graph.naming.nodes if not x.tracked)
+            is_array = thing is None or np.ndim(getattr(thing, "data", 0)) > 0
+            return is_used or is_array if key == "dt" else is_used and is_array
+        return key in self._by_name and self._by_name[key] is not thing
+
+    def _like_answers(self, others: dict[Any, Any], answers: list[Answer]) -> Iterator[str]:
+        """Those spelled like a gradient, with nearly a node's name or with its size."""
+        judged = {x.given.tobytes() for x in answers if x.given is not None}
+        answered = {node for x in answers for node in x.nodes} | {self._graph.root}
+        sizes = {x.value.size for x in self._graph.order if x.value.size > 1}
+        sizes |= {x.value.size for x in self._graph.names if x.tracked and x not in answered}
+        alike = {name.casefold() for name in self._by_name}
+        for key, given in others.items():
+            if not isinstance(key, str) or not _LIKE_AN_ANSWER.fullmatch(key):
+                continue
+            is_near = any(stem.casefold() in alike for stem in self._stems(key))
+            items = given.values() if isinstance(given, dict) else [given]
+            for item in (*items, *(given[:1] if isinstance(given, list | tuple) else ())):
+                try:
+                    array = _numbers(item)
+                except (TypeError, ValueError):
+                    continue
+                is_sized = array.size in sizes and array.dtype.kind == "f"
+                if (is_near or is_sized) and array.astype(float).tobytes() not in judged:
+                    yield key
+                    break
 
     def _is_left_by_a_loop(self, answer: Answer, answers: list[Answer]) -> bool:
         """After a forward and a backward loop, `h` is the last state and `dh` is the first's.
@@ -118,16 +168,30 @@ class Reader:
         later = [x for other in answers for x in other.nodes if not x.parents]
         if not later or node not in graph.region(later, ()).receivers:
             return False
-        self.notes.append(f"{answer.title} is not judged: it seems to be left over from a loop.")
+        self._notes.append(f"{answer.title} is not judged: it seems to be left over from a loop.")
         return True
 
+    def _stems(self, key: Any) -> list[str]:
+        """The names of which `key` may spell the gradient."""
+        return [
+            key.removeprefix(before).removesuffix(after)
+            for before, after in self._spellings
+            if isinstance(key, str) and key.startswith(before) and key.endswith(after)
+        ]
+
     def _meant_by(self, key: Any) -> list[str]:
-        stems = _stems(key)
+        stems = self._stems(key)
         return stems + [self._spelled[stem] for stem in stems if stem in self._spelled]
 
     def _lookup(self, name: str) -> Any:
         """What `name` stands for: an entry of `names`, or a node with that path or label."""
         return self._names[name] if name in self._names else self._by_name.get(name)
+
+    def _is_node(self, name: str) -> bool:
+        return name in self._by_name or isinstance(self._lookup(name), Variable)
+
+    def _has_gradient(self, thing: Any) -> bool:
+        return any(self._paired("any", "any", thing, None))
 
     def _resolved(self, key: Any) -> tuple[str | None, Any]:
         if not isinstance(key, str):
@@ -136,13 +200,17 @@ class Reader:
                     f"A key of grads must be a node or its name, but one is a {type(key).__name__}."
                 )
             return None, key
+        found = []
         for name in (key, *self._meant_by(key)):
-            if (thing := self._lookup(name)) is not None:
+            if self._has_gradient(thing := self._lookup(name)):
                 return name, thing
             endings = f"[{name!r}]", f".{name}"
             held = {x for own, x in self._by_name.items() if own.endswith(endings)}
             if len(held) == 1:
                 return name, held.pop()
+            found += [(name, thing)] * (thing is not None)
+        if found:
+            return found[-1]
         known = [
             self._graph.names[x] for x in reversed(self._graph.order) if x in self._graph.names
         ]
@@ -151,16 +219,6 @@ class Reader:
             f"grads has an entry for {key!r}, but no node has that name. "
             + (f"The names are {listed}." if known else "Pass names=locals(), or key it by node.")
         )
-
-    def _is_stray(self, key: str, given: Any, thing: Any) -> bool:
-        """Whether a variable is only spelled like a gradient, as the time step `dt` is."""
-        if isinstance(given, Variable | np.ndarray):
-            return key in self._by_name and self._by_name[key] is not thing
-        if isinstance(given, numbers.Real):
-            is_used = any(x.value is given for x in self._graph.naming.nodes if not x.tracked)
-            is_array = np.ndim(getattr(thing, "data", 0)) > 0
-            return is_used or is_array if key == "dt" else is_used and is_array
-        return not (given is None or given is ... or isinstance(given, list | tuple | dict))
 
     def _paired(
         self, name: str | None, title: str | None, thing: Any, given: Any
@@ -184,18 +242,19 @@ class Reader:
     def _items(self, title: str | None, keys: Any, given: Any, thing: Any) -> dict[Any, Any]:
         """The entries of `given` by the `keys` of the list or dict that it answers."""
         if isinstance(given, Mapping):
-            stems = {stem: x for key, x in given.items() for stem in (*_stems(key), key)}
-            return {key: stems[key] for key in keys if key in stems}
-        if given is None or not any(self._paired(None, None, thing, None)):
+            meant = {x: next((y for y in (x, *self._stems(x)) if y in keys), None) for x in given}
+            self._unmatched += (f"{title}[{x!r}]" for x, key in meant.items() if key is None)
+            return {key: given[x] for x, key in meant.items() if key is not None}
+        if given is None or not self._has_gradient(thing):
             return dict.fromkeys(keys)
-        given = _plain(given) if isinstance(given, Variable) else given
+        given = given if isinstance(given, _ROWS) else _plain(given)
         if not isinstance(given, _ROWS) or not np.iterable(given) or len(given) > len(keys):
             raise ValueError(
                 f"{title or 'An answer'} must be a list with one gradient for each of {len(keys)} "
                 "nodes, in their order. Put None for those that take none."
             )
         if len(given) < len(keys):  # it may leave out plain data, such as the first state
-            wanted = [key for key in keys if any(self._paired(None, None, thing[key], None))]
+            wanted = [key for key in keys if self._has_gradient(thing[key])]
             keys = wanted if len(wanted) == len(given) else keys
         return {key: given[i] if i < len(given) else None for i, key in enumerate(keys)}
 
@@ -231,17 +290,6 @@ class Reader:
         return sorted(kept.values(), key=lambda answer: max(map(self._graph.turn, answer.nodes)))
 
 
-def _stems(key: Any) -> list[str]:
-    """The names of which `key` may spell the gradient."""
-    if not isinstance(key, str):
-        return []
-    return [
-        key.removeprefix(before).removesuffix(after)
-        for before, after in SPELLINGS
-        if key.startswith(before) and key.endswith(after)
-    ]
-
-
 def _is_row_of_objects(thing: Any) -> bool:
     if isinstance(thing, np.ndarray):
         return thing.dtype == object and thing.ndim > 0
@@ -251,14 +299,26 @@ def _is_row_of_objects(thing: Any) -> bool:
 def _plain(given: Any) -> Any:
     if isinstance(given, Variable):
         return given._settled().value
+    if hasattr(given, "detach"):  # PyTorch's tensor
+        return np.array(given.tolist(), np.float32 if given.element_size() < 8 else float)
     return list(map(_plain, given)) if _is_row_of_objects(given) else given
+
+
+def _numbers(given: Any) -> Array:
+    array = np.asarray(_plain(given))
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"It is a {type(given).__name__}.")
+    return array
 
 
 def _answer(name: str, title: str, nodes: list[Any], shape: tuple[int, ...], given: Any) -> Answer:
     if given is None or given is ...:
         return Answer(name, title, nodes, shape, None, False)
     try:
-        array = np.asarray(as_operand(_plain(given)))
+        array = _numbers(given)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"{title} is not an array of numbers. {error}") from None
+        raise type(error)(
+            f"{title} is not an array of numbers. {error} Give an array, a list or a tensor. If it "
+            "is not meant as an answer, rename it, or say what is with grads=."
+        ) from None
     return Answer(name, title, nodes, shape, array.astype(float), array.dtype == np.float32)

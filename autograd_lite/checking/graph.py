@@ -16,11 +16,11 @@ from ..derivation.naming import Naming
 from ..engine import sweeps
 from ..engine.boxes import boxes_of, members
 from ..engine.general_pass import like
+from ..ops import Kind
+from ..ops.table import CONSTANT
 from .expressions import expression
 from .replay import Array, Edge, Gradients, Rule, Rules, Step, nothing, replay, twin
 
-PRODUCTS = ("matmul", "inner", "affine")
-REARRANGING = ("transpose", "reshape", "copy", "astype", "item")
 # The time of a replay is estimated, and not measured, so that a verdict is the same everywhere.
 SECONDS_A_NODE, SECONDS_A_NUMBER, SECONDS_A_PRODUCT = 15e-6, 4e-9, 5e-11
 
@@ -59,6 +59,8 @@ class Graph:
             for edge in edges_of(node):
                 self.uses[edge.operand].append(edge)
         self.shifts: dict[Edge, Rule] = {}
+        self.averaged: dict[Any, int] = {}
+        self._averaging: dict[Edge, Rule] = {}
         self.names = {
             self.twins.get(node, node): name for node in naming.nodes if (name := naming.name(node))
         }
@@ -70,10 +72,20 @@ class Graph:
         changes: Iterable[Rules] = (),
         earlier: Gradients | None = None,
     ) -> dict[Any, Array]:
-        return replay(order, answers, [self._masks, self.shifts, *changes], earlier)
+        return replay(
+            order, answers, [self._masks, self._averaging, self.shifts, *changes], earlier
+        )
+
+    def average(self, weights: Iterable[Any], count: int) -> None:
+        """Take the gradients of these leaves to be divided by `count`, as some courses do."""
+        self.averaged = dict.fromkeys(weights, count)
+        for weight in self.averaged:
+            self.truth[weight] = self.truth[weight] / count
+            self._averaging |= dict.fromkeys(self.uses[weight], lambda step: step.usual() / count)
 
     def hold_shifts(self, answered: Container[Any]) -> None:
         """Take as constant each maximum that only keeps exp from overflowing, as most people do."""
+        self.shifts = {}
         share = 1e-5 if self.is_float32 else 1e-12
         for node in self.computed:
             if node.operation.name == "max" and node not in answered:
@@ -118,8 +130,8 @@ class Graph:
 
     def _end_of_layer(self, node: Any) -> Any:
         while node not in self.names and len(uses := self.uses[node]) == 1:
-            steps = node.operation.name, uses[0].user.operation.name
-            if steps[0] not in REARRANGING and steps[1] not in ("add", *REARRANGING):
+            user = uses[0].user
+            if not (is_rearranging(node) or is_rearranging(user) or user.operation.name == "add"):
                 break
             node = uses[0].user
         return node
@@ -187,6 +199,11 @@ class Graph:
         return [node for node in self.order if node.parents]
 
     @cached_property
+    def seconds(self) -> float:
+        """What one replay of it all takes."""
+        return seconds_for(self.order)
+
+    @cached_property
     def number(self) -> dict[Any, int]:
         """Each computed node's place among them."""
         return {node: i for i, node in enumerate(self.computed)}
@@ -244,9 +261,22 @@ def edges_of(node: Any) -> list[Edge]:
     return [Edge(node, i) for i, parent in enumerate(node.parents) if parent.tracked]
 
 
+def is_literal(node: Any) -> bool:
+    """Whether `node` is a bare number in a formula."""
+    return node.operation is CONSTANT and np.size(node.value) == 1
+
+
+def is_product(node: Any) -> bool:
+    return node.operation.kind is Kind.PRODUCT
+
+
+def is_rearranging(node: Any) -> bool:
+    return node.operation.kind in (Kind.COPY, Kind.REARRANGE)
+
+
 def behind(node: Any) -> Any:
     """`node`, or what it is a transpose or a reshape of."""
-    while node.operation.name in REARRANGING:
+    while is_rearranging(node):
         node = node.parents[0]
     return node
 
@@ -256,14 +286,14 @@ def is_weight(node: Any) -> bool:
 
 
 def is_weighing(node: Any) -> bool:
-    name = node.operation.name
-    return name in PRODUCTS or (name == "multiply" and any(map(is_weight, node.parents)))
+    is_scaled = node.operation.name == "multiply" and any(map(is_weight, node.parents))
+    return is_product(node) or is_scaled
 
 
 def seconds_for(order: Iterable[Any]) -> float:
     total = 0.0
     for node in order:
         total += SECONDS_A_NODE * max(len(node.parents), 1) + SECONDS_A_NUMBER * node.value.size
-        if node.operation.name in PRODUCTS:
+        if is_product(node):
             total += SECONDS_A_PRODUCT * node.value.size * node.parents[0].value.shape[-1]
     return total

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .answers import Answer
+from .conventions import Convention, Conventions
 from .graph import Graph, Region
-from .leeway import Leeway
 from .mistakes import Change
 from .replay import Array, Gradients, Rules
 
@@ -34,6 +34,7 @@ class Finding:
     places: Sequence[Any] = ()
     sources: list[Finding] = field(default_factory=list)
     unit: float = 0.0  # of the last decimal
+    notes: Sequence[str] = ()  # on the conventions that it needs
 
     @property
     def may_follow(self) -> bool:
@@ -47,13 +48,14 @@ class Account(NamedTuple):
     sent: Gradients
     changes: Sequence[Rules]
     sources: list[Finding]
+    notes: Sequence[str] = ()  # on the conventions among the changes
 
 
 class History:
     """`findings` is by node. `changed` has the rules of each mistake that later steps may feel."""
 
-    def __init__(self, graph: Graph, leeway: Leeway) -> None:
-        self._graph, self._leeway = graph, leeway
+    def __init__(self, graph: Graph, conventions: Conventions) -> None:
+        self._graph, self._conventions = graph, conventions
         self.findings: dict[Any, Finding] = {}
         self.changed: dict[Finding, list[Rules]] = {}
         # The person may have gone on from each answer as it is written, or from all its digits.
@@ -89,15 +91,18 @@ class History:
             for finding, changes in self.changed.items()
             if any(edge.operand in region.receivers for rules in changes for edge in rules)
         ]
+        conventions = [
+            x for x in self._conventions.all if any(e.operand in region.receivers for e in x.rules)
+        ]
         doubts = [(), *((finding,) for finding in reaching[-MOST_DOUBTED:]), tuple(reaching)]
         for doubted in dict.fromkeys(doubts):
             changes = [
                 x for own, rules in self.changed.items() if own not in doubted for x in rules
             ]
             sources = [x for x in reaching if x not in doubted] + self.sources(region)
-            for side in ([], *([side] for side in self._leeway.sides)):
+            for rules, notes in (Convention({}), *conventions):
                 for sent in (self._exact, self._written):
-                    yield Account(sent, [*side, *changes], sources)
+                    yield Account(sent, [*[rules] * bool(rules), *changes], sources, notes)
         yield Account({node: self._graph.truth[node] for node in self.findings}, (), [])
 
     def expected(self, answer: Answer, region: Region, account: Account) -> Array:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import numbers
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,27 @@ import numpy as np
 from ..derivation.naming import Naming
 from ..derivation.roots import loss_node
 from ..engine import tracking
-from .answers import Reader
+from ..engine.variable import Variable
+from . import habits, layout
+from .answers import Answer, Reader
+from .conventions import Conventions
 from .graph import Graph
+from .history import Finding
+from .leeway import STRICT, Leeway, Rounding
 from .marking import Marker
 from .verdict import Report
 from .wording import report_on
 
+SECONDS = 5.0
+
 
 class AnswerKey:
-    """`root` is a loss, or a layer's output that is handed the gradient `seed`."""
+    """`root` is a loss, or a layer's output that is handed the gradient `seed`.
 
+    With `mean_in_weights`, the gradients of the layer's weights are means over the samples.
+    """
+
+    @np.errstate(all="ignore")
     def __init__(
         self,
         root: Any,
@@ -30,22 +42,79 @@ class AnswerKey:
         decimals: int | None = None,
         mean_in_weights: bool = False,
     ) -> None:
+        _check_precision(rtol, decimals)
+        out = root
         if seed is not None:
-            names = {"out": root, **(names or {})}
+            names = {**(names or {})}
+            names.setdefault("out", out)
             with tracking():
-                root = (root * seed).sum()
+                root = (out * seed).sum()
         node = loss_node(root, "check")
         self._names, self._precision = names, (rtol, decimals)
-        with np.errstate(all="ignore"):
-            self._graph = Graph(node, Naming(node, names))
+        self.graph = graph = Graph(node, Naming(node, names))
+        if mean_in_weights and seed is not None:
+            arrays = (x for x in (names or {}).values() if isinstance(x, Variable | np.ndarray))
+            first = x._settled() if isinstance(x := next(arrays), Variable) else None
+            twins = graph.twins
+            graph.average(*habits.shared_weights(graph, twins[out._settled()], twins.get(first)))
+        eps = float(np.finfo(np.float32 if graph.is_float32 else float).eps)
+        reach = max(0.0 if decimals is None else 10.0**-decimals / 2, 100 * eps)
+        self._conventions, self._rounding = Conventions(graph, reach), Rounding(graph)
+
+    def mark(self, grads: Mapping[Any, Any] | None, seconds: float = SECONDS) -> Report:
+        """The marks, and the cause of each mistake. Without `grads`, the answers are in `names`.
+
+        The search for causes stops after about so many `seconds`' worth of work.
+        """
+        findings, notes = self.findings(grads, seconds)
+        return report_on(findings, self.graph, notes)
 
     @np.errstate(all="ignore")
-    def mark(self, grads: Mapping[Any, Any]) -> Report:
-        """The marks, and the cause of each mistake."""
-        reader = Reader(self._graph, self._names)
-        findings = Marker(self._graph, reader.from_grads(grads), *self._precision).findings()
-        return report_on(findings, self._graph, reader.notes)
+    def findings(
+        self, grads: Mapping[Any, Any] | None, seconds: float = SECONDS
+    ) -> tuple[list[Finding], list[str]]:
+        """`mark`, before it is put into words, and its notes."""
+        reader = Reader(self.graph, self._names)
+        answers = reader.from_names() if grads is None else reader.from_grads(grads)
+        if not answers:
+            raise ValueError(
+                "check has nothing to judge. Pass grads={W: dW}, or names=locals() with each "
+                "gradient spelled dW, d_W, dLdW, grad_W or W_grad, for a tracked node W that the "
+                f"root was computed from. {' '.join(reader.remarks(is_ok=True))}".strip()
+            )
+        answers, notes = self._as_meant(answers)
+        findings = Marker(self.graph, answers, self._leeway, self._conventions, seconds).findings()
+        return findings, [*notes, *reader.remarks(all(x.mark == "right" for x in findings))]
 
+    @np.errstate(all="ignore")
     def accepts(self, grads: Mapping[Any, Any]) -> bool:
         """Whether all of these are right. It looks for no cause, and so is quick."""
-        return self.mark(grads).ok
+        try:
+            answers = Reader(self.graph, self._names).from_grads(grads)
+        except (TypeError, ValueError):
+            return False
+        return bool(answers) and all(map(self._is_right, self._as_meant(answers)[0]))
+
+    def _as_meant(self, answers: list[Answer]) -> tuple[list[Answer], list[str]]:
+        self.graph.hold_shifts({node for answer in answers for node in answer.nodes})
+        answers, of_means = habits.mean_put_back(self.graph, answers, self._is_right)
+        answers, of_slopes = habits.overwritten(self.graph, answers, self._is_right)
+        return answers, [*of_means, *of_slopes]
+
+    def _leeway(self, answers: Sequence[Answer]) -> Leeway:
+        return Leeway(self.graph, self._rounding, answers, *self._precision)
+
+    def _is_right(self, answer: Answer) -> bool:
+        given = layout.fitted(answer.given, answer.shape)
+        if given is None or not np.isfinite(given).all():
+            return False
+        leeway, truths = self._leeway([answer]), self._conventions.truths(answer, given)
+        return any(leeway.closeness(answer, given, truth) == STRICT for truth, _ in truths)
+
+
+def _check_precision(rtol: Any, decimals: Any) -> None:
+    if not isinstance(rtol, numbers.Real) or not 0 <= float(rtol) < 1:
+        raise ValueError(f"rtol must be a number from 0 to below 1, but is {rtol!r}.")
+    is_whole = isinstance(decimals, numbers.Integral) and not isinstance(decimals, bool)
+    if decimals is not None and not (is_whole and decimals >= 0):
+        raise ValueError(f"decimals must be a whole number from 0 up, but is {decimals!r}.")

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.tensor import unbroadcast
 from .answers import Answer
-from .graph import Graph, Region, seconds_for, size_of
+from .graph import Graph, Region, size_of
 from .history import Account
 from .leeway import APART, Leeway
 from .replay import Array, Rules, Step, is_joint
@@ -46,7 +46,7 @@ def shared_slip(
         size = node.value.size
         if node not in graph.names or is_joint(graph.uses[node][0].user):
             continue
-        seconds -= size * seconds_for(graph.order)
+        seconds -= size * graph.seconds
         if seconds < 0 or size * flat_start.size > MOST_NUMBERS:
             return None
         effects = np.array([_flat(arriving(off_by(node, x))) for x in np.eye(size)]) - flat_start

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from . import layout, locating
 from .answers import Answer
+from .conventions import Conventions
 from .evidence import Match
 from .graph import Graph, Region, size_of
-from .history import Finding, History
+from .history import Account, Finding, History
 from .leeway import APART, CARRIED, STRICT, WRITTEN, Leeway
 from .replay import Array
 from .search import Searcher
@@ -21,12 +22,16 @@ from .verdict import UNKNOWN
 
 class Marker:
     def __init__(
-        self, graph: Graph, answers: Sequence[Answer], rtol: float, decimals: int | None
+        self,
+        graph: Graph,
+        answers: Sequence[Answer],
+        leeway: Callable[[Sequence[Answer]], Leeway],
+        conventions: Conventions,
+        seconds: float,
     ) -> None:
-        self._graph = graph
-        graph.hold_shifts({node for answer in answers for node in answer.nodes})
+        self._graph, self._conventions = graph, conventions
         self._answers, self._reversed = layout.in_order(graph, answers)
-        self._leeway = Leeway(graph, self._answers, rtol, decimals)
+        self._leeway = leeway(self._answers)
         self._fitted: dict[Answer, Array] = {}
         self._transposed: set[Answer] = set()
         for answer in self._answers:
@@ -35,8 +40,8 @@ class Marker:
                 self._transposed.add(answer)
             if given is not None and np.isfinite(given).all():
                 self._fitted[answer] = given
-        self._searcher = Searcher(graph, self._leeway, self._fitted)
-        self._history = History(graph, self._leeway)
+        self._searcher = Searcher(graph, self._leeway, self._fitted, seconds)
+        self._history = History(graph, conventions)
         self._exact: dict[Answer, Array] = {}  # each answer with the digits that it was not given
         self._unexplained: dict[Finding, Region] = {}
 
@@ -58,12 +63,16 @@ class Marker:
         if not np.isfinite(truth).all():
             reason = "the engine's own numbers there are not finite"
             return Finding(answer, "undecided", cause=reason)
-        if given is not None and self._leeway.closeness(answer, given, truth) == STRICT:
-            return self._agreeing(answer, truth, STRICT)
+        for right, convention in (
+            self._conventions.truths(answer, given) if given is not None else ()
+        ):
+            if self._leeway.closeness(answer, self._fitted[answer], right) == STRICT:
+                return self._agreeing(answer, right, STRICT, convention.notes)
         region = self._history.region(answer)
         if given is None:
             return self._unusable(answer, region)
-        closeness, expected, sources = self._nearest(answer, region)
+        closeness, expected, account = self._nearest(answer, region)
+        sources = account.sources
         if closeness == APART or (closeness > STRICT and not sources):
             start, matches = self._searched(answer, region)
             if not (matches and matches[0].is_sure) and self._graph.shifts:
@@ -73,29 +82,30 @@ class Marker:
             if closeness == APART:
                 return self._unnamed(answer, region, start, matches)
         if not sources:
-            return self._agreeing(answer, expected, closeness)
+            return self._agreeing(answer, expected, closeness, account.notes)
         self._exact[answer] = expected
         return Finding(answer, "follows", given=given, expected=expected, sources=sources)
 
-    def _nearest(self, answer: Answer, region: Region) -> tuple[int, Array, list[Finding]]:
-        """How near any account comes, its numbers, and the mistakes that those inherit."""
+    def _nearest(self, answer: Answer, region: Region) -> tuple[int, Array, Account]:
+        """How near any account comes, its numbers, and that account."""
         given, truth = self._fitted[answer], answer.gather(self._graph.truth)
-        best: tuple[int, Array, list[Finding]]
-        best = self._leeway.closeness(answer, given, truth), truth, []
+        best = self._leeway.closeness(answer, given, truth), truth, Account({}, (), [])
         for account in self._history.accounts(region):
             expected = self._history.expected(answer, region, account)
             if (closeness := self._leeway.closeness(answer, given, expected)) < best[0]:
-                best = closeness, expected, account.sources
+                best = closeness, expected, account
             if closeness == STRICT:
                 break
         return best
 
-    def _agreeing(self, answer: Answer, expected: Array, closeness: int) -> Finding:
+    def _agreeing(
+        self, answer: Answer, expected: Array, closeness: int, notes: Sequence[str]
+    ) -> Finding:
         """The finding for numbers that are right, or that only rounding keeps from being so."""
         leeway, given = self._leeway, self._fitted[answer]
         self._exact[answer] = expected
         if closeness == STRICT and not leeway.is_too_coarse(answer, expected):
-            return Finding(answer, "right", given=given, expected=expected)
+            return Finding(answer, "right", given=given, expected=expected, notes=notes)
         if closeness == STRICT:
             reason = (
                 f"its numbers are at most {size_of(expected):.1e}, so these decimals are too "

@@ -68,7 +68,7 @@ class _Changed(Op):
     """A row of the table with another rule for one operand."""
 
     def __init__(self, op: Op, position: int, rule: Rule, sent: Gradients) -> None:
-        super().__init__(op.name, op.forward, listed=False)
+        super().__init__(op.name, op.forward, listed=False, kind=op.kind)
         self.op, self._position, self._rule, self._sent = op, position, rule, sent
 
     def pull(

@@ -13,14 +13,14 @@ import numpy as np
 from . import evidence
 from .answers import Answer
 from .evidence import Match
-from .graph import Graph, Region, edges_of, seconds_for, size_of
+from .graph import Graph, Region, edges_of, size_of
 from .history import Account
 from .leeway import APART, CARRIED, Leeway
 from .mistakes import Catalogue, Change
 from .mistakes.scales import Factors
 from .replay import Array, Edge, Gradients, nothing
 
-SECONDS_AN_ANSWER, SECONDS_IN_ALL = 4.0, 10.0  # as `seconds_for` estimates them
+SECONDS_AN_ANSWER = 4.0  # as `seconds_for` estimates them
 FIRST_LOOK = 400  # so many of an answer's numbers rule most mistakes out
 PROMISING, MOST_PROMISING = 0.9, 4  # a mistake that leaves less of the gap may be one of two
 MOST_WEIGHED = 40
@@ -29,9 +29,11 @@ MOST_WEIGHED = 40
 class Searcher:
     """What the searches of one check share. `fitted` has each answer in its node's shape."""
 
-    def __init__(self, graph: Graph, leeway: Leeway, fitted: Mapping[Answer, Array]) -> None:
+    def __init__(
+        self, graph: Graph, leeway: Leeway, fitted: Mapping[Answer, Array], seconds: float
+    ) -> None:
         self.graph, self.leeway, self.fitted = graph, leeway, fitted
-        self.seconds_left = SECONDS_IN_ALL
+        self.seconds_left = seconds
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -227,7 +229,7 @@ class _Search:
         others = [answer for answer in self._shared.fitted if answer is not self._answer]
         missed = [answer for answer in others if not self._fits(answer, self._before)]
         for match in sorted(matches, key=lambda match: (match.rank, match.steps))[:MOST_WEIGHED]:
-            self._spend(seconds_for(self._graph.order))
+            self._spend(self._graph.seconds)
             rules = [*self._account.changes, *(change.rules for change in match.changes)]
             arrived = self._graph.replay(self._graph.order, self._all_sent, rules)
             fitting = [answer for answer in others if self._fits(answer, arrived)]

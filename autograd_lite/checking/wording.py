@@ -18,7 +18,8 @@ MOST_LISTED, MOST_TOLD, MOST_LINES = 12, 6, 3
 def report_on(findings: Sequence[Finding], graph: Graph, notes: Sequence[str]) -> Report:
     teacher = _Teacher(graph, findings)
     marks = {finding.answer.name: finding.mark for finding in findings}
-    return Report(marks, teacher.faults(), [*teacher.remarks(), *notes])
+    needed = (note for finding in findings for note in finding.notes)
+    return Report(marks, teacher.faults(), [*teacher.remarks(), *dict.fromkeys(needed), *notes])
 
 
 class _Teacher:
@@ -38,7 +39,7 @@ class _Teacher:
         return [self._about(first, again) for first, *again in self._habits[:MOST_TOLD]]
 
     def remarks(self) -> Iterator[str]:
-        right, wrong = self._marked("right"), self._marked("wrong")
+        right = self._marked("right")
         if len(right) == len(self._findings):
             several = f"All {len(right)} gradients are right: {_listed(right)}."
             yield several if len(right) > 2 else f"{_listed(right)} {_are(right)} right."
@@ -52,12 +53,6 @@ class _Teacher:
             yield f"Also undecided: {_listed(undecided[MOST_TOLD:])}."
         if right:
             yield f"Right: {_listed(right)}."
-        leaves = {x.mark for x in self._findings if not x.answer.nodes[0].parents}
-        if leaves == {"right"} and {x.code for x in wrong} == {"missing_mean"}:
-            yield (
-                "The 1/n is made up for later, as some courses teach it. To allow that, check the "
-                "weights' gradients alone."
-            )
 
     def _about(self, finding: Finding, again: list[Finding]) -> Fault:
         answer, names = finding.answer, self._graph.names
@@ -71,6 +66,9 @@ class _Teacher:
         index = _first_difference(finding)
         own = answer.nodes[0 if index is None or len(answer.nodes) == 1 else index]
         formula = self._lines.of([*places[: MOST_LINES - 1], own])
+        if formula and own in self._graph.averaged:
+            gradient = formula[-1].split()[0]
+            formula.append(f"{gradient} = {gradient} / {self._graph.averaged[own]}")
         details = list(self._details(finding, index, again))
         return Fault(opening, finding.cause, answer.name, finding.code, formula, details)
 

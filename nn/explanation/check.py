@@ -9,7 +9,8 @@ import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import engine
-from autograd_lite.checking import Finding, examine
+from autograd_lite.checking.history import Finding
+from autograd_lite.checking.key import AnswerKey
 
 from ..arguments import non_negative, plain_floats, whole_number
 from ..losses import LOGITS_LOSSES, cross_entropy
@@ -41,7 +42,7 @@ def judge(
         grads |= {f"{letter}{i}": plain_floats(x) for i, x in enumerate(arrays, start=1)}
     with engine.tracking():
         names = _graph_of(signals, in_columns)
-    findings = examine(names["E"], grads, names, rtol, decimals).findings
+    findings = AnswerKey(names["E"], names, rtol=rtol, decimals=decimals).findings(grads)[0]
     if all(finding.mark == "right" for finding in findings):
         texts = (f"{TITLES[LETTERS[kind]]} is right in every layer." for kind in given)
         return Verdict(True, None, None, " ".join(texts))

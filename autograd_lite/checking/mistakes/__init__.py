@@ -17,7 +17,7 @@ __all__ = ["Catalogue", "Change"]
 class Catalogue:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._activations = list(blocks.activations(graph))
+        self._activations = list(blocks.activations(graph, graph.computed))
         self._normalisations = list(blocks.normalisations(graph))
         self._loops = list(loops.run_forwards(graph))
 

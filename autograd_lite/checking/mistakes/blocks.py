@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...ops import Elementwise
-from ...ops.table import CONSTANT
-from ..graph import REARRANGING, Graph, edges_of
+from ..graph import Graph, edges_of, is_literal
 from ..replay import Array, Edge, pulled_through
 
 LONGEST = 24  # in nodes
 MOST_STAND_INS = 12
-_LINEAR = ("add", "subtract", "negative", "where", *REARRANGING)
 
 
 @dataclass(eq=False)
@@ -71,11 +69,6 @@ def stand_ins(graph: Graph, user: Any, right: Any) -> dict[Any, Hashable]:
     return {x: kind for x, kind in near.items() if x is not right and is_alike(x)}
 
 
-def is_literal(node: Any) -> bool:
-    """Whether `node` is a bare number in a formula."""
-    return node.operation is CONSTANT and np.size(node.value) == 1
-
-
 def is_curved(node: Any) -> bool:
     """Whether `node` is a function of each element of one operand, and no linear one."""
     op, edges = node.operation, edges_of(node)
@@ -84,16 +77,16 @@ def is_curved(node: Any) -> bool:
     if op.name == "divide":
         return edges[0].position == 1 and is_literal(node.parents[0])
     is_elementwise = isinstance(op, Elementwise) or not op.is_pure  # a user's own may well be
-    return is_elementwise and op.name not in (*_LINEAR, "multiply") and node.value.dtype != object
+    return is_elementwise and not op.linear and op.name != "multiply" and node.value.dtype != object
 
 
-def activations(graph: Graph) -> Iterator[Block]:
+def activations(graph: Graph, nodes: Iterable[Any]) -> Iterator[Block]:
     """Each curved row, and each run of steps that has no input but one: 1 / (1 + exp(−z))."""
 
     def is_simple(node: Any) -> bool:
         return _is_pointwise(node) and len({edge.operand for edge in edges_of(node)}) == 1
 
-    for node in graph.computed:
+    for node in nodes:
         if is_curved(node):
             yield Block(edges_of(node)[0].operand, [node])
         users = [edge.user for edge in graph.uses[node]]

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Graph
+from ..graph import Graph, is_literal
 from ..replay import Edge, Rules
-from .blocks import is_literal
 from .change import LOOSER, PLAIN, Change
 
 TWO = "the factor 2 from the square is missing"

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ...core.tensor import unbroadcast
-from ..graph import PRODUCTS, Graph, behind, is_weight, seconds_for
+from ..graph import Graph, behind, is_product, is_weight
 from ..replay import Edge, Rule, Step, nothing
 from .change import Change
 from .reductions import unsummed
@@ -22,9 +22,9 @@ _TEXT = (
 def run_forwards(graph: Graph) -> Iterator[Change]:
     """For each product of a weight and the last turn's state."""
     for period in graph.periods[:1]:
-        products = (x for x in graph.computed if x.operation.name in PRODUCTS)
+        products = filter(is_product, graph.computed)
         for turns in dict.fromkeys(tuple(graph.turns(x, period)) for x in products):
-            for at in (0, 1) if 2 < len(turns) < MOST_SECONDS / seconds_for(graph.order) else ():
+            for at in (0, 1) if 2 < len(turns) < MOST_SECONDS / graph.seconds else ():
                 weight, *others = {behind(x.parents[1 - at]) for x in turns}
                 reads = [Edge(x, at) for x in turns]
                 if is_weight(weight) and not others and reads[1].operand in graph.number:

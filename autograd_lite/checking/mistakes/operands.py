@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...core.tensor import unbroadcast
-from ..graph import PRODUCTS, Graph, behind, edges_of, is_weighing, is_weight
+from ..graph import Graph, behind, edges_of, is_literal, is_product, is_weighing, is_weight
 from ..replay import Array, Edge, Rule, Step
-from .blocks import MOST_STAND_INS, is_curved, is_literal, stand_ins
+from .blocks import MOST_STAND_INS, is_curved, stand_ins
 from .change import FITTED, LOOSER, PLAIN, RARE, Change
 from .factors import is_square
 
@@ -46,7 +46,7 @@ def transpositions(graph: Graph, node: Any) -> Iterator[Change]:
             axes = range(-2 * len(user.params["size"]), -len(user.params["size"]))
             rules = {edge: lambda step, axes=axes: step.usual(g=np.flip(step.g, axes))}  # type: ignore[misc]
             yield Change("untransposed_weights", text, rules, "flip")
-        elif user.operation.name in PRODUCTS and edge.position < 2:
+        elif is_product(user) and edge.position < 2:
             yield from _untransposed(graph, edge)
 
 
@@ -89,7 +89,8 @@ def wrong_operands(graph: Graph, edge: Edge) -> Iterator[Change]:
         text = f"This is the local slope alone. The chain rule multiplies it by d{whole}."
         rules = {edge: lambda step: step.usual(g=np.ones(step.out.shape))}
         yield Change("wrong_operand", text, rules, "unchained", LOOSER + 2)
-    if name not in ("multiply", "divide", *PRODUCTS) or edge.position > 1 or is_square(user):
+    is_scaling = name in ("multiply", "divide") or is_product(user)
+    if not is_scaling or edge.position > 1 or is_square(user):
         return
     other = user.parents[at]
     own, right = (_name(graph, x, graph.describe(x)) for x in (edge.operand, other))
@@ -111,12 +112,12 @@ def wrong_operands(graph: Graph, edge: Edge) -> Iterator[Change]:
         return
     verb = "divided" if name == "divide" else "multiplied"
     if (
-        name in PRODUCTS
+        is_product(user)
         and _is_square(other.value)
         and user.value.shape == edge.operand.value.shape
     ):
         yield change(f"The gradient is not multiplied by {right}.", "skipped", lambda step: step.g)
-    if name not in PRODUCTS and not is_literal(other):
+    if not is_product(user) and not is_literal(other):
         is_mask = not other.tracked and np.ndim(other.value) > 0 and _is_mask(other.value)
         unnamed = right if other.parents else "the other operand"
         what = _name(graph, other, "its mask" if is_mask else unnamed)
@@ -130,7 +131,7 @@ def wrong_operands(graph: Graph, edge: Edge) -> Iterator[Change]:
         text = f"The gradient is {verb} by {said or own} in place of {right}."
         # A step's own result is its slope's stand-in more often than a factor's.
         cost = LOOSER if kind == "result" else PLAIN
-        if not other.tracked and name not in PRODUCTS:
+        if not other.tracked and not is_product(user):
             cost = RARE  # a mask or a given gradient is seldom mixed up with a node
         yield change(text, kind, using(value), cost=cost)
     for said, value in _other_data(graph, other):
@@ -178,7 +179,7 @@ _BY_DENOMINATOR: dict[str, Rule] = {
 def _stand_ins(graph: Graph, edge: Edge) -> Iterator[tuple[Hashable, Any, str | None]]:
     """Other values of the right shape that lie to hand: a kind, the value and its name."""
     user, other = edge.user, edge.user.parents[1 - edge.position]
-    if user.operation.name not in PRODUCTS:
+    if not is_product(user):
         yield "own", edge.operand.value, None
     if is_literal(other):
         return

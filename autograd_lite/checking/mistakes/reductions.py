@@ -12,7 +12,7 @@ import numpy as np
 
 from ...ops import Elementwise
 from ...ops.table import arrays
-from ..graph import PRODUCTS, Graph, edges_of
+from ..graph import Graph, edges_of
 from ..replay import Array, Edge, Gradients, Rule, Rules, Step
 from .blocks import Block
 from .change import CLOSER, LOOSER, PLAIN, Change, in_place_of
@@ -59,7 +59,7 @@ def _broadcast_shape(edge: Edge) -> tuple[int, ...] | None:
     is_bias = name == "affine" and edge.position == 2
     if isinstance(user.operation, Elementwise) or is_bias or name == "broadcast_to":
         full = user.value.shape
-    elif name in PRODUCTS and len(shape) == 2 and user.value.ndim > 2 and name == "matmul":
+    elif name == "matmul" and len(shape) == 2 and user.value.ndim > 2:
         full = (*user.value.shape[:-2], *shape)
     else:
         return None

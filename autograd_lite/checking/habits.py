@@ -1,0 +1,104 @@
+"""Courses' habits by which a variable called dx rightly holds something else than x's gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .answers import Answer
+from .graph import Graph, edges_of
+from .mistakes.blocks import activations
+from .mistakes.factors import mean_count
+
+IsRight = Callable[[Answer], bool]
+
+
+def mean_put_back(
+    graph: Graph, answers: Sequence[Answer], is_right: IsRight
+) -> tuple[list[Answer], list[str]]:
+    """The answers with the 1/m that was left until the weights, if those are right, and a note."""
+    weights = [x for x in answers if not x.nodes[0].parents]
+    inner = [x for x in answers if x not in weights and x.given is not None and not is_right(x)]
+    if not (weights and inner and all(map(is_right, weights))):
+        return list(answers), []
+    means = {mean_count(edge) or 0 for node in graph.computed for edge in edges_of(node)} - {0}
+    lengths = {n for x in inner for n in x.shape if n > 1 and any(m % n == 0 for m in means)}
+    for count in sorted(means | lengths):
+        divided = {x: replace(x, given=x.given / count) for x in inner if x.given is not None}
+        forms = {x: (y, *_moved_on(graph, y)) for x, y in divided.items()}
+        if late := {x: divided[x] for x in inner if any(map(is_right, forms[x]))}:
+            titles = ", ".join(x.title for x in late)
+            note = f"The mean's 1/{count} is left out of {titles} and comes in with the weights, "
+            return [late.get(x, x) for x in answers], [f"{note}as some courses teach it."]
+    return list(answers), []
+
+
+def overwritten(
+    graph: Graph, answers: Sequence[Answer], is_right: IsRight
+) -> tuple[list[Answer], list[str]]:
+    """The answers, each with the node that it is for after `dh[h <= 0] = 0`, and their notes."""
+    found, notes = [], []
+    for answer in answers:
+        moved = (
+            _moved_on(graph, answer) if answer.given is not None and not is_right(answer) else ()
+        )
+        found.append(next((x for x in moved if is_right(x) or _is_masked(answer, x)), answer))
+        if found[-1] is not answer:
+            step = graph.describe_step(answer.nodes[0])
+            notes.append(f"{answer.title} is taken as the gradient of what goes into {step}.")
+    return found, notes
+
+
+def _moved_on(graph: Graph, answer: Answer) -> Iterator[Answer]:
+    """`answer` for each input of an activation whose gradient has no name of its own to go by."""
+    node = answer.nodes[0]
+    while len(answer.nodes) == 1 and (source := _input_of(graph, node)) is not None:
+        if source in graph.names and not _is_relu(node, source):
+            return
+        yield replace(answer, nodes=[source])
+        node = source
+
+
+def _input_of(graph: Graph, node: Any) -> Any:
+    """What `node` is an activation of, or a masked copy of."""
+    if len(edges := edges_of(node)) == 1 and node.operation.name in ("multiply", "where"):
+        others = (x.value for x in node.parents if not x.tracked)
+        if edges[0].operand.value.shape == node.value.shape and any(np.ndim(x) for x in others):
+            return edges[0].operand
+    sources = [block.source for block in activations(graph, [node])] if node.parents else []
+    return sources[-1] if sources else None
+
+
+def _is_relu(node: Any, source: Any) -> bool:
+    return np.array_equal(node.value, np.maximum(source.value, 0))
+
+
+def _is_masked(answer: Answer, moved: Answer) -> bool:
+    """Whether it is 0 just where a ReLU is off, which shows the habit in spite of any mistake."""
+    node, given = answer.nodes[0], answer.given
+    if given is None or not _is_relu(node, moved.nodes[0]):
+        return False
+    return np.array_equal(given == 0, node.value == 0) and 0 < (given == 0).sum() < given.size
+
+
+def shared_weights(graph: Graph, out: Any, first: Any) -> tuple[list[Any], int]:
+    """The leaves of a layer that all samples share, and the number of samples.
+
+    Samples lie along the first axis of `out` or its last: the one whose two halves send a gradient
+    to the same numbers of most leaves. The layer's `first` argument is usually its input.
+    """
+    shape, found = out.value.shape, []
+    noise = np.random.default_rng(0).normal(size=shape)
+    leaves = [x for x in graph.order if not x.parents]
+    for axis in dict.fromkeys(i for i in (0, len(shape) - 1) if shape and shape[i] > 1):
+        half = np.indices(shape, sparse=True)[axis] % 2
+        a, b = (graph.replay(graph.order, {out: noise * (half == i)}) for i in (0, 1))
+        shared = [x for x in leaves if np.any(a[x] * b[x]) or not (a[x].any() and b[x].any())]
+        others = [x for x in shared if x is not first]
+        # Batch norm mixes the samples, and so seems to share its input.
+        is_input = not others or (first in shared and first.value.shape == shape)
+        found.append((others if is_input else shared, shape[axis], len(others)))
+    return max(found, key=lambda x: x[2], default=([], 1, 0))[:2]
