@@ -81,6 +81,7 @@ class Leeway:
         self._eps = float(np.finfo(np.float32 if is_float32 else np.float64).eps)
         self._rtol = max(rtol, FLOAT32_RTOL) if is_float32 else rtol
         self.unit = 0.0 if decimals is None else 10.0**-decimals
+        self.is_coarse = is_float32 or decimals is not None
         shown = {answer: _decimals_in(answer.given) for answer in answers}
         # Numbers such as 6 or 0.25 are short without rounding, if the right ones are as short.
         self._rounded = {

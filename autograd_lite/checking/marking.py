@@ -63,11 +63,8 @@ class Marker:
         if not np.isfinite(truth).all():
             reason = "the engine's own numbers there are not finite"
             return Finding(answer, "undecided", cause=reason)
-        for right, convention in (
-            self._conventions.truths(answer, given) if given is not None else ()
-        ):
-            if self._leeway.closeness(answer, self._fitted[answer], right) == STRICT:
-                return self._agreeing(answer, right, STRICT, convention.notes)
+        if given is not None and (right := self._if_right(answer, given)):
+            return right
         region = self._history.region(answer)
         if given is None:
             return self._unusable(answer, region)
@@ -85,6 +82,17 @@ class Marker:
             return self._agreeing(answer, expected, closeness, account.notes)
         self._exact[answer] = expected
         return Finding(answer, "follows", given=given, expected=expected, sources=sources)
+
+    def _if_right(self, answer: Answer, given: Array) -> Finding | None:
+        """Right by the engine's rules, or by a convention that comes much closer than they do."""
+        found, to_beat = None, np.inf
+        for truth, convention in self._conventions.truths(answer, given):
+            gap = size_of(given - truth)
+            if gap < to_beat and self._leeway.closeness(answer, given, truth) == STRICT:
+                found, to_beat = self._agreeing(answer, truth, STRICT, convention.notes), gap / 1e3
+                if self._leeway.is_coarse or gap <= 1e-10 * size_of(truth):
+                    break
+        return found
 
     def _nearest(self, answer: Answer, region: Region) -> tuple[int, Array, Account]:
         """How near any account comes, its numbers, and that account."""

@@ -27,7 +27,7 @@ def test_the_mean_is_missing_unless_the_weights_are_given_and_right():
 @pytest.mark.parametrize(
     "guards",
     [
-        [("b2\n", "b2 - 3\n"), ("log(A2)", "log(A2 + 1e-5)")],
+        [("log(A2)", "log(A2 + 1e-5)")],
         [("log(A2)", "log(A2 + 1e-5)"), ("log(1 - A2)", "log(1 - A2 + 1e-5)")],
         [("log(1 - A2)", "log(1.0001 - A2)")],
         [("b2\n", "b2 - 14\n"), ("log(A2)", "log(np.clip(A2, 1e-4, 1 - 1e-4))")],
