@@ -9,6 +9,7 @@ from typing import Any
 # Each old module, and the modules in which its names are now sought, in order.
 MOVED = {
     "autograd_lite.anomaly": ["autograd_lite.engine"],
+    "autograd_lite.core.value": ["autograd_lite.engine"],
     "autograd_lite.gradcheck": ["autograd_lite.transforms.gradcheck"],
     "autograd_lite.modes": ["autograd_lite.engine"],
     "autograd_lite.primitive": ["autograd_lite.transforms.primitive"],

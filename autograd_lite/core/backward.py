@@ -1,7 +1,6 @@
 """The backward pass: the chain rule, applied once to each node, from the output to the leaves.
 
-A node's gradient is ∂E/∂node: how fast the output E changes when that node's value does.
-After its checks, `E.backward()` is `sweep(topological_order(E), 1.0, pass_back)`.
+A node's gradient is ∂E/∂node: how fast the output E changes when that node's data does.
 """
 
 from collections.abc import Callable
@@ -16,10 +15,10 @@ def sweep(order: list[Node], seed: Any, pass_back: Callable[[Node], None]) -> No
 
     The last node is the output E. Its own gradient is the `seed`, which is 1, since ∂E/∂E = 1.
     """
-    computed = [node for node in order if node.parents]
+    computed = [node for node in order if node.inputs]
     for node in computed:
-        node.gradient = node.no_gradient
-    order[-1].gradient = seed
+        node.grad = node.no_gradient
+    order[-1].grad = seed
     for node in reversed(computed):
         pass_back(node)  # its gradient is complete, since all that used it are younger
 
@@ -27,17 +26,17 @@ def sweep(order: list[Node], seed: Any, pass_back: Callable[[Node], None]) -> No
 def pass_back(node: Any) -> None:
     """The chain rule at one node: of z = x * y's gradient g, x gets g * y and y gets g * x.
 
-    The table has such a rule for each operand. Where paths meet, as in x * x, their shares add up.
+    The table has such a rule for each input. Where paths meet, as in x * x, their shares add up.
     A rule's first argument lends it functions such as cos: here those for Python's `floats`.
     """
-    rules, g, out = node.operation.rules, node.gradient, node.value
-    if len(node.parents) == 1:
-        [x] = node.parents
-        if x.tracked:
-            x.gradient += rules[0](floats, g, out, x.value)
+    rules, g, out = node.op.rules, node.grad, node.data
+    if len(node.inputs) == 1:
+        [x] = node.inputs
+        if x.requires_grad:
+            x.grad += rules[0](floats, g, out, x.data)
     else:
-        x, y = node.parents
-        if x.tracked:
-            x.gradient += rules[0](floats, g, out, x.value, y.value)
-        if y.tracked:
-            y.gradient += rules[1](floats, g, out, x.value, y.value)
+        x, y = node.inputs
+        if x.requires_grad:
+            x.grad += rules[0](floats, g, out, x.data, y.data)
+        if y.requires_grad:
+            y.grad += rules[1](floats, g, out, x.data, y.data)

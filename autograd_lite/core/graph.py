@@ -4,46 +4,62 @@ from __future__ import annotations
 
 import itertools
 from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from ..ops.table import LEAF, Op
 
 births = itertools.count()
-blank = object.__new__  # `blank(Value)` is an empty node, ready to be filled
 
 
 class Node:
-    """`value` came of applying `operation` to the values of the `parents`. A leaf has none.
+    """`data` came of applying `op` to the data of the `inputs`. A leaf has none: it was given.
 
-    For z = x * y, the operation is the row `multiply` of the table, and the parents are (x, y).
-    A node is `tracked` if we want its gradient, or that of a leaf behind it. Nodes are numbered as
-    they are `born`. `label` and `box` are for pictures: a name, and the function that made it.
+    For z = x * y, `op` is the table's row `multiply`, and the inputs are (x, y). A node
+    `requires_grad` if we want its gradient, or that of a leaf behind it. Nodes are numbered as they
+    are `born`. `label` and `box` are for pictures: a name, and the function that made the node.
     """
 
-    __slots__ = ("born", "box", "gradient", "label", "operation", "parents", "tracked", "value")
-    no_gradient: ClassVar[Any]  # the gradient before any has arrived
+    __slots__ = ("born", "box", "data", "grad", "inputs", "label", "op", "requires_grad")
+    no_gradient: ClassVar[Any]  # what `grad` holds before any gradient has arrived
 
-    def fill(
-        self, value: Any, tracked: bool, operation: Op = LEAF, parents: tuple[Node, ...] = ()
-    ) -> Self:
-        self.value = value
-        self.tracked = tracked
-        self.operation = operation
-        self.parents = parents
-        self.gradient = self.no_gradient
+    def __init__(
+        self,
+        data: Any,
+        requires_grad: bool = True,
+        op: Op = LEAF,
+        inputs: tuple[Node, ...] = (),
+        label: str | None = None,
+    ) -> None:
+        self.data = data
+        self.grad = self.no_gradient
+        self.requires_grad = requires_grad
+        self.op = op
+        self.inputs = inputs
         self.born = next(births)
-        self.label: str | None = None
+        self.label = label
         self.box: Any = None
-        return self
 
 
 def topological_order(*roots: Node) -> list[Node]:
-    """The tracked nodes that lead to `roots`, oldest first: so each comes after its parents."""
+    """The nodes behind `roots` that want a gradient, oldest first: each follows its inputs."""
     found, seen, waiting = [], set(), [roots]
     while waiting:
         for node in waiting.pop():
-            if node.tracked and node not in seen:
+            if node.requires_grad and node not in seen:
                 seen.add(node)
                 found.append(node)
-                waiting.append(node.parents)
+                waiting.append(node.inputs)
     return sorted(found, key=attrgetter("born"))
+
+
+# The fields' former names, until their last readers have moved.
+blank = object.__new__
+for _old, _new in {
+    "value": "data",
+    "gradient": "grad",
+    "parents": "inputs",
+    "operation": "op",
+    "tracked": "requires_grad",
+}.items():
+    setattr(Node, _old, getattr(Node, _new))
+Node.fill = lambda self, *how: (Node.__init__(self, *how), self)[1]  # type: ignore[attr-defined]

@@ -14,7 +14,7 @@ from .graph import Node
 
 
 class TensorNode(Node):
-    """A node whose value is an array. Its `params` are settings, such as the axis of a sum.
+    """A node whose data is an array. Its `params` are settings, such as the axis of a sum.
 
     It is made as a `Value` is, with NumPy's kernel for the operation. The user holds it by a
     `Tensor`, a handle that `t[0] = x` can move on to a new node.
@@ -37,12 +37,12 @@ def unbroadcast(share: Any, shape: tuple[int, ...], total: Callable[..., Any] = 
 
 
 def pass_back(node: Any) -> None:
-    """The chain rule at one node. `pull` calls the table's rule for the operand at a position."""
-    g, args = node.gradient, [x.value for x in node.parents]
-    for position, x in enumerate(node.parents):
-        if x.tracked:
-            share = node.operation.pull(position, arrays, g, node.value, args, node.params)
-            share = unbroadcast(share, x.value.shape)
-            total = np.asarray(share if x.gradient is None else x.gradient + share, x.value.dtype)
+    """The chain rule at one node. `pull` calls the table's rule for the input at a position."""
+    g, args = node.grad, [x.data for x in node.inputs]
+    for position, x in enumerate(node.inputs):
+        if x.requires_grad:
+            share = node.op.pull(position, arrays, g, node.data, args, node.params)
+            share = unbroadcast(share, x.data.shape)
+            total = np.asarray(share if x.grad is None else x.grad + share, x.data.dtype)
             # The rule of + or of a reshape hands on g's own memory, which is the node's to keep.
-            x.gradient = total.copy() if total is g or total.base is not None else total
+            x.grad = total.copy() if total is g or total.base is not None else total

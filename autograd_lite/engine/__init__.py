@@ -1,6 +1,5 @@
 """All that stands around the core. It exports what a library of layers and optimizers needs."""
 
-from . import forward  # noqa: F401  (it gives nodes their forward step)
 from .anomalies import detect_anomaly
 from .boxes import boxed
 from .modes import is_tracing, local, no_grad, paused, tracking

@@ -31,7 +31,7 @@ def _fault(data: Any) -> str | None:
 
 def check_forward(origins: Origins, name: str, node: Node, args: Sequence[Any]) -> None:
     origins[node] = user_place()
-    if fault := _fault(node.value):
+    if fault := _fault(node.data):
         given = next(filter(None, map(_fault, args)), None)
         cause = f", from an input that already held {given}" if given else ""
         raise FloatingPointError(
@@ -45,6 +45,4 @@ def check_backward(origins: Origins, node: Node, share: Any) -> None:
             place = f"made at {describe_line(*origins[node])}"
         else:
             place = "made outside detect_anomaly(): move the forward pass inside to see its line"
-        raise FloatingPointError(
-            f"{node.operation.name} gave {fault} in the backward pass\n  {place}"
-        )
+        raise FloatingPointError(f"{node.op.name} gave {fault} in the backward pass\n  {place}")

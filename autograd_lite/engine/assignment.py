@@ -129,11 +129,11 @@ def _without_spare_axes(piece: Any, ndim: int) -> Any:
 
 
 def _change_leaf(alias: Alias, key: Key, arrays: Sequence[Any], cells: Any, piece: Any) -> None:
-    leaf, data = alias.memory.whole, piece._node.value
-    if cells is not None and is_concrete(leaf.value) and is_concrete(data):
+    leaf, data = alias.memory.whole, piece._node.data
+    if cells is not None and is_concrete(leaf.data) and is_concrete(data):
         writable(leaf).reshape(-1)[cells] = _without_spare_axes(data, cells.ndim)
     else:
-        leaf.value = _written(alias, key, arrays, piece)._node.value
+        leaf.data = _written(alias, key, arrays, piece)._node.data
     renumber(leaf)
 
 

@@ -56,9 +56,9 @@ def call(name: str, function: Any, args: Any, options: Any, module: Any = None) 
     for x in (result,) if isinstance(result, Variable) else _nodes_in(result):
         node = x._settled()
         # A function that is one row of the table has its name there already.
-        if (module is None and node.operation.name == name) or node.born < start:
+        if (module is None and node.op.name == name) or node.born < start:
             continue
-        if node.parents and (node.box is None or node.box.start != start):
+        if node.inputs and (node.box is None or node.box.start != start):
             what = what or (name, tuple(map(_frozen, args)), options and _frozen(options), start)
             maker = (None, ref(function)) if module is None else (ref(module), None)
             node.box = tuple.__new__(Box, (*what, node.box, *maker))
@@ -99,5 +99,5 @@ def members(node: Node, box: Box) -> list[Node]:
         # A leaf that has been changed since has a later number, but is no member.
         if box.start < (x := stack.pop()).born <= node.born and x not in found:
             found.add(x)
-            stack += x.parents
+            stack += x.inputs
     return sorted(found, key=lambda x: x.born)

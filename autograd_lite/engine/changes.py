@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from types import SimpleNamespace
 
+from ..core.forward import Value
 from ..core.graph import Node, births
-from ..core.value import Value
 
 # No node born after the `latest` change can be stale.
 changes = SimpleNamespace(latest=-1)
@@ -22,18 +22,18 @@ def renumber(node: Node) -> None:
 
 def changed_parent(node: Node) -> Node | None:
     """A parent whose data is no longer what `node` was computed from."""
-    return next((x for x in node.parents if x.born > node.born), None)
+    return next((x for x in node.inputs if x.born > node.born), None)
 
 
 def check_unchanged(order: Iterable[Node]) -> None:
     for node in order:
         if node.born > changes.latest:
             return
-        if node.parents and (leaf := changed_parent(node)) is not None:
+        if node.inputs and (leaf := changed_parent(node)) is not None:
             kind = "A Value" if isinstance(leaf, Value) else "A Tensor"
             raise RuntimeError(
                 f"{repr(leaf.label) if leaf.label else kind} was changed after "
-                f"{node.operation.name} used it (by assigning .data, an item or .requires_grad, an "
+                f"{node.op.name} used it (by assigning .data, an item or .requires_grad, an "
                 "optimizer step or a load), so this graph's gradient would be wrong. Call backward "
                 "before the change, or run the forward pass again."
             )

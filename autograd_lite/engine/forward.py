@@ -8,23 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ..core.graph import Node, blank
-from ..core.value import Value
+from ..core.graph import Node
 from ..ops import Op
 from ..ops.elementwise import item
 from ..ops.table import CONSTANT, LEAF, NO_PARAMS, PYTHON_NUMBERS, Params
 from . import anomalies, conditions
 from .joints import holding, parts_of
-from .modes import mode
-from .nodes import Constant, HeldNode, nobody
-from .operands import apply, xp
+from .modes import adopted, mode
+from .nodes import ArrayNode, Constant, ScalarNode, new_handle
+from .operands import Operand, apply, xp
 from .ownership import owned
 from .plain import FLOAT32, FLOAT64, as_float, is_number
-from .tensors import Tensor
-from .variable import Variable
 
 
-def record(_: Variable, op: Op, args: Sequence[Any], params: Params) -> Any:
+def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     """Compute the result, and remember how if a gradient may follow."""
     now = mode()
     tracer = now.tracer
@@ -32,11 +29,12 @@ def record(_: Variable, op: Op, args: Sequence[Any], params: Params) -> Any:
     data, bare = [], []  # the arguments' numbers, and the positions of those that are no nodes
     tracked = has_arrays = False
     for x in args:
-        if isinstance(x, Variable):
-            x = (x if tracer is None else tracer.local(x))._used()
-            tracked = tracked or x.tracked
+        if isinstance(x, Operand) and x._rank:
+            x = x if tracer is None else tracer.local(x)
+            x = x._node if x._alias is None else x._settled()
+            tracked = tracked or x.requires_grad
             has_arrays = has_arrays or x.no_gradient is None
-            data.append(x.value)
+            data.append(x.data)
         else:
             has_arrays = has_arrays or not is_number(x)
             bare.append(len(data))
@@ -59,22 +57,18 @@ def record(_: Variable, op: Op, args: Sequence[Any], params: Params) -> Any:
     else:
         result = xp.detach(result) if tracked and tracer is not None else result
         tracked, made_by, sources = False, LEAF, ()
-    out: Any
     node: Any
     if op is item or (not has_arrays and op.gives_number(result)):
-        out = node = blank(Value).fill(as_float(result), tracked, made_by, sources)
+        node = ScalarNode(as_float(result), tracked, made_by, sources)
     else:
-        out, node = blank(Tensor), blank(HeldNode).fill(owned(result), tracked, made_by, sources)
-        out._node, out._alias = node, None
-        node.handle, node.params = weakref.ref(out), params or NO_PARAMS
+        node = ArrayNode(owned(result), tracked, made_by, sources)
+        node.params = params or NO_PARAMS
+    out = new_handle(node)
     if tracer is not None:
         tracer.adopt(out)
     elif now.origins is not None:
         anomalies.check_forward(now.origins, op.name, node, data)
     return out
-
-
-Variable._apply = record  # type: ignore[method-assign, assignment]
 
 
 def _record_joint(
@@ -87,17 +81,16 @@ def _record_joint(
     elif not now.grad:
         results = tuple(map(xp.detach, results))
     how: tuple[Any, ...] = (False,)
-    if now.grad and any(isinstance(x, Node) and x.tracked for x in parents):
+    if now.grad and any(isinstance(x, Node) and x.requires_grad for x in parents):
         for i, x in enumerate(args):
-            if not isinstance(x, Variable):
+            if not isinstance(parents[i], Node):
                 parents[i] = _constant(x, data[i], None, op, i)
         how = (True, op, tuple(parents))
     hidden = holding(results, how, params)
     outs = parts_of(hidden)
     for i, node in enumerate(outs):
-        if isinstance(node, HeldNode):
-            outs[i] = Tensor._on(node)
-            outs[i]._point_at(node)
+        if isinstance(node, Node):
+            outs[i] = adopted(new_handle(node))
             if now.origins is not None:
                 anomalies.check_forward(now.origins, op.name, node, data)
                 now.origins[hidden] = now.origins[node]
@@ -120,14 +113,14 @@ def _admitted(plain: Any, among_arrays: bool, op: Op, position: int) -> Any:
 def _constant(given: Any, plain: Any, result: Any, op: Op, position: int) -> Node:
     """A node for a bare argument. Arrays are copied, since their owner may overwrite them."""
     if plain.__class__ in PYTHON_NUMBERS:
-        return blank(Value).fill(plain, False, CONSTANT)
+        return ScalarNode(plain, False, CONSTANT)
     # Rules do float arithmetic, where unsigned integers would wrap around.
     to_float = plain.dtype.kind != "f" and op.has_rule(position)
     dtype = getattr(result, "dtype", FLOAT64) if to_float else plain.dtype
     is_array = type(plain) is np.ndarray
     copy = plain.astype(dtype, "C") if is_array else xp.astype(plain, dtype=dtype)
-    node = blank(Constant).fill(copy, False, CONSTANT)
-    node.params, node.handle = NO_PARAMS, nobody
-    node.origin = weakref.ref(given) if is_array else nobody
+    node = Constant(copy, False, CONSTANT)
+    node.params = NO_PARAMS
+    node.origin = weakref.ref(given) if is_array else lambda: None
     node.recipe = conditions.recipe_of(given) if dtype.kind == "b" or to_float else None
     return node

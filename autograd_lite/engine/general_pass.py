@@ -11,7 +11,6 @@ import numpy as np
 
 from ..core.graph import Node
 from ..core.tensor import unbroadcast
-from ..core.value import Value
 from ..ops import joint, shapes
 from ..ops.table import Variadic, arrays, shape_of
 from . import anomalies
@@ -51,7 +50,7 @@ class GeneralPass:
         self._masks, self._wanted, self._lift, self._observer = masks, wanted, lift, observer
         self._origins = mode().origins
         self._is_plain = lift is None and mode().tracer is None
-        self._indices_left = Counter(x.parents[0] for x in order if x.operation is shapes.index)
+        self._indices_left = Counter(x.inputs[0] for x in order if x.op is shapes.index)
         is_watched = observer is not None or self._origins is not None
         self._parts: dict[Node, list[tuple[Any, Mask | None]]] = {
             x: []
@@ -60,9 +59,9 @@ class GeneralPass:
         }
 
     def __call__(self, node: Any) -> None:
-        op, g, masks = node.operation, node.gradient, self._masks
+        op, g, masks = node.op, node.grad, self._masks
         mask = None if masks is None else masks.of(node)
-        if op is shapes.index and node.parents[0] in self._parts:
+        if op is shapes.index and node.inputs[0] in self._parts:
             self._collect(node, mask)
             return
         if g is node.no_gradient:
@@ -73,15 +72,15 @@ class GeneralPass:
         if isinstance(op, joint.Joint):
             self._pass_jointly(node)
             return
-        out, args = node.value, [x.value for x in node.parents]
+        out, args = node.data, [x.data for x in node.inputs]
         if self._lift is not None and out is not None:
-            out, args = self._lift(node), list(map(self._operand, node.parents))
+            out, args = self._lift(node), list(map(self._operand, node.inputs))
         if masks is not None and mask is not None and op in PRODUCTS:
             args = masks.factors(node, mask, args)
         maths = arrays if self._is_plain and type(g) is np.ndarray else xp
 
-        for position, x in enumerate(node.parents):
-            if not x.tracked or (self._wanted is not None and x not in self._wanted):
+        for position, x in enumerate(node.inputs):
+            if not x.requires_grad or (self._wanted is not None and x not in self._wanted):
                 continue
             share = op.pull(position, maths, g, out, args, node.params)
             if masks is not None and op is SELECTED:
@@ -91,44 +90,46 @@ class GeneralPass:
             self._deliver(node, position, share, maths)
 
     def _operand(self, node: Node) -> Any:
-        return self._lift(node) if self._lift is not None and node.tracked else node.value
+        return self._lift(node) if self._lift is not None and node.requires_grad else node.data
 
     def _deliver(self, node: Any, position: int, share: Any, maths: Any) -> None:
-        x = node.parents[position]
+        x = node.inputs[position]
         if share.__class__ is not float:
-            share = unbroadcast(share, shape_of(x.value), maths.sum)
-        if type(share) is np.ndarray and (share is node.gradient or share.base is not None):
+            share = unbroadcast(share, shape_of(x.data), maths.sum)
+        if type(share) is np.ndarray and (share is node.grad or share.base is not None):
             share = share.copy()  # no two gradients share memory
         _receive(x, share)
         if self._origins is not None:
             anomalies.check_backward(self._origins, node, xp.detach(share))
-        if self._observer is not None and node.operation is not SEEDS:
+        if self._observer is not None and node.op is not SEEDS:
             self._observer(node, position, share)
 
     def _hand_on(self, node: Any, mask: Mask | None) -> None:
         """Put the gradient of one of several results in its place among the others."""
-        [hidden], index = node.parents, node.params["index"]
+        [hidden], index = node.inputs, node.params["index"]
         if self._wanted is not None and hidden not in self._wanted:
             return
-        gs = list(hidden.gradient or [None] * len(hidden.value))
-        gs[index] = node.gradient if gs[index] is None else gs[index] + node.gradient
-        hidden.gradient = tuple(gs)
+        gs = list(hidden.grad or [None] * len(hidden.data))
+        gs[index] = node.grad if gs[index] is None else gs[index] + node.grad
+        hidden.grad = tuple(gs)
         if self._masks is not None:
             self._masks.add_part(node, mask)
         if self._observer is not None:
-            self._observer(node, 0, node.gradient)
+            self._observer(node, 0, node.grad)
 
     def _pass_jointly(self, node: Any) -> None:
-        wanted = [x.tracked and (self._wanted is None or x in self._wanted) for x in node.parents]
-        outs, args = list(node.value), list(map(self._operand, node.parents))
+        wanted = [
+            x.requires_grad and (self._wanted is None or x in self._wanted) for x in node.inputs
+        ]
+        outs, args = list(node.data), list(map(self._operand, node.inputs))
         if self._lift is not None:
             outs = [self._lift(x) if isinstance(x, Node) else x for x in parts_of(node)]
-        op, masks = node.operation, self._masks
+        op, masks = node.op, self._masks
         if masks is not None and op.masking_rule is not None:
             shares = op.masking_rule(masks, node, outs, args, wanted)
             masks = None
         else:
-            shares = op.pull_all(xp, node.gradient, outs, args, wanted, node.params)
+            shares = op.pull_all(xp, node.grad, outs, args, wanted, node.params)
         for position, share in enumerate(shares):
             if share is None or not wanted[position]:
                 continue
@@ -138,19 +139,19 @@ class GeneralPass:
 
     def _collect(self, node: Any, mask: Mask | None) -> None:
         """Put an index aside, and with the last of them give their source one share for all."""
-        source = node.parents[0]
+        source = node.inputs[0]
         parts = self._parts[source]
-        if node.gradient is not node.no_gradient:
+        if node.grad is not node.no_gradient:
             parts.append((node, mask))
         self._indices_left[source] -= 1
         if self._indices_left[source] or not parts:
             return
-        if not source.tracked or (self._wanted is not None and source not in self._wanted):
+        if not source.requires_grad or (self._wanted is not None and source not in self._wanted):
             return
-        shape = shape_of(source.value)
+        shape = shape_of(source.data)
         numbers = np.arange(math.prod(shape)).reshape(shape)
         places = _joined([
-            xp.index(numbers, *(x.value for x in part.parents[1:]), **part.params)
+            xp.index(numbers, *(x.data for x in part.inputs[1:]), **part.params)
             for part, _ in parts
         ])  # fmt: skip
 
@@ -159,7 +160,7 @@ class GeneralPass:
             flat = xp.scatter(_joined(shares), places, key=key, shape=(numbers.size,))
             return xp.reshape(flat, shape=shape)
 
-        _receive(source, spread([part.gradient for part, _ in parts]))
+        _receive(source, spread([part.grad for part, _ in parts]))
         if self._masks is not None and self._masks.follows(source):
             selected = spread([weights(part, its_mask) for part, its_mask in parts])
             self._masks.add(source, Mask(xp.not_equal(selected, 0.0)))
@@ -174,20 +175,24 @@ def _joined(parts: list[Any]) -> Any:
 
 
 def _receive(node: Node, share: Any) -> None:
-    total = share if node.gradient is node.no_gradient else node.gradient + share
-    node.gradient = like(node, total)
+    total = share if node.grad is node.no_gradient else node.grad + share
+    node.grad = like(node, total)
+
+
+def _is_value(x: Any) -> bool:
+    return isinstance(x, Operand) and x._rank == 1 and x._node.no_gradient is not None
 
 
 def like(node: Node, gradient: Any) -> Any:
     """`gradient`, which has `node`'s shape, in `node`'s number type."""
-    if isinstance(node, Value):
-        if gradient.__class__ is float or isinstance(gradient, Value):
+    if node.no_gradient is not None:
+        if gradient.__class__ is float or _is_value(gradient):
             return gradient
         if isinstance(gradient, Operand) and gradient._rank:
             return xp.item(xp.astype(gradient, dtype=FLOAT64))
         return as_float(gradient)
-    dtype = node.value.dtype
+    dtype = node.data.dtype
     if not isinstance(gradient, Operand):
         return np.asarray(gradient, dtype)
-    fits = gradient._rank and not isinstance(gradient, Value) and gradient.dtype == dtype
+    fits = gradient._rank and not _is_value(gradient) and gradient.dtype == dtype
     return gradient if fits else xp.astype(gradient, dtype=dtype)

@@ -7,28 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ..core.graph import Node, blank
+from ..core.graph import Node
 from ..ops.joint import part
 from ..ops.table import Params
-from .nodes import HeldNode, nobody
+from .nodes import array_node
 
 
-def holding(results: Sequence[Any], how: tuple[Any, ...], params: Params) -> HeldNode:
+def holding(results: Sequence[Any], how: tuple[Any, ...], params: Params) -> Node:
     """The hidden node. Its value is an array of arrays, so whoever walks a graph can read it."""
-    return _node(np.fromiter(results, object, len(results)), how, params)
-
-
-def _node(value: Any, how: tuple[Any, ...], params: Params) -> HeldNode:
-    node = blank(HeldNode).fill(value, *how)
-    node.params, node.handle = params, nobody
-    return node
+    return array_node(np.fromiter(results, object, len(results)), *how, params=params)
 
 
 def parts_of(hidden: Node) -> list[Any]:
     """A new node for each float result. Integers and booleans stay plain."""
-    parts = list(hidden.value)
-    how: Any = (True, part, (hidden,)) if hidden.tracked else (False,)
-    for index, result in enumerate(hidden.value):
+    parts = list(hidden.data)
+    how: Any = (True, part, (hidden,)) if hidden.requires_grad else (False,)
+    for index, result in enumerate(hidden.data):
         if result.dtype.kind == "f":
-            parts[index] = _node(result, how, {"index": index})
+            parts[index] = array_node(result, *how, params={"index": index})
     return parts

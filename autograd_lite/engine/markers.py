@@ -34,12 +34,12 @@ COMPILED = Marker(
 
 
 def is_tracked_leaf(node: Node) -> bool:
-    return node.tracked and node.operation is LEAF
+    return node.requires_grad and node.op is LEAF
 
 
 def awaits_gradient(node: Node) -> bool:
     """Whether gradients end at a tracked `node` and matter: it is a leaf, or hides some."""
-    return node.operation is LEAF or isinstance(node.operation, Marker)
+    return node.op is LEAF or isinstance(node.op, Marker)
 
 
 def downstream(order: Iterable[Node], is_source: Callable[[Node], bool]) -> set[Node]:
@@ -47,6 +47,6 @@ def downstream(order: Iterable[Node], is_source: Callable[[Node], bool]) -> set[
     order = list(order)
     reached = set(filter(is_source, order))  # at once, since a changed leaf is out of its place
     for node in order:
-        if not reached.isdisjoint(node.parents):
+        if not reached.isdisjoint(node.inputs):
             reached.add(node)
     return reached

@@ -56,16 +56,16 @@ class Mask(NamedTuple):
 
 def may_be_steep(node: Any) -> bool:
     """Whether `node`'s slope may be infinite, as far as can be told without its numbers."""
-    op = node.operation
-    if not node.parents or op in _GENTLE:
+    op = node.op
+    if not node.inputs or op in _GENTLE:
         return False
-    fixed = [x.value for x in node.parents if not x.tracked]
+    fixed = [x.data for x in node.inputs if not x.requires_grad]
     if not all(is_concrete(x) and np.isfinite(x).all() for x in fixed):
         return True
     if op.name == "multiply":
-        return not fixed and bool(shape_of(node.value))
-    if op.name in ("divide", "power") and not (second := node.parents[1]).tracked:
-        return not np.all(second.value != 0 if op.name == "divide" else second.value >= 1)
+        return not fixed and bool(shape_of(node.data))
+    if op.name in ("divide", "power") and not (second := node.inputs[1]).requires_grad:
+        return not np.all(second.data != 0 if op.name == "divide" else second.data >= 1)
     return True
 
 
@@ -87,7 +87,7 @@ class Masks:
         first, *others = arrived.values()
         if not others and not _is_broadcast(first.selected, node):
             return first
-        shape, selected = shape_of(node.value), False
+        shape, selected = shape_of(node.data), False
         for mask in arrived.values():
             part = unbroadcast(mask.selected, shape, xp.any)
             selected = part if selected is False else xp.logical_or(selected, part)
@@ -95,7 +95,7 @@ class Masks:
 
     def follows(self, node: Any) -> bool:
         """Whether anything lies behind `node` that its mask could matter to."""
-        return bool(node.parents)
+        return bool(node.inputs)
 
     def add(self, node: Any, mask: Mask | None) -> None:
         if not self.follows(node) or (arrived := self._arrived.setdefault(node, {})) is None:
@@ -110,7 +110,7 @@ class Masks:
 
     def crossed(self, node: Any, position: int, mask: Mask | None, share: Any) -> Any:
         """Tell the parent at `position` what is selected. Gives its `share`, without the rest."""
-        op, parent = node.operation, node.parents[position]
+        op, parent = node.op, node.inputs[position]
         selects = op in BY_PLACE or (op in BY_VALUE and self.is_steep(parent))
         if mask is None and not (selects and self.follows(parent)):
             self.add(parent, None)
@@ -121,7 +121,7 @@ class Masks:
             reached = Mask(self._routed(node, position, mask)) if self.follows(parent) else None
         elif op in PRODUCTS and not self.is_steep(parent):
             reached = None
-            if mask is not None and position < 2 and self._may_hold_nan(node.parents[1 - position]):
+            if mask is not None and position < 2 and self._may_hold_nan(node.inputs[1 - position]):
                 share = xp.where(_reach(node, position, mask.selected), share, 0.0)
         else:
             assert mask is not None
@@ -133,11 +133,11 @@ class Masks:
         return share
 
     def add_part(self, part: Any, mask: Mask | None) -> None:
-        self._parts.setdefault(part.parents[0], []).append((part, mask))
+        self._parts.setdefault(part.inputs[0], []).append((part, mask))
 
     def of_results(self, node: Any) -> list[Any]:
         """What is selected of each result of `node`. None is all of it."""
-        found: list[Any] = [False] * len(node.value)
+        found: list[Any] = [False] * len(node.data)
         for part, mask in self._parts[node]:
             if (before := found[index := part.params["index"]]) is None or mask is None:
                 found[index] = None
@@ -147,13 +147,13 @@ class Masks:
 
     def crossed_jointly(self, node: Any, position: int, share: Any) -> Any:
         """`crossed`, for a node with several results."""
-        parent, reaches = node.parents[position], []
+        parent, reaches = node.inputs[position], []
         for part, mask in self._parts[node]:
             if mask is None:
                 self.add(parent, None)
                 return share
-            selected = xp.broadcast_to(mask.selected, shape=part.value.shape)
-            reaches.append(_matrices(selected, shape_of(parent.value), node.operation.on_matrices))
+            selected = xp.broadcast_to(mask.selected, shape=part.data.shape)
+            reaches.append(_matrices(selected, shape_of(parent.data), node.op.on_matrices))
         reached = functools.reduce(xp.logical_or, reaches)
         self.add(parent, Mask(reached))
         return xp.where(reached, share, 0.0)
@@ -162,18 +162,18 @@ class Masks:
         """The arguments of a product, with zeros for the rows and columns that nothing selects."""
         return [
             xp.where(unbroadcast(_reach(node, i, mask.selected), shape_of(x), xp.any), x, 0.0)
-            if i < 2 and self._may_hold_nan(node.parents[i])
+            if i < 2 and self._may_hold_nan(node.inputs[i])
             else x
             for i, x in enumerate(args)
         ]
 
     def _routed(self, node: Any, position: int, mask: Mask | None) -> Any:
         if self._weighed[0] is not node:
-            self._weighed = node, weights(node, mask), [x.value for x in node.parents]
+            self._weighed = node, weights(node, mask), [x.data for x in node.inputs]
         return _arrives(node, position, *self._weighed[1:])
 
     def _may_hold_nan(self, factor: Any) -> bool:
-        return not factor.tracked or self.is_steep(factor)
+        return not factor.requires_grad or self.is_steep(factor)
 
     def is_steep(self, node: Any) -> bool:
         """Whether the slope of `node`, or of anything behind it, may be infinite."""
@@ -183,12 +183,12 @@ class Masks:
 
 
 def _is_broadcast(selected: Any, node: Any) -> bool:
-    shape = shape_of(node.value)
+    shape = shape_of(node.data)
     return np.broadcast_shapes(shape_of(selected), shape) != shape
 
 
 def _branch(node: Any, position: int, mask: Mask | None) -> Mask:
-    condition = node.parents[0].value
+    condition = node.inputs[0].data
     taken = condition if position == 1 else xp.logical_not(condition)
     return Mask(
         taken if mask is None else xp.logical_and(mask.selected, taken), node, mask, position == 1
@@ -197,24 +197,24 @@ def _branch(node: Any, position: int, mask: Mask | None) -> Mask:
 
 def weights(node: Any, mask: Mask | None) -> Any:
     """A gradient for `node` that is 1 where it is selected, and 0 elsewhere."""
-    selected, shape = True if mask is None else mask.selected, shape_of(node.value)
-    if node.value.__class__ is float:
+    selected, shape = True if mask is None else mask.selected, shape_of(node.data)
+    if node.data.__class__ is float:
         return xp.where(selected, 1.0, 0.0)
-    return xp.astype(xp.broadcast_to(selected, shape=shape), dtype=node.value.dtype)
+    return xp.astype(xp.broadcast_to(selected, shape=shape), dtype=node.data.dtype)
 
 
 def routed(node: Any, position: int, mask: Mask | None) -> Any:
-    return _arrives(node, position, weights(node, mask), [x.value for x in node.parents])
+    return _arrives(node, position, weights(node, mask), [x.data for x in node.inputs])
 
 
 def _arrives(node: Any, position: int, g: Any, args: list[Any]) -> Any:
-    return xp.not_equal(node.operation.pull(position, xp, g, node.value, args, node.params), 0.0)
+    return xp.not_equal(node.op.pull(position, xp, g, node.data, args, node.params), 0.0)
 
 
 def _reach(node: Any, position: int, selected: Any) -> Any:
     """Which rows, columns or matrices of a parent have a part in a selected element."""
-    op, shape = node.operation, shape_of(node.value)
-    selected, own = xp.broadcast_to(selected, shape=shape), shape_of(node.parents[position].value)
+    op, shape = node.op, shape_of(node.data)
+    selected, own = xp.broadcast_to(selected, shape=shape), shape_of(node.inputs[position].data)
 
     def any_over(axes: Sequence[int], new_shape: tuple[int, ...]) -> Any:
         return xp.reshape(xp.any(selected, axis=tuple(axes), keepdims=False), shape=new_shape)
@@ -224,11 +224,11 @@ def _reach(node: Any, position: int, selected: Any) -> Any:
         if position == 2:
             return selected
         if len(own) > 1 and position == 0:
-            has_columns = node.parents[1].value.ndim > 1
+            has_columns = node.inputs[1].data.ndim > 1
             return any_over([last], (*shape[:-1], 1)) if has_columns else any_over([], (*shape, 1))
         if len(own) == 2 and position == 1:
             return any_over(range(last), (shape[-1], 1) if op.name != "matmul" else shape[-1:])
-        if len(own) > 2 and node.parents[0].value.ndim > 1:
+        if len(own) > 2 and node.inputs[0].data.ndim > 1:
             return any_over([last - 1], (*shape[:-2], 1, shape[-1]))
     return _matrices(selected, own, op in _ON_MATRICES)
 

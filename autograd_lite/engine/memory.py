@@ -13,7 +13,7 @@ import numpy as np
 
 from .locks import new_lock
 from .modes import mode, switched, unsupported
-from .nodes import HeldNode
+from .nodes import ArrayNode
 from .operands import xp
 from .patches import Patches, picked
 
@@ -35,7 +35,7 @@ class Memory:
         self.whole = tensor._node
         self.on = tensor._on
         self.tracer = mode().tracer
-        self.shadow: Array = np.empty_like(self.whole.value, bool)
+        self.shadow: Array = np.empty_like(self.whole.data, bool)
         self.patches: Patches | None = None
         self.version = 0
         self.patches_from = FEW_WRITES  # the version from which small writes become patches
@@ -56,7 +56,7 @@ class Memory:
         strides = [stride * width for stride in shadow.strides]
         return np.ndarray(shadow.shape, np.intp, memory, (start - origin) * width, strides)
 
-    def settled(self) -> HeldNode:
+    def settled(self) -> ArrayNode:
         """One node for the whole, with every patch in it."""
         with writing:
             if self.patches is not None:
@@ -74,7 +74,7 @@ class Memory:
         return self.patches.read(cells)
 
     def is_tracked(self) -> bool:
-        return bool(self.whole.tracked or (self.patches and self.patches.is_tracked))
+        return bool(self.whole.requires_grad or (self.patches and self.patches.is_tracked))
 
     def changed(self) -> None:
         self.version += 1
@@ -112,7 +112,7 @@ class Alias:
             )
         return self.memory.cells(self.shadow)
 
-    def refreshed(self) -> HeldNode:
+    def refreshed(self) -> ArrayNode:
         if self.is_whole:
             return self.memory.settled()
         with switched(grad=self.grad, tracer=self.memory.tracer):

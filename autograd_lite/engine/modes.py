@@ -8,9 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from ..core.value import record, recorder
 from ..errors import user_line
-from .operands import apply, as_operand
 
 Thing = TypeVar("Thing")
 
@@ -31,8 +29,6 @@ class Tracer(Protocol):
 
 @dataclass(slots=True, eq=False)
 class Mode:
-    """It takes the place of the core's `record`, and sends operations the general way."""
-
     grad: bool = True
     # Under `detect_anomaly`: each node made so far, with the user's file and line.
     origins: dict[Any, tuple[str, int]] | None = None
@@ -40,9 +36,6 @@ class Mode:
     in_transform: bool = False
     variables: frozenset[Any] = frozenset()  # the nodes that the open transforms differentiate by
     switches: tuple[dict[str, Any], ...] = ()  # the settings of each open block, outermost first
-
-    def __call__(self, op: Any, *operands: Any) -> Any:
-        return apply(op, *map(as_operand, operands))
 
 
 DEFAULT = Mode()
@@ -52,8 +45,7 @@ mode = _mode.get
 
 def _enter(switches: tuple[dict[str, Any], ...]) -> None:
     settings = {key: x for switch in switches for key, x in switch.items()}
-    _mode.set(new := Mode(**settings, switches=switches) if switches else DEFAULT)
-    recorder.set(new if switches else record)
+    _mode.set(Mode(**settings, switches=switches) if switches else DEFAULT)
 
 
 @contextmanager

@@ -1,28 +1,34 @@
-"""What the engine keeps on a tensor's node, besides what the core does."""
+"""The nodes that the engine makes: the core's, with a way back to the user's handle on each."""
 
 from typing import Any
+from weakref import ref
 
+from ..core import Value
 from ..core.tensor import TensorNode
+from ..ops.table import NO_PARAMS
+
+# The class of the handles on each class of node. `Value` and `Tensor` enter themselves.
+HANDLES: dict[type, Any] = {}
 
 
-def nobody() -> None:
-    """Acts as a weak reference to something that is gone."""
-
-
-class HeldNode(TensorNode):
-    """`handle` refers weakly to the user's `Tensor`, so that `.inputs` can give that object.
+class ScalarNode(Value):
+    """`handle`, if set, refers weakly to the user's object, so that `.inputs` can give that one.
 
     Where it is gone, `.inputs` makes another: of the same `kind`, a class and its attributes, if it
-    was no plain `Tensor`. The user of such a node keeps what it has `shown`.
+    was a subclass's. The user of such a node keeps what it has `shown`.
     """
 
     __slots__ = ("handle", "kind", "shown")
-    handle: Any
-    kind: tuple[type, dict[str, Any] | None]
-    shown: Any
+    params = NO_PARAMS
 
 
-class Constant(HeldNode):
+class ArrayNode(TensorNode):
+    """The same for an array."""
+
+    __slots__ = ("handle", "kind", "shown")
+
+
+class Constant(ArrayNode):
     """A copy of a bare array that an operation took. `origin` refers weakly to the user's own.
 
     If it came from a comparison of nodes, `recipe` may hold that operation and its arguments.
@@ -31,3 +37,17 @@ class Constant(HeldNode):
     __slots__ = ("origin", "recipe")
     origin: Any
     recipe: Any
+
+
+def array_node(data: Any, *how: Any, params: Any = NO_PARAMS) -> ArrayNode:
+    node = ArrayNode(data, *how)
+    node.params = params
+    return node
+
+
+def new_handle(node: Any, kind: Any = None) -> Any:
+    """A `Value` or a `Tensor`, or else a `kind`, by which the user holds `node` from now on."""
+    handle = object.__new__(kind or HANDLES[type(node)])
+    handle._hold(node)
+    node.handle = ref(handle)
+    return handle

@@ -34,10 +34,10 @@ def unshared(arrays: Sequence[Any], copy: Callable[[Any], Any] = np.array) -> Se
 
 def writable(holder: Any) -> Any:
     """The array of a node or a cell, replaced by a copy if overwriting it could be noticed."""
-    [array] = unshared((holder.value,))
+    [array] = unshared((holder.data,))
     if not (array.flags.owndata and array.flags.carray):
         array = array.copy()
-    holder.value = array
+    holder.data = array
     return array
 
 

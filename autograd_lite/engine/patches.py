@@ -35,22 +35,22 @@ class Patches:
         self.is_tracked = False
         self._owner = np.zeros(whole.size, np.intp)
         self._place = np.arange(whole.size)
-        self.value: Any = None  # all the numbers, once somebody has asked for them
+        self.data: Any = None  # all the numbers, once somebody has asked for them
 
     def write(self, cells: Any, piece: Any) -> None:
         self._place[cells] = np.arange(piece.size).reshape(shape) if (shape := piece.shape) else 0
         self._owner[cells] = len(self.pieces)
         self.pieces.append(piece)
-        self.is_tracked |= piece._node.tracked
-        if self.value is not None:
+        self.is_tracked |= piece._node.requires_grad
+        if self.data is not None:
             writable(self).reshape(-1)[cells] = piece.data
 
     def numbers(self) -> Any:
         """The data of the whole, with no node. It is read-only, since a write would be lost."""
-        if self.value is None:
+        if self.data is None:
             with no_grad():
-                self.value = np.array(self.joined().data, order="C")
-        numbers = self.value.view()
+                self.data = np.array(self.joined().data, order="C")
+        numbers = self.data.view()
         numbers.flags.writeable = False
         return numbers
 

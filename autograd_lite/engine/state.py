@@ -19,28 +19,30 @@ class Cell:
     It keeps its shape and dtype. `jit` knows it by identity: load into a cell, never replace it.
     """
 
-    __slots__ = ("value",)
+    __slots__ = ("data",)
 
     def __init__(self, data: Any) -> None:
         is_array = isinstance(data, np.ndarray)
-        self.value = xp.astype(data, dtype=data.dtype) if is_array else as_float(data)
+        self.data = xp.astype(data, dtype=data.dtype) if is_array else as_float(data)
         adopted(self)
 
+    value = property(lambda self: self.data, lambda self, x: setattr(self, "data", x))  # to go
+
     def get(self) -> Any:
-        return (self if (tracer := mode().tracer) is None else tracer.local(self)).value
+        return (self if (tracer := mode().tracer) is None else tracer.local(self)).data
 
     def set(self, data: Any) -> None:
         """Keep `data`, without a copy."""
         cell = local(self)
-        if shape_of(data) != shape_of(cell.value):
+        if shape_of(data) != shape_of(cell.data):
             raise ValueError(
-                f"State of shape {shape_of(cell.value)} cannot take a value of shape "
+                f"State of shape {shape_of(cell.data)} cannot take a value of shape "
                 f"{shape_of(data)}. Keep its shape from step to step."
             )
-        cell.value = conformed(data, cell.value)
+        cell.data = conformed(data, cell.data)
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        [self.value] = state[1].values()  # whatever the release that saved it called the slot
+        [self.data] = state[1].values()  # whatever the release that saved it called the slot
 
 
 def store_all(holders: Sequence[Variable | Cell], contents: Sequence[Any]) -> None:
@@ -58,7 +60,7 @@ def store_all(holders: Sequence[Variable | Cell], contents: Sequence[Any]) -> No
             if type(place) is not Cell:
                 place = place._settled()
                 place.born = now
-            place.value = content
+            place.data = content
 
     try:
         assign()

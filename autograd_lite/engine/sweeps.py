@@ -10,16 +10,16 @@ import numpy as np
 from ..core import backward as scalars
 from ..core import tensor
 from ..core.backward import sweep
-from ..core.graph import Node, blank, topological_order
+from ..core.graph import Node, topological_order
 from ..ops import Elementwise, Op, elementwise, joint, shapes
-from ..ops.table import LEAF, NO_PARAMS
+from ..ops.table import LEAF
 from .changes import check_unchanged
 from .general_pass import SEEDS, SELECTED, GeneralPass, Observer
 from .locks import new_lock
 from .markers import Marker
 from .masks import SELECTORS, Masks
 from .modes import mode
-from .nodes import HeldNode
+from .nodes import ArrayNode, array_node
 
 _lock = new_lock()  # a sweep works in the nodes' own gradient slots
 
@@ -27,10 +27,10 @@ _lock = new_lock()  # a sweep works in the nodes' own gradient slots
 def backward(root: Node, seed: Any) -> None:
     """Set each inner node's gradient, and add to each leaf's. On an error, nothing changes."""
     order = topological_order(root)
-    if not root.parents:
+    if not root.inputs:
         order, seed = [root, _above([root], SEEDS)], [seed]
     with _lock:
-        before = [node.gradient for node in order]
+        before = [node.grad for node in order]
         try:
             _checked_sweep(order, seed, before)
         except BaseException:
@@ -58,28 +58,25 @@ def gradients(
     whole = [*order, _above([node for node, _ in seeds], SELECTED if selecting else SEEDS)]
     blank = [node.no_gradient for node in whole]
     with _lock:
-        before = [node.gradient for node in order]
+        before = [node.grad for node in order]
         try:
             _restore(whole, blank)
             options = {"wanted": wanted, "lift": lift, "observer": observer}
             _checked_sweep(whole, [seed for _, seed in seeds], blank, masks, **options)
             return [
-                x.gradient if x in wanted and x.gradient is not x.no_gradient else None
-                for x in sources
+                x.grad if x in wanted and x.grad is not x.no_gradient else None for x in sources
             ]
         finally:
             _restore(order, before)
 
 
 def _above(outputs: Sequence[Node], row: Op) -> Node:
-    root = blank(HeldNode).fill(None, True, row, tuple(outputs))
-    root.params = NO_PARAMS
-    return root
+    return array_node(None, True, row, tuple(outputs))
 
 
 def _restore(order: list[Node], gradients: list[Any]) -> None:
     for node, gradient in zip(order, gradients, strict=True):
-        node.gradient = gradient
+        node.grad = gradient
 
 
 @np.errstate(all="ignore")
@@ -87,7 +84,7 @@ def _checked_sweep(
     order: list[Node], seed: Any, start: list[Any], masks: Masks | None = None, **options: Any
 ) -> None:
     check_unchanged(order)
-    operations = {node.operation for node in order}
+    operations = {node.op for node in order}
     for op in operations:
         if isinstance(op, Marker):
             raise op.error()
@@ -112,10 +109,10 @@ def _simple_pass(order: list[Node], operations: set[Op]) -> Callable[[Node], Non
     """One of the core's two, if it does for this graph."""
     if SEEDS in operations or joint.part in operations:
         return None
-    if not isinstance(order[-1], HeldNode):
+    if not isinstance(order[-1], ArrayNode):
         fits = all(op is LEAF or _suits_floats(op) for op in operations)
         return scalars.pass_back if fits else None
-    fits = shapes.index not in operations and set(map(type, order)) == {HeldNode}
+    fits = shapes.index not in operations and set(map(type, order)) == {ArrayNode}
     return tensor.pass_back if fits else None
 
 
@@ -125,7 +122,7 @@ def _suits_floats(op: Op) -> bool:
 
 def _has_nan(order: list[Node]) -> bool:
     for node in order:
-        if type(g := node.gradient) is np.ndarray:
+        if type(g := node.grad) is np.ndarray:
             g = np.vdot(g, g) if g.ndim else g.item()
         if g != g:
             return True

@@ -5,24 +5,22 @@ from __future__ import annotations
 import operator
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..core.graph import blank
-from ..ops import Op
-from ..ops.table import LEAF, NO_PARAMS, shape_of
+from ..ops.table import shape_of
 from . import assignment, views
 from .habits import Size, missing
 from .markers import is_tracked_leaf
 from .memory import Alias, writing
 from .modes import adopted, local, mode
-from .nodes import HeldNode
+from .nodes import ArrayNode, Constant, array_node
 from .operands import ArrayOperand, as_operand, xp
 from .ownership import handed_out, overwriting
 from .plain import FLOAT32, FLOAT64, is_concrete
-from .variable import Variable, data_of, node_of, shown, untracked_data
+from .variable import Variable, data_of, node_of, untracked_data
 
 
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
@@ -57,16 +55,17 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return method
 
 
-class Tensor(Variable, ArrayOperand):
+class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
     """An array of float32 or float64 that remembers how it was computed.
 
     `data` is copied. float32 stays float32, and other numbers become float64.
     """
 
-    # `_alias` is None until the tensor is indexed, written to, or given a view.
-    __slots__ = ("__weakref__", "_alias", "_is_array", "_node")
-    _alias: Alias | None
-    _node: HeldNode
+    __slots__ = ("_alias", "_is_array")
+    _alias: Alias | None  # None until the tensor is indexed, written to, or given a view
+    _is_array: bool  # even if it has no axes, since it was made as `np.array(1.0)` is
+    _node: Any
+    _new_node = staticmethod(array_node)
 
     def __init__(
         self,
@@ -88,40 +87,23 @@ class Tensor(Variable, ArrayOperand):
         """Whether NumPy would have a number here, as for a sum or an element, and no 0-d array."""
         if self.shape or (self._alias is not None and not self._alias.is_whole):
             return False
-        return not getattr(self, "_is_array", False)
+        return not self._is_array
 
-    def _start(self, data: Any, tracked: bool = False, operation: Op = LEAF) -> Self:
-        node = blank(HeldNode).fill(data, tracked, operation)
-        self._node, self._alias, node.params, node.handle = node, None, NO_PARAMS, weakref.ref(self)
-        if type(self) is not Tensor:
-            node.kind = type(self), getattr(self, "__dict__", None)
-        return self
+    def _hold(self, node: Any) -> None:
+        self._node, self._alias, self._is_array = node, None, False
 
-    def _point_at(self, node: HeldNode) -> None:
-        self._node, node.handle = node, weakref.ref(self)
-
-    @staticmethod
-    def _on(node: Any) -> Any:
-        """An operand for `node` that shares nothing else with the user's."""
-        if not isinstance(node, HeldNode):
-            return node
-        tensor = blank(Tensor)
-        tensor._node, tensor._alias = node, None
-        return adopted(tensor)
-
-    def _settled(self) -> HeldNode:
+    def _settled(self) -> Any:
         if (alias := self._alias) is not None and alias.seen != alias.memory.version:
             with writing:
-                node = alias.refreshed()
+                node: Any = alias.refreshed()
                 node.label = None if alias.seen < 0 else self._node.label
-                self._point_at(node)
+                self._node, node.handle = node, weakref.ref(self)
                 alias.seen = alias.memory.version
         return self._node
 
-    def _used(self) -> HeldNode:
-        return self._node if self._alias is None else self._settled()
+    _used = _settled
 
-    def _parting(self) -> HeldNode:
+    def _parting(self) -> Any:
         node = self._settled()
         if self._alias is not None and not self._alias.is_whole:
             self._alias = None
@@ -145,7 +127,7 @@ class Tensor(Variable, ArrayOperand):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self._node.value if self._alias is None else self._alias.shadow).shape  # type: ignore[no-any-return]
+        return (self._node.data if self._alias is None else self._alias.shadow).shape  # type: ignore[no-any-return]
 
     @property
     def ndim(self) -> int:
@@ -153,11 +135,11 @@ class Tensor(Variable, ArrayOperand):
 
     @property
     def size(self) -> int:
-        return Size((self._node.value if self._alias is None else self._alias.shadow).size)
+        return Size((self._node.data if self._alias is None else self._alias.shadow).size)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._node.value.dtype  # type: ignore[no-any-return]
+        return self._node.data.dtype  # type: ignore[no-any-return]
 
     @property
     def data(self) -> NDArray[Any]:
@@ -166,7 +148,7 @@ class Tensor(Variable, ArrayOperand):
             return data_of(self)  # type: ignore[no-any-return]
         if (alias := self._alias) is not None and alias.is_whole and alias.memory.patches:
             return alias.memory.patches.numbers()  # type: ignore[no-any-return]
-        data = self._used().value
+        data = self._settled().data
         return handed_out(data) if overwriting else data  # type: ignore[no-any-return]
 
     @data.setter
@@ -174,37 +156,19 @@ class Tensor(Variable, ArrayOperand):
         self._assign(data)
 
     @property
-    def label(self) -> str | None:
-        """The name that pictures and errors show."""
-        return self._settled().label
-
-    @label.setter
-    def label(self, label: str | None) -> None:
-        try:
-            node = self._settled()
-        except AttributeError:  # a subclass may set it before `__init__`, which sets it anyway
-            return
-        node.label = label
-
-    @property
-    def inputs(self) -> tuple[Any, ...]:
-        """The nodes that the operation took, in order. A leaf has none."""
-        return inputs_of(self)
-
-    @property
     def grad(self) -> Any:
         """None, or the gradient: an array of the same shape and dtype as `.data`."""
         if (tracer := mode().tracer) is None and self._alias is None:
-            return self._node.gradient
+            return self._node.grad
         tensor = self if tracer is None else tracer.local(self)
         node = tensor._settled()
-        if tensor._alias is not None and node.parents:
+        if tensor._alias is not None and node.inputs:
             tensor._alias.memory.check_gradient_is_whole()
-        return data_of(node.gradient)
+        return data_of(node.grad)
 
     @grad.setter
     def grad(self, grad: Any) -> None:
-        local(self)._settled().gradient = None if grad is None else self._accept(grad, ".grad")
+        local(self)._settled().grad = None if grad is None else self._accept(grad, ".grad")
 
     def tolist(self) -> Any:
         """The numbers as nested lists of floats. If they are tracked, use `.data.tolist()`."""
@@ -223,44 +187,17 @@ class Tensor(Variable, ArrayOperand):
         raise missing("Tensor", name)
 
     def __repr__(self) -> str:
-        data, opening = node_of(self).value, f"{type(self).__name__}("
+        data, opening = node_of(self).data, f"{type(self).__name__}("
         if is_concrete(data):
             parts = [np.array2string(data, separator=", ", prefix=opening)]
         else:
             parts = [repr(data)]
         if self.dtype != FLOAT64:
             parts.append(f"dtype={self.dtype}")
-        if self._settled().parents:
+        if self._settled().inputs:
             parts.append(f"op={self.op!r}")
         elif self.requires_grad:
             parts.append("requires_grad=True")
         if self.label is not None:
             parts.append(f"label={self.label!r}")
         return f"{opening}{', '.join(parts)})"
-
-
-def _new_handle(node: Any) -> Any:
-    kind, attributes = getattr(node, "kind", (Tensor, None))
-    handle = blank(kind)
-    handle._alias = None
-    handle._point_at(node)
-    if attributes is not None:
-        handle.__dict__ = attributes
-    return handle
-
-
-def inputs_of(x: Variable) -> tuple[Any, ...]:
-    """The user's own objects for the parents of `x`, or new handles where those have moved on."""
-    node, tracer = x._settled(), mode().tracer
-    if not node.parents:
-        return ()
-    is_own = tracer is not None and tracer.local(x) is x
-    inputs = []
-    for parent in shown(node).parents:
-        handle: Any = parent.handle() if hasattr(parent, "handle") else parent
-        if handle is None or handle._settled() is not parent:
-            handle = _new_handle(parent)
-        inputs.append(adopted(handle) if is_own else handle)
-    if isinstance(node, HeldNode):
-        node.shown = inputs  # so that they are the same objects next time
-    return tuple(inputs)

@@ -1,59 +1,90 @@
-"""The core's `Value`, joined to the rest: NumPy's functions, checked attributes and pickling."""
+"""`Value`: the user's handle on one of the core's numbers."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from weakref import ref
 
 import numpy as np
 
-from ..core import value as core
-from ..core.graph import Node
-from ..ops.table import NO_PARAMS, shape_of
-from . import subclasses
+from ..core.forward import record
+from ..ops import TABLE, Elementwise, elementwise
+from ..ops.table import CONSTANT, PYTHON_NUMBERS, shape_of
 from .markers import is_tracked_leaf
 from .modes import DEFAULT, adopted, local, mode
+from .nodes import ScalarNode, new_handle
+from .operands import apply, as_operand
 from .plain import FLOAT64, as_float
-from .tensors import inputs_of
 from .variable import Variable, data_of, untracked_data
 
+Method = Callable[..., Any]
+_blank = object.__new__
 
-def _augmented(name: str) -> Callable[[Any, Any], Any]:
-    def method(self: Any, other: Any) -> Any:
-        result = getattr(self, name)(other)
+
+# Numbers go to the core's `record`. Arrays, and blocks such as `no_grad`, take the general way.
+
+
+def _unary(op: Elementwise) -> Method:
+    return lambda x: new_handle(record(op, x._node)) if mode() is DEFAULT else apply(op, x)
+
+
+def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
+    """The methods for `x - y`, `2 - x` and `x -= y`."""
+
+    def plain(x: Any, y: Any) -> Any:
+        if mode() is not DEFAULT or type(y) not in _NUMBERS:
+            return apply(op, x, as_operand(y))
+        node: Any = record(op, x._node, y._node if type(y) is Value else _constant(y))
+        result = _blank(Value)  # `new_handle`, written out: this is most of a scalar program
+        result._node = node
+        node.handle = ref(result)
+        return result
+
+    def reflected(y: Any, x: Any) -> Any:
+        if mode() is not DEFAULT or type(x) not in PYTHON_NUMBERS:
+            return apply(op, as_operand(x), y)
+        return new_handle(record(op, _constant(x), y._node))
+
+    def augmented(x: Any, y: Any) -> Any:
+        result = getattr(x, name)(y)
         # `total = bias; total += w * x` is a sum, with or without a graph.
-        if mode().grad or (name == "__add__" and isinstance(other, Variable)):
+        if mode().grad or (op is elementwise.add and isinstance(y, Variable)):
             return result
-        node = local(self)._settled()
+        node = local(x)._node
         if not is_tracked_leaf(node) or node in mode().variables or result.shape:
             return result
-        self.data = result
-        return self
+        x.data = result
+        return x
 
-    return method
+    return plain, reflected, augmented
 
 
-class Number(Variable):
-    """What the engine adds to `Value`. It can replace nothing that the core defines."""
+def _constant(number: float) -> ScalarNode:
+    return ScalarNode(float(number), False, CONSTANT)
+
+
+class Value(Variable, holds=[ScalarNode]):
+    """One float that remembers how it was computed.
+
+    >>> x = Value(3.0)
+    >>> y = x * x + x
+    >>> y.backward()
+    >>> y.data, x.grad
+    (12.0, 7.0)
+    """
 
     __slots__ = ()
-    params = NO_PARAMS
-    _record_mixed: Any = DEFAULT
+    _alias = None
+    shape: tuple[int, ...] = ()
+    ndim, size = 0, 1
+    dtype: np.dtype[Any] = FLOAT64
 
-    def __init_subclass__(cls) -> None:
-        if not cls.__module__.startswith("autograd_lite."):
-            subclasses.keep_apart(cls)
-
-    def _fill_leaf(self, data: Any, tracked: bool) -> None:
+    def __init__(self, data: Any, *, label: str | None = None, requires_grad: bool = True) -> None:
         number = data if type(data) is float else self._accept(data, "Value(...)")
-        adopted(self._start(number, tracked))
+        adopted(self._start(number, bool(requires_grad)))._node.label = label
 
-    _start: Any = Node.fill
-
-    def _settled(self: Any) -> Any:
-        return self
-
-    _used = _settled
+    _new_node = ScalarNode
 
     def _accept(self, x: Any, role: str) -> Any:
         data = x if type(x) is float else untracked_data(x, role)
@@ -63,10 +94,6 @@ class Number(Variable):
                 "Use a Tensor for arrays, or pick one element."
             )
         return as_float(data)
-
-    shape: tuple[int, ...] = ()
-    ndim, size = 0, 1
-    dtype: np.dtype[Any] = FLOAT64
 
     @property
     def data(self) -> float:
@@ -80,31 +107,28 @@ class Number(Variable):
     @property
     def grad(self) -> float:
         """The derivative of the last swept output by this number. Leaves add up over sweeps."""
-        return data_of(local(self)._settled().gradient)  # type: ignore[no-any-return]
+        return data_of(local(self)._node.grad)  # type: ignore[no-any-return]
 
     @grad.setter
     def grad(self, grad: float) -> None:
-        local(self)._settled().gradient = self._accept(grad, ".grad")
+        local(self)._node.grad = self._accept(grad, ".grad")
 
-    @property
-    def inputs(self) -> tuple[Any, ...]:
-        """The nodes that the operation took, in order. A leaf has none."""
-        return inputs_of(self)
-
-    __iadd__, __isub__ = _augmented("__add__"), _augmented("__sub__")
-    __imul__, __itruediv__ = _augmented("__mul__"), _augmented("__truediv__")
-    __ipow__ = _augmented("__pow__")
+    __add__, __radd__, __iadd__ = _operators(elementwise.add, "__add__")
+    __sub__, __rsub__, __isub__ = _operators(elementwise.subtract, "__sub__")
+    __mul__, __rmul__, __imul__ = _operators(elementwise.multiply, "__mul__")
+    __truediv__, __rtruediv__, __itruediv__ = _operators(elementwise.divide, "__truediv__")
+    __pow__, __rpow__, __ipow__ = _operators(elementwise.power, "__pow__")
+    __neg__ = _unary(elementwise.negative)
+    # x.exp(), x.relu() and so on: a method for each of the table's functions of one number.
+    vars().update(
+        (row.name, _unary(row))
+        for row in TABLE.values()
+        if isinstance(row, Elementwise) and row.public and len(row.rules) == 1
+    )
 
     def __repr__(self) -> str:
         label = "" if self.label is None else f", label={self.label!r}"
         return f"Value(data={self.data}, grad={self.grad}{label})"
 
 
-# The core cannot import what is built on it, so `Value` gets its second base here.
-if TYPE_CHECKING:
-
-    class Value(core.Value, Number): ...
-
-else:
-    Value = core.Value
-    Value.__bases__ = (Number, Node)
+_NUMBERS = PYTHON_NUMBERS | {Value}

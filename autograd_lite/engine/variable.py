@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Self
+from weakref import ref
 
 import numpy as np
 
@@ -10,27 +13,29 @@ from ..core.graph import Node, topological_order
 from ..errors import user_line
 from ..ops.joint import part
 from ..ops.table import LEAF, Op
-from . import sweeps
+from . import forward, sweeps
 from .changes import renumber
 from .markers import COMPILED, EDITED, is_tracked_leaf
 from .modes import adopted, local, mode
+from .nodes import HANDLES, new_handle
 from .operands import Operand, as_operand, xp
 from .plain import is_concrete
 
 
 def node_of(x: Variable) -> Node:
-    """The node behind `x`, for a use of its numbers."""
-    return (x if (tracer := mode().tracer) is None else tracer.local(x))._used()
+    """The node that `x` stands for now, on this thread."""
+    x = x if (tracer := mode().tracer) is None else tracer.local(x)
+    return x._node if x._alias is None else x._settled()
 
 
 def shown(node: Node) -> Node:
     """The node whose operation and parents users see: for one of several results, their maker."""
-    return node.parents[0] if node.operation is part else node
+    return node.inputs[0] if node.op is part else node
 
 
 def data_of(x: Any) -> Any:
     """The plain data in a node, a number or an array, cut off from any graph."""
-    data = node_of(x).value if isinstance(x, Variable) else x
+    data = node_of(x).data if isinstance(x, Variable) else x
     return xp.detach(data) if isinstance(data, Operand) else data
 
 
@@ -40,7 +45,7 @@ def untracked_data(x: Any, action: str) -> Any:
     if not isinstance(x, Variable):
         return x
     node = node_of(x)
-    if node.tracked and mode().grad and any(map(is_tracked_leaf, topological_order(node))):
+    if node.requires_grad and mode().grad and any(map(is_tracked_leaf, topological_order(node))):
         raise TypeError(
             f"{action} would cut a tracked {type(x).__name__} off from its gradient. To print or "
             "plot the numbers, use .item() or .data, and .detach() for a node. To keep the "
@@ -50,24 +55,54 @@ def untracked_data(x: Any, action: str) -> Any:
     return data_of(x)
 
 
-class Variable(Operand):
-    """The base of `Value` and `Tensor`."""
+def _handle_on(node: Any) -> Any:
+    """The user's own object for `node`, or a new one like it if that is gone or has moved on."""
+    handle = node.handle() if hasattr(node, "handle") else None
+    if handle is None or handle._settled() is not node:
+        kind, attributes = getattr(node, "kind", (None, None))
+        handle = new_handle(node, kind)
+        if attributes is not None:
+            handle.__dict__ = attributes
+    return handle
 
-    __slots__ = ()
+
+class Variable(Operand):
+    """The base of `Value` and `Tensor`: a handle on a node of the core, which checks each use."""
+
+    __slots__ = ("__weakref__", "_node")
     _rank = 1
-    label: str | None
+    _apply = forward.record
+    _node: Node
+    _alias: Any  # None, unless other handles may show the same numbers
+    _new_node: Any
+
+    def __init_subclass__(cls, holds: Iterable[type] = (), **options: Any) -> None:
+        super().__init_subclass__(**options)
+        HANDLES.update(dict.fromkeys(holds, cls))
+
+    def _hold(self, node: Node) -> None:
+        """Begin as a handle on `node`."""
+        self._node = node
+
+    def _start(self, data: Any, tracked: bool = False, operation: Op = LEAF) -> Self:
+        """Begin with a new leaf around `data`, which is neither checked nor copied."""
+        self._hold(node := self._new_node(data, tracked, operation))
+        node.handle = ref(self)
+        if type(self) is not HANDLES[type(node)]:
+            node.kind = type(self), getattr(self, "__dict__", None)
+        return self
+
+    @staticmethod
+    def _on(node: Any) -> Any:
+        """An operand for `node` that shares nothing else with the user's."""
+        if type(node) not in HANDLES:
+            return node
+        (handle := object.__new__(HANDLES[type(node)]))._hold(node)
+        return adopted(handle)
 
     def _settled(self) -> Node:
         """The node that this stands for now."""
-        raise NotImplementedError
-
-    def _used(self) -> Node:
-        """The same, for a use of its numbers."""
-        return self._settled()
-
-    def _start(self, data: Any, tracked: bool = False, operation: Op = LEAF) -> Self:
-        """Become a node with no parents around `data`, which is neither checked nor copied."""
-        raise NotImplementedError
+        return self._node
 
     def _accept(self, x: Any, role: str) -> Any:
         """A copy of the user's `x`, which must have this node's shape, in this node's dtype."""
@@ -80,32 +115,54 @@ class Variable(Operand):
     def _assign(self, data: Any) -> None:
         data = self._accept(data, ".data")
         node = local(self)._parting()
-        node.value = data
-        if node.parents:
-            node.operation = EDITED
+        node.data = data
+        if node.inputs:
+            node.op = EDITED
         renumber(node)
 
     @property
     def requires_grad(self) -> bool:
         """Whether a gradient flows to this node. Writable on leaves."""
         node = local(self)._settled()
-        return node.tracked and node.operation is not COMPILED
+        return node.requires_grad and node.op is not COMPILED
 
     @requires_grad.setter
     def requires_grad(self, tracked: bool) -> None:
-        if (node := local(self)._settled()).parents:
+        if (node := local(self)._settled()).inputs:
             raise ValueError(
                 "requires_grad can be set only on a leaf, and this is the result of "
-                f"{node.operation.name}. Use .detach() to get a leaf with the same data."
+                f"{node.op.name}. Use .detach() to get a leaf with the same data."
             )
         if tracked and not is_tracked_leaf(node):
             renumber(local(self)._parting())  # graphs built so far left out the paths through it
-        node.operation, node.tracked = LEAF, bool(tracked)
+        node.op, node.requires_grad = LEAF, bool(tracked)
 
     @property
     def op(self) -> str:
         """The name of the operation that made this node, or "leaf", or "constant"."""
-        return shown(self._settled()).operation.name
+        return shown(self._settled()).op.name
+
+    @property
+    def inputs(self) -> tuple[Any, ...]:
+        """The nodes that the operation took, in order. A leaf has none."""
+        node: Any = self._settled()
+        if not node.inputs:
+            return ()
+        node.shown = tuple(map(_handle_on, shown(node).inputs))  # the same objects next time
+        if (tracer := mode().tracer) is not None and tracer.local(self) is self:
+            for handle in node.shown:
+                tracer.adopt(handle)
+        return node.shown  # type: ignore[no-any-return]
+
+    @property
+    def label(self) -> str | None:
+        """The name that pictures and errors show."""
+        return self._settled().label
+
+    @label.setter
+    def label(self, label: str | None) -> None:
+        with suppress(AttributeError):  # a subclass may set it before `__init__`, which does so too
+            self._settled().label = label
 
     def backward(self, grad: Any = None) -> None:
         """Give every tracked node that leads here its gradient, in `.grad`.
@@ -113,7 +170,7 @@ class Variable(Operand):
         `grad` is this node's own gradient: 1 by default, and required if it has several elements.
         """
         node = node_of(self)
-        if not node.tracked:
+        if not node.requires_grad:
             raise RuntimeError(
                 "backward found no tracked leaf behind this result. Create the inputs with "
                 "requires_grad=True, and compute it outside no_grad()."
@@ -122,8 +179,8 @@ class Variable(Operand):
             seed = self._accept(grad, "The seed of backward")
         elif node.no_gradient is not None:
             seed = 1.0
-        elif node.value.size == 1:
-            seed = np.array(1.0, node.value.dtype, ndmin=node.value.ndim)
+        elif node.data.size == 1:
+            seed = np.array(1.0, node.data.dtype, ndmin=node.data.ndim)
         else:
             raise ValueError(
                 f"backward needs one number to start from, but this has shape {self.shape}. "
@@ -133,7 +190,7 @@ class Variable(Operand):
 
     def named(self, label: str) -> Self:
         """Set the label that pictures and errors show, and return this node."""
-        self.label = label  # type: ignore[misc]
+        self.label = label
         return self
 
     @classmethod
@@ -147,7 +204,7 @@ class Variable(Operand):
 
     def item(self) -> float:
         """The one number in this node, as a Python float."""
-        if not isinstance(data := node_of(self).value, np.ndarray):
+        if not isinstance(data := node_of(self).data, np.ndarray):
             return float(data)
         if data.size != 1:
             raise ValueError(
@@ -157,7 +214,7 @@ class Variable(Operand):
         return float(data.item())
 
     def __bool__(self) -> bool:
-        return bool(node_of(self).value)
+        return bool(node_of(self).data)
 
     def __float__(self) -> float:
         untracked_data(self, "float()")
@@ -176,29 +233,29 @@ class Variable(Operand):
     def __format__(self, spec: str) -> str:
         if not spec:
             return str(self)
-        data = node_of(self).value
+        data = node_of(self).data
         if not self.shape or not is_concrete(data):
             return format(data, spec)
         return np.array2string(data, formatter={"all": lambda number: format(number, spec)})
 
     def __getstate__(self) -> tuple[Any, ...]:
         node, now = node_of(self), mode()
-        if now.in_transform and now.grad and node.tracked:
+        if now.in_transform and now.grad and node.requires_grad:
             raise TypeError(
                 "A copy made by the copy or pickle module would be cut off from the derivative "
                 f"that is being taken. Use x.copy(), or x itself.\n  at {user_line()}"
             )
-        if node.parents:
+        if node.inputs:
             raise TypeError(
                 "Only leaves can be copied or pickled, and this is the result of "
-                f"{node.operation.name}. Keep a .detach() copy instead."
+                f"{node.op.name}. Keep a .detach() copy instead."
             )
         attributes = getattr(self, "__dict__", None)
-        return node.value, node.gradient, is_tracked_leaf(node), self.label, attributes
+        return node.data, node.grad, is_tracked_leaf(node), self.label, attributes
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         data, grad, tracked, label, attributes = state
         node = adopted(self._start(xp.copy(data), tracked))._settled()
-        node.gradient, node.label = None if grad is None else xp.copy(grad), label
+        node.grad, node.label = None if grad is None else xp.copy(grad), label
         if attributes:
             vars(self).update(attributes)
