@@ -1,1 +1,0 @@
-"""To go, once the compiler no longer imports it."""
