@@ -18,6 +18,34 @@ import nn
 X = np.array([[0.5, -1.0], [2.0, 0.25], [-1.5, 1.0]])
 Y = np.array([[1.0], [0.0], [1.0]])
 TOKENS = np.array([2, 0, 1])
+IMAGES = np.sin(np.arange(48.0)).reshape(3, 1, 4, 4)
+SEQUENCES = np.cos(np.arange(24.0)).reshape(3, 4, 2)
+
+
+class Synapse(ag.Value):
+    def __init__(self, number):
+        super().__init__(number, label="s")
+        self.value, self.parents = "mine", ["mum", "dad"]
+
+
+class Weight(nn.Parameter):
+    def __init__(self, data):
+        super().__init__(data, label="w")
+        self.decays = True
+
+
+class Reader(nn.Module):
+    def __init__(self):
+        self.rnn = nn.RNN(2, 2, nonlinearity="relu", batch_first=True, seed=0)
+        self.gru = nn.GRU(2, 2, batch_first=True, seed=1)
+        self.lstm = nn.LSTM(2, 2, num_layers=2, dropout=0.25, batch_first=True, seed=2)
+        self.attention = nn.MultiheadAttention(2, 2, batch_first=True, seed=3)
+        self.weight, self.bias = Weight([[0.5], [-0.5]]), Synapse(0.1)
+
+    def forward(self, x):
+        for layer in (self.rnn, self.gru, self.lstm):
+            x = x + layer(x)[0]
+        return self.attention(x, x, x)[0][:, -1] @ self.weight + self.bias
 
 
 class Gated(nn.Module):
@@ -74,6 +102,33 @@ def runs():
     }
 
 
+def runs_of_later_layers():
+    images = nn.Sequential(
+        nn.Conv2d(1, 2, 3, padding=1, seed=0),
+        nn.BatchNorm2d(2),
+        nn.ReLU(),
+        nn.MaxPool2d(2, stride=1),
+        nn.AvgPool2d(2),
+        nn.Flatten(),
+        nn.Tanh(),
+        nn.Linear(2, 1, seed=1),
+    )
+    signals = nn.Sequential(
+        nn.Conv1d(4, 2, 2, seed=0),
+        nn.Flatten(),
+        nn.BatchNorm1d(2, momentum=None),
+        nn.GELU("tanh"),
+        nn.Linear(2, 1, seed=1),
+        nn.Sigmoid(),
+    )
+    models = {"images": (images, IMAGES), "signals": (signals, SEQUENCES)}
+    models["reader"] = Reader(), SEQUENCES
+    return {
+        name: (model, nn.SGD(model.parameters(), 0.1, momentum=0.5), None, nn.mse_loss, x)
+        for name, (model, x) in models.items()
+    }
+
+
 def train(run, jit):
     model, optimizer, scheduler, loss, x = run
     options = {"optimizer": optimizer, "scheduler": scheduler, "loss": loss, "jit": jit}
@@ -87,7 +142,7 @@ def numbers_after_training(run, jit):
 
 
 def things():
-    stored = {"runs": runs()}
+    stored = {"runs": (runs_of_later_layers() if hasattr(nn, "Conv2d") else {}) | runs()}
     for name, run in stored["runs"].items():
         stored["history"] = train(run, jit=name == "mlp")
     value, tensor = ag.Value(3.0, label="v"), ag.Tensor([1, 2], requires_grad=True, label="t")

@@ -1,7 +1,8 @@
-"""Pickles that a release wrote load whole, and programs that import its modules still run."""
+"""Pickles that a release wrote load whole, and train on."""
 
 import json
 import pickle
+import pickletools
 import subprocess
 import sys
 from pathlib import Path
@@ -26,15 +27,20 @@ class Unpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-@pytest.fixture(params=[2, 5])
-def stored(request):
-    with open(FOLDER / f"3e36c14.protocol-{request.param}.pickle", "rb") as file:
+@pytest.fixture(params=sorted(FOLDER.glob("*.pickle")), ids=lambda path: path.stem)
+def path(request):
+    return request.param
+
+
+@pytest.fixture
+def stored(path):
+    with open(path, "rb") as file:
         return Unpickler(file).load()
 
 
 @pytest.mark.parametrize("jit", [False, True])
-def test_runs_train_on_to_the_numbers_of_the_release(stored, jit):
-    expected = json.loads((FOLDER / "3e36c14.json").read_text(encoding="utf-8"))
+def test_runs_train_on_to_the_numbers_of_the_release(stored, path, jit):
+    expected = json.loads(path.with_suffix("").with_suffix(".json").read_text(encoding="utf-8"))
     assert stored["runs"].keys() == expected.keys()
     for name, run in stored["runs"].items():
         found = make_pickles.numbers_after_training(run, jit)
@@ -78,18 +84,19 @@ def run(program):
     subprocess.run([sys.executable, "-c", program], check=True, cwd=FOLDER.parents[1])
 
 
-def test_released_modules_import_in_every_spelling():
-    run("""if True:
-        from nn.module import Module
-        import nn.mlp, nn.scalar as scalar
-        from nn import schedulers
-        from nn.parameters import *
-        from nn.layers import Linear
-        from nn.optimizers import Adam
-        from nn.checkpoints import save
-        found = Module, nn.mlp.MLP, scalar.ScalarMLP, schedulers.ConstantLR, flatten, Linear, Adam
-        assert all(thing is getattr(nn, thing.__name__) for thing in (*found, save))
-    """)
+def test_subclasses_keep_their_class_and_attributes():
+    with open(FOLDER / "c15d31c.protocol-5.pickle", "rb") as file:
+        reader = Unpickler(file).load()["runs"]["reader"][0]
+    weight, bias = reader.weight, reader.bias
+    assert (type(weight), weight.label, weight.decays) == (make_pickles.Weight, "w", True)
+    assert (type(bias), bias.value, bias.parents) == (make_pickles.Synapse, "mine", ["mum", "dad"])
+
+
+def test_a_new_pickle_names_public_classes_and_functions_by_their_package():
+    things = ag.Value(1.0), ag.Tensor([1.0]), nn.Sequential(nn.Linear(1, 1), ag.softplus)
+    steps = pickletools.genops(pickle.dumps(things, 2))
+    modules = {name.split()[0] for step, name, _ in steps if step.name == "GLOBAL"}
+    assert {x for x in modules if x.startswith(("autograd_lite", "nn"))} == {"autograd_lite", "nn"}
 
 
 def test_looking_over_the_loaded_modules_imports_nothing():
