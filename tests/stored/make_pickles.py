@@ -117,7 +117,7 @@ def runs_of_later_layers():
         nn.Conv1d(4, 2, 2, seed=0),
         nn.Flatten(),
         nn.BatchNorm1d(2, momentum=None),
-        nn.GELU("tanh"),
+        nn.GELU(),
         nn.Linear(2, 1, seed=1),
         nn.Sigmoid(),
     )

@@ -44,7 +44,8 @@ def test_runs_train_on_to_the_numbers_of_the_release(stored, path, jit):
     assert stored["runs"].keys() == expected.keys()
     for name, run in stored["runs"].items():
         found = make_pickles.numbers_after_training(run, jit)
-        assert_allclose(found, expected[name], rtol=1e-4 if name == "mlp" else 1e-9, err_msg=name)
+        # Attention's key bias has a gradient of 0, so it holds rounding errors alone.
+        assert_allclose(found, expected[name], 1e-4 if name == "mlp" else 1e-9, 1e-15, err_msg=name)
 
 
 def test_models_keep_their_modes_and_labels(stored):
