@@ -19,6 +19,7 @@ from .arguments import (
     integers,
     ndim_of,
     one_axis,
+    unsupported,
 )
 from .elementwise import clip, where
 from .indexing import index, take
@@ -46,6 +47,13 @@ def linspace(
     return (points, (1.0 * stop - start) * float(step)) if retstep else points
 
 
+@implements(np.logspace)
+def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+    if np.ndim(base):
+        raise unsupported("logspace with several bases", "Write base ** np.linspace(start, stop).")
+    return base ** linspace(start, stop, num, endpoint)
+
+
 @implements(np.meshgrid)
 def meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> tuple[Any, ...]:
     lines = list(map(ravel, xi))
@@ -66,7 +74,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     x0, x1, y0, y1 = (index(a, place) for a in (knots, heights) for place in (before, after))
     # Two knots in one place are a jump, and there the later height counts.
     share = where(x0 == x1, 1.0, (x - x0) / where(x0 == x1, 1.0, x1 - x0))
-    between = where(np.isnan(x), x, _mixed(y0, y1, share))
+    between = where(np.isnan(x), x, mixed(y0, y1, share))
     between = where(x > knots[-1], heights[-1] if right is None else right, between)
     return as_scalar(where(x < knots[0], heights[0] if left is None else left, between))
 
@@ -82,7 +90,7 @@ def _count_up_to(rising: Any, x: Any) -> Any:
     return count
 
 
-def _mixed(first: Any, second: Any, share: Any) -> Any:
+def mixed(first: Any, second: Any, share: Any) -> Any:
     """An end that has no share has no part, even if it is infinite or NaN."""
     line = first + (second - first) * share
     ends = where(share == 1, 0.0, first) + where(share == 0, 0.0, second)

@@ -51,7 +51,7 @@ def solved_by(solver: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
         )
     if b.ndim > 1:
         return solver(a, b)
-    return xp.reshape(solver(a, xp.reshape(b, shape=(*b.shape, 1))), shape=a.shape[:-1])
+    return xp.reshape(solver(a, xp.reshape(b, shape=(*b.shape, 1))), shape=(*a.shape[:-2], len(b)))
 
 
 @implements(np.linalg.inv)

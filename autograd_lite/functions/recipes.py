@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..engine.operands import as_operand, xp
-from . import reductions
+from ..ops.elementwise import LN2
+from . import arranging, bessel, gamma, reductions  # noqa: F401
 from .arguments import as_floats, as_scalar, cast, dtype_of, ndim_of, one_axis, widened
 from .elementwise import where
 from .indexing import part_of
@@ -69,6 +70,58 @@ def rad2deg(x: Any, /) -> Any:
     return xp.multiply(x, 180 / math.pi)
 
 
+@implements(np.fmax)
+def fmax(x: Any, y: Any, /) -> Any:
+    return xp.maximum(*_without_lone_nan(x, y))
+
+
+@implements(np.fmin)
+def fmin(x: Any, y: Any, /) -> Any:
+    return xp.minimum(*_without_lone_nan(x, y))
+
+
+def _without_lone_nan(x: Any, y: Any) -> tuple[Any, Any]:
+    x, y = as_operand(x), as_operand(y)
+    return where(xp.isnan(x), y, x), where(xp.isnan(y), x, y)
+
+
+@implements(np.logaddexp2)
+def logaddexp2(x: Any, y: Any, /) -> Any:
+    return xp.logaddexp(as_operand(x) * LN2, as_operand(y) * LN2) / LN2
+
+
+@implements(np.trunc, np.fix)
+def trunc(x: Any, /) -> Any:
+    return as_scalar(where(x < 0, xp.ceil(x), xp.floor(x)))
+
+
+@implements(np.heaviside)
+def heaviside(x: Any, at_zero: Any, /) -> Any:
+    x = as_operand(x)
+    return as_scalar(where(x == 0, at_zero, xp.relu(xp.sign(x * 1.0))))
+
+
+@implements(np.logical_xor)
+def logical_xor(x: Any, y: Any, /) -> Any:
+    return xp.not_equal(xp.logical_not(as_operand(x)), xp.logical_not(as_operand(y)))
+
+
+@implements(np.isposinf)
+def isposinf(x: Any) -> Any:
+    return x == math.inf
+
+
+@implements(np.isneginf)
+def isneginf(x: Any) -> Any:
+    return x == -math.inf
+
+
+@implements(np.vander)
+def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
+    powers = range(len(x) if N is None else N)
+    return stack([x**n for n in (powers if increasing else reversed(powers))], 1)
+
+
 @implements(np.select)
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
@@ -126,6 +179,13 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
     padded = concatenate([zeros, long, zeros])
     windows = stack([padded[start + k : stop + k] for k in reversed(range(m))])
     return xp.matmul(short, windows)
+
+
+@implements(np.correlate)
+def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    a, v = ravel(a), ravel(v)
+    # NumPy slides the shorter along the longer, which decides the centre for "same".
+    return convolve(a, v[::-1], mode) if len(a) >= len(v) else convolve(v, a[::-1], mode)[::-1]
 
 
 def _along_first_axis(function: Any) -> Any:

@@ -1,14 +1,18 @@
 """The ufuncs of `scipy.special` that likelihoods use. They are known by their names."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..engine.modes import mode
 from ..engine.operands import as_operand, xp
+from ..engine.plain import FLOAT32, FLOAT64
 from ..engine.variable import data_of
-from ..ops.table import PYTHON_NUMBERS
-from .arguments import as_floats
+from ..ops.table import PYTHON_NUMBERS, is_tracked
+from .arguments import as_floats, as_scalar, cast, dtype_of, unsupported
 from .elementwise import normal_cdf, softplus, where
 from .registry import implements
 
@@ -19,16 +23,37 @@ def real(x: Any) -> Any:
     return xp.multiply(x, 1.0) if x.__class__ in PYTHON_NUMBERS else as_floats(x)
 
 
+def constant(x: Any, function: str, name: str) -> Any:
+    """`real(x)`, for an argument by which there is no derivative."""
+    if is_tracked(x := real(x)) and mode().grad:
+        raise unsupported(
+            f"a derivative of {function} by {name}", f"Pass a plain number, or {name}.detach()."
+        )
+    return x
+
+
+def in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a formula whose large terms cancel: float32 is widened, and only the result rounded."""
+
+    @functools.wraps(function)
+    def widely(*args: Any) -> Any:
+        given = list(map(real, args))
+        result = function(*(cast(x, FLOAT64) if dtype_of(x) == FLOAT32 else x for x in given))
+        return as_scalar(cast(result, FLOAT32)) if dtype_of(*given) == FLOAT32 else result
+
+    return widely
+
+
 @implements("erf")
 def erf(x: Any, /) -> Any:
     """The error function."""
-    return xp.erf(real(x))
+    return xp.erf(_fixed_at_infinity(real(x)))
 
 
 @implements("erfc")
 def erfc(x: Any, /) -> Any:
     """1 − erf(x), with every digit in the tail."""
-    return xp.erfc(real(x))
+    return xp.erfc(_fixed_at_infinity(real(x)))
 
 
 @implements("expit")
@@ -44,61 +69,57 @@ def log_expit(x: Any, /) -> Any:
 
 
 @implements("logit")
+@np.errstate(all="ignore")
 def logit(p: Any, /) -> Any:
     """log(p / (1 − p)), the inverse of the sigmoid."""
     p = real(p)
-    return xp.log(p) - xp.log1p(-p)
+    # Near ½ the two logarithms cancel.
+    return as_scalar(
+        where(abs(p - 0.5) < 0.25, 2.0 * xp.arctanh(2.0 * p - 1.0), xp.log(p) - xp.log1p(-p))
+    )
 
 
-def _fixed_at(end: float, x: Any) -> Any:
-    """`x`, but constant at an infinite `end`, where a flat function's derivatives meet 0 · ∞."""
-    return where(x == end, end, x)
+def _fixed_at_infinity(x: Any) -> Any:
+    """`x`, but constant at ±∞, where the derivatives of a flat function meet 0 · ∞."""
+    return where(xp.isinf(x), data_of(x), x)
 
 
 @implements("ndtr")
+@in_float64
 def ndtr(x: Any, /) -> Any:
     """Φ(x), the distribution function of the standard normal."""
-    return normal_cdf(_fixed_at(-math.inf, _fixed_at(math.inf, real(x))))
+    return normal_cdf(_fixed_at_infinity(x))
 
 
 @implements("log_ndtr")
 def log_ndtr(x: Any, /) -> Any:
     """log Φ(x), finite even where Φ rounds to 0."""
-    return xp.log_ndtr(_fixed_at(math.inf, real(x)))
+    return xp.log_ndtr(where((x := real(x)) == math.inf, math.inf, x))
 
 
-@implements("gammaln")
-def gammaln(x: Any, /) -> Any:
-    """log |Γ(x)|."""
-    return xp.gammaln(real(x))
+@implements("ndtri")
+def ndtri(p: Any, /) -> Any:
+    """The inverse of `ndtr`."""
+    return xp.ndtri(real(p))
 
 
-@implements("psi")
-def digamma(x: Any, /) -> Any:
-    """ψ(x), the derivative of `gammaln`."""
-    return xp.polygamma(0.0, real(x))
+@implements("erfinv")
+def erfinv(y: Any, /) -> Any:
+    """The inverse of `erf`."""
+    return xp.erfinv(real(y))
 
 
-@implements("betaln")
-def betaln(a: Any, b: Any, /) -> Any:
-    """log |B(a, b)|."""
-    a, b = real(a), real(b)
-    small, large = where(a < b, a, b), where(a < b, b, a)
-    return xp.subtract(xp.gammaln(small), log_gamma_ratio(large, small))
+@implements("erfcinv")
+def erfcinv(y: Any, /) -> Any:
+    """The inverse of `erfc`."""
+    return xp.erfcinv(real(y))
 
 
-@np.errstate(all="ignore")
-def log_gamma_ratio(x: Any, step: Any) -> Any:
-    """log |Γ(x + step) / Γ(x)|. For a large x the two cancel, and Stirling's series serves."""
-
-    def correction(z: Any) -> Any:
-        r = xp.divide(1.0, z)
-        return r * (1 / 12 - r * r * (1 / 360 - r * r / 1260))
-
-    end = x + step
-    leading = (x - 0.5) * xp.log1p(xp.divide(step, x)) + step * (xp.log(end) - 1.0)
-    series = leading + (correction(end) - correction(x))
-    return where((x > 50) & (end > 50), series, xp.gammaln(end) - xp.gammaln(x))
+@implements("stdtr")
+def stdtr(df: Any, t: Any, /) -> Any:
+    """The distribution function of Student's t. It has no derivative by `df`."""
+    df, t = constant(df, "stdtr", "df"), _fixed_at_infinity(real(t))
+    return as_scalar(where(df == math.inf, normal_cdf(t), xp.stdtr(df, t)))
 
 
 @implements("xlogy")

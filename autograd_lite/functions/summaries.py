@@ -7,13 +7,28 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..engine.operands import as_operand, xp
+from ..engine.plain import require
+from ..engine.variable import data_of
 from ..ops.reductions import restore_axes
 from . import reductions
-from .arguments import Axis, as_floats, as_scalar, axes_of, cast, dtype_of, integers, ndim_of
+from .arguments import (
+    Axis,
+    as_floats,
+    as_scalar,
+    axes_of,
+    cast,
+    dtype_of,
+    integers,
+    ndim_of,
+    one_axis,
+)
 from .elementwise import where
+from .grids import mixed
+from .indexing import take
 from .recipes import vstack
 from .registry import implements
-from .shapes import at_least, broadcast_to, moveaxis, reshape
+from .shapes import astype, at_least, broadcast_to, moveaxis, reshape
+from .special import constant
 from .statistics import centred
 
 
@@ -74,6 +89,35 @@ def nanmean(
     return nansum(a, axis, keepdims=keepdims) / reductions.sum(present, axis, keepdims=keepdims)
 
 
+@implements(np.nanmax)
+def nanmax(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+    if dtype_of(a).kind != "f":
+        return reductions.max(a, axis, keepdims=keepdims)
+    largest = reductions.max(where(xp.isnan(a), -math.inf, a), axis, keepdims=keepdims)
+    return as_scalar(where(reductions.all(xp.isnan(a), axis, keepdims=keepdims), math.nan, largest))
+
+
+@implements(np.nanmin)
+def nanmin(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+    if dtype_of(a).kind != "f":
+        return reductions.min(a, axis, keepdims=keepdims)
+    return -nanmax(-a, axis, keepdims=keepdims)
+
+
+@implements(np.nanvar)
+def nanvar(a: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    is_missing = xp.isnan(a := as_floats(a))
+    deviations = where(is_missing, 0.0, a - nanmean(a, axis, keepdims=True))
+    count = reductions.sum(cast(~is_missing, dtype_of(a)), axis, keepdims=keepdims)
+    freedom = where(count > ddof, count - ddof, math.nan)
+    return reductions.sum(deviations * deviations, axis, keepdims=keepdims) / freedom
+
+
+@implements(np.nanstd)
+def nanstd(a: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    return xp.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
 @implements(np.nan_to_num)
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     if dtype_of(x).kind != "f":
@@ -92,6 +136,54 @@ def median(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     middle = reductions.mean(ordered[(size - 1) // 2 : size // 2 + 1], 0)
     middle = where(reductions.any(xp.isnan(ordered), 0), math.nan, middle)
     return restore_axes(xp, middle, a, axes_of(a, axis)) if keepdims else as_scalar(middle)
+
+
+@implements(np.quantile)
+def quantile(
+    a: Any, q: Any, axis: Axis = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
+    a, q = as_floats(a), as_operand(q)
+    require((q >= 0) & (q <= 1), "A quantile must be from 0 to 1, and a percentile from 0 to 100.")
+    ordered = reductions.sort(reductions.gathered(a, axis), 0)
+    last = len(ordered) - 1
+    if method == "linear":
+        place = xp.multiply(q, float(last))
+    else:  # NumPy says where among the sorted elements it falls
+        q = constant(q, f"quantile with method={method!r}", "q")
+        place = np.quantile(np.arange(last + 1.0), np.asarray(q), method=method)  # type: ignore[call-overload]
+    low = astype(xp.minimum(xp.floor(data_of(place)), float(max(last - 1, 0))), np.intp)
+    share = cast(place - low, dtype_of(a, q) if method == "linear" else dtype_of(a))
+    share = reshape(share, np.shape(q) + (1,) * (ordered.ndim - 1))
+    found = mixed(take(ordered, low, 0), take(ordered, low + 1, 0, mode="clip"), share)
+    found = where(reductions.any(xp.isnan(ordered), 0), math.nan, found)
+    kept = [1 if i in axes_of(a, axis) else size for i, size in enumerate(np.shape(a))]
+    return reshape(found, (*np.shape(q), *kept)) if keepdims else as_scalar(found)
+
+
+@implements(np.percentile)
+def percentile(
+    a: Any, q: Any, axis: Axis = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
+    return quantile(a, as_operand(q) / 100, axis, method=method, keepdims=keepdims)
+
+
+def _check_places(a: Any, kth: Any, axis: int | None) -> None:
+    a, axis = one_axis(a, axis)
+    if not all(-a.shape[axis] <= k < a.shape[axis] for k in integers(kth)):
+        raise ValueError(f"kth={kth} is outside an axis of {a.shape[axis]} elements.")
+
+
+@implements(np.partition)
+def partition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None) -> Any:
+    """NumPy leaves the order on each side of `kth` open. Here both sides are sorted."""
+    _check_places(a, kth, axis)
+    return reductions.sort(a, axis)
+
+
+@implements(np.argpartition)
+def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None) -> Any:
+    _check_places(a, kth, axis)
+    return reductions.argsort(a, axis)
 
 
 @implements(np.ptp)

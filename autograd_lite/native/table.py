@@ -79,8 +79,10 @@ ROWS: dict[str, Rule] = {
     "power": rules.Power(_power),
     "sigmoid": Arithmetic(_sigmoid),
     "logaddexp": Arithmetic(_logaddexp),
-    "polygamma": through_numpy,
-    "log_ndtr": through_numpy,
+    **dict.fromkeys(("gamma", "polygamma", "betaln", "log_ndtr", "stdtr"), through_numpy),
+    **dict.fromkeys(("gammainc", "gammaincc", "betainc", "betaincc"), through_numpy),
+    **dict.fromkeys(("ndtri", "erfinv", "erfcinv"), through_numpy),
+    **dict.fromkeys(("jv", "yv", "iv", "kv", "ive", "kve"), through_numpy),
     # Logic
     "less": _comparison("<"),
     "less_equal": _comparison("<="),
@@ -135,7 +137,8 @@ ROWS: dict[str, Rule] = {
     "cofactors": through_numpy,
     "det_sign": rules.if_small(matrices.det_sign),
     "logabsdet": rules.if_small(matrices.logabsdet),
-    **dict.fromkeys(("eigh", "svd", "qr", "pinv", "expm"), through_numpy),
+    **dict.fromkeys(("eigh", "svd", "qr", "pinv"), through_numpy),
+    **dict.fromkeys(("expm", "logm", "sqrtm", "solve_banded"), through_numpy),
     "solve_triangular": rules.solve_triangular,
     "sparse_matmul": through_numpy,
     # Others

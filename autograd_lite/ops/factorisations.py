@@ -18,7 +18,7 @@ _BLOCK = 32  # rows that a triangular solve takes at a time
 _LARGEST_UNHALVED = 160  # rows of a Cholesky factor, for its rule
 
 
-def _or_nan(function: Kernel) -> Kernel:
+def or_nan(function: Kernel) -> Kernel:
     """A kernel for which one bad matrix spoils only its own place in the batch."""
 
     def forward(*matrices: Any) -> Any:
@@ -50,7 +50,7 @@ def if_finite(function: Kernel) -> Kernel:
     return forward
 
 
-_inverse, _solve = _or_nan(np.linalg.inv), _or_nan(np.linalg.solve)
+_inverse, _solve = or_nan(np.linalg.inv), or_nan(np.linalg.solve)
 
 
 @cache
@@ -74,7 +74,7 @@ def _solve_columns(a: Any, b: Any, lower: bool) -> Any:
         return x
     # Only true substitution keeps a NaN or an overflow from the rows that are solved before it.
     solve = partial(scipy("linalg").solve_triangular, lower=lower, check_finite=False)
-    return _or_nan(solve)(a, b)
+    return or_nan(solve)(a, b)
 
 
 def _solve_by_blocks(a: Any, b: Any, lower: bool) -> Any:
@@ -202,21 +202,6 @@ def _pinv_rule(xp: Any, g: Any, out: Any, a: Any, rcond: float) -> Any:
     )
 
 
-def _expm_rule(xp: Any, g: Any, out: Any, a: Any) -> Any:
-    """The upper right block of the exponential of [[aᵀ, g], [0, aᵀ]]."""
-    n, a_t = a.shape[-1], transposed(xp, a)
-    if not n:
-        return g
-    # The block is linear in g, and a large g would cost the diagonal blocks their digits.
-    size = xp.max(xp.abs(g), axis=(g.ndim - 2, g.ndim - 1), keepdims=True)
-    size = xp.exp2(xp.floor(xp.log2(xp.where(size == 0, 1.0, size))))
-    halves = (0, n, 2 * n)
-    beside = partial(xp.concatenate, axis=a.ndim - 1, bounds=halves)
-    rows = beside(a_t, g / size), beside(np.zeros(a.shape, a.dtype), a_t)
-    whole = xp.expm(xp.concatenate(*rows, axis=a.ndim - 2, bounds=halves))
-    return size * xp.index(whole, key=(..., slice(n), slice(n, None)))
-
-
 _row = partial(Op, on_matrices=True)
 
 # fmt: off
@@ -224,9 +209,8 @@ solve = _row("solve", _solve, _solve_by_matrix, _solve_by_right, factors=(1,))
 solve_triangular = _row("solve_triangular", _solve_triangular,
     _triangular_by_matrix, _triangular_by_right, factors=(1,))
 pinv = _row("pinv", if_finite(np.linalg.pinv), _pinv_rule)
-expm = _row("expm", if_finite(lambda a: scipy("linalg").expm(a)), _expm_rule)
 inv = _row("inv", _inverse, _inverse_rule)
-cholesky = _row("cholesky", _or_nan(np.linalg.cholesky), _cholesky_rule)
+cholesky = _row("cholesky", or_nan(np.linalg.cholesky), _cholesky_rule)
 det = _row("det", np.linalg.det, lambda xp, g, out, a: _each_matrix(xp, g) * xp.cofactors(a))
 cofactors = _row("cofactors", _cofactors, _cofactors_rule)
 det_sign = _row("det_sign", lambda a: np.linalg.slogdet(a).sign)

@@ -1,7 +1,7 @@
 """SciPy's signatures, for numbers, arrays and nodes. SciPy loads when a kernel first needs it."""
 
-from . import linalg, special, stats
+from . import integrate, linalg, optimize, signal, special, stats
 from .missing import refusing_others
 
-__all__ = ["linalg", "special", "stats"]
+__all__ = ["integrate", "linalg", "optimize", "signal", "special", "stats"]
 __getattr__ = refusing_others("ag.scipy", __all__)

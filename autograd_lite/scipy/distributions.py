@@ -12,8 +12,8 @@ import numpy as np
 from ..engine import boxes
 from ..engine.operands import xp
 from ..engine.variable import data_of
-from ..functions.elementwise import normal_cdf, where
-from ..functions.special import real, xlog1py, xlogy
+from ..functions.elementwise import where
+from ..functions.special import constant, in_float64, xlog1py, xlogy
 
 
 class Term(NamedTuple):
@@ -89,10 +89,34 @@ class Distribution:
     def __call__(self, *args: Any, **options: Any) -> SimpleNamespace:
         """The same methods with these parameters fixed, as in `norm(0, 2).logpdf(x)`."""
 
-        def fixed(name: str) -> Callable[[Any], Any]:
-            return lambda x: getattr(self, name)(x, *args, **options)
+        def fixed(name: str) -> Callable[..., Any]:
+            return lambda *x: getattr(self, name)(*x, *args, **options)
 
         return _Frozen(**{name: fixed(name) for name in self._methods()})
+
+
+class Tails(NamedTuple):
+    """The probabilities of a standard value up to z and beyond it, as functions of (z, *shapes).
+
+    They serve inside the `support`, and have no derivative by the shapes that are `fixed`. Their
+    logarithms are given where those reach further.
+    """
+
+    below: Callable[..., Any]
+    above: Callable[..., Any]
+    support: tuple[float, float] = (-math.inf, math.inf)
+    fixed: tuple[str, ...] = ()
+    log_below: Callable[..., Any] | None = None
+    log_above: Callable[..., Any] | None = None
+
+    def probability(self, z: Any, shapes: list[Any], is_above: bool, is_log: bool) -> Any:
+        own, other = (self.above, self.below) if is_above else (self.below, self.above)
+        if not is_log:
+            return own(z, *shapes)
+        if log := self.log_above if is_above else self.log_below:
+            return log(z, *shapes)
+        share = own(z, *shapes)
+        return where(share < 0.5, xp.log(share), xp.log1p(-other(z, *shapes)))
 
 
 class Univariate(Distribution):
@@ -100,9 +124,9 @@ class Univariate(Distribution):
 
     _PLACING: tuple[tuple[str, float], ...]
 
-    def __init__(self, name: str, standard: Callable[..., Term]) -> None:
+    def __init__(self, name: str, standard: Callable[..., Term], tails: Tails) -> None:
         super().__init__(name)
-        self._standard = standard
+        self._standard, self._tails = standard, tails
         _, *shapes = inspect.signature(standard).parameters
         defaults = {**dict.fromkeys(shapes, inspect.Parameter.empty), **dict(self._PLACING)}
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -110,13 +134,54 @@ class Univariate(Distribution):
             [inspect.Parameter(key, kind, default=x) for key, x in defaults.items()]
         )
 
-    def _parameters(self, args: Any, options: Any) -> list[Any]:
+    def _parameters(self, args: Any, options: Any) -> dict[str, Any]:
         try:
             bound = self._signature.bind(*args, **options)
         except TypeError as error:
             raise TypeError(f"{self.name} has the parameters {self._signature}: {error}.") from None
         bound.apply_defaults()
-        return list(map(real, bound.args))
+        return bound.arguments
+
+    def _computed(self, formula: Callable[..., Any], x: Any, args: Any, options: Any) -> Any:
+        return in_float64(formula)(x, *self._parameters(args, options).values())
+
+    def _standardised(self, x: Any, *parameters: Any) -> tuple[Any, list[Any], Any]:
+        """z for the tails, the shape parameters, and whether the other parameters are allowed."""
+        raise NotImplementedError
+
+    def _tail(self, x: Any, args: Any, options: Any, *, is_above: bool, is_log: bool) -> Any:
+        for name in self._tails.fixed:
+            constant(self._parameters(args, options)[name], f"{self.name}'s tails", name)
+
+        def formula(*given: Any) -> Any:
+            z, shapes, is_valid = self._standardised(*given)
+            found = self._tails.probability(z, shapes, is_above, is_log)
+            low, high = self._tails.support
+            ends = (-math.inf, 0.0) if is_log else (0.0, 1.0)
+            found = where(z <= low, ends[is_above], where(z >= high, ends[not is_above], found))
+            return _finished(found, False, is_valid & self._standard(0.5, *shapes).is_valid)
+
+        return self._computed(formula, x, args, options)
+
+    @method
+    def cdf(self, x: Any, *args: Any, **options: Any) -> Any:
+        """The probability of a value up to `x`."""
+        return self._tail(x, args, options, is_above=False, is_log=False)
+
+    @method
+    def logcdf(self, x: Any, *args: Any, **options: Any) -> Any:
+        """The logarithm of `cdf`."""
+        return self._tail(x, args, options, is_above=False, is_log=True)
+
+    @method
+    def sf(self, x: Any, *args: Any, **options: Any) -> Any:
+        """The probability of a value above `x`."""
+        return self._tail(x, args, options, is_above=True, is_log=False)
+
+    @method
+    def logsf(self, x: Any, *args: Any, **options: Any) -> Any:
+        """The logarithm of `sf`."""
+        return self._tail(x, args, options, is_above=True, is_log=True)
 
 
 def _finished(x: Any, is_outside: Any, is_valid: Any, outside: float = -math.inf) -> Any:
@@ -128,71 +193,52 @@ def _finished(x: Any, is_outside: Any, is_valid: Any, outside: float = -math.inf
 class Continuous(Univariate):
     _PLACING = (("loc", 0), ("scale", 1))
 
-    def _term(self, x: Any, loc: Any, scale: Any, shapes: list[Any]) -> Term:
-        term = self._standard(xp.divide(real(x) - loc, scale), *shapes)
-        return term._replace(log=term.log - xp.log(scale), is_valid=term.is_valid & (scale > 0))
+    def _standardised(self, x: Any, *parameters: Any) -> tuple[Any, list[Any], Any]:
+        *shapes, loc, scale = parameters
+        return xp.divide(x - loc, scale), shapes, scale > 0
 
-    @method
-    def logpdf(self, x: Any, *args: Any, **options: Any) -> Any:
-        """The logarithm of the density. After `x` come the shape parameters, `loc` and `scale`."""
-        *shapes, loc, scale = self._parameters(args, options)
-        return self._term(x, loc, scale, shapes).log_density()
+    def _term(self, x: Any, *parameters: Any) -> Term:
+        z, shapes, is_valid = self._standardised(x, *parameters)
+        term = self._standard(z, *shapes)
+        log = term.log - xp.log(parameters[-1])
+        return term._replace(log=log, is_valid=term.is_valid & is_valid)
 
-    @method
-    def pdf(self, x: Any, *args: Any, **options: Any) -> Any:
-        """The density."""
-        *shapes, loc, scale = self._parameters(args, options)
-        term = self._term(x := real(x), loc, scale, shapes)
+    def _density(self, x: Any, *parameters: Any) -> Any:
+        term, (*_, loc, scale) = self._term(x, *parameters), parameters
         if term.rising:  # that edge does not move with the scale, however steep it is
             a = term.rising[0]
             term = term._replace(log=term.log - xlogy(a, scale), rising=(a, x - loc))
         return term._replace(is_outside=term.is_outside | xp.isinf(x)).density()
 
-
-class Normal(Continuous):
-    def _below(self, function: Any, x: Any, loc: Any, scale: Any) -> Any:
-        x, loc, scale = real(x), real(loc), real(scale)
-        # An interval that is open at one end does not move with the parameters there.
-        is_open = xp.isinf(x)
-        z = where(is_open, data_of(x), xp.divide(x - loc, scale))
-        return _finished(function(z), False, scale > 0)
+    @method
+    def logpdf(self, x: Any, *args: Any, **options: Any) -> Any:
+        """The logarithm of the density. After `x` come the shape parameters, `loc` and `scale`."""
+        return self._computed(lambda *given: self._term(*given).log_density(), x, args, options)
 
     @method
-    def cdf(self, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        """The probability of a value below `x`."""
-        return self._below(normal_cdf, x, loc, scale)
-
-    @method
-    def logcdf(self, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        """The logarithm of `cdf`, finite even where that rounds to 0."""
-        return self._below(xp.log_ndtr, x, loc, scale)
-
-    @method
-    def sf(self, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        """The probability of a value above `x`."""
-        return self._below(normal_cdf, -real(x), -real(loc), scale)
-
-    @method
-    def logsf(self, x: Any, loc: Any = 0, scale: Any = 1) -> Any:
-        """The logarithm of `sf`, finite even where that rounds to 0."""
-        return self._below(xp.log_ndtr, -real(x), -real(loc), scale)
+    def pdf(self, x: Any, *args: Any, **options: Any) -> Any:
+        """The density."""
+        return self._computed(self._density, x, args, options)
 
 
 class Discrete(Univariate):
     _PLACING = (("loc", 0),)
 
-    def _term(self, k: Any, args: Any, options: Any) -> Term:
-        *shapes, loc = self._parameters(args, options)
-        k = real(k) - loc
-        term = self._standard(k, *shapes)
+    def _standardised(self, x: Any, *parameters: Any) -> tuple[Any, list[Any], Any]:
+        *shapes, loc = parameters
+        return xp.floor(data_of(x - loc)), shapes, True
+
+    def _term(self, k: Any, *parameters: Any) -> Term:
+        *shapes, loc = parameters
+        term = self._standard(k := k - loc, *shapes)
         return term._replace(is_outside=term.is_outside | (k < 0) | (xp.floor(k) < k))
 
     @method
     def logpmf(self, k: Any, *args: Any, **options: Any) -> Any:
         """The logarithm of the probability of `k`. After it come the parameters and `loc`."""
-        return self._term(k, args, options).log_density()
+        return self._computed(lambda *given: self._term(*given).log_density(), k, args, options)
 
     @method
     def pmf(self, k: Any, *args: Any, **options: Any) -> Any:
         """The probability of `k`."""
-        return self._term(k, args, options).density()
+        return self._computed(lambda *given: self._term(*given).density(), k, args, options)

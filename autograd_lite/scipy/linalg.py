@@ -11,12 +11,22 @@ import numpy as np
 
 from ..engine.operands import xp
 from ..functions import linalg
-from ..functions.arguments import as_floats, unsupported
+from ..functions.arguments import as_floats, integers, unsupported
 from ..functions.linalg import solved_by, square_matrices, symmetric_from
 from ..functions.registry import implements
 from .missing import refusing_others
 
-__all__ = ["cho_factor", "cho_solve", "cholesky", "expm", "solve", "solve_triangular"]
+__all__ = [
+    "cho_factor",
+    "cho_solve",
+    "cholesky",
+    "expm",
+    "logm",
+    "solve",
+    "solve_banded",
+    "solve_triangular",
+    "sqrtm",
+]
 __getattr__ = refusing_others("ag.scipy.linalg", __all__)
 
 
@@ -99,3 +109,34 @@ def cho_solve(
 def expm(A: Any) -> Any:
     """The matrix exponential."""
     return xp.expm(as_floats(square_matrices(A, "expm")))
+
+
+@implements()
+def logm(A: Any) -> Any:
+    """The principal logarithm of a matrix. NaN where that is not real."""
+    return xp.logm(as_floats(square_matrices(A, "logm")))
+
+
+@implements()
+def sqrtm(A: Any) -> Any:
+    """The principal square root of a matrix. NaN where that is not real."""
+    return xp.sqrtm(as_floats(square_matrices(A, "sqrtm")))
+
+
+@implements()
+def solve_banded(
+    l_and_u: tuple[int, int],
+    ab: Any,
+    b: Any,
+    overwrite_ab: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Any:
+    """The x for which `a @ x` is `b`, where `ab[u + i - j, j]` is `a[i, j]`."""
+    (below, above), ab = integers(l_and_u), as_floats(ab)
+    if min(below, above) < 0 or np.shape(ab)[-2:-1] != (below + above + 1,):
+        raise ValueError(
+            f"solve_banded got ab of shape {np.shape(ab)} for {below} diagonals below the main one "
+            f"and {above} above it. Give ab one row for each diagonal, the highest first."
+        )
+    return solved_by(functools.partial(xp.solve_banded, below=below, above=above), ab, b)

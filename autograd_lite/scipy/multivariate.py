@@ -1,15 +1,17 @@
-"""The normal distribution in several dimensions."""
+"""Distributions in several dimensions."""
 
 from typing import Any
 
 import numpy as np
 
 from ..engine.operands import xp
+from ..engine.plain import require
 from ..engine.variable import data_of
 from ..functions import linalg, reductions
-from ..functions.arguments import as_floats, ndim_of, unsupported
+from ..functions.arguments import as_floats, dtype_of, ndim_of, unsupported
+from ..functions.joining import concatenate
 from ..functions.shapes import at_least, reshape, squeeze
-from ..functions.special import real
+from ..functions.special import in_float64, real, xlogy
 from ..ops.special import LOG_ROOT_TWO_PI
 from .distributions import Distribution, method
 
@@ -43,6 +45,13 @@ class MultivariateNormal(Distribution):
         """The density."""
         return xp.exp(self.logpdf(x, mean, cov, allow_singular))
 
+    @method
+    def entropy(self, mean: Any = None, cov: Any = 1) -> Any:
+        """The mean of −`logpdf`, which is its value at the centre plus ½ for each dimension."""
+        cov = real(1 if cov is None else cov)
+        centre = np.zeros((np.shape(mean) or np.shape(cov) or (1,))[-1], dtype_of(cov))
+        return 0.5 * len(centre) - self.logpdf(centre, centre, cov)
+
 
 def _whitened(deviations: Any, cov: Any) -> tuple[Any, Any]:
     """The deviations as independent standard normals, and how much each was shrunk by."""
@@ -59,3 +68,30 @@ def _whitened(deviations: Any, cov: Any) -> tuple[Any, Any]:
     least = max(1e6 * np.finfo(float).eps, 16 * np.finfo(lower.dtype).eps)
     is_singular = data_of(spreads) ** 2 < float(least) * data_of(variances)
     return whitened, spreads * xp.astype(xp.where(is_singular, np.nan, 1.0), dtype=lower.dtype)
+
+
+class Dirichlet(Distribution):
+    @method
+    def logpdf(self, x: Any, alpha: Any) -> Any:
+        """The logarithm of the density of the shares along x's first axis. The last is optional."""
+        return in_float64(_dirichlet)(x, alpha)
+
+    @method
+    def pdf(self, x: Any, alpha: Any) -> Any:
+        """The density."""
+        return xp.exp(self.logpdf(x, alpha))
+
+
+def _dirichlet(x: Any, alpha: Any) -> Any:
+    if ndim_of(alpha) != 1 or ndim_of(x) not in (1, 2) or len(alpha) - len(x) not in (0, 1):
+        raise ValueError(
+            f"dirichlet got x of shape {np.shape(x)} and alpha of shape {np.shape(alpha)}. It "
+            "takes a vector alpha, and one row of x for each of its elements: a point is a column."
+        )
+    if len(x) < len(alpha):
+        x = concatenate([x, 1.0 - reductions.sum(x, 0, keepdims=True)])
+    is_astray = (x < 0) | (abs(reductions.sum(data_of(x), 0) - 1.0) > 1e-5)  # room for float32
+    require(~is_astray, "dirichlet needs shares from 0 up that add up to 1 along x's first axis.")
+    height = xp.gammaln(reductions.sum(alpha)) - reductions.sum(xp.gammaln(alpha))
+    log = height + reductions.sum(xlogy(alpha - 1.0, x.T), -1)
+    return squeeze(log * xp.where(reductions.all(alpha > 0), 1.0, np.nan))[()]

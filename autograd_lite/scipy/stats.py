@@ -1,4 +1,4 @@
-"""The densities of `scipy.stats`, for numbers, arrays and nodes.
+"""The distributions of `scipy.stats`, for numbers, arrays and nodes.
 
 Outside the support a density is 0, its logarithm −∞, and the gradient 0. A parameter outside its
 range gives NaN.
@@ -8,20 +8,25 @@ import math
 from typing import Any
 
 from ..engine.operands import xp
-from ..functions.elementwise import where
-from ..functions.special import betaln, log_gamma_ratio
+from ..functions.elementwise import normal_cdf, where
+from ..functions.gamma import betainc, betaincc, betaln, gammainc, gammaincc, log_gamma_ratio
+from ..functions.special import stdtr
 from ..ops.special import LOG_ROOT_TWO_PI
-from .distributions import Continuous, Discrete, Normal, Term
+from .distributions import Continuous, Discrete, Tails, Term
 from .missing import refusing_others
-from .multivariate import MultivariateNormal
+from .multivariate import Dirichlet, MultivariateNormal
 
 __all__ = [
     "beta",
     "binom",
+    "chi2",
+    "dirichlet",
     "expon",
     "gamma",
     "laplace",
+    "lognorm",
     "multivariate_normal",
+    "nbinom",
     "norm",
     "poisson",
     "t",
@@ -66,12 +71,73 @@ def _binom(k: Any, n: Any, p: Any) -> Term:
     return Term(ways, k > n, is_valid, (k, p), (n - k, p))
 
 
-norm = Normal("norm", _norm)
-t = Continuous("t", _t)
-gamma = Continuous("gamma", _gamma)
-beta = Continuous("beta", _beta)
-expon = Continuous("expon", _expon)
-laplace = Continuous("laplace", _laplace)
-poisson = Discrete("poisson", _poisson)
-binom = Discrete("binom", _binom)
+def _chi2(z: Any, df: Any) -> Term:
+    term = _gamma(0.5 * z, 0.5 * df)
+    return term._replace(log=term.log - 0.5 * df * math.log(2), rising=(0.5 * df - 1.0, z))
+
+
+def _lognorm(z: Any, s: Any) -> Term:
+    log = xp.log(z)
+    return Term(_norm(xp.divide(log, s)).log - log - xp.log(s), z <= 0, s > 0)
+
+
+def _nbinom(k: Any, n: Any, p: Any) -> Term:
+    ways = -xp.log(n + k) - betaln(k + 1.0, n)
+    return Term(ways, k == math.inf, (n > 0) & (p > 0) & (p <= 1), (n, p), (k, p))
+
+
+def _mirrored(below: Any, log_below: Any = None, fixed: tuple[str, ...] = ()) -> Tails:
+    """The tails of a distribution that is symmetric about 0."""
+
+    def mirror(tail: Any) -> Any:
+        return tail and (lambda z, *shapes: tail(-z, *shapes))
+
+    return Tails(
+        below, mirror(below), fixed=fixed, log_below=log_below, log_above=mirror(log_below)
+    )
+
+
+def _of_logarithm(tail: Any) -> Any:
+    return lambda z, s: tail(xp.divide(xp.log(z), s))
+
+
+def _laplace_below(z: Any) -> Any:
+    return where(z < 0, 0.5 * xp.exp(z), 1.0 - 0.5 * xp.exp(-z))
+
+
+def _laplace_log_below(z: Any) -> Any:
+    return where(z < 0, z - math.log(2), xp.log1p(-0.5 * xp.exp(-z)))
+
+
+_POSITIVE, _COUNTS = (0.0, math.inf), (-1.0, math.inf)
+_NORMAL = _mirrored(normal_cdf, xp.log_ndtr)
+
+# fmt: off
+norm = Continuous("norm", _norm, _NORMAL)
+t = Continuous("t", _t, _mirrored(lambda z, df: stdtr(df, z), fixed=("df",)))
+laplace = Continuous("laplace", _laplace, _mirrored(_laplace_below, _laplace_log_below))
+lognorm = Continuous("lognorm", _lognorm, Tails(
+    _of_logarithm(_NORMAL.below), _of_logarithm(_NORMAL.above), _POSITIVE, (),
+    _of_logarithm(_NORMAL.log_below), _of_logarithm(_NORMAL.log_above)))
+expon = Continuous("expon", _expon, Tails(
+    lambda z: -xp.expm1(-z), lambda z: xp.exp(-z), _POSITIVE, log_above=lambda z: -z))
+gamma = Continuous("gamma", _gamma, Tails(
+    lambda z, a: gammainc(a, z), lambda z, a: gammaincc(a, z), _POSITIVE, ("a",)))
+chi2 = Continuous("chi2", _chi2, Tails(
+    lambda z, df: gammainc(df / 2, z / 2), lambda z, df: gammaincc(df / 2, z / 2),
+    _POSITIVE, ("df",)))
+beta = Continuous("beta", _beta, Tails(
+    lambda z, a, b: betainc(a, b, z), lambda z, a, b: betaincc(a, b, z), (0.0, 1.0), ("a", "b")))
+
+poisson = Discrete("poisson", _poisson, Tails(
+    lambda k, mu: gammaincc(k + 1.0, mu), lambda k, mu: gammainc(k + 1.0, mu), _COUNTS))
+binom = Discrete("binom", _binom, Tails(
+    lambda k, n, p: where(k >= n, 1.0, betaincc(k + 1.0, n - k, p)),
+    lambda k, n, p: where(k >= n, 0.0, betainc(k + 1.0, n - k, p)), _COUNTS, ("n",)))
+nbinom = Discrete("nbinom", _nbinom, Tails(
+    lambda k, n, p: betainc(n, k + 1.0, p), lambda k, n, p: betaincc(n, k + 1.0, p),
+    _COUNTS, ("n",)))
+# fmt: on
+
 multivariate_normal = MultivariateNormal("multivariate_normal")
+dirichlet = Dirichlet("dirichlet")

@@ -73,6 +73,24 @@ np.lib.stride_tricks.sliding_window_view(A, (2, 2)); np.lib.stride_tricks.slidin
 np.lib.stride_tricks.sliding_window_view(A, (2, 1, 2), (1, 0, -1))
 np.linalg.norm(A * np.array([[1], [0], [1]], A.dtype), axis=1); np.block(A)
 np.linalg.eigh(S * v, "U").eigenvectors[:, 1:]
+np.flipud(A); np.fliplr(T); np.rot90(A); np.rot90(T, 3, (2, 0)); np.rot90(A, -2)
+np.rollaxis(T, 2, 1); np.dsplit(T, 2)[0]
+np.atleast_3d(v); np.dstack([A, A * A]); np.vsplit(A, 3)[1]; np.hsplit(v, [1])[1]
+np.choose([0, 2, 1, 5], [v, A, 2.0], mode="clip"); np.fmax(A, v); np.fmin(A, 0.1)
+np.diagflat(v, 1)
+np.logaddexp2(A, v); np.partition(A, 2)[:, 2]; np.quantile(A, 0.3); np.percentile(T, 100, (0, 2))
+np.quantile(A, v[:2] * v[:2], 1, keepdims=True); np.quantile(A, 0.3, 1, method="hazen"); np.i0(A)
+np.nanmax(A, 0) - np.nanmin(A); np.nanstd(A, 1, ddof=1); np.trunc(3 * A) * np.heaviside(A, 0.5) * A
+np.vander(v, 3); np.correlate(v[:2], u, "same"); np.logspace(c, 1, 4); np.matrix_transpose(T)
+np.apply_along_axis(np.diag, 0, A); np.add(*np.broadcast_arrays(A, v))
+special.gamma(A + 2) * special.rgamma(A); special.beta(A, v * v + 1); special.ndtri(A * A)
+special.erfinv(A / 2) + special.erfcinv(1 + v / 2)
+special.gammainc(2.5, v * v) / special.gammaincc(2, v * v)
+special.betainc(2, 0.5, v * v) * special.betaincc(1, 3, v * v); special.stdtr(3.5, A)
+special.jv(1.5, v * v) * special.y1(u * u); special.iv(2, v) * special.k0(u * u)
+special.i1e(v) * special.kve(0.5, u * u); sp.linalg.sqrtm(S + 0.1 * v); sp.linalg.logm(S + 0.1 * v)
+sp.linalg.solve_banded((2, 1), S + 3 * (np.arange(4) == 1)[:, None].astype(S.dtype), B)
+sp.signal.convolve(A, B, "same")
 nn.cross_entropy(A, [1, -100, 0], reduction="none")
 """
 CALLS = [call.strip() for call in re.split("[;\n]", CALLS.strip())]

@@ -1,6 +1,6 @@
 """How each row of the table of operations is batched, and the interpreter that looks it up.
 
-A row on elements, or on the matrices of one stack, needs no entry. What is no row of the table, as
+A row on elements, or on the matrices of stacks, needs no entry. What is no row of the table, as
 a user's primitive is not, loops.
 """
 
@@ -15,7 +15,7 @@ from ...tracing import Program, Step, evaluate
 from ...tracing.evaluation import run_step
 from ..scanning.row import SCAN
 from . import indexing, loops, products, retrying, rules
-from .batch import Batch, Rule, converted, looped
+from .batch import Batch, Rule, converted, looped, with_rank
 
 ROWS: dict[str, Rule] = {
     # Effects
@@ -52,11 +52,15 @@ ROWS: dict[str, Rule] = {
 _UNLISTED = (SCAN, retrying.UNLESS_NAN)
 
 
+def _on_stacks(step: Step, size: int, *args: Any) -> Any:
+    return run_step(step, [with_rank(x, len(step.shape)) for x in args])
+
+
 def rule_for(op: Op) -> Rule:
     if op.name in ROWS and (TABLE.get(op.name) is op or op in _UNLISTED):
         return ROWS[op.name]
     if op.on_matrices and TABLE.get(op.name) is op:
-        return rules.unchanged
+        return rules.unchanged if len(op.rules) < 2 else _on_stacks
     return rules.elementwise if isinstance(op, Elementwise) else looped
 
 

@@ -1,0 +1,47 @@
+"""Banded systems. As in SciPy, `band[above + i - j, j]` is the matrix's element (i, j)."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .shapes import INDEX_ARRAY
+from .special import scipy
+from .table import Op
+
+
+def _solve(band: Any, b: Any, below: int, above: int) -> Any:
+    batch = np.broadcast_shapes(band.shape[:-2], b.shape[:-2])
+    out = np.full(batch + b.shape[-2:], np.nan, np.result_type(band, b))
+    band, b = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (band, b))
+    solve = scipy("linalg").solve_banded
+    for place in np.ndindex(batch):
+        with suppress(np.linalg.LinAlgError):
+            out[place] = solve((below, above), band[place], b[place], check_finite=False)
+    return out
+
+
+def _rows(band: Any, above: int) -> tuple[Any, Any]:
+    """For each place in `band`, its row in the matrix, and whether it has one."""
+    diagonals, size = band.shape[-2:]
+    rows = np.arange(size) + np.arange(diagonals)[:, None] - above
+    return rows.clip(0, size - 1), (rows >= 0) & (rows < size)
+
+
+def _by_right(xp: Any, g: Any, out: Any, band: Any, b: Any, below: int, above: int) -> Any:
+    """Solve with the transpose, whose diagonals are the same ones, reversed and shifted."""
+    columns, is_inside = _rows(band, below)
+    diagonals = np.arange(below + above, -1, -1)[:, None]
+    turned = xp.index(band, diagonals, columns, key=(..., INDEX_ARRAY, INDEX_ARRAY))
+    return xp.solve_banded(xp.where(is_inside, turned, 0.0), g, below=above, above=below)
+
+
+def _by_band(xp: Any, g: Any, out: Any, band: Any, b: Any, below: int, above: int) -> Any:
+    rows, is_inside = _rows(band, above)
+    solved = _by_right(xp, g, out, band, b, below, above)
+    left = xp.index(solved, rows, key=(..., INDEX_ARRAY, slice(None)))
+    products = left * xp.reshape(out, shape=(*out.shape[:-2], 1, *out.shape[-2:]))
+    return xp.where(is_inside, -xp.sum(products, axis=(out.ndim,), keepdims=False), 0.0)
+
+
+solve_banded = Op("solve_banded", _solve, _by_band, _by_right, factors=(1,), on_matrices=True)
