@@ -118,6 +118,7 @@ def isneginf(x: Any) -> Any:
 
 @implements(np.vander)
 def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
+    x = cast(x, np.promote_types(dtype_of(x), int)) if dtype_of(x).kind != "f" else x
     powers = range(len(x) if N is None else N)
     return stack([x**n for n in (powers if increasing else reversed(powers))], 1)
 

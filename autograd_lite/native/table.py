@@ -138,7 +138,7 @@ ROWS: dict[str, Rule] = {
     "det_sign": rules.if_small(matrices.det_sign),
     "logabsdet": rules.if_small(matrices.logabsdet),
     **dict.fromkeys(("eigh", "svd", "qr", "pinv"), through_numpy),
-    **dict.fromkeys(("expm", "logm", "sqrtm", "solve_banded"), through_numpy),
+    **dict.fromkeys(("expm", "sqrtm", "solve_banded"), through_numpy),
     "solve_triangular": rules.solve_triangular,
     "sparse_matmul": through_numpy,
     # Others

@@ -1,4 +1,4 @@
-"""The exponential, logarithm and square root of matrices, which fill the last two axes."""
+"""The exponential and the square root of matrices, which fill the last two axes."""
 
 import warnings
 from functools import partial
@@ -12,16 +12,15 @@ from .special import scipy
 from .table import Op
 
 
-def _principal(name: str, a: Any) -> Any:
-    """SciPy's logarithm or root of each matrix, and NaN where that is not real."""
-    out, function = np.full(a.shape, np.nan, a.dtype), getattr(scipy("linalg"), name)
+def _root(a: Any) -> Any:
+    """The principal root of each matrix, and NaN where that is not real."""
+    out = np.full(a.shape, np.nan, a.dtype)
     for place in np.ndindex(a.shape[:-2]):
         with warnings.catch_warnings(action="ignore"):
-            found = function(a[place].astype(np.float64))
+            found = scipy("linalg").sqrtm(a[place].astype(np.float64))
         # Rounding can turn an eigenvalue of 0 negative, and its root is then about √ε.
         noise = np.sqrt(len(found) * np.finfo(a.dtype).eps) * abs(found).max(initial=0)
-        is_singular = name == "logm" and not np.linalg.slogdet(a[place]).sign
-        if np.all(abs(found.imag) <= noise) and not is_singular:
+        if np.all(abs(found.imag) <= noise):
             out[place] = found.real
     return out
 
@@ -51,5 +50,4 @@ def _row(name: str, forward: Any) -> Op:
 
 
 expm = _row("expm", lambda a: scipy("linalg").expm(a))
-logm = _row("logm", partial(_principal, "logm"))
-sqrtm = _row("sqrtm", partial(_principal, "sqrtm"))
+sqrtm = _row("sqrtm", _root)

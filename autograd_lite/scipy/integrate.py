@@ -120,7 +120,7 @@ def solve_ivp(
     args: Any = None,
     **options: Any,
 ) -> Any:
-    """A result whose `.y` has y′ = `fun(t, y, *args)` and starts at `y0`, a column for each `.t`."""
+    """A result whose `.y` starts at `y0` with slope `fun(t, y, *args)`, a column for each `.t`."""
     if events is not None:
         raise unsupported(
             "solve_ivp's events",

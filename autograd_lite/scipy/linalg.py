@@ -21,7 +21,6 @@ __all__ = [
     "cho_solve",
     "cholesky",
     "expm",
-    "logm",
     "solve",
     "solve_banded",
     "solve_triangular",
@@ -109,12 +108,6 @@ def cho_solve(
 def expm(A: Any) -> Any:
     """The matrix exponential."""
     return xp.expm(as_floats(square_matrices(A, "expm")))
-
-
-@implements()
-def logm(A: Any) -> Any:
-    """The principal logarithm of a matrix. NaN where that is not real."""
-    return xp.logm(as_floats(square_matrices(A, "logm")))
 
 
 @implements()

@@ -36,7 +36,7 @@ def brentq(
     full_output: bool = False,
     disp: bool = True,
 ) -> Any:
-    """The x between `a` and `b` where `f(x, *args)` is 0. It raises if it fails, whatever `disp`."""
+    """The x between `a` and `b` where `f(x, *args)` is 0. A failure always raises."""
 
     def search(f: Callable[[Any], Any], ends: Any) -> tuple[Any, Any]:
         x, report = scipy("optimize").brentq(f, *ends, (), xtol, rtol, maxiter, full_output=True)

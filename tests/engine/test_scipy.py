@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import operator
+import re
 import subprocess
 import sys
 
@@ -27,6 +28,9 @@ METHODS = {
     "beta.logpdf": ([0.7, 2.5, 70.0, 0.1, 1.2], [[0.5, 1, 3, -1], [0.5, 1, 80], *PLACING]),
     "expon.logpdf": ([0.7, 0.1, 1.2], PLACING),
     "laplace.logpdf": ([0.7, 0.1, 1.2], [[0, 0.25], [2.5, 0, -1]]),
+    "chi2.logpdf": ([0.7, 2.5, 0.1, 1.2], [[1, 2, 7, 0], *PLACING]),
+    "lognorm.logpdf": ([0.7, 0.8, 0.1, 1.2], [[0.5, 3, 0], *PLACING]),
+    "nbinom.logpmf": ([3, 2.5, 0.4], [[0.5, 2, 2000, -1], [0, 0.3, 1, 1.5], [0, 1]]),
     "poisson.logpmf": ([3, 2.5], [[0, 0.5, 900, -1], [0, 1]]),
     "binom.logpmf": ([3, 7, 0.4], [[0, 2, 7, 2000, 2.5, -1], [0, 0.3, 1, 1.5], [0, 1]]),
 }
@@ -52,14 +56,14 @@ def test_densities_are_scipys_in_the_tails_outside_the_support_and_for_bad_param
         assert_allclose(ours(*map(ag.Value, numbers)).data, ours(*map(np.array, numbers)), 1e-12)
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if "log" in name or "cdf" in name])
+@pytest.mark.parametrize("name", [x for x in METHODS if re.search(r"(?<!lognorm)\.log|cdf", x)])
 def test_their_gradients_are_jaxs_and_their_hessians_are_differences(name):
     jax, point = pytest.importorskip("jax"), METHODS[name][0]
     fixed = [x for x in point if type(x) is int]
     theta = np.array(point[len(fixed) :])
+    gradient = ag.grad(lambda x: method(ag.scipy, name)(*fixed, *x))
     with jax.enable_x64():
         expected = jax.jit(jax.grad(lambda x: method(jax.scipy, name)(*fixed, *x)))(theta)
-    gradient = ag.grad(lambda x: method(ag.scipy, name)(*fixed, *x))
     assert_allclose(gradient(theta), expected, 1e-9)
     assert_allclose(ag.jit(gradient)(theta), expected, 1e-9)
     assert ag.gradcheck(gradient, theta)
@@ -210,9 +214,9 @@ def test_the_errors_know_all_that_scipy_does_not_hand_over():
         (lambda t: scipy.stats.gamma(2).pdf(t), "ag.scipy.stats.gamma.pdf"),
         (lambda t: scipy.stats.poisson.logpmf(2, t), "ag.scipy.stats.poisson.logpmf"),
         (lambda t: scipy.stats.multivariate_normal.logpdf(S, cov=t), "stats.multivariate_normal"),
-        (lambda t: scipy.linalg.logm(t), "ag.primitive"),
+        (lambda t: scipy.linalg.cosm(t), "ag.primitive"),
         (lambda t: scipy.stats.cauchy.pdf(t), "ag.primitive"),
-        (lambda t: scipy.special.j0(t), "ag.primitive"),
+        (lambda t: scipy.special.dawsn(t), "ag.primitive"),
     ],
 )
 def test_scipys_own_version_names_ours_and_the_users_line(call, advice, compiled):
@@ -270,9 +274,9 @@ def test_a_density_has_its_slopes_where_it_falls_to_zero(name, point, position, 
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("integrate", "linalg, special, stats, but no integrate"),
+        ("ndimage", "special, stats, but no ndimage"),
         ("stats.cauchy", "poisson, t, but no cauchy.*ag.primitive"),
-        ("special.j0", "xlogy, but no j0"),
+        ("special.dawsn", "yv, but no dawsn"),
         ("linalg.eigh", "Write np.linalg.eigh"),
     ],
 )

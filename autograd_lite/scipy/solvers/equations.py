@@ -26,7 +26,7 @@ def doubles(x: Any) -> Any:
 
 
 def traced(name: str, f: Callable[..., Any], *given: Any) -> tuple[Program, list[Any]]:
-    """A program from `given` and the shared values to one number for each unknown, and those values.
+    """A program from `given` and the shared values to a number for each unknown, and those values.
 
     The unknowns are the last of `given`.
     """

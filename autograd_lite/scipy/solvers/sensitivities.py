@@ -64,7 +64,7 @@ def _scales(parameters: Sequence[Any]) -> Any:
 
 
 def _beside(body: Program, varied: list[int], count: int) -> Callable[..., Any]:
-    """The slopes of y and of `count` sensitivities, the last of which are by the `varied` inputs."""
+    """The slopes of y and of `count` sensitivities, the last of them by the `varied` inputs."""
     size = body.outputs[0].shape[0]
 
     def f(*args: Any) -> Any:

@@ -20,7 +20,7 @@ _FINEST = 100 * float(np.finfo(float).eps)  # the least rtol that SciPy takes
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solver:
-    """A `method` of `solve_ivp`, or "odeint", with SciPy's `options` for the user's `size` unknowns.
+    """A `method` of `solve_ivp`, or "odeint", with SciPy's `options` for `size` unknowns.
 
     The state may hold several blocks of that size: the unknowns, and then their derivatives. The
     `jacobian` of the first serves an implicit method for each. `smooth` is a program that may not
@@ -68,7 +68,7 @@ class Solver:
     def _failure(self, reason: str) -> Exception:
         return RuntimeError(
             f"{self.name} could not solve the equations. {reason} Check that a solution exists for "
-            "these parameters, or try another method, such as solve_ivp's 'Radau' if they are stiff."
+            "these parameters, or try another method, such as solve_ivp's 'BDF' if they are stiff."
         )
 
     def _options(self, blocks: int, shared: Sequence[Any]) -> dict[str, Any]:
