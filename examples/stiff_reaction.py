@@ -9,7 +9,7 @@ from autograd_lite.scipy.integrate import solve_ivp
 
 REACTIONS = ("A → B", "B + B → C + B", "B + C → A + C")
 TRUTH = np.array([0.04, 3e7, 1e4])
-GUESS = np.array([0.2, 3e6, 5e4])
+GUESS = np.array([0.1, 1e7, 3e4])
 TIMES = np.geomspace(1e-4, 1e4, 17)
 UNITS = np.array([[1], [1e-4], [1]])  # there is never much of B
 NOISE = 0.01
@@ -33,7 +33,7 @@ def fit(measured):
     def misfit(logs):
         return np.ravel(concentrations(np.exp(logs), TIMES) - measured) / NOISE
 
-    found = least_squares(misfit, np.log(GUESS), ag.jacobian(misfit), ftol=1e-4)
+    found = least_squares(misfit, np.log(GUESS), ag.jacobian(misfit), ftol=1e-3)
     best = np.exp(found.x)
     return best, best * np.sqrt(np.diag(np.linalg.inv(found.jac.T @ found.jac)))
 

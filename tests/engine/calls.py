@@ -77,9 +77,9 @@ np.flipud(A); np.fliplr(T); np.rot90(A); np.rot90(T, 3, (2, 0)); np.rot90(A, -2)
 np.rollaxis(T, 2, 1); np.dsplit(T, 2)[0]
 np.atleast_3d(v); np.dstack([A, A * A]); np.vsplit(A, 3)[1]; np.hsplit(v, [1])[1]
 np.choose([0, 2, 1, 5], [v, A, 2.0], mode="clip"); np.fmax(A, v); np.fmin(A, 0.1)
-np.diagflat(v, 1)
+np.diagflat(v, 1); np.i0(A)
 np.logaddexp2(A, v); np.partition(A, 2)[:, 2]; np.quantile(A, 0.3); np.percentile(T, 100, (0, 2))
-np.quantile(A, np.cos(1.0 * v[:2]) ** 2, 1, keepdims=True); np.quantile(A, 0.3, 1, method="hazen"); np.i0(A)
+np.quantile(A, np.cos(1.0 * v[:2]) ** 2, 1, keepdims=True); np.quantile(A, 0.3, 1, method="hazen")
 np.nanmax(A, 0) - np.nanmin(A); np.nanstd(A, 1, ddof=1); np.trunc(3 * A) * np.heaviside(A, 0.5) * A
 np.vander(v, 3); np.correlate(v[:2], u, "same"); np.logspace(c, 1, 4); np.matrix_transpose(T)
 np.apply_along_axis(np.diag, 0, A); np.add(*np.broadcast_arrays(A, v))

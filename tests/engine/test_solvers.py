@@ -188,6 +188,8 @@ def test_a_switch_is_refused_only_where_its_moment_has_a_derivative():
         ag.grad(dosed, 1)(3.0, 0.5)
     with pytest.raises(RuntimeError, match="jumps"):
         ag.grad(falling, 1)(lambda y: ag.where(y > 0, -1.0, -2.0), 1.0)
+    with pytest.raises(RuntimeError, match="jumps"):
+        ag.grad(falling, 1)(lambda y: 1 + y % 1.5, 1.0)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ...ops import elementwise
 from ...tracing import Program, Step
 from ...tracing.lines import Lines
+from ...tracing.program import FullStep
 
 _STEPPED = ("sign", "floor", "ceil", "rint", "floor_divide")
 _LOOKS = 4  # at each switch, so that the kinks of a network do not cost a search at every step
@@ -24,8 +26,12 @@ def _switches(program: Program, moving: Sequence[int]) -> list[Step]:
             is_whole = step.dtype.kind != "f" and step.form is not tuple
             if is_whole or step.op.name in _STEPPED:
                 found.append(step)
-            else:
-                moved.add(step)
+                continue
+            moved.add(step)
+            if step.op is elementwise.remainder:
+                found.append(FullStep(elementwise.floor_divide, step, step.args))
+            elif step.op is elementwise.arctan2:
+                found.append(FullStep(elementwise.sign, step.args[0], step.args[:1]))
     return found
 
 
@@ -35,7 +41,8 @@ def watched(
     """`f`, which raises if `program` jumps between the points of two calls."""
     if not (switches := _switches(program, moving)):
         return f
-    lines = Lines(program.inputs, program.steps, [*program.outputs, *switches])
+    steps = list(dict.fromkeys([*program.steps, *switches]))
+    lines = Lines(program.inputs, steps, [*program.outputs, *switches])
     size, looks = program.inputs[1].shape[0], Counter[int]()
     last: Any = None
 
