@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import autograd_lite as ag
+from autograd_lite import engine
 
 NODES = (ag.Tensor, ag.Value)
 Leaf = ag.Tensor | ag.Value
@@ -42,8 +43,22 @@ def one_of(name: str, choice: Any, choices: Iterable[Any]) -> None:
         raise ValueError(f"{name} must be one of {listed}, but is {choice!r}.")
 
 
+_seeds: "np.random.SeedSequence | None" = None
+
+
+def manual_seed(seed: int | None) -> None:
+    """From now on, whatever is given no `seed` takes the next of a series. None ends that."""
+    global _seeds
+    engine.watch(np.random.default_rng)
+    _seeds = None if seed is None else np.random.SeedSequence(whole_number("seed", seed, least=0))
+
+
 def generator_from(seed: Seed) -> "np.random.Generator":
-    if seed is not None and not isinstance(seed, np.random.Generator):
+    if not isinstance(seed, np.random.Generator):
+        engine.watch(np.random.default_rng)  # a compiled call would not make a new one
+    if seed is None:
+        return np.random.default_rng(_seeds and _seeds.spawn(1)[0])
+    if not isinstance(seed, np.random.Generator):
         seed = whole_number("A seed that is no NumPy generator", seed, least=0)
     return np.random.default_rng(seed)
 
@@ -101,6 +116,21 @@ def value_grid(x: Any) -> tuple[tuple[int, ...], list[ag.Value]] | None:
     return ((len(x), *shapes.pop()), values) if len(shapes) == 1 else None
 
 
+def nodes_in(part: Any) -> list[Any]:
+    """A `Tensor` alone, the `Value`s of a nest, or else nothing."""
+    if isinstance(part, ag.Tensor):
+        return [part]
+    grid = value_grid(part)
+    return grid[1] if grid else []
+
+
+def placed(name: str, part: Any) -> list[tuple[str, Any]]:
+    """Each of `nodes_in(part)` with its name. That of a `Value` in a nest ends in its place."""
+    if isinstance(part, NODES):
+        return [(name, part)]
+    return [pair for i, item in enumerate(part) for pair in placed(f"{name}.{i}", item)]
+
+
 def nodes_behind(result: Any) -> set[Leaf]:
     """The nodes in `result`, and all from which they were computed."""
     grid = value_grid(result)
@@ -134,8 +164,8 @@ def distinct_leaves(params: Iterable[Leaf], taker: str) -> tuple[Leaf, ...]:
             )
     if not leaves:
         raise ValueError(
-            f"{taker} got no parameters. A module finds its nn.Parameters in its attributes, "
-            "lists, tuples and dicts."
+            f"{taker} got no parameters. A module finds the nn.Parameters that its "
+            "attributes lead to."
         )
     return tuple({id(leaf): leaf for leaf in leaves}.values())
 

@@ -19,9 +19,17 @@ from .elementwise import (
 from .indexing import bincount, diag, take_along_axis, tril, triu
 from .joining import concatenate, pad, repeat, roll, split, stack, tile
 from .linalg import cholesky, det, inv, slogdet, solve
-from .networks import avg_pool2d, conv1d, conv2d, max_pool2d, scaled_dot_product_attention
+from .networks import (
+    avg_pool2d,
+    conv1d,
+    conv2d,
+    conv_transpose2d,
+    max_pool2d,
+    scaled_dot_product_attention,
+)
 from .products import affine, dot, inner, matmul, outer, tensordot, trace
 from .reductions import argmax, argmin, cumsum, diff, max, mean, min, prod, sort, sum
+from .resampling import adaptive_avg_pool2d, interpolate
 from .shapes import (
     astype,
     broadcast_to,
@@ -37,6 +45,7 @@ from .shapes import (
 from .statistics import log_softmax, logsumexp, norm, softmax, std, var
 
 __all__ = [
+    "adaptive_avg_pool2d",
     "affine",
     "argmax",
     "argmin",
@@ -50,6 +59,7 @@ __all__ = [
     "concatenate",
     "conv1d",
     "conv2d",
+    "conv_transpose2d",
     "cumsum",
     "det",
     "diag",
@@ -64,6 +74,7 @@ __all__ = [
     "full",
     "gelu",
     "inner",
+    "interpolate",
     "inv",
     "leaky_relu",
     "log_softmax",

@@ -31,9 +31,10 @@ def conv1d(
     stride: Ints = 1,
     padding: Ints | str = 0,
     dilation: Ints = 1,
+    groups: int = 1,
 ) -> Any:
-    """Slide the filters (out, in, k) along x, of shape (batch, in, length)."""
-    return _convolved("conv1d", 1, x, weight, bias, stride, padding, dilation)
+    """Slide the filters (out, in / groups, k) along x, of shape (batch, in, length)."""
+    return _convolved("conv1d", 1, x, weight, bias, stride, padding, dilation, groups)
 
 
 @implements()
@@ -44,9 +45,50 @@ def conv2d(
     stride: Ints = 1,
     padding: Ints | str = 0,
     dilation: Ints = 1,
+    groups: int = 1,
 ) -> Any:
-    """Slide the filters (out, in, kh, kw) over x, of shape (batch, in, height, width)."""
-    return _convolved("conv2d", 2, x, weight, bias, stride, padding, dilation)
+    """Slide the filters (out, in / groups, kh, kw) over x, of shape (batch, in, height, width)."""
+    return _convolved("conv2d", 2, x, weight, bias, stride, padding, dilation, groups)
+
+
+@implements()
+def conv_transpose2d(
+    x: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Any:
+    """Each pixel of x stamps the filters (in, out / groups, kh, kw). It is `conv2d`'s adjoint."""
+    name, x, weight = "conv_transpose2d", as_floats(x), as_floats(weight)
+    _check_filters(name, 2, shape_of(x), shape_of(weight), groups)
+    stride, margins, extra, dilation = transposed_geometry(
+        stride, padding, output_padding, dilation
+    )
+    batch, places, size = x.shape[:-3], x.shape[-2:], weight.shape[2:]
+    axes = zip(places, size, stride, dilation, strict=True)
+    whole = [(n - 1) * step + (k - 1) * gap + 1 for n, k, step, gap in axes]
+    ends = [n + more - margin for n, more, margin in zip(whole, extra, margins, strict=True)]
+    if not all(places) or any(end <= margin for end, margin in zip(ends, margins, strict=True)):
+        raise ValueError(
+            f"{name} with a padding of {margins} leaves nothing of an input of shape {x.shape}. "
+            "Here padding crops the output: take less."
+        )
+    sets, share = (groups,) * (groups > 1), weight.shape[0] // groups
+    rows = swapaxes(xp.reshape(weight, shape=(*sets, share, math.prod(weight.shape[1:]))), -1, -2)
+    stamps = xp.matmul(rows, xp.reshape(x, shape=(*batch, *sets, share, math.prod(places))))
+    lead = (*batch, groups * weight.shape[1])
+    stamps = xp.reshape(stamps, shape=(*lead, *size, *places))
+    out = xp.overlap_add(stamps, shape=(*lead, *whole), size=size, stride=stride, dilation=dilation)
+    beyond = [(0, max(end - n, 0)) for end, n in zip(ends, whole, strict=True)]
+    if any(map(any, beyond)):
+        out = pad(out, [(0, 0)] * len(lead) + beyond)
+    if any(margins):
+        out = xp.copy(out[(..., *map(slice, margins, ends))])
+    return _with_bias(name, 2, out, bias)
 
 
 @implements()
@@ -88,15 +130,18 @@ def scaled_dot_product_attention(
 
 
 @np.errstate(invalid="ignore")
-def attended(q: Any, k: Any, v: Any, mask: Any, is_causal: bool) -> tuple[Any, Any]:
-    """Each query's mixture of the values, and its weights."""
+def attended(
+    q: Any, k: Any, v: Any, mask: Any, is_causal: bool, dropout: Any = None
+) -> tuple[Any, Any]:
+    """Each query's mixture of the values, and its weights, after a function `dropout`."""
     marks = None
     if (mask is not None or np.any(is_causal)) and not (_is_finite(k) and _is_finite(v)):
         # A weight of 0 would not hide a NaN. It moves to the scores, where the mask can.
         of_k, of_v = (reductions.sum(data_of(x) * 0.0, -1, keepdims=True) for x in (k, v))
         k, v = xp.blanked(of_k == 0, k), xp.blanked(of_v == 0, v)
         marks = swapaxes(of_k + of_v, -1, -2)
-    weights = attention_weights(q, k, mask, is_causal, marks)
+    weights = _attention_weights(q, k, mask, is_causal, marks)
+    weights = weights if dropout is None else dropout(weights)
     return xp.matmul(weights, v), weights
 
 
@@ -104,11 +149,12 @@ def _is_finite(x: Any) -> bool:
     return is_concrete(numbers := data_of(x)) and bool(np.isfinite(numbers).all())
 
 
-def attention_weights(q: Any, k: Any, mask: Any, is_causal: bool, marks: Any = None) -> Any:
+def _attention_weights(q: Any, k: Any, mask: Any, is_causal: bool, marks: Any = None) -> Any:
     """How much each query attends to each key. `marks` are added to each query's scores."""
     if not isinstance(is_causal, bool | np.bool_):
         raise TypeError(
-            f"is_causal must be True or False, but is {is_causal!r}. There is no dropout_p."
+            f"is_causal must be True or False, but is {is_causal!r}. There is no dropout_p: use "
+            "nn.MultiheadAttention, whose dropout has a seed and a mode."
         )
     scores = xp.matmul(q * (1 / math.sqrt(q.shape[-1])), swapaxes(k, -1, -2))
     scores = scores if marks is None else scores + marks
@@ -182,6 +228,16 @@ def conv_margins(padding: Ints | str, size: Sizes, stride: Sizes, dilation: Size
     return [(total // 2, total - total // 2) for total in totals]
 
 
+def transposed_geometry(stride: Ints, padding: Ints, extra: Ints, dilation: Ints) -> list[Sizes]:
+    steps, gaps = per_axis("stride", stride, 2), per_axis("dilation", dilation, 2)
+    more = per_axis("output_padding", extra, 2, least=0)
+    if any(n >= max(step, gap) for n, step, gap in zip(more, steps, gaps, strict=True)):
+        raise ValueError(
+            f"output_padding must be below the stride {steps} or the dilation, but is {extra}."
+        )
+    return [steps, per_axis("padding", padding, 2, least=0), more, gaps]
+
+
 def pool_geometry(kernel_size: Ints, stride: Ints | None, padding: Ints) -> tuple[Sizes, ...]:
     size, margins = (
         per_axis("kernel_size", kernel_size, 2),
@@ -205,46 +261,66 @@ def _pools(
 
 
 def _convolved(
-    name: str, count: int, x: Any, weight: Any, bias: Any, stride: Any, padding: Any, dilation: Any
+    name: str,
+    count: int,
+    x: Any,
+    weight: Any,
+    bias: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    groups: int,
 ) -> Any:
     x, weight = as_floats(x), as_floats(weight)
-    _check_filters(name, count, shape_of(x), shape_of(weight))
+    _check_filters(name, count, shape_of(x), shape_of(weight), groups)
     filters, size = weight.shape[0], weight.shape[2:]
     stride, dilation = per_axis("stride", stride, count), per_axis("dilation", dilation, count)
     margins = conv_margins(padding, size, stride, dilation)
     windows = _windows(name, x, size, stride, dilation, margins, 0.0)
 
-    # With each filter as a row and each window as a column, the rest is a matrix product.
+    # With each filter as a row and each window as a column, the rest is a product for each group.
     batch, places = x.shape[: -count - 1], windows.shape[-count:]
-    length = math.prod(weight.shape[1:])
-    rows = xp.reshape(weight, shape=(filters, length))
-    columns = xp.reshape(windows, shape=(*batch, length, math.prod(places)))
+    length, sets = math.prod(weight.shape[1:]), (groups,) * (groups > 1)
+    rows = xp.reshape(weight, shape=(*sets, filters // groups, length))
+    columns = xp.reshape(windows, shape=(*batch, *sets, length, math.prod(places)))
     out = xp.reshape(xp.matmul(rows, columns), shape=(*batch, filters, *places))
+    return _with_bias(name, count, out, bias)
+
+
+def _with_bias(name: str, count: int, out: Any, bias: Any) -> Any:
     if bias is None:
         return out
+    filters = out.shape[-count - 1]
     if shape_of(bias := as_operand(bias)) != (filters,):
         raise ValueError(
-            f"{name} got a bias of shape {shape_of(bias)} for a weight of shape {weight.shape}. "
-            f"Give one number a filter, in shape {(filters,)}."
+            f"{name} got a bias of shape {shape_of(bias)} for {filters} output channels. Give one "
+            f"number for each, in shape {(filters,)}."
         )
     return out + xp.reshape(bias, shape=(filters, *[1] * count))
 
 
-def _check_filters(name: str, count: int, given: Sizes, weight: Sizes) -> None:
+def _check_filters(name: str, count: int, given: Sizes, weight: Sizes, groups: int) -> None:
+    is_transposed = "transpose" in name
     if len(weight) != count + 2:
         raise ValueError(
-            f"{name} takes a weight of shape (out, in, {_AXES[count]}), but got {weight}, with an "
-            f"input of shape {given}. Reshape the weight."
+            f"{name} takes a weight of shape ({'in, out' if is_transposed else 'out, in'}, "
+            f"{_AXES[count]}), but got {weight}, with an input of shape {given}. Reshape it."
         )
-    if len(given) in (count + 1, count + 2) and given[-count - 1] == weight[1]:
+    if weight[0] % per_axis("groups", groups, 1)[0]:
+        raise ValueError(
+            f"{name} cannot share the first axis of a weight of shape {weight} among {groups} "
+            "groups. Choose a number that divides it."
+        )
+    channels = weight[0] if is_transposed else weight[1] * groups
+    if len(given) in (count + 1, count + 2) and given[-count - 1] == channels:
         return
     fix = "Reshape the input, or change the number of channels."
-    if len(given) == count + 2 and given[-1] == weight[1]:
+    if len(given) == count + 2 and given[-1] == channels:
         fix = "Put the channels second: np.moveaxis(x, -1, 1)."
-    elif len(given) == count + 1 and weight[1] == 1:
+    elif len(given) == count + 1 and channels == 1:
         fix = "Add the axis of channels: x[:, None]."
     raise ValueError(
-        f"{name} with a weight of shape {weight} takes shape (batch, {weight[1]}, {_AXES[count]}), "
+        f"{name} with a weight of shape {weight} takes shape (batch, {channels}, {_AXES[count]}), "
         f"but got {given}. {fix}"
     )
 

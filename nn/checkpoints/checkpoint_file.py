@@ -20,6 +20,8 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from autograd_lite import engine
+
 from ..arguments import PathLike
 
 FORMAT_VERSION = 1
@@ -50,6 +52,7 @@ def as_json(details: Any) -> str:
 
 def write(path: PathLike, contents: Contents) -> None:
     """Write beside `path`, and then rename: whenever this stops, the file there is whole."""
+    engine.watch(open)  # a compiled call would not touch the file
     arrays = {name: np.asarray(array, order="C") for name, array in contents.arrays.items()}
     details = as_json(contents.details)
     metadata = {VERSION: str(FORMAT_VERSION), DETAILS: details, CHECKSUM: digest(arrays, details)}
@@ -104,12 +107,15 @@ def damaged(path: PathLike, cause: object) -> ValueError:
 
 
 def read(path: PathLike) -> Contents:
+    engine.watch(open)  # a compiled call would not touch the file
     file = Path(path).expanduser()
     if not file.is_file():
         raise FileNotFoundError(f"There is no checkpoint file at {path}. Check the path.")
     arrays, metadata = _unpacked(path, file.read_bytes())
     if DETAILS not in metadata:  # other programs have a `format_version` of their own
-        return Contents(arrays, None)
+        # safetensors' `save_model` writes a tied weight once, and notes its other names here.
+        tied = {name: arrays[x] for name, x in metadata.items() if x in arrays and "." in name}
+        return Contents(tied | arrays, None)
 
     version, details = metadata.get(VERSION, ""), metadata[DETAILS]
     if version.isdecimal() and len(version) < 9 and int(version) > FORMAT_VERSION:

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import json
 from typing import Any
 
 import numpy as np
 
-from autograd_lite.engine.generators import set_state
+import autograd_lite as ag
 
-from ..arguments import PathLike
-from ..layers import Sequential
-from ..modules.module import Module, parts_of
+from ..arguments import PathLike, nodes_in
+from ..modules.holdings import lookup
+from ..modules.keys import stored_parts
+from ..modules.module import Module
+from ..modules.state import is_data
 from ..optimizers import Optimizer
+from ..optimizers.optimizer import leaves_of
 from ..optimizers.schedulers import Scheduler
-from ..perceptrons.mlp import Perceptron
-from . import checkpoint_file, generators, others
+from ..optimizers.snapshot import Snapshot, roots_of
+from . import checkpoint_file, helpers, others, outline, plain
 from .checkpoint_file import Contents
 
 # The model's arrays have the names of its `state_dict`. The others start with a role and a slash.
 _ROLES = {"optimizer": Optimizer, "scheduler": Scheduler}
+
+# Plain data goes in the header, where PyTorch's strict load does not see it, while there is room.
+_ROOM_IN_THE_HEADER = 40_000_000
+_OVERFLOW = "plain/json"
 
 
 def save(
@@ -39,21 +46,27 @@ def load(
     *,
     optimizer: Optimizer | None = None,
     scheduler: Scheduler | None = None,
+    weights_only: bool = False,
 ) -> None:
     """Fill the given objects from a file of `save` or `fit`, or a model from bare safetensors.
 
-    A damaged, newer or mismatched file is refused, and then nothing changes.
+    A damaged, newer or mismatched file is refused, and then nothing changes. With `weights_only`,
+    the model takes what `state_dict` lists, and may be of other classes and settings.
     """
-    helpers = _helpers(model, optimizer, scheduler)
+    _checked(model, optimizer, scheduler)
     contents = checkpoint_file.read(path)
+    if weights_only and contents.details:
+        unread = ("activations", "outline", "plain", "generators")
+        details = {key: x for key, x in contents.details.items() if key not in unread}
+        contents = Contents(contents.arrays, details)
     try:
-        restore(path, contents, model, **helpers)
+        restore(path, contents, model, optimizer, scheduler)
     except KeyboardInterrupt:  # finish, or new weights could be left with old moments
-        restore(path, contents, model, **helpers)
+        restore(path, contents, model, optimizer, scheduler)
         raise
 
 
-def _helpers(model: Any, optimizer: Any, scheduler: Any) -> dict[str, Any]:
+def _checked(model: Any, optimizer: Any, scheduler: Any) -> dict[str, Any]:
     if not isinstance(model, Module):
         raise TypeError(
             f"A checkpoint holds an nn.Module, not a {type(model).__name__}. The path comes first."
@@ -65,81 +78,82 @@ def _helpers(model: Any, optimizer: Any, scheduler: Any) -> dict[str, Any]:
     return {role: helper for role, helper in given.items() if helper is not None}
 
 
-def _activations(model: Module) -> dict[str, list[str]]:
-    """What tells apart networks whose weights have the same shapes."""
-    found = {
-        name: [f if isinstance(f, str) else "a function" for f in (part.activation, part.output)]
-        for name, part in parts_of(model, Perceptron).items()
-    }
-    for name, chain in parts_of(model, Sequential).items():
-        functions = (f for f in chain if not isinstance(f, Module))
-        found[name] = [getattr(f, "__name__", "a function") for f in functions]
-    return found
-
-
 def gather(
     model: Module, optimizer: Optimizer | None, scheduler: Scheduler | None, loss: Any = None
 ) -> Contents:
-    helpers = _helpers(model, optimizer, scheduler)
+    given = _checked(model, optimizer, scheduler)
+    roots = {"model": model} if loss is None else roots_of(model, loss)
     arrays = model.state_dict()
+    parts = stored_parts(model).items()
     details: dict[str, Any] = {
         "model": list(arrays),
-        "activations": _activations(model),
-        "generators": generators.states(model, loss, helpers),
+        "constants": [name for name, part in parts if not nodes_in(part)[0].requires_grad],
+        "activations": outline.activations(model),
+        "outline": outline.outline(model),
+        "plain": list(map(plain.entry, plain.plain_parts(model))),
+        "generators": others.streams(roots | {role: vars(x) for role, x in given.items()}),
     }
-    for role, helper in helpers.items():
-        state = helper.state_dict()
-        named = [name for name, item in state.items() if isinstance(item, np.ndarray)]
-        arrays |= {f"{role}/{name}": state.pop(name) for name in named}
-        details[role] = {"class": type(helper).__name__, "arrays": named, "plain": state}
-    return Contents(arrays | others.arrays(model, optimizer, loss), details)
+    if len(text := json.dumps(details["plain"])) > _ROOM_IN_THE_HEADER:
+        arrays[_OVERFLOW], details["plain"] = np.frombuffer(text.encode(), np.uint8), _OVERFLOW
+    arrays |= others.arrays(roots | {"optimizer": optimizer and leaves_of(optimizer)})
+    contents = Contents(arrays, details)
+    for role, helper in given.items():
+        helpers.add(contents, role, helper, roots)
+    return contents
 
 
 def restore(
-    path: PathLike, contents: Contents, model: Module, loss: Any = None, **helpers: Any
+    path: PathLike,
+    contents: Contents,
+    model: Module,
+    optimizer: Optimizer | None,
+    scheduler: Scheduler | None,
+    loss: Any = None,
 ) -> None:
-    arrays, details = contents.arrays, contents.details or {"model": contents.arrays}
-    undo: list[Callable[[], None]] = []
-
-    def replace(owner: Any, state: Any) -> None:
-        before = owner.state_dict()
-        owner.load_state_dict(state)
-        undo.append(lambda: owner.load_state_dict(before))
-
+    before = Snapshot(model, loss, optimizer, scheduler)
+    before.take()
     try:
-        _check_activations(details.get("activations", {}), _activations(model))
-        streams = generators.matched(model, loss, helpers, details.get("generators", {}))
-        for role, helper in helpers.items():
-            if helper is not None:
-                replace(helper, _helper_state(role, helper, arrays, details))
-        leaves = others.leaves(model, helpers.get("optimizer"), loss) if contents.details else {}
-        loads = others.matched(path, leaves, arrays)
-        model.load_state_dict({name: arrays[name] for name in details["model"]})
+        _fill(contents, model, _checked(model, optimizer, scheduler), loss)
     except BaseException as error:
-        for step in reversed(undo):
-            step()
+        before.restore()
         if isinstance(error, ValueError | TypeError | KeyError):
             raise ValueError(f"{path} was not loaded. {error}") from None
         raise
-    for leaf, data in loads:
-        leaf.data = data
-    for generator, state in streams:
-        set_state(generator, state)
 
 
-def _check_activations(saved: dict[str, list[str]], present: dict[str, list[str]]) -> None:
-    for name in saved.keys() & present.keys():
-        if saved[name] != present[name]:
-            raise ValueError(
-                f"It holds a network whose activations are {saved[name]}, but here they are "
-                f"{present[name]}. Build the model like that one."
-            )
+def _fill(contents: Contents, model: Module, given: dict[str, Any], loss: Any) -> None:
+    arrays, details = contents.arrays, contents.details or {"model": contents.arrays}
+    roots = {"model": model} if loss is None else roots_of(model, loss)
+    outline.compare(details, model)
+    # Files of earlier releases do not say which tensors were trained, and only `fit` made any.
+    for name in details.get("constants", details["model"] if loss else ()):
+        _make_if_born_late(model, name, arrays)
+    stepped = {}
+    for role, helper in given.items():
+        stepped |= helpers.restore(contents, role, helper, roots)
+    entries = details.get("plain", [])
+    plain.restore(model, json.loads(arrays[entries].tobytes()) if entries == _OVERFLOW else entries)
+    settings = {role: vars(helper) for role, helper in given.items()}
+    others.restore_streams(roots | settings, details.get("generators", {}))
+    others.restore_leaves(roots | {"optimizer": stepped}, arrays)
+    model.load_state_dict(
+        {name: arrays[name] for name in details["model"]} | _once_other(model, arrays)
+    )
 
 
-def _helper_state(role: str, helper: Any, arrays: Any, details: Any) -> dict[str, Any]:
-    if role not in details:
-        raise ValueError(f"It holds no {role}. Leave out {role}=, or save with one.")
-    saved, kind = details[role], type(helper).__name__
-    if saved["class"] != kind:
-        raise ValueError(f"Its {role} is {saved['class']}, but this one is {kind}. Use the same.")
-    return {**saved["plain"], **{name: arrays[f"{role}/{name}"] for name in saved["arrays"]}}
+def _make_if_born_late(model: Module, name: str, arrays: dict[str, Any]) -> None:
+    """A running mean may be None, or a plain 0, until the first batch makes a tensor of it."""
+    holder_name, _, key = name.rpartition(".")
+    holder = lookup(model, holder_name)
+    is_users = isinstance(holder, Module) and not outline.is_a_setting(holder, key)
+    if is_users and name in arrays and is_data(vars(holder).get(key, holder)):
+        setattr(holder, key, ag.Tensor(arrays[name]))
+
+
+def _once_other(model: Module, arrays: dict[str, Any]) -> dict[str, Any]:
+    """Earlier releases kept the leaves inside a model's helpers apart. They are loaded by now."""
+    prefix = f"{others.PREFIX}model."
+    loaded = {id(lookup(model, x.removeprefix(prefix))) for x in arrays if x.startswith(prefix)}
+    with ag.no_grad():
+        parts = stored_parts(model).items()
+        return {name: np.array(part) for name, part in parts if id(nodes_in(part)[0]) in loaded}

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd_lite import engine
+
 MAX_BYTES = 2 * 1024**3
 MAX_AXES = 32
 DTYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -24,6 +26,7 @@ _REPLACE = "Delete it, and download or copy it again."
 
 def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]:
     """The array in an IDX file, gzipped or not, with the shape and type that its header gives."""
+    engine.watch(open)  # a compiled call would not touch the file
     path = Path(path).expanduser()
     with path.open("rb") as file:
         # Browsers unpack a download and keep its name, so the suffix proves nothing.

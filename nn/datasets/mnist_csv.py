@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd_lite import engine
+
 from .csv_layout import PADDING, Layout, is_data, is_header, layout_of_header, layout_of_row, split
 from .samples import LARGEST_LABEL, LARGEST_PIXEL, PIXELS, Samples, as_samples
 
@@ -33,6 +35,7 @@ def read_mnist_csv(path: str | os.PathLike[str]) -> Samples:
 
     Titles, a header and blank rows are passed over. A bad row is reported by its line number.
     """
+    engine.watch(open)  # a compiled call would not touch the file
     path = Path(path).expanduser()
     # Numbers are ASCII, so an undecodable byte is in a title or makes its row a bad one.
     with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -96,7 +99,25 @@ def _read_rows(lines: list[_Line], layout: Layout) -> NDArray[np.uint8]:
         table = _parse(texts, layout)
         if table is not None and len(table) == len(lines) and _allowed(table).all():
             return table.astype(np.uint8)
+    _refuse_another_width(lines, layout)
     return np.array([_read_row(line, layout) for line in lines], np.uint8)
+
+
+def _refuse_another_width(lines: list[_Line], layout: Layout) -> None:
+    """If all the rows agree on it, the fault is the file's and not one line's."""
+    widths = {len(split(line.text, layout.delimiter, layout.width)) for line in lines}
+    if len(lines) == 1 or len(widths) > 1 or (width := widths.pop()) == layout.width:
+        return
+    cure = f"Save the label and the {PIXELS} pixels, and nothing else."
+    if width == PIXELS + 10:
+        cure = "If ten of them are a one-hot label, put its class number in their place, in front."
+    elif width == PIXELS:
+        cure = "A file with no labels, such as a contest's test set, is not read here."
+    raise ValueError(
+        f"{lines[0].path} has {width} column{'s' * (width > 1)} in every row from line "
+        f"{lines[0].number} to line {lines[-1].number}, where {layout.width} were expected. "
+        f"{_FORM} {cure} To take any table of numbers as it is, use np.loadtxt."
+    )
 
 
 def _parse(texts: list[str], layout: Layout) -> NDArray[Any] | None:

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import autograd_lite as ag
-from autograd_lite.functions.networks import attention_weights, checked_mask
+from autograd_lite.functions.networks import attended, checked_mask
 
 from ..arguments import Seed, cast, generator_from, whole_number
-from ..modules.module import Module, Parameter
+from ..modules.module import Parameter
 from .common import described, refuse, uniform_start
-from .dropout import Dropout
+from .dropout import WithDropout
 from .linear import Linear
 
 
-class MultiheadAttention(Module):
+class MultiheadAttention(WithDropout):
     """Each query takes a weighted mean of the values, in `num_heads` ways that share the width.
 
     Inputs are (length, batch, width), with `batch_first` (batch, length, width), or else one
@@ -53,7 +53,7 @@ class MultiheadAttention(Module):
         self.in_proj_bias = Parameter(np.zeros(3 * width), dtype=dtype) if bias else None
         self.out_proj = Linear(width, width, bias=bias, dtype=dtype)
         self.out_proj.weight = uniform_start(width, generator, dtype)(width, width)
-        self.dropout = Dropout(dropout, seed=generator) if dropout else None
+        self._start_dropout(dropout, generator)
 
     def forward(
         self,
@@ -72,10 +72,8 @@ class MultiheadAttention(Module):
         self._check(time, *(x.shape for x in inputs))
         q, k, v = (self._heads(x, position, time) for position, x in enumerate(inputs))
         mask = self._mask(attn_mask, key_padding_mask, q.shape[:-3], q.shape[-2], k.shape[-2])
-        weights = attention_weights(q, k, mask, is_causal)
-        if self.dropout is not None:
-            weights = self.dropout(weights)
-        output = self.out_proj(ag.reshape(ag.moveaxis(weights @ v, -2, time), inputs[0].shape))
+        mixed, weights = attended(q, k, v, mask, is_causal, self._dropper)
+        output = self.out_proj(ag.reshape(ag.moveaxis(mixed, -2, time), inputs[0].shape))
         if not need_weights:
             return output, None
         return output, ag.mean(weights, -3) if average_attn_weights else weights
@@ -127,4 +125,4 @@ class MultiheadAttention(Module):
         return total
 
     def __repr__(self) -> str:
-        return described(self, self.embed_dim, self.num_heads, batch_first=False)
+        return described(self, self.embed_dim, self.num_heads, dropout=0.0, batch_first=False)

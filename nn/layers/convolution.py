@@ -15,7 +15,24 @@ from ..modules.module import Module
 from .common import described, in_the_name_of, refuse, uniform_start
 
 
-class Convolution(Module):
+class Filters(Module):
+    """A layer whose channels fall into `groups`, in and out, that see nothing of each other."""
+
+    groups = 1
+
+    def __init__(self, in_channels: int, out_channels: int, groups: int, padding_mode: str) -> None:
+        refuse(self, padding_mode=padding_mode != "zeros")
+        self.in_channels = whole_number("in_channels", in_channels)
+        self.out_channels = whole_number("out_channels", out_channels)
+        self.groups = whole_number("groups", groups)
+        if in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"groups must divide in_channels and out_channels, but they are {groups}, "
+                f"{in_channels} and {out_channels}."
+            )
+
+
+class Convolution(Filters):
     """What `Conv1d` and `Conv2d` share. They differ in the number of axes to slide along."""
 
     _axes: ClassVar[int]
@@ -35,26 +52,26 @@ class Convolution(Module):
         seed: Seed = None,
         dtype: DTypeLike = np.float64,
     ) -> None:
-        refuse(self, groups=groups != 1, padding_mode=padding_mode != "zeros")
-        self.in_channels = whole_number("in_channels", in_channels)
-        self.out_channels = whole_number("out_channels", out_channels)
+        super().__init__(in_channels, out_channels, groups, padding_mode)
         self.kernel_size = networks.per_axis("kernel_size", kernel_size, self._axes)
         self.stride = networks.per_axis("stride", stride, self._axes)
         self.dilation = networks.per_axis("dilation", dilation, self._axes)
         margins = networks.conv_margins(padding, self.kernel_size, self.stride, self.dilation)
         self.padding = padding if isinstance(padding, str) else tuple(n for n, _ in margins)
-        drawn = uniform_start(self.in_channels * math.prod(self.kernel_size), seed, dtype)
-        self.weight = drawn(self.out_channels, self.in_channels, *self.kernel_size)
+        shape = (self.out_channels, self.in_channels // self.groups, *self.kernel_size)
+        drawn = uniform_start(math.prod(shape[1:]), seed, dtype)
+        self.weight = drawn(*shape)
         self.bias = drawn(self.out_channels) if bias else None
 
     def forward(self, x: Any) -> Any:
         convolve = networks.conv1d if self._axes == 1 else networks.conv2d
         x, geometry = cast(x, self.weight.dtype), (self.stride, self.padding, self.dilation)
-        return in_the_name_of(self, convolve, x, self.weight, self.bias, *geometry)
+        return in_the_name_of(self, convolve, x, self.weight, self.bias, *geometry, self.groups)
 
     def __repr__(self) -> str:
         sizes, ones = (self.in_channels, self.out_channels, self.kernel_size), (1,) * self._axes
-        return described(self, *sizes, stride=ones, padding=(0,) * self._axes, dilation=ones)
+        zeros = (0,) * self._axes
+        return described(self, *sizes, stride=ones, padding=zeros, dilation=ones, groups=1)
 
 
 class Conv1d(Convolution):
@@ -67,6 +84,49 @@ class Conv2d(Convolution):
     """Filters that slide over (batch, channels, height, width). `.weight` is (out, in, kh, kw)."""
 
     _axes = 2
+
+
+class ConvTranspose2d(Filters):
+    """Each pixel stamps the filters, so a stride enlarges the image.
+
+    `.weight` is (in, out, kh, kw). `padding` crops the output, and `output_padding` adds to its
+    bottom and its right.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints = 0,
+        output_padding: Ints = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Ints = 1,
+        padding_mode: str = "zeros",
+        *,
+        seed: Seed = None,
+        dtype: DTypeLike = np.float64,
+    ) -> None:
+        super().__init__(in_channels, out_channels, groups, padding_mode)
+        self.kernel_size = networks.per_axis("kernel_size", kernel_size, 2)
+        geometry = networks.transposed_geometry(stride, padding, output_padding, dilation)
+        self.stride, self.padding, self.output_padding, self.dilation = geometry
+        shape = (self.in_channels, self.out_channels // self.groups, *self.kernel_size)
+        drawn = uniform_start(math.prod(shape[1:]), seed, dtype)
+        self.weight = drawn(*shape)
+        self.bias = drawn(self.out_channels) if bias else None
+
+    def forward(self, x: Any) -> Any:
+        operands = cast(x, self.weight.dtype), self.weight, self.bias
+        geometry = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        return in_the_name_of(self, networks.conv_transpose2d, *operands, *geometry)
+
+    def __repr__(self) -> str:
+        sizes, ones, zeros = (self.in_channels, self.out_channels, self.kernel_size), (1, 1), (0, 0)
+        margins = {"padding": zeros, "output_padding": zeros}
+        return described(self, *sizes, stride=ones, **margins, groups=1, dilation=ones)
 
 
 class Pooling(Module):

@@ -40,3 +40,31 @@ class Dropout(Module):
 
     def __repr__(self) -> str:
         return f"Dropout({self.p})"
+
+
+class WithDropout(Module):
+    """A layer that drops inside. Its `dropout` is the probability, as in PyTorch, and may be set.
+
+    Among its attributes, that name holds the `Dropout` itself, or None.
+    """
+
+    @property
+    def _dropper(self) -> Dropout | None:
+        return vars(self)["dropout"]  # type: ignore[no-any-return]
+
+    @property
+    def dropout(self) -> float:
+        return 0.0 if self._dropper is None else self._dropper.p
+
+    @dropout.setter
+    def dropout(self, p: Any) -> None:
+        if p is None or isinstance(p, Dropout):
+            vars(self)["dropout"] = p
+        elif vars(self).get("dropout") is not None:
+            vars(self)["dropout"].p = non_negative("dropout", p, below=1)
+        else:
+            self._start_dropout(p, None)
+
+    def _start_dropout(self, p: float, seed: Seed) -> None:
+        p = non_negative("dropout", p, below=1)
+        vars(self)["dropout"] = Dropout(p, seed=seed).train(self.training) if p else None

@@ -43,6 +43,20 @@ class ReLU(Activation):
         return ag.relu(x)
 
 
+class LeakyReLU(Activation):
+    """x where it is positive, and otherwise `negative_slope` · x."""
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        refuse(self, inplace=inplace)
+        self.negative_slope = float(negative_slope)
+
+    def _of(self, x: Any) -> Any:
+        return ag.leaky_relu(x, self.negative_slope)
+
+    def __repr__(self) -> str:
+        return described(self, negative_slope=0.01)
+
+
 class Tanh(Activation):
     """tanh x."""
 
@@ -65,6 +79,51 @@ class GELU(Activation):
 
     def _of(self, x: Any) -> Any:
         return ag.gelu(x)
+
+
+class AlongAnAxis(Module):
+    """What `Softmax` and `LogSoftmax` share."""
+
+    def __init__(self, dim: int | None = None) -> None:
+        self.dim = None if dim is None else operator.index(dim)
+
+    def _axis(self, x: Any) -> int:
+        if self.dim is None and x.ndim > 2:
+            raise ValueError(
+                f"{self!r} got shape {x.shape}, in which the classes could lie along several axes. "
+                f"Name one: {type(self).__name__}(dim=-1)."
+            )
+        return -1 if self.dim is None else self.dim
+
+    def __repr__(self) -> str:
+        return described(self, dim=None)
+
+
+class Softmax(AlongAnAxis):
+    """eˣ / Σ eˣ along the axis `dim`, which rows of numbers need not name."""
+
+    def forward(self, x: Any) -> Any:
+        return ag.softmax(x := as_floats(x), self._axis(x))
+
+
+class LogSoftmax(AlongAnAxis):
+    """The logarithm of `Softmax`, as `nll_loss` takes it."""
+
+    def forward(self, x: Any) -> Any:
+        return ag.log_softmax(x := as_floats(x), self._axis(x))
+
+
+class Identity(Module):
+    """Gives its input back. It stands in for a layer, whose arguments it takes and ignores."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        pass
+
+    def forward(self, x: Any) -> Any:
+        return x
+
+    def __repr__(self) -> str:
+        return described(self)
 
 
 class Flatten(Module):

@@ -44,6 +44,8 @@ class BatchNorm(Module):
     """What `BatchNorm1d` and `BatchNorm2d` share. They differ in the shapes that they take."""
 
     _layouts: ClassVar[dict[int, str]]  # by the number of axes
+    running_mean: Any = None
+    running_var: Any = None
 
     def __init__(
         self,
@@ -72,7 +74,7 @@ class BatchNorm(Module):
             self.num_batches_tracked = ag.Tensor(0.0)
 
     def forward(self, x: Any) -> Any:
-        own = self.running_mean if self.track_running_stats else self.weight
+        own = self.weight if self.running_mean is None else self.running_mean
         x = as_floats(x) if own is None else cast(x, own.dtype)
         if x.ndim not in self._layouts or x.shape[1] != self.num_features:
             wanted = " or ".join(self._layouts.values()).format(self.num_features)
@@ -81,7 +83,7 @@ class BatchNorm(Module):
                 "change num_features."
             )
         shape = (self.num_features, *[1] * (x.ndim - 2))  # a vector that lies along axis 1
-        if self.training or not self.track_running_stats:
+        if self.training or self.running_mean is None:
             centred, variance = self._by_the_batch(x)
         else:
             centred = x - self.running_mean.data.reshape(shape)
@@ -103,7 +105,7 @@ class BatchNorm(Module):
         mean = ag.mean(x, axes, keepdims=True)
         centred = x - mean
         variance = ag.mean(centred * centred, axes, keepdims=True)
-        if self.track_running_stats:
+        if self.track_running_stats and self.running_mean is not None:
             batches = self.num_batches_tracked.data + 1.0
             share = 1 / batches if self.momentum is None else self.momentum
             for running, new, correction in (

@@ -1,7 +1,7 @@
 """Layers that carry a state along a sequence. Each is its formula for one step, and a `scan`."""
 
 from collections.abc import Callable
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,18 +11,18 @@ import autograd_lite as ag
 
 from ..arguments import Seed, cast, generator_from, one_of, whole_number
 from ..modules.calls import listener
-from ..modules.module import Module
 from .common import described, refuse, uniform_start
-from .dropout import Dropout
+from .dropout import WithDropout
 
 State = tuple[Any, ...]  # (h,), or an LSTM's (h, c)
 
 
-class Recurrent(Module):
+class Recurrent(WithDropout):
     """What `RNN`, `GRU` and `LSTM` share. A weight holds the rows of one gate after another."""
 
     _gates: ClassVar[int]
     _states: ClassVar[int] = 1
+    bidirectional = False
 
     def __init__(
         self,
@@ -38,27 +38,37 @@ class Recurrent(Module):
         seed: Seed = None,
         dtype: DTypeLike = np.float64,
     ) -> None:
-        refuse(self, bidirectional=bidirectional, proj_size=proj_size)
+        refuse(self, proj_size=proj_size)
         self.input_size = whole_number("input_size", input_size)
         self.hidden_size = whole_number("hidden_size", hidden_size)
         self.num_layers = whole_number("num_layers", num_layers)
         self.bias, self.batch_first = bool(bias), bool(batch_first)
+        self.bidirectional = bool(bidirectional)
         generator, rows = generator_from(seed), self._gates * hidden_size
         drawn = uniform_start(hidden_size, generator, dtype)
-        for layer in range(num_layers):
-            setattr(self, f"weight_ih_l{layer}", drawn(rows, hidden_size if layer else input_size))
-            setattr(self, f"weight_hh_l{layer}", drawn(rows, hidden_size))
-            if bias:
-                setattr(self, f"bias_ih_l{layer}", drawn(rows))
-                setattr(self, f"bias_hh_l{layer}", drawn(rows))
-        self.dropout = Dropout(dropout, seed=generator) if dropout else None
+        for layer, direction in product(range(num_layers), self._directions):
+            width = hidden_size * len(self._directions) if layer else input_size
+            shapes: dict[str, tuple[int, ...]]
+            shapes = {"weight_ih": (rows, width), "weight_hh": (rows, hidden_size)}
+            shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)} if bias else {}
+            for name, shape in shapes.items():
+                setattr(self, f"{name}_l{layer}{direction}", drawn(*shape))
+        self._start_dropout(dropout, generator)
+
+    @property
+    def _directions(self) -> tuple[str, ...]:
+        return ("", "_reverse") if self.bidirectional else ("",)
 
     def _step(self, from_input: Any, from_hidden: Any, *state: Any) -> State:
         """The next state, given W_ih x + b_ih and W_hh h + b_hh."""
         raise NotImplementedError
 
     def forward(self, x: Any, hx: Any = None) -> tuple[Any, Any]:
-        """The last layer's h at every step, and each layer's last state. `hx` holds their first."""
+        """The last layer's h at every step, and each layer's last state. `hx` holds their first.
+
+        If it is `bidirectional`, each step has the forward h and then the backward one, and each
+        layer has two states, in that order.
+        """
         dtype = self.weight_ih_l0.dtype  # type: ignore[attr-defined]
         x = cast(x, dtype)
         time = int(self.batch_first and x.ndim == 3)
@@ -69,24 +79,30 @@ class Recurrent(Module):
                 f"but got {x.shape}. Reshape it, or change input_size."
             )
         x = ag.swapaxes(x, 0, 1) if time else x
-        first, last = self._first_states(hx, x.shape[1:-1], np.result_type(x.dtype, dtype)), []
+        first = self._first_states(hx, x.shape[1:-1], np.result_type(x.dtype, dtype))
+        last: list[State] = []
         for layer in range(self.num_layers):
-            if layer and self.dropout is not None:
-                x = self.dropout(x)
-            state, x = self._run(layer, tuple(part[layer] for part in first), x)
-            last.append(state)
+            if layer and self._dropper is not None:
+                x = self._dropper(x)
+            outputs = []
+            for is_reversed, direction in enumerate(self._directions):
+                start = tuple(part[len(last)] for part in first)
+                state, h = self._run(f"l{layer}{direction}", start, x[::-1] if is_reversed else x)
+                outputs.append(h[::-1] if is_reversed else h)
+                last.append(state)
+            x = ag.concatenate(outputs, -1) if self.bidirectional else outputs[0]
         states = tuple(ag.stack(parts) for parts in zip(*last, strict=True))
         return ag.swapaxes(x, 0, 1) if time else x, states if self._states > 1 else states[0]
 
-    def _run(self, layer: int, first: State, x: Any) -> Any:
-        of_hidden = self._projection(f"hh_l{layer}")
+    def _run(self, name: str, first: State, x: Any) -> Any:
+        of_hidden = self._projection(f"hh_{name}")
 
         def step(state: State, from_input: Any) -> tuple[State, Any]:
             state = self._step(from_input, of_hidden(state[0]), *state)
             return state, state[0]
 
         # The input's part needs no state, so one product serves all the steps.
-        inputs = self._projection(f"ih_l{layer}")(x)
+        inputs = self._projection(f"ih_{name}")(x)
         if listener.get() is None:
             return ag.scan(step, first, inputs)
         # The same step by step, for `diagnose`, which cannot see the gates inside a scan.
@@ -101,7 +117,7 @@ class Recurrent(Module):
         return lambda x: ag.affine(x, weight, bias)
 
     def _first_states(self, hx: Any, batch: tuple[int, ...], dtype: Any) -> State:
-        shape = (self.num_layers, *batch, self.hidden_size)
+        shape = (self.num_layers * len(self._directions), *batch, self.hidden_size)
         if hx is None:
             return (np.zeros(shape, dtype),) * self._states
         if self._states > 1 and (not isinstance(hx, tuple | list) or len(hx) != 2):
@@ -118,7 +134,8 @@ class Recurrent(Module):
 
     def __repr__(self) -> str:
         sizes = self.input_size, self.hidden_size
-        return described(self, *sizes, num_layers=1, bias=True, batch_first=False)
+        defaults = {"bias": True, "batch_first": False, "dropout": 0.0, "bidirectional": False}
+        return described(self, *sizes, num_layers=1, **defaults)
 
 
 class RNN(Recurrent):

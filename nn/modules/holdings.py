@@ -1,91 +1,147 @@
-"""All that a run holds, which is more than `state_dict` lists: helpers and closures too."""
+"""All that a model or a loss holds: the engine's walk over objects, with where it stops."""
 
-from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+import sys
+import sysconfig
+from collections.abc import Iterator
 from functools import lru_cache, partial
-from types import FunctionType, MappingProxyType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any
+from types import FunctionType, MappingProxyType, MethodType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd_lite import engine
+from autograd_lite import engine, objects
 from autograd_lite.engine.generators import SAMPLERS
 
-from ..arguments import NODES
-from .module import Module
+from ..arguments import NODES, nodes_in
+from .state import is_data
 
-_STATEFUL = (*NODES, Module, *SAMPLERS)
-_SEQUENCES = (list, tuple, deque)
-_HELPER_DEPTH = 3  # how far into a stranger, such as a logger, a tensor is sought
-
-
-def holdings(roots: Mapping[str, Any]) -> dict[str, Any]:
-    """The leaves and generators behind `roots`, and all that lead there, each by its first name."""
-    found: dict[int, tuple[str, Any]] = {}
-    pending = deque(roots.items())
-    while pending:
-        name, part = pending.popleft()
-        if id(part) not in found and _counts(part):
-            found[id(part)] = name, part
-            pending += ((f"{name}.{key}", child) for key, child in _children(part))
-    return {name: part for name, part in found.values() if _is_listed(part)}
+_LIBRARY_DEPTH = 3  # how far into a library's object, such as a logger, a layer is sought
+_PLUMBING = (MethodType, partial, MappingProxyType, np.ndarray, set, frozenset)
 
 
-def _is_listed(part: Any) -> bool:
-    """Others, such as an object with slots, are only looked through."""
-    return isinstance(part, (*_STATEFUL, *_SEQUENCES, dict)) or hasattr(part, "__dict__")
+class Holder(engine.Watched):
+    """The base of `Module`, for the code that `Module` itself needs."""
 
 
-def _counts(part: Any) -> bool:
-    if isinstance(part, NODES):
-        return not part.inputs
-    if isinstance(part, (*_STATEFUL, *_SEQUENCES, dict)):
-        return True
-    return _leads_to_state(part, _HELPER_DEPTH)
+STATEFUL = (*NODES, Holder, *SAMPLERS)
 
 
-def _leads_to_state(part: Any, depth: int) -> bool:
-    if isinstance(part, _STATEFUL):
-        return True
-    return depth > 0 and any(_leads_to_state(child, depth - 1) for _, child in _children(part))
+class Held(NamedTuple):
+    """`part`, which is at `place` in `holder`.
+
+    It is direct if only modules, lists, tuples and dicts lead to it, as in PyTorch. It is foreign
+    if it is a library's object, or lies inside one.
+    """
+
+    name: str
+    part: Any
+    holder: Any
+    place: objects.Place
+    is_direct: bool
+    is_foreign: bool = False
 
 
-def _children(part: Any) -> Iterator[tuple[Any, Any]]:
-    # Optimizers and schedulers, which are `Watched`, answer for their own state.
-    is_closed = isinstance(part, (*NODES, type, ModuleType, engine.Watched))
-    if is_closed and not isinstance(part, Module):
-        return
-    if isinstance(part, dict | MappingProxyType):
-        yield from part.items()
-    elif isinstance(part, _SEQUENCES):
-        yield from enumerate(part)
-    elif isinstance(part, np.ndarray) and part.dtype == object:
-        yield from enumerate(part.flat)
-    elif isinstance(part, FunctionType):
-        yield from _closed_over(part)
-    yield from getattr(part, "__dict__", {}).items()
-    kind: Any = type(part)
-    for name, slot in _slots(kind):
-        with suppress(AttributeError):  # it is empty
-            yield name, slot.__get__(part)
+def holdings(root: Any, name: str = "") -> list[Held]:
+    """What is direct, under every name that it has. Then the rest, of which each is opened once.
+
+    A nest of `Value`s is one part, and so is a container of plain data.
+    """
+    found, opened, helpers = [], set(), []
+    for path, part in objects.walk(root, _ends_directness, name):
+        is_direct = path.how == objects.ITEM or not isinstance(path.holder, list | tuple | dict)
+        found.append(Held(path.dotted, part, path.holder, (path.how, path.key), is_direct))
+        if not _ends_directness(part):
+            opened.add(id(part))
+        elif not _is_whole(part):
+            helpers.append(len(found) - 1)
+    packages = {package_of(x.part) for x in found if isinstance(x.part, Holder) or x.part is root}
+    for i in helpers:
+        # An object that holds an optimizer trains this model, and is no part of it.
+        if not (isinstance(root, Holder) and _is_trainer(found[i].part)):
+            found[i], *inner = _inside(found[i], opened, packages - {"autograd_lite"})
+            found += inner
+    return found
 
 
-def _closed_over(function: FunctionType) -> Iterator[tuple[Any, Any]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it is empty
-            yield name, cell.cell_contents
-    yield from enumerate(function.__defaults__ or ())
-    yield from (function.__kwdefaults__ or {}).items()
+def _inside(helper: Held, opened: set[int], packages: set[str]) -> Iterator[Held]:
+    depths: dict[objects.Path | None, int] = {None: 0}  # how far each path is inside a library's
+
+    def is_closed(part: Any) -> bool:
+        was_opened = id(part) in opened
+        opened.add(id(part))
+        return was_opened or _is_whole(part)
+
+    def is_passed_over(path: objects.Path, part: Any) -> bool:
+        # Of our own machinery, such as a compiled function, only what it wraps is the user's.
+        is_ours = package_of(type(path.holder)) == "autograd_lite"
+        if is_ours and not objects.is_container(path.holder):
+            depths[path] = 0
+            return bool(path.key != "__wrapped__")
+        above = depths[path.parent]
+        if isinstance(part, STATEFUL):
+            depths[path] = 0
+        else:
+            depths[path] = above + 1 if above else int(_is_a_librarys(part, packages))
+        return depths[path] > _LIBRARY_DEPTH + 1
+
+    for path, part in objects.walk(helper.part, is_closed, helper.name, skip=is_passed_over):
+        if path.parent is None:
+            yield helper._replace(is_foreign=depths[path] > 0)
+        else:
+            is_foreign = depths[path] > 0
+            yield Held(path.dotted, part, path.holder, (path.how, path.key), False, is_foreign)
+
+
+def _ends_directness(part: Any) -> bool:
+    if isinstance(part, list | tuple | dict):
+        return _is_whole(part)
+    return not isinstance(part, Holder)
+
+
+def _is_whole(part: Any) -> bool:
+    """Optimizers and schedulers, which are `Watched`, answer for their own state."""
+    if isinstance(part, (*NODES, *SAMPLERS, engine.Watched)):
+        return not isinstance(part, Holder)
+    return is_data(part) or bool(nodes_in(part))
+
+
+def _is_trainer(part: Any) -> bool:
+    if isinstance(part, MethodType):
+        part = part.__self__
+    held = objects.attributes_of(part).values()
+    return any(isinstance(x, engine.Watched) and not isinstance(x, Holder) for x in held)
+
+
+def package_of(thing: Any) -> str:
+    maker = thing if isinstance(thing, type | FunctionType) else type(thing)
+    return str(maker.__module__).partition(".")[0]
+
+
+def _is_a_librarys(part: Any, users_packages: set[str]) -> bool:
+    if isinstance(part, _PLUMBING) or objects.is_container(part) or is_data(part):
+        return False
+    return package_of(part) not in users_packages and _is_installed(package_of(part))
 
 
 @lru_cache(maxsize=256)
-def _slots(kind: type) -> list[tuple[str, Any]]:
-    """The parts of a method and of a partial are slots too."""
-    return [
-        (name, member)
-        for base in kind.__mro__
-        if "__slots__" in vars(base) or base in (MethodType, partial)
-        for name, member in vars(base).items()
-        if isinstance(member, MemberDescriptorType)
-    ]
+def _is_installed(package: str) -> bool:
+    file = str(getattr(sys.modules.get(package), "__file__", None))
+    is_builtin = package in sys.builtin_module_names
+    return is_builtin or "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+
+
+def lookup(root: Any, name: str) -> Any:
+    """What `root` holds under a dotted `name`, or None."""
+    if not name:
+        return root
+    held = objects.parts(root)
+    places = [(str(key), part) for (_, key), part in held.items()]
+    # Checkpoints of earlier releases number a function's defaults.
+    defaults = [part for (how, _), part in held.items() if how == objects.DEFAULT]
+    for key, part in places + [(str(i), part) for i, part in enumerate(defaults)]:
+        if (
+            f"{name}.".startswith(f"{key}.")
+            and (x := lookup(part, name[len(key) + 1 :])) is not None
+        ):
+            return x
+    return None

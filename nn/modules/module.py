@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -12,11 +10,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import autograd_lite as ag
-from autograd_lite import engine
-from autograd_lite.engine import boxes
+from autograd_lite import engine, objects
+from autograd_lite.core.graph import topological_order
+from autograd_lite.engine import boxes, modes
+from autograd_lite.engine.variable import node_of
 
-from ..arguments import NODES, Leaf, are_separate, value_grid
+from ..arguments import NODES, Leaf, are_separate, nodes_in, placed
 from .calls import listener
+from .holdings import Holder, holdings
+from .inputs import Columns, Several, applied, as_given_to, check_columns
+from .keys import completed, entries, stored_parts, warn_of_unfilled
 from .modes import Mode, evaluating
 from .state import fitted
 
@@ -34,11 +37,12 @@ class Parameter(ag.Tensor):
         super().__init__(data, requires_grad=True, dtype=dtype, label=label)
 
 
-class Module(engine.Watched):
+class Module(Holder):
     """A function with parameters. Subclass it, keep them in attributes, and write `forward`."""
 
     training = Mode(default=True)
     _is_a_chain = False  # whether PyTorch's twin names its `layers` by their positions alone
+    _fitted_columns: Columns | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -51,24 +55,45 @@ class Module(engine.Watched):
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         engine.watch(self)
+        if self._fitted_columns is not None:
+            check_columns(self, args[0] if len(args) == 1 else args or options)
         call = type(self).__name__, self.forward, args, options, self
         if (listen := listener.get()) is None:
             return boxes.call(*call)
         return listen(self, None, partial(boxes.call, *call))
 
     def parameters(self) -> list[Any]:
-        """The tracked leaves in attributes, lists, tuples and dicts, each once."""
+        """The tracked leaves that the attributes lead to, each once."""
         engine.watch(self)
-        nodes = {id(node): node for _, part in _walk(self) for node in nodes_in(part)}
+        nodes = {id(node): node for held in entries(self) for node in nodes_in(held.part)}
         return [node for node in nodes.values() if node.requires_grad and not node.inputs]
 
     def named_parameters(self) -> list[tuple[str, Any]]:
         """The same, each with its name in `state_dict`. A `Value`'s ends in its position."""
         names: dict[int, str] = {}
-        for name, part in _walk(self):
-            for place, node in _placed(name, part) if nodes_in(part) else ():
+        for held in entries(self):
+            for place, node in placed(held.name, held.part):
                 names.setdefault(id(node), place)
         return [(names[id(leaf)], leaf) for leaf in Module.parameters(self)]
+
+    def modules(self) -> list[Module]:
+        """This module and those inside it, each once."""
+        return list(parts_of(self, Module).values())
+
+    def named_modules(self) -> list[tuple[str, Module]]:
+        """The same, each with its name. This module's own is ""."""
+        return list(parts_of(self, Module).items())
+
+    def apply(self, fn: Callable[[Any], object]) -> Self:
+        """Call `fn` on each module inside this one, inner ones first, and last on this one."""
+        waiting: list[tuple[str, Module]] = []
+        for name, module in [*parts_of(self, Module).items()][1:]:
+            while waiting and not name.startswith(f"{waiting[-1][0]}."):
+                fn(waiting.pop()[1])
+            waiting.append((name, module))
+        for _, module in [*reversed(waiting), ("", self)]:
+            fn(module)
+        return self
 
     def zero_grad(self) -> None:
         """Clear each parameter's gradient: to 0.0 on a `Value`, and to None on a `Tensor`."""
@@ -85,12 +110,14 @@ class Module(engine.Watched):
         return self.train(False)
 
     def predict(self, x: Any) -> NDArray[Any]:
-        """The output for `x` as an array, computed in eval mode and with no graph."""
+        """The output for `x` as an array, computed in eval mode and with no graph.
+
+        A tuple or a dict of arrays is several inputs, as in `fit`.
+        """
+        _refuse_a_lost_gradient(self, x)
+        check_columns(self, x)
         with evaluating():
-            if isinstance(x, list) or hasattr(x, "to_numpy"):
-                with suppress(ValueError):  # ragged lists are the model's own business
-                    x = np.asarray(x)
-            return _as_arrays(self(x))  # type: ignore[no-any-return]
+            return _as_arrays(applied(self, as_given_to(self, x)))  # type: ignore[no-any-return]
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """A copy of every leaf, frozen ones too. A list of `Value`s is one array."""
@@ -99,7 +126,9 @@ class Module(engine.Watched):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Copy `state` into the existing leaves. If it does not fit, nothing changes."""
-        arrays = fitted(_in_our_spelling(state, self), Module.state_dict(self), self)
+        present = Module.state_dict(self)
+        state, unfilled = completed(state, present, self)
+        arrays = fitted(state, present, self)
         loads: dict[int, tuple[Leaf, Any, str]] = {}
         for name, part in stored_parts(self).items():
             pieces = [arrays[name]] if isinstance(part, ag.Tensor) else arrays[name].flat
@@ -110,6 +139,7 @@ class Module(engine.Watched):
                         f"{first_name} and {name} are one tied parameter here, but differ in the "
                         "state. Untie them, or make the two entries equal."
                     )
+        warn_of_unfilled(unfilled)
         leaves = [leaf for leaf, _, _ in loads.values()]
         contents = [engine.conformed(data, leaf.data) for leaf, data, _ in loads.values()]
         engine.store_all(leaves, contents)
@@ -133,64 +163,27 @@ def clear_gradients(leaves: Iterable[Leaf]) -> None:
 def parts_of(model: Module, kind: type[Part]) -> dict[str, Part]:
     """Each object of this `kind` in `model`, once, by its first name. The model's own is ""."""
     found: dict[int, tuple[str, Part]] = {}
-    for name, part in _walk(model):
-        if isinstance(part, kind):
-            found.setdefault(id(part), (name, part))
+    for held in holdings(model):
+        if isinstance(held.part, kind):
+            found.setdefault(id(held.part), (held.name, held.part))
     return dict(found.values())
 
 
-def _walk(part: Any, name: str = "", parents: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """`part` and all that it holds, with dotted names. A nest of `Value`s counts as one part."""
-    if id(part) in parents:
+def modules_to_wake(model: Module) -> list[Module]:
+    """Those that `fit` puts in training mode. Inside a model that is in it, none is touched."""
+    modules = () if model.training else parts_of(model, Module).values()
+    return [module for module in modules if not module.training]
+
+
+def _refuse_a_lost_gradient(model: Module, inputs: Any) -> None:
+    if not ((now := modes.mode()).variables and now.grad):
         return
-    yield name, part
-    children: Iterable[tuple[Any, Any]] = ()
-    if isinstance(part, Module):
-        children = vars(part).items()
-    elif isinstance(part, dict):
-        children = part.items()
-    elif isinstance(part, list | tuple) and not nodes_in(part):
-        children = enumerate(part)
-    elif isinstance(part, set | frozenset) and any(isinstance(x, (*NODES, Module)) for x in part):
-        raise TypeError(f"{name} is a set, which gives its parameters no order. Use a list.")
-    for key, child in children:
-        yield from _walk(child, f"{name}.{key}" if name else str(key), (*parents, id(part)))
-
-
-def _placed(name: str, part: Any) -> list[tuple[str, Any]]:
-    if isinstance(part, NODES):
-        return [(name, part)]
-    return [pair for i, item in enumerate(part) for pair in _placed(f"{name}.{i}", item)]
-
-
-def _in_our_spelling(state: Mapping[str, Any], model: Module) -> Mapping[str, Any]:
-    """PyTorch's Sequential writes "0.weight" where ours has "layers.0.weight"."""
-    if not isinstance(state, Mapping):
-        return state
-    for name, part in _walk(model):  # outer ones first, so a prefix is in our spelling already
-        if isinstance(part, Module) and part._is_a_chain:
-            prefix = f"{name}." if name else ""
-            theirs = re.compile(rf"{re.escape(prefix)}(\d+\..*)")
-            found = {key: m[1] for key in state if (m := theirs.fullmatch(str(key)))}
-            ours = {key: f"{prefix}layers.{rest}" for key, rest in found.items()}
-            if state.keys().isdisjoint(ours.values()):
-                state = {ours.get(key, key): item for key, item in state.items()}
-    return state
-
-
-def nodes_in(part: Any) -> list[Any]:
-    if isinstance(part, ag.Tensor):
-        return [part]
-    grid = value_grid(part)
-    return grid[1] if grid else []
-
-
-def stored_parts(model: Module) -> dict[str, Any]:
-    """The leaves of `model`, and its nests of them, under every name that they have."""
-    parts = {}
-    for name, part in _walk(model):
-        if any(not node.inputs for node in nodes_in(part)):
-            if name in parts:
-                raise ValueError(f"Two parameters are both named {name}. Change one's dict key.")
-            parts[name] = part
-    return parts
+    held = [x for part in holdings(model) for x in nodes_in(part.part)]
+    given = objects.leaves(inputs.arrays if isinstance(inputs, Several) else inputs)
+    nodes = [node_of(x) for x in given + held if isinstance(x, NODES)]
+    if any(not now.variables.isdisjoint(topological_order(node)) for node in nodes):
+        raise TypeError(
+            "predict keeps no graph, so the derivative that is being taken would pass it by. Call "
+            "model.eval() and then model(x). If the prediction is meant as a constant, put it "
+            "under `with ag.no_grad():`."
+        )

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+CONTAINERS = (list, tuple, dict, deque, set, frozenset)
+_ATOMS = frozenset({type(None), bool, int, float, str})
 _BAGS = (deque, set)  # a file holds these as lists, and one of the first release does not hold them
 
 
@@ -24,6 +26,19 @@ def is_plain(item: Any) -> bool:
     if isinstance(item, list | tuple):
         return all(map(is_plain, item))
     return item is None or isinstance(item, str | int | float | np.integer | np.floating | np.bool_)
+
+
+def is_data(item: Any, depth: int = 20) -> bool:
+    """Whether `item` is a number, text, None, an array, or one of Python's containers of such."""
+    kind = type(item)
+    if kind in _ATOMS:
+        return True
+    if kind is np.ndarray or issubclass(kind, np.generic):
+        return not item.dtype.hasobject
+    if kind not in CONTAINERS or not depth:
+        return False
+    items = [*item.values(), *item] if kind is dict else item
+    return all(is_data(x, depth - 1) for x in items)
 
 
 def plain_attributes(holder: object) -> dict[str, Any]:
@@ -69,7 +84,9 @@ def _like(old: Any, new: Any, name: str, kind: str) -> Any:
         if isinstance(old, numbers.Real) and not isinstance(new, numbers.Real | None):
             raise TypeError(f"{name} must be a number, but the state holds {new!r}.")
         return tuple(new) if isinstance(old, tuple) else copy.deepcopy(new)
-    array = np.asarray(new)
+    array = _numbers(new)
+    if not old.shape and array.shape == (1,):  # some tools cannot write an array with no axes
+        array = array.reshape(())
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, but the state holds {array.dtype}.")
     if array.shape != old.shape:
@@ -78,3 +95,12 @@ def _like(old: Any, new: Any, name: str, kind: str) -> Any:
             "Use the sizes that were saved."
         )
     return array.astype(old.dtype, order="C")
+
+
+def _numbers(entry: Any) -> Any:
+    """NumPy takes no PyTorch tensor that is tracked, on another device, or in bfloat16."""
+    if hasattr(entry, "is_floating_point"):
+        entry = entry.detach().cpu()
+        entry = entry.double() if entry.is_floating_point() else entry
+    array = np.asarray(entry)
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array

@@ -1,8 +1,9 @@
 """What all optimizers share: their state, and the step that applies their formula."""
 
+import copy
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,9 +11,10 @@ import autograd_lite as ag
 from autograd_lite import engine
 from autograd_lite.engine import Cell
 
-from ..arguments import Leaf, distinct_leaves, non_negative
+from ..arguments import Leaf, non_negative
 from ..modules.module import clear_gradients
 from ..modules.state import fitted, plain_attributes
+from .groups import ParamGroup, Params, groups_in
 from .regrouping import Operands, in_blocks, is_elementwise, is_large, joined, lot_of
 
 State = tuple[Any, ...]
@@ -21,8 +23,10 @@ State = tuple[Any, ...]
 class _Slot:
     """One parameter, with its step count and the optimizer's state for it."""
 
-    def __init__(self, leaf: Leaf) -> None:
-        self.leaf = leaf
+    group = 0
+
+    def __init__(self, leaf: Leaf, group: int) -> None:
+        self.leaf, self.group = leaf, group
         self.count = Cell(0.0)
         self.state: tuple[Cell, ...] = ()
 
@@ -32,11 +36,13 @@ class _Memory:
 
     is_tried = False  # whether an `update` that claims to be elementwise has shown it
     has_penalty = False  # whether SGD or Adam was given a `weight_decay`
+    later_rates: tuple[Cell, ...] = ()  # of the groups after the first
 
-    def __init__(self, leaves: tuple[Leaf, ...]) -> None:
-        self.leaves = leaves
-        self.slots = [_Slot(leaf) for leaf in leaves]
+    def __init__(self, groups: list[tuple[Leaf, ...]]) -> None:
+        self.slots = [_Slot(leaf, i) for i, leaves in enumerate(groups) for leaf in leaves]
+        self.leaves = tuple(slot.leaf for slot in self.slots)
         self.lr = Cell(0.0)
+        self.later_rates = tuple(Cell(0.0) for _ in groups[1:])
         self.t: Any = None
 
 
@@ -47,10 +53,41 @@ class Optimizer(engine.Watched):
     """
 
     elementwise = False
+    group_settings: tuple[dict[str, Any], ...] = ()  # those that each group has of its own
+    _group = 0
+    _optional: tuple[str, ...] = ()
 
-    def __init__(self, params: Iterable[Leaf], lr: float) -> None:
-        self._memory = _Memory(distinct_leaves(params, type(self).__name__))
+    def __init__(self, params: Params, lr: float) -> None:
+        leaves, settings = zip(*groups_in(params, type(self)), strict=True)
+        self._memory = _Memory(list(leaves))
         self.lr = lr
+        rates = [own.pop("lr", lr) for own in settings]
+        if len(settings) > 1 or settings[0]:
+            checked = ({key: self._checked(key, x) for key, x in own.items()} for own in settings)
+            self.group_settings = tuple(checked)
+        for cell, rate in zip(_rates(self), rates, strict=True):
+            cell.set(checked_rate(rate))
+
+    def _checked(self, name: str, setting: Any) -> Any:
+        return setting
+
+    def _in_group(self, number: int) -> Self:
+        """This optimizer as one group sees it: the same memory, with that group's settings."""
+        if not self.group_settings:
+            return self
+        own, view = self.group_settings[number], copy.copy(self)
+        if strays := [name for name in own if name != "name" and not hasattr(self, name)]:
+            raise TypeError(
+                f"A group sets {strays[0]}, but {type(self).__name__} has no attribute of that "
+                f"name for it to replace. Keep the argument as self.{strays[0]}."
+            )
+        vars(view).update(own, group_settings=(), _group=number)
+        return view
+
+    @property
+    def param_groups(self) -> list[ParamGroup]:
+        """Each group's "params", "lr" and other settings, as in PyTorch."""
+        return [ParamGroup(self, number) for number in range(len(_rates(self)))]
 
     def init_state(self, theta: Any) -> State:
         """The state for one parameter before its first step."""
@@ -64,17 +101,17 @@ class Optimizer(engine.Watched):
 
     @property
     def lr(self) -> float:
-        """The learning rate η. A compiled step uses a new one at once."""
-        return self._memory.lr.get()  # type: ignore[no-any-return]
+        """The learning rate η, of the first group. A compiled step uses a new one at once."""
+        return _rates(self)[self._group].get()  # type: ignore[no-any-return]
 
     @lr.setter
     def lr(self, lr: float) -> None:
-        if not engine.is_concrete(lr):
-            message = "The learning rate must be finite and not negative."
-            engine.require((lr >= 0) & (lr < math.inf), message)
-        else:
-            lr = non_negative("The learning rate", lr)
-        self._memory.lr.set(lr)
+        if len(self.group_settings) > 1:
+            raise AttributeError(
+                "Each group of this optimizer has a rate of its own. Write "
+                '`for group in optimizer.param_groups: group["lr"] = ...`.'
+            )
+        _rates(self)[self._group].set(checked_rate(lr))
 
     @property
     def t(self) -> float:
@@ -86,19 +123,20 @@ class Optimizer(engine.Watched):
     def step(self) -> None:
         """Move each parameter that has a gradient. If that fails or is interrupted, none moves."""
         engine.watch(self)
+        holders: list[Any] = []
+        contents: list[Any] = []
         try:
-            holders, contents = self._moves()
+            for number in range(len(self.group_settings) or 1):
+                self._in_group(number)._note_moves(holders, contents)
         finally:
             self._memory.t = None
         engine.store_all(holders, contents)
 
     @np.errstate(all="ignore")
-    def _moves(self) -> tuple[list[Any], list[Any]]:
-        """The leaves and cells that this step changes, and what each will hold."""
-        holders: list[Any] = []
-        contents: list[Any] = []
+    def _note_moves(self, holders: list[Any], contents: list[Any]) -> None:
+        """Add the leaves and cells that this step changes, and what each will hold."""
         may_regroup = self._may_regroup()
-        for t, its_holders, members in self._groups(may_regroup):
+        for t, its_holders, members in self._lots(may_regroup):
             self._memory.t, first = t, members[0]
             if len(members) > 1:
                 results = joined(self.update, members)
@@ -109,24 +147,23 @@ class Optimizer(engine.Watched):
             holders += its_holders
             for new in results:
                 contents += (t, *new)
-        return holders, contents
 
-    def _groups(self, may_regroup: bool) -> Iterable[tuple[Any, list[Any], list[Operands]]]:
+    def _lots(self, may_regroup: bool) -> Iterable[tuple[Any, list[Any], list[Operands]]]:
         """The parameters that can step together: their next step count, holders and operands."""
-        groups: dict[Any, tuple[Any, list[Any], list[Operands]]] = {}
+        lots: dict[Any, tuple[Any, list[Any], list[Operands]]] = {}
         for slot in self._memory.slots:
-            if (grad := slot.leaf.grad) is None:
+            if slot.group != self._group or (grad := slot.leaf.grad) is None:
                 continue
             t, theta = slot.count.get() + 1.0, slot.leaf.data
             key = (t, lot) if may_regroup and (lot := lot_of(theta)) else slot
-            _, holders, members = groups.get(key) or groups.setdefault(key, (t, [], []))
+            _, holders, members = lots.get(key) or lots.setdefault(key, (t, [], []))
             holders += slot.count, slot.leaf
             operands = [theta, grad]
             for cell in slot.state or self._start(slot):
                 holders.append(cell)
                 operands.append(cell.get())
             members.append(operands)
-        return groups.values()
+        return lots.values()
 
     def _may_regroup(self) -> bool:
         # The compiler has its own ways, and a rate of 0 would let any formula pass the trial.
@@ -148,16 +185,35 @@ class Optimizer(engine.Watched):
         clear_gradients(self._memory.leaves)
 
     def state_dict(self) -> dict[str, Any]:
-        """A snapshot of the settings, the rate, the step counts and each parameter's state."""
+        """A snapshot of the settings, the rates, the step counts and each parameter's state."""
         slots = self._memory.slots
-        counts = np.array([slot.count.get() for slot in slots])
-        state = {name: np.array(cell.get()) for name, cell in self._named_cells().items()}
-        return {**plain_attributes(self), "lr": self.lr, "t": counts, **state}
+        state = plain_attributes(self) | {"lr": self.lr}
+        state["t"] = np.array([slot.count.get() for slot in slots])
+        with np.errstate(all="ignore"):
+            state["sums"] = np.array([np.sum(x.leaf.data, dtype=np.float64) for x in slots])
+        if self._memory.later_rates:
+            state["later_rates"] = np.array([cell.get() for cell in self._memory.later_rates])
+            state["groups"] = np.array([slot.group for slot in slots])
+        return state | {name: np.array(cell.get()) for name, cell in self._named_cells().items()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from `state`. If it does not fit, nothing changes."""
-        state = fitted(state, Optimizer.state_dict(self), self)
-        self.lr = state.pop("lr")
+        """Go on from `state`. If it does not fit, nothing changes.
+
+        An optimizer knows no names. But once the parameters have the numbers that they had, it
+        knows each by its sum, and so their order may differ.
+        """
+        present = Optimizer.state_dict(self)
+        sums = present.pop("sums")
+        if isinstance(state, Mapping):
+            state = dict(state)
+            if order := _order_by(state.pop("sums", ()), sums):
+                state = rearranged(state, order, self)
+        state = fitted(state, present, self)
+        if not np.array_equal(state.pop("groups", ()), present.get("groups", ())):
+            raise ValueError("The state has the parameters in other groups. Group them as it does.")
+        rates = list(map(checked_rate, (state.pop("lr"), *state.pop("later_rates", ()))))
+        for cell, rate in zip(_rates(self), rates, strict=True):
+            cell.set(rate)
         for slot, count in zip(self._memory.slots, state.pop("t"), strict=True):
             slot.count.set(count)
         for name, cell in self._named_cells().items():
@@ -173,12 +229,12 @@ class Optimizer(engine.Watched):
 
     def _start(self, slot: _Slot) -> tuple[Cell, ...]:
         """Create the state on first use, when a subclass has set all its attributes."""
-        theta = slot.leaf.data
+        theta, view = slot.leaf.data, self._in_group(slot.group)
         if engine.local(slot.count) is slot.count:
-            slot.state = tuple(map(Cell, self._first_state(theta)))
+            slot.state = tuple(map(Cell, view._first_state(theta)))
         else:  # A recording has captured this optimizer, whose state must outlive it.
             with engine.paused():
-                slot.state = tuple(map(Cell, self._first_state(engine.numbers_now(theta))))
+                slot.state = tuple(map(Cell, view._first_state(engine.numbers_now(theta))))
         return slot.state
 
     def _first_state(self, theta: Any) -> State:
@@ -229,9 +285,53 @@ def leaves_of(optimizer: Optimizer) -> tuple[Leaf, ...]:
 
 
 def cells_of(optimizer: Optimizer) -> list[Cell]:
-    """The rate, the step counts and the state of each parameter."""
+    """The rates, the step counts and the state of each parameter."""
     memory = optimizer._memory
-    return [memory.lr, *(slot.count for slot in memory.slots), *optimizer._named_cells().values()]
+    counts = [slot.count for slot in memory.slots]
+    return [*_rates(optimizer), *counts, *optimizer._named_cells().values()]
+
+
+def rearranged(
+    state: Mapping[str, Any], order: Sequence[int | None], optimizer: Optimizer
+) -> dict[str, Any]:
+    """`state` for an `optimizer` whose leaves were at the places `order`. One at None is new."""
+    own = Optimizer.state_dict(optimizer) if None in order else {}
+    moved: dict[str, Any] = {}
+    by_place: dict[tuple[bool, int], dict[str, Any]] = {}
+    for source in (own, state):
+        for key, item in source.items():
+            if key.startswith("state."):
+                _, place, rest = key.split(".")
+                by_place.setdefault((source is own, int(place)), {})[rest] = item
+            elif source is state:
+                moved[key] = item
+    for new, old in enumerate(order):
+        items = by_place.get((True, new) if old is None else (False, old), {})
+        moved |= {f"state.{new}.{rest}": item for rest, item in items.items()}
+    for key in moved.keys() & {"t", "groups"}:
+        moved[key] = np.array([0 if old is None else state[key][old] for old in order])
+    return moved
+
+
+def _order_by(saved: Any, present: Any) -> list[int] | None:
+    """Where each of the `present` sums is among the `saved` ones, if they are the same sums."""
+    if not np.array_equal(np.sort(saved), np.sort(present)):
+        return None
+    ranks = np.argsort(np.argsort(present, kind="stable"))
+    return np.argsort(saved, kind="stable")[ranks].tolist()  # type: ignore[no-any-return]
+
+
+def _rates(optimizer: Optimizer) -> tuple[Cell, ...]:
+    return optimizer._memory.lr, *optimizer._memory.later_rates
+
+
+def checked_rate(lr: Any) -> Any:
+    if engine.is_concrete(lr):
+        return non_negative("The learning rate", lr)
+    engine.require(
+        (lr >= 0) & (lr < math.inf), "The learning rate must be finite and not negative."
+    )
+    return lr
 
 
 def _claims_elementwise(optimizer: Optimizer) -> bool:

@@ -1,23 +1,32 @@
 """Schedulers, which set an optimizer's learning rate once an epoch."""
 
+import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import engine
 
-from ..arguments import NODES, non_negative, whole_number
+from ..arguments import NODES, non_negative, one_of, whole_number
 from ..modules.state import fitted, plain_attributes
-from .optimizer import Optimizer
+from .optimizer import Optimizer, checked_rate
+
+Factor = Callable[[int], float]
 
 
 class Scheduler(engine.Watched):
     """The base of all schedulers. A subclass writes `next_lr`.
 
     Its attributes that hold numbers, text, arrays, or containers of numbers and text are
-    saved and loaded with it.
+    saved and loaded with it. With groups of parameters, `next_lr` is asked once for each, and
+    `self.optimizer.lr` and `self.initial_lr` are then that group's.
     """
+
+    later_initial_lrs: tuple[float, ...] = ()  # of the groups after the first
+    _group = 0
 
     def __init__(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
@@ -27,6 +36,8 @@ class Scheduler(engine.Watched):
             )
         self.optimizer = optimizer
         self.initial_lr = optimizer.lr
+        if later := optimizer.param_groups[1:]:
+            self.later_initial_lrs = tuple(group["lr"] for group in later)
         self._epoch = engine.Cell(0.0)
 
     def next_lr(self, metric: float | None) -> float:
@@ -45,20 +56,35 @@ class Scheduler(engine.Watched):
         ended = self._epoch.get()
         self._epoch.set(ended + 1.0)
         try:
-            self.optimizer.lr = self.next_lr(metric.item() if isinstance(metric, NODES) else metric)
+            self._set_rates(metric.item() if isinstance(metric, NODES) else metric)
         except BaseException:
             self._epoch.set(ended)
             raise
 
+    def _set_rates(self, metric: Any) -> None:
+        # The later groups ask copies, so that what `next_lr` counts is counted once.
+        askers = [self, *(copy.copy(self) for _ in self.later_initial_lrs)]
+        for number, initial in enumerate(self.later_initial_lrs, start=1):
+            own = {"optimizer": self.optimizer._in_group(number), "initial_lr": initial}
+            vars(askers[number]).update(plain_attributes(self), **own, _group=number)
+        self._store([asker.next_lr(metric) for asker in askers])
+
+    def _store(self, rates: Sequence[float]) -> None:
+        for number, rate in enumerate(list(map(checked_rate, rates))):
+            self.optimizer._in_group(number).lr = rate
+
     def state_dict(self) -> dict[str, Any]:
         """A snapshot of the settings, the progress and the present rate."""
-        return {**plain_attributes(self), "epoch": self.epoch, "lr": self.optimizer.lr}
+        state = {**plain_attributes(self), "epoch": self.epoch, "lr": self.optimizer.lr}
+        if later := self.optimizer.param_groups[1:]:
+            state["later_rates"] = np.array([group["lr"] for group in later])
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from `state`, at its rate. If it does not fit, nothing changes."""
         state = fitted(state, Scheduler.state_dict(self), self)
         epoch = whole_number("epoch", state.pop("epoch"), least=0)
-        self.optimizer.lr = state.pop("lr")
+        self._store([state.pop("lr"), *state.pop("later_rates", ())])
         self._epoch.set(epoch)
         vars(self).update(state)
 
@@ -68,6 +94,50 @@ class ConstantLR(Scheduler):
 
     def next_lr(self, metric: float | None) -> float:
         return self.optimizer.lr
+
+
+class StepLR(Scheduler):
+    """Multiplies the rate by `gamma` after every `step_size` epochs."""
+
+    def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1) -> None:
+        super().__init__(optimizer)
+        self.step_size = whole_number("step_size", step_size)
+        self.gamma = non_negative("gamma", gamma)
+
+    def next_lr(self, metric: float | None) -> float:
+        factor: float = ag.where(self.epoch % self.step_size == 0, self.gamma, 1.0)
+        return self.optimizer.lr * factor
+
+
+class ExponentialLR(Scheduler):
+    """Multiplies the rate by `gamma` after every epoch."""
+
+    def __init__(self, optimizer: Optimizer, gamma: float) -> None:
+        super().__init__(optimizer)
+        self.gamma = non_negative("gamma", gamma)
+
+    def next_lr(self, metric: float | None) -> float:
+        return self.optimizer.lr * self.gamma
+
+
+class LambdaLR(Scheduler):
+    """η = η₀ · lr_lambda(t) after t epochs, from t = 0. A list has a function for each group."""
+
+    def __init__(self, optimizer: Optimizer, lr_lambda: Factor | Sequence[Factor]) -> None:
+        super().__init__(optimizer)
+        count = len(optimizer.param_groups)
+        self.lr_lambdas = (
+            list(lr_lambda) if isinstance(lr_lambda, Sequence) else [lr_lambda] * count
+        )
+        if len(self.lr_lambdas) != count or not all(map(callable, self.lr_lambdas)):
+            raise TypeError(
+                f"lr_lambda must be a function of the epoch, or a list of {count}: one for each "
+                f"group of the optimizer. It is {lr_lambda!r}."
+            )
+        self._set_rates(None)
+
+    def next_lr(self, metric: float | None) -> float:
+        return self.initial_lr * self.lr_lambdas[self._group](self.epoch)
 
 
 class CosineAnnealingLR(Scheduler):
@@ -85,28 +155,45 @@ class CosineAnnealingLR(Scheduler):
 
 
 class ReduceLROnPlateau(Scheduler):
-    """After `patience` epochs with no strictly lower metric, the next one multiplies the rate."""
+    """After `patience` epochs with no better metric, the next one multiplies the rate by `factor`.
 
-    min_lr = 0.0
-    _optional = ("min_lr",)
+    Better is lower, or higher if `mode` is "max", by more than `threshold`. That is a share of the
+    best so far, unless `threshold_mode` is "abs".
+    """
+
+    mode, threshold, threshold_mode, min_lr = "min", 0.0, "rel", 0.0
+    _optional = ("mode", "threshold", "threshold_mode", "min_lr")
 
     def __init__(
-        self, optimizer: Optimizer, *, factor: float = 0.1, patience: int = 5, min_lr: float = 0.0
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        *,
+        factor: float = 0.1,
+        patience: int = 5,
+        threshold: float = 0.0,
+        threshold_mode: str = "rel",
+        min_lr: float = 0.0,
     ) -> None:
         super().__init__(optimizer)
         if not 0 < factor < 1:
             raise ValueError(f"factor must lie strictly between 0 and 1, but is {factor}.")
+        one_of("mode", mode, ("min", "max"))
+        one_of("threshold_mode", threshold_mode, ("rel", "abs"))
         self.factor = float(factor)
         self.patience = whole_number("patience", patience, least=0)
-        if min_lr := non_negative("min_lr", min_lr):
-            self.min_lr = min_lr
-        self.best = math.inf
+        threshold, min_lr = non_negative("threshold", threshold), non_negative("min_lr", min_lr)
+        given = zip(self._optional, (mode, threshold, threshold_mode, min_lr), strict=True)
+        vars(self).update({name: x for name, x in given if x != getattr(self, name)})
+        self.best = math.inf if mode == "min" else -math.inf
         self.bad_epochs = 0
 
     def next_lr(self, metric: float | None) -> float:
         if metric is None:
             raise TypeError("ReduceLROnPlateau needs the metric to watch: step(validation_loss).")
-        if metric < self.best:
+        is_relative = self.threshold_mode == "rel" and math.isfinite(self.best)
+        margin = self.threshold * (abs(self.best) if is_relative else 1.0)
+        if metric < self.best - margin if self.mode == "min" else metric > self.best + margin:
             self.best, self.bad_epochs = float(metric), 0
         elif self.bad_epochs < self.patience:
             self.bad_epochs += 1

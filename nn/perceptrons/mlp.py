@@ -105,8 +105,8 @@ class MLP(Perceptron):
         for number, layer in enumerate(self.layers, start=1):
             z = layer(x)
             if number == 1 and isinstance(z, ag.Tensor):
-                operands = node_of(z).parents
-                if operands and operands[0].operation.name == "constant":
+                operands = node_of(z).inputs
+                if operands and operands[0].op.name == "constant":
                     operands[0].label = "x"
             x = self._activate(z, number)
             signals.append((z, x))

@@ -15,15 +15,9 @@ from autograd_lite.errors import warn
 from ..arguments import NODES, nodes_behind, plain_floats, value_grid
 from ..layers import Embedding, Linear, MultiheadAttention, Sequential, Sigmoid
 from ..layers.recurrent import Recurrent
-from ..losses import (
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    ignored_label,
-    is_a_distribution,
-    loss_kind,
-    mse_loss,
-    names_a_class,
-)
+from ..losses import BINARY_LOSSES, CLASS_LOSSES, ELEMENTWISE_LOSSES, loss_kind, option_of
+from ..losses.classes import is_a_distribution, names_a_class
+from ..modules.inputs import Several, arrays_of, named_inputs, several
 from ..modules.module import Module, parts_of
 from ..perceptrons.mlp import Perceptron
 
@@ -32,8 +26,11 @@ Loss = Callable[[Any, Any], Any]
 
 
 class Samples(NamedTuple):
-    x: Array
+    x: Any  # an array, or `Several`
     y: Array
+
+    def arrays(self) -> tuple[Array, ...]:
+        return *arrays_of(self.x), self.y
 
 
 def ends_in_sigmoid(model: Any) -> bool:
@@ -46,53 +43,80 @@ def ends_in_sigmoid(model: Any) -> bool:
 
 def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "") -> Samples:
     """`prefix` goes before "x" and "y" in messages."""
-    x_name, y_name = f"{prefix}x", f"{prefix}y"
-    x, y = _table(x, x_name), _table(y, y_name)
-    if len(x) != len(y):
-        lacking = x_name if len(x) < len(y) else y_name
-        raise ValueError(
-            f"{x_name} has {len(x)} rows and {y_name} has {len(y)}, so {lacking} lacks row "
-            f"{min(len(x), len(y))} (counting from 0). Give each row of samples a target."
-        )
+    y = _table(y, y_name := f"{prefix}y")
+    x = _inputs(model, x, len(y))
+    tables = {name: _table(part, name) for name, part in named_inputs(x, f"{prefix}x").items()}
+    for name, table in tables.items():
+        if len(table) != len(y):
+            lacking = name if len(table) < len(y) else y_name
+            raise ValueError(
+                f"{name} has {len(table)} rows and {y_name} has {len(y)}, so {lacking} lacks row "
+                f"{min(len(table), len(y))} (counting from 0). Give each row of samples a target."
+            )
     dtype = np.result_type(*(leaf.dtype for leaf in model.parameters()))
-    if x.dtype.kind == "f" or not _takes_indices(model, x, dtype):
-        x = _cast(x, dtype, x_name)
-        takes_rows = bool(parts_of(model, Linear)) or bool(parts_of(model, Perceptron))
-        x = x[:, None] if x.ndim == 1 and takes_rows else x
-
+    if isinstance(x, Several):
+        x = x.holding(_cast(a, dtype, n) if a.dtype.kind == "f" else a for n, a in tables.items())
+    else:
+        [(name, x)] = tables.items()
+        if x.dtype.kind == "f" or not _takes_indices(model, x, dtype):
+            x = _cast(x, dtype, name)
+            takes_rows = bool(parts_of(model, Linear)) or bool(parts_of(model, Perceptron))
+            x = x[:, None] if x.ndim == 1 and takes_rows else x
     output = output_shape(model, x)
     _warn_if_samples_mix(model, x)
-    if loss_kind(loss) is cross_entropy and output:
-        y = y[..., 0] if y.shape[1:] == (*output[:-1], 1) else y
-        if y.shape[1:] == output[:-1]:
-            rule = f"is no class from 0 to {output[-1] - 1}. Number the classes from 0"
-            is_ignored = y == ignored_label(loss)
-            _refuse_rows(~(names_a_class(y, output[-1]) | is_ignored), y, y_name, rule)
+    return Samples(x, _targets(model, loss, y, y_name, output, dtype))
+
+
+def _inputs(model: Module, x: Any, samples: int) -> Any:
+    """`x`, or the `Several` that it holds. A tuple may also be the rows of one table."""
+    if (parts := several(model, x)) is None:
+        return x
+    if parts.keys is None and len(x) == samples:
+        are_inputs = all(len(part) == samples for part in x)
+        has_room = parts.spread or len({np.shape(part) for part in x}) > 1
+        return parts if are_inputs and has_room else x
+    return parts
+
+
+def _targets(
+    model: Module, loss: Loss, y: Array, name: str, output: tuple[int, ...], dtype: Any
+) -> Array:
+    if loss_kind(loss) in CLASS_LOSSES and output:
+        axis = option_of(loss, "axis") % (len(output) + 1)
+        classes, places = output[axis - 1], output[: axis - 1] + output[axis:]
+        y = (
+            y.squeeze(axis)
+            if y.ndim > axis and y.shape[axis] == 1 and y.ndim == len(output) + 1
+            else y
+        )
+        if y.shape[1:] == places:
+            rule = f"is no class from 0 to {classes - 1}. Number the classes from 0"
+            is_ignored = y == option_of(loss, "ignore_index")
+            _refuse_rows(~(names_a_class(y, classes) | is_ignored), y, name, rule)
         elif y.shape[1:] == output and y.dtype.kind == "f":
             rule = "is the sum of what should be probabilities: none negative, and 1 in all"
-            _refuse_rows(~is_a_distribution(y), y.sum(-1), y_name, rule)
+            _refuse_rows(~is_a_distribution(np.moveaxis(y, axis, -1)), y.sum(axis), name, rule)
     elif output == (1,) and y.ndim == 1 and _wants_column(loss, y):
         y = y[:, None]
     if y.dtype.kind == "f" or y.shape[1:] == output:
-        y = _cast(y, dtype, y_name)
-    if loss_kind(loss) is binary_cross_entropy_with_logits:
-        _refuse_rows(
-            (y < 0) | (y > 1), y, y_name, "is outside [0, 1]. Write the classes as 0 and 1"
-        )
+        y = _cast(y, dtype, name)
+    if loss_kind(loss) in BINARY_LOSSES:
+        _refuse_rows((y < 0) | (y > 1), y, name, "is outside [0, 1]. Write the classes as 0 and 1")
     if ends_in_sigmoid(model) and y.shape[1:] == output and (y.min() < 0 or y.max() > 1):
         warn(
-            f"{y_name} runs from {y.min():g} to {y.max():g}, but the model ends in a sigmoid, "
+            f"{name} runs from {y.min():g} to {y.max():g}, but the model ends in a sigmoid, "
             "which cannot leave (0, 1). Rescale the targets, or build it with output='linear'.",
         )
-    return Samples(x, y)
+    return y
 
 
-def output_shape(model: Module, x: Array) -> tuple[int, ...]:
+def output_shape(model: Module, x: Any) -> tuple[int, ...]:
     """That of one sample's output. Several outputs have none, and are the loss's business."""
     try:
         return getattr(model.predict(x[:2]), "shape", ())[1:]
     except ValueError as error:
-        error.add_note(f"The model was tried on the first samples of data of shape {x.shape}.")
+        shapes = " and ".join(str(part.shape) for part in arrays_of(x))
+        error.add_note(f"The model was tried on the first samples of data of shape {shapes}.")
         raise
 
 
@@ -109,7 +133,7 @@ def _takes_indices(model: Module, x: Array, dtype: Any) -> bool:
     return False
 
 
-def _warn_if_samples_mix(model: Module, x: Array) -> None:
+def _warn_if_samples_mix(model: Module, x: Any) -> None:
     """PyTorch's default layout runs without complaint along the samples, as if they were time."""
     layers: list[Any] = [
         *parts_of(model, Recurrent).values(),
@@ -117,9 +141,10 @@ def _warn_if_samples_mix(model: Module, x: Array) -> None:
     ]
     if not (suspects := [layer for layer in layers if not layer.batch_first]):
         return
-    alone, after_another = (model.predict(x[rows]) for rows in ([-1, -1], [0, -1]))
-    is_by_sample = isinstance(alone, np.ndarray) and alone.shape[:1] == (2,)
-    if is_by_sample and not np.allclose(alone[1], after_another[1], atol=1e-6, equal_nan=True):
+    alone, again, after_another = (model.predict(x[rows]) for rows in ([-1, -1], [-1, -1], [0, -1]))
+    if not isinstance(alone, np.ndarray) or alone.shape[:1] != (2,) or (alone != again).any():
+        return
+    if not np.allclose(alone[1], after_another[1], atol=1e-6, equal_nan=True):
         warn(
             f"One sample's output depends on the sample before it, since {suspects[0]!r} takes "
             "its first axis for time, and the data has one sample a row. Build it with "
@@ -142,7 +167,7 @@ def _wants_column(loss: Loss, y: Array) -> bool:
             return False
         return all(node.shape != (n, n) for node in nodes_behind(error))
 
-    if loss_kind(loss) in (mse_loss, binary_cross_entropy_with_logits):
+    if loss_kind(loss) in ELEMENTWISE_LOSSES:
         return True
     return not suits(np.resize(y, n)) and suits(np.resize(y, (n, 1)))
 

@@ -14,15 +14,18 @@ from tqdm import tqdm
 from autograd_lite import engine
 
 from ..arguments import PathLike, Seed, generator_from, one_of, whole_number
+from ..layers import Dropout
 from ..layers.normalisation import BatchNorm
 from ..losses import LOGITS_LOSSES, loss_kind, mse_loss
-from ..modules.module import Module, parts_of
+from ..modules.holdings import holdings
+from ..modules.inputs import applied, columns_of, compare_columns
+from ..modules.module import Module, modules_to_wake, parts_of
 from ..optimizers.optimizer import Optimizer, leaves_of
-from ..optimizers.schedulers import Scheduler
+from ..optimizers.schedulers import ReduceLROnPlateau, Scheduler
+from ..optimizers.snapshot import Snapshot, held_by, roots_of
 from .data import Array, Loss, Samples, checked_samples, ends_in_sigmoid
 from .history import History
 from .scale import LARGE, warn_if_unscaled
-from .snapshot import Snapshot
 from .stepping import Stepper, deferred_interrupt
 from .validation import Validation
 
@@ -46,9 +49,10 @@ def fit(
 ) -> History:
     """Train `model` on arrays, lists or pandas frames with one sample a row. Returns the history.
 
-    `seed` fixes the shuffling and dropout. The scheduler steps after each epoch, on the validation
-    loss if there is one. With `checkpoint`, each epoch is saved there, and an existing file is
-    resumed: `epochs` is the total. `jit` is True, False, or "auto" to compile where that works.
+    Several inputs are a tuple or a dict of those. `seed` fixes the shuffling and dropout. The
+    scheduler steps after each epoch, on the validation loss if there is one. With `checkpoint`,
+    each epoch is saved there, and an existing file is resumed: `epochs` is the total. `jit` is
+    True, False, or "auto" to compile where that works.
     """
     epochs, batch_size = (
         whole_number("epochs", epochs, least=0),
@@ -56,11 +60,19 @@ def fit(
     )
     one_of("jit", jit, ("auto", True, False))
     _check_parts(model, optimizer, loss, scheduler, validation)
+    _check_columns(model, x, y, validation)
     samples = checked_samples(model, loss, x, y)
     warn_if_unscaled(model, samples.x)
     held_out = (
         None if validation is None else checked_samples(model, loss, *validation, "validation ")
     )
+    validator = held_out and Validation(held_out, loss, min(batch_size, len(samples.x)))
+    watches_accuracy = isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode == "max"
+    if watches_accuracy and not (validator and validator.has_classes):
+        raise ValueError(
+            "A scheduler with mode='max' watches the validation accuracy, but this run has none. "
+            "Pass validation data with classes, or leave out mode, to watch the loss."
+        )
     shuffler, history, resumption = generator_from(seed), History(), None
     if checkpoint is not None:
         from .resuming import Resumption  # it needs safetensors, which a browser may lack
@@ -70,11 +82,12 @@ def fit(
         resumption = Resumption(checkpoint, model, optimizer, scheduler, shuffler, data, options)
         history = resumption.start(epochs)
     if seed is not None and not history.loss:
-        for part in parts_of(model, np.random.Generator).values():
-            part.bit_generator.state = type(part.bit_generator)(shuffler.integers(2**63)).state
+        _seed_generators(model, loss, shuffler)
+    if (columns := columns_of(x)) and columns != model._fitted_columns:
+        vars(model)["_fitted_columns"] = columns
 
-    stepper, snapshot = Stepper(model, loss, optimizer, jit), Snapshot(model, loss, optimizer)
-    validator = held_out and Validation(held_out, loss, min(batch_size, len(samples.x)))
+    stepper = Stepper(model, loss, optimizer, samples, jit)
+    snapshot = Snapshot(model, loss, optimizer)
     batches = math.ceil(len(samples.x) / batch_size)
     bar = _bar(progress, epochs * batches, len(history.loss) * batches)
     with bar, _training(model, optimizer), deferred_interrupt() as answer_interrupt:
@@ -86,7 +99,7 @@ def fit(
             order = shuffler.permutation(len(samples.x)) if shuffle else None
             sums: list[Array] = []
             rate = optimizer.lr
-            for losses, size in stepper.epoch(samples, order, batch_size):
+            for losses, size in stepper.epoch(order, batch_size):
                 if not np.isfinite(losses).all():
                     is_first = epoch == 1 and not sums and not np.isfinite(losses[0])
                     raise _divergence(epoch, snapshot, samples, rate, is_first)
@@ -104,7 +117,8 @@ def fit(
                 history.val_loss.append(val_loss)
                 history.val_accuracy += [] if val_accuracy is None else [val_accuracy]
             if scheduler is not None:
-                scheduler.step((history.val_loss or history.loss)[-1])
+                accuracies = history.val_accuracy if watches_accuracy else []
+                scheduler.step((accuracies or history.val_loss or history.loss)[-1])
             if resumption:
                 resumption.save(history, is_last=epoch == epochs)
             bar.set_postfix_str(history.latest(), refresh=False)
@@ -137,12 +151,36 @@ def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validati
         )
 
 
+def _check_columns(model: Module, x: Any, y: Any, validation: Any) -> None:
+    """A model may go on to train on other columns, but not on its own in another order."""
+    columns, earlier = columns_of(x), model._fitted_columns or {}
+    same = {
+        name: names for name, names in earlier.items() if set(names) == set(columns.get(name, ()))
+    }
+    compare_columns(columns, same, "the model was fitted on")
+    if validation is not None:
+        for name, ours, theirs in zip("xy", (x, y), validation, strict=True):
+            found, wanted = columns_of(theirs, name), columns_of(ours, name)
+            compare_columns(found, wanted, "the training data has", "validation ")
+
+
+def _seed_generators(model: Module, loss: Loss, shuffler: np.random.Generator) -> None:
+    """The model's own, and every `Dropout`'s. Another may serve the rest of the user's program."""
+    own = [
+        x.part for x in holdings(model) if x.is_direct and isinstance(x.part, np.random.Generator)
+    ]
+    layers = [x.part for x in held_by(roots_of(model, loss)) if isinstance(x.part, Dropout)]
+    for generator in dict.fromkeys(own + [layer.generator for layer in layers]):
+        bits = generator.bit_generator
+        bits.state = type(bits)(shuffler.integers(2**63)).state
+
+
 def _try_one_sample(model: Module, samples: Samples, snapshot: Snapshot) -> None:
     """Batch norm may refuse a batch of one. Let it do so now, and not at the end of an epoch."""
     if parts_of(model, BatchNorm):
         snapshot.take()
         try:
-            model(samples.x[:1])
+            applied(model, samples.x[:1])
         finally:
             snapshot.restore()
 
@@ -155,7 +193,7 @@ def _bar(progress: bool, total: int, done: int) -> Any:
 @contextmanager
 def _training(model: Module, optimizer: Optimizer) -> Iterator[None]:
     """Training mode with clear gradients. Each module gets its own mode back."""
-    resting = [module for module in parts_of(model, Module).values() if not module.training]
+    resting = modules_to_wake(model)
     try:
         for module in resting:
             module.training = True
@@ -173,7 +211,7 @@ def _divergence(
     epoch: int, snapshot: Snapshot, samples: Samples, rate: float, is_first: bool
 ) -> FloatingPointError:
     snapshot.restore()
-    size = max(float(np.abs(part).max()) for part in samples)
+    size = max(float(np.abs(part).max()) for part in samples.arrays())
     if is_first:
         cause = (
             "That was before any step, so the model or the loss is at fault, perhaps by a log or a "

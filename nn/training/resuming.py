@@ -3,39 +3,34 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import json
+import math
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import autograd_lite as ag
+from autograd_lite import engine
+from autograd_lite.errors import warn
 
-from ..arguments import PathLike
-from ..checkpoints import checkpoint_file, saving
-from ..checkpoints.checkpoint_file import as_json, digest
-from ..modules.module import Module, parts_of
+from ..arguments import PathLike, plain_floats
+from ..checkpoints import checkpoint_file, plain, saving
+from ..checkpoints.checkpoint_file import as_json
+from ..modules.holdings import Held
+from ..modules.inputs import applied
+from ..modules.modes import evaluating
+from ..modules.module import Module, modules_to_wake, parts_of
 from ..modules.state import is_plain
 from ..optimizers import Optimizer
 from ..optimizers.schedulers import Scheduler
+from ..optimizers.snapshot import Snapshot
+from . import settings
 from .data import Samples
 from .history import History
-from .snapshot import Snapshot
 
-
-def _described(thing: Any) -> Any:
-    if isinstance(thing, functools.partial):
-        return [_described(thing.func), {key: _described(x) for key, x in thing.keywords.items()}]
-    return thing if is_plain(thing) else getattr(thing, "__name__", type(thing).__name__)
-
-
-def _attributes(name: str, holder: Any) -> dict[str, Any]:
-    items = {key: x for key, x in vars(holder).items() if is_plain(x) and key != "training"}
-    return {f"{name}.{key}": item for key, item in items.items()}
+_ROUNDINGS = 300  # by so many units of the last place, another machine's loss may differ
 
 
 class Resumption:
@@ -51,24 +46,19 @@ class Resumption:
     ) -> None:
         self.path, self.model, self.shuffler = path, model, shuffler
         self.optimizer, self.scheduler, self.loss = optimizer, scheduler, options["loss"]
-        self.fixed = {name: _described(option) for name, option in options.items()}
-        for role, samples in data.items():
-            for name, array in samples._asdict().items() if samples else ():
-                checksum = digest({"": array})[:12]
-                self.fixed[f"{role} {name}"] = f"of shape {array.shape} and checksum {checksum}"
+        assert data["training"] is not None
+        self.batch = [part[: options["batch_size"]] for part in data["training"]]
+        self.fixed = settings.of_the_call(options, data)
         self.first_settings = self._settings()
+        self.first_data = {name: mark for name, (_, mark) in self._data_of_the_loss().items()}
 
     def _settings(self) -> dict[str, Any]:
-        settings = {"lr": self.optimizer.lr, "optimizer": type(self.optimizer).__name__}
-        settings |= _attributes("optimizer", self.optimizer)
-        settings["scheduler"] = self.scheduler and type(self.scheduler).__name__
-        if self.scheduler is not None:
-            settings |= _attributes("scheduler", self.scheduler)
-        for name, module in parts_of(self.model, Module).items():
-            settings |= _attributes(f"model.{name}".rstrip("."), module)
-        settings["the number of trained parameters"] = len(self.model.parameters())
-        dtypes = {leaf.dtype.name for leaf in self.model.parameters()}
-        return json.loads(as_json({"dtype": sorted(dtypes), **self.fixed, **settings}))  # type: ignore[no-any-return]
+        found = settings.of_the_objects(self.model, self.loss, self.optimizer, self.scheduler)
+        return json.loads(as_json(self.fixed | found))  # type: ignore[no-any-return]
+
+    def _data_of_the_loss(self) -> dict[str, tuple[Held, Any]]:
+        held = settings.data_of_the_loss(self.model, self.loss)
+        return {x.name: (x, as_json(settings.summary(x.part))) for x in held}
 
     def start(self, epochs: int) -> History:
         """Load the file if there is one, or else make sure that it can be written."""
@@ -81,48 +71,64 @@ class Resumption:
         contents = checkpoint_file.read(file)
         if (run := (contents.details or {}).get("fit")) is None:
             raise self._refusal("it was not written by fit; to start from it, use nn.load")
-        self._compare(run["first_settings"], run["settings"])
+        if found := settings.differences(
+            run["first_settings"], run["settings"], self.first_settings
+        ):
+            raise self._refusal("; ".join(found[:5]))
         history = History(**run["history"])
         if (done := len(history.loss)) > epochs:
             raise self._refusal(f"it holds {done} epochs, and epochs={epochs} is the total")
-        before = Snapshot(self.model, self.loss, self.optimizer)
+        before = Snapshot(self.model, self.loss, self.optimizer, self.scheduler)
         before.take()
         try:
-            self._catch_up(run["first_settings"], run["settings"], contents.arrays)
-            helpers = {"optimizer": self.optimizer, "scheduler": self.scheduler}
-            saving.restore(file, contents, self.model, self.loss, **helpers)
+            plain.restore(self.loss, run.get("changed in the loss", ()), in_place=True)
+            saving.restore(file, contents, self.model, self.optimizer, self.scheduler, self.loss)
+            self._catch_up(run["settings"])
+            self._compare_losses(run.get("probe"))
         except BaseException:
             before.restore()
             raise
         self.shuffler.bit_generator.state = run["shuffler"]
         self.first_settings = run["first_settings"]
+        self.first_data = run.get("first data of the loss", self.first_data)
         checkpoint_file.remove_drafts(file)
         print(f"Resuming from {self.path}, after epoch {done} of {epochs}.", file=sys.stderr)
         return history
 
-    def _compare(self, first: dict[str, Any], last: dict[str, Any]) -> None:
-        """New objects have the run's first settings, and those of the run itself have its last."""
-        now = self.first_settings
-        differences = [
-            f"{name} was {first.get(name)}, and is now {now.get(name)}"
-            for name in {**first, **now}
-            if as_json(now.get(name)) not in (as_json(first.get(name)), as_json(last.get(name)))
-        ]
-        if differences:
-            raise self._refusal("; ".join(differences[:5]))
-
-    def _catch_up(self, first: dict[str, Any], last: dict[str, Any], arrays: Any) -> None:
-        """Set the plain attributes that the run changed: a count, or a None now a tensor."""
+    def _catch_up(self, last: dict[str, Any]) -> None:
+        """Set what the run has changed among the settings, such as a dropout's `p`."""
         for path, module in parts_of(self.model, Module).items():
-            prefix = f"{path}." if path else ""
             for key, item in list(vars(module).items()):
-                name = f"model.{prefix}{key}"
-                if name not in first or not is_plain(item):
-                    continue
-                if prefix + key in arrays:
-                    setattr(module, key, ag.Tensor(arrays[prefix + key]))
-                elif name in last and as_json(last[name]) != as_json(item):
-                    setattr(module, key, tuple(last[name]) if type(item) is tuple else last[name])
+                name = ".".join(filter(None, ("model", path, key)))
+                if name in last and is_plain(item) and as_json(last[name]) != as_json(item):
+                    vars(module)[key] = tuple(last[name]) if type(item) is tuple else last[name]
+
+    def _probe(self) -> float:
+        """The loss on the first batch, as a step would find it. That leaves no mark."""
+        modes = [(module, module.training) for module in parts_of(self.model, Module).values()]
+        modes += [(module, True) for module in modules_to_wake(self.model)]
+        snapshot = Snapshot(self.model, self.loss, None)
+        snapshot.take()
+        try:
+            with evaluating(), engine.tracking(), np.errstate(all="ignore"):
+                for module, mode in modes:
+                    module.training = mode
+                x, y = self.batch
+                return float(plain_floats(self.loss(applied(self.model, x), y)).sum())
+        finally:
+            snapshot.restore()
+
+    def _compare_losses(self, saved: float | None) -> None:
+        if saved is None:
+            return
+        eps = max(float(np.finfo(leaf.dtype).eps) for leaf in self.model.parameters())
+        rounding = _ROUNDINGS * eps * (abs(saved) + math.sqrt(abs(saved)) + 0.01)
+        if not abs((found := self._probe()) - saved) <= rounding:
+            raise self._refusal(
+                f"its weights gave a loss of {saved:.10g} on the first batch, and now give "
+                f"{found:.10g}. So forward or the loss has been edited, or reads a number that "
+                "has changed, such as a global variable"
+            )
 
     def _refusal(self, reason: str) -> ValueError:
         return ValueError(
@@ -138,6 +144,14 @@ class Resumption:
             "settings": self._settings(),
             "history": dataclasses.asdict(history),
             "shuffler": self.shuffler.bit_generator.state,
+            "first data of the loss": self.first_data,
+            "changed in the loss": [
+                plain.entry(held)
+                for name, (held, mark) in self._data_of_the_loss().items()
+                if mark != self.first_data.get(name)
+            ],
+            # Noise that no generator of the run accounts for would make every loss another.
+            "probe": probe if (probe := self._probe()) == self._probe() else None,
         }
         try:
             checkpoint_file.write(self.path, contents)
@@ -145,8 +159,7 @@ class Resumption:
             outlook = "Training goes on, and the next epoch will be saved if it can be."
             if is_last:
                 outlook = "That was the last epoch: keep the trained model yourself, with nn.save."
-            warnings.warn(
+            warn(
                 f"Epoch {len(history.loss)} was not saved to {self.path}. {error.strerror}. "
-                f"Close any program that has the file open, and check its permissions. {outlook}",
-                stacklevel=3,
+                f"Close any program that has the file open, and check its permissions. {outlook}"
             )

@@ -1,15 +1,16 @@
 """Inputs that are far too large for weights that start near 1, such as pixels from 0 to 255."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autograd_lite import engine
+from autograd_lite.errors import warn
 
 from ..arguments import nodes_behind
+from ..modules.inputs import applied, named_inputs
 from ..modules.modes import evaluating
 from ..modules.module import Module
 
@@ -19,10 +20,14 @@ _ROWS_LOOKED_AT = 128
 _MANY_FEATURES = 8
 
 
-def warn_if_unscaled(model: Module, x: NDArray[Any]) -> None:
-    if x.dtype.kind != "f":  # numbers that pick rows of an embedding may be of any size
-        return
-    rows = x[:: math.ceil(len(x) / _ROWS_LOOKED_AT)]
+def warn_if_unscaled(model: Module, inputs: Any) -> None:
+    for name, x in named_inputs(inputs).items():
+        if x.dtype.kind == "f":  # numbers that pick rows of an embedding may be of any size
+            _look_at(model, inputs, name, x)
+
+
+def _look_at(model: Module, inputs: Any, name: str, x: NDArray[Any]) -> None:
+    rows = x[:: (stride := math.ceil(len(x) / _ROWS_LOOKED_AT))]
     sizes = np.abs(rows)
     if sizes.max() <= LARGE or sizes.mean() <= LARGE_ON_AVERAGE:
         return
@@ -32,22 +37,20 @@ def warn_if_unscaled(model: Module, x: NDArray[Any]) -> None:
     if not (are_bytes or x[0].size >= _MANY_FEATURES):
         return
     largest = sizes.reshape(len(rows), -1).max(axis=1).argmax()
-    if _meets_a_weight(model, rows[[largest, largest]]):
+    if _meets_a_weight(model, inputs[[largest * stride] * 2], sizes.max()):
         cure = "Standardise it: (x - x.mean(0)) / x.std(0)."
         if are_pixels:
             cure = "If these are pixels, pass x / 255."
-        warnings.warn(
-            f"x runs from {low:g} to {high:g}, and the model does not scale it. Its weights start "
-            f"at sizes made for inputs of about 1, so it will learn badly. {cure}",
-            stacklevel=3,
+        warn(
+            f"{name} runs from {low:g} to {high:g}, and the model does not scale it. Its weights "
+            f"start at sizes made for inputs of about 1, so it will learn badly. {cure}"
         )
 
 
-def _meets_a_weight(model: Module, rows: NDArray[Any]) -> bool:
-    """Whether the largest number in `rows` is, just as it is, a factor of something tracked."""
+def _meets_a_weight(model: Module, rows: Any, size: float) -> bool:
+    """Whether `size`, the largest number in `rows`, is an operand of something tracked."""
     with evaluating(), engine.tracking():
-        nodes = nodes_behind(model(rows))
-    size = np.abs(rows).max()
+        nodes = nodes_behind(applied(model, rows))
     return any(
         not operand.requires_grad and operand.size and np.abs(operand.data).max() == size
         for node in nodes

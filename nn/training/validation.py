@@ -9,16 +9,17 @@ import numpy as np
 
 import autograd_lite as ag
 
-from ..arguments import are_separate
+from ..arguments import are_separate, plain_floats
 from ..datasets.labels import accuracy
 from ..losses import (
-    LOGITS_LOSSES,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    ignored_label,
+    BINARY_LOSSES,
+    CLASS_LOSSES,
+    ELEMENTWISE_LOSSES,
+    binary_cross_entropy,
     loss_kind,
-    mse_loss,
+    option_of,
 )
+from ..modules.inputs import applied, arrays_of
 from ..modules.modes import evaluating
 from ..modules.module import Module
 from .data import Array, Loss, Samples
@@ -30,45 +31,52 @@ class Validation:
     def __init__(self, samples: Samples, loss: Loss, batch_size: int) -> None:
         self.samples, self.loss = samples, loss
         # Our losses can take large batches, and be scaled to the training's. Another is run as is.
-        is_ours = loss_kind(loss) in (mse_loss, *LOGITS_LOSSES)
-        is_sum = is_ours and getattr(loss, "keywords", {}).get("reduction") == "sum"
+        is_ours = loss_kind(loss) in (*ELEMENTWISE_LOSSES, *CLASS_LOSSES)
+        is_sum = is_ours and option_of(loss, "reduction") == "sum"
         # What a layer makes of an image or a sequence is far larger than the sample itself.
-        are_rows = samples.x.ndim < 3 and samples.x.dtype.kind == "f"
+        are_rows = all(x.ndim < 3 and x.dtype.kind == "f" for x in arrays_of(samples.x))
         large = _LARGE_BATCH if are_rows else _MODEST_BATCH
         self.batch_size = max(batch_size, large) if is_ours else batch_size
         self.sum_of = batch_size if is_sum else None
-        self.has_classes = loss_kind(loss) in LOGITS_LOSSES or _marks_classes(samples.y)
+        self.has_classes = loss_kind(loss) in (*CLASS_LOSSES, *BINARY_LOSSES) or _marks_classes(
+            samples.y
+        )
         self._boundary: float | None = None  # between the classes, for a single output
 
     def measure(self, model: Module) -> tuple[float, float | None]:
-        (x, y), loss, right, total = self.samples, 0.0, 0.0, 0.0
+        (x, y), loss, right, total_weight, total_count = self.samples, 0.0, 0.0, 0.0, 0.0
         with evaluating():
-            for start in range(0, len(x), self.batch_size):
+            for start in range(0, len(y), self.batch_size):
                 rows = slice(start, start + self.batch_size)
-                outputs, targets = model(x[rows]), y[rows]
-                if not (weight := self._weight(outputs, targets)):
+                outputs, targets = applied(model, x[rows]), y[rows]
+                weight, count = self._shares(outputs, targets)
+                if not count:
                     continue
-                total += weight
+                total_weight, total_count = total_weight + weight, total_count + count
                 loss += float(self.loss(outputs, targets)) * (self.sum_of or weight)
                 self.has_classes &= not are_separate(outputs)
                 if self.has_classes:
-                    right += self._accuracy(ag.Tensor(outputs).data, targets) * weight
-        total = total or math.nan
-        loss /= len(x) if self.sum_of else total
-        return loss, right / total if self.has_classes else None
+                    right += self._accuracy(plain_floats(outputs), targets) * count
+        loss /= len(y) if self.sum_of else total_weight or math.nan
+        return loss, right / (total_count or math.nan) if self.has_classes else None
 
-    def _weight(self, outputs: Any, y: Array) -> float:
-        """The samples in a batch, less the share of its labels that are ignored."""
-        has_labels = loss_kind(self.loss) is cross_entropy and y.shape != np.shape(outputs)
-        return len(y) * float(np.mean(y != ignored_label(self.loss))) if has_labels else len(y)
+    def _shares(self, outputs: Any, y: Array) -> tuple[float, float]:
+        """What a batch counts for in the loss and in the accuracy. Ignored labels add nothing."""
+        if loss_kind(self.loss) not in CLASS_LOSSES or y.shape == np.shape(outputs):
+            return len(y), len(y)
+        labels = y[y != option_of(self.loss, "ignore_index")].astype(int)
+        if (weight := option_of(self.loss, "weight")) is None:
+            return labels.size, labels.size
+        return float(plain_floats(weight)[labels].sum()), labels.size
 
     def _accuracy(self, outputs: Array, y: Array) -> float:
-        if loss_kind(self.loss) is binary_cross_entropy_with_logits:
-            return float(np.mean((outputs > 0) == (y > 0.5)))
-        if loss_kind(self.loss) is cross_entropy:
+        if (kind := loss_kind(self.loss)) in BINARY_LOSSES:
+            return float(np.mean((outputs > 0.5 * (kind is binary_cross_entropy)) == (y > 0.5)))
+        if kind in CLASS_LOSSES:
+            chosen = outputs.argmax(axis := option_of(self.loss, "axis"))
             if y.shape == outputs.shape:
-                return float(np.mean(outputs.argmax(-1) == y.argmax(-1)))
-            return float(np.mean(outputs.argmax(-1) == y, where=y != ignored_label(self.loss)))
+                return float(np.mean(chosen == y.argmax(axis)))
+            return float(np.mean(chosen == y, where=y != option_of(self.loss, "ignore_index")))
         if outputs.size == y.size == len(y):
             # One output. `accuracy` would guess from each batch what it is, and the loss knows.
             if self._boundary is None:

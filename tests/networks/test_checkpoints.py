@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_equal
 
 import autograd_lite as ag
 import nn
+from nn.checkpoints import checkpoint_file
 
 X = np.arange(-30, 30).reshape(20, 3) / 32
 Y = X[:, :2] * X[:, 1:]  # exact, so that their checksums are the same on every machine
@@ -83,7 +84,7 @@ def test_a_run_killed_at_random_moments_ends_bit_for_bit_like_an_unbroken_one(tm
         process.kill()
         kills += process.wait() != 0
     assert kills and start("broken").wait() == 0
-    whole, broken = (nn.checkpoint_file.read(tmp_path / name) for name in ("whole", "broken"))
+    whole, broken = (checkpoint_file.read(tmp_path / name) for name in ("whole", "broken"))
     assert_equal(broken, whole)
     assert sorted(os.listdir(tmp_path)) == ["broken", "whole"]
 

@@ -185,18 +185,22 @@ def test_the_bar_shows_on_a_terminal_only(monkeypatch, capsys):
     assert "epoch 2/2" in terminal.getvalue() and "loss" in terminal.getvalue()
 
 
-def test_a_second_call_reuses_the_compiled_step_and_sees_changed_settings(monkeypatch):
+def test_a_second_call_reuses_the_compiled_step_and_sees_changed_settings(capsys):
+    def loss(a, y):
+        print("recorded")
+        return nn.mse_loss(a, y)
+
     def run(jit):
-        model = nn.Linear(3, 2, seed=0)
+        model, printed = nn.Linear(3, 2, seed=0), []
         optimizer = nn.SGD(model.parameters(), 0.1, momentum=0.9)
         for optimizer.momentum in (0.9, 0.9, 0.1):
-            fit(model=model, optimizer=optimizer, seed=0, jit=jit)
-        return model.weight.data
+            fit(model=model, optimizer=optimizer, loss=loss, seed=0, jit=jit)
+            printed.append(capsys.readouterr().out)
+        return model.weight.data, printed
 
-    compiled, compile = [], ag.jit
-    monkeypatch.setattr(ag, "jit", lambda f: compiled.append(f) or compile(f))
-    assert_allclose(run(True), run(False))
-    assert len(compiled) == 1
+    compiled, printed = run(True)
+    assert_allclose(compiled, run(False)[0])
+    assert printed[0] and not printed[1]
 
 
 def test_fit_keeps_neither_the_optimizer_nor_the_model_alive():

@@ -228,17 +228,16 @@ def test_save_and_load_carry_what_is_stepped_and_refuse_another_shape(tmp_path):
 
     (other := Run()).model.helper.means["z"] = ag.Tensor([0.0, 0.0])
     before = other.state()
-    with pytest.raises(ValueError, match=r"model.helper.means.z has shape \(1,\) in the file"):
+    with pytest.raises(ValueError, match=r"helper.means.z has shape \(1,\) in the state"):
         nn.load(tmp_path / "run", other.model, optimizer=other.optimizer)
     assert_equal(other.state(), before)
 
 
-def test_a_file_that_lacks_a_stepped_leaf_loads_with_a_warning(tmp_path):
+def test_the_state_of_one_parameter_is_not_given_to_another(tmp_path):
     model, extra = nn.Linear(2, 1), nn.Parameter([5.0])
     nn.save(tmp_path / "run", model, optimizer=nn.SGD(model.parameters(), 0.1))
-    with pytest.warns(UserWarning, match="holds no numbers for optimizer.1"):
+    with pytest.raises(ValueError, match="has bias, and lacks a leaf outside the model"):
         nn.load(tmp_path / "run", model, optimizer=nn.SGD([model.weight, extra], 0.1))
-    assert extra.item() == 5
 
 
 @pytest.mark.parametrize(("locked", "message"), [(2, "Training goes on"), (3, "the last epoch")])

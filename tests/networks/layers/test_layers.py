@@ -88,11 +88,11 @@ def test_what_does_not_fit_is_named_with_both_shapes(call, parts):
 @pytest.mark.parametrize(
     ("kind", "args", "options"),
     [
-        (nn.Conv2d, (2, 2, 3), {"groups": 2, "padding_mode": "reflect", "device": "cuda"}),
+        (nn.Conv2d, (2, 2, 3), {"padding_mode": "reflect", "device": "cuda"}),
         (nn.MaxPool2d, (2,), {"dilation": 2, "return_indices": True, "ceil_mode": True}),
         (nn.AvgPool2d, (2,), {"ceil_mode": True, "count_include_pad": 0, "divisor_override": 1}),
-        (nn.LSTM, (2, 2), {"bidirectional": True, "proj_size": 1}),
-        (nn.RNN, (2, 2), {"bidirectional": True}),
+        (nn.LSTM, (2, 2), {"proj_size": 1}),
+        (nn.Upsample, (2,), {"recompute_scale_factor": True}),
         (
             nn.MultiheadAttention,
             (2, 1),

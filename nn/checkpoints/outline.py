@@ -1,0 +1,113 @@
+"""What tells apart models whose weights have the same shapes. It is compared, not restored."""
+
+import inspect
+import json
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from autograd_lite import objects
+
+from ..layers import Sequential
+from ..modules.holdings import Held, holdings, package_of
+from ..modules.module import Module, parts_of
+from ..modules.state import is_data, is_plain
+from ..perceptrons.mlp import Perceptron
+from .checkpoint_file import as_json, digest
+
+Outline = dict[str, dict[str, Any]]
+
+# These change how a layer trains, and not what it predicts.
+_FOR_TRAINING = {"training", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
+_SAME_NETWORK = {"ScalarMLP": "MLP", "ScalarLinear": "Linear"}
+
+
+@lru_cache(maxsize=256)
+def _arguments(kind: type) -> set[str]:
+    """Our layers keep each setting under the name of its argument."""
+    makers = [vars(base).get("__init__") for base in kind.__mro__ if package_of(base) == "nn"]
+    return {name for maker in makers if maker for name in inspect.signature(maker).parameters}
+
+
+def is_a_setting(module: Any, name: str) -> bool:
+    return name == "training" or name in _arguments(type(module))  # type: ignore[arg-type]
+
+
+def outline(model: Module) -> Outline:
+    """The class of each layer, our layers' settings, and what cannot be stored in a file."""
+    layers, settings, strangers = {}, {}, {}
+    for name, module in parts_of(model, Module).items():
+        kind, name = type(module).__name__, f"model.{name}".rstrip(".")
+        layers[name] = _SAME_NETWORK.get(kind, kind)
+        for key in sorted(_arguments(type(module)) - _FOR_TRAINING):  # type: ignore[arg-type]
+            if is_plain(setting := getattr(module, key, module)):
+                settings[f"{name}.{key}"] = setting
+    for held in holdings(model, "model"):
+        if held.is_direct and callable(held.part) and not isinstance(held.part, Module):
+            settings[held.name] = getattr(held.part, "__name__", "a function")
+        if arrays := _arrays_of_a_stranger(held):
+            strangers[held.name] = (
+                f"a {type(held.part).__name__} with checksum {digest(arrays)[:12]}"
+            )
+    found = {"layers": layers, "settings": settings, "strangers": strangers}
+    return json.loads(as_json(found))  # type: ignore[no-any-return]
+
+
+def _arrays_of_a_stranger(held: Held) -> dict[str, Any]:
+    """The numbers of a library's object, such as a fitted scaler or a pandas series."""
+    if not held.is_foreign or is_data(held.part) or "._" in held.name:
+        return {}
+    if not (held.is_direct or objects.is_container(held.holder) or held.place[0] == objects.CELL):
+        return {}
+    arrays = {str(key): x for (_, key), x in objects.parts(held.part).items()}
+    if hasattr(type(held.part), "__array__"):
+        with suppress(TypeError, ValueError, RuntimeError):
+            arrays = {"": np.asarray(held.part)}
+    return {
+        k: x for k, x in arrays.items() if k[:1] != "_" and type(x) is np.ndarray and is_data(x)
+    }
+
+
+def activations(model: Module) -> dict[str, list[str]]:
+    """All of the outline that the files of earlier releases have."""
+    found = {
+        name: [f if isinstance(f, str) else "a function" for f in (part.activation, part.output)]
+        for name, part in parts_of(model, Perceptron).items()
+    }
+    for name, chain in parts_of(model, Sequential).items():
+        functions = (f for f in chain if not isinstance(f, Module))
+        found[name] = [getattr(f, "__name__", "a function") for f in functions]
+    return found
+
+
+def compare(details: dict[str, Any], model: Module) -> None:
+    """Refuse a model that differs from what the file records."""
+    saved, present = details.get("activations", {}), activations(model)
+    for name in saved.keys() & present.keys():
+        if saved[name] != present[name]:
+            raise ValueError(
+                f"It holds a network whose activations are {saved[name]}, but here they are "
+                f"{present[name]}. Build the model like that one."
+            )
+    if "outline" not in details:
+        return
+    then, now = details["outline"], outline(model)
+    compared = {
+        "layers": {**then["layers"], **now["layers"]},
+        "settings": [name for name in then["settings"] if name in now["settings"]],
+        "strangers": then["strangers"],
+    }
+    for section, names in compared.items():
+        for name in names:
+            old, new = (side[section].get(name, "nothing of the kind") for side in (then, now))
+            if old == new:
+                continue
+            cure = "Build the model like the one that was saved."
+            if section == "strangers":
+                cure = "A file cannot hold a library's object, so set it as it was before loading."
+            raise ValueError(
+                f"In it, {name} is {old}, but here it is {new}. {cure} To take the weights alone, "
+                "call nn.load with weights_only=True."
+            )

@@ -1,0 +1,121 @@
+"""The arrays and numbers that a model keeps outside its tensors, as JSON and back."""
+
+import base64
+import io
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from autograd_lite import objects
+
+from ..modules.holdings import Held, Holder, holdings, lookup
+from ..modules.state import CONTAINERS, is_data
+from .outline import is_a_setting
+
+Entry = list[Any]  # the holder's name, the way of holding, the key and the data
+
+_KINDS = {kind.__name__: kind for kind in CONTAINERS}
+
+
+def encoded(data: Any) -> Any:
+    """`data` in JSON's types, from which `decoded` gives it back exactly."""
+    if isinstance(data, np.ndarray | np.generic):
+        np.save(file := io.BytesIO(), np.asarray(data, order="C"), allow_pickle=False)
+        kind = "array" if isinstance(data, np.ndarray) else "scalar"
+        return [kind, base64.b64encode(file.getvalue()).decode()]
+    if type(data) not in CONTAINERS:
+        return data
+    items = [encoded(x) for x in (data.items() if type(data) is dict else data)]
+    if type(data) is deque:
+        return ["deque", items, data.maxlen]
+    return [
+        type(data).__name__,
+        sorted(items, key=str) if isinstance(data, set | frozenset) else items,
+    ]
+
+
+def decoded(text: Any) -> Any:
+    if not isinstance(text, list):
+        return text
+    kind, content, *options = text
+    if kind in _KINDS:
+        return _KINDS[kind](map(decoded, content), *options)
+    array = np.load(io.BytesIO(base64.b64decode(content)), allow_pickle=False)
+    return array if kind == "array" else array[()]
+
+
+def plain_parts(root: Any) -> list[Held]:
+    """The user's own data in `root`. Modes, our layers' settings and a helper's text are not."""
+    return [
+        held
+        for held in holdings(root)
+        if held.holder is not None
+        and is_data(held.part)
+        and is_data(held.place[1])
+        and not held.is_foreign
+        and held.place[0] != objects.MEMBER
+        and (held.is_direct or not isinstance(held.part, str))
+        and not (isinstance(held.holder, Holder) and is_a_setting(held.holder, held.place[1]))
+    ]
+
+
+def entry(held: Held) -> Entry:
+    how, key = held.place
+    return [
+        held.name.removesuffix(str(key)).removesuffix("."),
+        how,
+        encoded(key),
+        encoded(held.part),
+    ]
+
+
+def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> None:
+    """Give `root` the data of `entries`.
+
+    The user's program may share an array, a dict or a dataclass of settings with a model. So the
+    model gets a new one, unless that is to change `in_place`.
+    """
+    for name, how, key, text in entries:
+        holder, place = lookup(root, name), (how, decoded(key))
+        held = objects.parts(holder)
+        if place in held:
+            if not is_data(present := held[place]) or str(encoded(present)) == str(text):
+                continue
+        elif how == objects.ITEM and not isinstance(holder, dict):
+            continue
+        elif holder is None or how in (objects.CELL, objects.DEFAULT):
+            raise ValueError(
+                f"It holds numbers for {name}.{place[1]}, for which this model has no place. Give "
+                f"the model a {name} like the one that was saved, and load again."
+            )
+        data, present = decoded(text), held.get(place)
+        if in_place and type(present) is type(data) and type(data) in (list, dict, deque, set):
+            objects.refill(present, objects.parts(data))
+        elif in_place and _can_take(present, data):
+            present[...] = data
+        else:
+            _store(root, holder, place, data, in_place)
+
+
+def _can_take(array: Any, data: Any) -> bool:
+    if type(array) is not np.ndarray or type(data) is not np.ndarray:
+        return False
+    return bool(array.flags.writeable and (array.shape, array.dtype) == (data.shape, data.dtype))
+
+
+def _store(root: Any, holder: Any, place: objects.Place, part: Any, in_place: bool) -> None:
+    if holder is root or not (objects.is_fixed(holder) or (not in_place and _is_record(holder))):
+        objects.put(holder, place, part)
+        return
+    new = objects.like(holder, objects.parts(holder) | {place: part})
+    while mention := next((x for x in holdings(root) if x.part is holder), None):
+        _store(root, mention.holder, mention.place, new, in_place)
+
+
+def _is_record(part: Any, depth: int = 20) -> bool:
+    """Whether `part` is a container, such as a dataclass, that leads to nothing but data."""
+    if not depth or not objects.is_container(part):
+        return False
+    return all(is_data(x) or _is_record(x, depth - 1) for x in objects.parts(part).values())
