@@ -1,11 +1,14 @@
 import errno
+import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -196,6 +199,30 @@ def test_the_version_1_file_opens_whole_and_resumes(tmp_path):
     assert_allclose(
         Run().fit(epochs=5, checkpoint=tmp_path / "copy").loss, Run().fit(epochs=5).loss
     )
+
+
+def test_the_file_of_c15d31c_opens_whole_and_resumes(tmp_path):
+    from . import stored_run  # here, since this file also runs as a script
+
+    expected = json.loads(stored_run.FILE.with_suffix(".json").read_text(encoding="utf-8"))
+    nn.load(stored_run.FILE, (run := stored_run.Run(seed=1)).model, **run.helpers)
+    assert_allclose(run.model.predict(stored_run.X), expected["predictions"])
+    assert run.shift.item() == expected["shift"]
+    history = stored_run.Run(seed=1).fit(6, shutil.copy(stored_run.FILE, tmp_path))
+    assert_allclose(history.loss, expected["losses"])
+
+
+def test_a_parameter_that_an_earlier_release_did_not_find_starts_afresh(tmp_path):
+    model = nn.Linear(3, 2)
+    nn.fit(model, X, Y, optimizer=(optimizer := nn.Adam(model.parameters())), jit=False)
+    nn.save(tmp_path / "run", model, optimizer=optimizer)
+    contents = checkpoint_file.read(tmp_path / "run")
+    del contents.details["optimizer"]["parameters"]
+    checkpoint_file.write(tmp_path / "run", contents)
+    model.helper = SimpleNamespace(gain=nn.Parameter(1.0))
+    with pytest.warns(UserWarning, match="helper.gain"):
+        nn.load(tmp_path / "run", model, optimizer=(optimizer := nn.Adam(model.parameters())))
+    assert optimizer.state_dict()["t"].tolist() == [1, 1, 0]
 
 
 if __name__ == "__main__":

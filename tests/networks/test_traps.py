@@ -123,3 +123,81 @@ def test_validation_reads_one_output_as_its_loss_does(loss, expected):
     model.weight.data = [[1.0]]
     history = fit(model, *data, lr=0.0, loss=loss, validation=data, batch_size=2, jit=False)
     assert history.val_accuracy == [expected]
+
+
+def test_noise_from_a_new_generator_is_fresh_at_every_step():
+    model = nn.Sequential(lambda x: x + np.random.default_rng().normal(size=x.shape), linear())
+    with pytest.warns(UserWarning, match="trains it eagerly"):
+        assert len(set(fit(model, lr=0.0, epochs=6, batch_size=33, shuffle=False).loss)) == 6
+    with pytest.raises(ag.JitError, match="default_rng"):
+        fit(model, jit=True)
+
+
+def test_a_dropout_that_forward_builds_drops_other_numbers_at_every_step():
+    model = nn.Sequential(lambda x: nn.Dropout(seed=None)(x), linear())
+    with pytest.warns(UserWarning, match="trains it eagerly"):
+        assert len(set(fit(model, lr=0.0, epochs=6, batch_size=33, shuffle=False).loss)) == 6
+
+
+@pytest.mark.parametrize("way", [lambda f: f, ag.jit])
+def test_a_derivative_through_predict_is_refused_and_a_constant_is_not(way):
+    model = linear(1, 1)
+    with pytest.raises((TypeError, ag.JitError), match=r"predict keeps no graph.*model\.eval"):
+        way(ag.grad(lambda x: model.predict(2 * x).sum()))(np.ones(1))
+    with pytest.raises(TypeError, match="predict keeps no graph"):
+        ag.grad(lambda k: nn.Sequential(lambda x: k * x).predict(np.ones(1)).sum())(2.0)
+    slope = way(ag.grad(lambda k: k * model.predict(np.ones(1)).sum()))(2.0)
+    assert slope == pytest.approx(model.weight.item())
+
+
+def test_a_frame_with_other_columns_is_refused_also_after_loading(tmp_path):
+    frame = pytest.importorskip("pandas").DataFrame(X[:, :3], columns=["a", "b", "c"])
+    turned, twin = frame[["c", "b", "a"]], linear(3)
+    fit(model := linear(3), frame)
+    nn.save(tmp_path / "model", model)
+    nn.load(tmp_path / "model", twin)
+    assert (twin.predict(frame) == model.predict(X[:, :3])).all()
+    for call in (
+        lambda: model.predict(turned),
+        lambda: model.predict(turned.iloc[0]),
+        lambda: model(turned),
+        lambda: twin.predict(frame.rename(columns={"a": "c", "c": "d"})),
+        lambda: fit(model, turned),
+        lambda: fit(linear(3), frame, validation=(turned, LABELS)),
+    ):
+        with pytest.raises(ValueError, match="column 0 is c, and should be a"):
+            call()
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_a_batch_norm_in_eval_mode_stays_frozen_unless_the_whole_model_is(jit):
+    model = nn.Sequential(nn.BatchNorm1d(16).eval(), linear())
+    fit(model, batch_size=11, jit=jit)
+    assert not model[0].running_mean.data.any() and not model[0].training
+    fit(model.eval(), batch_size=11, jit=jit)
+    assert model[0].num_batches_tracked.item() == 3 and not model.training
+
+
+def test_a_sure_and_right_logit_keeps_its_loss_and_its_slope_in_float32():
+    for z, y in ((20, 1), (-20, 0)):
+        loss, slope = ag.value_and_grad(nn.binary_cross_entropy_with_logits)(
+            *np.float32([[z], [y]])
+        )
+        np.testing.assert_allclose([loss, -np.sign(z) * slope[0]], 2.0611536e-9, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("ModuleList", "a plain list"),
+        ("MSELoss", "nn.mse_loss"),
+        ("RMSProp", "nn.RMSprop"),
+        ("relu6", "no attribute 'relu6'$"),
+        ("softplus", "ag.softplus"),
+        ("TransformerEncoder", "nn.MultiheadAttention"),
+        ("GroupNorm", "subclass of nn.Module"),
+    ],
+)
+def test_a_name_that_nn_lacks_says_what_to_write(name, advice):
+    with pytest.raises(AttributeError, match=advice):
+        getattr(nn, name)

@@ -202,3 +202,34 @@ def test_a_shape_error_in_fit_gives_the_shape_of_the_data():
     model = nn.Conv2d(1, 2, 3)
     with pytest.raises(ValueError, match=r"data of shape \(24, 4, 4\)"):
         nn.fit(model, SEQUENCES, LABELS, optimizer=nn.SGD(model.parameters(), 0.1))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        nn.ConvTranspose2d(2, 2, 2, 2, 1, 1, groups=2, seed=0),
+        nn.Conv2d(2, 4, 2, groups=2, seed=0),
+        nn.Upsample(scale_factor=2),
+        nn.Upsample((4, 5), mode="bilinear"),
+        nn.AdaptiveAvgPool2d((2, 1)),
+        nn.Sequential(lambda x: x[0], nn.GRU(3, 2, bidirectional=True, seed=0), first),
+        lambda x: nn.nll_loss(ag.log_softmax(x), LABELS[:6].reshape(1, 2, 3), [1.0, 2.0, 3.0]),
+        lambda x: nn.cross_entropy(x, LABELS[:9].reshape(1, 3, 3), [1.0, 2.0], axis=1),
+        lambda x: nn.cross_entropy(x, LABELS[:6].reshape(1, 2, 3), axis=2),
+        lambda x: nn.binary_cross_entropy_with_logits(x, np.ones(x.shape), pos_weight=[1, 2, 3]),
+        lambda x: nn.binary_cross_entropy(ag.sigmoid(x), np.ones(x.shape)),
+        lambda x: nn.huber_loss(x, np.ones(x.shape)) + nn.l1_loss(x, np.ones(x.shape)),
+    ],
+)
+def test_layers_and_losses_work_under_the_transforms_and_the_readers(f):
+    def loss(x):
+        return (f(x) ** 2).sum()
+
+    points = np.random.default_rng(0).normal(size=(2, 1, 2, 3, 3))
+    with ag.no_grad():
+        slopes = [ag.grad(loss)(x) for x in points]
+        assert_allclose(ag.jit(ag.vmap(ag.grad(loss)), backend="numpy")(points), slopes, atol=1e-12)
+    x = ag.Tensor(points[0], requires_grad=True, label="x")
+    assert ag.gradcheck(ag.grad(loss), points[0])
+    assert_allclose(ag.derive(loss(x)).run()["dx"], slopes[0], atol=1e-12)
+    assert "digraph" in ag.draw(loss(x)).dot

@@ -136,3 +136,60 @@ def test_a_boolean_mask_that_became_floats_gets_a_warning_and_other_floats_get_n
         assert len(caught) == 1
         for meant in (later == 1, -1e9 * later, 0 * later, later + 1, nn.Parameter(later.data)):
             transform(attend)(meant)
+
+
+@pytest.mark.parametrize("build", [partial(nn.LSTM, 4, 4, 2), partial(nn.MultiheadAttention, 4, 2)])
+def test_a_layers_dropout_is_a_number_that_may_be_set_later(build):
+    def drops(layer):
+        inputs = [TOKENS] * (3 if isinstance(layer, nn.MultiheadAttention) else 1)
+        return any((layer(*inputs)[0] != layer(*inputs)[0]).any() for _ in range(3))
+
+    for first in (0.0, 0.5):
+        layer = build(dropout=first, seed=0)
+        for layer.dropout, expected in ((0.0, False), (0.4, True), (0.0, False)):
+            assert drops(layer) == expected == (layer.dropout > 0)
+    layer = build().eval()
+    layer.dropout = 0.5
+    assert not drops(layer)
+
+
+def test_attention_drops_its_weights_and_mixes_the_values_by_what_is_left():
+    layer = nn.MultiheadAttention(2, 1, 0.5, bias=False, seed=0)
+    layer.in_proj_weight.data, layer.out_proj.weight.data = np.tile(np.eye(2), (3, 1)), np.eye(2)
+    values = np.arange(16.0).reshape(8, 2)
+    output, weights = layer(ones((8, 2)), ones((8, 2)), values)
+    assert set(weights.data.flat) == {0, 0.25}
+    assert_allclose(output.data, weights.data @ values)
+
+
+def test_a_masked_key_may_be_nan():
+    x = np.array([[1.0, 2, 3, 4], [np.nan] * 4])
+    found = ATTENTION(x[:1], x, x, key_padding_mask=np.array([False, True]))[0]
+    assert_allclose(found.data, ATTENTION(x[:1], x[:1], x[:1])[0].data)
+
+
+def test_init_fills_a_parameter_its_data_or_a_part_in_place():
+    layer = nn.Linear(3, 4, dtype=np.float32)
+    assert nn.init.ones_(layer.weight) is layer.weight
+    nn.init.constant_(layer.bias.data, 2.0)
+    nn.init.zeros_(layer.bias[1:3])
+    assert layer.predict([1, 1, 1]).tolist() == [5, 3, 3, 5]
+    assert layer.parameters() == [layer.weight, layer.bias] and layer.weight.dtype == np.float32
+    for shape in ((3, 4), (4, 3)):
+        w = nn.init.orthogonal_(np.empty(shape), seed=0)
+        assert_allclose(np.linalg.svd(w)[1], 1)
+    with pytest.raises(ValueError, match="Fill a bias"):
+        nn.init.xavier_uniform_(layer.bias)
+
+
+def test_manual_seed_covers_all_that_is_given_no_seed():
+    def run(seed):
+        nn.manual_seed(seed)
+        model = nn.Sequential(nn.Linear(4, 4), nn.Dropout(), nn.Linear(4, 4))
+        assert (model[0].weight.data != model[2].weight.data).all()
+        nn.init.normal_(model[0].bias)
+        optimizer = nn.SGD(model.parameters(), 0.1)
+        return nn.fit(model, np.eye(4), np.eye(4), optimizer=optimizer, batch_size=2, jit=False)
+
+    assert run(1) == run(1) != run(2)
+    assert run(None) != run(None)
