@@ -79,8 +79,8 @@ def _along(x: Any, axis: int, key: Any) -> Any:
 
 def _nearest(x: Any, axis: int, count: int, step: float, offset: float) -> Any:
     length, before, after = x.shape[axis], x.shape[:axis], x.shape[axis + 1 :]
-    # In float32, to round as PyTorch does.
-    places = ((np.arange(count) + offset).astype(np.float32) * np.float32(step)).astype(int)
+    # Through float32, as in PyTorch, so that 6.999… is the pixel 7.
+    places = ((np.arange(count) + offset) * step).astype(np.float32).astype(int)
     places = np.minimum(places, length - 1)
     if not np.array_equal(places, np.arange(length).repeat(count // length)):
         return _along(x, axis, places)

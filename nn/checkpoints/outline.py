@@ -38,7 +38,11 @@ def is_a_setting(module: Any, name: str) -> bool:
 def outline(model: Module) -> Outline:
     """The class of each layer, our layers' settings, and what cannot be stored in a file."""
     layers, settings, strangers = {}, {}, {}
-    for name, module in parts_of(model, Module).items():
+    modules = parts_of(model, Module)
+    for name, module in modules.items():
+        holder, _, key = name.rpartition(".")
+        if holder in modules and is_a_setting(modules[holder], key):
+            continue  # the `Dropout` behind a layer's `dropout`
         kind, name = type(module).__name__, f"model.{name}".rstrip(".")
         layers[name] = _SAME_NETWORK.get(kind, kind)
         for key in sorted(_arguments(type(module)) - _FOR_TRAINING):  # type: ignore[arg-type]

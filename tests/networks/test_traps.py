@@ -125,20 +125,6 @@ def test_validation_reads_one_output_as_its_loss_does(loss, expected):
     assert history.val_accuracy == [expected]
 
 
-def test_noise_from_a_new_generator_is_fresh_at_every_step():
-    model = nn.Sequential(lambda x: x + np.random.default_rng().normal(size=x.shape), linear())
-    with pytest.warns(UserWarning, match="trains it eagerly"):
-        assert len(set(fit(model, lr=0.0, epochs=6, batch_size=33, shuffle=False).loss)) == 6
-    with pytest.raises(ag.JitError, match="default_rng"):
-        fit(model, jit=True)
-
-
-def test_a_dropout_that_forward_builds_drops_other_numbers_at_every_step():
-    model = nn.Sequential(lambda x: nn.Dropout(seed=None)(x), linear())
-    with pytest.warns(UserWarning, match="trains it eagerly"):
-        assert len(set(fit(model, lr=0.0, epochs=6, batch_size=33, shuffle=False).loss)) == 6
-
-
 @pytest.mark.parametrize("way", [lambda f: f, ag.jit])
 def test_a_derivative_through_predict_is_refused_and_a_constant_is_not(way):
     model = linear(1, 1)

@@ -231,5 +231,7 @@ def test_layers_and_losses_work_under_the_transforms_and_the_readers(f):
         assert_allclose(ag.jit(ag.vmap(ag.grad(loss)), backend="numpy")(points), slopes, atol=1e-12)
     x = ag.Tensor(points[0], requires_grad=True, label="x")
     assert ag.gradcheck(ag.grad(loss), points[0])
-    assert_allclose(ag.derive(loss(x)).run()["dx"], slopes[0], atol=1e-12)
+    derived = ag.derive(loss(x))
+    exec(derived.code, derived.scope)
+    assert_allclose(derived.scope["dx"], slopes[0], atol=1e-12)
     assert "digraph" in ag.draw(loss(x)).dot
