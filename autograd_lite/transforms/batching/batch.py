@@ -7,7 +7,6 @@ same for all of them. The rule gives the step's result for every sample, stacked
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,13 @@ Rule = Callable[..., Any]
 Shape = tuple[int, ...]
 
 
-@dataclass(slots=True, eq=False)
 class Batch:
     """A number, an array or a node for each sample, stacked in `data`."""
 
-    data: Any
+    __slots__ = ("data",)
+
+    def __init__(self, data: Any) -> None:
+        self.data = data
 
 
 def data_in(x: Any) -> Any:
