@@ -18,6 +18,7 @@ from ...functions import reductions
 from ...functions.joining import concatenate, split
 from ...functions.shapes import reshape
 from ...ops.joint import Joint
+from ...ops.shapes import bounds_of
 from ...tracing import Program, evaluate, trace
 from ...transforms import jacobian, jvp
 from ...transforms.batching.batch import Batch, stacked
@@ -101,7 +102,7 @@ def _rule(
     _check_size(sum(sizes), len(y0), len(times))
 
     varied = [i - 2 for i in sources if i > 3]  # places among the body's inputs
-    firsts = [np.eye(len(y0))] if wanted[0] else []
+    firsts: list[Any] = [np.eye(len(y0))] if wanted[0] else []
     firsts += [-evaluate(body, [start, y0, *shared])[0]] if wanted[1] else []
     firsts += [np.zeros(len(y0) * np.size(args[i + 2])) for i in varied]
     state = concatenate([y0, *firsts], None)
@@ -112,7 +113,7 @@ def _rule(
 
     s = reshape(rows[:, len(y0) :], (len(times), sum(sizes), len(y0)))
     flat = reductions.sum(s * g[:, None, :], (0, 2))
-    for i, share in zip(sources, split(flat, np.cumsum(sizes)[:-1]), strict=True):
+    for i, share in zip(sources, split(flat, bounds_of(sizes)[1:-1]), strict=True):
         shares[i] = like(share / _scales([args[i]])[:, 0] if i > 3 else share, args[i])
     return shares
 

@@ -45,9 +45,7 @@ class Solver:
     def is_implicit(self) -> bool:
         return self.name in _IMPLICIT
 
-    def solve(
-        self, body: Program, y0: Any, span: Any, times: Any, shared: Sequence[Any]
-    ) -> tuple[Any, Any, Any]:
+    def solve(self, body: Program, y0: Any, span: Any, times: Any, shared: Sequence[Any]) -> Any:
         """The times, a row of the state for each, and counts. For None, the solver picks times."""
         f = on_numbers(body, shared)
         if not all(np.isfinite(x).all() for x in (span, y0, f(span[0], y0))):
