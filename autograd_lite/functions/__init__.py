@@ -1,6 +1,6 @@
 """One call for numbers, arrays and nodes, with NumPy's signatures. A file a family."""
 
-from . import grids, queries, recipes, special, summaries, windows, writes  # noqa: F401
+from . import arranging, bessel, gamma, grids, queries, recipes, special, summaries, windows, writes  # noqa: F401
 from .creation import array, full, ones, zeros, zeros_like
 from .decompositions import eigh, eigvalsh, lstsq, pinv, qr, svd
 from .einsum import einsum

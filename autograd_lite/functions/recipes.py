@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ..engine.operands import as_operand, xp
 from ..ops.elementwise import LN2
-from . import arranging, bessel, gamma, reductions  # noqa: F401
+from . import reductions
 from .arguments import as_floats, as_scalar, cast, dtype_of, ndim_of, one_axis, widened
 from .elementwise import where
 from .indexing import part_of

@@ -202,6 +202,7 @@ def test_a_switch_is_refused_only_where_its_moment_has_a_derivative():
         (lambda: solve_ivp(lambda t, y: y, (0, 1), [1], events=max), "brentq"),
         (lambda: solve_ivp(lambda t, y: y, (0, 1), [1], t_eval=TIMES), "inside t_span"),
         (lambda: ag.grad(lambda y: odeint(lambda y, t: -y, y, TIMES).sum())(np.ones(9999)), "scan"),
+        (lambda: ag.jacobian(lambda y: odeint(lambda y, t: y**0.5, y, TIMES))(0.0), "sqrt at 0"),
         (lambda: brentq(lambda x: x * x + 1, 0, 1), "different signs"),
         (lambda: brentq(lambda x: x**3 - 2, 0, 9, maxiter=2, disp=False), "converge"),
         (lambda: brentq(ag.tan, 1, 2), "a pole"),

@@ -64,6 +64,11 @@ class Solver:
         return found
 
     def _failure(self, reason: str) -> Exception:
+        if self.smooth is not None:
+            return RuntimeError(
+                f"{self.name} could not solve for the derivatives. {reason} Keep the function away "
+                "from an infinite derivative, such as that of sqrt at 0, or try another method."
+            )
         return RuntimeError(
             f"{self.name} could not solve the equations. {reason} Check that a solution exists for "
             "these parameters, or try another method, such as solve_ivp's 'BDF' if they are stiff."
