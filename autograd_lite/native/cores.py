@@ -27,12 +27,20 @@ def quotas(membership: Path, root: Path) -> Iterator[int]:
         _, controllers, group = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
             continue
-        # The first version has a tree for each controller, and two files.
         names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-        path = PurePosixPath(group.lstrip("/"))
-        for folder in (root / controllers / part for part in (path, *path.parents)):
+        # The first version has a tree for each controller, which systems mount under any name.
+        trees = root.glob("*") if controllers else [root]
+        for folder in (x for tree in trees for x in _groups(tree, group)):
             with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
                 words = b" ".join((folder / name).read_bytes() for name in names).split()
                 quota, period = map(int, words)
                 if quota > 0:
                     yield quota // period
+
+
+def _groups(tree: Path, group: str) -> list[Path]:
+    """The folders of `group` and of those above it. A container sees only the end of its path."""
+    parts = PurePosixPath(group.lstrip("/")).parts
+    while parts and not os.path.isdir(tree.joinpath(*parts)):
+        parts = parts[1:]
+    return [tree.joinpath(*parts[:depth]) for depth in range(len(parts), -1, -1)]

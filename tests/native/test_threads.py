@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import autograd_lite as ag
 import nn
 
 pytest.importorskip("llvmlite", minversion="0.44")
-from autograd_lite.native import board, cores, machine, sharing, team
+from autograd_lite.native import board, cores, machine, pieces, sharing, team
 
 
 def workers():
@@ -127,7 +128,12 @@ def test_a_small_program_starts_no_worker(use_threads):
     assert workers() == []
 
 
-def test_a_short_run_is_not_shared_if_its_numbers_would_only_go_to_and_fro(use_threads):
+def test_a_short_run_is_not_shared_if_its_numbers_would_only_go_to_and_fro(
+    use_threads, monkeypatch
+):
+    # With narrower vectors the same run takes longer, and is worth sharing.
+    wide = machine.Target("x86_64", "generic", "+avx512f")
+    monkeypatch.setattr(pieces, "machine", SimpleNamespace(host=lambda: wide))
     use_threads(8)
     x = np.ones((128, 256), np.float32)
     wave = ag.jit(lambda x: np.tanh(x - x.mean()).max(), backend="native")
@@ -208,20 +214,23 @@ def test_the_count_is_the_least_of_the_limits(variable, quotas, expected, monkey
     assert cores.usable_cores() == expected
 
 
-def test_quotas_are_read_from_both_kinds_of_control_group(tmp_path):
+@pytest.mark.parametrize("tree", ["cpu,cpuacct", "cpuacct,cpu", "cpu"])
+def test_quotas_are_read_from_both_kinds_of_control_group(tree, tmp_path):
     files = {
-        "membership": "4:memory:/a\n1:cpu,cpuacct:/docker/1\n0::/a/b\n",
-        "cpu,cpuacct/cpu.cfs_quota_us": "250000\n",
-        "cpu,cpuacct/cpu.cfs_period_us": "100000\n",
-        "cpu,cpuacct/docker/cpu.cfs_quota_us": "-1\n",
-        "cpu,cpuacct/docker/cpu.cfs_period_us": "100000\n",
+        "membership": "4:memory:/a\n1:cpu,cpuacct:/docker/1/job/step\n0::/a/b\n",
+        f"{tree}/cpu.cfs_quota_us": "250000\n",
+        f"{tree}/cpu.cfs_period_us": "100000\n",
+        f"{tree}/job/cpu.cfs_quota_us": "100000\n",
+        f"{tree}/job/cpu.cfs_period_us": "100000\n",
+        f"{tree}/job/step/cpu.cfs_quota_us": "-1\n",
+        f"{tree}/job/step/cpu.cfs_period_us": "100000\n",
         "a/b/cpu.max": "max 100000\n",
         "a/cpu.max": "300000 100000\n",
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text, "utf-8")
-    assert_array_equal(list(cores.quotas(tmp_path / "membership", tmp_path)), [2, 3])
+    assert_array_equal(list(cores.quotas(tmp_path / "membership", tmp_path)), [1, 2, 3])
     assert list(cores.quotas(tmp_path / "missing", tmp_path)) == []
 
 
