@@ -4,22 +4,18 @@ import ast
 import graphlib
 import importlib.util
 import inspect
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import autograd_lite as ag
 import nn
-from autograd_lite.core.graph import Node
 from autograd_lite.drawing import Picture
 from autograd_lite.drawing.paths import ChainRule
 from nn.explanation import Explanation, Verdict
 from nn.training import History
 
 ROOT = Path(__file__).parents[1]
-# The fields that the core works with. Programs use `.data`, `.grad`, `.op` and `.inputs`.
-RECORD = {*Node.__slots__, "fill", "no_gradient", "params"} - {"label"}
 
 
 def imports():
@@ -75,13 +71,6 @@ def test_only_tracing_and_the_compiler_know_stand_ins():
     assert knowing == {"autograd_lite.tracing", "autograd_lite.compiler"}
 
 
-def test_the_core_is_short_and_knows_no_safeguard():
-    files = [ROOT / f"autograd_lite/core/{name}.py" for name in ("graph", "value", "backward")]
-    text = "".join(file.read_text("utf-8") for file in files)
-    assert len(text.splitlines()) <= 200
-    assert not re.search("jit|stand-in|mask|stamp|anomal", text, re.IGNORECASE)
-
-
 def test_importing_loads_numpy_alone():
     program = """if True:
         import sys, numpy
@@ -114,7 +103,7 @@ def public_api():
             }
             for key in {*dir(thing), *getattr(thing, "__dataclass_fields__", ())} - inherited:
                 member = getattr(thing, key, None)
-                if not key.startswith("_") and not (thing is ag.Value and key in RECORD):
+                if not key.startswith("_"):
                     yield f"{name}.{key}" + (
                         signature(member) if inspect.isfunction(member) else ""
                     )

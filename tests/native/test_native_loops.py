@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
-from autograd_lite import trees
+from autograd_lite import objects
 
 pytest.importorskip("llvmlite")
 from autograd_lite.native import host, machine
@@ -76,14 +76,14 @@ def sorting(w, xs):
 def test_results_and_gradients_are_eager_codes(model, width, dtype, by_numpy):
     def loss(w, xs):
         results = model(w, xs)
-        return sum(ag.sum(ag.cos(x)) for x in trees.leaves(results)), results
+        return sum(ag.sum(ag.cos(x)) for x in objects.leaves(results)), results
 
     both = ag.grad(loss, (0, 1), has_aux=True)
     compiled, tolerance = native(both), 2000 * np.finfo(dtype).eps
     for _ in range(2):
         # Larger weights would make the loops chaotic, and magnify rounding.
         w, xs = (RNG.normal(0, 0.6 / width**0.5, (n, width)).astype(dtype) for n in (width, 5))
-        for a, b in zip(trees.leaves(compiled(w, xs)), trees.leaves(both(w, xs)), strict=True):
+        for a, b in zip(objects.leaves(compiled(w, xs)), objects.leaves(both(w, xs)), strict=True):
             assert np.result_type(a) == np.result_type(b)
             assert_allclose(a, b, rtol=tolerance, atol=tolerance * np.abs(b).max())
     assert set(by_numpy) <= ({"argsort"} if model is sorting else set()) | {"item"}

@@ -1,0 +1,53 @@
+"""The process that marks one submission. It reads its job from a folder, and writes results there.
+
+Each result is written at once, so that a crash loses only the question in hand.
+"""
+
+import faulthandler
+import json
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from .cells import Unreadable, cells_of
+from .questions import Result, ask, questions_in
+from .submissions import files_of, programs_of
+
+JOB, RESULTS, TRACEBACK = "job.json", "results.jsonl", "traceback.txt"
+
+
+def main(folder: Path) -> None:
+    job = json.loads((folder / JOB).read_bytes())
+    exercise, path = Path(job["exercise"]), Path(job["submission"])
+    sys.argv[:] = [path.name]
+    sys.path.append(str(exercise.parent))
+    questions = questions_in(*cells_of(exercise, str(exercise)))[job["first"] :]
+    _limit_memory(job["megabytes"])
+    with open(folder / RESULTS, "w", 1, "utf-8") as results, open(folder / TRACEBACK, "wb") as last:
+        faulthandler.enable(last)
+        for question in questions:
+            # This ends the process even inside NumPy, and notes where it was.
+            faulthandler.dump_traceback_later(job["seconds"], exit=True, file=last)
+            try:
+                files = files_of(path)
+                # Last on the path, so that a student's random.py hides nothing.
+                homes = [path if path.is_dir() else path.parent, *(x.parent for x in files)]
+                sys.path += [x for x in dict.fromkeys(map(str, homes)) if x not in sys.path]
+                result = ask(question, programs_of(path, files), job["seed"])
+            except Unreadable as error:
+                result = Result(False, str(error), "unreadable")
+            print(json.dumps(asdict(result)), file=results)
+        faulthandler.dump_traceback_later(1, exit=True, file=last)  # a thread may be left running
+
+
+def _limit_memory(megabytes: int) -> None:
+    if sys.platform != "win32":
+        import resource
+
+        with suppress(ValueError):  # the system's own limit is lower
+            resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 2**20,) * 2)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
