@@ -32,7 +32,7 @@ class Product:
         while pending:
             (term, power), budget = pending.pop(), budget - 1
             if term.op is NUMBER:
-                self._scale(float(term.value), power)
+                self._scale(float(term.data), power)
             elif term.is_a("power") and term.args[1].is_number(2) and term.args[0].op is not NUMBER:
                 self.factors[as_quantity(term.args[0])] += 2 * power
             elif budget > 0 and term.is_a("negative"):
@@ -53,8 +53,8 @@ class Product:
             and (form := closed_form(number)) is not None
             and form.is_a("divide")
         ):
-            self._scale(float(form.args[0].value), power)
-            self._scale(float(form.args[1].value), -power)
+            self._scale(float(form.args[0].data), power)
+            self._scale(float(form.args[1].data), -power)
         elif not is_round(number) or not (1e-30 < number < 1e30 or (number, power) == (0, 1)):
             self.factors[term_of(number)] += power
         elif power > 0:
@@ -79,7 +79,7 @@ class Product:
             term = _fraction(top, bottom, factors)
         if self.top > 0:
             return term
-        return term_of(-term.value) if term.op is NUMBER else verbatim(elementwise.negative, [term])
+        return term_of(-term.data) if term.op is NUMBER else verbatim(elementwise.negative, [term])
 
 
 def _is_setting(term: Term) -> bool:
@@ -144,14 +144,14 @@ def _are_whole(*terms: Term) -> bool:
 
 @rewrites("multiply")
 def _multiply(x: Term, y: Term) -> Term | None:
-    if x.op is NUMBER and np.isfinite(x.value) and only_branch(y):
+    if x.op is NUMBER and np.isfinite(x.data) and only_branch(y):
         return xp.where(y.args[0], x * y.args[1], x * y.args[2])  # type: ignore[no-any-return]
     return None if _are_whole(x, y) else Product().times(x).times(y).written()
 
 
 @rewrites("absorbing_multiply")
 def _absorbing_multiply(x: Term, y: Term) -> Term | None:
-    return _multiply(x, y) if np.isfinite(x.value).all() and np.isfinite(y.value).all() else None
+    return _multiply(x, y) if np.isfinite(x.data).all() and np.isfinite(y.data).all() else None
 
 
 @rewrites("divide")
@@ -170,7 +170,7 @@ def _power(x: Term, y: Term) -> Term | None:
 
 
 def _is_negative(term: Term) -> bool:
-    return term.is_a("negative") or (term.op is NUMBER and term.value < 0)
+    return term.is_a("negative") or (term.op is NUMBER and term.data < 0)
 
 
 @rewrites("add")
@@ -180,7 +180,7 @@ def _add(x: Term, y: Term) -> Any:
     if x.is_number(0) or y.is_number(0):
         return as_quantity(y if x.is_number(0) else x)
     if x.op is NUMBER and y.op is NUMBER:
-        return term_of(x.value + y.value)
+        return term_of(x.data + y.data)
     if x.is_a("where") and y.is_a("where") and x.args[0] is y.args[0]:
         return xp.where(x.args[0], x.args[1] + y.args[1], x.args[2] + y.args[2])
     if y.is_a("add", "subtract") and y.weight <= _MOST_FACTORS:
@@ -201,7 +201,7 @@ def _where(condition: Term, x: Term, y: Term) -> Any:
     if condition.is_a("logical_not"):
         return xp.where(condition.args[0], y, x)
     if condition.op is NUMBER or x is y:
-        return x if x is y or condition.value else y
+        return x if x is y or condition.data else y
     for position, branch in ((1, x), (2, y)):
         if branch.is_a("where") and branch.args[0] is condition:
             inner = branch.args[position]
@@ -231,5 +231,5 @@ def _item(x: Term) -> Term | None:
 @rewrites("astype")
 def _astype(x: Term, dtype: Any) -> Term | None:
     if x.op is NUMBER:
-        return term_of(np.asarray(x.value).astype(float if np.dtype(dtype).kind == "f" else dtype))
+        return term_of(np.asarray(x.data).astype(float if np.dtype(dtype).kind == "f" else dtype))
     return x if x.dtype == dtype or x.dtype.kind == np.dtype(dtype).kind == "f" else None

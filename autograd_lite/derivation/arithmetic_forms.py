@@ -17,7 +17,7 @@ _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def number(w: Writer, term: Term) -> Written:
-    x = term.value
+    x = term.data
     if x < 0:
         return w.fill(w.pick("-<0@>", "−<0@>", "-<0@>"), term_of(-x), level=SUM)
     if not isinstance(x, float):
@@ -38,7 +38,7 @@ def as_float(w: Writer, term: Term) -> Written:
     """`term`, with 2.0 for 2 where the code would otherwise make integers."""
     written = w(term)
     is_whole = term.op is NUMBER and written.text.lstrip("-").isdigit()
-    if is_whole and w.notation == CODE and isinstance(term.value, float):
+    if is_whole and w.notation == CODE and isinstance(term.data, float):
         return Written(f"{written.text}.0", written.level)
     return written
 
@@ -123,16 +123,16 @@ def power(w: Writer, term: Term) -> Written:
     x, y = term.args
     base, exponent = w(x), w(y)
     if w.notation == CODE:
-        is_bare = y.op is NUMBER and is_round(y.value)
+        is_bare = y.op is NUMBER and is_round(y.data)
         sign = (
             "**"
             if base.text.isidentifier() and (is_bare or exponent.text.isidentifier())
             else " ** "
         )
         return w.fill(f"<0.>{sign}{'<1>' if is_bare else '<1.>'}", base, exponent, level=POWER)
-    if w.notation == TEXT and y.op is NUMBER and float(y.value).is_integer():
+    if w.notation == TEXT and y.op is NUMBER and float(y.data).is_integer():
         is_raised = base.text[-1] in "⁰¹²³⁴⁵⁶⁷⁸⁹⁾ᵀ"
-        digits = str(int(y.value)).translate(_RAISED)
+        digits = str(int(y.data)).translate(_RAISED)
         return w.fill("(<0>)<1>" if is_raised else "<0.><1>", base, digits, level=POWER)
     return w.fill(w.pick("", "<0.>^<1.>", "<0.>^{<1>}"), base, exponent, level=POWER)
 

@@ -18,7 +18,7 @@ _LONGEST_LITERAL = 24
 
 def array(w: Writer, term: Term) -> Written:
     """An array that is the same whatever the data."""
-    x = term.value
+    x = term.data
     sizes = ", ".join(map(str, dict.fromkeys(x.shape)))
     if x.dtype.kind == "i" and np.array_equal(x.ravel(), np.arange(x.size)) and x.size:
         counter = Written(

@@ -38,20 +38,20 @@ class Data:
 
     def named(self, text: str, value: Any, node: Node | None = None) -> Term:
         """Nodes with one label are still several symbols. Copies of one array are one."""
-        is_copy = node is None or node.operation is CONSTANT
+        is_copy = node is None or node.op is CONSTANT
         for known in self._given[text]:
-            if shape_of(value) and known.value is value:
+            if shape_of(value) and known.data is value:
                 return known
-            if is_copy and np.array_equal(known.value, value, equal_nan=True):
+            if is_copy and np.array_equal(known.data, value, equal_nan=True):
                 return known
         name = Name(text, is_given=True, node=node, born=node.born if node else 0)
         self._given[text].append(symbol(name, value))
         return self._given[text][-1]
 
     def of_piece(self, piece: Piece, like: Any, node: Node | None = None) -> Term:
-        term = self.named(piece.name, piece.whole, node if piece.operation is None else None)
-        if piece.operation is not None:
-            term = verbatim(piece.operation, (term,), piece.params)
+        term = self.named(piece.name, piece.whole, node if piece.op is None else None)
+        if piece.op is not None:
+            term = verbatim(piece.op, (term,), piece.params)
         if piece.is_guess:
             self.guesses.append((node, term))
         return as_quantity(term) if np.result_type(like).kind == "f" else term
@@ -79,38 +79,38 @@ class Data:
 
     def of_factor(self, node: Node, position: int, plain: Term) -> Term | None:
         """The number that `node` multiplies or divides by, in the user's names: lam / (2 * m)."""
-        name, constant = node.operation.name, node.parents[position]
+        name, constant = node.op.name, node.inputs[position]
         is_factor = name == "multiply" or (name, position) == ("divide", 1)
-        if self._naming is None or not is_factor or constant.operation is not CONSTANT:
+        if self._naming is None or not is_factor or constant.op is not CONSTANT:
             return None
         is_unnamed = plain.op is NUMBER or (plain.op is SYMBOL and plain.name.numbered)
-        if not is_unnamed or plain.shape or not 0 < abs(plain.value) < math.inf:
+        if not is_unnamed or plain.shape or not 0 < abs(plain.data) < math.inf:
             return None
         rates, counts = (
             [self.named(text, number) for text, number in kind.items()]
             for kind in (self._naming.rates, self._naming.counts)
         )
-        length = round(abs(plain.value if name == "divide" else 1 / plain.value), 9)
+        length = round(abs(plain.data if name == "divide" else 1 / plain.data), 9)
         if length in self._naming.lengths:
-            counts = [x for x in counts if x.value == length]  # a batch of 6 is not 2 * n_features
+            counts = [x for x in counts if x.data == length]  # a batch of 6 is not 2 * n_features
         find = factor_from if name == "multiply" else divisor_from
-        if (term := find(rates, counts, float(plain.value))) is not None:
+        if (term := find(rates, counts, float(plain.data))) is not None:
             self.guesses.append((constant, term))
         return term
 
     def of_node(self, node: Node) -> Term:
-        """A node with no name, whose parents are not followed."""
-        value, naming = node.value, self._naming
+        """A node with no name, whose inputs are not followed."""
+        value, naming = node.data, self._naming
         if naming is not None and node in naming.pieces:
             return self.of_piece(naming.pieces[node], value, node)
         if node.label is not None:
             return symbol(Name(str(node.label), node=node), value)
         is_number = not shape_of(value) and np.result_type(value).kind == "f"
-        if node.operation is CONSTANT and is_number and _was_typed(value):
+        if node.op is CONSTANT and is_number and _was_typed(value):
             return term_of(value)
-        if not node.tracked and (term := self._computed(value, node)) is not None:
+        if not node.requires_grad and (term := self._computed(value, node)) is not None:
             return term
-        stem = "x" if node.tracked else _STEMS[np.result_type(value).kind]
+        stem = "x" if node.requires_grad else _STEMS[np.result_type(value).kind]
         return symbol(Name(stem, numbered=True, node=node, born=node.born), value)
 
 
@@ -128,21 +128,21 @@ def _was_typed(value: Any) -> bool:
 
 def recognised(node: Any, position: int, first: Term) -> Term | None:
     """Data with no name that is plain from its place. `first` is the node's first operand."""
-    constant, name = node.parents[position], node.operation.name
-    value = constant.value
-    if constant.tracked or not position:
+    constant, name = node.inputs[position], node.op.name
+    value = constant.data
+    if constant.requires_grad or not position:
         return None
-    if constant in row_counters(node)[:1] and len(row_counters(node)) < len(node.parents) - 1:
+    if constant in row_counters(node)[:1] and len(row_counters(node)) < len(node.inputs) - 1:
         return term_of(value)
     if name == "subtract" and first.size > np.size(value):
         # The shift that keeps exponentials from overflowing.
         sizes = (1,) * (first.ndim - np.ndim(value)) + shape_of(value)
         axes = tuple(i for i, size in enumerate(sizes) if size == 1)
         peak = verbatim(reductions.largest, (first,), {"axis": axes, "keepdims": False})
-        if peak.size == np.size(value) and np.array_equal(np.ravel(peak.value), np.ravel(value)):
+        if peak.size == np.size(value) and np.array_equal(np.ravel(peak.data), np.ravel(value)):
             return xp.reshape(peak, shape=shape_of(value))  # type: ignore[no-any-return]
-    source = node.parents[0]
-    if name == "divide" and not shape_of(value) and source.operation.name in ("matmul", "inner"):
+    source = node.inputs[0]
+    if name == "divide" and not shape_of(value) and source.op.name in ("matmul", "inner"):
         # Attention's scale, where that root is whole.
-        return term_of(value) if value * value == source.parents[0].value.shape[-1] else None
+        return term_of(value) if value * value == source.inputs[0].data.shape[-1] else None
     return None

@@ -77,15 +77,15 @@ def derive(root: Any, *, names: Mapping[str, Any] | None = None) -> Derivation:
 def derivation_of(root: Node, naming: Naming) -> Derivation:
     _check_unchanged(root)
     names = {node: own[0] for node, own in naming.names.items()}
-    wanted = {x for x in names if x.tracked and x is not root} or {
-        x for x in naming.nodes if x.tracked and not x.parents
+    wanted = {x for x in names if x.requires_grad and x is not root} or {
+        x for x in naming.nodes if x.requires_grad and not x.inputs
     }
     needed = downstream(naming.nodes, wanted.__contains__)
     known = downstream(naming.nodes, lambda x: x in wanted or x in names or x in naming.pieces)
 
     def followed(node: Node) -> bool:
         """Back to the gradients that are wanted, and from an unnamed node to named data."""
-        return not (needed if node in names else known).isdisjoint(node.parents)
+        return not (needed if node in names else known).isdisjoint(node.inputs)
 
     # The plainest derivation that gives the engine's numbers, or else the one that comes closest.
     attempts = []
@@ -105,14 +105,14 @@ def _check_unchanged(root: Node) -> None:
     order = topological_order(root)
     check_unchanged(order)
     for node in order:
-        if isinstance(node.operation, Marker):
-            raise node.operation.error()
+        if isinstance(node.op, Marker):
+            raise node.op.error()
 
 
 def _by_the_engine(root: Node, needed: set[Node], wanted: set[Node]) -> dict[Node, Any]:
     order = [x for x in topological_order(root) if x in needed]
     sources = [x for x in order if x in wanted]
-    seed = 1.0 if isinstance(root.value, float) else np.ones_like(root.value)
+    seed = 1.0 if isinstance(root.data, float) else np.ones_like(root.data)
     return dict(zip(sources, gradients(order, [(root, seed)], sources), strict=True))
 
 
@@ -128,14 +128,12 @@ def _attempt(root: Node, shadows: Shadows, expected: Mapping[Node, Any], masked:
     top = shadows.of(root)
     order: list[Any] = topological_order(top)
     shown = {*map(shadows.of, expected), *(x for x in order[:-1] if x.is_shown)}
-    sweep = Sweep(top, spread(term_of(1.0), top.value.shape), shown, masked=masked)
+    sweep = Sweep(top, spread(term_of(1.0), top.data.shape), shown, masked=masked)
     for x in shown.difference(order):
-        zeros = spread(term_of(0.0), x.value.shape)
+        zeros = spread(term_of(0.0), x.data.shape)
         sweep.gradients[x] = defined(Name("", of=x.name), zeros)
     in_order = _reading_order(order, sorted(shown, key=lambda x: x.born))
-    pairs = [
-        (sweep.gradients[shadows.of(x)].value, g) for x, g in expected.items() if g is not None
-    ]
+    pairs = [(sweep.gradients[shadows.of(x)].data, g) for x, g in expected.items() if g is not None]
     return _Attempt(top, sweep, in_order, _misses(pairs), shadows.guesses())
 
 
@@ -153,11 +151,9 @@ def _reading_order(order: list[Shadow], shown: list[Shadow]) -> list[Shadow]:
     first_use = {
         x: (node.born, position)
         for node in reversed(order)
-        for position, x in enumerate(node.parents)
+        for position, x in enumerate(node.inputs)
     }
-    leaves = {
-        x for x in shown if not x.parents and (x.name.node is None or not x.name.node.parents)
-    }
+    leaves = {x for x in shown if not x.inputs and (x.name.node is None or not x.name.node.inputs)}
     inner = [x.born for x in shown if x not in leaves]
 
     def place(x: Shadow) -> tuple[int, ...]:

@@ -58,12 +58,12 @@ def _lies_as(x: Term, data: Any) -> bool:
 
 
 def _gives(term: Term, data: Any) -> bool:
-    return bool(np.array_equal(np.asarray(term.value).astype(data.dtype), data))
+    return bool(np.array_equal(np.asarray(term.data).astype(data.dtype), data))
 
 
 def _by_arithmetic(sources: Sequence[Term], data: Any) -> list[Term]:
     def first(forms: Sequence[Form], *operands: Term) -> list[Term]:
-        starts = [np.asarray(x.value).flat[:_GLANCE] for x in operands]
+        starts = [np.asarray(x.data).flat[:_GLANCE] for x in operands]
         likely = (f for f in forms if np.allclose(f(*starts), data.flat[:_GLANCE], atol=1e-3))
         return [term for f in likely if _gives(term := f(*operands), data)][:1]
 
@@ -75,7 +75,7 @@ def _by_arithmetic(sources: Sequence[Term], data: Any) -> list[Term]:
 
 def _multiples(x: Term, data: Any) -> list[Form]:
     """-x, x / 255 or 0.1 * x. A mask's factor is often a count, and -x may be |x| by chance."""
-    values = np.ravel(x.value)
+    values = np.ravel(x.data)
     if not (values > 0).any():
         return []
     if len(np.unique(values[: _GLANCE**2])) < 3:
@@ -105,7 +105,7 @@ def divisor_from(rates: Sequence[Term], counts: Sequence[Term], number: float) -
 
 
 def _with_roots(counts: Sequence[Term]) -> list[Term]:
-    return [*counts, *(xp.sqrt(x) for x in counts if not math.sqrt(x.value).is_integer())]
+    return [*counts, *(xp.sqrt(x) for x in counts if not math.sqrt(x.data).is_integer())]
 
 
 def _quotient(tops: Sequence[Term], bottoms: Sequence[Term], number: float) -> Term | None:
@@ -118,5 +118,5 @@ def _quotient(tops: Sequence[Term], bottoms: Sequence[Term], number: float) -> T
 
 def _quotients(tops: Sequence[Term], bottoms: Sequence[Term], number: float) -> Iterator[Term]:
     for top, bottom in itertools.product(tops, bottoms):
-        if math.isclose(top.value / bottom.value, number, rel_tol=1e-15):
+        if math.isclose(top.data / bottom.data, number, rel_tol=1e-15):
             yield top / bottom

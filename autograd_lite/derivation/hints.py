@@ -18,33 +18,33 @@ def hints_for(order: list[Shadow]) -> dict[Term, Name]:
     """Renames the unnamed shadows in `order`, and gives the name for each one's formula."""
     kinds: dict[Any, list[Shadow]] = defaultdict(list)
     for x in order:
-        if x.parents and _is_unnamed(x):
-            kinds[x.operation.name, x.value.shape].append(x)
-    for named in (x for x in order if x.name.is_given and x.parents and x.value.shape):
-        kind = kinds[named.operation.name, named.value.shape]
+        if x.inputs and _is_unnamed(x):
+            kinds[x.op.name, x.data.shape].append(x)
+    for named in (x for x in order if x.name.is_given and x.inputs and x.data.shape):
+        kind = kinds[named.op.name, named.data.shape]
         earlier = [
             x for x in kind if x.born < named.born and _is_unnamed(x) and _repeats(named, x, _DEPTH)
         ]
         for step, x in enumerate(earlier, start=1):
             x.name.text, x.name.numbered = f"{named.name.text}_{step}", False
     for x in order:
-        is_activation = isinstance(x.operation, Elementwise) and x.operation.name in _ACTIVATIONS
-        if is_activation and not x.name.numbered and _is_unnamed(before := x.parents[0]):
+        is_activation = isinstance(x.op, Elementwise) and x.op.name in _ACTIVATIONS
+        if is_activation and not x.name.numbered and _is_unnamed(before := x.inputs[0]):
             before.name.text, before.name.numbered = f"{x.name.text}_pre", False
-    return {x.value: x.name for x in order if x.value.op is not SYMBOL}
+    return {x.data: x.name for x in order if x.data.op is not SYMBOL}
 
 
 def _is_unnamed(x: Shadow) -> bool:
-    return x.name.numbered and x.value.op is not SYMBOL
+    return x.name.numbered and x.data.op is not SYMBOL
 
 
 def _repeats(late: Shadow, early: Shadow, depth: int) -> bool | None:
     """True if two formulas have one form and share weights, False if they differ, else None."""
-    if not late.parents and late.tracked:
+    if not late.inputs and late.requires_grad:
         return late is early
-    if late is early or not depth or not late.parents or not early.parents:
+    if late is early or not depth or not late.inputs or not early.inputs:
         return None
-    if (late.operation.name, len(late.parents)) != (early.operation.name, len(early.parents)):
+    if (late.op.name, len(late.inputs)) != (early.op.name, len(early.inputs)):
         return False
-    found = {_repeats(x, y, depth - 1) for x, y in zip(late.parents, early.parents, strict=True)}
+    found = {_repeats(x, y, depth - 1) for x, y in zip(late.inputs, early.inputs, strict=True)}
     return False if False in found else True if True in found else None

@@ -19,12 +19,12 @@ def idiom(x: Shadow) -> Shadow | None:
 
 def _operands(x: Shadow, row: str) -> tuple[Shadow, ...]:
     """Those of `x`, if this row made it. A step that has a name keeps its own line."""
-    is_open = x.operation is TABLE[row] and x.value.op is not SYMBOL
-    return x.parents if is_open else ()
+    is_open = x.op is TABLE[row] and x.data.op is not SYMBOL
+    return x.inputs if is_open else ()
 
 
 def _is_number(x: Shadow, number: float) -> bool:
-    return not x.tracked and x.value.is_number(number)
+    return not x.requires_grad and x.data.is_number(number)
 
 
 def _sigmoid(x: Shadow) -> Shadow | None:
@@ -64,28 +64,28 @@ def _standardised(centred: Shadow, deviation: Shadow) -> Shadow | None:
     if not difference or not root or not (padded := _operands(root[0], "add")):
         return None
     (x, mean), (variance, eps) = difference, padded
-    if mean.value.op is not MEAN or mean.parents != (x,) or eps.tracked or eps.value.shape:
+    if mean.data.op is not MEAN or mean.inputs != (x,) or eps.requires_grad or eps.data.shape:
         return None
-    over = mean.value.params
+    over = mean.data.params
     is_aligned = over["keepdims"] or over["axis"] == tuple(range(len(over["axis"])))
     if not is_aligned or not _is_variance(variance, centred, over):
         return None
-    std = defined(Name("std"), xp.sqrt(tidy(VAR, x.value, **over, ddof=0) + eps.value))
+    std = defined(Name("std"), xp.sqrt(tidy(VAR, x.data, **over, ddof=0) + eps.data))
 
     def rule(g: Term, xhat: Term) -> Any:
         return (g - tidy(MEAN, g, **over) - xhat * tidy(MEAN, g * xhat, **over)) / std
 
-    whole = Whole(defined(Name("xhat"), centred.value / std), [(x.value, rule)])
+    whole = Whole(defined(Name("xhat"), centred.data / std), [(x.data, rule)])
     if (xhat := of_whole("standardise", whole, [x])) is not None:
         xhat.is_shown = True
     return xhat
 
 
 def _is_variance(x: Shadow, centred: Shadow, over: Any) -> bool:
-    if x.value.op is VAR:
-        return x.parents == centred.parents[:1] and x.value.params == {**over, "ddof": 0}
-    if x.value.op is not MEAN or x.value.params != over or len(x.parents) != 1:
+    if x.data.op is VAR:
+        return x.inputs == centred.inputs[:1] and x.data.params == {**over, "ddof": 0}
+    if x.data.op is not MEAN or x.data.params != over or len(x.inputs) != 1:
         return False
-    if power := _operands(x.parents[0], "power"):
+    if power := _operands(x.inputs[0], "power"):
         return power[0] is centred and _is_number(power[1], 2)
-    return _operands(x.parents[0], "multiply") == (centred, centred)
+    return _operands(x.inputs[0], "multiply") == (centred, centred)

@@ -45,7 +45,7 @@ def _broadcast_to(x: Term, shape: Shape) -> Term:
 
 @rewrites("reshape")
 def _reshape(x: Term, shape: Shape) -> Any:
-    shape = np.reshape(x.value, shape).shape
+    shape = np.reshape(x.data, shape).shape
     if _is_repeated(x):
         if unspread(x).size == 1:
             return spread(xp.reshape(unspread(x), shape=()), shape)
@@ -101,7 +101,7 @@ def _sum(x: Term, axis: Shape, keepdims: bool) -> Any:
     if not axis:
         return x
     if x.is_a("broadcast_to"):
-        shape, small = np.sum(x.value, axis, keepdims=keepdims).shape, unspread(x)
+        shape, small = np.sum(x.data, axis, keepdims=keepdims).shape, unspread(x)
         added, sizes = x.ndim - small.ndim, _compact(x).shape
         copies = math.prod(x.shape[i] for i in axis if sizes[i] == 1)
         own = tuple(i - added for i in axis if sizes[i] != 1)
@@ -129,7 +129,7 @@ def _sum(x: Term, axis: Shape, keepdims: bool) -> Any:
         both = tuple(sorted(1 - i for i in axis))
     else:
         return None
-    shape = np.sum(x.value, axis, keepdims=keepdims).shape
+    shape = np.sum(x.data, axis, keepdims=keepdims).shape
     return xp.reshape(xp.sum(x.args[0], axis=both, keepdims=False), shape=shape)
 
 

@@ -28,16 +28,17 @@ class Piece(NamedTuple):
 
     name: str
     whole: Any
-    operation: Op | None
+    op: Op | None
     params: dict[str, Any]
     is_guess: bool = False
+    operation = property(lambda self: self.op)
 
 
 class Naming:
     """The names of the nodes behind `root`. Without `names`, their labels serve.
 
     `names` has each node's names, the best first. `pieces` has the untracked nodes that are a copy,
-    a transpose or a slice of something named. `nodes` has them all, each after its parents.
+    a transpose or a slice of something named. `nodes` has them all, each after its inputs.
     `aside` has the named nodes that are not behind `root`. `rates` has the Python floats that may
     be factors in the graph, and `counts` the integers that are among the `lengths` of its axes.
     """
@@ -48,13 +49,13 @@ class Naming:
                 f"names must map names to nodes, but is a {type(names).__name__}. "
                 'Pass names=locals(), or a dict such as {"W": W}.'
             )
-        computed = [x for x in topological_order(root) if x.parents]
-        self.nodes = list({x: None for node in computed for x in (*node.parents, node)} or [root])
+        computed = [x for x in topological_order(root) if x.inputs]
+        self.nodes = list({x: None for node in computed for x in (*node.inputs, node)} or [root])
         self.names: dict[Node, list[str]] = {}
         self.aside: dict[Node, str] = {}
         self.pieces: dict[Node, Piece] = {}
         self.direct: set[str] = set()
-        self.lengths = {n for x in self.nodes for n in getattr(x.value, "shape", ())}
+        self.lengths = {n for x in self.nodes for n in getattr(x.data, "shape", ())}
         self.rates: dict[str, float] = {}
         self.counts: dict[str, float] = {}
         self._arrays: list[Entry] = []
@@ -111,8 +112,8 @@ class Naming:
 
     def prefer_series(self) -> None:
         """After `hs.append(h)` in a loop, the last state is `hs[2]`, as the others are `hs[0]`…"""
-        series = {own[0].rpartition("[")[0] for x, own in self.names.items() if x.parents} - {""}
-        for own in (own for x, own in self.names.items() if x.parents):
+        series = {own[0].rpartition("[")[0] for x, own in self.names.items() if x.inputs} - {""}
+        for own in (own for x, own in self.names.items() if x.inputs):
             own.sort(key=lambda name: name.rpartition("[")[0] not in series)
 
     def _read_factors(self, names: Mapping[str, Any]) -> None:
@@ -147,7 +148,7 @@ class Naming:
                     name = own[0]
                 else:
                     self.aside.setdefault(thing, name)
-                entry, thing = entry._replace(born=thing.born), thing.value
+                entry, thing = entry._replace(born=thing.born), thing.data
             if isinstance(thing, np.ndarray):
                 self._arrays.append(entry._replace(name=name, thing=thing))
         self._name_constants()
@@ -158,37 +159,37 @@ class Naming:
         counters = {x for node in self.nodes for x in row_counters(node)}
         overwritten = []
         for node in self.nodes:
-            if node.tracked or node in self.names:
+            if node.requires_grad or node in self.names:
                 continue
             origin = getattr(node, "origin", lambda: None)()
             if node in counters and id(origin) not in by_identity:
                 continue
-            piece = self.piece(node.value, origin, node.born)
-            if id(origin) in by_identity and not _equal(origin, node.value):
+            piece = self.piece(node.data, origin, node.born)
+            if id(origin) in by_identity and not _equal(origin, node.data):
                 overwritten.append((node, by_identity[id(origin)]))
             elif piece is not None:
                 self.pieces[node] = piece
-                if piece.operation is None and piece.name not in node_names:
+                if piece.op is None and piece.name not in node_names:
                     self.names[node] = [piece.name]
         # An array that has changed since keeps its name, for the numbers that the graph saw.
         seen = {piece.name: piece.whole for piece in self.pieces.values()}
         for node, name in overwritten:
-            if name not in node_names and _equal(seen.setdefault(name, node.value), node.value):
+            if name not in node_names and _equal(seen.setdefault(name, node.data), node.data):
                 self.names[node] = [name]
-                self.pieces[node] = Piece(name, node.value, None, {})
+                self.pieces[node] = Piece(name, node.data, None, {})
 
 
 def row_counters(node: Node) -> list[Node]:
     """In `p[np.arange(n), y]`, the index that only counts the rows."""
-    if node.operation is not shapes.index or len(node.parents) < 3:
+    if node.op is not shapes.index or len(node.inputs) < 3:
         return []
-    sizes = np.shape(node.parents[0].value)
+    sizes = np.shape(node.inputs[0].data)
     return [
         x
-        for x in node.parents[1:]
-        if np.size(x.value) in sizes
-        and x.value.dtype.kind in "iu"
-        and np.array_equal(np.ravel(x.value), np.arange(np.size(x.value)))
+        for x in node.inputs[1:]
+        if np.size(x.data) in sizes
+        and x.data.dtype.kind in "iu"
+        and np.array_equal(np.ravel(x.data), np.arange(np.size(x.data)))
     ]
 
 

@@ -25,9 +25,9 @@ def closed_form(number: float) -> Term | None:
     if ratio := _as_ratio(number):
         return _quotient([ratio[0]], [ratio[1]])
     for unit in (pi, *roots, *logarithms):
-        if ratio := _as_ratio(number / unit.value):
+        if ratio := _as_ratio(number / unit.data):
             return _quotient([ratio[0], unit], [ratio[1]])
-        if ratio := _as_ratio(number * unit.value):
+        if ratio := _as_ratio(number * unit.data):
             return _quotient([ratio[0]], [ratio[1], unit])
     if ratio := _as_ratio(number * number):
         top, bottom = ([] if x == 1 else [_root(x)] for x in ratio)

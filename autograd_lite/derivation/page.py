@@ -70,7 +70,7 @@ class Page:
 
     def _writer(self, notation: int, name: Name) -> Writer:
         shadow = self._shadows.get(name.of) if name.of is not None else None
-        like = shadow.value if shadow is not None and shadow.name.is_given else None
+        like = shadow.data if shadow is not None and shadow.name.is_given else None
         return Writer(notation, self.glossary, SPELLINGS, like)
 
     def _gloss(self, notation: int, name: Name, *, always: bool = False) -> str:
@@ -79,16 +79,16 @@ class Page:
         A name such as `h_pre` speaks for itself, unless the gloss is wanted `always`.
         """
         shadow = self._shadows.get(name.of) if name.of is not None else None
-        if shadow is None or shadow.value.op is SYMBOL or not (always or shadow.name.numbered):
+        if shadow is None or shadow.data.op is SYMBOL or not (always or shadow.name.numbered):
             return ""
         glossary = Glossary(self.glossary.identifiers)  # a remark reads nothing from the scope
         glossary.lines = {x: own for x, own in self.glossary.lines.items() if own.of is None}
-        if glossary.lines.get(shadow.value) is shadow.name:
+        if glossary.lines.get(shadow.data) is shadow.name:
             return ""
         w = Writer(notation, glossary, SPELLINGS)
-        if _size(shadow.value, glossary.lines, _LONGEST_GLOSS) > _LONGEST_GLOSS:
+        if _size(shadow.data, glossary.lines, _LONGEST_GLOSS) > _LONGEST_GLOSS:
             return ""
-        return f"{w.name(shadow.name).text} = {w(shadow.value).text}"
+        return f"{w.name(shadow.name).text} = {w(shadow.data).text}"
 
     def code(self) -> str:
         rows: list[str] = []
@@ -139,7 +139,7 @@ class Page:
             template = w.pick("", "∂<0>/∂<1>", r"\frac{\partial <0>}{\partial <1>}")
             partial = w.fill(template, w.name(self._root), w.name(name.of)).text
             shadow = self._shadows.get(name.of)
-            is_read = shadow is not None and any(x.tracked for x in shadow.parents)
+            is_read = shadow is not None and any(x.requires_grad for x in shadow.inputs)
             left = f"{left} = {partial}" if is_read or self._is_copied(name) else partial
         if self.glossary.lines.get(formula, name) is not name:
             return left, [w(formula).text]
@@ -219,7 +219,7 @@ def _size(term: Term, named: Mapping[Term, Name], most: int) -> int:
 
 
 def _shape_of(formula: Term) -> str:
-    is_array = formula.shape and formula.value.dtype != object
+    is_array = formula.shape and formula.data.dtype != object
     return str(formula.shape) if is_array else ""
 
 

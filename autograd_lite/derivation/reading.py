@@ -57,7 +57,7 @@ class Shadows:
         self._results: dict[Node, list[Shadow]] = {}  # of each scan that is written out
         for node in _followed_from(root, followed):
             if node is not root and _is_short_scan(node):
-                operands = list(map(self.of, node.parents))
+                operands = list(map(self.of, node.inputs))
                 self._results[node] = unrolled(_params(node), operands, self._data.of_plain)
                 continue
             if node is unboxed:
@@ -70,12 +70,12 @@ class Shadows:
         if node not in self._shadows:
             is_piece = self._naming is not None and node in self._naming.pieces
             if node in self._names and not is_piece:
-                shadow = Shadow(self._data.named(self._names[node], node.value, node))
+                shadow = Shadow(self._data.named(self._names[node], node.data, node))
             else:
                 recipe = None if node in self._names else getattr(node, "recipe", None)
-                condition = self._condition(recipe, node.value)
+                condition = self._condition(recipe, node.data)
                 shadow = Shadow(self._data.of_node(node) if condition is None else condition)
-            shadow.tracked, shadow.born = self._wanted(node), node.born
+            shadow.requires_grad, shadow.born = self._wanted(node), node.born
             self._shadows[node] = shadow
         return self._shadows[node]
 
@@ -96,7 +96,7 @@ class Shadows:
             return None
         op, operands = recipe
         test = verbatim(op, [self._aside(x, _DEEPEST_CONDITION) for x in operands])
-        if not np.array_equal(test.value, mask):
+        if not np.array_equal(test.data, mask):
             return None
         return as_quantity(test) if mask.dtype.kind == "f" else test
 
@@ -105,18 +105,18 @@ class Shadows:
         if not isinstance(x, Node):
             return self._data.of_plain(x)
         if self._naming is not None and x in self._naming.aside:
-            return self._data.named(self._naming.aside[x], x.value, x)
-        is_known = x in self._shadows or x in self._names or isinstance(x.operation, Marker)
-        if is_known or not x.parents or not depth:
-            return self.of(x).value  # type: ignore[no-any-return]
-        return verbatim(x.operation, [self._aside(p, depth - 1) for p in x.parents], _params(x))
+            return self._data.named(self._naming.aside[x], x.data, x)
+        is_known = x in self._shadows or x in self._names or isinstance(x.op, Marker)
+        if is_known or not x.inputs or not depth:
+            return self.of(x).data  # type: ignore[no-any-return]
+        return verbatim(x.op, [self._aside(p, depth - 1) for p in x.inputs], _params(x))
 
     def _finished(self, node: Node, shadow: Shadow) -> Shadow:
-        shadow.tracked |= self._wanted(node)
+        shadow.requires_grad |= self._wanted(node)
         modules = [box.name for box in boxes_of(node) if box.module is not None]
         if node in self._names:
-            shadow.value = self._data.named(self._names[node], node.value, node)
-            shadow.name = shadow.value.name
+            shadow.data = self._data.named(self._names[node], node.data, node)
+            shadow.name = shadow.data.name
         elif node.label is not None:
             shadow.show(Name(str(node.label), node=node))
         elif modules:
@@ -128,34 +128,34 @@ class Shadows:
     def _of_idiom(self, node: Node) -> Shadow:
         steps = self._of_operation(node)
         whole = idiom(steps) if self._wholes else None
-        return whole if whole is not None and _agree(whole.formula.value, node.value) else steps
+        return whole if whole is not None and _agree(whole.formula.data, node.data) else steps
 
     def _of_operation(self, node: Any) -> Shadow:
-        if results := self._results.get(node.parents[0]):
+        if results := self._results.get(node.inputs[0]):
             return computed(elementwise.copy, [results[node.params["index"]]], NO_PARAMS)
-        parents = list(map(self.of, node.parents))
-        for position, parent in enumerate(parents):
-            is_unnamed = parent.value.op is SYMBOL and parent.name.numbered
-            term = recognised(node, position, parents[0].value) if is_unnamed else None
+        inputs = list(map(self.of, node.inputs))
+        for position, parent in enumerate(inputs):
+            is_unnamed = parent.data.op is SYMBOL and parent.name.numbered
+            term = recognised(node, position, inputs[0].data) if is_unnamed else None
             if term is None:
-                term = self._data.of_factor(node, position, parent.value)
+                term = self._data.of_factor(node, position, parent.data)
             if term is not None:
-                parents[position] = Shadow(term)
-        return computed(node.operation, parents, _params(node), node.value)
+                inputs[position] = Shadow(term)
+        return computed(node.op, inputs, _params(node), node.data)
 
     def _of_box(self, node: Node) -> Shadow | None:
         for box in boxes_of(node):
             if box.module is not None:
                 continue
             inside = members(node, box)[:-1]
-            if any(x in self._names and x.parents for x in inside):
+            if any(x in self._names and x.inputs for x in inside):
                 continue
-            sources = {p for x in (*inside, node) for p in x.parents if p.born < box.start}
+            sources = {p for x in (*inside, node) for p in x.inputs if p.born < box.start}
             given = {x for x in trees.leaves((box.args, box.options)) if isinstance(x, Node)}
-            if any(x.tracked for x in sources - given):
+            if any(x.requires_grad for x in sources - given):
                 continue
             shadow = self._whole(box) if self._wholes and box.name in WHOLES else None
-            if shadow is None or not _agree(shadow.formula.value, node.value):
+            if shadow is None or not _agree(shadow.formula.data, node.data):
                 is_needed = self._retraces and any(map(_may_depend_on_data, inside))
                 shadow = self._retraced(box, node) if is_needed else None
             if shadow is not None:
@@ -169,7 +169,7 @@ class Shadows:
         def as_term(x: Any) -> Any:
             if isinstance(x, Node):
                 shadows.append(self.of(x))
-                return shadows[-1].value
+                return shadows[-1].data
             if isinstance(x, list) and not any(isinstance(y, Node) for y in trees.leaves(x)):
                 x = np.array(x)
             return self._plain(x) if isinstance(x, np.ndarray | np.generic) else x
@@ -187,16 +187,16 @@ class Shadows:
         given = operands_of(box)
         inputs = [self.of(x) if isinstance(x, Node) else Shadow(self._plain(x)) for x in given]
         results = trees.leaves(evaluate(program, inputs, of_step))
-        matches = {x for x in results if _agree(x.value.value, node.value)}
+        matches = {x for x in results if _agree(x.data.data, node.data)}
         return computed(elementwise.copy, list(matches), NO_PARAMS) if len(matches) == 1 else None
 
 
 def _followed_from(root: Node, followed: Callable[[Node], bool]) -> list[Node]:
     found, stack = set(), [root]
     while stack:
-        if (node := stack.pop()) not in found and node.parents and followed(node):
+        if (node := stack.pop()) not in found and node.inputs and followed(node):
             found.add(node)
-            stack += node.parents
+            stack += node.inputs
             if len(found) > MOST_OPERATIONS:
                 raise ValueError(
                     f"This graph is too large to read: derive writes out at most {MOST_OPERATIONS} "
@@ -212,15 +212,15 @@ def _params(node: Node) -> Params:
 
 
 def _is_short_scan(node: Node) -> bool:
-    if not isinstance(node.operation, Joint) or node.operation.name != "scan":
+    if not isinstance(node.op, Joint) or node.op.name != "scan":
         return False
     return 0 < _params(node)["length"] * len(_params(node)["body"].steps) <= _LONGEST_SCAN  # type: ignore[no-any-return]
 
 
 def _may_depend_on_data(node: Node) -> bool:
-    if node.tracked or getattr(node, "recipe", None) is not None:
+    if node.requires_grad or getattr(node, "recipe", None) is not None:
         return False
-    return not (type(node.value) is float and is_round(node.value))
+    return not (type(node.data) is float and is_round(node.data))
 
 
 def _agree(found: Any, expected: Any) -> bool:

@@ -27,14 +27,14 @@ def loss_node(root: Any, taker: str) -> Node:
     node = checked_variable(root, taker)._settled()
     if is_tracing():
         raise unsupported(f"{taker} cannot read a graph that is being recorded. Call it outside.")
-    if not node.tracked:
+    if not node.requires_grad:
         raise RuntimeError(
             f"{taker} found no tracked leaf behind this result. Create the inputs with "
             "requires_grad=True, and compute it outside no_grad()."
         )
-    if np.size(node.value) != 1:
+    if np.size(node.data) != 1:
         raise ValueError(
-            f"{taker} needs one number to start from, but this has shape {shape_of(node.value)}. "
+            f"{taker} needs one number to start from, but this has shape {shape_of(node.data)}. "
             "Pass the loss, or (out * dout).sum() for a layer `out` that is handed `dout`."
         )
     return node

@@ -21,73 +21,71 @@ _TIDIED = {
 
 
 class Shadow(Node):
-    """It is `tracked` if a wanted gradient lies behind. `formula` is its value from its parents."""
+    """It is `tracked` if a wanted gradient lies behind. `formula` is its value from its inputs."""
 
     __slots__ = ("formula", "is_shown", "name", "params")
-    parents: tuple[Shadow, ...]
+    inputs: tuple[Shadow, ...]
 
     def __init__(
         self,
         formula: Term,
         operation: Op = LEAF,
-        parents: Sequence[Shadow] = (),
+        inputs: Sequence[Shadow] = (),
         params: Params = NO_PARAMS,
     ) -> None:
-        self.value = self.formula = formula
-        self.operation, self.parents, self.params = operation, tuple(parents), params
-        self.tracked = bool(operation.rules or operation is part) and any(
-            x.tracked for x in parents
+        self.data = self.formula = formula
+        self.op, self.inputs, self.params = operation, tuple(inputs), params
+        self.requires_grad = bool(operation.rules or operation is part) and any(
+            x.requires_grad for x in inputs
         )
         self.born, self.label, self.is_shown = next(births), None, False
-        is_own = formula.op is SYMBOL and all(formula is not x.value for x in parents)
+        is_own = formula.op is SYMBOL and all(formula is not x.data for x in inputs)
         self.name = formula.name if is_own else Name("u", numbered=True)
 
     def show(self, name: Name) -> None:
         """Give it a name that the code assigns to, and a line for its gradient."""
-        self.name, self.value, self.is_shown = name, defined(name, self.formula), True
+        self.name, self.data, self.is_shown = name, defined(name, self.formula), True
 
 
-def computed(op: Op, parents: Sequence[Shadow], params: Params, value: Any = None) -> Shadow:
-    args = [x.value for x in parents]
+def computed(op: Op, inputs: Sequence[Shadow], params: Params, value: Any = None) -> Shadow:
+    args = [x.data for x in inputs]
     formula = tidy(op, *args, **params) if op in _TIDIED else verbatim(op, args, params, value)
-    return Shadow(formula, op, parents, params)
+    return Shadow(formula, op, inputs, params)
 
 
-def of_step(step: Step, parents: list[Any]) -> Shadow:
+def of_step(step: Step, inputs: list[Any]) -> Shadow:
     if step.op is CONSTANT:
         return Shadow(term_of(step.params["value"]))
-    if step.op is elementwise.divide and (scores := _softmax_of(*parents)) is not None:
-        whole = softmax(scores.value, parents[1].params["axis"])
-        return of_whole("softmax", whole, [scores]) or computed(step.op, parents, step.params)
-    return computed(step.op, parents, step.params)
+    if step.op is elementwise.divide and (scores := _softmax_of(*inputs)) is not None:
+        whole = softmax(scores.data, inputs[1].params["axis"])
+        return of_whole("softmax", whole, [scores]) or computed(step.op, inputs, step.params)
+    return computed(step.op, inputs, step.params)
 
 
 def _softmax_of(top: Shadow, bottom: Shadow) -> Shadow | None:
     """A trace has no boxes. This is the x in e / e.sum(axis), if e is exp(x - x.max(axis))."""
-    if top.operation.name != "exp" or bottom.operation.name != "sum" or bottom.parents != (top,):
+    if top.op.name != "exp" or bottom.op.name != "sum" or bottom.inputs != (top,):
         return None
-    if (shifted := top.parents[0]).operation.name != "subtract":
+    if (shifted := top.inputs[0]).op.name != "subtract":
         return None
-    x, peak = shifted.parents
-    is_shift = not peak.tracked and peak.value.shape == bottom.value.shape
-    return (
-        x if is_shift and bottom.params["keepdims"] and x.value.shape == top.value.shape else None
-    )
+    x, peak = shifted.inputs
+    is_shift = not peak.requires_grad and peak.data.shape == bottom.data.shape
+    return x if is_shift and bottom.params["keepdims"] and x.data.shape == top.data.shape else None
 
 
 def of_whole(name: str, whole: Whole, shadows: list[Shadow]) -> Shadow | None:
-    parents, rules = [], []
+    inputs, rules = [], []
     for argument, rule in whole.rules:
-        if (i := next((i for i, x in enumerate(shadows) if x.value is argument), None)) is not None:
-            parents.append(shadows.pop(i))
+        if (i := next((i for i, x in enumerate(shadows) if x.data is argument), None)) is not None:
+            inputs.append(shadows.pop(i))
             rules.append(lambda xp, g, out, *args, rule=rule: rule(g, out))
-    if any(x.tracked for x in shadows):
+    if any(x.requires_grad for x in shadows):
         return None
     if whole.is_elementwise:
         op: Op = Elementwise(name, lambda: None, None, *rules, never_raises=True, listed=False)
     else:
         op = Op(name, lambda: None, *rules, listed=False)
-    return Shadow(whole.value, op, parents)
+    return Shadow(whole.data, op, inputs)
 
 
 def unrolled(
@@ -108,7 +106,7 @@ def unrolled(
         )
         state, outputs[t] = found[:carried], found[carried:]
         for x in state:
-            if x.parents and x.value.op is not SYMBOL:
+            if x.inputs and x.data.op is not SYMBOL:
                 x.show(Name("state", numbered=True))
     stacks = zip(*(outputs[t] for t in range(length)), strict=True)
     return [*state, *(computed(shapes.stack, steps, {"axis": 0}) for steps in stacks)]

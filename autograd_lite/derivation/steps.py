@@ -1,6 +1,6 @@
 """One step of a backward pass as a formula, in names that the caller chooses.
 
-Each is one expression. A node that has no name is written out from its parents.
+Each is one expression. A node that has no name is written out from its inputs.
 """
 
 from __future__ import annotations
@@ -48,15 +48,15 @@ def forward(node: Node, names: Names) -> Formula | None:
 
 def share(node: Node, position: int, names: Names) -> Formula | None:
     """What the parent at `position` gets over that one edge, in its own shape."""
-    if isinstance(node.operation, Joint):
+    if isinstance(node.op, Joint):
         return None
     shadows = Shadows(
         node, names, lambda x: False, lambda x: x is node or x not in names, unboxed=node
     )
     top = shadows.of(node)
-    if node.operation is part:
+    if node.op is part:
         return _formula(_seed(node, top), names)
-    return _formula(fitted(pulled(top, position, _seed(node, top)), top.parents[position]), names)
+    return _formula(fitted(pulled(top, position, _seed(node, top)), top.inputs[position]), names)
 
 
 def share_through(node: Node, source: Node, names: Names) -> Formula | None:
@@ -64,11 +64,11 @@ def share_through(node: Node, source: Node, names: Names) -> Formula | None:
 
     If `source` is an argument of the function that made `node`, that function's steps are unnamed.
     """
-    if isinstance(node.operation, Joint) or isinstance(source.operation, Joint):
+    if isinstance(node.op, Joint) or isinstance(source.op, Joint):
         return None
     for box in boxes_of(node):
         if box.module is None and source.born < box.start:
-            hidden = {x for x in members(node, box)[:-1] if x.parents}
+            hidden = {x for x in members(node, box)[:-1] if x.inputs}
             names = {x: name for x, name in names.items() if x not in hidden}
             break
 
@@ -82,7 +82,7 @@ def share_through(node: Node, source: Node, names: Names) -> Formula | None:
 
 
 def _seed(node: Node, top: Shadow) -> Term:
-    ones: Any = np.ones_like(node.value)
+    ones: Any = np.ones_like(node.data)
     if top.name.is_given:
         return symbol(Name("", of=top.name), ones)
     return spread(term_of(1.0), ones.shape) if ones.size == 1 else symbol(Name("g"), ones)

@@ -54,15 +54,15 @@ class Sweep:
         self._parts: dict[Shadow, dict[int, Shadow]] = {}
         self._wild: set[Shadow] = set()
         for node in self.order:
-            if isinstance(node.operation, Elementwise) and (
-                _is_wild(node) or not self._wild.isdisjoint(node.parents)
+            if isinstance(node.op, Elementwise) and (
+                _is_wild(node) or not self._wild.isdisjoint(node.inputs)
             ):
                 self._wild.add(node)
         for node in reversed(self.order):
-            if isinstance(node.operation, Joint):
+            if isinstance(node.op, Joint):
                 self._pass_jointly(node)
                 continue
-            shares = self._shares.pop(node, [])[::-1] or [spread(term_of(0.0), node.value.shape)]
+            shares = self._shares.pop(node, [])[::-1] or [spread(term_of(0.0), node.data.shape)]
             g = functools.reduce(operator.add, shares)
             if node in shown or (temporaries and _deserves_a_line(node, g, len(shares))):
                 g = defined(Name("", of=node.name), g)
@@ -72,15 +72,15 @@ class Sweep:
     def _pass_back(self, node: Shadow, g: Term) -> None:
         masks = self._masks
         mask = None if masks is None else masks.of(node)
-        if node.operation is part:
-            self._parts.setdefault(node.parents[0], {})[node.params["index"]] = node
+        if node.op is part:
+            self._parts.setdefault(node.inputs[0], {})[node.params["index"]] = node
             if masks is not None:
                 masks.add_part(node, mask)
             return
         shares: Counter[tuple[Shadow, int]] = Counter()
         terms = {}
-        for position, parent in enumerate(node.parents):
-            if parent.tracked:
+        for position, parent in enumerate(node.inputs):
+            if parent.requires_grad:
                 share = self._share(node, position, g)
                 if masks is not None:
                     share = _selected(masks, mask, node, position, g, share)
@@ -94,7 +94,7 @@ class Sweep:
     def _share(self, node: Shadow, position: int, g: Term) -> Term:
         """The branch of a `where` that was not taken may be NaN, so the rule goes inside it."""
         meaning = g.args[0] if g.op is SYMBOL and g.args and node in self._wild else g
-        branch = only_branch(unspread(meaning)) if isinstance(node.operation, Elementwise) else None
+        branch = only_branch(unspread(meaning)) if isinstance(node.op, Elementwise) else None
         if branch is None:
             return pulled(node, position, g)
         condition, *branches = unspread(meaning).args
@@ -106,114 +106,114 @@ class Sweep:
         return xp.where(condition, *branches)  # type: ignore[no-any-return]
 
     def _pass_jointly(self, node: Shadow) -> None:
-        op: Any = node.operation
-        parts, count = self._parts[node], len(node.value.value)
+        op: Any = node.op
+        parts, count = self._parts[node], len(node.data.data)
         gs = [self.gradients[parts[i]] if i in parts else None for i in range(count)]
         outs = [
-            parts[i].value if i in parts else verbatim(part, (node.value,), {"index": i})
+            parts[i].data if i in parts else verbatim(part, (node.data,), {"index": i})
             for i in range(count)
         ]
-        wanted, args = [x.tracked for x in node.parents], _operands(node)
+        wanted, args = [x.requires_grad for x in node.inputs], _operands(node)
         if op in TABLE.values():
             shares = op.pull_all(xp, gs, outs, args, wanted, node.params)
         else:
             shares = _by_joint_helper(node, gs, wanted)
-        for position, (parent, share) in enumerate(zip(node.parents, shares, strict=True)):
-            if parent.tracked and share is not None:
+        for position, (parent, share) in enumerate(zip(node.inputs, shares, strict=True)):
+            if parent.requires_grad and share is not None:
                 if self._masks is not None:
                     share = _without_nan(share, self._masks.crossed_jointly(node, position, share))
                 self._shares.setdefault(parent, []).append(fitted(term_of(share), parent))
 
 
 def _deserves_a_line(node: Shadow, g: Term, count: int) -> bool:
-    if g.is_a("broadcast_to") or not node.parents:
+    if g.is_a("broadcast_to") or not node.inputs:
         return False
     if count > 1 and g.weight > _LONGEST_SUM:
         return True
     # Adding plain data hands the gradient on as it is.
-    parents = {x for x in node.parents if x.tracked}
-    if len(parents) == 1 and node.operation.name == "add":
-        [node] = parents
-        parents = set() if node.value.op is SYMBOL else {x for x in node.parents if x.tracked}
-    return len(parents) > 1 and g.weight >= _WORTH_A_LINE and coefficient_of(g)[1].weight > 0
+    inputs = {x for x in node.inputs if x.requires_grad}
+    if len(inputs) == 1 and node.op.name == "add":
+        [node] = inputs
+        inputs = set() if node.data.op is SYMBOL else {x for x in node.inputs if x.requires_grad}
+    return len(inputs) > 1 and g.weight >= _WORTH_A_LINE and coefficient_of(g)[1].weight > 0
 
 
 def _is_wild(node: Shadow) -> bool:
-    name, last = node.operation.name, node.parents[-1].value
+    name, last = node.op.name, node.inputs[-1].data
     if name in ("divide", "power") and last.op is NUMBER:
-        return name == "power" and not (last.value >= 1 and float(last.value).is_integer())
+        return name == "power" and not (last.data >= 1 and float(last.data).is_integer())
     return name not in _TAME
 
 
 def _operands(node: Shadow) -> list[Any]:
-    return [x.value.value if x.value.op is NUMBER else x.value for x in node.parents]
+    return [x.data.data if x.data.op is NUMBER else x.data for x in node.inputs]
 
 
 def has_nan(term: Any) -> bool:
-    return bool(np.isnan(term_of(term).value).any())
+    return bool(np.isnan(term_of(term).data).any())
 
 
 def _without_nan(plain: Any, careful: Any) -> Term:
     """The `plain` formula, unless it is NaN somewhere that the `careful` one is not."""
-    lost = np.isnan(term_of(plain).value) & ~np.isnan(term_of(careful).value)
+    lost = np.isnan(term_of(plain).data) & ~np.isnan(term_of(careful).data)
     return term_of(careful if lost.any() else plain)
 
 
 def pulled(node: Shadow, position: int, g: Term) -> Term:
     """What the rule gives for one edge, before it is summed over the axes that were broadcast."""
-    op, args = node.operation, _operands(node)
+    op, args = node.op, _operands(node)
     if not op.is_pure:
         return _by_users_rule(node, position, g)
     rules = textbook.RULES.get(op.name) if TABLE.get(op.name) is op else None
     rule = rules and rules[position]
-    share = rule(g, node.value, *args, **node.params) if rule else None
+    share = rule(g, node.data, *args, **node.params) if rule else None
     if share is not None and not has_nan(share):
         return term_of(share)
-    by_table = op.pull(position, xp, g, node.value, args, node.params)
+    by_table = op.pull(position, xp, g, node.data, args, node.params)
     return term_of(by_table) if share is None else _without_nan(share, by_table)
 
 
 def fitted(share: Term, parent: Shadow) -> Term:
     """`share` in the shape of `parent`."""
-    shape = parent.value.shape
+    shape = parent.data.shape
     return spread(unbroadcast(as_quantity(share), shape, xp.sum), shape)
 
 
 def _selected(
     masks: Masks, mask: Mask | None, node: Shadow, position: int, g: Term, share: Term
 ) -> Term:
-    op, careful = node.operation, share
+    op, careful = node.op, share
     if op.name == "assign":
-        masks.add(node.parents[position], Mask(routed(node, position, mask)))
+        masks.add(node.inputs[position], Mask(routed(node, position, mask)))
         return share
     if mask is not None and op in PRODUCTS and has_nan(share):
         factors = masks.factors(node, mask, _operands(node))
-        careful = op.pull(position, xp, g, node.value, factors, node.params)
+        careful = op.pull(position, xp, g, node.data, factors, node.params)
     return _without_nan(share, masks.crossed(node, position, mask, careful))
 
 
 def _by_users_rule(node: Shadow, position: int, g: Term) -> Term:
     """The rule as a formula if it can run on formulas, and else as a function in the scope."""
-    op, params = node.operation, node.params
+    op, params = node.op, node.params
 
     def rule(g: Any, out: Any, *args: Any) -> Any:
         return op.pull(position, arrays, g, out, args, params)
 
     helper = Op(f"{op.name}_gradient", rule, listed=False)
-    call = verbatim(helper, (g, node.value, *(x.value for x in node.parents)))
+    call = verbatim(helper, (g, node.data, *(x.data for x in node.inputs)))
     try:
-        formula = term_of(op.pull(position, xp, g, node.value, _operands(node), params))
+        formula = term_of(op.pull(position, xp, g, node.data, _operands(node), params))
     except Exception:  # the user's code has just worked on numbers
         return call
     is_same = formula.shape == call.shape and quietly(
-        np.allclose, formula.value, call.value, rtol=1e-4, equal_nan=True
+        np.allclose, formula.data, call.data, rtol=1e-4, equal_nan=True
     )
     return formula if is_same else call
 
 
 def _by_joint_helper(node: Shadow, gs: list[Any], wanted: list[bool]) -> Any:
     """A row such as `scan`, whose rule holds a whole program, stays a function in the scope."""
-    op: Any = node.operation
+    op: Any = node.op
     arrived = [g is not None for g in gs]
 
     def rule(*values: Any) -> tuple[Any, ...]:
@@ -226,5 +226,5 @@ def _by_joint_helper(node: Shadow, gs: list[Any], wanted: list[bool]) -> Any:
         )
 
     helper = Op(f"{op.name}_gradients", rule, listed=False)
-    call = verbatim(helper, [*(g for g in gs if g is not None), *(x.value for x in node.parents)])
+    call = verbatim(helper, [*(g for g in gs if g is not None), *(x.data for x in node.inputs)])
     return [verbatim(part, (call,), {"index": i}) for i in range(len(wanted))]

@@ -44,17 +44,17 @@ class Name:
 class Term(ArrayOperand):
     """`op` of `args`. Its `weight` counts its operations. A symbol's one argument defines it."""
 
-    __slots__ = ("__weakref__", "args", "op", "params", "value", "weight")
+    __slots__ = ("__weakref__", "args", "data", "op", "params", "weight")
 
     def __init__(self, op: Op, args: tuple[Term, ...], params: Params, value: Any) -> None:
-        self.op, self.args, self.params, self.value = op, args, params, value
+        self.op, self.args, self.params, self.data = op, args, params, value
         is_atom = op is SYMBOL or not args
         own = 0 if op is shapes.transpose or op is shapes.broadcast_to else 1
         self.weight: int = 0 if is_atom else min(own + sum(x.weight for x in args), HEAVIEST)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return shape_of(self.value)
+        return shape_of(self.data)
 
     @property
     def ndim(self) -> int:
@@ -62,11 +62,11 @@ class Term(ArrayOperand):
 
     @property
     def size(self) -> int:
-        return int(np.size(self.value))
+        return int(np.size(self.data))
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.result_type(self.value)
+        return np.result_type(self.data)
 
     @property
     def name(self) -> Name:
@@ -77,12 +77,12 @@ class Term(ArrayOperand):
         return self.op.name in rows and TABLE.get(self.op.name) is self.op
 
     def is_number(self, number: float) -> bool:
-        return self.op is NUMBER and self.value == number
+        return self.op is NUMBER and self.data == number
 
     def _apply(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         result = tidy(op, *args, **params)
         if isinstance(op, Joint):
-            return tuple(verbatim(part, (result,), {"index": i}) for i in range(len(result.value)))
+            return tuple(verbatim(part, (result,), {"index": i}) for i in range(len(result.data)))
         return result
 
     def __bool__(self) -> bool:
@@ -106,7 +106,7 @@ def symbol(name: Name, value: Any) -> Term:
 
 def defined(name: Name, definition: Term) -> Term:
     """A symbol to which a line of the code assigns."""
-    return Term(SYMBOL, (definition,), {"name": name}, definition.value)
+    return Term(SYMBOL, (definition,), {"name": name}, definition.data)
 
 
 def term_of(x: Any) -> Term:
@@ -128,7 +128,7 @@ def verbatim(op: Op, args: Sequence[Any], params: Params = NO_PARAMS, value: Any
     key = op, repr(sorted(params.items())), *map(id, terms)
     if (term := _known.get(key)) is None:
         if value is None:
-            value = op.compute([x.value for x in terms], params)
+            value = op.compute([x.data for x in terms], params)
         term = _known[key] = Term(op, terms, params, value)
     return term
 
@@ -152,7 +152,7 @@ def spread(term: Term, shape: tuple[int, ...]) -> Term:
     """`term`, broadcast to `shape`."""
     if (term := unspread(term)).shape == shape:
         return term
-    value = np.broadcast_to(term.value, shape)
+    value = np.broadcast_to(term.data, shape)
     return verbatim(shapes.broadcast_to, (term,), {"shape": shape}, value)
 
 

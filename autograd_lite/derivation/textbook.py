@@ -29,7 +29,7 @@ def _larger(g: Term, x: Any, y: Any) -> Any:
     """A tie shares the gradient."""
     if not isinstance(x, Term):
         return g * (as_quantity(y < x) + 0.5 * (y == x))
-    if not isinstance(y, Term) and y == 0 and np.all(x.value):
+    if not isinstance(y, Term) and y == 0 and np.all(x.data):
         return g * tidy(STEP, x)
     return g * (as_quantity(x > y) + 0.5 * (x == y))
 

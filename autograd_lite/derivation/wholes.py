@@ -46,7 +46,7 @@ _IGNORED = -100  # the label that cross_entropy passes over by default
 class Whole(NamedTuple):
     """A function's result, and each argument that takes a gradient with its `rule(g, out)`."""
 
-    value: Term
+    data: Term
     rules: list[tuple[Term, Callable[[Term, Term], Any]]]
     is_elementwise: bool = False
 
@@ -174,10 +174,10 @@ def cross_entropy(
         smoothed = (1.0 - label_smoothing) * target + term_of(label_smoothing) / float(classes)
         target = defined(Name("target"), smoothed)
     logs = tidy(LOG_SOFTMAX, logits, axis=last)
-    is_finite = np.isfinite(logs.value).all()
+    is_finite = np.isfinite(logs.data).all()
     losses = -(target * logs if is_finite else xp.where(target != 0, target * logs, 0.0)).sum(last)
     error = _probabilities(logits, last) - target
-    if labels.shape == logits.shape or (ignore_index is None and np.min(labels.value) >= 0):
+    if labels.shape == logits.shape or (ignore_index is None and np.min(labels.data) >= 0):
         return _loss(logits, losses, error, reduction)
     counts = defined(Name("counts"), labels != (_IGNORED if ignore_index is None else ignore_index))
     error = xp.where(xp.reshape(counts, shape=(*counts.shape, 1)), error, 0.0)

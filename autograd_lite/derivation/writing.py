@@ -77,7 +77,7 @@ class Writer:
             if term.args:
                 return self(term.args[0])
             if self.notation == CODE:
-                self.glossary.read[term.name] = term.value
+                self.glossary.read[term.name] = term.data
             return self.name(term.name)
         key = term.op.name if term.is_a(term.op.name) else term.op
         return self._spellings.get(key, by_helper)(self, term)

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.graph import Node, blank
+from ..core.graph import Node
 from ..core.tensor import TensorNode
 from ..engine.boxes import Box
-from ..engine.nodes import nobody
+from ..engine.nodes import Constant
 from ..ops import elementwise
-from ..ops.table import CONSTANT
 from .scans import turns_of
 
 _NESTS = (list, tuple, dict)
@@ -20,7 +19,7 @@ _NESTS = (list, tuple, dict)
 
 def origin_of(node: Node) -> Any:
     """The user's own array, if `node` is the engine's copy of one that still exists."""
-    return getattr(node, "origin", nobody)()
+    return node.origin() if isinstance(node, Constant) and node.origin else None
 
 
 def copies_behind(root: Node, named: Container[Node], scan_steps: int) -> dict[Node, Node]:
@@ -33,19 +32,19 @@ def copies_behind(root: Node, named: Container[Node], scan_steps: int) -> dict[N
     arrays: dict[int, list[Node]] = {}
     results: dict[Node, list[Node]] = {}
     for node in _in_order(root):
-        parents = tuple([copies[x] for x in node.parents])
+        inputs = tuple([copies[x] for x in node.inputs])
         if (origin := origin_of(node)) is not None:
             alike = arrays.setdefault(id(origin), [])
-            if not alike or not _are_same(alike[-1].value, node.value):
-                alike.append(_copy(node, parents, copies))
+            if not alike or not _are_same(alike[-1].data, node.data):
+                alike.append(_copy(node, inputs, copies))
             copies[node] = alike[-1]
         elif node is not root and node not in named and _is_idle_cast(node):
-            copies[node] = parents[0]
+            copies[node] = inputs[0]
         else:
-            copies[node] = copy = _copy(node, parents, copies)
-            if parents and parents[0] in results:
-                copy.operation = elementwise.copy
-                copy.parents = (results[parents[0]][copy.params["index"]],)
+            copies[node] = copy = _copy(node, inputs, copies)
+            if inputs and inputs[0] in results:
+                copy.op = elementwise.copy
+                copy.inputs = (results[inputs[0]][copy.params["index"]],)
                 copy.params = {}
             elif scan_steps and node is not root and (found := turns_of(copy, scan_steps)):
                 results[copy] = found
@@ -61,7 +60,7 @@ def _in_order(root: Node) -> list[Node]:
             found[stack.pop()] = None
             continue
         opened.add(node)
-        others = [*node.parents]
+        others = [*node.inputs]
         if held := node.box or getattr(node, "recipe", None):
             _gather(held, others)
         stack += [x for x in reversed(others) if x not in opened]
@@ -78,32 +77,29 @@ def _gather(x: Any, nodes: list[Node]) -> None:
 
 def _is_idle_cast(node: Node) -> bool:
     """Item assignment casts whatever it writes, mostly to the type that it has already."""
-    if node.operation is not elementwise.astype or not node.parents:
+    if node.op is not elementwise.astype or not node.inputs:
         return False
-    if node.box is not None or node.label is not None or getattr(node, "handle", nobody)():
+    if node.box is not None or node.label is not None or getattr(node, "handle", lambda: None)():
         return False
-    given = node.parents[0].value
-    return isinstance(given, np.ndarray | np.generic) and given.dtype == node.value.dtype
+    given = node.inputs[0].data
+    return isinstance(given, np.ndarray | np.generic) and given.dtype == node.data.dtype
 
 
 def _are_same(first: Any, second: Any) -> bool:
     return first.dtype == second.dtype and np.array_equal(first, second)
 
 
-def _copy(node: Node, parents: tuple[Node, ...], copies: dict[Node, Node]) -> Any:
-    value = node.value
-    if type(value) is np.ndarray:
-        value = value.copy()
-        value.flags.writeable = False
-    copy: Any = blank(type(node))
-    copy.value, copy.operation, copy.parents = value, node.operation, parents
-    copy.tracked, copy.gradient = node.tracked, node.gradient
-    copy.born, copy.label = node.born, node.label
-    copy.box = node.box and _among(node.box, copies)
+def _copy(node: Node, inputs: tuple[Node, ...], copies: dict[Node, Node]) -> Any:
+    data = node.data
+    if type(data) is np.ndarray:
+        data = data.copy()
+        data.flags.writeable = False
+    copy: Any = type(node)(data, node.requires_grad, node.op, inputs, node.label)
+    copy.grad, copy.born, copy.box = node.grad, node.born, node.box and _among(node.box, copies)
     if isinstance(node, TensorNode):
-        copy.params, copy.handle = node.params, nobody
-        if node.operation is CONSTANT and hasattr(node, "origin"):
-            copy.origin, copy.recipe = node.origin, _among(node.recipe, copies)  # type: ignore[attr-defined]
+        copy.params = node.params
+    if isinstance(node, Constant):
+        copy.origin, copy.recipe = node.origin, _among(node.recipe, copies)
     return copy
 
 

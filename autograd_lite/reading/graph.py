@@ -29,13 +29,13 @@ class Use(NamedTuple):
 
     @property
     def operand(self) -> Any:
-        return self.user.parents[self.position]
+        return self.user.inputs[self.position]
 
 
 class Graph:
     """What lies behind `root`, as it is now. Looking changes nothing, and counts as no use.
 
-    `nodes` are copies, each after its parents, and `computed` are those that have parents.
+    `nodes` are copies, each after its inputs, and `computed` are those that have inputs.
     `names` has each node's names, the best first. They come of `names=`, or without it of labels.
     `aside` has the named nodes that are not among `nodes`, such as the |x| of a condition |x| < 1.
     `places` has the list and the key of a node such as `hs[2]`. `direct` are the variables' names.
@@ -53,8 +53,7 @@ class Graph:
         self._copies = {(id(node), node.born): copy for node, copy in copies.items()}
         self.root = copies[root]
         self.computed = _computed_behind(self.root)
-        self.nodes = list({x: None for node in self.computed for x in (*node.parents, node)})
-        self.nodes = self.nodes or [self.root]
+        self.nodes = self._with_leaves()
         self.names: dict[Node, list[str]] = {}
         self.aside: dict[Node, str] = {}
         self.places: dict[Node, tuple[str, Any]] = {}
@@ -65,6 +64,7 @@ class Graph:
             self.names = {x: [str(x.label)] for x in self.nodes if x.label is not None}
         else:
             self._name_constants()
+            self._merge_pieces()
         self._by_name = {name: x for x, own in self.names.items() for name in own}
         paths = attribute_paths(self._called_modules(), names or {})
         # By the `id` of a module or of a copy: where it sits, as in `attention.query.weight`.
@@ -85,18 +85,18 @@ class Graph:
 
     @staticmethod
     def kind(node: Node) -> Literal["operation", "constant", "input", "parameter"]:
-        if node.parents:
+        if node.inputs:
             return "operation"
-        if node.operation is CONSTANT and node.label is None:
+        if node.op is CONSTANT and node.label is None:
             return "constant"
-        return "parameter" if node.tracked and node.operation.name == "leaf" else "input"
+        return "parameter" if node.requires_grad and node.op.name == "leaf" else "input"
 
     @cached_property
     def uses(self) -> Mapping[Node, Sequence[Use]]:
         """Where each node is an operand, oldest first."""
         uses: dict[Node, list[Use]] = defaultdict(list)
         for node in self.computed:
-            for position, x in enumerate(node.parents):
+            for position, x in enumerate(node.inputs):
                 uses[x].append(Use(node, position))
         return uses
 
@@ -109,8 +109,28 @@ class Graph:
         """Raise what `backward` would, if the numbers no longer follow from one another."""
         check_unchanged(self.computed)
         for node in self.nodes:
-            if node.tracked and isinstance(node.operation, Marker):
-                raise node.operation.error()
+            if node.requires_grad and isinstance(node.op, Marker):
+                raise node.op.error()
+
+    def _with_leaves(self) -> list[Node]:
+        return list(
+            {x: None for node in self.computed for x in (*node.inputs, node)} or [self.root]
+        )
+
+    def _merge_pieces(self) -> None:
+        """Each `xs[t]` in a program is a new array, but they are one thing to its reader."""
+        firsts: dict[Any, Node] = {}
+        same = {}
+        for node, piece in list(self.pieces.items()):
+            key = str(piece), piece.is_guess, np.shape(node.data), np.result_type(node.data)
+            is_bare = node.op is CONSTANT and node.label is None
+            if is_bare and (first := firsts.setdefault(key, node)) is not node:
+                same[node] = first
+                del self.pieces[node]
+                self.names.pop(node, None)
+        for node in self.computed if same else ():
+            node.inputs = tuple(same.get(x, x) for x in node.inputs)
+        self.nodes = [x for x in self.nodes if x not in same]
 
     def _called_modules(self) -> list[Any]:
         """Those that are still there, outer ones before inner ones."""
@@ -136,7 +156,7 @@ class Graph:
                         self.places.setdefault(node, entry.place)
                 elif entry.thing in copies:
                     self.aside.setdefault(node, name)
-                entry = entry._replace(name=name, thing=node.value, born=node.born)
+                entry = entry._replace(name=name, thing=node.data, born=node.born)
             if isinstance(entry.thing, np.ndarray):
                 arrays.append(entry)
             elif entry.born < 0:
@@ -148,25 +168,25 @@ class Graph:
         counters = {x for node in self.computed for x in row_counters(node)}
         overwritten = []
         for node in self.nodes:
-            if node.tracked or node.parents or node in self.names:
+            if node.requires_grad or node.inputs or node in self.names:
                 continue
             entry = self.given.by_identity.get(id(origin := origin_of(node)))
-            if entry is not None and not is_cast_of(origin, node.value):
+            if entry is not None and not is_cast_of(origin, node.data):
                 overwritten.append((node, entry.name))
             elif entry is None and node in counters:
                 continue
-            elif (piece := self.given.piece(node.value, origin, node.born)) is not None:
+            elif (piece := self.given.piece(node.data, origin, node.born)) is not None:
                 self.pieces[node] = piece
-                if piece.operation is None and piece.name not in node_names:
+                if piece.op is None and piece.name not in node_names:
                     self.names[node] = [piece.name]
                     if entry is not None and entry.place:
                         self.places[node] = entry.place
         # An array that has changed since keeps its name, for the numbers that the graph saw.
         seen = {piece.name: piece.whole for piece in self.pieces.values()}
         for node, name in overwritten:
-            if name not in node_names and is_cast_of(seen.setdefault(name, node.value), node.value):
+            if name not in node_names and is_cast_of(seen.setdefault(name, node.data), node.data):
                 self.names[node] = [name]
-                self.pieces[node] = Piece(name, node.value, None, {})
+                self.pieces[node] = Piece(name, node.data, None, {})
 
 
 def _is_python_number(x: Any) -> bool:
@@ -176,7 +196,7 @@ def _is_python_number(x: Any) -> bool:
 def _computed_behind(root: Node) -> list[Node]:
     found, stack = set(), [root]
     while stack:
-        if (node := stack.pop()).parents and node not in found:
+        if (node := stack.pop()).inputs and node not in found:
             found.add(node)
-            stack += node.parents
+            stack += node.inputs
     return sorted(found, key=lambda node: node.born)

@@ -43,7 +43,7 @@ class Loop:
         return {
             x: y
             for first, second in zip(*self.turns[:2], strict=True)
-            for x, y in zip(first.parents, second.parents, strict=False)
+            for x, y in zip(first.inputs, second.inputs, strict=False)
             if self.places.get(y, (1,))[0] == 0 and x not in self.places
         }
 
@@ -71,12 +71,12 @@ def loops_in(computed: Sequence[Node], uses: Uses) -> list[Loop]:
     gaps = Counter(
         number[later] - number[earlier]
         for node, own in uses.items()
-        if node.tracked and len(own) > 1
+        if node.requires_grad and len(own) > 1
         for step in (1, 2)  # a turn may use it twice
         for (earlier, _), (later, _) in zip(own, own[step:], strict=False)
-        if earlier.operation is later.operation
+        if earlier.op is later.op
     )
-    looks = [(node.operation, shape_of(node.value)) for node in computed]
+    looks = [(node.op, shape_of(node.data)) for node in computed]
     runs = repeats(looks, (gap for gap, _ in gaps.most_common(_LIKELIEST_GAPS)), 2)
     is_free, found = np.ones(len(computed), bool), []
     for start, stop, period in sorted(runs, key=lambda run: (run[0] - run[1], run[2])):
@@ -98,15 +98,15 @@ def _cost(turn: Sequence[Node], uses: Uses) -> tuple[bool, int]:
     """Whether a call began before the turn and ends in it, and how many results it has."""
     inside, born = set(turn), turn[0].born
     is_cut = any(
-        x.box and any(x.box.start < y.born < born for y in x.parents if y.parents) for x in turn
+        x.box and any(x.box.start < y.born < born for y in x.inputs if y.inputs) for x in turn
     )
     return is_cut, sum(any(user not in inside for user, _ in uses[x]) for x in turn)
 
 
 def _follows(earlier: Sequence[Node], later: Sequence[Node]) -> bool:
-    return not set(earlier).isdisjoint(x for node in later for x in node.parents)
+    return not set(earlier).isdisjoint(x for node in later for x in node.inputs)
 
 
 def _share_a_weight(turns: Sequence[Sequence[Node]]) -> bool:
-    read = ({x for node in turn for x in node.parents if x.tracked} for turn in turns)
+    read = ({x for node in turn for x in node.inputs if x.requires_grad} for turn in turns)
     return bool(set.intersection(*read))

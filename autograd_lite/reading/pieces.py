@@ -16,21 +16,21 @@ LONGEST_SEQUENCE = 1000  # anything longer is a data set, which is no part of on
 
 
 class Piece(NamedTuple):
-    """The array `name`, or else `operation` of it, such as `x.T`.
+    """The array `name`, or else `op` of it, such as `x.T`.
 
     It `is_guess` if nothing shows that but its numbers: relu(x) equals x while x is positive.
     """
 
     name: str
     whole: Any
-    operation: Op | None
+    op: Op | None
     params: dict[str, Any]
     is_guess: bool = False
 
     def __str__(self) -> str:
-        if self.operation is None:
+        if self.op is None:
             return f"copy of {self.name}"
-        if self.operation is shapes.index:
+        if self.op is shapes.index:
             *before, step = self.params["key"]
             return f"{self.name}[{':, ' * len(before)}{step}]"
         return f"{self.name}.T" if "axes" in self.params else f"{self.name}, reshaped"
@@ -85,15 +85,15 @@ class Given:
 
 def row_counters(node: Node) -> list[Node]:
     """In `p[np.arange(n), y]`, the index that only counts the rows."""
-    if node.operation is not shapes.index or len(node.parents) < 3:
+    if node.op is not shapes.index or len(node.inputs) < 3:
         return []
-    sizes = np.shape(node.parents[0].value)
+    sizes = np.shape(node.inputs[0].data)
     return [
         x
-        for x in node.parents[1:]
-        if np.size(x.value) in sizes
-        and x.value.dtype.kind in "iu"
-        and np.array_equal(np.ravel(x.value), np.arange(np.size(x.value)))
+        for x in node.inputs[1:]
+        if np.size(x.data) in sizes
+        and x.data.dtype.kind in "iu"
+        and np.array_equal(np.ravel(x.data), np.arange(np.size(x.data)))
     ]
 
 

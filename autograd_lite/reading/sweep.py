@@ -22,16 +22,16 @@ class Sweep:
 
     def __init__(self, graph: Graph, also: Iterable[Node] = (), *, shares: bool = False) -> None:
         self._shares: dict[tuple[Node, int], Any] = {}
-        root, rows = graph.root, {x: x.operation for x in also if not x.tracked}
-        seeds = [(root, like(root, np.ones(shape_of(root.value))))]
+        root, rows = graph.root, {x: x.op for x in also if not x.requires_grad}
+        seeds = [(root, like(root, np.ones(shape_of(root.data))))]
         try:
             for leaf in rows:
-                leaf.tracked, leaf.operation = True, LEAF
+                leaf.requires_grad, leaf.op = True, LEAF
             order = topological_order(root)
             found = gradients(order, seeds, order, observer=self._note if shares else None)
         finally:
             for leaf, row in rows.items():
-                leaf.tracked, leaf.operation = False, row
+                leaf.requires_grad, leaf.op = False, row
         self.gradients = {x: g for x, g in zip(order, found, strict=True) if g is not None}
 
     def _note(self, node: Node, position: int, share: Any) -> None:

@@ -22,12 +22,12 @@ def read(root, names=None, **options):
 def test_no_later_change_reaches_the_copy_and_it_keeps_no_tensor_alive():
     w = tracked([1.0, 2.0])
     h = ag.softmax(w * w)
-    graph, data = read((h * h).sum(), {"w": w, "h": h}), weakref.ref(h._settled().value)
+    graph, data = read((h * h).sum(), {"w": w, "h": h}), weakref.ref(h._settled().data)
     before = Sweep(graph).gradients[graph.node("w")]
     w.data = [5.0, 6.0]
     del h
     gc.collect()
-    assert data() is None and graph.node("w").value.tolist() == [1, 2]
+    assert data() is None and graph.node("w").data.tolist() == [1, 2]
     assert_allclose(Sweep(graph).gradients[graph.node("w")], before)
     assert w.grad is None and graph.copy_of(w) is None
 
@@ -53,7 +53,7 @@ def test_names_reach_into_containers_records_modules_and_plain_objects():
     record, net, model = Record(tracked(3.0)), Net(), nn.Sequential(nn.Linear(1, 1, bias=False))
     E = (model(np.ones(1)) * held["b"][0] * record.gain * net.W[0]).sum()
     graph = read(E, locals())
-    names = {graph.name(x) for x in graph.nodes if x.tracked and not x.parents}
+    names = {graph.name(x) for x in graph.nodes if x.requires_grad and not x.inputs}
     assert names == {"held['b'][0]", "record.gain", "net.W[0]", "model.layers.0.weight"}
     assert graph.paths[id(model[0])] == "model.layers.0"
 
@@ -61,7 +61,7 @@ def test_names_reach_into_containers_records_modules_and_plain_objects():
 def test_an_array_that_is_used_twice_is_one_node():
     x, w = np.array([1.0, 2.0]), tracked([3.0, 4.0])
     graph = read((x * w + x).sum(), locals())
-    assert [use.user.operation.name for use in graph.uses[graph.node("x")]] == ["multiply", "add"]
+    assert [use.user.op.name for use in graph.uses[graph.node("x")]] == ["multiply", "add"]
 
 
 @pytest.mark.parametrize("turns", [2, 3, 60])
@@ -74,7 +74,7 @@ def test_a_recurrence_is_found_with_its_first_state(turns):
     graph = read((h**2).sum(), locals())
     [loop] = graph.loops
     assert len(loop.turns) == turns
-    assert [x.operation.name for x in loop.turns[0]] == ["matmul", "add", "tanh"]
+    assert [x.op.name for x in loop.turns[0]] == ["matmul", "add", "tanh"]
     assert loop.starts == {graph.copy_of(start): loop.column(graph.copy_of(h))[0]}
 
 
@@ -99,7 +99,7 @@ def test_the_sweep_keeps_each_share_and_can_include_plain_inputs():
     graph = read((w * w * x).sum(), locals())
     sweep = Sweep(graph, [graph.node("x")], shares=True)
     assert [sweep.share([use]).item() for use in graph.uses[graph.node("w")]] == [6, 6]
-    assert sweep.gradients[graph.node("x")].item() == 9 and not graph.node("x").tracked
+    assert sweep.gradients[graph.node("x")].item() == 9 and not graph.node("x").requires_grad
 
 
 def test_a_deep_graph_needs_no_recursion():
