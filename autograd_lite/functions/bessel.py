@@ -23,9 +23,7 @@ def _of_any_order(row: str) -> Function:
 
 
 def _of_order(row: str, order: int) -> Function:
-    return _named(
-        lambda x, /: getattr(xp, row)(float(order), real(x)), row.replace("v", str(order))
-    )
+    return _named(lambda x: getattr(xp, row)(float(order), real(x)), row.replace("v", str(order)))
 
 
 def _of_whole_order(row: str) -> Function:

@@ -76,9 +76,7 @@ gamma = _row("gamma", lambda xp, g, out, x: g * out * _digamma(xp, x))
 gammaln = _row("gammaln", lambda xp, g, out, x: g * _digamma(xp, x), libm="lgamma")
 polygamma = Elementwise("polygamma", _polygamma, None,
     None, lambda xp, g, out, n, x: g * xp.polygamma(n + 1.0, x), public=False)
-betaln = _row("betaln",
-    lambda xp, g, out, a, b: g * (_digamma(xp, a) - _digamma(xp, a + b)),
-    lambda xp, g, out, a, b: g * (_digamma(xp, b) - _digamma(xp, a + b)))
+betaln = _row("betaln")  # plain data, for the constant of a density
 
 # Distribution functions, whose slopes are densities, and their inverses.
 log_ndtr = _row("log_ndtr", _log_ndtr_rule)

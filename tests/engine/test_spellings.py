@@ -73,6 +73,9 @@ QUERIES = [
     *(f"np.{name}(v, u)" for name in ("allclose", "isclose", "array_equal", "searchsorted")),
     *("np.digitize(v, [0, 1])", "np.empty_like(A[:0])", "np.median(A)", "np.flip(A)"),
     *("np.clip(A, 0, 1)", "np.tile(A, 2)", "np.where(A, A, v)", "np.select([A > 0], [A])"),
+    *(f"np.{name}(A)" for name in ("fix", "isposinf", "isneginf", "nanvar")),
+    *("np.linalg.matrix_transpose(A)", "np.argpartition(v, 1)", "np.fill_diagonal(S, 1.0)"),
+    *("np.copyto(v, u)", "np.putmask(v, u > 0, u)", "np.put_along_axis(v, np.arange(2), 1.0, 0)"),
 ]
 
 
