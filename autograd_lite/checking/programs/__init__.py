@@ -1,0 +1,105 @@
+"""Marks a person's own layer or loss, as it stands.
+
+A `program` calls their functions, always from one `state`. The `truth` is the derivative of their
+own forward pass, run on `nodes`. The `exam` compares with it, on the given numbers and on further
+`samples`, and the `judge` looks for a cause and a repair.
+"""
+
+from __future__ import annotations
+
+import dis
+import sys
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any
+
+from ..verdict import Verdict
+from .judge import Judge
+from .pairing import chosen
+from .program import Program
+from .state import undisturbed
+
+__all__ = ["check_layer", "check_loss"]
+Function = Callable[..., Any]
+Wrt = Sequence[str | int] | str | int | None
+
+
+def check_layer(
+    forward: Function,
+    backward: Function,
+    *args: Any,
+    reference: Function | None = None,
+    wrt: Wrt = None,
+    mean_in_weights: bool = False,
+    seed: int = 0,
+) -> Verdict:
+    """Judge a backward pass in plain NumPy by the derivative of its own forward pass, and mend it.
+
+    `forward(*args)` gives `out`, or a tuple that begins with it and ends with a cache.
+    `backward(dout, cache)` gives a gradient, or a tuple or dict of them, for the float arrays of
+    `args` in order, or for those that `wrt` lists by name or place. With `reference`, the forward
+    pass is judged too. With `mean_in_weights`, the weights' gradients are means over the samples.
+
+    >>> import numpy as np
+    >>> check_layer(lambda x: (x * x, x), lambda dout, x: 2 * x * dout, np.arange(3.0))
+    dx is right.
+    """
+    _require_function(backward, "backward")
+    return _verdict(forward, backward, args, reference, wrt, mean_in_weights, seed)
+
+
+def check_loss(
+    f: Function, *args: Any, reference: Function | None = None, wrt: Wrt = None
+) -> Verdict:
+    """`check_layer`, for an `f` that gives `(loss, gradient)`.
+
+    The gradient is that of the first float array, unless `wrt` says otherwise.
+
+    >>> import numpy as np
+    >>> check_loss(lambda w: (np.sum(w**2), 2 * w), np.arange(3.0))
+    dw is right.
+    """
+    return _verdict(f, None, args, reference, wrt, False, 0)
+
+
+def _require_function(function: Any, name: str) -> None:
+    if not callable(function):
+        raise TypeError(f"{name} must be a function, but is a {type(function).__name__}.")
+
+
+def _verdict(
+    forward: Function,
+    backward: Function | None,
+    args: Sequence[Any],
+    reference: Function | None,
+    wrt: Wrt,
+    mean_in_weights: bool,
+    seed: int,
+) -> Verdict:
+    _require_function(forward, "The forward pass")
+    if reference is not None:
+        _require_function(reference, "reference")
+    caller = sys._getframe(2).f_globals
+    with undisturbed(forward, backward, reference, args, seed=seed):
+        program = Program(forward, backward, args)
+        if not program.inputs:
+            raise ValueError(
+                "None of the arguments is a float array, so there is no gradient to judge. Give "
+                "the forward pass's arguments after the functions, as in rng.normal(size=(4, 3))."
+            )
+        if wrt is not None and not chosen(program.inputs, wrt):
+            raise ValueError("wrt is empty. List the arguments that get a gradient.")
+        theirs = None if reference is None else program.with_forward(reference)
+        editable = [x for x in program.state.functions if not _is_adapter(x, caller)]
+        return Judge(program, editable, seed).report(theirs, wrt, mean_in_weights).verdict()
+
+
+def _is_adapter(function: FunctionType, caller: dict[str, Any]) -> bool:
+    """Whether it is the caller's own, and only passes things on to another function."""
+    code = function.__code__
+    if function.__globals__ is not caller:
+        return False
+    computes = any(
+        x.opname == "BINARY_OP" and x.argrepr != "[]" for x in dis.get_instructions(code)
+    )
+    return not computes and not {"np", "numpy", "dot", "sum", "T"} & set(code.co_names)

@@ -1,0 +1,198 @@
+"""Run a person's forward pass on nodes, though it was written for NumPy.
+
+For one run, the names by which it reaches NumPy, SciPy, `math` and `float` stand for versions
+that keep nodes. Restoring the program's state puts them back.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import math
+from collections.abc import Callable, Sequence
+from types import FrameType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import objects
+from ...engine import Tensor, tracking
+from ...engine.operands import as_operand
+from ...engine.variable import Variable, data_of
+from ...numpy import creation
+from ...numpy.arrays import Array, operands_in
+from .pairing import Input
+from .program import Program, watching
+from .state import ABSENT
+
+_LIBRARIES = ("numpy", "scipy", "math")
+
+
+class _Kept(Array):
+    """It keeps its gradient where a `Tensor` gives plain numbers or refuses."""
+
+    __slots__ = ()
+
+    def item(self, *index: Any) -> Any:
+        return self.reshape(-1)[index[0]] if len(index) == 1 else self[index].reshape(())
+
+    def tolist(self) -> Any:
+        return [x.tolist() for x in self] if self.ndim else self
+
+    def __deepcopy__(self, memo: Any = None) -> Any:
+        return self.copy()
+
+    __copy__ = __deepcopy__
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return np.empty(self.shape, self.dtype).strides
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+
+def _as_strided(x: Any, shape: Any = None, strides: Any = None, **options: Any) -> Any:
+    if not isinstance(x, Tensor):
+        return np.lib.stride_tricks.as_strided(x, shape, strides, **options)
+    steps = np.array(strides) // x.dtype.itemsize
+    return x.reshape(-1)[np.tensordot(steps, np.indices(shape), 1)]
+
+
+def _vectorize(function: Callable[..., Any], **options: Any) -> Any:
+    def each(*args: Any) -> Any:
+        shape = np.broadcast_shapes(*map(np.shape, args))
+        columns = [np.broadcast_to(x, shape).reshape(-1) for x in args]
+        return _Kept.of(creation.array(list(map(function, *columns))).reshape(shape))
+
+    return each
+
+
+class _Conversion(type):
+    """`float` or `np.float64`, as a function that passes nodes on, and as a type and a dtype."""
+
+    real: type
+    dtype: np.dtype[Any]
+
+    def __call__(cls, x: Any = 0.0) -> Any:
+        if not isinstance(x, Variable):
+            return cls.real(x)
+        return x.reshape(()) if cls.real is float else x.astype(cls.dtype)
+
+    def __instancecheck__(cls, x: Any) -> bool:
+        return isinstance(x, cls.real) or (isinstance(x, Variable) and not x.shape)
+
+
+class _Library:
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        found = vars(self)[name] = _for_nodes(getattr(self._module, name))
+        return found
+
+
+def _ours_for(function: Any, home: str) -> Any:
+    """What does the work of a library's function, when it is given a node."""
+    name = getattr(function, "__name__", "")
+    if home == "math":
+        return {"pow": np.power, "fsum": sum}.get(name) or vars(np).get(name, function)
+    if home.startswith("scipy."):
+        scipy = importlib.import_module("...scipy", __package__)
+        return getattr(getattr(scipy, home.split(".")[1], None), name, function)
+    if name in creation.__all__ and vars(np)[name] is function:
+        return getattr(creation, name)
+    return function
+
+
+def _for_nodes(thing: Any) -> Any:
+    if thing is float or thing is np.float64 or thing is np.float32:
+        return _Conversion(thing.__name__, (), {"real": thing, "dtype": np.dtype(thing)})
+    if isinstance(thing, ModuleType):
+        return _Library(thing) if thing.__name__.split(".")[0] in _LIBRARIES else thing
+    for theirs, ours in _SPECIAL:
+        if thing is theirs:
+            return ours
+    home = getattr(thing, "__module__", None) or ""
+    if isinstance(thing, type | np.ufunc) or not callable(thing):
+        return thing
+    if home.split(".")[0] not in _LIBRARIES:
+        return thing
+
+    @functools.wraps(thing)
+    def call(*args: Any, **options: Any) -> Any:
+        has_nodes = operands_in([args, list(options.values())])
+        result = (_ours_for(thing, home) if has_nodes else thing)(*args, **options)
+        return result if any(result is x for x in args) else _Kept.of(result)
+
+    return call
+
+
+_SPECIAL = (
+    *((getattr(np, name), getattr(creation, name)) for name in ("ndarray", "r_", "c_")),
+    (np.lib.stride_tricks.as_strided, _as_strided),
+    (np.vectorize, _vectorize),
+    (math.floor, math.floor),
+    (math.ceil, math.ceil),
+)
+
+
+class NodeRun(NamedTuple):
+    """`root` is the outputs' weighted sum, and `names` has the forward pass's own variables."""
+
+    root: Any
+    outs: list[Any]
+    leaves: list[Any]
+    names: dict[str, Any]
+
+
+def on_nodes(
+    program: Program,
+    leaves: Sequence[Any],
+    wanted: Sequence[Input],
+    douts: Sequence[Any],
+    *,
+    with_names: bool = False,
+) -> NodeRun:
+    state, frames = program.state, list[dict[str, Any]]()
+    codes = {function.__code__ for function in state.functions}
+
+    def note(frame: FrameType) -> None:
+        if frame.f_code in codes:
+            frames.append({k: x for k, x in frame.f_locals.items() if isinstance(x, Variable)})
+
+    state.restore()
+    try:
+        _stand_in(program)
+        with tracking():
+            tracked = [Tensor(leaves[x.place], requires_grad=True) for x in wanted]
+            given = [_Kept.of(x) for x in leaves]
+            for x, leaf in zip(wanted, tracked, strict=True):
+                given[x.place] = _Kept.of(+leaf)  # no leaf, so that it can be changed in place
+            run = functools.partial(program.forward, *program.arguments(given))
+            result = watching(run, note) if with_names else run()
+            outs = [as_operand(x) for x in objects.leaves(program.split(result)[0])]
+            root = sum((np.sum(x * dout) for x, dout in zip(outs, douts, strict=True)), Tensor(0))
+    finally:
+        state.restore()
+    names = max(reversed(frames), key=len, default={})
+    return NodeRun(root, [np.asarray(data_of(x)) for x in outs], tracked, names)
+
+
+def _stand_in(program: Program) -> None:
+    """Arrays that the program keeps, such as running statistics, must hold nodes too."""
+    made: dict[int, Any] = {}
+
+    def stand_in(x: Any) -> Any:
+        if id(x) not in made:
+            made[id(x)] = _Kept.of(x) if type(x) is np.ndarray else _for_nodes(x)
+        return made[id(x)]
+
+    for namespace, name, x in program.state.globals.values():
+        if x is not ABSENT or name == "float":
+            namespace[name] = stand_in(float if x is ABSENT else x)
+    for holder, held in program.state.holders:
+        for place, x in held.items():
+            if place[0] != objects.MEMBER and stand_in(x) is not x:
+                objects.put(holder, place, stand_in(x))

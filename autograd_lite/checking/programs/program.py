@@ -1,0 +1,140 @@
+"""A person's layer or loss, called as courses call it, always from the same state."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ... import objects
+from ...engine.variable import Variable, data_of
+from .pairing import Input, inputs_of, positional
+from .state import State
+
+Array = np.ndarray[Any, Any]
+Function = Callable[..., Any]
+
+# A program that names one of these may count on its numbers' range, as for probabilities.
+_BOUNDED = {"log", "log2", "log10", "log1p", "sqrt", "clip", "arctanh", "arcsin", "arccos", "xlogy"}
+
+
+class Broken(Exception):
+    """The forward pass raised `error` for the given numbers."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+class Unreadable(Exception):
+    """What a function returned is not what its kind of function returns."""
+
+
+def plain(x: Any) -> Any:
+    """A copy of one argument. Floats get all their digits, so that rounding hides no mistake."""
+    if isinstance(x, Variable):
+        x = data_of(x)
+    elif hasattr(x, "detach") and hasattr(x, "numpy"):  # PyTorch's
+        x = x.detach().cpu().numpy()
+    if isinstance(x, np.floating):
+        return np.float64(x)
+    if isinstance(x, np.ndarray):
+        return x.astype(np.float64) if x.dtype.kind == "f" else x.copy()
+    return x
+
+
+def floats(x: Any, what: str) -> Array:
+    array = np.asarray(plain(x))
+    if x is None or array.dtype.kind not in "biuf":
+        raise Unreadable(f"{what} is {x if x is None else 'a ' + type(x).__name__}, not numbers.")
+    return array.astype(np.float64)
+
+
+class Program:
+    """`backward` is None for a loss, whose `forward` gives the gradients too.
+
+    A set of numbers is a list of `leaves`, which takes the place of the arguments' own.
+    """
+
+    def __init__(self, forward: Function, backward: Function | None, args: Sequence[Any]) -> None:
+        self.forward, self.backward = forward, backward
+        self.leaves = [plain(x) for x in objects.leaves(tuple(args))]
+        self._args = objects.rebuild(tuple(args), self.leaves)
+        self._is_flat = not any(x is None or objects.is_container(x) for x in args)
+        self.inputs = inputs_of(forward, self._args)
+        self.roots = forward, backward, [x for x in self.leaves if not isinstance(x, np.ndarray)]
+        self.state = State(*self.roots)
+        self.is_coarse = "float32" in self.state.names
+        self.is_bounded = not _BOUNDED.isdisjoint(self.state.names)
+        parameters = [] if backward is None else positional(backward)
+        self._takes_cache = len(parameters) != 1
+        self._douts = max(1, sum(x.default is x.empty for x in parameters) - 1)
+
+    def with_forward(self, forward: Function) -> Program:
+        """Another forward pass for the same arguments, whose results are read the same way."""
+        other = copy.copy(self)
+        other.forward, other.state = forward, State(forward, *self.roots[2:])
+        other.is_bounded = not _BOUNDED.isdisjoint(other.state.names)
+        return other
+
+    def without_masks(self, inputs: Sequence[Input]) -> list[Input]:
+        """The arrays that do not look like labels or masks, which must keep their numbers."""
+        arrays = [x for x in inputs if x.is_array]
+        return [x for x in arrays if len(set(np.unique(self.leaves[x.place])) & {-1, 0, 1}) < 2]
+
+    def arguments(self, leaves: Sequence[Any]) -> Any:
+        copies = [x.copy() if isinstance(x, np.ndarray) else x for x in leaves]
+        return copies if self._is_flat else objects.rebuild(self._args, copies)
+
+    def split(self, result: Any) -> tuple[Any, Any]:
+        """The output, and what comes after it: a layer's cache, or a loss's gradients."""
+        if self.backward is None:
+            if not isinstance(result, tuple | list) or len(result) < 2:
+                return result, None
+            return result[0], result[1] if len(result) == 2 else tuple(result[1:])
+        if not isinstance(result, tuple) or not result:
+            return result, None
+        return result[: self._douts] if self._has_several(result) else result[0], result[-1]
+
+    def _has_several(self, result: tuple[Any, ...]) -> bool:
+        """Whether `backward` takes a gradient for each of several outputs, as an LSTM's does."""
+        return 1 < self._douts < len(result)
+
+    def start(self, leaves: Sequence[Any]) -> tuple[Any, Any]:
+        self.state.restore()
+        return self.split(self.forward(*self.arguments(leaves)))
+
+    def numbers(self, out: Any) -> list[Array]:
+        """Copies of the arrays in an output."""
+        what = "The loss" if self.backward is None else "The output"
+        found = objects.leaves(out) or [None]
+        self.is_coarse |= any(getattr(x, "dtype", None) == np.float32 for x in found)
+        return [floats(x, what) for x in found]
+
+    def output(self, leaves: Sequence[Any]) -> list[Array]:
+        return self.numbers(self.start(leaves)[0])
+
+    def finish(self, out: Any, rest: Any, douts: Sequence[Array]) -> Any:
+        """The gradients, as they are returned."""
+        if self.backward is None:
+            return rest
+        dout = objects.rebuild(out, [x.copy() if x.ndim else x[()] for x in douts])
+        if self._douts > 1 and isinstance(dout, tuple) and len(dout) == self._douts:
+            return self.backward(*dout, rest)
+        return self.backward(dout, rest) if self._takes_cache else self.backward(dout)
+
+
+def watching(run: Callable[[], Any], on_return: Callable[[FrameType], None]) -> Any:
+    """`run()`, with each of Python's frames shown to `on_return` as it ends."""
+    before = sys.getprofile()
+    sys.setprofile(lambda frame, event, _: on_return(frame) if event == "return" else None)
+    try:
+        return run()
+    finally:
+        if before is None or callable(before):
+            sys.setprofile(before)
+        else:
+            before.enable()  # cProfile's

@@ -1,0 +1,145 @@
+"""Run a person's functions with a change, or with a look at what each statement sees."""
+
+from __future__ import annotations
+
+import ast
+import sys
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import objects
+from .limits import Limits, Runaway
+from .source import HOOK, Source, Splice, Wrap, installed
+
+
+class Forbidden(Exception):
+    """A trial raises it if a change reached what must stay, such as the forward pass's output."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """Which answers are `right` and which `wrong`.
+
+    `gaps` has what each wrong one lacks, if that is known, and `matches` counts their numbers that
+    are right. `crash` holds the file and line of each frame, and `steps` says how far the run got.
+    """
+
+    right: frozenset[str] = frozenset()
+    wrong: frozenset[str] = frozenset()
+    gaps: Mapping[str, Any] = field(default_factory=dict)
+    matches: int = 0
+    crash: Sequence[tuple[str, int]] = ()
+    steps: int = 0
+    is_forbidden: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.right) and not self.wrong
+
+
+class Visit(NamedTuple):
+    """A statement that ran `turns` times, and its variables at some of them."""
+
+    source: Source
+    statement: Any
+    scopes: list[dict[str, Any]]
+    turns: int
+
+
+class Hook(Limits):
+    """All that instrumented code calls."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scopes: dict[int, list[dict[str, Any]]] = {}
+        self.counts: dict[int, int] = {}
+        self.alter: Callable[[Any], Any] = lambda value: value
+
+    def at(self, key: int) -> None:
+        """Keep the variables as the statement first sees them, and at some later turns."""
+        count = self.counts[key] = self.counts.get(key, 0) + 1
+        if count in (1, 2, 3, 8, 23, 60):
+            copies: dict[int, Any] = {}
+            scope = {name: _kept(x, copies) for name, x in sys._getframe(1).f_locals.items()}
+            self.scopes.setdefault(key, []).append(scope)
+            self.largest = max([self.largest, *(x.size for x, _ in copies.values())])
+
+
+def _kept(x: Any, copies: dict[int, Any], depth: int = 3) -> Any:
+    """`x` as it is now. Its arrays are read-only, so that no evaluation can change them."""
+    if isinstance(x, np.ndarray):
+        if id(x) not in copies:
+            copies[id(x)] = x.copy(), x
+            copies[id(x)][0].flags.writeable = False
+        return copies[id(x)][0]
+    is_record = type(x).__module__ != "builtins" and objects.native_base(type(x)) is object
+    if depth and (objects.is_container(x) or is_record) and len(held := objects.parts(x)) < 200:
+        return objects.like(x, {place: _kept(y, copies, depth - 1) for place, y in held.items()})
+    return x
+
+
+def head_of(statement: Any) -> Any:
+    """The expression that a statement evaluates first."""
+    if isinstance(statement, ast.For):
+        return statement.iter
+    if isinstance(statement, ast.If | ast.While):
+        return statement.test
+    if isinstance(statement, ast.Expr):
+        return statement.value if isinstance(statement.value, ast.Call) else None
+    kinds = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return)
+    return statement.value if isinstance(statement, kinds) else None
+
+
+class Bench:
+    """One version of the person's functions. Its methods leave them as they were."""
+
+    def __init__(self, sources: Sequence[Source], hook: Hook) -> None:
+        self.sources, self.hook = sources, hook
+        self._wraps = {x: hook.wraps(x) for x in sources}
+        self._codes = {x.function: x.code((), self._wraps[x], hook) for x in sources}
+
+    def changed(self, source: Source, splices: Sequence[Splice]) -> Bench:
+        sources = [x.changed(splices) if x is source else x for x in self.sources]
+        return Bench(sources, self.hook)
+
+    def code(self, source: Source, splices: Sequence[Splice] = (), *wraps: Wrap) -> Any:
+        return {source.function: source.code(splices, [*self._wraps[source], *wraps], self.hook)}
+
+    def call(self, run: Callable[[], Any], codes: Mapping[Any, CodeType] | None = None) -> Any:
+        self.hook.begin()
+        with installed({**self._codes, **(codes or {})}):
+            return run()
+
+    def score(self, trial: Callable[[], Score], codes: Any = None) -> Score:
+        try:
+            return self.call(trial, codes)  # type: ignore[no-any-return]
+        except (Forbidden, Runaway, MemoryError, RecursionError, SystemExit):
+            return Score(is_forbidden=True)
+        except Exception as error:
+            frames = traceback.walk_tb(error.__traceback__)
+            places = [(frame.f_code.co_filename, line) for frame, line in frames]
+            return Score(crash=places, steps=self.hook.steps)
+
+    def look(self, trial: Callable[[], Score]) -> list[Visit]:
+        """The statements that run, in the order of their first turns."""
+        self.hook.scopes, self.hook.counts = {}, {}
+        keys, codes = [], {}
+        for source in self.sources:
+            wraps = []
+            for statement in source.statements:
+                if (head := head_of(statement)) is not None:
+                    wraps.append(source.wrap(head, f"({HOOK}.at({len(keys)}) or (", "))"))
+                    keys.append((source, statement))
+            codes |= self.code(source, (), *wraps)
+        self.score(trial, codes)
+        counts = self.hook.counts
+        return [Visit(*keys[key], scopes, counts[key]) for key, scopes in self.hook.scopes.items()]
+
+    def altering(self, source: Source, node: Any) -> Any:
+        """Code that passes the value of `node` through the hook's `alter`."""
+        return self.code(source, (), source.wrap(node, f"{HOOK}.alter((", "))"))

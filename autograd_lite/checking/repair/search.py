@@ -1,0 +1,165 @@
+"""Try the likeliest changes first, and go on from those that mend a part."""
+
+from __future__ import annotations
+
+import heapq
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from .bench import Bench, Score
+from .changes import changes_to, habits
+from .limits import Runaway
+from .scene import Change, Phrases, Scene
+from .source import Source, Splice
+from .suspects import doubts
+
+MOST_CHANGES, MOST_BRANCHES = 6, 4
+SECONDS_FOR_BETTER = 1.0
+
+
+@dataclass(eq=False)
+class Version:
+    """The person's program after the `changes`. Further ones cost `head_start` more."""
+
+    bench: Bench
+    score: Score
+    changes: tuple[Change, ...] = ()
+    head_start: float = 0.0
+    tried: set[Any] = field(default_factory=set)
+    branches: dict[Any, int] = field(default_factory=dict)
+
+
+class Search:
+    def __init__(
+        self,
+        trial: Callable[[], Score],
+        proof: Callable[[], bool],
+        confidence: Callable[[], float],
+        seconds: float,
+    ) -> None:
+        self._trial, self._proof, self._confidence = trial, proof, confidence
+        self._deadline = time.process_time() + seconds
+        self._queue: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
+        self._serial = count()
+        self._best: tuple[tuple[float, float], Version] | None = None
+        self.trials = 0
+
+    def run(self, start: Version) -> Version | None:
+        self._plan(0.0, self._expand, start)
+        while self._queue and time.process_time() < self._deadline:
+            cost, _, task, arguments = heapq.heappop(self._queue)
+            if self._best is not None and self._best[0] <= (-1.0, cost):
+                break
+            task(*arguments)
+        return None if self._best is None else self._best[1]
+
+    def _plan(self, cost: float, task: Callable[..., None], *arguments: Any) -> None:
+        heapq.heappush(self._queue, (cost, next(self._serial), task, arguments))
+
+    def _expand(self, version: Version) -> None:
+        bench = version.bench
+        visits = bench.look(self._trial)
+        phrases = Phrases([x for x in bench.sources if any(x is y.source for y in visits)])
+        by_function: dict[Source, list[tuple[Scene, float]]] = {}
+        for visit, doubt in zip(
+            visits, doubts(bench, self._trial, version.score, visits), strict=True
+        ):
+            by_function.setdefault(visit.source, []).append(
+                (Scene(visit, phrases, bench.hook), doubt)
+            )
+        for source, scenes in by_function.items():
+            least = min(doubt for _, doubt in scenes)
+            self._plan(version.head_start + least, self._list, version, source, scenes)
+
+    def _list(
+        self, version: Version, source: Source, scenes: Sequence[tuple[Scene, float]]
+    ) -> None:
+        made = {x.habit for x in version.changes} - {None}
+        kinds = {x.kind for x in version.changes}
+        found = []
+        for scene, doubt in scenes:
+            if time.process_time() > self._deadline:
+                return
+            for change in version.bench.call(lambda scene=scene: list(changes_to(scene))):  # type: ignore[misc]
+                again = 0.5 * (change.habit in made) + 0.5 * (change.kind in kinds)
+                found.append((scene, change._replace(cost=change.cost + doubt - again)))
+        for change in [*(change for _, change in found), *habits(found)]:
+            self._plan(version.head_start + change.cost, self._try, version, source, change)
+
+    def _score(self, version: Version, source: Source, splices: Sequence[Splice]) -> Score:
+        self.trials += 1
+        try:
+            code = version.bench.code(source, splices)
+        except (SyntaxError, ValueError):
+            return Score(is_forbidden=True)
+        return version.bench.score(self._trial, code)
+
+    def _try(self, version: Version, source: Source, change: Change) -> None:
+        if (source, change.splices) in version.tried:
+            return
+        version.tried.add((source, change.splices))
+        score = self._score(version, source, change.splices)
+        if score.ok:
+            self._prove(version, source, change, score)
+        elif (progress := _progress(version.score, score)) and len(version.changes) < MOST_CHANGES:
+            sign, delay = progress
+            taken = version.branches[sign] = version.branches.get(sign, 0) + 1
+            if taken <= (MOST_BRANCHES if delay > 1 else 1):
+                head_start = version.head_start + delay + 0.3 * (taken - 1)
+                self._plan(
+                    head_start + 1.0, self._branch, version, source, change, score, head_start
+                )
+
+    def _after(self, version: Version, source: Source, change: Change, score: Score) -> Version:
+        """The version with no more of the change than it takes to get this score."""
+        splices = list(change.splices)
+        for splice in change.splices if len(splices) > 1 else ():
+            fewer = [x for x in splices if x != splice]
+            other = self._score(version, source, fewer)
+            if (
+                fewer
+                and not score.crash
+                and (other.right, other.matches) == (score.right, score.matches)
+            ):
+                splices = fewer
+        return Version(version.bench.changed(source, splices), score, (*version.changes, change))
+
+    def _branch(
+        self, version: Version, source: Source, change: Change, score: Score, head_start: float
+    ) -> None:
+        branch = self._after(version, source, change, score)
+        branch.head_start = head_start
+        self._expand(branch)
+
+    def _prove(self, version: Version, source: Source, change: Change, score: Score) -> None:
+        mended = self._after(version, source, change, score)
+        try:
+            with mended.bench.hook.for_many_runs():
+                if not mended.bench.call(self._proof):
+                    return
+                confidence = mended.bench.call(self._confidence)
+        except (Exception, Runaway):
+            return
+        rank = -confidence, sum(x.cost for x in mended.changes)
+        if self._best is None:
+            extra = SECONDS_FOR_BETTER * (1 if confidence == 1 else 2.5)
+            self._deadline = min(self._deadline, time.process_time() + extra)
+        if self._best is None or rank < self._best[0]:
+            self._best = rank, mended
+
+
+def _progress(old: Score, new: Score) -> tuple[Any, float] | None:
+    """What has become better, and how long to wait before going on from there."""
+    if new.is_forbidden or not new.right >= old.right:
+        return None
+    if new.crash:
+        is_later = old.crash and new.crash != old.crash and new.steps > old.steps
+        return (new.steps, 1.3) if is_later else None
+    if old.crash:
+        return (new.right, new.matches), 0.9 if new.right else 1.8
+    if new.right > old.right:
+        return new.right, 0.5
+    return (new.matches, 1.0) if new.matches > old.matches + 1 else None

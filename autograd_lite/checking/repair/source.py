@@ -1,0 +1,189 @@
+"""The text of a person's function, and the code that a changed text gives.
+
+A change is a splice of the text, so what is shown is exactly what was run.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import linecache
+import tokenize
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import accumulate
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+# In a text, HOOK stands for an object of ours. It becomes a constant of the code, and so needs no
+# name in the person's module. OPEN and CLOSE are brackets that are shown only where they matter.
+_MARK = "autograd_lite hook"
+HOOK, OPEN, CLOSE = repr(_MARK), "\x02", "\x03"
+_BRACKETS = str.maketrans(OPEN + CLOSE, "()")
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Wrap(NamedTuple):
+    """Text to put around an expression, which may itself be changed."""
+
+    start: int
+    end: int
+    before: str
+    after: str
+
+
+def bracketed(text: str) -> str:
+    return text.translate(_BRACKETS)
+
+
+class Source:
+    def __init__(self, function: FunctionType, code: CodeType, text: str, line: int) -> None:
+        """`text` begins with the line of `def`, whose number is `line`."""
+        self.function, self.original, self.text, self.line = function, code, text, line
+        self._head = "if 1:\n" * text[0].isspace()
+        self._lines = text.split("\n")
+        self._starts = [0, *accumulate(len(x) + 1 for x in self._lines)]
+        self.tree: Any = ast.parse(self._head + text).body[0]
+        self.tree = self.tree.body[0] if self._head else self.tree
+
+    @classmethod
+    def of(cls, function: FunctionType) -> Source | None:
+        """None for a lambda, and where the text cannot be read."""
+        code = function.__code__
+        lines = linecache.getlines(code.co_filename, function.__globals__)
+        lines = [x.rstrip("\r\n") + "\n" for x in lines[code.co_firstlineno - 1 :]]
+        first = next((i for i, x in enumerate(lines) if x.lstrip().startswith("def ")), None)
+        if first is None or (first and not lines[0].lstrip().startswith("@")):
+            return None
+        with suppress(SyntaxError, tokenize.TokenError, ValueError):
+            text = "".join(inspect.getblock(lines[first:]))
+            source = cls(function, code, text, code.co_firstlineno + first)
+            if source.tree.name == code.co_name:
+                return source if source.code().co_freevars == code.co_freevars else None
+        return None
+
+    def span(self, node: Any) -> tuple[int, int]:
+        return (
+            self._offset(node.lineno, node.col_offset),
+            self._offset(node.end_lineno, node.end_col_offset),
+        )
+
+    def _offset(self, line: int, column: int) -> int:
+        text = self._lines[row := line - 1 - bool(self._head)]
+        return self._starts[row] + (
+            column if text.isascii() else len(text.encode()[:column].decode())
+        )
+
+    def number(self, node: Any) -> int:
+        """The line of the file at which `node` begins."""
+        return int(self.line + node.lineno - 1 - bool(self._head))
+
+    def __getitem__(self, node: Any) -> str:
+        start, end = self.span(node)
+        return self.text[start:end]
+
+    def put(self, node: Any, text: str) -> Splice:
+        return Splice(*self.span(node), text)
+
+    def wrap(self, node: Any, before: str, after: str) -> Wrap:
+        return Wrap(*self.span(node), before, after)
+
+    @cached_property
+    def parents(self) -> dict[Any, Any]:
+        return {x: node for node in ast.walk(self.tree) for x in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def statements(self) -> list[Any]:
+        found = [x for x in ast.walk(self.tree) if isinstance(x, ast.stmt) and x is not self.tree]
+        return sorted(found, key=self.span)
+
+    def ancestors(self, node: Any) -> Iterator[Any]:
+        while (node := self.parents.get(node)) is not None:
+            yield node
+
+    def spliced(self, splices: Iterable[Splice], wraps: Sequence[Wrap] = ()) -> str:
+        """The changed text. A wrap goes where a splice takes away what it would be around."""
+        splices = list(splices)
+        cuts = [(x.start, 2, 0, x.end, x.text) for x in splices]
+        for rank, (start, end, before, after) in enumerate(wraps):
+            if all(
+                x.end <= start or end <= x.start or start <= x.start <= x.end <= end
+                for x in splices
+            ):
+                cuts += [
+                    (start, 1, (-end, rank), start, before),
+                    (end, 0, (-start, -rank), end, after),
+                ]
+        pieces, done = [], 0
+        for start, _, _, end, text in sorted(cuts):
+            pieces += [self.text[done:start], text]
+            done = end
+        return "".join(pieces) + self.text[done:]
+
+    def code(
+        self, splices: Iterable[Splice] = (), wraps: Sequence[Wrap] = (), hook: Any = None
+    ) -> CodeType:
+        text, head, tail = bracketed(self.spliced(splices, wraps)), "", ""
+        if free := ", ".join(self.original.co_freevars):
+            # The new code must take the same closure, even if it no longer reads all of it.
+            last = self.tree.body[-1]
+            indent = self._lines[last.lineno - 2][: last.col_offset]
+            head, tail = f"def _({free}):\n", f"\n{indent}if 0: {free}" * indent.isspace()
+        elif self._head:
+            owner = ["_", *self.original.co_qualname.split(".")][-2]
+            head = f"class {owner if owner.isidentifier() else '_'}:\n"
+        code = compile(head + text + tail, self.original.co_filename, "exec", dont_inherit=True)
+        for _ in range(1 + bool(head)):
+            code = [x for x in code.co_consts if isinstance(x, CodeType)][-1]
+        return _finished(code, self.line - 1 - bool(head), hook)
+
+    def changed(self, splices: Sequence[Splice]) -> Source:
+        text = _tidied(self._head + self.spliced(splices))[len(self._head) :]
+        return Source(self.function, self.original, text, self.line)
+
+
+def _finished(code: CodeType, shift: int, hook: Any) -> CodeType:
+    constants = tuple(
+        _finished(x, shift, hook) if type(x) is CodeType else hook if x == _MARK else x
+        for x in code.co_consts
+    )
+    return code.replace(co_consts=constants, co_firstlineno=max(code.co_firstlineno + shift, 0))
+
+
+def _tidied(text: str) -> str:
+    """Without the optional brackets that make no difference."""
+    meaning = ast.dump(ast.parse(bracketed(text)))
+
+    def means_the_same(other: str) -> bool:
+        try:
+            return ast.dump(ast.parse(bracketed(other))) == meaning
+        except SyntaxError:
+            return False
+
+    while (end := text.find(CLOSE)) >= 0:
+        start = text.rindex(OPEN, 0, end)
+        before, inner, after = text[:start], text[start + 1 : end], text[end + 1 :]
+        options = [before + inner + after]
+        if before.endswith("(") and after.startswith(")") and before[-2] in " (*/-+@":
+            options.insert(0, before[:-1] + inner + after[1:])
+        text = next(filter(means_the_same, options), f"{before}({inner}){after}")
+    return text
+
+
+@contextmanager
+def installed(codes: Mapping[FunctionType, CodeType]) -> Iterator[None]:
+    """A block in which these functions run other code, however they are called."""
+    before = {function: function.__code__ for function in codes}
+    try:
+        for function, code in codes.items():
+            function.__code__ = code
+        yield
+    finally:
+        for function, code in before.items():
+            function.__code__ = code

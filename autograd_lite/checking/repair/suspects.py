@@ -1,0 +1,80 @@
+"""How unlikely each statement is to hold the mistake, as a cost to add to its changes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .bench import Bench, Score, Visit, head_of
+from .flow import feeding, names_in, own_parts
+
+LIKELY, POSSIBLE, UNLIKELY, FORWARD = 0.0, 0.6, 2.0, 3.5
+
+
+def _disturbed(x: Any) -> Any:
+    if type(x) in (tuple, list):
+        return type(x)(map(_disturbed, x))
+    if isinstance(x, np.ndarray) and x.dtype == bool:
+        return ~x
+    if isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype.kind == "f"):
+        return x * 1.37 + 0.11
+    return x
+
+
+def doubts(
+    bench: Bench, trial: Callable[[], Score], score: Score, visits: Sequence[Visit]
+) -> list[float]:
+    """Each statement's value is disturbed in turn, to see which answers it reaches."""
+    near_crash = _near_crash(score, visits)
+    found = []
+    for visit in visits:
+        head, was_changed = head_of(visit.statement), [False]
+
+        def alter(x: Any, was_changed: list[bool] = was_changed) -> Any:
+            was_changed[0] |= (new := _disturbed(x)) is not x
+            return new
+
+        bench.hook.alter = alter
+        other = bench.score(trial, bench.altering(visit.source, head))
+        if score.crash:
+            doubt = near_crash.get(visit.statement, UNLIKELY)
+        elif other.crash or not was_changed[0] or isinstance(head, ast.Tuple):
+            doubt = POSSIBLE
+        else:
+            doubt = _by_reach(score, other)
+        found.append(FORWARD if other.is_forbidden else doubt)
+    # What cannot be disturbed, such as a loop's range, is as likely as the likeliest line near it.
+    least: dict[Any, float] = {}
+    for visit, doubt in zip(visits, found, strict=True):
+        least[visit.source] = min(least.get(visit.source, FORWARD), doubt + 9 * (doubt == POSSIBLE))
+    return [
+        max(doubt, min(least[visit.source], UNLIKELY)) if doubt == POSSIBLE else doubt
+        for visit, doubt in zip(visits, found, strict=True)
+    ]
+
+
+def _by_reach(score: Score, other: Score) -> float:
+    reached = {
+        name
+        for name in score.wrong
+        if name not in score.gaps or not np.array_equal(score.gaps[name], other.gaps.get(name))
+    }
+    if not reached:
+        return UNLIKELY + 0.5 + bool(other.wrong & score.right)
+    if other.wrong & score.right:
+        return UNLIKELY
+    return LIKELY if reached == score.wrong else POSSIBLE - 0.1
+
+
+def _near_crash(score: Score, visits: Sequence[Visit]) -> dict[Any, float]:
+    found: dict[Any, float] = {}
+    for source, statement, _, _ in visits:
+        file, first = source.original.co_filename, source.number(statement)
+        lines = range(first, first + 1 + head_of(statement).end_lineno - statement.lineno)
+        if any((file, line) in score.crash for line in lines):
+            earlier = feeding(source, statement, names_in(*own_parts(statement)))
+            found = dict.fromkeys(earlier, POSSIBLE - 0.1) | found | {statement: LIKELY}
+    return found

@@ -1,0 +1,195 @@
+"""`Array`: a `Tensor` that leaves the work to NumPy itself, until it holds a gradient."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..engine import Tensor
+from ..engine.modes import is_tracing
+from ..engine.operands import Operand
+from ..engine.plain import FLOAT32, FLOAT64, is_concrete
+from ..engine.variable import node_of
+
+Function = Callable[..., Any]
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+_METHODS = frozenset(name for name in vars(np.ndarray) if callable(getattr(np.ndarray, name)))
+
+
+class Array(Tensor):
+    """While no gradient is involved, each operation is NumPy's, and so is its result."""
+
+    __slots__ = ()
+    __hash__ = Tensor.__hash__
+
+    @classmethod
+    def of(cls, x: Any) -> Any:
+        """`x`, a new result, with its float arrays made able to hold nodes."""
+        if type(x) in (list, tuple):
+            return type(x)(map(cls.of, x))
+        if type(x) is np.ndarray and x.dtype in (FLOAT32, FLOAT64):
+            return Tensor(x) if is_tracing() else cls(x)
+        if type(x) in (Tensor, Array) and not is_tracing():
+            x.__class__ = cls
+        return x
+
+    def _answer(self, numpys: Function, ours: Function, *args: Any, **options: Any) -> Any:
+        operands = operands_in([args, list(options.values())])
+        if all(map(is_plain, operands)):
+            numbers = {id(x): _read_only(x) for x in operands}
+            try:
+                result = _call(numpys, numbers, args, options)
+            except ValueError as error:
+                if "read-only" not in str(error):
+                    raise
+                return self._in_place(numpys, operands, args, options)
+            if not _shares_memory(result, list(numbers.values())):
+                return self.of(result)
+            try:
+                result = ours(*args, **options)  # our views follow later writes, as NumPy's do
+            except (TypeError, AttributeError):
+                return result  # it is read-only
+        else:
+            result = ours(*args, **options)
+        return result if any(result is x for x in operands) else self.of(result)
+
+    def _in_place(self, numpys: Function, operands: list[Any], args: Any, options: Any) -> Any:
+        """NumPy writes into copies, and what it changed is assigned."""
+        copies = {id(x): np.array(x) for x in operands}
+        result = _call(numpys, copies, args, options)
+        for x in [x for x in operands if copies[id(x)].tobytes() != _read_only(x).tobytes()]:
+            x[...] = copies[id(x)]
+        return next((x for x in operands if result is copies[id(x)]), result)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        numpys = getattr(ufunc, method)
+        if method == "at" and all(map(is_plain, operands := operands_in(args))):
+            return self._in_place(numpys, operands, args, options)  # it ignores "read-only"
+
+        def ours(*args: Any, **options: Any) -> Any:
+            return Tensor.__array_ufunc__(self, ufunc, method, *args, **options)
+
+        return self._answer(numpys, ours, *args, **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        def ours(*args: Any, **options: Any) -> Any:
+            return Tensor.__array_function__(self, function, types, args, options)
+
+        return self._answer(function, ours, *args, **options)
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        if not part.shape and is_plain(self) and not isinstance(key, type(...)):
+            return _read_only(part)[()]
+        return self.of(part)
+
+    @property
+    def T(self) -> Any:
+        return self.transpose()
+
+    @property
+    def flat(self) -> Any:
+        return _Flat(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name[0] != "_" and hasattr(np.ndarray, name) and is_plain(self):
+            return getattr(_read_only(self), name)
+        return super().__getattr__(name)
+
+    def __repr__(self) -> str:
+        if is_plain(self):
+            return repr(_read_only(self))
+        return repr(Tensor._on(node_of(self)))
+
+    def __str__(self) -> str:
+        return str(_read_only(self)) if is_plain(self) else repr(self)
+
+    def __contains__(self, x: Any) -> bool:
+        return bool(np.any(self == x))
+
+
+class _Flat:
+    """`a.flat`, which reads and writes the elements in order."""
+
+    def __init__(self, array: Array) -> None:
+        self._array = array
+
+    def __len__(self) -> int:
+        return int(self._array.size)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._array.flatten()[key]
+
+    def __iter__(self) -> Any:
+        return iter(self._array.flatten())
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        cells = np.arange(len(self))[key]
+        self._array[np.unravel_index(cells, self._array.shape)] = value
+
+
+def is_plain(x: Any) -> bool:
+    if not isinstance(x, Array) or is_tracing():
+        return False
+    node = node_of(x)
+    return not node.requires_grad and is_concrete(node.data)
+
+
+def _read_only(x: Any) -> Any:
+    view = np.asarray(node_of(x).data).view()
+    view.flags.writeable = False
+    return view
+
+
+def operands_in(x: Any) -> list[Any]:
+    if type(x) in (list, tuple):
+        return [operand for item in x for operand in operands_in(item)]
+    return [x] if isinstance(x, Operand) else []
+
+
+def _call(function: Function, numbers: dict[int, Any], args: Any, options: Any) -> Any:
+    def plain(x: Any) -> Any:
+        return type(x)(map(plain, x)) if type(x) in (list, tuple) else numbers.get(id(x), x)
+
+    return function(*plain(args), **{name: plain(x) for name, x in options.items()})
+
+
+def on_numbers(function: Function, operands: list[Any], args: Any, options: Any) -> Any:
+    """NumPy's `function`, with plain arrays in the places of the `operands`."""
+    return _call(function, {id(x): _read_only(x) for x in operands}, args, options)
+
+
+def _shares_memory(result: Any, arrays: list[Any]) -> bool:
+    if type(result) in (list, tuple):
+        return any(_shares_memory(x, arrays) for x in result)
+    return isinstance(result, np.ndarray) and any(np.may_share_memory(result, x) for x in arrays)
+
+
+def _method(name: str, numpys: Function) -> Function:
+    def ours(self: Array, *args: Any, **options: Any) -> Any:
+        return (getattr(Tensor, name, None) or Tensor.__getattr__(self, name))(
+            self, *args, **options
+        )
+
+    def method(self: Array, *args: Any, **options: Any) -> Any:
+        return self._answer(numpys, ours, self, *args, **options)
+
+    method.__name__ = name
+    return method
+
+
+def _reflected(function: Function) -> Function:
+    return lambda a, b: function(b, a)
+
+
+for _name in (*_ARITHMETIC, *_COMPARISONS, "neg", "pos", "abs"):
+    setattr(Array, f"__{_name}__", _method(f"__{_name}__", getattr(operator, _name)))
+for _name in _ARITHMETIC:
+    setattr(Array, f"__r{_name}__", _method(f"__r{_name}__", _reflected(getattr(operator, _name))))
+for _name in _METHODS:
+    if _name[0] != "_" and _name != "resize":
+        setattr(Array, _name, _method(_name, getattr(np.ndarray, _name)))
