@@ -15,7 +15,8 @@ from .transforms.gradcheck import gradcheck
 from .transforms.primitive import primitive
 
 if TYPE_CHECKING:
-    from .checking import check
+    from .checking import Verdict, check
+    from .checking.programs import check_layer, check_loss
     from .compiler import jit
     from .derivation import derive
     from .drawing import chain_rule, draw, to_sympy
@@ -28,8 +29,11 @@ __all__ = [
     "JitError",
     "Tensor",
     "Value",
+    "Verdict",
     "chain_rule",
     "check",
+    "check_layer",
+    "check_loss",
     "derive",
     "detect_anomaly",
     "draw",
@@ -55,8 +59,11 @@ keep_old_names(__name__)
 
 # These load on first use, which keeps the import quick.
 _LAZY = {
+    "Verdict": "checking",
     "chain_rule": "drawing",
     "check": "checking",
+    "check_layer": "checking.programs",
+    "check_loss": "checking.programs",
     "derive": "derivation",
     "draw": "drawing",
     "jit": "compiler",
@@ -68,8 +75,8 @@ _load = lazy_names(globals(), _LAZY)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "scipy":
-        return import_module(".scipy", __name__)
+    if name in ("numpy", "scipy"):
+        return import_module(f".{name}", __name__)
     if name not in _LAZY:
         raise missing("autograd_lite", name)
     return _load(name)
