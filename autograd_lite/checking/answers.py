@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.value import Value
+from ..core.data import Value
 from ..derivation.steps import identifier
 from ..engine.variable import Variable
 from .graph import Graph
@@ -42,7 +42,7 @@ class Answer:
         return np.reshape([gradients[node] for node in self.nodes], self.shape)
 
     def spread(self, array: Array) -> dict[Any, Array]:
-        parts = np.reshape(array, (len(self.nodes), *self.nodes[0].value.shape))
+        parts = np.reshape(array, (len(self.nodes), *self.nodes[0].data.shape))
         return {node: parts[i, ...] for i, node in enumerate(self.nodes)}
 
 
@@ -121,7 +121,7 @@ class Reader:
         if callable(given) or (key == "df" and hasattr(given, "columns")):
             return True
         if isinstance(given, numbers.Real):
-            is_used = any(x.value is given for x in self._graph.naming.nodes if not x.tracked)
+            is_used = any(x.data is given for x in self._graph.naming.nodes if not x.requires_grad)
             is_array = thing is None or np.ndim(getattr(thing, "data", 0)) > 0
             return is_used or is_array if key == "dt" else is_used and is_array
         return key in self._by_name and self._by_name[key] is not thing
@@ -130,8 +130,8 @@ class Reader:
         """Those spelled like a gradient, with nearly a node's name or with its size."""
         judged = {x.given.tobytes() for x in answers if x.given is not None}
         answered = {node for x in answers for node in x.nodes} | {self._graph.root}
-        sizes = {x.value.size for x in self._graph.order if x.value.size > 1}
-        sizes |= {x.value.size for x in self._graph.names if x.tracked and x not in answered}
+        sizes = {x.data.size for x in self._graph.order if x.data.size > 1}
+        sizes |= {x.data.size for x in self._graph.names if x.requires_grad and x not in answered}
         alike = {name.casefold() for name in self._by_name}
         for key, given in others.items():
             if not isinstance(key, str) or not _LIKE_AN_ANSWER.fullmatch(key):
@@ -165,7 +165,7 @@ class Reader:
         truth = graph.truth[node]
         if answer.given.shape != truth.shape or np.allclose(answer.given, truth, 1e-3, 1e-12):
             return False
-        later = [x for other in answers for x in other.nodes if not x.parents]
+        later = [x for other in answers for x in other.nodes if not x.inputs]
         if not later or node not in graph.region(later, ()).receivers:
             return False
         self._notes.append(f"{answer.title} is not judged: it seems to be left over from a loop.")
@@ -228,7 +228,7 @@ class Reader:
         if getattr(node, "tracked", None) is not None:
             if (copy := graph.twins.get(node)) is not None:
                 name = name or graph.christen(copy)
-                yield _answer(name, title or f"d{name}", [copy], copy.value.shape, given)
+                yield _answer(name, title or f"d{name}", [copy], copy.data.shape, given)
         elif (grid := self._grid(thing)) is not None:
             name = name or graph.names.get(grid.flat[0], "values").split("[")[0]
             yield _answer(name, title or f"d{name}", list(grid.flat), grid.shape, given)
@@ -269,7 +269,7 @@ class Reader:
         nodes: list[Any] = [self._graph.twins.get(item) for item in level]
         if None in nodes or len(set(nodes)) < len(nodes):
             return None
-        inner = [node for node in nodes if node.parents]
+        inner = [node for node in nodes if node.inputs]
         reached = self._graph.region(inner, set(nodes)).frontier
         return np.array(nodes, object).reshape(shape) if reached.isdisjoint(nodes) else None
 
@@ -298,7 +298,7 @@ def _is_row_of_objects(thing: Any) -> bool:
 
 def _plain(given: Any) -> Any:
     if isinstance(given, Variable):
-        return given._settled().value
+        return given._settled().data
     if hasattr(given, "detach"):  # PyTorch's tensor
         return np.array(given.tolist(), np.float32 if given.element_size() < 8 else float)
     return list(map(_plain, given)) if _is_row_of_objects(given) else given

@@ -66,7 +66,7 @@ class Conventions:
         by_function: dict[str, list[tuple[Edge, Callable[..., Any]]]] = {}
         for node in self._graph.computed:
             if side := _side_of_kink(node, self._reach):
-                sides = by_function.setdefault(node.operation.name, [])
+                sides = by_function.setdefault(node.op.name, [])
                 sides += ((edge, side) for edge in edges_of(node))
         for sides in by_function.values():
             rules = ({edge: partial(side, way) for edge, side in sides} for way in (-1, 1))
@@ -75,10 +75,8 @@ class Conventions:
     def _guards(self) -> Iterator[Convention]:
         """The backward pass may leave a guard out, or have one of its own."""
         graph = self._graph
-        poles = [
-            Edge(x, at) for x in graph.computed if (at := _POLES.get(x.operation.name, -1)) >= 0
-        ]
-        guards = {x: _guards_behind(x.operand) for x in poles if x.operand.tracked}
+        poles = [Edge(x, at) for x in graph.computed if (at := _POLES.get(x.op.name, -1)) >= 0]
+        guards = {x: _guards_behind(x.operand) for x in poles if x.operand.requires_grad}
         if guarded := [edge for edge, own in guards.items() if own]:
             note = (
                 f"The guard in {graph.describe_step(guarded[0].user)} is left out of the gradient. "
@@ -88,7 +86,7 @@ class Conventions:
             for edge in guarded:
                 rules |= _with_guard(edge, guards[edge], 0.0)
             yield Convention(rules, (note,))
-        logs = [edge for edge in guards if edge.user.operation.name == "log"]
+        logs = [edge for edge in guards if edge.user.op.name == "log"]
         for size in USUAL_GUARDS if logs else ():
             rules = {x: y for z in logs for x, y in _with_guard(z, guards[z], size).items()}
             note = f"The gradient has a guard of {size:g} against dividing by 0, as is usual."
@@ -101,43 +99,43 @@ _POLES = {"log": 0, "divide": 1}  # the operand that must not be 0
 def _guards_behind(node: Any) -> list[Edge]:
     """The steps that only keep `node` from 0: the + of p + 1e-9, or the bounds of a clip."""
     found = []
-    while len(edges := edges_of(node)) == 1 and len(node.parents) == 2:
-        name, other = node.operation.name, node.parents[1 - edges[0].position]
+    while len(edges := edges_of(node)) == 1 and len(node.inputs) == 2:
+        name, other = node.op.name, node.inputs[1 - edges[0].position]
         if not is_literal(other):
             break
-        number = float(np.ravel(other.value)[0])
+        number = float(np.ravel(other.data)[0])
         gap = {"add": number, "maximum": number, "minimum": 1 - number}.get(name, 0)
         is_complement = name == "subtract" and edges[0].position == 1 and number >= 1
         if not (0 < gap <= LARGEST_GUARD or is_complement):  # as in 1 - clip(p, …)
             break
         found.append(edges[0])
         node = edges[0].operand
-    while found and found[-1].user.operation.name == "subtract" and _literal_of(found[-1]) == 1:
+    while found and found[-1].user.op.name == "subtract" and _literal_of(found[-1]) == 1:
         found.pop()
     return found if not found or _literal_of(found[-1]) <= 1 + LARGEST_GUARD else []
 
 
 def _literal_of(edge: Edge) -> float:
-    return float(np.ravel(edge.user.parents[1 - edge.position].value)[0])
+    return float(np.ravel(edge.user.inputs[1 - edge.position].data)[0])
 
 
 def _with_guard(pole: Edge, guards: list[Edge], size: float) -> Rules:
     """The rules at `pole` and at its `guards`, if the only guard were a term of this `size`."""
-    value = (guards[-1] if guards else pole).operand.value
+    value = (guards[-1] if guards else pole).operand.data
     for edge in reversed(guards):
-        value = 1 - value if edge.user.operation.name == "subtract" else value
+        value = 1 - value if edge.user.op.name == "subtract" else value
 
     def rule(step: Step) -> Any:
         args = [value + size if i == pole.position else x for i, x in enumerate(step.args)]
         return step.usual(args=args, out=step.op.forward(*args))
 
-    bounds = (edge for edge in guards if edge.user.operation.name in ("maximum", "minimum"))
+    bounds = (edge for edge in guards if edge.user.op.name in ("maximum", "minimum"))
     return dict.fromkeys(edges_of(pole.user), rule) | dict.fromkeys(bounds, lambda step: step.g)
 
 
 def _side_of_kink(node: Any, reach: float) -> Callable[[int, Step], Any] | None:
     """If some element of `node` lies at a kink: the rule for the side below it, or above."""
-    name, args = node.operation.name, [x.value for x in node.parents]
+    name, args = node.op.name, [x.data for x in node.inputs]
     if name in ("relu", "abs"):
         at = abs(args[0]) <= reach
     elif name in ("maximum", "minimum", "where"):
@@ -159,11 +157,11 @@ def _side_of_kink(node: Any, reach: float) -> Callable[[int, Step], Any] | None:
 
 def mask_in(node: Any) -> tuple[int, Callable[..., Any]] | None:
     """Of z * (z > 0) or where(z > 0, …): the mask's position, and how it compares z with 0."""
-    edges = edges_of(node) if node.operation.name in ("multiply", "where") else []
-    for i, mask in enumerate(node.parents[:2] if edges else ()):
+    edges = edges_of(node) if node.op.name in ("multiply", "where") else []
+    for i, mask in enumerate(node.inputs[:2] if edges else ()):
         for compare in (
-            () if mask.tracked else (np.greater, np.greater_equal, np.less, np.less_equal)
+            () if mask.requires_grad else (np.greater, np.greater_equal, np.less, np.less_equal)
         ):
-            if np.array_equal(mask.value, compare(edges[0].operand.value, 0)):
+            if np.array_equal(mask.data, compare(edges[0].operand.data, 0)):
                 return i, compare
     return None

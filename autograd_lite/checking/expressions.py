@@ -35,16 +35,16 @@ def _written(node: Any, name_of: NameOf, depth: int) -> tuple[str, int]:
             return "…"
         if name := name_of(x):
             return name
-        if not x.parents and not x.tracked and np.size(x.value) == 1:
-            number = float(np.ravel(x.value)[0])
+        if not x.inputs and not x.requires_grad and np.size(x.data) == 1:
+            number = float(np.ravel(x.data)[0])
             text, binding = f"{number:.4g}", SIGN if number < 0 else ATOM
-        elif x.parents and depth > 1:
+        elif x.inputs and depth > 1:
             text, binding = _written(x, name_of, depth - 1)
         else:
             return "…"
         return text if binding >= least else f"({text})"
 
-    name, operands = node.operation.name, node.parents
+    name, operands = node.op.name, node.inputs
     if box := next((box for box in boxes_of(node) if box.module is None), None):
         name, operands = box.name, [x for x in box.args if isinstance(x, Node | np.ndarray)]
     elif name in _INFIX:
@@ -53,7 +53,7 @@ def _written(node: Any, name_of: NameOf, depth: int) -> tuple[str, int]:
         return f"{left}{sign}{operand(operands[1], binding + 1)}", binding
     elif name == "negative":
         return f"-{operand(operands[0], SIGN)}", SIGN
-    elif name == "transpose" and node.value.ndim == 2:
+    elif name == "transpose" and node.data.ndim == 2:
         return f"{operand(operands[0], ATOM)}.T", ATOM
     elif name == "index":
         return f"{operand(operands[0], ATOM)}[…]", ATOM

@@ -1,21 +1,18 @@
-"""A private copy of the user's graph, in which each node knows its uses and its name."""
+"""The named graph as a replay needs it: its tracked nodes, as arrays of float64."""
 
 from __future__ import annotations
 
-import operator
-from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
-from itertools import count, groupby, pairwise
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import reading
 from ..core.graph import Node, topological_order
-from ..derivation.naming import Naming
-from ..engine import sweeps
 from ..engine.boxes import boxes_of, members
-from ..engine.general_pass import like
+from ..engine.variable import Variable
 from ..ops import Kind
 from ..ops.table import CONSTANT
 from .expressions import expression
@@ -37,22 +34,20 @@ class Region(NamedTuple):
 class Graph:
     """`order` has a twin of each tracked node, and `truth` has the engine's gradient for each."""
 
-    def __init__(self, root: Node, naming: Naming) -> None:
-        originals = topological_order(root)
-        seed = like(root, np.ones(np.shape(root.value)))
-        found = sweeps.gradients(originals, [(root, seed)], originals)
-        self.naming = naming
-        self.is_float32 = any(getattr(x.value, "dtype", None) == np.float32 for x in originals)
+    def __init__(self, named: reading.Graph) -> None:
+        self.named = named
+        originals, found = topological_order(named.root), reading.Sweep(named).gradients
+        self.is_float32 = any(getattr(x.data, "dtype", None) == np.float32 for x in originals)
         self.twins: dict[Node, Any] = {}
         for node in originals:
-            self.twins[node] = twin(node.value, node, [self.twins.get(x, x) for x in node.parents])
+            self.twins[node] = twin(node.data, node, [self.twins.get(x, x) for x in node.inputs])
         self.originals = {copy: node for node, copy in self.twins.items()}
         self.order = list(self.originals)
         self.root = self.order[-1]
         self.truth = {
-            node: np.zeros(node.value.shape) if g is None else np.asarray(g, float)
-            for node, g in zip(self.order, found, strict=True)
-            if node.value.dtype != object
+            node: np.asarray(found[x], float) if x in found else np.zeros(node.data.shape)
+            for node, x in self.originals.items()
+            if node.data.dtype != object
         }
         self.uses: dict[Any, list[Edge]] = {node: [] for node in self.order}
         for node in self.order:
@@ -61,9 +56,16 @@ class Graph:
         self.shifts: dict[Edge, Rule] = {}
         self.averaged: dict[Any, int] = {}
         self._averaging: dict[Edge, Rule] = {}
-        self.names = {
-            self.twins.get(node, node): name for node in naming.nodes if (name := naming.name(node))
-        }
+        self.names = {self.twins.get(x, x): name for x in named.nodes if (name := named.name(x))}
+
+    def twin_of(self, thing: Any) -> Any:
+        """That of a user's `Value` or `Tensor`, or of a node of the named graph, if it has one."""
+        is_users = isinstance(thing, Variable)
+        return self.twins.get(self.named.copy_of(thing) if is_users else thing)
+
+    @property
+    def original_names(self) -> dict[Node, str]:
+        return {self.originals.get(node, node): name for node, name in self.names.items()}
 
     def replay(
         self,
@@ -88,8 +90,8 @@ class Graph:
         self.shifts = {}
         share = 1e-5 if self.is_float32 else 1e-12
         for node in self.computed:
-            if node.operation.name == "max" and node not in answered:
-                least = share * size_of(self.truth[node.parents[0]])
+            if node.op.name == "max" and node not in answered:
+                least = share * size_of(self.truth[node.inputs[0]])
                 if size_of(self.truth[node]) < least:
                     self.shifts[Edge(node, 0)] = nothing
 
@@ -123,7 +125,7 @@ class Graph:
 
     def turn(self, node: Any) -> tuple[int, bool, int]:
         """Sorts nodes as a person takes them: from the root back, a layer's weights after its δ."""
-        if node.parents or not self.uses[node]:
+        if node.inputs or not self.uses[node]:
             return -node.born, False, 0
         users = [edge.user for edge in self.uses[node]]
         return -min(self._end_of_layer(user).born for user in users), True, users[0].born
@@ -131,25 +133,21 @@ class Graph:
     def _end_of_layer(self, node: Any) -> Any:
         while node not in self.names and len(uses := self.uses[node]) == 1:
             user = uses[0].user
-            if not (is_rearranging(node) or is_rearranging(user) or user.operation.name == "add"):
+            if not (is_rearranging(node) or is_rearranging(user) or user.op.name == "add"):
                 break
             node = uses[0].user
         return node
 
     def christen(self, node: Any) -> str:
         """The name of `node`. Leaves that have none are x1, x2 and so on, as `derive` has them."""
-        if node not in self.names and node.parents:
-            self._call(node, f"{self.function_of(node)}_{self.order.index(node) + 1}")
+        if node not in self.names and node.inputs:
+            self.names[node] = f"{self.function_of(node)}_{self.order.index(node) + 1}"
         elif node not in self.names:
-            taken = {*self.naming.direct, *self.names.values()}
+            taken = {*self.named.direct, *self.names.values()}
             free = (name for i in count(1) if (name := f"x{i}") not in taken)
-            for leaf in (x for x in self.order if not x.parents and x not in self.names):
-                self._call(leaf, next(free))
+            for leaf in (x for x in self.order if not x.inputs and x not in self.names):
+                self.names[leaf] = next(free)
         return self.names[node]
-
-    def _call(self, node: Any, name: str) -> None:
-        self.names[node] = name
-        self.naming.names[self.originals[node]] = [name]
 
     def describe(self, node: Any) -> str:
         """The name of `node`, or else its expression."""
@@ -157,20 +155,20 @@ class Graph:
             node = behind(node)
         if node in self.names:
             return self.names[node]
-        if not node.parents:
+        if not node.inputs:
             return "an unnamed input"
         return self.describe_step(node)
 
     def describe_step(self, node: Any) -> str:
         """The expression that made `node`, or the call of which it is an inner step."""
         shown = self.hidden.get(node, node)
-        return f"`{expression(self.originals.get(shown, shown), self.naming.name)}`"
+        return f"`{expression(self.originals.get(shown, shown), lambda x: self.names.get(self.twins.get(x, x)))}`"
 
     def function_of(self, node: Any) -> str:
         """The function that the user called to make `node`, perhaps as one of its inner steps."""
         result = self.hidden.get(node, node)
         boxes = (box.name for box in boxes_of(result) if box.module is None)
-        return str(next(boxes, result.operation.name))
+        return str(next(boxes, result.op.name))
 
     @cached_property
     def hidden(self) -> dict[Any, Any]:
@@ -189,14 +187,14 @@ class Graph:
     def named_below(self, node: Any, within: Container[Any]) -> Any:
         """The named node in whose line the gradient of `node` is first used."""
         while node not in self.names:
-            if not (parents := [x for x in node.parents if x in within]):
+            if not (parents := [x for x in node.inputs if x in within]):
                 break
             node = parents[0]
         return node
 
     @cached_property
     def computed(self) -> list[Any]:
-        return [node for node in self.order if node.parents]
+        return [node for node in self.order if node.inputs]
 
     @cached_property
     def seconds(self) -> float:
@@ -210,21 +208,9 @@ class Graph:
 
     @cached_property
     def periods(self) -> list[int]:
-        """How many nodes a turn of a loop makes, going by the gaps between a weight's uses."""
-        gaps = Counter(
-            self.number[later.user] - self.number[earlier.user]
-            for node in self.order
-            if not node.parents
-            for earlier, later in pairwise(self.uses[node])
-            if earlier.user.operation is later.user.operation
-        )
-        steps = [node.operation for node in self.computed]
-
-        def repeats(gap: int) -> bool:
-            is_same = map(operator.is_, steps, steps[gap:])
-            return any(same and len(list(run)) >= gap / 2 for same, run in groupby(is_same))
-
-        return [gap for gap, _ in gaps.most_common(3) if gap > 1 and repeats(gap)]
+        """How many tracked nodes a turn of each loop makes, the longest loops first."""
+        loops = sorted(self.named.loops, key=lambda loop: -len(loop.places))
+        return list(dict.fromkeys(sum(x in self.twins for x in y.turns[-1]) for y in loops))[:3]
 
     @cached_property
     def before_loop(self) -> dict[Any, int]:
@@ -232,8 +218,8 @@ class Graph:
         found = {}
         for period in self.periods[:1]:
             for node, later in zip(self.computed, self.computed[period:], strict=False):
-                alike = node.operation is later.operation
-                for x, y in zip(node.parents, later.parents, strict=False) if alike else ():
+                alike = node.op is later.op
+                for x, y in zip(node.inputs, later.inputs, strict=False) if alike else ():
                     if x not in self.number and y in self.number:
                         found[x] = self.number[y] - period
         return found
@@ -241,7 +227,7 @@ class Graph:
     def turns(self, node: Any, period: int) -> list[Any]:
         """The nodes that the line of `node` makes in each turn of a loop."""
         spaced = self.computed[self.number[node] % period :: period]
-        return [x for x in spaced if x.operation is node.operation]
+        return [x for x in spaced if x.op is node.op]
 
     @cached_property
     def depth(self) -> dict[Any, int]:
@@ -258,42 +244,42 @@ def size_of(array: Any) -> float:
 
 
 def edges_of(node: Any) -> list[Edge]:
-    return [Edge(node, i) for i, parent in enumerate(node.parents) if parent.tracked]
+    return [Edge(node, i) for i, parent in enumerate(node.inputs) if parent.requires_grad]
 
 
 def is_literal(node: Any) -> bool:
     """Whether `node` is a bare number in a formula."""
-    return node.operation is CONSTANT and np.size(node.value) == 1
+    return node.op is CONSTANT and np.size(node.data) == 1
 
 
 def is_product(node: Any) -> bool:
-    return node.operation.kind is Kind.PRODUCT
+    return node.op.kind is Kind.PRODUCT
 
 
 def is_rearranging(node: Any) -> bool:
-    return node.operation.kind in (Kind.COPY, Kind.REARRANGE)
+    return node.op.kind in (Kind.COPY, Kind.REARRANGE)
 
 
 def behind(node: Any) -> Any:
     """`node`, or what it is a transpose or a reshape of."""
     while is_rearranging(node):
-        node = node.parents[0]
+        node = node.inputs[0]
     return node
 
 
 def is_weight(node: Any) -> bool:
-    return bool(node.tracked and not behind(node).parents)
+    return bool(node.requires_grad and not behind(node).inputs)
 
 
 def is_weighing(node: Any) -> bool:
-    is_scaled = node.operation.name == "multiply" and any(map(is_weight, node.parents))
+    is_scaled = node.op.name == "multiply" and any(map(is_weight, node.inputs))
     return is_product(node) or is_scaled
 
 
 def seconds_for(order: Iterable[Any]) -> float:
     total = 0.0
     for node in order:
-        total += SECONDS_A_NODE * max(len(node.parents), 1) + SECONDS_A_NUMBER * node.value.size
+        total += SECONDS_A_NODE * max(len(node.inputs), 1) + SECONDS_A_NUMBER * node.data.size
         if is_product(node):
-            total += SECONDS_A_PRODUCT * node.value.size * node.parents[0].value.shape[-1]
+            total += SECONDS_A_PRODUCT * node.data.size * node.inputs[0].data.shape[-1]
     return total

@@ -20,7 +20,7 @@ def mean_put_back(
     graph: Graph, answers: Sequence[Answer], is_right: IsRight
 ) -> tuple[list[Answer], list[str]]:
     """The answers with the 1/m that was left until the weights, if those are right, and a note."""
-    weights = [x for x in answers if not x.nodes[0].parents]
+    weights = [x for x in answers if not x.nodes[0].inputs]
     inner = [x for x in answers if x not in weights and x.given is not None and not is_right(x)]
     if not (weights and inner and all(map(is_right, weights))):
         return list(answers), []
@@ -64,16 +64,16 @@ def _moved_on(graph: Graph, answer: Answer) -> Iterator[Answer]:
 
 def _input_of(graph: Graph, node: Any) -> Any:
     """What `node` is an activation of, or a masked copy of."""
-    if len(edges := edges_of(node)) == 1 and node.operation.name in ("multiply", "where"):
-        others = (x.value for x in node.parents if not x.tracked)
-        if edges[0].operand.value.shape == node.value.shape and any(np.ndim(x) for x in others):
+    if len(edges := edges_of(node)) == 1 and node.op.name in ("multiply", "where"):
+        others = (x.data for x in node.inputs if not x.requires_grad)
+        if edges[0].operand.data.shape == node.data.shape and any(np.ndim(x) for x in others):
             return edges[0].operand
-    sources = [block.source for block in activations(graph, [node])] if node.parents else []
+    sources = [block.source for block in activations(graph, [node])] if node.inputs else []
     return sources[-1] if sources else None
 
 
 def _is_relu(node: Any, source: Any) -> bool:
-    return np.array_equal(node.value, np.maximum(source.value, 0))
+    return np.array_equal(node.data, np.maximum(source.data, 0))
 
 
 def _is_masked(answer: Answer, moved: Answer) -> bool:
@@ -81,7 +81,7 @@ def _is_masked(answer: Answer, moved: Answer) -> bool:
     node, given = answer.nodes[0], answer.given
     if given is None or not _is_relu(node, moved.nodes[0]):
         return False
-    return np.array_equal(given == 0, node.value == 0) and 0 < (given == 0).sum() < given.size
+    return np.array_equal(given == 0, node.data == 0) and 0 < (given == 0).sum() < given.size
 
 
 def shared_weights(graph: Graph, out: Any, first: Any) -> tuple[list[Any], int]:
@@ -90,15 +90,15 @@ def shared_weights(graph: Graph, out: Any, first: Any) -> tuple[list[Any], int]:
     Samples lie along the first axis of `out` or its last: the one whose two halves send a gradient
     to the same numbers of most leaves. The layer's `first` argument is usually its input.
     """
-    shape, found = out.value.shape, []
+    shape, found = out.data.shape, []
     noise = np.random.default_rng(0).normal(size=shape)
-    leaves = [x for x in graph.order if not x.parents]
+    leaves = [x for x in graph.order if not x.inputs]
     for axis in dict.fromkeys(i for i in (0, len(shape) - 1) if shape and shape[i] > 1):
         half = np.indices(shape, sparse=True)[axis] % 2
         a, b = (graph.replay(graph.order, {out: noise * (half == i)}) for i in (0, 1))
         shared = [x for x in leaves if np.any(a[x] * b[x]) or not (a[x].any() and b[x].any())]
         others = [x for x in shared if x is not first]
         # Batch norm mixes the samples, and so seems to share its input.
-        is_input = not others or (first in shared and first.value.shape == shape)
+        is_input = not others or (first in shared and first.data.shape == shape)
         found.append((others if is_input else shared, shape[axis], len(others)))
     return max(found, key=lambda x: x[2], default=([], 1, 0))[:2]

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..derivation.naming import Naming
-from ..derivation.roots import loss_node
+from .. import reading
 from ..engine import tracking
 from ..engine.variable import Variable
 from . import habits, layout
@@ -49,14 +48,13 @@ class AnswerKey:
             names.setdefault("out", out)
             with tracking():
                 root = (out * seed).sum()
-        node = loss_node(root, "check")
+        node = reading.loss_node(root, "check")
         self._names, self._precision = names, (rtol, decimals)
-        self.graph = graph = Graph(node, Naming(node, names))
+        self.graph = graph = Graph(reading.Graph(node, names))
         if mean_in_weights and seed is not None:
             arrays = (x for x in (names or {}).values() if isinstance(x, Variable | np.ndarray))
-            first = x._settled() if isinstance(x := next(arrays), Variable) else None
-            twins = graph.twins
-            graph.average(*habits.shared_weights(graph, twins[out._settled()], twins.get(first)))
+            first = graph.twin_of(x) if isinstance(x := next(arrays), Variable) else None
+            graph.average(*habits.shared_weights(graph, graph.twin_of(out), first))
         eps = float(np.finfo(np.float32 if graph.is_float32 else float).eps)
         reach = max(0.0 if decimals is None else 10.0**-decimals / 2, 100 * eps)
         self._conventions, self._rounding = Conventions(graph, reach), Rounding(graph)

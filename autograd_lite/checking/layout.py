@@ -64,7 +64,7 @@ def wrong_sum(graph: Graph, leeway: Leeway, answer: Answer, sent: Gradients) -> 
     """What was done, if an answer of the wrong shape comes of summing over the wrong axes."""
     assert answer.given is not None
     given, node = answer.given.squeeze(), answer.nodes[0]
-    if not given.any() or given.shape == node.value.squeeze().shape:
+    if not given.any() or given.shape == node.data.squeeze().shape:
         return None
     for share in _shares(graph, answer, sent):
         for done, way in reductions.reductions_of(share.shape):
@@ -79,8 +79,8 @@ def wrong_sum(graph: Graph, leeway: Leeway, answer: Answer, sent: Gradients) -> 
 def _shares(graph: Graph, answer: Answer, sent: Gradients) -> Iterator[Array]:
     """What reaches an answer's node before it is summed, and then after."""
     edges: list[Edge] = graph.uses[answer.nodes[0]] if len(answer.nodes) == 1 else []
-    while len(edges) == 1 and edges[0].user.operation.name in ("reshape", "index"):
-        if edges[0].user.value.size != edges[0].operand.value.size:
+    while len(edges) == 1 and edges[0].user.op.name in ("reshape", "index"):
+        if edges[0].user.data.size != edges[0].operand.data.size:
             break
         edges = graph.uses[edges[0].user]
     if edges and not any(is_joint(edge.user) for edge in edges):
@@ -95,7 +95,7 @@ def carried_on(answer: Answer) -> list[Rules]:
     given, chain = answer.given, reductions.chain_to_sum(answer.nodes[0])
     if not chain or given is None:
         return []
-    full: Any = chain[-1].parents[0].value.shape
+    full: Any = chain[-1].inputs[0].data.shape
     pairs = zip(reversed(given.shape), reversed(full), strict=False)
     if given.ndim > len(full) or any(size not in (1, whole) for size, whole in pairs):
         return []

@@ -149,8 +149,8 @@ class _Blur(NamedTuple):
         for node in graph.computed:
             if is_joint(node):
                 continue
-            op, args = node.operation, [values.get(x, x.value) for x in node.parents]
-            values[node] = self(op.compute(args, node.params) if op.is_pure else node.value)
+            op, args = node.op, [values.get(x, x.data) for x in node.inputs]
+            values[node] = self(op.compute(args, node.params) if op.is_pure else node.data)
             seen = {"out": values[node], "args": args}
             if op.kind is Kind.EXTREME or op.name in ("abs", "where") or not op.is_pure:
                 seen = {}

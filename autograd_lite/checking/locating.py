@@ -36,14 +36,14 @@ def shared_slip(
         return [answer.gather(arrived) for answer in fitted]
 
     def off_by(node: Any, error: Array) -> Rules:
-        return {graph.uses[node][0]: partial(_plus, error.reshape(node.value.shape))}
+        return {graph.uses[node][0]: partial(_plus, error.reshape(node.data.shape))}
 
     seconds, start = MOST_SECONDS, arriving()
     flat_start = _flat(start)
     gaps = _flat(list(fitted.values())) - flat_start
     answered = {node for answer in fitted for node in answer.nodes}
     for node in (x for x in region.order if x in region.receivers and x not in answered):
-        size = node.value.size
+        size = node.data.size
         if node not in graph.names or is_joint(graph.uses[node][0].user):
             continue
         seconds -= size * graph.seconds

@@ -213,7 +213,7 @@ class Marker:
         right = (x for x, g in self._fitted.items() if closeness(x, g, x.gather(truth)) < APART)
         cleared = self._graph.region([node for x in right for node in x.nodes], ()).receivers
         for node in reversed(self._graph.computed):  # a sum hands its gradient on as it is
-            if all(x in cleared and x.operation.name == "add" for x, _ in self._graph.uses[node]):
+            if all(x in cleared and x.op.name == "add" for x, _ in self._graph.uses[node]):
                 cleared.add(node)
         return cleared
 
@@ -256,7 +256,7 @@ class Marker:
             finding.given = None
             return
         sources = self._history.sources(self._history.region(answer))
-        earlier = [x for x in sources if x.answer in self._transposed and answer.nodes[0].parents]
+        earlier = [x for x in sources if x.answer in self._transposed and answer.nodes[0].inputs]
         text = f"It is transposed: it {shapes}."
         _add_slip(finding, "transposed_gradient", text, next(iter(earlier), None))
 

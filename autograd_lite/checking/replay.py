@@ -10,25 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.backward import sweep
-from ..core.graph import Node, blank
+from ..core.graph import Node
 from ..core.tensor import TensorNode
 from ..engine.general_pass import GeneralPass
 from ..ops import joint
 from ..ops.table import LEAF, NO_PARAMS, Op, Params, arrays
+from ..reading import Use as Edge
+
+__all__ = ["Edge"]
 
 Array = NDArray[Any]
 Gradients = Mapping[Any, Array]
-
-
-class Edge(NamedTuple):
-    """One use of a node: it is the operand of `user` at `position`."""
-
-    user: Any
-    position: int
-
-    @property
-    def operand(self) -> Any:
-        return self.user.parents[self.position]
 
 
 class Step(NamedTuple):
@@ -61,7 +53,7 @@ def nothing(step: Step) -> Array:
 
 def is_joint(node: Any) -> bool:
     """An operation with several results has one rule for all, which is not taken apart."""
-    return node.operation is joint.part or isinstance(node.operation, joint.Joint)
+    return node.op is joint.part or isinstance(node.op, joint.Joint)
 
 
 class _Changed(Op):
@@ -97,27 +89,27 @@ def replay(
     for rules in changes:
         for (node, position), rule in rules.items():
             if node in wanted and not is_joint(node):
-                rows.setdefault(node, node.operation)
-                node.operation = _Changed(node.operation, position, rule, sent)
+                rows.setdefault(node, node.op)
+                node.op = _Changed(node.op, position, rule, sent)
     step = GeneralPass(order, wanted=wanted)
     step._origins = None  # a NaN that a mistake makes is no anomaly of the user's
 
     def note(node: Any) -> None:
-        arrived[node] = np.zeros(node.value.shape) if node.gradient is None else node.gradient
+        arrived[node] = np.zeros(node.data.shape) if node.grad is None else node.grad
 
     def pass_back(node: Any) -> None:
         note(node)
-        node.gradient = answers.get(node, node.gradient)
+        node.grad = answers.get(node, node.grad)
         step(node)
 
-    leaves = [node for node in order if not node.parents]
+    leaves = [node for node in order if not node.inputs]
     try:
         for leaf in leaves:
-            leaf.gradient = None
-        sweep(order, np.ones(order[-1].value.shape), pass_back)
+            leaf.grad = None
+        sweep(order, np.ones(order[-1].data.shape), pass_back)
     finally:
         for node, row in rows.items():
-            node.operation = row
+            node.op = row
     for leaf in leaves:
         note(leaf)
     return arrived
@@ -125,12 +117,12 @@ def replay(
 
 def twin(value: Any, like: Any = None, parents: Iterable[Node] = ()) -> Any:
     """A tracked node in float64, with the operation of `like` if there is one."""
-    if like is None or not isinstance(like.operation, joint.Joint):
+    if like is None or not isinstance(like.op, joint.Joint):
         value = np.asarray(value, float)
-    row = LEAF if like is None else like.operation
+    row = LEAF if like is None else like.op
     while isinstance(row, _Changed):  # a changed rule may ask for a twin in the midst of a replay
         row = row.op
-    node = blank(TensorNode).fill(value, True, row, tuple(parents))
+    node = TensorNode(value, True, row, tuple(parents))
     node.params, node.box = getattr(like, "params", NO_PARAMS), getattr(like, "box", None)
     return node
 
@@ -142,12 +134,12 @@ def pulled_through(
 
     Nothing passes through the members that are held `constant`.
     """
-    twins = {source: twin(source.value if at is None else at)}
+    twins = {source: twin(source.data if at is None else at)}
     for member in members:
-        parents = [twins.get(x, x) for x in member.parents]
-        value = member.value
+        parents = [twins.get(x, x) for x in member.inputs]
+        value = member.data
         if at is not None:
-            value = member.operation.compute([x.value for x in parents], member.params)
+            value = member.op.compute([x.data for x in parents], member.params)
         twins[member] = twin(value, member, parents)
-    held = {twins[x]: np.zeros(x.value.shape) for x in constant}
+    held = {twins[x]: np.zeros(x.data.shape) for x in constant}
     return replay(list(twins.values()), {**held, twins[members[-1]]: g})[twins[source]]

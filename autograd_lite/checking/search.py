@@ -123,7 +123,7 @@ class _Search:
         while stack:
             if (node := stack.pop()) in self._region.receivers and node not in felt:
                 felt.add(node)
-                stack += node.parents
+                stack += node.inputs
         starts = {x: self._sent[x] for y in felt for x, _ in self._graph.uses[y] if x not in felt}
         order = [x for x in self._region.order if x in felt or x in starts]
         try:
@@ -185,7 +185,7 @@ class _Search:
         if change.is_cut:
             end = change.edge.operand
             path = f"On the path through {self._graph.describe(end)}, "
-            if end in self._graph.names or not end.parents:
+            if end in self._graph.names or not end.inputs:
                 start = self._graph.describe_step(change.edge.user)
                 path = f"On the path from {start} back to {self._graph.describe(end)}, "
             for scale in self._factors.changes(

@@ -38,9 +38,9 @@ class Ties:
     def _ties(self) -> list[Tie]:
         found = []
         for node in self._graph.computed:
-            if node.operation.name in ("max", "min") and Edge(node, 0) not in self._graph.shifts:
-                x, axes = node.parents[0].value, node.params["axis"]
-                wins = x == node.operation.forward(x, axis=axes, keepdims=True)
+            if node.op.name in ("max", "min") and Edge(node, 0) not in self._graph.shifts:
+                x, axes = node.inputs[0].data, node.params["axis"]
+                wins = x == node.op.forward(x, axis=axes, keepdims=True)
                 if (tied := wins & (wins.sum(axes, keepdims=True) > 1)).any():
                     found.append(Tie(node, wins, tied))
         return found

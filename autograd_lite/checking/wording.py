@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..derivation.quoting import Lines
 from .graph import Graph
 from .history import Finding
-from .lines import Lines
 from .verdict import Fault, Report
 
 MOST_LISTED, MOST_TOLD, MOST_LINES = 12, 6, 3
@@ -25,7 +25,7 @@ def report_on(findings: Sequence[Finding], graph: Graph, notes: Sequence[str]) -
 class _Teacher:
     def __init__(self, graph: Graph, findings: Sequence[Finding]) -> None:
         self._graph, self._findings = graph, findings
-        self._lines = Lines(graph)
+        self._lines = Lines(graph.named, graph.original_names)
         habits: dict[Any, list[Finding]] = {}
         for finding in self._marked("wrong"):
             kinds = tuple((x.code, x.kind, x.factor) for x in finding.changes)
@@ -65,7 +65,7 @@ class _Teacher:
             opening = f"{answer.title} is wrong, by a mistake on the way to it, in {where}."
         index = _first_difference(finding)
         own = answer.nodes[0 if index is None or len(answer.nodes) == 1 else index]
-        formula = self._lines.of([*places[: MOST_LINES - 1], own])
+        formula = self._lines.of(self._graph.originals[x] for x in [*places[: MOST_LINES - 1], own])
         if formula and own in self._graph.averaged:
             gradient = formula[-1].split()[0]
             formula.append(f"{gradient} = {gradient} / {self._graph.averaged[own]}")

@@ -47,9 +47,9 @@ def activations_in(trial: Trial) -> list[Activation]:
     groups: dict[Any, list[tuple[Node, Node]]] = {}
     start = trial.calls[-1].span.stop  # newest first, to pass over what a GELU, say, is made of
     for node in reversed(feeders):
-        if node.parents and node.born < start and (use := _applied(node)):
+        if node.inputs and node.born < start and (use := _applied(node)):
             kind, z, start = use
-            key = kind, trial.parameters[feeders[node]], np.shape(z.value)[1:]
+            key = kind, trial.parameters[feeders[node]], np.shape(z.data)[1:]
             groups.setdefault(key, []).append((node, z))
     found = []
     for (kind, after, _), uses in reversed(groups.items()):
@@ -63,8 +63,8 @@ def _feeders(trial: Trial) -> dict[Node, Node]:
     """For each node of the forward pass, the parameter that was the last to act on it."""
     feeders = {leaf: leaf for leaf in trial.parameters}
     for node in trial.order:
-        fed = [x for x in node.parents if x in feeders]
-        if fed and node.born in trial.calls[-1].span and np.size(node.value):
+        fed = [x for x in node.inputs if x in feeders]
+        if fed and node.born in trial.calls[-1].span and np.size(node.data):
             feeders[node] = feeders[max(fed, key=lambda x: (x in trial.parameters, x.born))]
     return feeders
 
@@ -74,19 +74,19 @@ def _applied(node: Node) -> tuple[str, Node, int] | None:
     for box in boxes_of(node):
         if box.module is None and box.name in KINDS:
             return box.name, box.args[0], box.start
-    kind = node.operation.name
-    if kind == "maximum" and not node.parents[1].tracked and not np.any(node.parents[1].value):
+    kind = node.op.name
+    if kind == "maximum" and not node.inputs[1].requires_grad and not np.any(node.inputs[1].data):
         kind = "relu"
-    return (kind, node.parents[0], node.born) if kind in KINDS else None
+    return (kind, node.inputs[0], node.born) if kind in KINDS else None
 
 
 def _by_unit(inputs: list[Node], feeders: list[Node]) -> Array:
-    if not np.ndim(inputs[0].value):  # neuron by neuron: each has a parameter of its own
+    if not np.ndim(inputs[0].data):  # neuron by neuron: each has a parameter of its own
         units: dict[Node, list[float]] = {}
         for z, feeder in zip(inputs, feeders, strict=True):
-            units.setdefault(feeder, []).append(z.value)
+            units.setdefault(feeder, []).append(z.data)
         return np.array(list(zip(*units.values(), strict=False)))
-    shape, widths = inputs[0].value.shape, np.shape(feeders[0].value)[:1]
+    shape, widths = inputs[0].data.shape, np.shape(feeders[0].data)[:1]
     has_channels = len(shape) > 3 or (len(shape) == 3 and shape[2:] != widths == shape[1:2])
-    arrays = [np.moveaxis(z.value, 1 if has_channels else -1, -1) for z in inputs]
+    arrays = [np.moveaxis(z.data, 1 if has_channels else -1, -1) for z in inputs]
     return np.concatenate([z.reshape(-1, z.shape[-1] if z.ndim > 1 else 1) for z in arrays])

@@ -52,4 +52,4 @@ def standing_of(trial: Trial) -> Standing | None:
 def _plain(x: Any) -> Any:
     if isinstance(x, list | tuple):
         return np.array(list(map(_plain, x)))
-    return x.value if isinstance(x, Node) else x
+    return x.data if isinstance(x, Node) else x

@@ -35,14 +35,14 @@ def _not_finite(trial: Trial, parts: list[Part]) -> Iterator[str]:
         return not np.isfinite(joined(numbers)).all()
 
     remedy = "Run one batch under ag.detect_anomaly(), which names the line."
-    weights = {name: None for leaf, name in trial.parameters.items() if is_broken([leaf.value])}
+    weights = {name: None for leaf, name in trial.parameters.items() if is_broken([leaf.data])}
     if weights:
         yield (
             f"NaN or infinite weights, in {listing(weights)}: training has diverged. Start from "
             "fresh weights, with a lower learning rate or with nn.clip_grad_norm."
         )
-    elif is_broken([trial.order[-1].value]):
-        spoilt = (part.name for part in parts if is_broken(x.value for x in part.outputs))
+    elif is_broken([trial.order[-1].data]):
+        spoilt = (part.name for part in parts if is_broken(x.data for x in part.outputs))
         yield (
             f"NaN or infinite numbers, first in the output of {next(spoilt, 'the loss')}. The "
             f"usual causes are an overflow, and a log or a root of a negative number. {remedy}"
@@ -114,10 +114,10 @@ def _saturated(trial: Trial, parts: list[Part]) -> Iterator[str]:
         if (share := activation.saturated()) is None or not _is_output(activation, trial):
             return share if share and share > 0.5 else None
         # An output may be sure, if it is right.
-        outputs, y = joined(x.value for x in activation.nodes), trial.samples.y
+        outputs, y = joined(x.data for x in activation.nodes), trial.samples.y
         if outputs.size != y.size:
             return share if share > 0.5 else None
-        is_flat = np.abs(joined(z.value for z in activation.inputs)) > SATURATES_AT[activation.kind]
+        is_flat = np.abs(joined(z.data for z in activation.inputs)) > SATURATES_AT[activation.kind]
         is_stuck = is_flat & (np.abs(outputs - y.ravel()) > 0.5)
         return share if is_stuck.reshape(len(y), -1).any(axis=1).mean() > 0.25 else None
 
@@ -136,7 +136,7 @@ def _alike(trial: Trial) -> Iterator[str]:
     if names := [
         name
         for leaf, name in trial.parameters.items()
-        if rows_are_equal(leaf.value) and rows_are_equal(trial.gradients.get(leaf))
+        if rows_are_equal(leaf.data) and rows_are_equal(trial.gradients.get(leaf))
     ]:
         yield (
             f"Identical units: {listing(names)}. Each unit has the same weights as the others and "
@@ -194,12 +194,12 @@ def _blocked(trial: Trial, parts: list[Part]) -> Iterator[str]:
     names = [name for name, g in gradients.items() if g.size and not g.any()]
     # A weight that starts at 0 holds the gradient back for the first step alone.
     will_open = any(
-        not np.any(leaf.value) and np.any(trial.gradients.get(leaf, 0.0))
+        not np.any(leaf.data) and np.any(trial.gradients.get(leaf, 0.0))
         for leaf, name in trial.parameters.items()
         if not name.endswith("bias")
     )
     is_off = any(activation.dead() == 1 for part in parts for activation in part.activations)
-    if names and trial.order[-1].value and not (will_open or is_off) and len(trial.samples.x) > 1:
+    if names and trial.order[-1].data and not (will_open or is_off) and len(trial.samples.x) > 1:
         yield (
             f"No gradient reaches the parameters of {listing(names)}: it is exactly 0. Something "
             "after them is flat, such as sign, floor or a clip. Replace it with a function "

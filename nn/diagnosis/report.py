@@ -46,7 +46,7 @@ def diagnose(model: Module, x: Any, y: Any, *, loss: Loss | None = None) -> Diag
     with np.errstate(all="ignore"):
         parts = parts_in(model, step)
         rows, findings = [row_of(part, step) for part in parts], findings_of(step, parts)
-    error, count = np.asarray(step.order[-1].value).item(), len(step.samples.x)
+    error, count = np.asarray(step.order[-1].data).item(), len(step.samples.x)
     caption = (
         f"Loss {error:.4g} ({step.loss_name}), on {count} sample{'s' * (count > 1)}. "
         "Sizes are root mean squares."

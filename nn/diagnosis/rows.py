@@ -94,7 +94,7 @@ def row_of(part: Part, trial: Trial) -> Row:
     return Row(
         part.name,
         part.kind,
-        size_of(joined(x.value for x in used or part.outputs)),
+        size_of(joined(x.data for x in used or part.outputs)),
         size_of(gradient_at(part.outputs, trial)),
         size_of(gradient_at(part.parameters, trial)),
         *shares,

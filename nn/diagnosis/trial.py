@@ -55,15 +55,15 @@ def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
             with _listening(model) as calls:
                 output = model(samples.x)
             root = node_of(checked_loss(loss(output, samples.y)))
-        if np.size(root.value) != 1:
+        if np.size(root.data) != 1:
             raise ValueError(
-                f"The loss must be one number, but has shape {root.value.shape}. Take its mean."
+                f"The loss must be one number, but has shape {root.data.shape}. Take its mean."
             )
         order = topological_order(root)
-        seed = 1.0 if isinstance(root.value, float) else np.ones_like(root.value)
+        seed = 1.0 if isinstance(root.data, float) else np.ones_like(root.data)
         found = sweeps.gradients(order, [(root, seed)], order) if order else []
     gradients = {
-        node: np.zeros_like(node.value) if gradient is None else gradient
+        node: np.zeros_like(node.data) if gradient is None else gradient
         for node, gradient in zip(order, found, strict=True)
     }
     name = getattr(getattr(loss, "func", loss), "__name__", type(loss).__name__)

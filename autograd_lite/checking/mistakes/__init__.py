@@ -45,7 +45,7 @@ class Catalogue:
         graph, position = self._graph, change.edge.position
         for period in graph.periods if change.kind is not None else ():
             turns = graph.turns(change.edge.user, period)
-            receivers = {x.parents[position] for x in turns if position < len(x.parents)}
+            receivers = {x.inputs[position] for x in turns if position < len(x.inputs)}
             alike = [
                 other
                 for other in self._into(receivers, set(graph.order))
@@ -62,9 +62,9 @@ class Catalogue:
         users = {first.edge.user, second.edge.user}
         if {first.code, second.code} <= {"wrong_operand", "wrong_slope"}:
             node, end = sorted((first.edge.user, second.edge.user), key=lambda x: x.born)
-            while isinstance(node.operation, Elementwise) and len(self._graph.uses[node]) == 1:
+            while isinstance(node.op, Elementwise) and len(self._graph.uses[node]) == 1:
                 if (node := self._graph.uses[node][0].user) is end:
-                    return isinstance(end.operation, Elementwise)
+                    return isinstance(end.op, Elementwise)
         return any(users.issubset(block.members) for block in self._activations)
 
     def _into(self, receivers: set[Any], near: set[Any]) -> list[Change]:

@@ -35,31 +35,31 @@ class Block:
 
     @property
     def sums(self) -> list[Any]:
-        return [x for x in self.members if x.operation.name == "sum"]
+        return [x for x in self.members if x.op.name == "sum"]
 
     def pulled(self, g: Array, **options: Any) -> Array:
         return pulled_through(self.members, self.source, g, **options)
 
     @cached_property
     def slope(self) -> Array:
-        return self.pulled(np.ones(self.out.value.shape))
+        return self.pulled(np.ones(self.out.data.shape))
 
 
 def stand_ins(graph: Graph, user: Any, right: Any) -> dict[Any, Hashable]:
     """The values to hand that have the shape of `right`, each with how it is related to `user`."""
-    near: dict[Any, Hashable] = {x: ("operand", i) for i, x in enumerate(right.parents)}
+    near: dict[Any, Hashable] = {x: ("operand", i) for i, x in enumerate(right.inputs)}
     start, reach = graph.number[user], max(graph.periods, default=0)
 
     def is_alike(x: Any) -> bool:
-        is_real = np.result_type(x.value).kind == "f"
-        return is_real and np.shape(x.value) == np.shape(right.value) and not is_literal(x)
+        is_real = np.result_type(x.data).kind == "f"
+        return is_real and np.shape(x.data) == np.shape(right.data) and not is_literal(x)
 
     def distance(x: Any) -> int:
         uses = graph.uses.get(x)
         return abs(graph.number.get(x, graph.number[uses[0].user] if uses else 0) - start)
 
     # Among single numbers, all have the right shape, and one would fit by chance.
-    if np.size(right.value) > 1:
+    if np.size(right.data) > 1:
         named = sorted(filter(is_alike, graph.names), key=distance)[:MOST_STAND_INS]
         in_turn = graph.computed[max(start - reach, 0) : start + reach + 1]
         kept = [x for x in in_turn if is_curved(x) or len(graph.uses[x]) > 1]
@@ -71,13 +71,13 @@ def stand_ins(graph: Graph, user: Any, right: Any) -> dict[Any, Hashable]:
 
 def is_curved(node: Any) -> bool:
     """Whether `node` is a function of each element of one operand, and no linear one."""
-    op, edges = node.operation, edges_of(node)
-    if len(edges) != 1 or edges[0].operand.value.shape != node.value.shape:
+    op, edges = node.op, edges_of(node)
+    if len(edges) != 1 or edges[0].operand.data.shape != node.data.shape:
         return False
     if op.name == "divide":
-        return edges[0].position == 1 and is_literal(node.parents[0])
+        return edges[0].position == 1 and is_literal(node.inputs[0])
     is_elementwise = isinstance(op, Elementwise) or not op.is_pure  # a user's own may well be
-    return is_elementwise and not op.linear and op.name != "multiply" and node.value.dtype != object
+    return is_elementwise and not op.linear and op.name != "multiply" and node.data.dtype != object
 
 
 def activations(graph: Graph, nodes: Iterable[Any]) -> Iterator[Block]:
@@ -104,29 +104,29 @@ def normalisations(graph: Graph) -> Iterator[Block]:
     """Each function that combines an array with a statistic of itself, as softmax does."""
 
     def admits(node: Any) -> bool:
-        op = node.operation
+        op = node.op
         return isinstance(op, Elementwise) or op.name in ("sum", "max", "reshape")
 
     for node in graph.computed:
-        sizes = [edge.operand.value.size for edge in edges_of(node)]
-        is_joining = len(sizes) == 2 and min(sizes) < max(sizes) == node.value.size
-        if is_joining or node.operation.name == "exp":
+        sizes = [edge.operand.data.size for edge in edges_of(node)]
+        is_joining = len(sizes) == 2 and min(sizes) < max(sizes) == node.data.size
+        if is_joining or node.op.name == "exp":
             yield from (block for block in _blocks(node, admits) if block.sums)
 
 
 def _forks_at_zero(node: Any, source: Any) -> bool:
-    if node.operation.name != "where":
+    if node.op.name != "where":
         return False
-    z, condition = source.value, node.parents[0].value
+    z, condition = source.data, node.inputs[0].data
     return any(np.array_equal(condition, side) for side in (z > 0, z >= 0, z < 0, z <= 0))
 
 
 def _is_pointwise(node: Any) -> bool:
-    return isinstance(node.operation, Elementwise) and all(
-        x.value.shape == node.value.shape
-        if x.tracked
-        else is_literal(x) or np.result_type(x.value).kind == "b"
-        for x in node.parents
+    return isinstance(node.op, Elementwise) and all(
+        x.data.shape == node.data.shape
+        if x.requires_grad
+        else is_literal(x) or np.result_type(x.data).kind == "b"
+        for x in node.inputs
     )
 
 
@@ -136,11 +136,11 @@ def _blocks(out: Any, admits: Callable[[Any], bool]) -> Iterator[Block]:
     waiting = {out}
     while waiting and len(members) < LONGEST:
         node = max(waiting, key=lambda x: x.born)
-        if not node.parents or not admits(node):
+        if not node.inputs or not admits(node):
             return
         members.append(node)
         waiting.remove(node)
         operands = (edge.operand for edge in edges_of(node))
-        waiting.update(x for x in operands if x.parents or x.value.size >= out.value.size)
-        if len(waiting) == 1 and (source := next(iter(waiting))).value.shape == out.value.shape:
+        waiting.update(x for x in operands if x.inputs or x.data.size >= out.data.size)
+        if len(waiting) == 1 and (source := next(iter(waiting))).data.shape == out.data.shape:
             yield Block(source, members[::-1])

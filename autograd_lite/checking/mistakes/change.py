@@ -76,12 +76,12 @@ def together(changes: Sequence[Change]) -> Change:
 def _lines(graph: Graph, edge: Edge) -> Iterator[Hashable]:
     """Ways to tell that two edges come of the same line, in a loop over layers or over time."""
     user = edge.user
-    name = user.operation.name
+    name = user.op.name
     step = name, None if name in ("stack", "concatenate") else edge.position
     yield None
     yield step
     yield name, "layer", graph.depth[user]
     yield step, "layer", graph.depth[user]
-    yield step, frozenset(behind(x) for x in user.parents if is_weight(x))
+    yield step, frozenset(behind(x) for x in user.inputs if is_weight(x))
     for period in graph.periods:
         yield step, period, graph.number[user] % period

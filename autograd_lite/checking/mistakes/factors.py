@@ -25,19 +25,19 @@ def sentence(clause: str) -> str:
 
 
 def is_square(node: Any) -> bool:
-    if node.operation.name == "multiply":
-        return node.parents[0] is node.parents[1]
-    return node.operation.name == "power" and _literal(node, 1) == 2
+    if node.op.name == "multiply":
+        return node.inputs[0] is node.inputs[1]
+    return node.op.name == "power" and _literal(node, 1) == 2
 
 
 def _literal(node: Any, position: int) -> float | None:
-    parent = node.parents[position]
-    return float(np.ravel(parent.value)[0]) if is_literal(parent) else None
+    parent = node.inputs[position]
+    return float(np.ravel(parent.data)[0]) if is_literal(parent) else None
 
 
 def _coefficient(edge: Edge) -> float | None:
     """The bare number by which this step multiplies, if that is what it does."""
-    name = edge.user.operation.name
+    name = edge.user.op.name
     if name != "multiply" and (name, edge.position) != ("divide", 0):
         return None
     number = _literal(edge.user, 1 - edge.position)
@@ -53,24 +53,24 @@ def mean_count(edge: Edge) -> int | None:
     count, total = round(1 / abs(coefficient)), edge.operand
     if count < 2 or not math.isclose(count * abs(coefficient), 1, rel_tol=1e-6):
         return None
-    while total.operation.name == "negative" or (
-        total.operation.name == "multiply" and any(map(is_literal, total.parents))
+    while total.op.name == "negative" or (
+        total.op.name == "multiply" and any(map(is_literal, total.inputs))
     ):
-        total = next(x for x in total.parents if x.tracked)
-    if total.operation.name == "sum":
-        summed = total.parents[0].value
-        counts = {summed.size // max(total.value.size, 1), *summed.shape}
+        total = next(x for x in total.inputs if x.requires_grad)
+    if total.op.name == "sum":
+        summed = total.inputs[0].data
+        counts = {summed.size // max(total.data.size, 1), *summed.shape}
         counts.add(math.prod(summed.shape[:-1]))  # every token of a batch, summed over classes
         if count == 2:
-            return 2 if edge.user.operation.name == "divide" and 2 in counts else None
+            return 2 if edge.user.op.name == "divide" and 2 in counts else None
         return count if counts & {count, count / 2, count + 1} else None  # 1/2n and 1/(n − 1) too
-    is_chain = total.operation.name in ("add", "subtract") and total.value.size == 1
-    return count if is_chain and edge.user.operation.name == "divide" else None
+    is_chain = total.op.name in ("add", "subtract") and total.data.size == 1
+    return count if is_chain and edge.user.op.name == "divide" else None
 
 
 def wrong_constants(graph: Graph, edge: Edge) -> Iterator[Change]:
     """A constant that belongs to this very step is dropped, or misapplied."""
-    node, name = edge.user, edge.user.operation.name
+    node, name = edge.user, edge.user.op.name
 
     def change(code: str, clause: str, factor: float, cost: int = PLAIN) -> Change:
         edges = [edge, Edge(node, 1)] if name == "multiply" and is_square(node) else [edge]
@@ -83,7 +83,7 @@ def wrong_constants(graph: Graph, edge: Edge) -> Iterator[Change]:
         if edge.position == 0:
             # Of single numbers, x * x is the classic case of `=` for `+=`.
             is_bare = name == "multiply" and graph.function_of(node) == name
-            cost = LOOSER if is_bare and not node.value.shape else PLAIN
+            cost = LOOSER if is_bare and not node.data.shape else PLAIN
             yield change("missing_factor_2", TWO, 0.5, cost)
     elif exponent not in (None, 0, 1, -1):
         clause = f"the factor {exponent:.4g}, which the exponent brings down, is left out"

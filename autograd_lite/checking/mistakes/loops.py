@@ -25,7 +25,7 @@ def run_forwards(graph: Graph) -> Iterator[Change]:
         products = filter(is_product, graph.computed)
         for turns in dict.fromkeys(tuple(graph.turns(x, period)) for x in products):
             for at in (0, 1) if 2 < len(turns) < MOST_SECONDS / graph.seconds else ():
-                weight, *others = {behind(x.parents[1 - at]) for x in turns}
+                weight, *others = {behind(x.inputs[1 - at]) for x in turns}
                 reads = [Edge(x, at) for x in turns]
                 if is_weight(weight) and not others and reads[1].operand in graph.number:
                     yield from _forwards(graph, reads, period)
@@ -37,12 +37,12 @@ def _forwards(graph: Graph, reads: Sequence[Edge], period: int) -> Iterator[Chan
     if states[:-1] != [x.operand for x in reads[1:]] or first < graph.number[reads[0].user]:
         return
     outputs = [[use for use in graph.uses[x] if use not in reads] for x in states]
-    if len(states) < len(reads) or not all(outputs) or len({x.value.shape for x in states}) > 1:
+    if len(states) < len(reads) or not all(outputs) or len({x.data.shape for x in states}) > 1:
         return
     rules: dict[Edge, Rule] = dict.fromkeys(reads[1:], nothing)
     for read, (output, *_) in zip(reads, outputs[1:], strict=False):
         carried = unsummed(read, graph.replay(graph.order, {}, [rules])[read.user])
-        if carried.shape != output.operand.value.shape:
+        if carried.shape != output.operand.data.shape:
             return
         rules[output] = partial(_plus, carried)
     yield Change("reversed_layers", _TEXT, rules, edge=reads[-1])

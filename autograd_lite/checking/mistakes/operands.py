@@ -26,22 +26,22 @@ def _name(graph: Graph, node: Any, otherwise: str) -> str:
 
 def transpositions(graph: Graph, node: Any) -> Iterator[Change]:
     uses = graph.uses[node]
-    if uses and _is_square(node.value):
+    if uses and _is_square(node.data):
         text = f"The gradient of {graph.describe(node)} is transposed."
         rules = dict.fromkeys(uses, lambda step: step.usual().mT)
         cost = PLAIN if node in graph.names or behind(node) in graph.names else LOOSER
         yield Change("transposed_gradient", text, rules, "turned", cost)
     for edge in uses:
         user = edge.user
-        if user.operation.name == "transpose":
+        if user.op.name == "transpose":
             text = f"The transpose of {graph.describe(node)} is undone by a reshape, or not at all."
-            rules = {edge: lambda step: step.g.reshape(node.value.shape)}
+            rules = {edge: lambda step: step.g.reshape(node.data.shape)}
             yield Change("transposed_gradient", text, rules, "reshape", LOOSER)
-        elif user.operation.name == "reshape" and np.squeeze(user.value).ndim > 1:
+        elif user.op.name == "reshape" and np.squeeze(user.data).ndim > 1:
             text = f"The gradient is transposed before it gets the shape of {graph.describe(node)}."
-            rules = {edge: lambda step: step.g.T.reshape(node.value.shape)}
+            rules = {edge: lambda step: step.g.T.reshape(node.data.shape)}
             yield Change("transposed_gradient", text, rules, "before", RARE)
-        elif user.operation.name == "windows":
+        elif user.op.name == "windows":
             text = "The gradient is spread over each window the wrong way round: a flip is amiss."
             axes = range(-2 * len(user.params["size"]), -len(user.params["size"]))
             rules = {edge: lambda step, axes=axes: step.usual(g=np.flip(step.g, axes))}  # type: ignore[misc]
@@ -52,8 +52,8 @@ def transpositions(graph: Graph, node: Any) -> Iterator[Change]:
 
 def _untransposed(graph: Graph, edge: Edge) -> Iterator[Change]:
     user, at = edge.user, 1 - edge.position
-    other = user.parents[at]
-    name, matrix = _name(graph, other, "the other factor"), other.value
+    other = user.inputs[at]
+    name, matrix = _name(graph, other, "the other factor"), other.data
 
     def change(text: str, kind: str, rule: Rule, cost: int = PLAIN) -> Change:
         return Change("untransposed_weights", text, {edge: rule}, kind, cost)
@@ -61,22 +61,22 @@ def _untransposed(graph: Graph, edge: Edge) -> Iterator[Change]:
     if _is_square(matrix):
         text = f"The gradient is multiplied by {name} the wrong way round: a transpose is amiss."
         yield change(text, "square", lambda step: step.with_operand(at, matrix.mT))
-    elif other.operation.name == "reshape" and _is_square(behind(other).value):
+    elif other.op.name == "reshape" and _is_square(behind(other).data):
         text = f"The gradient is multiplied by {name} the wrong way round: a transpose is amiss."
-        turned = behind(other).value.mT.reshape(matrix.shape)
+        turned = behind(other).data.mT.reshape(matrix.shape)
         yield change(text, "reshaped", lambda step: step.with_operand(at, turned))
     if matrix.ndim == 2 and min(matrix.shape) > 1 and not _is_square(matrix):
         text = f"The gradient is multiplied by {name} reshaped, where it must be transposed."
         for order in "CF":
             misread = matrix.reshape(matrix.shape[::-1], order=order).T
             yield change(text, order, lambda step, x=misread: step.with_operand(at, x))  # type: ignore[misc]
-    if _is_square(user.value):
+    if _is_square(user.data):
         text = "The incoming gradient enters the product the wrong way round: a transpose is amiss."
         yield change(text, "gradient", lambda step: step.usual(g=step.g.mT), LOOSER)
 
 
 def wrong_operands(graph: Graph, edge: Edge) -> Iterator[Change]:
-    user, name, at = edge.user, edge.user.operation.name, 1 - edge.position
+    user, name, at = edge.user, edge.user.op.name, 1 - edge.position
     if name in ("where", "max", "min", "maximum", "minimum") and not is_curved(user):
         text = f"The gradient also goes to the elements that {graph.describe(user)} did not choose."
         if graph.function_of(user) != "cross_entropy":
@@ -92,7 +92,7 @@ def wrong_operands(graph: Graph, edge: Edge) -> Iterator[Change]:
     is_scaling = name in ("multiply", "divide") or is_product(user)
     if not is_scaling or edge.position > 1 or is_square(user):
         return
-    other = user.parents[at]
+    other = user.inputs[at]
     own, right = (_name(graph, x, graph.describe(x)) for x in (edge.operand, other))
 
     def change(
@@ -111,27 +111,23 @@ def wrong_operands(graph: Graph, edge: Edge) -> Iterator[Change]:
             yield change(text, text, lambda step: step.usual() / step.args[1], cost=LOOSER)
         return
     verb = "divided" if name == "divide" else "multiplied"
-    if (
-        is_product(user)
-        and _is_square(other.value)
-        and user.value.shape == edge.operand.value.shape
-    ):
+    if is_product(user) and _is_square(other.data) and user.data.shape == edge.operand.data.shape:
         yield change(f"The gradient is not multiplied by {right}.", "skipped", lambda step: step.g)
     if not is_product(user) and not is_literal(other):
-        is_mask = not other.tracked and np.ndim(other.value) > 0 and _is_mask(other.value)
-        unnamed = right if other.parents else "the other operand"
+        is_mask = not other.requires_grad and np.ndim(other.data) > 0 and _is_mask(other.data)
+        unnamed = right if other.inputs else "the other operand"
         what = _name(graph, other, "its mask" if is_mask else unnamed)
         code = "missing_slope" if is_mask else "wrong_operand"
         yield change(f"The gradient is not {verb} by {what}.", "none", lambda step: step.g, code)
         text = f"The gradient must be {verb} by {what}, and the opposite is done."
-        yield change(text, "inverse", lambda step: step.with_operand(at, 1 / other.value))
+        yield change(text, "inverse", lambda step: step.with_operand(at, 1 / other.data))
         text = f"The gradient is {verb} by {what} twice."
-        yield change(text, "twice", lambda step: step.with_operand(at, other.value**2))
+        yield change(text, "twice", lambda step: step.with_operand(at, other.data**2))
     for kind, value, said in _stand_ins(graph, edge):
         text = f"The gradient is {verb} by {said or own} in place of {right}."
         # A step's own result is its slope's stand-in more often than a factor's.
         cost = LOOSER if kind == "result" else PLAIN
-        if not other.tracked and not is_product(user):
+        if not other.requires_grad and not is_product(user):
             cost = RARE  # a mask or a given gradient is seldom mixed up with a node
         yield change(text, kind, using(value), cost=cost)
     for said, value in _other_data(graph, other):
@@ -143,7 +139,7 @@ def wrong_operands(graph: Graph, edge: Edge) -> Iterator[Change]:
 def _sum_of(graph: Graph, node: Any) -> str | None:
     """The name of `node`, or of a sum that hands its own gradient to it."""
     while node not in graph.names and len(uses := graph.uses[node]) == 1:
-        if uses[0].user.operation.name != "add":
+        if uses[0].user.op.name != "add":
             break
         node = uses[0].user
     return graph.names.get(node)
@@ -178,43 +174,43 @@ _BY_DENOMINATOR: dict[str, Rule] = {
 
 def _stand_ins(graph: Graph, edge: Edge) -> Iterator[tuple[Hashable, Any, str | None]]:
     """Other values of the right shape that lie to hand: a kind, the value and its name."""
-    user, other = edge.user, edge.user.parents[1 - edge.position]
+    user, other = edge.user, edge.user.inputs[1 - edge.position]
     if not is_product(user):
-        yield "own", edge.operand.value, None
+        yield "own", edge.operand.data, None
     if is_literal(other):
         return
-    source, shape = behind(other), np.shape(other.value)
-    is_turned = other.operation.name == "transpose" and other.parents[0] is source
-    if source.operation.name == "sigmoid" and source is other:
-        yield "complement", 1 - source.value, f"1 − {_name(graph, source, 'the gate')}"
+    source, shape = behind(other), np.shape(other.data)
+    is_turned = other.op.name == "transpose" and other.inputs[0] is source
+    if source.op.name == "sigmoid" and source is other:
+        yield "complement", 1 - source.data, f"1 − {_name(graph, source, 'the gate')}"
     near = stand_ins(graph, user, source)
     for x, kind in ((behind(edge.operand), "own"), (user, "result")):
-        if x is not source and np.shape(x.value) == np.shape(source.value):
+        if x is not source and np.shape(x.data) == np.shape(source.data):
             near[x] = kind
     for x, relation in near.items():
-        value = np.asarray(x.value, float)
+        value = np.asarray(x.data, float)
         value = value.transpose(other.params["axes"]) if is_turned else value.reshape(shape)
         yield relation, value, graph.describe(x)
 
 
 def _other_data(graph: Graph, data: Any) -> Iterator[tuple[str, Array]]:
     """The graph holds `A @ X` as mere numbers, so X may stand in for it without being a node."""
-    if data.tracked or np.size(data.value) < 2:
+    if data.requires_grad or np.size(data.data) < 2:
         return
-    if _is_mask(data.value):
-        yield f"the opposite of {graph.names.get(data, 'the mask')}", data.value.max() - data.value
-    for entry in graph.naming.arrays_of_shape(data.value.shape)[:MOST_STAND_INS]:
+    if _is_mask(data.data):
+        yield f"the opposite of {graph.names.get(data, 'the mask')}", data.data.max() - data.data
+    for entry in graph.naming.arrays_of_shape(data.data.shape)[:MOST_STAND_INS]:
         yield entry.name, np.asarray(entry.thing, float)
 
 
 def early_updates(graph: Graph, edge: Edge) -> Iterator[Change]:
     """A weight takes its step before the gradient has been sent back through it."""
     user, at = edge.user, 1 - edge.position
-    if not is_weighing(user) or edge.position > 1 or not is_weight(user.parents[at]):
+    if not is_weighing(user) or edge.position > 1 or not is_weight(user.inputs[at]):
         return
     if is_weight(edge.operand):
         return
-    row, name = user.operation, _name(graph, user.parents[at], "A weight")
+    row, name = user.op, _name(graph, user.inputs[at], "A weight")
 
     def stepped(step: Step) -> Any:
         weight = step.args[at]

@@ -23,7 +23,7 @@ def cuts(graph: Graph, node: Any) -> Iterator[Change]:
     for edge in uses:
         user = edge.user
         if len(uses) > 1 or len(edges_of(user)) > 1 or user in graph.names or user is graph.root:
-            is_bare = _is_twice(user) and not node.value.shape and user.box is None
+            is_bare = _is_twice(user) and not node.data.shape and user.box is None
             cost = PLAIN if is_bare else _cost(graph, user)
             text, cut = _left_out(graph, edge), ("cut", len(uses) > 1)
             yield Change(
@@ -51,11 +51,11 @@ def _cost(graph: Graph, user: Any) -> int:
     fork = user
     while len(edges_of(fork)) == len(graph.uses[fork]) == 1 and fork not in graph.names:
         fork = graph.uses[fork][0].user
-    if fork.operation.name in ("where", "maximum") and len(edges_of(fork)) == 2:
+    if fork.op.name in ("where", "maximum") and len(edges_of(fork)) == 2:
         first, second = (_start_of_branch(graph, edge.operand) for edge in edges_of(fork))
         if first is second:
             return LOOSER + 1
-    return LOOSER if user.operation.name == "where" or _is_twice(user) else PLAIN
+    return LOOSER if user.op.name == "where" or _is_twice(user) else PLAIN
 
 
 def _start_of_branch(graph: Graph, node: Any) -> Any:
@@ -65,7 +65,7 @@ def _start_of_branch(graph: Graph, node: Any) -> Any:
 
 
 def _is_twice(user: Any) -> bool:
-    return user.operation.name == "multiply" and is_square(user)
+    return user.op.name == "multiply" and is_square(user)
 
 
 def _times(count: int) -> str:
@@ -80,11 +80,11 @@ def _branch(graph: Graph, edge: Edge) -> set[str]:
     """The operations on the way through `edge`, from a fork to where the paths meet again."""
     steps, node = set(), edge.user
     while node in graph.hidden and len(edges_of(node)) == len(graph.uses[node]) == 1:
-        steps.add(node.operation.name)
+        steps.add(node.op.name)
         node = graph.uses[node][0].user
     node = edge.operand
     while node in graph.hidden and len(edges_of(node)) == len(graph.uses[node]) == 1:
-        steps.add(node.operation.name)
+        steps.add(node.op.name)
         node = edges_of(node)[0].operand
     return steps if len(graph.uses[node]) > 1 else set()
 
@@ -122,21 +122,21 @@ def overwrites(graph: Graph, node: Any) -> Iterator[Change]:
         f"in place of +=. {ADD_UP}"
     )
     for edge in uses:
-        name = edge.user.operation.name
-        if name == "index" and len(edge.user.parents) > 1:
+        name = edge.user.op.name
+        if name == "index" and len(edge.user.inputs) > 1:
             text = (
                 f"An index into {subject} comes more than once, and only one of its gradients is "
                 "kept. d[i] += g adds once for each distinct index: use np.add.at(d, i, g)."
             )
             yield Change("repeated_index", text, {edge: _assigned}, "index")
-            if edge.user.value.shape == node.value.shape[:-1]:
+            if edge.user.data.shape == node.data.shape[:-1]:
                 text = f"The gradient also goes to the elements of {subject} that were not picked."
                 yield Change("missing_slope", text, {edge: _to_whole_rows}, "rows", LOOSER)
         elif name == "windows":
             yield Change("missing_path", overlap, {edge: _last_window}, "windows")
-    reads = [edge for edge in uses if edge.user.operation.name == "index"]
+    reads = [edge for edge in uses if edge.user.op.name == "index"]
     if len(reads) > 1:
-        is_lookup = all(np.ndim(edge.user.value) < node.value.ndim for edge in reads)
+        is_lookup = all(np.ndim(edge.user.data) < node.data.ndim for edge in reads)
         text = f"Part of {subject} is read again, and that gradient overwrites the other. {ADD_UP}"
         for kind, written in (("forwards", reads), ("backwards", reads[::-1])):
             rules = _last_slice(node, written)
@@ -144,7 +144,7 @@ def overwrites(graph: Graph, node: Any) -> Iterator[Change]:
 
 
 def _key(node: Any) -> Any:
-    return filled(node.params["key"], tuple(x.value for x in node.parents[1:]))
+    return filled(node.params["key"], tuple(x.data for x in node.inputs[1:]))
 
 
 def _assigned(step: Step) -> Array:
@@ -168,7 +168,7 @@ def _last_window(step: Step) -> Array:
 def _last_slice(node: Any, written: list[Edge]) -> dict[Edge, Rule]:
     @cache
     def last_writer() -> Array:
-        writer = np.full(node.value.shape, -1)
+        writer = np.full(node.data.shape, -1)
         for i, edge in enumerate(written):
             writer[_key(edge.user)] = i
         return writer

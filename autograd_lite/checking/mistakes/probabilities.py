@@ -27,7 +27,7 @@ def not_onehot(onehot: Array, axis: int) -> Iterator[tuple[str, str, Array]]:
 
 def _is_choice(graph: Graph, edge: Edge) -> bool:
     """Whether this is where `cross_entropy` picks each row's label."""
-    is_where = (edge.user.operation.name, edge.position) == ("where", 1)
+    is_where = (edge.user.op.name, edge.position) == ("where", 1)
     return is_where and graph.function_of(edge.user) == "cross_entropy"
 
 
@@ -39,14 +39,14 @@ def wrong_terms(graph: Graph, edge: Edge) -> Iterator[Change]:
 
     user, powers = edge.user, edge.operand
     if _is_choice(graph, edge):
-        for code, text, taken in not_onehot(user.parents[0].value, -1):
+        for code, text, taken in not_onehot(user.inputs[0].data, -1):
             yield change(text, lambda step, x=taken: step.g * x, code)
-    if (user.operation.name, powers.operation.name) != ("sum", "exp") or not powers.value.ndim:
+    if (user.op.name, powers.op.name) != ("sum", "exp") or not powers.data.ndim:
         return
-    logits, axes = powers.parents[0], user.params["axis"]
-    if logits.operation.name == "subtract" and logits.parents[1].value.size == user.value.size:
-        logits = logits.parents[0]  # before the shift
-    z, p = logits.value, powers.value / powers.value.sum(axes, keepdims=True)
+    logits, axes = powers.inputs[0], user.params["axis"]
+    if logits.op.name == "subtract" and logits.inputs[1].data.size == user.data.size:
+        logits = logits.inputs[0]  # before the shift
+    z, p = logits.data, powers.data / powers.data.sum(axes, keepdims=True)
     if z.shape != p.shape:
         return
     text = f"{{}} used in place of the probabilities, the softmax of {graph.describe(logits)}."
@@ -68,7 +68,7 @@ def labels_alone(graph: Graph, node: Any) -> Iterator[Change]:
                 "The softmax in cross_entropy is treated as elementwise: only its Jacobian's "
                 "diagonal is used. But each probability depends on all the logits of its row."
             )
-            rules = dict.fromkeys(uses, partial(_times, edge.user.parents[0].value))
+            rules = dict.fromkeys(uses, partial(_times, edge.user.inputs[0].data))
             yield Change("diagonal_only", text, rules, "labels", is_term=True)
 
 

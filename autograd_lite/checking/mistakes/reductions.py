@@ -24,8 +24,8 @@ MOST_FOR_A_DIAGONAL = 2e7  # numbers computed, since it takes a sweep for each p
 
 def unsummed(edge: Edge, g: Array) -> Array:
     """What the rule gives on this edge, before the sweep sums it to the operand's shape."""
-    user, args = edge.user, [x.value for x in edge.user.parents]
-    return np.asarray(user.operation.pull(edge.position, arrays, g, user.value, args, user.params))
+    user, args = edge.user, [x.data for x in edge.user.inputs]
+    return np.asarray(user.op.pull(edge.position, arrays, g, user.data, args, user.params))
 
 
 def _axes(axes: tuple[int, ...]) -> str:
@@ -42,7 +42,7 @@ def reductions_of(shape: tuple[int, ...]) -> Iterator[tuple[str, Reduction]]:
 
 
 def advice(graph: Graph, node: Any, full: tuple[int, ...], done: str) -> str:
-    own = (1,) * (len(full) - node.value.ndim) + node.value.shape
+    own = (1,) * (len(full) - node.data.ndim) + node.data.shape
     axes = tuple(i for i, size in enumerate(full) if own[i - len(full)] != size)
     name = graph.describe(node)
     if not axes:
@@ -54,13 +54,13 @@ def advice(graph: Graph, node: Any, full: tuple[int, ...], done: str) -> str:
 
 
 def _broadcast_shape(edge: Edge) -> tuple[int, ...] | None:
-    user, shape = edge.user, edge.operand.value.shape
-    name = user.operation.name
+    user, shape = edge.user, edge.operand.data.shape
+    name = user.op.name
     is_bias = name == "affine" and edge.position == 2
-    if isinstance(user.operation, Elementwise) or is_bias or name == "broadcast_to":
-        full = user.value.shape
-    elif name == "matmul" and len(shape) == 2 and user.value.ndim > 2:
-        full = (*user.value.shape[:-2], *shape)
+    if isinstance(user.op, Elementwise) or is_bias or name == "broadcast_to":
+        full = user.data.shape
+    elif name == "matmul" and len(shape) == 2 and user.data.ndim > 2:
+        full = (*user.data.shape[:-2], *shape)
     else:
         return None
     return full if math.prod(full) > math.prod(shape) else None
@@ -68,14 +68,14 @@ def _broadcast_shape(edge: Edge) -> tuple[int, ...] | None:
 
 def _late_divisors(edges: list[Edge]) -> list[Any]:
     """What a sum may be divided by afterwards: the y² of a denominator's slope."""
-    is_denominator = all((x.operation.name, at) == ("divide", 1) for x, at in edges)
-    return [1.0, edges[0].operand.value ** 2] if is_denominator else [1.0]
+    is_denominator = all((x.op.name, at) == ("divide", 1) for x, at in edges)
+    return [1.0, edges[0].operand.data ** 2] if is_denominator else [1.0]
 
 
 def wrong_sums(graph: Graph, edge: Edge) -> Iterator[Change]:
     """Those that still give the operand's shape."""
     node = edge.operand
-    shape = node.value.shape
+    shape = node.data.shape
 
     def change(text: str, kind: Any, rule: Rule, cost: int = PLAIN) -> Change:
         return Change("wrong_reduction", text, {edge: rule}, kind, cost)
@@ -97,11 +97,11 @@ def wrong_sums(graph: Graph, edge: Edge) -> Iterator[Change]:
                     done = f"is counted once, in place of {full[axis]} times"
                 ways.append((done, partial(np.take, indices=[place], axis=axis)))
         for (done, way), (i, late) in product(ways, enumerate(_late_divisors([edge]))):
-            if way(probe).size in (1, node.value.size):
+            if way(probe).size in (1, node.data.size):
                 text = advice(graph, node, full, done)
                 yield change(text, (done, i), partial(reduced, way, late))
-    if edge.user.operation.name == "sum" and 1 < edge.user.value.size < node.value.size:
-        for axis in (i for i, size in enumerate(shape) if size == edge.user.value.size):
+    if edge.user.op.name == "sum" and 1 < edge.user.data.size < node.data.size:
+        for axis in (i for i, size in enumerate(shape) if size == edge.user.data.size):
             if axis in edge.user.params["axis"]:
                 along = tuple(size if i == axis else 1 for i, size in enumerate(shape))
                 text = (
@@ -117,9 +117,9 @@ def _spread(along: tuple[int, ...], shape: tuple[int, ...], step: Step) -> Array
 def chain_to_sum(statistic: Any) -> list[Any]:
     """The steps from a `statistic` back to the sum that it is a function of, if it is one."""
     chain = [statistic]
-    while chain[-1].operation.name != "sum":
+    while chain[-1].op.name != "sum":
         edges = edges_of(chain[-1])
-        if len(edges) != 1 or not isinstance(chain[-1].operation, Elementwise):
+        if len(edges) != 1 or not isinstance(chain[-1].op, Elementwise):
             return []
         chain.append(edges[0].operand)
     return chain
@@ -142,7 +142,7 @@ def wrong_statistics(graph: Graph, node: Any) -> Iterator[Change]:
     uses, chain = graph.uses[node], chain_to_sum(node)
     if not chain or not uses:
         return
-    full = chain[-1].parents[0].value.shape
+    full = chain[-1].inputs[0].data.shape
     if any(_broadcast_shape(edge) != full for edge in uses):
         return
 
@@ -157,12 +157,12 @@ def wrong_statistics(graph: Graph, node: Any) -> Iterator[Change]:
 
 def as_elementwise(graph: Graph, block: Block) -> Iterator[Change]:
     """Mistakes in a softmax or a normalisation, taken whole."""
-    out, sums, z = block.out, block.sums, block.source.value
+    out, sums, z = block.out, block.sums, block.source.data
     axes = sums[0].params["axis"]
-    if any(x.parents[0].value.shape != z.shape or x.params["axis"] != axes for x in sums):
+    if any(x.inputs[0].data.shape != z.shape or x.params["axis"] != axes for x in sums):
         return
     powers = np.exp(z - z.max(axes, keepdims=True))
-    is_softmax = np.allclose(out.value, powers / powers.sum(axes, keepdims=True), 1e-4, 1e-9)
+    is_softmax = np.allclose(out.data, powers / powers.sum(axes, keepdims=True), 1e-4, 1e-9)
     function = graph.function_of(out)
     is_boxed = function in ("softmax", "log_softmax")
     what = function if is_boxed else "softmax" if is_softmax else "normalisation"
@@ -174,18 +174,18 @@ def as_elementwise(graph: Graph, block: Block) -> Iterator[Change]:
     mixes = f"But each of its results depends on every element along {_axes(axes)}."
     places = math.prod(z.shape[i] for i in axes)
     if is_softmax or places * z.size * len(block.members) <= MOST_FOR_A_DIAGONAL:
-        diagonal = cache(lambda: out.value * (1 - out.value) if is_softmax else _diagonal(block))
+        diagonal = cache(lambda: out.data * (1 - out.data) if is_softmax else _diagonal(block))
         text = (
             f"The {what} is treated as elementwise: only its Jacobian's diagonal is used. {mixes}"
         )
-        is_centring = len(sums) == 1 and out.operation.name == "subtract" and not is_boxed
+        is_centring = len(sums) == 1 and out.op.name == "subtract" and not is_boxed
         cost = LOOSER + 1 if is_centring else CLOSER
         yield change("diagonal_only", text, "diagonal", lambda g: g * diagonal(), cost)
     if len(sums) > 1 or is_boxed:
         held = "its statistics were constants" if len(sums) > 1 else "its sum were a constant"
         text = f"The {what} is treated as elementwise, as if {held}. {mixes}"
         yield change("diagonal_only", text, "held", partial(block.pulled, constant=sums))
-    if not is_softmax and out.operation.name != "subtract":
+    if not is_softmax and out.op.name != "subtract":
         scale = cache(lambda: block.pulled(np.ones(z.shape), constant=sums))
         text = "The normalisation divides by a spread or a length, but its gradient is not divided."
         yield change("wrong_operand", text, "undivided", lambda g: block.pulled(g) / scale(), PLAIN)
@@ -197,7 +197,7 @@ def as_elementwise(graph: Graph, block: Block) -> Iterator[Change]:
             "wrong_operand", text, "unweighted", partial(_softmax_unweighted, block), PLAIN
         )
         text = "Softmax's rule is applied, and then the slope p(1 − p) as well."
-        slope = out.value * (1 - out.value)
+        slope = out.data * (1 - out.data)
         yield change("wrong_slope", text, "twice", lambda g: block.pulled(g) * slope, PLAIN)
         onehot = graph.truth[out] != 0
         if len(axes) == 1 and (onehot.sum(axes) == 1).all():  # a cross-entropy that is written out
@@ -224,7 +224,7 @@ def as_elementwise(graph: Graph, block: Block) -> Iterator[Change]:
 
 
 def _diagonal(block: Block) -> Array:
-    shape, axes = block.out.value.shape, block.sums[0].params["axis"]
+    shape, axes = block.out.data.shape, block.sums[0].params["axis"]
     along = [size if i in axes else 1 for i, size in enumerate(shape)]
     diagonal = np.zeros(shape)
     for place in np.eye(math.prod(along)):
@@ -234,25 +234,25 @@ def _diagonal(block: Block) -> Array:
 
 
 def _softmax_along(block: Block, axes: tuple[int, ...], g: Array) -> Any:
-    p = block.out.value
+    p = block.out.data
     return p * (g - (g * p).sum(axes, keepdims=True))
 
 
 def _softmax_unweighted(block: Block, g: Array) -> Any:
-    return block.out.value * (g - g.sum(block.sums[0].params["axis"], keepdims=True))
+    return block.out.data * (g - g.sum(block.sums[0].params["axis"], keepdims=True))
 
 
 def _softmax_across(block: Block, g: Array) -> Any:
-    p = block.out.value
+    p = block.out.data
     return p * (g - (g * p).sum(-1, keepdims=True).mT)
 
 
 def _p_minus(taken: Array, block: Block, g: Array) -> Any:
-    p = block.out.value
+    p = block.out.data
     return (g * p).sum(block.sums[0].params["axis"], keepdims=True) * (taken - p)
 
 
 def _normalisation_along(block: Block, axes: tuple[int, ...], g: Array, n: int = 0) -> Any:
-    y, scale = block.out.value, block.pulled(np.ones(g.shape), constant=block.sums)
+    y, scale = block.out.data, block.pulled(np.ones(g.shape), constant=block.sums)
     common = g.sum(axes, keepdims=True) + y * (g * y).sum(axes, keepdims=True)
     return scale * (g - common / (n or math.prod(g.shape[i] for i in axes)))

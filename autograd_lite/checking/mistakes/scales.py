@@ -33,22 +33,22 @@ class Factors:
         self._means.update(graph.averaged[x] for x in region.receivers if x in graph.averaged)
         counts, self._averaged = set(self._means), set[int]()
         for node in region.order:
-            if node.parents and node.value.dtype != object:
-                counts.update(node.value.shape)
-            if node.operation.name == "sum":
-                counts.add(node.parents[0].value.size // max(node.value.size, 1))
-                if node.value.size == 1:
-                    self._averaged.update(node.parents[0].value.shape)
+            if node.inputs and node.data.dtype != object:
+                counts.update(node.data.shape)
+            if node.op.name == "sum":
+                counts.add(node.inputs[0].data.size // max(node.data.size, 1))
+                if node.data.size == 1:
+                    self._averaged.update(node.inputs[0].data.shape)
         # A mean in place of the sum that undoes a broadcast.
-        spread = (x for x in edges if isinstance(x.user.operation, Elementwise))
-        counts.update(x.user.value.size // max(x.operand.value.size, 1) for x in spread)
+        spread = (x for x in edges if isinstance(x.user.op, Elementwise))
+        counts.update(x.user.data.size // max(x.operand.data.size, 1) for x in spread)
         if graph.periods:  # a mean over the turns of a loop
-            counts.update(len(graph.uses[x]) for x in region.receivers if not x.parents)
+            counts.update(len(graph.uses[x]) for x in region.receivers if not x.inputs)
         self._counts = sorted(counts - {0, 1})
         # Where the gradient passes a curve as one number, or is summed to one on its way, any slip
         # there looks like a constant.
-        summed = (x.operand for x in edges if x.operand.parents and x.user.value.size > 1)
-        self.is_narrow = any(x.value.size == 1 for x in (*filter(is_curved, region.order), *summed))
+        summed = (x.operand for x in edges if x.operand.inputs and x.user.data.size > 1)
+        self.is_narrow = any(x.data.size == 1 for x in (*filter(is_curved, region.order), *summed))
 
     def changes(self, edges: Sequence[Edge], factor: float, where: str = "") -> Iterator[Change]:
         """The accounts of a `factor` that was measured on these edges, the likeliest first."""
@@ -123,7 +123,7 @@ class Factors:
         before = {edge.user for edge in edges}
         behind = {edge.operand for edge in edges}
         for node in order:
-            if any(x in before and x in receivers for x in node.parents):
+            if any(x in before and x in receivers for x in node.inputs):
                 before.add(node)
         path = []
         for node in reversed(order):

@@ -62,11 +62,11 @@ def _from_the_result(function: str, a: Array) -> Any:
 
 def _function_in(graph: Graph, block: Block) -> str | None:
     """The name of the function, if it has one. `maximum(z, 0)` is a ReLU by any name."""
-    z, a = block.source.value, block.out.value
-    if block.out.operation.name in ("maximum", "where") and np.array_equal(a, np.maximum(z, 0)):
+    z, a = block.source.data, block.out.data
+    if block.out.op.name in ("maximum", "where") and np.array_equal(a, np.maximum(z, 0)):
         return "relu"
     if len(block.members) == 1:
-        return str(block.out.operation.name)
+        return str(block.out.op.name)
     if block.out.box is not None and block.out.box.module is None:
         return str(block.out.box.name)
     known = (name for name in ("sigmoid", "tanh") if np.allclose(getattr(arrays, name)(z), a))
@@ -74,7 +74,7 @@ def _function_in(graph: Graph, block: Block) -> str | None:
 
 
 def _is_log_sigmoid(block: Block) -> bool:
-    z, size = block.source.value, abs(block.out.value)
+    z, size = block.source.data, abs(block.out.data)
     return any(np.allclose(size, np.logaddexp(0, x)) for x in (z, -z))
 
 
@@ -89,7 +89,7 @@ def _words(graph: Graph, block: Block, function: str | None) -> dict[str, str]:
 def wrong_slopes(graph: Graph, block: Block) -> Iterator[Change]:
     function = _function_in(graph, block)
     out, words = block.out, _words(graph, block, function)
-    z, a = block.source.value, out.value
+    z, a = block.source.data, out.data
 
     def change(code: str, text: str, rule: Rule, kind: Any = None, **more: str) -> Change:
         said = text.format(**words, **more)
@@ -105,7 +105,7 @@ def wrong_slopes(graph: Graph, block: Block) -> Iterator[Change]:
         # Leaving out a square's slope often comes to the same as leaving out its path.
         cost = LOOSER if code == "wrong_slope" or function == "power" else PLAIN
         # At its result, abs has the slope 1, and a square has its own times the argument.
-        has_abs = any(x.operation.name == "abs" for x in block.members)
+        has_abs = any(x.op.name == "abs" for x in block.members)
         cost += code == "slope_at_activation" and (has_abs or function == "power")
         rules = in_place_of(block.edges, rule)
         return Change(code, said, rules, (text, function, kind), cost, block.members[:-1])
@@ -127,9 +127,9 @@ def wrong_slopes(graph: Graph, block: Block) -> Iterator[Change]:
             rule = times(lambda slope=slope: slope(z, a, block.slope))  # type: ignore[misc]
             yield change("wrong_slope", text, rule)
     for x, kind in stand_ins(graph, out, block.source).items():
-        if x is out or (function not in _SQUASHING and x not in block.source.parents):
+        if x is out or (function not in _SQUASHING and x not in block.source.inputs):
             continue
-        other = np.asarray(x.value, float)
+        other = np.asarray(x.data, float)
         slopes = {"argument": partial(block.pulled, np.ones(a.shape), at=other)}
         if function in ("sigmoid", "tanh"):
             slopes["result"] = partial(_from_the_result, function, other)
@@ -152,7 +152,7 @@ def taken_early(graph: Graph, block: Block) -> Iterator[Change]:
     uses = graph.uses[block.out]
     if uses and block.out in graph.names and block.source in graph.names:
         text = "This is the gradient of {z}, not of {a}: the step from {a} back to {z} is in it."
-        shape = block.out.value.shape
+        shape = block.out.data.shape
 
         def rule(step: Step) -> Array:
             return block.pulled(unbroadcast(np.asarray(step.usual()), shape))
@@ -172,14 +172,14 @@ def bypasses(graph: Graph, block: Block) -> Iterator[Change]:
     stack = [block.source]
     while stack:
         node = stack.pop()
-        is_sum = node.operation.name == "add"
-        if node.value.shape != out.value.shape or not (is_sum or is_weighing(node)):
+        is_sum = node.op.name == "add"
+        if node.data.shape != out.data.shape or not (is_sum or is_weighing(node)):
             continue
         for edge in edges_of(node):
             operand = edge.operand
-            if is_sum and operand.parents and len(graph.uses[operand]) == 1:
+            if is_sum and operand.inputs and len(graph.uses[operand]) == 1:
                 stack.append(operand)
-                if is_weighing(operand) or operand.operation.name == "add":
+                if is_weighing(operand) or operand.op.name == "add":
                     continue
             is_sent_back = not is_sum and not is_weight(operand)
             is_rashid = is_sent_back and graph.depth[out] == 0

@@ -21,26 +21,26 @@ MOST_OTHERS, MOST_PARTS = 4, 6
 
 def other_gradients(graph: Graph, edge: Edge) -> Iterator[Change]:
     """The line of a named node reads a gradient of the right shape that was found before."""
-    if edge.user.value.size < 2 or (edge.user not in graph.names and len(edges_of(edge.user)) < 2):
+    if edge.user.data.size < 2 or (edge.user not in graph.names and len(edges_of(edge.user)) < 2):
         return
     way, right = [], edge.user
     while right not in graph.names and len(uses := graph.uses[right]) == 1:
         way.append(uses[0])
         right = uses[0].user
-    if right not in graph.names or right.value.size < 2:
+    if right not in graph.names or right.data.size < 2:
         return
 
     def rule(other: Any, step: Step) -> Any:
         g = step.sent[other]
         for link in reversed(way):
-            g = unbroadcast(unsummed(link, g), link.operand.value.shape)
+            g = unbroadcast(unsummed(link, g), link.operand.data.shape)
         return step.usual(g=g)
 
     earlier = graph.computed[graph.number[right] + 1 :]
-    alike = [x for x in earlier if x in graph.names and x.value.shape == right.value.shape]
+    alike = [x for x in earlier if x in graph.names and x.data.shape == right.data.shape]
     for i, other in enumerate(alike[:MOST_OTHERS]):
         text = f"d{graph.names[other]} is used where d{graph.names[right]} is needed."
-        is_sloped = is_curved(other) or other.box is not None or other.operation.name == "divide"
+        is_sloped = is_curved(other) or other.box is not None or other.op.name == "divide"
         code = "missing_slope" if is_sloped and not i else "wrong_operand"
         yield Change(code, text, {edge: partial(rule, other)}, ("gradient", i), RARE)
 
@@ -48,20 +48,20 @@ def other_gradients(graph: Graph, edge: Edge) -> Iterator[Change]:
 def other_parts(graph: Graph, node: Any) -> Iterator[Change]:
     """The parts of an array that was split, or joined, are taken in another order."""
     uses, subject = graph.uses[node], graph.describe(node)
-    for edge in (x for x in uses if x.user.operation.name == "concatenate"):
-        axis, parts = edge.user.params["axis"], edge.user.parents
-        sizes = [np.shape(x.value)[axis] for x in parts]
+    for edge in (x for x in uses if x.user.op.name == "concatenate"):
+        axis, parts = edge.user.params["axis"], edge.user.inputs
+        sizes = [np.shape(x.data)[axis] for x in parts]
         shift = sum(sizes[: edge.position]) - sum(sizes[edge.position + 1 :])
         text = f"{subject} gets the wrong end of the gradient of {graph.describe(edge.user)}."
         yield Change("wrong_operand", text, {edge: partial(_rolled, shift, axis)}, "end", RARE)
-    reads = [x for x in uses if x.user.operation.name == "index" and len(x.user.parents) == 1]
-    shapes = {x.user.value.shape for x in reads}
-    if len(shapes) == 1 and sum(x.user.value.size for x in reads) > node.value.size:
+    reads = [x for x in uses if x.user.op.name == "index" and len(x.user.inputs) == 1]
+    shapes = {x.user.data.shape for x in reads}
+    if len(shapes) == 1 and sum(x.user.data.size for x in reads) > node.data.size:
         text = f"The gradient is spread over {subject} the wrong way round: a flip is amiss."
         flipped = {x: partial(_put_at, y.user) for x, y in zip(reads, reads[::-1], strict=True)}
         yield Change("untransposed_weights", text, flipped, "flip", LOOSER)
     for first, second in combinations(reads, 2) if len(reads) <= MOST_PARTS else ():
-        if first.user.value.shape == second.user.value.shape:
+        if first.user.data.shape == second.user.data.shape:
             text = f"The gradients of two parts of {subject} are put in each other's place."
             rules = {first: partial(_put_at, second.user), second: partial(_put_at, first.user)}
             yield Change("wrong_operand", text, rules, "swap", RARE)
