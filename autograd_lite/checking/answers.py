@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.data import Value
-from ..derivation.steps import identifier
+from ..core.graph import Node
+from ..derivation.symbols import identifier
+from ..engine import Value
 from ..engine.variable import Variable
 from .graph import Graph
 from .replay import Array, Gradients
@@ -55,14 +56,14 @@ class Reader:
         self._unmatched: list[str] = []
         self.variables: list[str] = []
         self._by_name: dict[str, Any] = {}
-        for node in graph.naming.nodes:
+        for node in graph.named.nodes:
             if node.label is not None:
                 self._by_name[str(node.label)] = node
-        for node, own in graph.naming.names.items():
+        for node, own in graph.named.names.items():
             self._by_name |= dict.fromkeys(own, node)
         # `derive` spells the gradient of hs[0] as dhs_0.
         self._spelled = {identifier(name): name for name in self._by_name}
-        root = graph.originals[graph.root]
+        root = graph.named.root
         losses = [x for x in (*LOSSES, *self._by_name) if self._by_name.get(x, root) is root]
         self._spellings = [*SPELLINGS, *((f"d{x}{d}", "") for x in losses for d in ("d", "_d"))]
 
@@ -121,7 +122,7 @@ class Reader:
         if callable(given) or (key == "df" and hasattr(given, "columns")):
             return True
         if isinstance(given, numbers.Real):
-            is_used = any(x.data is given for x in self._graph.naming.nodes if not x.requires_grad)
+            is_used = any(x.data is given for x in self._graph.named.nodes if not x.requires_grad)
             is_array = thing is None or np.ndim(getattr(thing, "data", 0)) > 0
             return is_used or is_array if key == "dt" else is_used and is_array
         return key in self._by_name and self._by_name[key] is not thing
@@ -153,7 +154,7 @@ class Reader:
 
         Such an answer is passed over, provided that others would inherit any mistake in it.
         """
-        graph, node, direct = self._graph, answer.nodes[0], self._graph.naming.direct
+        graph, node, direct = self._graph, answer.nodes[0], self._graph.named.direct
         if answer.name not in direct or node not in graph.number or answer.given is None:
             return False
         alike = [graph.turns(node, period) for period in graph.periods]
@@ -224,9 +225,8 @@ class Reader:
         self, name: str | None, title: str | None, thing: Any, given: Any
     ) -> Iterator[Answer]:
         graph = self._graph
-        node = thing._settled() if isinstance(thing, Variable) else thing
-        if getattr(node, "tracked", None) is not None:
-            if (copy := graph.twins.get(node)) is not None:
+        if isinstance(thing, Variable | Node):
+            if (copy := graph.twin_of(thing)) is not None:
                 name = name or graph.christen(copy)
                 yield _answer(name, title or f"d{name}", [copy], copy.data.shape, given)
         elif (grid := self._grid(thing)) is not None:
@@ -266,7 +266,7 @@ class Reader:
             level = [item for row in level for item in row]
         if not shape or not level or not all(isinstance(item, Value) for item in level):
             return None
-        nodes: list[Any] = [self._graph.twins.get(item) for item in level]
+        nodes: list[Any] = list(map(self._graph.twin_of, level))
         if None in nodes or len(set(nodes)) < len(nodes):
             return None
         inner = [node for node in nodes if node.inputs]

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..reading import Use
 from .answers import Answer
 from .graph import Graph, edges_of, is_literal
-from .replay import Array, Edge, Gradients, Rules, Step
+from .replay import Array, Gradients, Rules, Step
 from .ties import Ties
 
 LARGEST_GUARD = 1e-3
@@ -63,7 +64,7 @@ class Conventions:
 
     def _kinks(self) -> Iterator[list[Convention]]:
         """A person takes one side wherever they use one function."""
-        by_function: dict[str, list[tuple[Edge, Callable[..., Any]]]] = {}
+        by_function: dict[str, list[tuple[Use, Callable[..., Any]]]] = {}
         for node in self._graph.computed:
             if side := _side_of_kink(node, self._reach):
                 sides = by_function.setdefault(node.op.name, [])
@@ -75,14 +76,14 @@ class Conventions:
     def _guards(self) -> Iterator[Convention]:
         """The backward pass may leave a guard out, or have one of its own."""
         graph = self._graph
-        poles = [Edge(x, at) for x in graph.computed if (at := _POLES.get(x.op.name, -1)) >= 0]
+        poles = [Use(x, at) for x in graph.computed if (at := _POLES.get(x.op.name, -1)) >= 0]
         guards = {x: _guards_behind(x.operand) for x in poles if x.operand.requires_grad}
         if guarded := [edge for edge, own in guards.items() if own]:
             note = (
                 f"The guard in {graph.describe_step(guarded[0].user)} is left out of the gradient. "
                 "That is usual, since it only keeps a number away from 0."
             )
-            rules: dict[Edge, Any] = {}
+            rules: dict[Use, Any] = {}
             for edge in guarded:
                 rules |= _with_guard(edge, guards[edge], 0.0)
             yield Convention(rules, (note,))
@@ -96,7 +97,7 @@ class Conventions:
 _POLES = {"log": 0, "divide": 1}  # the operand that must not be 0
 
 
-def _guards_behind(node: Any) -> list[Edge]:
+def _guards_behind(node: Any) -> list[Use]:
     """The steps that only keep `node` from 0: the + of p + 1e-9, or the bounds of a clip."""
     found = []
     while len(edges := edges_of(node)) == 1 and len(node.inputs) == 2:
@@ -115,11 +116,11 @@ def _guards_behind(node: Any) -> list[Edge]:
     return found if not found or _literal_of(found[-1]) <= 1 + LARGEST_GUARD else []
 
 
-def _literal_of(edge: Edge) -> float:
+def _literal_of(edge: Use) -> float:
     return float(np.ravel(edge.user.inputs[1 - edge.position].data)[0])
 
 
-def _with_guard(pole: Edge, guards: list[Edge], size: float) -> Rules:
+def _with_guard(pole: Use, guards: list[Use], size: float) -> Rules:
     """The rules at `pole` and at its `guards`, if the only guard were a term of this `size`."""
     value = (guards[-1] if guards else pole).operand.data
     for edge in reversed(guards):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from bisect import bisect
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -15,11 +16,13 @@ from ..engine.boxes import boxes_of, members
 from ..engine.variable import Variable
 from ..ops import Kind
 from ..ops.table import CONSTANT
+from ..reading import Use
 from .expressions import expression
-from .replay import Array, Edge, Gradients, Rule, Rules, Step, nothing, replay, twin
+from .replay import Array, Gradients, Rule, Rules, Step, nothing, replay, twin
 
 # The time of a replay is estimated, and not measured, so that a verdict is the same everywhere.
 SECONDS_A_NODE, SECONDS_A_NUMBER, SECONDS_A_PRODUCT = 15e-6, 4e-9, 5e-11
+MOST_NEAR = 30
 
 
 class Region(NamedTuple):
@@ -28,11 +31,13 @@ class Region(NamedTuple):
     order: list[Any]
     frontier: set[Any]
     receivers: set[Any]
-    seconds: float
 
 
 class Graph:
-    """`order` has a twin of each tracked node, and `truth` has the engine's gradient for each."""
+    """`order` has a twin of each tracked node, and `truth` has the engine's gradient for each.
+
+    `spent` counts the work that has been done on it, in estimated seconds.
+    """
 
     def __init__(self, named: reading.Graph) -> None:
         self.named = named
@@ -49,13 +54,15 @@ class Graph:
             for node, x in self.originals.items()
             if node.data.dtype != object
         }
-        self.uses: dict[Any, list[Edge]] = {node: [] for node in self.order}
+        self.uses: dict[Any, list[Use]] = {node: [] for node in self.order}
         for node in self.order:
             for edge in edges_of(node):
                 self.uses[edge.operand].append(edge)
-        self.shifts: dict[Edge, Rule] = {}
+        self._seconds = {node: _seconds_for(node) for node in self.order}
+        self.seconds, self.spent = sum(self._seconds.values()), 0.0
+        self.shifts: dict[Use, Rule] = {}
         self.averaged: dict[Any, int] = {}
-        self._averaging: dict[Edge, Rule] = {}
+        self._averaging: dict[Use, Rule] = {}
         self.names = {self.twins.get(x, x): name for x in named.nodes if (name := named.name(x))}
 
     def twin_of(self, thing: Any) -> Any:
@@ -74,9 +81,14 @@ class Graph:
         changes: Iterable[Rules] = (),
         earlier: Gradients | None = None,
     ) -> dict[Any, Array]:
-        return replay(
-            order, answers, [self._masks, self._averaging, self.shifts, *changes], earlier
-        )
+        changes = [self._masks, self._averaging, self.shifts, *changes]
+        self.spent += sum(map(self._seconds.__getitem__, order))
+        self.spend(sum(map(len, changes)) / 2)
+        return replay(order, answers, changes, earlier)
+
+    def spend(self, steps: float) -> None:
+        """Count other work, of so many `steps` that each take as long as a small node's rule."""
+        self.spent += steps * SECONDS_A_NODE
 
     def average(self, weights: Iterable[Any], count: int) -> None:
         """Take the gradients of these leaves to be divided by `count`, as some courses do."""
@@ -93,7 +105,7 @@ class Graph:
             if node.op.name == "max" and node not in answered:
                 least = share * size_of(self.truth[node.inputs[0]])
                 if size_of(self.truth[node]) < least:
-                    self.shifts[Edge(node, 0)] = nothing
+                    self.shifts[Use(node, 0)] = nothing
 
     @cached_property
     def _masks(self) -> Rules:
@@ -121,7 +133,8 @@ class Graph:
                     receivers.add(user)
                     stack.append(user)
         order = sorted(receivers | frontier, key=lambda node: node.born)
-        return Region(order, frontier, receivers, seconds_for(order))
+        self.spend(len(order) / 4)
+        return Region(order, frontier, receivers)
 
     def turn(self, node: Any) -> tuple[int, bool, int]:
         """Sorts nodes as a person takes them: from the root back, a layer's weights after its δ."""
@@ -162,7 +175,8 @@ class Graph:
     def describe_step(self, node: Any) -> str:
         """The expression that made `node`, or the call of which it is an inner step."""
         shown = self.hidden.get(node, node)
-        return f"`{expression(self.originals.get(shown, shown), lambda x: self.names.get(self.twins.get(x, x)))}`"
+        original, twins = self.originals.get(shown, shown), self.twins
+        return f"`{expression(original, lambda x: self.names.get(twins.get(x, x)))}`"
 
     def function_of(self, node: Any) -> str:
         """The function that the user called to make `node`, perhaps as one of its inner steps."""
@@ -197,14 +211,23 @@ class Graph:
         return [node for node in self.order if node.inputs]
 
     @cached_property
-    def seconds(self) -> float:
-        """What one replay of it all takes."""
-        return seconds_for(self.order)
-
-    @cached_property
     def number(self) -> dict[Any, int]:
         """Each computed node's place among them."""
         return {node: i for i, node in enumerate(self.computed)}
+
+    def named_near(self, user: Any, fit: Callable[[Any], bool], most: int) -> list[Any]:
+        """The named nodes that `fit`, and were made, or first used, nearest to `user`."""
+        places, nodes = self._named_in_order
+        middle = bisect(places, here := self.number[user])
+        near = range(max(middle - MOST_NEAR, 0), min(middle + MOST_NEAR, len(nodes)))
+        alike = (i for i in near if fit(nodes[i]))
+        return [nodes[i] for i in sorted(alike, key=lambda i: abs(places[i] - here))[:most]]
+
+    @cached_property
+    def _named_in_order(self) -> tuple[list[int], list[Any]]:
+        places = {x: self.number[y] for y in self.computed[::-1] for x in y.inputs} | self.number
+        nodes = sorted((x for x in self.names if x in places), key=places.__getitem__)
+        return [places[x] for x in nodes], nodes
 
     @cached_property
     def periods(self) -> list[int]:
@@ -243,8 +266,8 @@ def size_of(array: Any) -> float:
     return float(np.abs(array).max(initial=0.0))
 
 
-def edges_of(node: Any) -> list[Edge]:
-    return [Edge(node, i) for i, parent in enumerate(node.inputs) if parent.requires_grad]
+def edges_of(node: Any) -> list[Use]:
+    return [Use(node, i) for i, parent in enumerate(node.inputs) if parent.requires_grad]
 
 
 def is_literal(node: Any) -> bool:
@@ -276,10 +299,7 @@ def is_weighing(node: Any) -> bool:
     return is_product(node) or is_scaled
 
 
-def seconds_for(order: Iterable[Any]) -> float:
-    total = 0.0
-    for node in order:
-        total += SECONDS_A_NODE * max(len(node.inputs), 1) + SECONDS_A_NUMBER * node.data.size
-        if is_product(node):
-            total += SECONDS_A_PRODUCT * node.data.size * node.inputs[0].data.shape[-1]
-    return total
+def _seconds_for(node: Any) -> float:
+    terms = node.inputs[0].data.shape[-1] if is_product(node) else 0
+    a_number = SECONDS_A_NUMBER + SECONDS_A_PRODUCT * terms
+    return float(SECONDS_A_NODE * max(len(node.inputs), 1) + a_number * node.data.size)

@@ -32,6 +32,7 @@ class Finding:
     expected: Array | None = None
     changes: Sequence[Change] = ()
     places: Sequence[Any] = ()
+    way: Sequence[Any] = ()  # the named nodes before it that have no answer, from the root back
     sources: list[Finding] = field(default_factory=list)
     unit: float = 0.0  # of the last decimal
     notes: Sequence[str] = ()  # on the conventions that it needs

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..reading import Use
 from .answers import Answer
 from .graph import Graph
 from .leeway import APART, Leeway
 from .mistakes import reductions
-from .replay import Array, Edge, Gradients, Rules, is_joint
+from .replay import Array, Gradients, Rules, is_joint
 
 
 def fitted(given: Array | None, shape: tuple[int, ...]) -> Array | None:
@@ -78,7 +79,7 @@ def wrong_sum(graph: Graph, leeway: Leeway, answer: Answer, sent: Gradients) -> 
 
 def _shares(graph: Graph, answer: Answer, sent: Gradients) -> Iterator[Array]:
     """What reaches an answer's node before it is summed, and then after."""
-    edges: list[Edge] = graph.uses[answer.nodes[0]] if len(answer.nodes) == 1 else []
+    edges: list[Use] = graph.uses[answer.nodes[0]] if len(answer.nodes) == 1 else []
     while len(edges) == 1 and edges[0].user.op.name in ("reshape", "index"):
         if edges[0].user.data.size != edges[0].operand.data.size:
             break

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..ops import Kind
+from ..reading import Use
 from .answers import Answer
 from .graph import Graph, edges_of, size_of
-from .replay import Array, Edge, Gradients, Rule, Step, is_joint
+from .replay import Array, Gradients, Rule, Step, is_joint
 
 FLOAT32_RTOL = 2e-5
 # A gap of so few units of the last decimal, or so small a share, may be rounding carried along.
@@ -143,9 +144,9 @@ class _Blur(NamedTuple):
         reach = self.absolute + self.relative * abs(x if scale is None else scale)
         return x + reach * self.rng.uniform(-1, 1, np.shape(x))
 
-    def rules(self, graph: Graph) -> dict[Edge, Rule]:
+    def rules(self, graph: Graph) -> dict[Use, Rule]:
         values: dict[Any, Any] = {}
-        rules: dict[Edge, Rule] = {}
+        rules: dict[Use, Rule] = {}
         for node in graph.computed:
             if is_joint(node):
                 continue

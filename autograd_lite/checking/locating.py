@@ -19,7 +19,7 @@ from .history import Account
 from .leeway import APART, Leeway
 from .replay import Array, Rules, Step, is_joint
 
-MOST_SECONDS, MOST_NUMBERS = 0.3, 1e6  # as `seconds_for` estimates them, and in one linear system
+MOST_SECONDS, MOST_NUMBERS = 0.3, 1e6  # as the graph estimates them, and in one linear system
 FEWEST_FORETOLD, NOISE = 2, 1e-10
 
 

@@ -15,6 +15,7 @@ from .evidence import Match
 from .graph import Graph, Region, size_of
 from .history import Account, Finding, History
 from .leeway import APART, CARRIED, STRICT, WRITTEN, Leeway
+from .mistakes.kinds import KINDS
 from .replay import Array
 from .search import Searcher
 from .verdict import UNKNOWN
@@ -43,6 +44,7 @@ class Marker:
         self._searcher = Searcher(graph, self._leeway, self._fitted, seconds)
         self._history = History(graph, conventions)
         self._exact: dict[Answer, Array] = {}  # each answer with the digits that it was not given
+        self._last_wrong: Finding | None = None
         self._unexplained: dict[Finding, Region] = {}
 
     def findings(self) -> list[Finding]:
@@ -52,6 +54,7 @@ class Marker:
             finding.unit = self._leeway.unit
             self._note_order(finding)
             self._note_transpose(finding)
+            self._last_wrong = finding if finding.mark == "wrong" else self._last_wrong
             if answer.given is not None:
                 self._history.add(finding, self._fitted.get(answer), self._exact.get(answer))
         return found
@@ -65,6 +68,8 @@ class Marker:
             return Finding(answer, "undecided", cause=reason)
         if given is not None and (right := self._if_right(answer, given)):
             return right
+        if self._searcher.is_spent and self._last_wrong:
+            return self._in_haste(answer, self._last_wrong)
         region = self._history.region(answer)
         if given is None:
             return self._unusable(answer, region)
@@ -94,6 +99,15 @@ class Marker:
                     break
         return found
 
+    def _in_haste(self, answer: Answer, earlier: Finding) -> Finding:
+        """Once the time is up, what is off is not told from what only follows."""
+        if answer in self._fitted or earlier.answer not in self._fitted:
+            return Finding(answer, "undecided", sources=[earlier])
+        assert answer.given is not None
+        is_finite = np.isfinite(answer.given).all()
+        code = "wrong_shape" if is_finite else "not_finite"
+        return Finding(answer, "wrong", code, KINDS[code])
+
     def _nearest(self, answer: Answer, region: Region) -> tuple[int, Array, Account]:
         """How near any account comes, its numbers, and that account."""
         given, truth = self._fitted[answer], answer.gather(self._graph.truth)
@@ -102,7 +116,7 @@ class Marker:
             expected = self._history.expected(answer, region, account)
             if (closeness := self._leeway.closeness(answer, given, expected)) < best[0]:
                 best = closeness, expected, account
-            if closeness == STRICT:
+            if closeness == STRICT or self._searcher.is_spent:
                 break
         return best
 
@@ -134,6 +148,8 @@ class Marker:
         guesses: list[Match] = []
         best: tuple[Array, list[Match]] | None = None
         for account in self._history.accounts(region):
+            if tried and self._searcher.is_spent:
+                break
             expected = self._history.expected(answer, region, account)
             if all(self._leeway.closeness(answer, x, expected) > CARRIED for x in tried):
                 tried.append(expected)
@@ -190,6 +206,8 @@ class Marker:
         if kin := [x for x, way in self._unexplained.items() if way.receivers & suspects]:
             return Finding(answer, "undecided", sources=kin[:1])
         self._unexplained[finding] = region
+        unanswered = suspects.intersection(self._graph.names).difference(answer.nodes)
+        finding.way = [x for x in reversed(region.order) if x in unanswered]
         account = next(self._history.accounts(region))
         if slip := locating.shared_slip(self._graph, self._leeway, self._fitted, region, account):
             finding.places, self._history.changed[finding] = [slip[0]], [slip[1]]
@@ -255,8 +273,9 @@ class Marker:
             finding.code, finding.cause = "wrong_shape", f"It {shapes}. Its transpose is wrong too."
             finding.given = None
             return
-        sources = self._history.sources(self._history.region(answer))
-        earlier = [x for x in sources if x.answer in self._transposed and answer.nodes[0].inputs]
+        is_inner = answer.nodes[0].inputs
+        sources = self._history.sources(self._history.region(answer)) if is_inner else []
+        earlier = [x for x in sources if x.answer in self._transposed]
         text = f"It is transposed: it {shapes}."
         _add_slip(finding, "transposed_gradient", text, next(iter(earlier), None))
 

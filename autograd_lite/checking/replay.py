@@ -15,9 +15,7 @@ from ..core.tensor import TensorNode
 from ..engine.general_pass import GeneralPass
 from ..ops import joint
 from ..ops.table import LEAF, NO_PARAMS, Op, Params, arrays
-from ..reading import Use as Edge
-
-__all__ = ["Edge"]
+from ..reading import Use
 
 Array = NDArray[Any]
 Gradients = Mapping[Any, Array]
@@ -44,7 +42,7 @@ class Step(NamedTuple):
 
 
 Rule = Callable[[Step], Any]
-Rules = Mapping[Edge, Rule]
+Rules = Mapping[Use, Rule]
 
 
 def nothing(step: Step) -> Array:

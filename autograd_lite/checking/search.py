@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..reading import Use
 from . import evidence
 from .answers import Answer
 from .evidence import Match
@@ -18,9 +19,9 @@ from .history import Account
 from .leeway import APART, CARRIED, Leeway
 from .mistakes import Catalogue, Change
 from .mistakes.scales import Factors
-from .replay import Array, Edge, Gradients, nothing
+from .replay import Array, Gradients, nothing
 
-SECONDS_AN_ANSWER = 4.0  # as `seconds_for` estimates them
+SECONDS_AN_ANSWER, GRACE = 3.0, 1.0  # as the graph estimates them
 FIRST_LOOK = 400  # so many of an answer's numbers rule most mistakes out
 PROMISING, MOST_PROMISING = 0.9, 4  # a mistake that leaves less of the gap may be one of two
 MOST_WEIGHED = 40
@@ -33,7 +34,11 @@ class Searcher:
         self, graph: Graph, leeway: Leeway, fitted: Mapping[Answer, Array], seconds: float
     ) -> None:
         self.graph, self.leeway, self.fitted = graph, leeway, fitted
-        self.seconds_left = seconds
+        self.end = graph.spent + seconds
+
+    @property
+    def is_spent(self) -> bool:
+        return self.graph.spent >= self.end
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -48,7 +53,7 @@ class Searcher:
         self, answer: Answer, region: Region, account: Account, *, singly: bool = False
     ) -> list[Match]:
         """The best accounts of `answer`, all equally good. `singly` allows one mistake alone."""
-        found = _Search(self, answer, region, account).run(singly)
+        found = [] if self.is_spent else _Search(self, answer, region, account).run(singly)
         best = min((match.rank for match in found), default=None)
         return sorted((match for match in found if match.rank == best), key=self._awkwardness)
 
@@ -74,7 +79,7 @@ class _Search:
         # Only a closer match than that of no mistake at all is one.
         self._to_beat = self._allowances.closeness(self._given, self._unchanged)
         self._factors = Factors(self._graph, region)
-        self._seconds_left = min(SECONDS_AN_ANSWER, shared.seconds_left)
+        self._end = min(self._graph.spent + SECONDS_AN_ANSWER, shared.end)
         differing = np.flatnonzero(self._given != self._unchanged)
         self._looked_at = differing[:: len(differing) // FIRST_LOOK + 1]
         if self._given.size <= FIRST_LOOK:
@@ -96,7 +101,7 @@ class _Search:
             guesses = guesses or found
         return guesses
 
-    def _ends(self) -> list[list[Edge]]:
+    def _ends(self) -> list[list[Use]]:
         """The edges into the region, those with all others from its starts, and the last ones."""
         region = self._region
         starts = (node for node in reversed(region.order) if node in region.frontier)
@@ -111,12 +116,12 @@ class _Search:
     def _look(self, array: Array) -> Array:
         return array.flat[self._looked_at]
 
-    def _spend(self, seconds: float) -> None:
-        self._seconds_left -= seconds
-        self._shared.seconds_left -= seconds
+    @property
+    def _is_spent(self) -> bool:
+        return self._graph.spent >= self._end
 
     def _trial(self, *changes: Change) -> Array:
-        self._spend(self._region.seconds)
+        self._graph.spend(5 + len(self._region.order) / 10)
         rules = [*self._account.changes, *(change.rules for change in changes)]
         # Only the steps behind a change are taken again.
         felt, stack = set(), [edge.operand for own in rules for edge in own]
@@ -164,7 +169,7 @@ class _Search:
     def _single(self, candidates: list[Change]) -> Iterator[Match]:
         unchanged = self._look(self._unchanged)
         for change in candidates:
-            if self._seconds_left <= 0:
+            if self._is_spent:
                 return
             seen = self._look(trial := self._trial(change))
             if not np.isfinite(seen).all() or np.array_equal(seen, unchanged):
@@ -199,7 +204,7 @@ class _Search:
         """A mistake, and a constant that is off before it or in the answer's own line."""
         for _, change, seen in self._near_misses:
             factor = _fit(self._seen, seen)
-            if change.factor is None and self._seconds_left > 0 and self._may_match(factor * seen):
+            if change.factor is None and not self._is_spent and self._may_match(factor * seen):
                 # The constant of one step is lost to the paths through that step alone.
                 own = [x for x in candidates if math.isclose(x.factor or 0, factor, rel_tol=0.05)]
                 wholes = (x for edges in self._ends() for x in self._factors.changes(edges, factor))
@@ -217,7 +222,7 @@ class _Search:
         for left in sorted(promising)[:MOST_PROMISING]:
             first = promising[left]
             for second in candidates if left < PROMISING else ():
-                if self._seconds_left <= 0:
+                if self._is_spent:
                     return
                 if second.text and second is not first:
                     pair = tuple(sorted((first, second), key=lambda x: -x.edge.user.born))
@@ -229,7 +234,9 @@ class _Search:
         others = [answer for answer in self._shared.fitted if answer is not self._answer]
         missed = [answer for answer in others if not self._fits(answer, self._before)]
         for match in sorted(matches, key=lambda match: (match.rank, match.steps))[:MOST_WEIGHED]:
-            self._spend(self._graph.seconds)
+            if self._graph.spent > self._end + GRACE:
+                return []  # a rival that was not weighed might be the better
+            self._graph.spend(2 * len(others))
             rules = [*self._account.changes, *(change.rules for change in match.changes)]
             arrived = self._graph.replay(self._graph.order, self._all_sent, rules)
             fitting = [answer for answer in others if self._fits(answer, arrived)]

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..reading import Use
 from .answers import Answer
 from .graph import Graph, size_of
-from .replay import Array, Edge, Gradients, Rules, Step
+from .replay import Array, Gradients, Rules, Step
 
-MOST_SECONDS = 1.0  # as `seconds_for` estimates them, for a replay for each tied element
+MOST_SECONDS = 1.0  # as the graph estimates them, for a replay for each tied element
 MOST_TIED, MOST_ROUNDS = 200, 8
 
 
@@ -38,7 +39,7 @@ class Ties:
     def _ties(self) -> list[Tie]:
         found = []
         for node in self._graph.computed:
-            if node.op.name in ("max", "min") and Edge(node, 0) not in self._graph.shifts:
+            if node.op.name in ("max", "min") and Use(node, 0) not in self._graph.shifts:
                 x, axes = node.inputs[0].data, node.params["axis"]
                 wins = x == node.op.forward(x, axis=axes, keepdims=True)
                 if (tied := wins & (wins.sum(axes, keepdims=True) > 1)).any():
@@ -59,7 +60,7 @@ class Ties:
     def _rules(self, weights: Array) -> Rules:
         parts = np.split(weights, np.cumsum([tie.tied.sum() for tie in self._ties]))
         return {
-            Edge(x.node, 0): partial(_shared, x, w) for x, w in zip(self._ties, parts, strict=False)
+            Use(x.node, 0): partial(_shared, x, w) for x, w in zip(self._ties, parts, strict=False)
         }
 
     def usual(self) -> Iterator[Rules]:

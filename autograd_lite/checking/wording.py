@@ -65,7 +65,9 @@ class _Teacher:
             opening = f"{answer.title} is wrong, by a mistake on the way to it, in {where}."
         index = _first_difference(finding)
         own = answer.nodes[0 if index is None or len(answer.nodes) == 1 else index]
-        formula = self._lines.of(self._graph.originals[x] for x in [*places[: MOST_LINES - 1], own])
+        unseen = [] if finding.changes else finding.way[-(MOST_LINES - 1) :]
+        places = sorted({*places[: MOST_LINES - 1], *unseen}, key=lambda x: -x.born)
+        formula = self._lines.of(self._graph.originals[x] for x in [*places, own])
         if formula and own in self._graph.averaged:
             gradient = formula[-1].split()[0]
             formula.append(f"{gradient} = {gradient} / {self._graph.averaged[own]}")

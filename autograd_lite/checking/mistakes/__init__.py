@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from ...ops import Elementwise
@@ -12,6 +13,8 @@ from . import blocks, factors, loops, operands, paths, probabilities, reductions
 from .change import CLOSER, Change, habits, together
 
 __all__ = ["Catalogue", "Change"]
+
+STEPS_A_CHANGE = 4  # the work of making one, and of sorting it among the habits
 
 
 class Catalogue:
@@ -32,9 +35,14 @@ class Catalogue:
         likely = habits(graph, found)
         likely += (x for x in self._loops if any(e.operand in region.receivers for e in x.rules))
         in_one_turn: list[Change] = []
+
+        @cache
+        def repeats(node: Any) -> bool:
+            turns = (graph.turns(node, period) for period in graph.periods)
+            return any(len(region.receivers.intersection(own)) > 1 for own in turns)
+
         for change in found:
-            turns = (graph.turns(change.edge.user, period) for period in graph.periods)
-            is_repeated = any(len(region.receivers.intersection(own)) > 1 for own in turns)
+            is_repeated = repeats(change.edge.user)
             keeps_one = change.edge not in change.rules and len(change.rules) > 1  # = for +=
             is_likely = change.is_cut or keeps_one or change.cost == CLOSER or not is_repeated
             (likely if is_likely else in_one_turn).append(change)
@@ -46,10 +54,11 @@ class Catalogue:
         for period in graph.periods if change.kind is not None else ():
             turns = graph.turns(change.edge.user, period)
             receivers = {x.inputs[position] for x in turns if position < len(x.inputs)}
+            edges = {(x, position) for x in turns}
             alike = [
                 other
                 for other in self._into(receivers, set(graph.order))
-                if other.kind == change.kind and other.edge in {(x, position) for x in turns}
+                if other.kind == change.kind and other.edge in edges
             ]
             if len(alike) > change.steps:
                 yield together(alike)
@@ -86,6 +95,7 @@ class Catalogue:
         for node in graph.order:
             if node in receivers and not any(is_joint(user) for user, _ in graph.uses[node]):
                 found += _into_node(graph, node)
+        graph.spend(len(graph.order) / 10 + STEPS_A_CHANGE * len(found))
         wanted = (change for change in found if change.edge.operand in receivers)
         wanted = (change for change in wanted if _can_be_written(graph, change))
         return sorted(wanted, key=lambda change: -change.edge.user.born)

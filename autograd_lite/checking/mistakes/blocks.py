@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...ops import Elementwise
+from ...reading import Use
 from ..graph import Graph, edges_of, is_literal
-from ..replay import Array, Edge, pulled_through
+from ..replay import Array, pulled_through
 
 LONGEST = 24  # in nodes
 MOST_STAND_INS = 12
@@ -29,7 +30,7 @@ class Block:
         return self.members[-1]
 
     @property
-    def edges(self) -> list[Edge]:
+    def edges(self) -> list[Use]:
         """Those that lead into the source."""
         return [e for x in self.members for e in edges_of(x) if e.operand is self.source]
 
@@ -45,22 +46,23 @@ class Block:
         return self.pulled(np.ones(self.out.data.shape))
 
 
-def stand_ins(graph: Graph, user: Any, right: Any) -> dict[Any, Hashable]:
-    """The values to hand that have the shape of `right`, each with how it is related to `user`."""
+def stand_ins(graph: Graph, user: Any, right: Any, broadcast: bool = False) -> dict[Any, Hashable]:
+    """The values to hand that have the shape of `right`, each with how it is related to `user`.
+
+    With `broadcast`, so may those of a layer with one neuron, which broadcast to that shape.
+    """
     near: dict[Any, Hashable] = {x: ("operand", i) for i, x in enumerate(right.inputs)}
     start, reach = graph.number[user], max(graph.periods, default=0)
 
     def is_alike(x: Any) -> bool:
-        is_real = np.result_type(x.data).kind == "f"
-        return is_real and np.shape(x.data) == np.shape(right.data) and not is_literal(x)
-
-    def distance(x: Any) -> int:
-        uses = graph.uses.get(x)
-        return abs(graph.number.get(x, graph.number[uses[0].user] if uses else 0) - start)
+        shape, own = np.shape(right.data), np.shape(x.data)
+        if broadcast and len(own) == len(shape) and np.size(x.data) > 1 and x.inputs:
+            own = tuple(n if size == 1 else size for n, size in zip(shape, own, strict=True))
+        return own == shape and np.result_type(x.data).kind == "f" and not is_literal(x)
 
     # Among single numbers, all have the right shape, and one would fit by chance.
     if np.size(right.data) > 1:
-        named = sorted(filter(is_alike, graph.names), key=distance)[:MOST_STAND_INS]
+        named = graph.named_near(user, is_alike, MOST_STAND_INS)
         in_turn = graph.computed[max(start - reach, 0) : start + reach + 1]
         kept = [x for x in in_turn if is_curved(x) or len(graph.uses[x]) > 1]
         for x in (*named, *kept, *graph.before_loop):

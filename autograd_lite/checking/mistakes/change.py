@@ -6,8 +6,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...reading import Use
 from ..graph import Graph, behind, is_weight
-from ..replay import Array, Edge, Rule, Rules, nothing
+from ..replay import Array, Rule, Rules, nothing
 
 # Of two mistakes that give the same numbers, the cheaper is named. At one cost, neither is. The
 # first and the third are for a mistake that is a closer, or a looser, description of another.
@@ -38,7 +39,7 @@ class Change:
     factor: float | None = None
     stand_in: Array | None = None
     steps: int = 1
-    edge: Edge = field(default=None)  # type: ignore[assignment]
+    edge: Use = field(default=None)  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         if self.edge is None:
@@ -53,7 +54,7 @@ class Change:
         return {edge: blend(rule) for edge, rule in self.rules.items()}
 
 
-def in_place_of(edges: Sequence[Edge], rule: Rule) -> Rules:
+def in_place_of(edges: Sequence[Use], rule: Rule) -> Rules:
     """Rules by which one share takes the place of those on all these edges."""
     return {edge: nothing if i else rule for i, edge in enumerate(edges)}
 
@@ -73,7 +74,7 @@ def together(changes: Sequence[Change]) -> Change:
     return replace(changes[0], rules=rules, inside=(), steps=len(changes))
 
 
-def _lines(graph: Graph, edge: Edge) -> Iterator[Hashable]:
+def _lines(graph: Graph, edge: Use) -> Iterator[Hashable]:
     """Ways to tell that two edges come of the same line, in a loop over layers or over time."""
     user = edge.user
     name = user.op.name

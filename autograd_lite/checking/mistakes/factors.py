@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from ...reading import Use
 from ..graph import Graph, is_literal
-from ..replay import Edge, Rules
+from ..replay import Rules
 from .change import LOOSER, PLAIN, Change
 
 TWO = "the factor 2 from the square is missing"
 SIGN = "the sign is flipped"
 
 
-def scaled(edges: Sequence[Edge], factor: float) -> Rules:
+def scaled(edges: Sequence[Use], factor: float) -> Rules:
     return dict.fromkeys(edges, lambda step: factor * step.usual())
 
 
@@ -35,7 +36,7 @@ def _literal(node: Any, position: int) -> float | None:
     return float(np.ravel(parent.data)[0]) if is_literal(parent) else None
 
 
-def _coefficient(edge: Edge) -> float | None:
+def _coefficient(edge: Use) -> float | None:
     """The bare number by which this step multiplies, if that is what it does."""
     name = edge.user.op.name
     if name != "multiply" and (name, edge.position) != ("divide", 0):
@@ -46,7 +47,7 @@ def _coefficient(edge: Edge) -> float | None:
     return number if name == "multiply" else 1 / number
 
 
-def mean_count(edge: Edge) -> int | None:
+def mean_count(edge: Use) -> int | None:
     """n, if this step is the 1/n of a mean. A half before a sum is there to cancel a square's 2."""
     if (coefficient := _coefficient(edge)) is None:
         return None
@@ -68,12 +69,12 @@ def mean_count(edge: Edge) -> int | None:
     return count if is_chain and edge.user.op.name == "divide" else None
 
 
-def wrong_constants(graph: Graph, edge: Edge) -> Iterator[Change]:
+def wrong_constants(graph: Graph, edge: Use) -> Iterator[Change]:
     """A constant that belongs to this very step is dropped, or misapplied."""
     node, name = edge.user, edge.user.op.name
 
     def change(code: str, clause: str, factor: float, cost: int = PLAIN) -> Change:
-        edges = [edge, Edge(node, 1)] if name == "multiply" and is_square(node) else [edge]
+        edges = [edge, Use(node, 1)] if name == "multiply" and is_square(node) else [edge]
         rules = scaled(edges, factor)
         return Change(code, sentence(clause), rules, (code, factor), cost, factor=factor)
 

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from ...core.tensor import unbroadcast
+from ...reading import Use
 from ..graph import Graph, behind, is_product, is_weight
-from ..replay import Edge, Rule, Step, nothing
+from ..replay import Rule, Step, nothing
 from .change import Change
 from .reductions import unsummed
 
@@ -26,12 +27,12 @@ def run_forwards(graph: Graph) -> Iterator[Change]:
         for turns in dict.fromkeys(tuple(graph.turns(x, period)) for x in products):
             for at in (0, 1) if 2 < len(turns) < MOST_SECONDS / graph.seconds else ():
                 weight, *others = {behind(x.inputs[1 - at]) for x in turns}
-                reads = [Edge(x, at) for x in turns]
+                reads = [Use(x, at) for x in turns]
                 if is_weight(weight) and not others and reads[1].operand in graph.number:
                     yield from _forwards(graph, reads, period)
 
 
-def _forwards(graph: Graph, reads: Sequence[Edge], period: int) -> Iterator[Change]:
+def _forwards(graph: Graph, reads: Sequence[Use], period: int) -> Iterator[Change]:
     first = graph.number[reads[1].operand]
     states = graph.computed[first::period][: len(reads)]
     if states[:-1] != [x.operand for x in reads[1:]] or first < graph.number[reads[0].user]:
@@ -39,7 +40,7 @@ def _forwards(graph: Graph, reads: Sequence[Edge], period: int) -> Iterator[Chan
     outputs = [[use for use in graph.uses[x] if use not in reads] for x in states]
     if len(states) < len(reads) or not all(outputs) or len({x.data.shape for x in states}) > 1:
         return
-    rules: dict[Edge, Rule] = dict.fromkeys(reads[1:], nothing)
+    rules: dict[Use, Rule] = dict.fromkeys(reads[1:], nothing)
     for read, (output, *_) in zip(reads, outputs[1:], strict=False):
         carried = unsummed(read, graph.replay(graph.order, {}, [rules])[read.user])
         if carried.shape != output.operand.data.shape:

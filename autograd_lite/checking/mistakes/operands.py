@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...core.tensor import unbroadcast
+from ...reading import Use
 from ..graph import Graph, behind, edges_of, is_literal, is_product, is_weighing, is_weight
-from ..replay import Array, Edge, Rule, Step
+from ..replay import Array, Rule, Step
 from .blocks import MOST_STAND_INS, is_curved, stand_ins
 from .change import FITTED, LOOSER, PLAIN, RARE, Change
 from .factors import is_square
@@ -50,7 +51,7 @@ def transpositions(graph: Graph, node: Any) -> Iterator[Change]:
             yield from _untransposed(graph, edge)
 
 
-def _untransposed(graph: Graph, edge: Edge) -> Iterator[Change]:
+def _untransposed(graph: Graph, edge: Use) -> Iterator[Change]:
     user, at = edge.user, 1 - edge.position
     other = user.inputs[at]
     name, matrix = _name(graph, other, "the other factor"), other.data
@@ -75,7 +76,7 @@ def _untransposed(graph: Graph, edge: Edge) -> Iterator[Change]:
         yield change(text, "gradient", lambda step: step.usual(g=step.g.mT), LOOSER)
 
 
-def wrong_operands(graph: Graph, edge: Edge) -> Iterator[Change]:
+def wrong_operands(graph: Graph, edge: Use) -> Iterator[Change]:
     user, name, at = edge.user, edge.user.op.name, 1 - edge.position
     if name in ("where", "max", "min", "maximum", "minimum") and not is_curved(user):
         text = f"The gradient also goes to the elements that {graph.describe(user)} did not choose."
@@ -172,7 +173,7 @@ _BY_DENOMINATOR: dict[str, Rule] = {
 }
 
 
-def _stand_ins(graph: Graph, edge: Edge) -> Iterator[tuple[Hashable, Any, str | None]]:
+def _stand_ins(graph: Graph, edge: Use) -> Iterator[tuple[Hashable, Any, str | None]]:
     """Other values of the right shape that lie to hand: a kind, the value and its name."""
     user, other = edge.user, edge.user.inputs[1 - edge.position]
     if not is_product(user):
@@ -183,6 +184,10 @@ def _stand_ins(graph: Graph, edge: Edge) -> Iterator[tuple[Hashable, Any, str | 
     is_turned = other.op.name == "transpose" and other.inputs[0] is source
     if source.op.name == "sigmoid" and source is other:
         yield "complement", 1 - source.data, f"1 − {_name(graph, source, 'the gate')}"
+    if is_weight(source) and source in graph.names and is_product(user):
+        gradient = graph.truth[source]
+        gradient = gradient.transpose(other.params["axes"]) if is_turned else gradient
+        yield "gradient", gradient.reshape(shape), f"d{graph.names[source]}"
     near = stand_ins(graph, user, source)
     for x, kind in ((behind(edge.operand), "own"), (user, "result")):
         if x is not source and np.shape(x.data) == np.shape(source.data):
@@ -199,11 +204,12 @@ def _other_data(graph: Graph, data: Any) -> Iterator[tuple[str, Array]]:
         return
     if _is_mask(data.data):
         yield f"the opposite of {graph.names.get(data, 'the mask')}", data.data.max() - data.data
-    for entry in graph.naming.arrays_of_shape(data.data.shape)[:MOST_STAND_INS]:
+    alike = [x for x in graph.named.given.plain() if x.thing.shape == data.data.shape]
+    for entry in alike[:MOST_STAND_INS]:
         yield entry.name, np.asarray(entry.thing, float)
 
 
-def early_updates(graph: Graph, edge: Edge) -> Iterator[Change]:
+def early_updates(graph: Graph, edge: Use) -> Iterator[Change]:
     """A weight takes its step before the gradient has been sent back through it."""
     user, at = edge.user, 1 - edge.position
     if not is_weighing(user) or edge.position > 1 or not is_weight(user.inputs[at]):

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...ops.shapes import filled
+from ...reading import Use
 from ..graph import Graph, edges_of
-from ..replay import Array, Edge, Rule, Step, nothing
+from ..replay import Array, Rule, Step, nothing
 from .change import LOOSER, PLAIN, Change
 from .factors import is_square
 
@@ -72,11 +73,11 @@ def _times(count: int) -> str:
     return "twice" if count == 2 else f"{count} times"
 
 
-def _use(graph: Graph, edge: Edge) -> str:
+def _use(graph: Graph, edge: Use) -> str:
     return f"its use in {graph.describe(edge.user)}"
 
 
-def _branch(graph: Graph, edge: Edge) -> set[str]:
+def _branch(graph: Graph, edge: Use) -> set[str]:
     """The operations on the way through `edge`, from a fork to where the paths meet again."""
     steps, node = set(), edge.user
     while node in graph.hidden and len(edges_of(node)) == len(graph.uses[node]) == 1:
@@ -89,7 +90,7 @@ def _branch(graph: Graph, edge: Edge) -> set[str]:
     return steps if len(graph.uses[node]) > 1 else set()
 
 
-def _term_left_out(graph: Graph, edge: Edge) -> str:
+def _term_left_out(graph: Graph, edge: Use) -> str:
     """For a path inside one of our functions."""
     function, steps = graph.function_of(edge.user), _branch(graph, edge)
     if function == "cross_entropy" and steps & {"exp", "where"}:
@@ -100,7 +101,7 @@ def _term_left_out(graph: Graph, edge: Edge) -> str:
     return f"One term of the derivative of {graph.describe_step(edge.user)} is left out."
 
 
-def _left_out(graph: Graph, edge: Edge) -> str:
+def _left_out(graph: Graph, edge: Use) -> str:
     node, count = edge.operand, len(graph.uses[edge.operand])
     if node in graph.hidden:
         return _term_left_out(graph, edge)
@@ -165,7 +166,7 @@ def _last_window(step: Step) -> Array:
     return share
 
 
-def _last_slice(node: Any, written: list[Edge]) -> dict[Edge, Rule]:
+def _last_slice(node: Any, written: list[Use]) -> dict[Use, Rule]:
     @cache
     def last_writer() -> Array:
         writer = np.full(node.data.shape, -1)

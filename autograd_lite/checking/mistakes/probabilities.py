@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ...reading import Use
 from ..graph import Graph
-from ..replay import Array, Edge, Step
+from ..replay import Array, Step
 from .change import Change
 
 
@@ -25,13 +26,13 @@ def not_onehot(onehot: Array, axis: int) -> Iterator[tuple[str, str, Array]]:
         yield "missing_slope", text.format(1, where), columns
 
 
-def _is_choice(graph: Graph, edge: Edge) -> bool:
+def _is_choice(graph: Graph, edge: Use) -> bool:
     """Whether this is where `cross_entropy` picks each row's label."""
     is_where = (edge.user.op.name, edge.position) == ("where", 1)
     return is_where and graph.function_of(edge.user) == "cross_entropy"
 
 
-def wrong_terms(graph: Graph, edge: Edge) -> Iterator[Change]:
+def wrong_terms(graph: Graph, edge: Use) -> Iterator[Change]:
     """Something else stands for p, which comes back through the sum of exp, or for onehot."""
 
     def change(text: str, rule: Any, code: str = "wrong_operand") -> Change:

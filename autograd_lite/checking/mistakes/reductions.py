@@ -12,8 +12,9 @@ import numpy as np
 
 from ...ops import Elementwise
 from ...ops.table import arrays
+from ...reading import Use
 from ..graph import Graph, edges_of
-from ..replay import Array, Edge, Gradients, Rule, Rules, Step
+from ..replay import Array, Gradients, Rule, Rules, Step
 from .blocks import Block
 from .change import CLOSER, LOOSER, PLAIN, Change, in_place_of
 from .probabilities import not_onehot
@@ -22,7 +23,7 @@ Reduction = Callable[[Array], Array]
 MOST_FOR_A_DIAGONAL = 2e7  # numbers computed, since it takes a sweep for each place along the axis
 
 
-def unsummed(edge: Edge, g: Array) -> Array:
+def unsummed(edge: Use, g: Array) -> Array:
     """What the rule gives on this edge, before the sweep sums it to the operand's shape."""
     user, args = edge.user, [x.data for x in edge.user.inputs]
     return np.asarray(user.op.pull(edge.position, arrays, g, user.data, args, user.params))
@@ -53,7 +54,7 @@ def advice(graph: Graph, node: Any, full: tuple[int, ...], done: str) -> str:
     )
 
 
-def _broadcast_shape(edge: Edge) -> tuple[int, ...] | None:
+def _broadcast_shape(edge: Use) -> tuple[int, ...] | None:
     user, shape = edge.user, edge.operand.data.shape
     name = user.op.name
     is_bias = name == "affine" and edge.position == 2
@@ -66,13 +67,13 @@ def _broadcast_shape(edge: Edge) -> tuple[int, ...] | None:
     return full if math.prod(full) > math.prod(shape) else None
 
 
-def _late_divisors(edges: list[Edge]) -> list[Any]:
+def _late_divisors(edges: list[Use]) -> list[Any]:
     """What a sum may be divided by afterwards: the y² of a denominator's slope."""
     is_denominator = all((x.op.name, at) == ("divide", 1) for x, at in edges)
     return [1.0, edges[0].operand.data ** 2] if is_denominator else [1.0]
 
 
-def wrong_sums(graph: Graph, edge: Edge) -> Iterator[Change]:
+def wrong_sums(graph: Graph, edge: Use) -> Iterator[Change]:
     """Those that still give the operand's shape."""
     node = edge.operand
     shape = node.data.shape
@@ -134,7 +135,7 @@ def spread_as_it_is(chain: list[Any], gradient: Callable[[Gradients], Array]) ->
             g = unsummed(edges_of(node)[0], g)
         return np.broadcast_to(g, step.args[0].shape)
 
-    return {Edge(chain[-1], 0): rule}
+    return {Use(chain[-1], 0): rule}
 
 
 def wrong_statistics(graph: Graph, node: Any) -> Iterator[Change]:

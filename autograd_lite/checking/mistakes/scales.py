@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ...ops import Elementwise
+from ...reading import Use
 from ..graph import Graph, Region, edges_of
-from ..replay import Edge
 from .blocks import is_curved
 from .change import FITTED, LOOSER, PLAIN, Change
 from .factors import SIGN, TWO, is_square, mean_count, scaled, sentence, wrong_constants
@@ -50,7 +50,7 @@ class Factors:
         summed = (x.operand for x in edges if x.operand.inputs and x.user.data.size > 1)
         self.is_narrow = any(x.data.size == 1 for x in (*filter(is_curved, region.order), *summed))
 
-    def changes(self, edges: Sequence[Edge], factor: float, where: str = "") -> Iterator[Change]:
+    def changes(self, edges: Sequence[Use], factor: float, where: str = "") -> Iterator[Change]:
         """The accounts of a `factor` that was measured on these edges, the likeliest first."""
         if not factor or not math.isfinite(factor):
             return
@@ -81,7 +81,7 @@ class Factors:
             rules = scaled(edges, value)
             yield Change("constant_factor", text, rules, kind, FITTED, factor=value)
 
-    def _reasons(self, edges: Sequence[Edge]) -> Iterator[Reason]:
+    def _reasons(self, edges: Sequence[Use]) -> Iterator[Reason]:
         """Of two reasons for one factor, the earlier is the better."""
         path = self._path(edges)
         has_square = any(_on_every_way(path, lambda edge: [is_square(edge.user)]))
@@ -104,7 +104,7 @@ class Factors:
             if n > 2:
                 yield Reason(n, "missing_mean", f"a division by {n} is left out", LOOSER + 2)
 
-    def _constants(self, edge: Edge) -> Iterator[Reason]:
+    def _constants(self, edge: Use) -> Iterator[Reason]:
         for change in wrong_constants(self._graph, edge):
             if change.code == "constant_factor":
                 clause = change.text[0].lower() + change.text[1:-1]
@@ -117,7 +117,7 @@ class Factors:
             clause = f"there is a 1/n too many, as for a mean, where n = {n}"
             yield Reason(1 / n, "extra_mean", clause, LOOSER)
 
-    def _path(self, edges: Sequence[Edge]) -> list[Edge]:
+    def _path(self, edges: Sequence[Use]) -> list[Use]:
         """The edges of the region that lie before these, or behind them, from the root back."""
         order, receivers = self._region.order, self._region.receivers
         before = {edge.user for edge in edges}
@@ -135,7 +135,7 @@ class Factors:
         return path
 
 
-def _on_every_way(path: list[Edge], facts: Callable[[Edge], Iterable[T]]) -> list[T]:
+def _on_every_way(path: list[Use], facts: Callable[[Use], Iterable[T]]) -> list[T]:
     """What holds of some step on each way along `path`. Only that can scale all of a gradient."""
     met: dict[Any, list[T]] = {}
     for edge in path:

@@ -126,10 +126,10 @@ def wrong_slopes(graph: Graph, block: Block) -> Iterator[Change]:
         if functions is None or function in functions:
             rule = times(lambda slope=slope: slope(z, a, block.slope))  # type: ignore[misc]
             yield change("wrong_slope", text, rule)
-    for x, kind in stand_ins(graph, out, block.source).items():
+    for x, kind in stand_ins(graph, out, block.source, broadcast=True).items():
         if x is out or (function not in _SQUASHING and x not in block.source.inputs):
             continue
-        other = np.asarray(x.data, float)
+        other = np.broadcast_to(np.asarray(x.data, float), z.shape)
         slopes = {"argument": partial(block.pulled, np.ones(a.shape), at=other)}
         if function in ("sigmoid", "tanh"):
             slopes["result"] = partial(_from_the_result, function, other)
@@ -182,7 +182,7 @@ def bypasses(graph: Graph, block: Block) -> Iterator[Change]:
                 if is_weighing(operand) or operand.op.name == "add":
                     continue
             is_sent_back = not is_sum and not is_weight(operand)
-            is_rashid = is_sent_back and graph.depth[out] == 0
+            is_rashid = is_sent_back and graph.depth[out] == 0 and not graph.periods
             code, text = ("rashid_shortcut", raw) if is_rashid else ("missing_slope", used)
             rules = {edge: lambda step: step.usual(g=step.sent[out])}
             yield Change(code, text.format(**words), rules, ("bypass", is_sum))

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from ...core.tensor import unbroadcast
+from ...reading import Use
 from ..graph import Graph, edges_of
-from ..replay import Edge, Step
+from ..replay import Step
 from .blocks import is_curved
 from .change import LOOSER, RARE, Change
 from .reductions import unsummed
 
-MOST_OTHERS, MOST_PARTS = 4, 6
+MOST_OTHERS, MOST_PARTS, FURTHEST = 4, 6, 200
 
 
-def other_gradients(graph: Graph, edge: Edge) -> Iterator[Change]:
+def other_gradients(graph: Graph, edge: Use) -> Iterator[Change]:
     """The line of a named node reads a gradient of the right shape that was found before."""
     if edge.user.data.size < 2 or (edge.user not in graph.names and len(edges_of(edge.user)) < 2):
         return
@@ -36,7 +37,7 @@ def other_gradients(graph: Graph, edge: Edge) -> Iterator[Change]:
             g = unbroadcast(unsummed(link, g), link.operand.data.shape)
         return step.usual(g=g)
 
-    earlier = graph.computed[graph.number[right] + 1 :]
+    earlier = graph.computed[graph.number[right] + 1 :][:FURTHEST]
     alike = [x for x in earlier if x in graph.names and x.data.shape == right.data.shape]
     for i, other in enumerate(alike[:MOST_OTHERS]):
         text = f"d{graph.names[other]} is used where d{graph.names[right]} is needed."
