@@ -13,7 +13,7 @@ from typing import Any
 from .key import AnswerKey
 from .verdict import Verdict
 
-__all__ = ["Verdict", "check"]
+__all__ = ["AnswerKey", "Verdict", "check"]
 
 
 def check(

@@ -15,7 +15,6 @@ from . import habits, layout
 from .answers import Answer, Reader
 from .conventions import Conventions
 from .graph import Graph
-from .history import Finding
 from .leeway import STRICT, Leeway, Rounding
 from .marking import Marker
 from .verdict import Report
@@ -59,19 +58,14 @@ class AnswerKey:
         reach = max(0.0 if decimals is None else 10.0**-decimals / 2, 100 * eps)
         self._conventions, self._rounding = Conventions(graph, reach), Rounding(graph)
 
-    def mark(self, grads: Mapping[Any, Any] | None, seconds: float = SECONDS) -> Report:
+    @np.errstate(all="ignore")
+    def mark(
+        self, grads: Mapping[Any, Any] | None, seconds: float = SECONDS, *, formulas: bool = True
+    ) -> Report:
         """The marks, and the cause of each mistake. Without `grads`, the answers are in `names`.
 
         The search for causes stops after about so many `seconds`' worth of work.
         """
-        findings, notes = self.findings(grads, seconds)
-        return report_on(findings, self.graph, notes)
-
-    @np.errstate(all="ignore")
-    def findings(
-        self, grads: Mapping[Any, Any] | None, seconds: float = SECONDS
-    ) -> tuple[list[Finding], list[str]]:
-        """`mark`, before it is put into words, and its notes."""
         reader = Reader(self.graph, self._names)
         answers = reader.from_names() if grads is None else reader.from_grads(grads)
         if not answers:
@@ -82,7 +76,8 @@ class AnswerKey:
             )
         answers, notes = self._as_meant(answers)
         findings = Marker(self.graph, answers, self._leeway, self._conventions, seconds).findings()
-        return findings, [*notes, *reader.remarks(all(x.mark == "right" for x in findings))]
+        notes += reader.remarks(is_ok=all(x.mark == "right" for x in findings))
+        return report_on(findings, self.graph, notes, formulas)
 
     @np.errstate(all="ignore")
     def accepts(self, grads: Mapping[Any, Any]) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import PurePath
+from typing import Any
 
 from .mistakes.kinds import KINDS
 
@@ -39,6 +40,9 @@ class Verdict:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hints", tuple(self.hints) or (self.text,) * 3)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Verdict.__init__(self, **state)  # a stored verdict may have fewer fields
 
     def __bool__(self) -> bool:
         return self.ok

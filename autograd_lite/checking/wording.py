@@ -15,17 +15,21 @@ from .verdict import Fault, Report
 MOST_LISTED, MOST_TOLD, MOST_LINES = 12, 6, 3
 
 
-def report_on(findings: Sequence[Finding], graph: Graph, notes: Sequence[str]) -> Report:
-    teacher = _Teacher(graph, findings)
+def report_on(
+    findings: Sequence[Finding], graph: Graph, notes: Sequence[str], formulas: bool
+) -> Report:
+    teacher = _Teacher(graph, findings, formulas)
     marks = {finding.answer.name: finding.mark for finding in findings}
     needed = (note for finding in findings for note in finding.notes)
     return Report(marks, teacher.faults(), [*teacher.remarks(), *dict.fromkeys(needed), *notes])
 
 
 class _Teacher:
-    def __init__(self, graph: Graph, findings: Sequence[Finding]) -> None:
+    def __init__(self, graph: Graph, findings: Sequence[Finding], formulas: bool) -> None:
         self._graph, self._findings = graph, findings
-        self._lines = Lines(graph.named, graph.original_names)
+        self._lines = (
+            Lines(graph.named, graph.original_names) if formulas and self._marked("wrong") else None
+        )
         habits: dict[Any, list[Finding]] = {}
         for finding in self._marked("wrong"):
             kinds = tuple((x.code, x.kind, x.factor) for x in finding.changes)
@@ -67,7 +71,8 @@ class _Teacher:
         own = answer.nodes[0 if index is None or len(answer.nodes) == 1 else index]
         unseen = [] if finding.changes else finding.way[-(MOST_LINES - 1) :]
         places = sorted({*places[: MOST_LINES - 1], *unseen}, key=lambda x: -x.born)
-        formula = self._lines.of(self._graph.originals[x] for x in [*places, own])
+        shown = (self._graph.originals[x] for x in [*places, own])
+        formula = self._lines.of(shown) if self._lines else []
         if formula and own in self._graph.averaged:
             gradient = formula[-1].split()[0]
             formula.append(f"{gradient} = {gradient} / {self._graph.averaged[own]}")

@@ -69,14 +69,22 @@ def _feeders(trial: Trial) -> dict[Node, Node]:
     return feeders
 
 
+def function_behind(node: Node) -> str | None:
+    """The activation, or the softmax, that made `node`."""
+    if any(box.name == "softmax" for box in boxes_of(node)):
+        return "softmax"
+    return use[0] if node.inputs and (use := _applied(node)) else None
+
+
 def _applied(node: Node) -> tuple[str, Node, int] | None:
     """If an activation made `node`: its name, its input, and the birth number when it began."""
     for box in boxes_of(node):
         if box.module is None and box.name in KINDS:
             return box.name, box.args[0], box.start
     kind = node.op.name
-    if kind == "maximum" and not node.inputs[1].requires_grad and not np.any(node.inputs[1].data):
-        kind = "relu"
+    for z, floor in (node.inputs, node.inputs[::-1]) if kind == "maximum" else ():
+        if not floor.requires_grad and not np.any(floor.data):
+            return "relu", z, node.born
     return (kind, node.inputs[0], node.born) if kind in KINDS else None
 
 

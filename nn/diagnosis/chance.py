@@ -22,7 +22,7 @@ class Standing(NamedTuple):
     loss: float
     chance: float
     limit: float
-    takes_logits: bool
+    logits: Any = None  # what a loss of logits was given
 
     @property
     def has_learned(self) -> bool:
@@ -42,11 +42,11 @@ def standing_of(trial: Trial) -> Standing | None:
     if call.name == "mse_loss":
         targets = np.atleast_1d(rest[0] if rest else options["target"])
         chance = float(np.var(targets, axis=0).mean())
-        return Standing(loss_of(outputs), chance, max(50 * chance, 100.0), False)
+        return Standing(loss_of(outputs), chance, max(50 * chance, 100.0))
     chance = loss_of(np.zeros_like(outputs))
     # Logits of size 1 or 2 cost about this much, and a few samples may be unlucky.
     margin = 2.5 + 6 / math.sqrt(len(trial.samples.x))
-    return Standing(loss_of(outputs), chance, chance + margin, True)
+    return Standing(loss_of(outputs), chance, chance + margin, call.args[0])
 
 
 def _plain(x: Any) -> Any:

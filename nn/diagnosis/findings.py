@@ -8,13 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from autograd_lite.core.graph import Node
+from autograd_lite.ops import Kind
+
 from ..modules.state import listing
-from .activations import SATURATES_AT, Activation
+from .activations import SATURATES_AT, Activation, function_behind
 from .chance import Standing, standing_of
 from .rows import Part, gradient_at, size_of
 from .trial import Trial, joined
 
 VANISHED, EXPLODED = 2e-3, 300  # the gradient at the first layer, over that before the last
+_SQUASHING = {
+    "relu": "Where a logit is negative it gets no gradient, so its class may never be learned",
+    **dict.fromkeys(("softmax", "sigmoid", "tanh"), "As it is, the model can never become sure"),
+}
 FEW_SAMPLES = 16  # on which a sound unit may well be off throughout
 
 
@@ -24,7 +31,8 @@ def findings_of(trial: Trial, parts: list[Part]) -> list[str]:
     standing = standing_of(trial)
     # A model that has learned its task is often sure of itself, and has units to spare.
     has_learned = standing is not None and standing.has_learned
-    found = [*_first_loss(standing), *_alike(trial), *_dead(trial, parts, has_learned)]
+    found = [*_mixed(trial), *_squashed(standing), *_first_loss(standing)]
+    found += [*_alike(trial), *_dead(trial, parts, has_learned)]
     if not has_learned:
         found += [*_saturated(trial, parts), *_flow(trial, parts)]
     return [*found, *_unreached(trial), *(() if found else _blocked(trial, parts))]
@@ -58,10 +66,30 @@ def _not_finite(trial: Trial, parts: list[Part]) -> Iterator[str]:
         )
 
 
+def _mixed(trial: Trial) -> Iterator[str]:
+    if trial.mixes_samples:
+        yield (
+            "Samples mix: one sample's output changes with the others in its batch. The usual "
+            "causes are a reshape where a transpose is meant, and a softmax, an attention or a "
+            "recurrence along axis 0. Keep the samples on axis 0, as x.reshape(len(x), -1) does."
+        )
+
+
+def _squashed(standing: Standing | None) -> Iterator[str]:
+    node = standing and standing.logits
+    while isinstance(node, Node) and node.op.kind in (Kind.COPY, Kind.REARRANGE) and not node.box:
+        node = node.inputs[0]
+    if isinstance(node, Node) and (kind := function_behind(node)) in _SQUASHING:
+        yield (
+            f"Squashed logits: the model ends in {kind}, but the loss takes logits, which must be "
+            f"free to have any sign and size. {_SQUASHING[kind]}. Leave out the last {kind}."
+        )
+
+
 def _first_loss(standing: Standing | None) -> Iterator[str]:
     if standing is None or not standing.loss > standing.limit:
         return
-    if standing.takes_logits:
+    if standing.logits is not None:
         guess, cause = "equal odds for every class", "The model is confidently wrong"
         remedy = "Scale the inputs to about 1, and start the last layer with smaller weights"
     else:

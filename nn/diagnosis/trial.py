@@ -45,6 +45,7 @@ class Trial(NamedTuple):
     order: list[Node]
     gradients: dict[Node, Any]
     parameters: dict[Node, str]
+    mixes_samples: bool
 
 
 def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
@@ -62,12 +63,41 @@ def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
         order = topological_order(root)
         seed = 1.0 if isinstance(root.data, float) else np.ones_like(root.data)
         found = sweeps.gradients(order, [(root, seed)], order) if order else []
+        mixes = _mixes_samples(model, samples.x, [x for x in order if x.born in calls[-1].span])
     gradients = {
         node: np.zeros_like(node.data) if gradient is None else gradient
         for node, gradient in zip(order, found, strict=True)
     }
     name = getattr(getattr(loss, "func", loss), "__name__", type(loss).__name__)
-    return Trial(samples, name, calls, order or [root], gradients, _parameters(model))
+    return Trial(samples, name, calls, order or [root], gradients, _parameters(model), mixes)
+
+
+def _mixes_samples(model: Module, x: Array, forward: list[Node]) -> bool:
+    """Whether a prediction depends on other samples, in another way than batch norm's does."""
+
+    def predicted(order: Any) -> Array:
+        with evaluating(), engine.no_grad():
+            outputs = _outputs(model(x[order]))
+        is_by_sample = len(outputs) == 1 and np.shape(outputs[0].data)[:1] == (count,)
+        return np.asarray(outputs[0].data) if is_by_sample else np.full(count, np.nan)
+
+    def differ(a: Array, b: Array) -> bool:
+        return bool(np.abs(a - b).max(initial=0) > 1e-4 * np.abs(a).max(initial=0))
+
+    if (count := len(x)) < 2 or not forward or not np.ndim(forward[-1].data):
+        return False
+    usual, places = predicted(np.arange(count)), np.arange(count)
+    if not np.array_equal(usual, predicted(places)):  # it draws random numbers
+        return False
+    half = count // 2
+    replaced = predicted(np.where(places < half, places, 0))[:half]
+    if not differ(usual[:half], replaced) and not differ(
+        usual[half:], predicted(np.where(places < half, -1, places))[half:]
+    ):
+        return False
+    sums = (x for x in forward if x.op.name == "sum" and 0 in x.params["axis"])  # type: ignore[attr-defined]
+    has_statistics = any(x.inputs[0].op.name != "exp" for x in sums)
+    return not has_statistics or differ(np.roll(usual, 1, 0), predicted(np.roll(places, 1)))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd_lite.checking import Verdict
 from autograd_lite.drawing import Picture
 from autograd_lite.extras import import_extra
 
@@ -18,7 +19,6 @@ from ..perceptrons.mlp import Perceptron
 from . import neurons, table
 from .check import judge
 from .signals import Signals, measure
-from .verdict import Verdict
 
 
 def explain(
@@ -93,9 +93,9 @@ class Explanation:
 
         `rtol` is relative to a layer's largest number. Pass `decimals` for rounded numbers.
         """
-        given = {"delta": deltas, "a_grad": a_grads, "weight_grad": weight_grads}
-        given["bias_grad"] = bias_grads
-        return judge(self._signals, given, self._in_columns, rtol, decimals)
+        given = {"deltas": deltas, "a_grads": a_grads, "weight_grads": weight_grads}
+        given["bias_grads"] = bias_grads
+        return judge(self._signals, given, self._in_columns, rtol=rtol, decimals=decimals)
 
     def draw(self, path: str | os.PathLike[str] | None = None) -> Picture:
         """The neurons with their a and δ, and weighted arrows. Of a batch, the first sample."""

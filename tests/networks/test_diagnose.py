@@ -40,6 +40,30 @@ class Written(nn.Module):
         return self.last(self.between(self.first(x)))
 
 
+@pytest.mark.parametrize(
+    "mixing",
+    [lambda h: h.reshape(32, -1).T, lambda h: ag.softmax(h, axis=0), lambda h: h.cumsum(0) / 9],
+)
+def test_samples_that_mix_are_named(mixing):
+    assert faults(Written(mixing))[0] == "Samples mix"
+
+
+def test_neither_statistics_of_the_batch_nor_noise_are_taken_for_mixing():
+    assert faults(Written(lambda h: (h - h.mean(0)) / h.std(0))) == []
+    assert faults(Written(lambda h: h + np.random.default_rng().normal(0, 0.1, h.shape))) == []
+
+
+@pytest.mark.parametrize("last", [ag.relu, lambda z: np.maximum(0, z), ag.softmax, ag.tanh])
+def test_logits_that_are_squashed_are_named(last):
+    model = nn.Sequential(nn.Linear(10, 4, seed=0), last)
+    assert faults(model, loss=nn.cross_entropy) == ["Squashed logits"]
+    assert faults(model, y=np.eye(4)[LABELS]) == []
+
+
+def test_log_probabilities_serve_as_logits():
+    assert faults(nn.Sequential(nn.Linear(10, 4, seed=0), ag.log_softmax)) == []
+
+
 def test_the_rows_hold_the_sizes_of_a_pass_worked_out_by_hand():
     model = nn.Sequential(nn.Linear(10, 6, seed=0), ag.tanh, nn.Linear(6, 1, seed=1))
     w1, _, w2, _ = (p.data for p in model.parameters())

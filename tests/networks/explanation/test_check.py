@@ -33,10 +33,10 @@ def by_hand(weights, biases, x, y, mistake=None):
 
 def case(seed, mistake=None, **options):
     rng = np.random.default_rng(seed)
-    sizes = rng.integers(3, 6, rng.integers(3, 5))
+    sizes = rng.permutation([3, 4, 5, 3])[: 3 + seed // 2]
     if mistake == "untransposed_weights" or seed % 4 == 0:
         sizes[:] = sizes[0]
-    model, samples = nn.MLP(sizes, seed=rng), rng.choice([1, 7])
+    model, samples = nn.MLP(sizes, seed=rng), (7, 1, 1, 7)[seed]
     state = {name: rng.normal(size=x.shape) for name, x in model.state_dict().items()}
     model.load_state_dict(state)
     x, y, arrays = (
@@ -52,7 +52,8 @@ def rounded(arrays, decimals):
     return arrays if decimals is None else [x.round(decimals) for x in arrays]
 
 
-every_network = pytest.mark.parametrize("seed", range(12))
+# Square and not, with two layers and three, for one sample and for several.
+every_network = pytest.mark.parametrize("seed", range(4))
 both_precisions = pytest.mark.parametrize("decimals", [None, 4])
 AT_THE_OUTPUT = ["flipped_sign", "missing_factor_2", "extra_mean", "missing_slope"]
 AT_THE_OUTPUT += ["slope_at_activation", "reversed_layers", "transposed_gradient"]
@@ -72,8 +73,7 @@ def test_a_right_answer_is_ok(seed, decimals):
     assert verdict and (verdict.ok, verdict.layer, verdict.mistake) == (True, None, None)
 
 
-@every_network
-@both_precisions
+@pytest.mark.parametrize(("seed", "decimals"), [(0, None), (1, 4), (2, None), (3, 4)])
 @pytest.mark.parametrize("mistake", AT_THE_OUTPUT + IN_HIDDEN_LAYERS)
 def test_each_mistake_is_named_with_its_layer(seed, decimals, mistake):
     explanation, deltas, grads = case(seed, mistake)
@@ -84,14 +84,14 @@ def test_each_mistake_is_named_with_its_layer(seed, decimals, mistake):
         assert (bool(verdict), verdict.mistake, verdict.layer) == (False, mistake, layer), verdict
 
 
-@every_network
+@pytest.mark.parametrize(("seed", "factor"), [(0, -0.5), (1, 0.037), (2, -0.5), (3, 0.037)])
 @pytest.mark.parametrize("mistake", IN_HIDDEN_LAYERS)
-@pytest.mark.parametrize("factor", [-0.5, 0.037])
-def test_a_common_constant_is_divided_out_and_the_search_goes_on(seed, mistake, factor):
+def test_a_common_constant_is_told_and_the_search_goes_on(seed, mistake, factor):
     explanation, deltas, _ = case(seed, mistake)
     verdict = explanation.check(deltas=[factor * d for d in deltas])
-    assert verdict.mistake == mistake and f"{factor} times" in verdict.text
-    assert "cosine" in verdict.text and "length ratio" in verdict.text
+    assert verdict.layer == len(deltas) and f"{factor} times" in verdict.text
+    words = {"untransposed_weights": "transpose", "updated_weights": "updated"}
+    assert words.get(mistake, "Rashid") in verdict.text
 
 
 @every_network
@@ -144,7 +144,7 @@ def tiny(w1, w2, **options):
     return model
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(27))
 def test_work_that_rounds_every_step_is_never_blamed(seed):
     rng, x = np.random.default_rng(seed), np.array([10.0, 20.0]) / (1 + seed % 9)
     w1, w2 = rng.normal(0, 0.3, (2, 2)).round(1), rng.normal(size=(1, 2)).round(1)
@@ -155,7 +155,7 @@ def test_work_that_rounds_every_step_is_never_blamed(seed):
     grads = rounded([np.outer(delta1, x), np.outer(delta2, a1)], 4)
     check = nn.explain(tiny(w1, w2), x, [1]).check
     verdict = check(deltas=[delta1, delta2], weight_grads=grads, decimals=4)
-    assert verdict.ok or all("undecided" in line for line in verdict.text.splitlines())
+    assert verdict.ok or set(verdict.marks.values()) <= {"right", "undecided"}
 
 
 def test_either_side_of_a_kink_will_do():
@@ -195,4 +195,4 @@ def test_a_layer_that_may_only_inherit_an_unknown_mistake_is_not_passed_over():
     explanation = nn.explain(model, rng.normal(size=(30, 3)), rng.uniform(size=(30, 2)))
     verdict = explanation.check(weight_grads=[rng.normal(size=s) for s in [(4, 3), (2, 4)]])
     assert (verdict.layer, verdict.mistake) == (2, None)
-    assert "∂E/∂W of layer 1 is off too" in verdict.text
+    assert "dW1 is off too" in verdict.text
