@@ -48,13 +48,10 @@ class Answer:
 
 
 class Reader:
-    """`variables` has the entries of `names` that were taken for answers."""
-
     def __init__(self, graph: Graph, names: Mapping[str, Any] | None) -> None:
         self._graph, self._names = graph, names or {}
         self._notes: list[str] = []
         self._unmatched: list[str] = []
-        self.variables: list[str] = []
         self._by_name: dict[str, Any] = {}
         for node in graph.named.nodes:
             if node.label is not None:
@@ -72,6 +69,10 @@ class Reader:
         keys = [x for x in self._unmatched if is_ok or not x.startswith(("delta", "δ"))]
         unmatched = f"Not judged, since no node has a name to match: {', '.join(keys)}."
         return [*self._notes, *[unmatched] * bool(keys)]
+
+    def keys_of(self, answers: list[Answer]) -> list[str]:
+        """The entries of `names` that hold these."""
+        return list(dict.fromkeys(answer.title.partition("[")[0] for answer in answers))
 
     def from_grads(self, grads: Any) -> list[Answer]:
         if not isinstance(grads, Mapping):
@@ -105,7 +106,6 @@ class Reader:
                 blank.append(key)
             elif name is not None:
                 answers += self._paired(name, key, self._lookup(name), given)
-                self.variables.append(key)
             elif name := next(filter(self._is_node, meant), None):
                 if not is_blank:
                     self._notes.append(f"{key} is not judged, since {name} has no gradient here.")
@@ -278,16 +278,18 @@ class Reader:
         kept: dict[Any, Answer] = {}
         for answer in answers:
             other = kept.setdefault(answer.nodes[0], answer)
-            is_same = other.given is answer.given or (
-                np.shape(other.given) == np.shape(answer.given)  # type: ignore[arg-type]
-                and np.allclose(other.given, answer.given, 1e-12, 0, equal_nan=True)  # type: ignore[arg-type]
-            )
-            if not is_same:
+            if not is_same(other.given, answer.given):
                 raise ValueError(
                     f"{other.title} and {answer.title} are both the gradient of {other.name}, and "
                     "they differ. Delete one of them, or say which is meant with grads=."
                 )
         return sorted(kept.values(), key=lambda answer: max(map(self._graph.turn, answer.nodes)))
+
+
+def is_same(a: Array | None, b: Array | None) -> bool:
+    if a is None or b is None:
+        return a is b
+    return a.shape == b.shape and np.allclose(a, b, 1e-12, 0, equal_nan=True)
 
 
 def _is_row_of_objects(thing: Any) -> bool:

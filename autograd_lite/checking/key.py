@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from .. import reading
 from ..engine import tracking
 from ..engine.variable import Variable
 from . import habits, layout
-from .answers import Answer, Reader
+from .answers import Answer, Reader, is_same
 from .conventions import Conventions
 from .graph import Graph
 from .leeway import STRICT, Leeway, Rounding
@@ -47,13 +48,27 @@ class AnswerKey:
             names.setdefault("out", out)
             with tracking():
                 root = (out * seed).sum()
-        node = reading.loss_node(root, "check")
+        self._root = reading.loss_node(root, "check")
         self._names, self._precision = names, (rtol, decimals)
-        self.graph = graph = Graph(reading.Graph(node, names))
+        self._set_on(self.copied_graph())
         if mean_in_weights and seed is not None:
+            graph = self.graph
             arrays = (x for x in (names or {}).values() if isinstance(x, Variable | np.ndarray))
             first = graph.twin_of(x) if isinstance(x := next(arrays), Variable) else None
             graph.average(*habits.shared_weights(graph, graph.twin_of(out), first))
+
+    def copied_graph(self) -> reading.Graph:
+        return reading.Graph(self._root, self._names)
+
+    def on(self, graph: reading.Graph) -> AnswerKey:
+        """The key to a `copied_graph` that has been given other numbers."""
+        other = copy.copy(self)
+        other._set_on(graph)
+        return other
+
+    def _set_on(self, named: reading.Graph) -> None:
+        self.graph = graph = Graph(named)
+        _, decimals = self._precision
         eps = float(np.finfo(np.float32 if graph.is_float32 else float).eps)
         reach = max(0.0 if decimals is None else 10.0**-decimals / 2, 100 * eps)
         self._conventions, self._rounding = Conventions(graph, reach), Rounding(graph)
@@ -87,6 +102,18 @@ class AnswerKey:
         except (TypeError, ValueError):
             return False
         return bool(answers) and all(map(self._is_right, self._as_meant(answers)[0]))
+
+    def given(self, grads: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
+        """`grads`, or else the entries of `names` that are answers."""
+        if grads is not None:
+            return grads
+        reader = Reader(self.graph, self._names)
+        return {key: self._names[key] for key in reader.keys_of(reader.from_names())}  # type: ignore[index]
+
+    def are_same(self, *attempts: Mapping[Any, Any]) -> bool:
+        """Whether two attempts have the same numbers."""
+        pairs = zip(*map(Reader(self.graph, self._names).from_grads, attempts), strict=True)
+        return all(is_same(a.given, b.given) for a, b in pairs)
 
     def _as_meant(self, answers: list[Answer]) -> tuple[list[Answer], list[str]]:
         self.graph.hold_shifts({node for answer in answers for node in answer.nodes})

@@ -14,15 +14,17 @@ from autograd_lite.core.graph import Node, births, topological_order
 from autograd_lite.engine import sweeps
 from autograd_lite.engine.variable import node_of
 
-from ..arguments import NODES
+from ..arguments import NODES, nodes_in
 from ..datasets.labels import one_hot
 from ..losses import cross_entropy, mse_loss
 from ..modules.calls import listener
+from ..modules.inputs import applied
+from ..modules.keys import stored_parts
 from ..modules.modes import evaluating
-from ..modules.module import Module, nodes_in, parts_of, stored_parts
+from ..modules.module import Module, modules_to_wake, parts_of
 from ..optimizers.parameters import checked_loss
+from ..optimizers.snapshot import Snapshot
 from ..training.data import Array, Loss, Samples, checked_samples, ends_in_sigmoid, output_shape
-from ..training.snapshot import Snapshot
 
 MOST_SAMPLES = 512
 
@@ -51,10 +53,12 @@ class Trial(NamedTuple):
 def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
     with _undone(model, loss), np.errstate(all="ignore"):
         loss, samples = _prepared(model, x, y, loss)
+        training = [*(x for x in model.modules() if x.training), *modules_to_wake(model)]
         with evaluating(), engine.tracking():
-            model.train()  # inside `evaluating`, for this thread and this block alone
+            for module in training:
+                module.training = True  # inside `evaluating`, for this thread and block alone
             with _listening(model) as calls:
-                output = model(samples.x)
+                output = applied(model, samples.x)
             root = node_of(checked_loss(loss(output, samples.y)))
         if np.size(root.data) != 1:
             raise ValueError(
@@ -72,12 +76,12 @@ def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
     return Trial(samples, name, calls, order or [root], gradients, _parameters(model), mixes)
 
 
-def _mixes_samples(model: Module, x: Array, forward: list[Node]) -> bool:
+def _mixes_samples(model: Module, x: Any, forward: list[Node]) -> bool:
     """Whether a prediction depends on other samples, in another way than batch norm's does."""
 
     def predicted(order: Any) -> Array:
-        with evaluating(), engine.no_grad():
-            outputs = _outputs(model(x[order]))
+        with evaluating():
+            outputs = _outputs(applied(model, x[order]))
         is_by_sample = len(outputs) == 1 and np.shape(outputs[0].data)[:1] == (count,)
         return np.asarray(outputs[0].data) if is_by_sample else np.full(count, np.nan)
 
@@ -104,13 +108,10 @@ def _mixes_samples(model: Module, x: Array, forward: list[Node]) -> bool:
 def _undone(model: Module, loss: Loss | None) -> Iterator[None]:
     snapshot = Snapshot(model, loss, None)
     snapshot.take()
-    arrays = [(x, x.copy()) for x in parts_of(model, np.ndarray).values() if x.flags.writeable]
     try:
         yield
     finally:
         snapshot.restore()
-        for array, before in arrays:
-            array[...] = before
 
 
 def _prepared(model: Module, x: Any, y: Any, loss: Loss | None) -> tuple[Loss, Samples]:

@@ -54,6 +54,7 @@ def test_neither_statistics_of_the_batch_nor_noise_are_taken_for_mixing():
 
 
 @pytest.mark.parametrize("last", [ag.relu, lambda z: np.maximum(0, z), ag.softmax, ag.tanh])
+@pytest.mark.filterwarnings("ignore:cross_entropy takes logits")
 def test_logits_that_are_squashed_are_named(last):
     model = nn.Sequential(nn.Linear(10, 4, seed=0), last)
     assert faults(model, loss=nn.cross_entropy) == ["Squashed logits"]
