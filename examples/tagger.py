@@ -51,7 +51,7 @@ if __name__ == "__main__":
     rng = np.random.default_rng(0)
     sentences = [[*phrase(rng), (rng.choice(ACTIONS), "verb"), *phrase(rng)] for _ in range(1200)]
     words, tags = encoded(sentences)
-    shown = ["the old man the boats".split(), "the old man sails the boats".split()]
+    shown = [text.split() for text in ("the old man the boats", "the old man sails the boats")]
 
     nn.manual_seed(0)
     figure, rows = panels(2, 2, size=(4.4, 2.3), sharey=True, width_ratios=[5, 6])

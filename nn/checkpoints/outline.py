@@ -19,8 +19,8 @@ from .checkpoint_file import as_json, digest
 
 Outline = dict[str, dict[str, Any]]
 
-# These change how a layer trains, and not what it predicts.
-_FOR_TRAINING = {"training", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
+# These change how a layer starts or trains, and not what it predicts.
+_FOR_TRAINING = {"seed", "init", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
 _SAME_NETWORK = {"ScalarMLP": "MLP", "ScalarLinear": "Linear"}
 
 

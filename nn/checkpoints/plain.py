@@ -87,8 +87,8 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
             continue
         elif holder is None or how in (objects.CELL, objects.DEFAULT):
             raise ValueError(
-                f"It holds numbers for {name}.{place[1]}, for which this model has no place. Give "
-                f"the model a {name} like the one that was saved, and load again."
+                f"It holds numbers for {name}.{place[1]}, for which this model has no place. Build "
+                "the model like the one that was saved, or call nn.load with weights_only=True."
             )
         data, present = decoded(text), held.get(place)
         if in_place and type(present) is type(data) and type(data) in (list, dict, deque, set):

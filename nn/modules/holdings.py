@@ -15,7 +15,7 @@ from autograd_lite.engine.generators import SAMPLERS
 from ..arguments import NODES, nodes_in
 from .state import is_data
 
-_LIBRARY_DEPTH = 3  # how far into a library's object, such as a logger, a layer is sought
+_LIBRARY_DEPTH = 4  # how far into a library's object, such as a logger, a layer is sought
 _PLUMBING = (MethodType, partial, MappingProxyType, np.ndarray, set, frozenset)
 
 
@@ -54,16 +54,16 @@ def holdings(root: Any, name: str = "") -> list[Held]:
             opened.add(id(part))
         elif not _is_whole(part):
             helpers.append(len(found) - 1)
-    packages = {package_of(x.part) for x in found if isinstance(x.part, Holder) or x.part is root}
+    users = {package_of(x.part) for x in found if isinstance(x.part, Holder) or x.part is root}
     for i in helpers:
-        # An object that holds an optimizer trains this model, and is no part of it.
-        if not (isinstance(root, Holder) and _is_trainer(found[i].part)):
-            found[i], *inner = _inside(found[i], opened, packages - {"autograd_lite"})
-            found += inner
+        if inside := list(_inside(found[i], root, opened, users - {"autograd_lite"})):
+            found[i] = inside[0]
+            found += inside[1:]
     return found
 
 
-def _inside(helper: Held, opened: set[int], packages: set[str]) -> Iterator[Held]:
+def _inside(helper: Held, root: Any, opened: set[int], packages: set[str]) -> Iterator[Held]:
+    """`helper`, and all that it leads to. `packages` are the user's, even if installed."""
     depths: dict[objects.Path | None, int] = {None: 0}  # how far each path is inside a library's
 
     def is_closed(part: Any) -> bool:
@@ -72,24 +72,38 @@ def _inside(helper: Held, opened: set[int], packages: set[str]) -> Iterator[Held
         return was_opened or _is_whole(part)
 
     def is_passed_over(path: objects.Path, part: Any) -> bool:
-        # Of our own machinery, such as a compiled function, only what it wraps is the user's.
-        is_ours = package_of(type(path.holder)) == "autograd_lite"
-        if is_ours and not objects.is_container(path.holder):
+        if package_of(type(path.holder)) == "autograd_lite" and not objects.is_container(
+            path.holder
+        ):
+            # Of our own machinery, such as a compiled function, only what it wraps is the user's.
             depths[path] = 0
             return bool(path.key != "__wrapped__")
-        above = depths[path.parent]
         if isinstance(part, STATEFUL):
             depths[path] = 0
         else:
+            above = depths[path.parent]
             depths[path] = above + 1 if above else int(_is_a_librarys(part, packages))
-        return depths[path] > _LIBRARY_DEPTH + 1
+        # A layer's lambda may name the whole model, and a model may know its trainer.
+        is_captured = path.how in (objects.CELL, objects.DEFAULT) or path.key == "__self__"
+        if isinstance(root, Holder) and id(part) not in opened and (is_captured or _trains(part)):
+            return depths[path] > _LIBRARY_DEPTH or _owns(part, root, packages)
+        return depths[path] > _LIBRARY_DEPTH
 
     for path, part in objects.walk(helper.part, is_closed, helper.name, skip=is_passed_over):
         if path.parent is None:
             yield helper._replace(is_foreign=depths[path] > 0)
         else:
-            is_foreign = depths[path] > 0
-            yield Held(path.dotted, part, path.holder, (path.how, path.key), False, is_foreign)
+            place = path.how, path.key
+            yield Held(path.dotted, part, path.holder, place, False, depths[path] > 0)
+
+
+def _owns(part: Any, module: Holder, packages: set[str]) -> bool:
+    def is_leaf(x: Any) -> bool:
+        if isinstance(x, Holder):
+            return False
+        return callable(x) or _is_whole(x) or _is_a_librarys(x, packages)
+
+    return any(x is module for _, x in objects.walk(part, is_leaf, once=True))
 
 
 def _ends_directness(part: Any) -> bool:
@@ -105,9 +119,8 @@ def _is_whole(part: Any) -> bool:
     return is_data(part) or bool(nodes_in(part))
 
 
-def _is_trainer(part: Any) -> bool:
-    if isinstance(part, MethodType):
-        part = part.__self__
+def _trains(part: Any) -> bool:
+    """Whether it has an optimizer."""
     held = objects.attributes_of(part).values()
     return any(isinstance(x, engine.Watched) and not isinstance(x, Holder) for x in held)
 

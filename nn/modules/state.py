@@ -83,7 +83,7 @@ def _like(old: Any, new: Any, name: str, kind: str) -> Any:
     if not isinstance(old, np.ndarray):
         if isinstance(old, numbers.Real) and not isinstance(new, numbers.Real | None):
             raise TypeError(f"{name} must be a number, but the state holds {new!r}.")
-        return tuple(new) if isinstance(old, tuple) else copy.deepcopy(new)
+        return copy.deepcopy(tuple(new) if isinstance(old, tuple) else new)
     array = _numbers(new)
     if not old.shape and array.shape == (1,):  # some tools cannot write an array with no axes
         array = array.reshape(())

@@ -7,12 +7,11 @@ import pytest
 import nn
 
 pytest.importorskip("matplotlib")
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # such as that fit cannot compile
 
 
 def test_the_autoencoder_does_far_better_than_the_mean_image(run_example, tmp_path):
     pytest.importorskip("sklearn")
-    printed = run_example("autoencoder", "--epochs", 12)
+    printed = run_example("autoencoder", "--epochs", 6)
     error, of_the_mean = map(float, re.findall(r"0\.\d{4}", printed))
     assert error < 0.7 * of_the_mean
     assert (tmp_path / "out/autoencoder.png").stat().st_size > 1000

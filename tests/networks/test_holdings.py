@@ -137,7 +137,23 @@ def test_a_trainer_that_the_model_knows_is_no_part_of_it():
     model, critic = nn.Linear(1, 1), nn.Linear(1, 1)
     model.trainer = Helper(critic)
     model.trainer.optimizer = nn.SGD(critic.parameters(), 0.1)
+    assert len(model.parameters()) == 4
+    model.trainer.model = model
     assert model.parameters() == [model.weight, model.bias]
+
+
+def test_a_block_whose_function_names_the_whole_model_does_not_own_it():
+    class Whole(nn.Module):
+        def __init__(self):
+            self.head, self.scale = nn.Linear(1, 1), 2.0
+            self.block = nn.Sequential(nn.Linear(1, 1), lambda x: x * self.scale, self.squash)
+
+        def squash(self, x):
+            return ag.tanh(x)
+
+    model = Whole()
+    assert model.block.eval().parameters() == model.block[0].parameters()
+    assert model.training and model.head.training and len(model.parameters()) == 4
 
 
 def test_a_weight_that_a_closure_or_a_compiled_function_shares_has_one_key():
