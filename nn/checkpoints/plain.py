@@ -80,8 +80,9 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
     for name, how, key, text in entries:
         holder, place = lookup(root, name), (how, decoded(key))
         held = objects.parts(holder)
+        present: Any = held.get(place)
         if place in held:
-            if not is_data(present := held[place]) or str(encoded(present)) == str(text):
+            if not is_data(present) or str(encoded(present)) == str(text):
                 continue
         elif how == objects.ITEM and not isinstance(holder, dict):
             continue
@@ -90,7 +91,7 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
                 f"It holds numbers for {name}.{place[1]}, for which this model has no place. Build "
                 "the model like the one that was saved, or call nn.load with weights_only=True."
             )
-        data, present = decoded(text), held.get(place)
+        data = decoded(text)
         if in_place and type(present) is type(data) and type(data) in (list, dict, deque, set):
             objects.refill(present, objects.parts(data))
         elif in_place and _can_take(present, data):

@@ -128,7 +128,7 @@ def _fill(contents: Contents, model: Module, given: dict[str, Any], loss: Any) -
     # Files of earlier releases do not say which tensors were trained, and only `fit` made any.
     for name in details.get("constants", details["model"] if loss else ()):
         _make_if_born_late(model, name, arrays)
-    stepped = {}
+    stepped: dict[int, Any] = {}
     for role, helper in given.items():
         stepped |= helpers.restore(contents, role, helper, roots)
     entries = details.get("plain", [])

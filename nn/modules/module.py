@@ -91,8 +91,9 @@ class Module(Holder):
             while waiting and not name.startswith(f"{waiting[-1][0]}."):
                 fn(waiting.pop()[1])
             waiting.append((name, module))
-        for _, module in [*reversed(waiting), ("", self)]:
+        for _, module in reversed(waiting):
             fn(module)
+        fn(self)
         return self
 
     def zero_grad(self) -> None:

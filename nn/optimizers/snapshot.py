@@ -59,9 +59,9 @@ class Snapshot:
         self._streams = list(map(state_of, self._generators))
 
     def _find_parts(self) -> None:
-        found = {id(x): x for x in (*self._stepped, *self._helpers)}
+        found: dict[int, Any] = {id(x): x for x in (*self._stepped, *self._helpers)}
         found |= {id(x): x for helper in self._helpers for x in helper.values() if has_state(x)}
-        holders = [*self._helpers]
+        holders: list[Any] = [*self._helpers]
         for held in held_by(roots_of(self._model, self._loss)):
             if held.is_foreign:
                 continue
