@@ -17,7 +17,6 @@ from .submissions import Submission
 START_SECONDS = 60  # for Python and the exercise to load
 _ENVIRONMENT = {
     "MPLBACKEND": "Agg",
-    "PYTHONDONTWRITEBYTECODE": "1",
     # Submissions run side by side, and each of BLAS's threads would count against the memory.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from .. import programs  # noqa: F401  (loaded before the clock starts)
 from .cells import Unreadable, cells_of
 from .questions import Result, ask, questions_in
 from .submissions import files_of, programs_of
@@ -21,6 +22,7 @@ def main(folder: Path) -> None:
     job = json.loads((folder / JOB).read_bytes())
     exercise, path = Path(job["exercise"]), Path(job["submission"])
     sys.argv[:] = [path.name]
+    sys.dont_write_bytecode = True  # into the student's folder
     sys.path.append(str(exercise.parent))
     questions = questions_in(*cells_of(exercise, str(exercise)))[job["first"] :]
     _limit_memory(job["megabytes"])
