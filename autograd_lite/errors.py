@@ -15,12 +15,18 @@ _NUMPY = os.path.dirname(np.__file__) + os.sep
 
 # What `ag.scipy` has that SciPy does not hand over to us, as it does its ufuncs.
 IN_AG_SCIPY = {
-    "special": ("logsumexp", "softmax", "log_softmax"),
-    "linalg": ("solve", "solve_triangular", "cholesky", "cho_factor", "cho_solve", "expm"),
+    "special": ("logsumexp", "softmax", "log_softmax", "polygamma", "multigammaln"),
+    "linalg": (
+        *("solve", "solve_triangular", "solve_banded"),
+        *("cholesky", "cho_factor", "cho_solve", "expm", "sqrtm"),
+    ),
     "stats": (
         *("norm", "t", "multivariate_normal", "gamma", "beta"),
-        *("expon", "laplace", "poisson", "binom"),
+        *("expon", "laplace", "poisson", "binom", "nbinom", "chi2", "dirichlet", "lognorm"),
     ),
+    "signal": ("convolve", "correlate", "convolve2d", "correlate2d"),
+    "integrate": ("odeint", "solve_ivp"),
+    "optimize": ("brentq", "root"),
 }
 _ANY_OF_SCIPYS = (
     "SciPy takes no nodes. Look for this function in ag.scipy or np.linalg, or wrap it with "
@@ -29,19 +35,20 @@ _ANY_OF_SCIPYS = (
 
 
 def is_users(code: CodeType) -> bool:
-    """Whether `code` is from outside this project, NumPy, SciPy and the standard library."""
+    """Whether `code` is from outside this project, NumPy, SciPy, pandas and Python's library."""
     return _is_users_file(code.co_filename)
 
 
 @functools.lru_cache(maxsize=1024)
 def _is_users_file(file: str) -> bool:
-    if file.startswith((*_OURS, _NUMPY, "<frozen", "<jit")) or _is_scipys_file(file):
+    if file.startswith((*_OURS, _NUMPY, "<frozen", "<jit")) or _lies_in(file, "scipy", "pandas"):
         return False
     return "-packages" in file or not file.startswith(sysconfig.get_path("stdlib"))
 
 
-def _is_scipys_file(file: str) -> bool:
-    folders = getattr(sys.modules.get("scipy"), "__path__", ())  # it is loaded if its code runs
+def _lies_in(file: str, *packages: str) -> bool:
+    # A package is loaded if its code runs.
+    folders = [x for name in packages for x in getattr(sys.modules.get(name), "__path__", ())]
     return any(file.startswith(folder + os.sep) for folder in folders)
 
 
@@ -75,10 +82,12 @@ def _way_round_the_library() -> str:
     advice = ""
     while frame is not None and not is_users(frame.f_code):
         file, name = frame.f_code.co_filename, frame.f_code.co_name
-        if _is_scipys_file(file):
+        if _lies_in(file, "scipy"):
             advice = _for_scipy(frame) or advice or _ANY_OF_SCIPYS
         elif file.startswith(_NUMPY) and name == "full":
             advice = "np.full fills a plain array. Write ag.full."
+        elif name == "dot" and frame.f_globals["__name__"].startswith("pandas."):
+            advice = "pandas' product takes no nodes. Write frame.to_numpy() @ x for frame @ x."
         elif file.startswith(_OURS):
             advice = ""  # it was we who called the library
         frame = frame.f_back
@@ -87,24 +96,24 @@ def _way_round_the_library() -> str:
 
 def _for_scipy(frame: FrameType) -> str | None:
     module, name = frame.f_globals["__name__"].partition(".")[2].split(".")[0], frame.f_code.co_name
-    if module == "optimize":
-        return "SciPy's optimizers need plain numbers, such as those of ag.value_and_grad(f)."
     if module == "sparse":
         return "SciPy's sparse matrices take no nodes. Write ag.matmul(A, x) for A @ x."
     if module == "stats":
         owner = frame.f_locals.get("self")
         kind = type(getattr(owner, "dist", owner)).__name__
         distribution = kind.removesuffix("_gen").removesuffix("_frozen")
-        method = f".{name}" if name.endswith(("pdf", "pmf")) else ""
-        if distribution == "norm" and name.endswith(("cdf", "sf")):
-            method = f".{name}"
+        method = f".{name}" if name.endswith(("pdf", "pmf", "cdf", "sf")) else ""
         paths = [f"stats.{distribution}{method}"] if distribution in IN_AG_SCIPY["stats"] else []
     else:
         # A decorator's wrapper may look at the arguments before the function that it wraps runs.
         wrapped = [x for x in frame.f_locals.values() if type(x) is FunctionType]
         names = {name, *(function.__name__ for function in wrapped)}
         paths = [f"{home}.{x}" for home, ours in IN_AG_SCIPY.items() for x in ours if x in names]
-    return f"scipy.{paths[0]} takes no nodes. Write ag.scipy.{paths[0]}." if paths else None
+    if paths:
+        return f"scipy.{paths[0]} takes no nodes. Write ag.scipy.{paths[0]}."
+    if module == "optimize":
+        return "SciPy's optimizers need plain numbers, such as those of ag.value_and_grad(f)."
+    return None
 
 
 class JitError(RuntimeError):

@@ -1,10 +1,10 @@
 """Changed leaves. A change gives a node a new birth number, so it is younger than its users."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from types import SimpleNamespace
 
-from ..core.forward import Value
 from ..core.graph import Node, births
+from .loans import loans, overwritten
 
 # No node born after the `latest` change can be stale.
 changes = SimpleNamespace(latest=-1)
@@ -25,15 +25,26 @@ def changed_parent(node: Node) -> Node | None:
     return next((x for x in node.inputs if x.born > node.born), None)
 
 
-def check_unchanged(order: Iterable[Node]) -> None:
+def check_unchanged(order: Sequence[Node]) -> None:
     for node in order:
         if node.born > changes.latest:
-            return
+            break
         if node.inputs and (leaf := changed_parent(node)) is not None:
-            kind = "A Value" if isinstance(leaf, Value) else "A Tensor"
-            raise RuntimeError(
-                f"{repr(leaf.label) if leaf.label else kind} was changed after "
-                f"{node.op.name} used it (by assigning .data, an item or .requires_grad, an "
-                "optimizer step or a load), so this graph's gradient would be wrong. Call backward "
-                "before the change, or run the forward pass again."
+            raise _stale(
+                leaf,
+                node,
+                "assigning .data, an item or .requires_grad, an optimizer step or a load",
             )
+    if loans:
+        for node in [x for x in order if x.no_gradient is None and x.inputs]:
+            if (leaf := overwritten(node)) is not None:
+                raise _stale(leaf, node, "a write into the array from .data; edit a .copy() of it")
+
+
+def _stale(changed: Node, node: Node, how: str) -> RuntimeError:
+    kind = "A Tensor" if changed.no_gradient is None else "A Value"
+    return RuntimeError(
+        f"{repr(changed.label) if changed.label else kind} was changed after {node.op.name} "
+        f"{'made' if changed is node else 'used'} it (by {how}), so this graph's gradient would be "
+        "wrong. Call backward before the change, or run the forward pass again."
+    )

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Node
-from ..ops import Op
+from ..ops import Kind, Op
 from ..ops.elementwise import item
 from ..ops.table import CONSTANT, LEAF, NO_PARAMS, PYTHON_NUMBERS, Params
-from . import anomalies, conditions
+from . import anomalies, conditions, labels
 from .joints import holding, parts_of
+from .loans import loans
 from .modes import adopted, mode
 from .nodes import ArrayNode, Constant, ScalarNode, new_handle
 from .operands import Operand, apply, xp
@@ -32,6 +33,8 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
         if isinstance(x, Operand) and x._rank:
             x = x if tracer is None else tracer.local(x)
             x = x._node if x._alias is None else x._settled()
+            if loans and id(x) in loans and now.grad and op.rules and not op.linear:
+                loans[id(x)].look(x, for_graph=True)
             tracked = tracked or x.requires_grad
             has_arrays = has_arrays or x.no_gradient is None
             data.append(x.data)
@@ -64,6 +67,10 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
         node = ArrayNode(owned(result), tracked, made_by, sources)
         node.params = params or NO_PARAMS
     out = new_handle(node)
+    if op.kind is Kind.COPY and op is not item and has_arrays:
+        out._is_array = not args[0]._is_scalar()
+    if labels.noted:
+        labels.follow(op, args, data, params, out)
     if tracer is not None:
         tracer.adopt(out)
     elif now.origins is not None:

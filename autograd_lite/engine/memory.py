@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from .loans import loans
 from .locks import new_lock
+from .markers import EDITED
 from .modes import mode, switched, unsupported
 from .nodes import ArrayNode
 from .operands import xp
@@ -28,8 +30,6 @@ class Memory:
 
     `version` counts the writes.
     """
-
-    rebound_at = None
 
     def __init__(self, tensor: Any) -> None:
         self.whole = tensor._node
@@ -51,10 +51,18 @@ class Memory:
         """For each element of a view, the flat index of its cell in the whole."""
         if shadow is self.shadow:
             return self._numbers
+        return self._through(shadow, self._numbers)
+
+    def _through(self, shadow: Array, whole: Array) -> Array:
+        """The view of the array `whole` that `shadow` is of this memory's own."""
+        width = whole.itemsize
+        if whole.strides != tuple(stride * width for stride in self.shadow.strides):
+            given, whole = whole, np.empty_like(self.shadow, whole.dtype)
+            whole[...] = given
         start, origin = (x.__array_interface__["data"][0] for x in (shadow, self.shadow))
-        memory, width = self._numbers.ravel("K"), self._numbers.itemsize
         strides = [stride * width for stride in shadow.strides]
-        return np.ndarray(shadow.shape, np.intp, memory, (start - origin) * width, strides)
+        offset = (start - origin) * width
+        return np.ndarray(shadow.shape, whole.dtype, whole.ravel("K"), offset, strides)
 
     def settled(self) -> ArrayNode:
         """One node for the whole, with every patch in it."""
@@ -111,6 +119,20 @@ class Alias:
                 "its source cannot be followed. Write t[i, j] = x for t[i][j] = x, or use .copy()."
             )
         return self.memory.cells(self.shadow)
+
+    def is_stale(self, node: Any) -> bool:
+        """Whether the numbers have changed since `node` was made to show them."""
+        memory, whole = self.memory, self.memory.whole
+        if self.seen != memory.version:
+            return True
+        if self.is_whole or memory.patches is not None:
+            return False
+        if whole.born > node.born and (not whole.inputs or whole.op is EDITED):
+            return True  # by `.data =`, an optimizer's step or a load
+        loan = loans.get(id(whole))
+        if loan is None or not self.is_exact or not loan.was_held_since(whole, node.born):
+            return False
+        return bool(memory._through(self.shadow, whole.data).tobytes() != node.data.tobytes())
 
     def refreshed(self) -> ArrayNode:
         if self.is_whole:

@@ -25,7 +25,7 @@ class ScalarNode(Value):
 class ArrayNode(TensorNode):
     """The same for an array."""
 
-    __slots__ = ("handle", "kind", "shown")
+    __slots__ = ("__weakref__", "handle", "kind", "shown")
 
 
 class Constant(ArrayNode):

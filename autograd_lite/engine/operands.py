@@ -14,6 +14,7 @@ import numpy as np
 from ..errors import user_line
 from ..ops import TABLE, Op, elementwise, logic
 from ..ops.table import PYTHON_NUMBERS, Params
+from .labels import from_pandas
 
 # Filled by `functions`: what each NumPy function or ufunc does when it is given an operand.
 # SciPy's ufuncs are listed by name.
@@ -52,7 +53,7 @@ def as_operand(x: Any) -> Any:
         return x
     if isinstance(x, numbers.Real):
         return int(x) if isinstance(x, int) else float(x)
-    return _real_array(x)
+    return from_pandas(x, _real_array(x)) if hasattr(type(x), "iloc") else _real_array(x)
 
 
 def _holds_operand(items: Sequence[Any]) -> bool:
@@ -166,11 +167,14 @@ class Operand:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        if "out" in options:
-            raise self._unsupported(
-                f"{name} cannot write this result into a plain array. "
-                "Write `a = a + x` in place of `a += x`, or start from ag.zeros; leave out `out=`."
-            )
+        if (outs := options.pop("out", None)) is not None:
+            if len(outs) > 1 or not (isinstance(outs[0], ArrayOperand) and outs[0]._rank):
+                raise self._unsupported(
+                    f"{name} cannot write this result into a plain array. Make the array with "
+                    "`import autograd_lite.numpy as np`, or write `a = a + x` in place of `a += x`."
+                )
+            outs[0][...] = getattr(ufunc, method)(*args, **options)
+            return outs[0]
         key = ufunc if method == "__call__" else (ufunc, method)
         function = NUMPY_FUNCTIONS.get(key) or NUMPY_FUNCTIONS.get(name)
         if options and method == "__call__":
@@ -240,7 +244,7 @@ class ArrayOperand(Operand):
         return int(self.shape[0])
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[i] for i in range(len(self)))
+        return (self._read((i,), ()) for i in range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
         return NUMPY_FUNCTIONS[np.ndarray.__getitem__](self, key)

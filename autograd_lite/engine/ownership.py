@@ -32,6 +32,16 @@ def unshared(arrays: Sequence[Any], copy: Callable[[Any], Any] = np.array) -> Se
     return [copy(x) if count > _UNSHARED else x for x, count in zip(arrays, counts, strict=True)]
 
 
+def is_held(node: Any) -> bool:
+    """Whether anything but `node` refers to its array, or to a view of it."""
+    return getrefcount(node.data) > 2  # the node's, and this call's
+
+
+def is_in_graph(tensor: Any) -> bool:
+    """Whether the node of `tensor` was computed, or more than its handle and memory refer to it."""
+    return bool(tensor._node.inputs) or getrefcount(tensor._node) > 2 + (tensor._alias is not None)
+
+
 def writable(holder: Any) -> Any:
     """The array of a node or a cell, replaced by a copy if overwriting it could be noticed."""
     [array] = unshared((holder.data,))
@@ -49,8 +59,18 @@ def handed_out(array: Any) -> Any:
     return array
 
 
+def read_only(array: Any) -> Any:
+    """A view of `array`, for the user to keep where a write would be lost."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def owned(result: Any) -> Any:
     """An operation's result as a node keeps it: an array that is no view of another."""
     if isinstance(result, np.ndarray) and result.base is None:
         return result
-    return xp.copy(result) if isinstance(result, Operand) else np.array(result)
+    if isinstance(result, Operand):
+        return xp.copy(result)
+    # A broadcast array is laid out as NumPy would lay out what is computed from it.
+    return np.positive(result) if 0 in getattr(result, "strides", ()) else np.array(result)

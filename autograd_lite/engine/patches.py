@@ -14,7 +14,7 @@ from ..ops.shapes import INDEX_ARRAY, bounds_of
 from .boxes import boxed
 from .modes import no_grad
 from .operands import xp
-from .ownership import writable
+from .ownership import read_only, writable
 
 
 def picked(tensor: Any, places: Any) -> Any:
@@ -43,16 +43,14 @@ class Patches:
         self.pieces.append(piece)
         self.is_tracked |= piece._node.requires_grad
         if self.data is not None:
-            writable(self).reshape(-1)[cells] = piece.data
+            writable(self).reshape(-1)[cells] = piece._node.data
 
     def numbers(self) -> Any:
         """The data of the whole, with no node. It is read-only, since a write would be lost."""
         if self.data is None:
             with no_grad():
-                self.data = np.array(self.joined().data, order="C")
-        numbers = self.data.view()
-        numbers.flags.writeable = False
-        return numbers
+                self.data = np.array(self.joined()._node.data, order="C")
+        return read_only(self.data)
 
     def joined(self) -> Any:
         @boxed

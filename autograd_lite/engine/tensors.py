@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..ops.table import shape_of
-from . import assignment, views
+from . import assignment, labels, views
 from .habits import Size, missing
+from .loans import lend
 from .markers import is_tracked_leaf
 from .memory import Alias, writing
 from .modes import adopted, local, mode
 from .nodes import ArrayNode, Constant, array_node
-from .operands import ArrayOperand, as_operand, xp
-from .ownership import handed_out, overwriting
+from .operands import ArrayOperand, Operand, as_operand, xp
+from .ownership import handed_out, is_in_graph, overwriting, read_only
 from .plain import FLOAT32, FLOAT64, is_concrete
 from .variable import Variable, data_of, node_of, untracked_data
 
@@ -33,7 +34,7 @@ def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def method(self: Tensor, other: Any) -> Any:
         tensor, other = local(self), as_operand(other)
-        is_step = not mode().grad and is_tracked_leaf(tensor._node)
+        is_step = not mode().grad and is_tracked_leaf(tensor._node) and not tensor._is_view()
         if self._is_scalar() and not is_step:
             return op(self, other)
         with writing:
@@ -43,7 +44,7 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
                     f"A result of shape {result.shape} cannot be written in place into a Tensor of "
                     f"shape {self.shape}. Write `t = t + v` in place of `t += v`, and the like."
                 )
-            if is_step and tensor._alias is None and tensor._node not in mode().variables:
+            if is_step and tensor._node not in mode().variables:
                 self.data = result
             else:
                 fits = result.dtype == self.dtype
@@ -52,6 +53,23 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
                 )
         return self
 
+    return method
+
+
+def _reduction(name: str) -> Callable[..., Any]:
+    """NumPy's method, unless the tensor comes from pandas, whose method has other defaults."""
+
+    def method(self: Tensor, *args: Any, **options: Any) -> Any:
+        if found := labels.noted.get(id(self)):
+            if name in ("std", "var") and "ddof" not in options:
+                raise labels.refusal("divide by n − 1 here. Pass ddof=1 for that, or ddof=0 for n")
+            if len(found.axes) > 1 and not args and "axis" not in options:
+                raise labels.refusal(
+                    "go by column here. Pass axis=0 for that, or axis=None for all"
+                )
+        return getattr(Operand, name)(self, *args, **options)
+
+    method.__name__ = name
     return method
 
 
@@ -85,15 +103,16 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
 
     def _is_scalar(self) -> bool:
         """Whether NumPy would have a number here, as for a sum or an element, and no 0-d array."""
-        if self.shape or (self._alias is not None and not self._alias.is_whole):
-            return False
-        return not self._is_array
+        return not (self._is_array or self.shape or self._is_view())
+
+    def _is_view(self) -> bool:
+        return self._alias is not None and not self._alias.is_whole
 
     def _hold(self, node: Any) -> None:
         self._node, self._alias, self._is_array = node, None, False
 
     def _settled(self) -> Any:
-        if (alias := self._alias) is not None and alias.seen != alias.memory.version:
+        if (alias := self._alias) is not None and alias.is_stale(self._node):
             with writing:
                 node: Any = alias.refreshed()
                 node.label = None if alias.seen < 0 else self._node.label
@@ -105,7 +124,7 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
 
     def _parting(self) -> Any:
         node = self._settled()
-        if self._alias is not None and not self._alias.is_whole:
+        if self._is_view():
             self._alias = None
         return node
 
@@ -143,12 +162,17 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
 
     @property
     def data(self) -> NDArray[Any]:
-        """The numbers. Assigning stores a copy, and keeps shape and dtype."""
+        """The tensor's own array, or a view's read-only copy. Assigning stores a copy."""
         if mode().tracer is not None:
             return data_of(self)  # type: ignore[no-any-return]
-        if (alias := self._alias) is not None and alias.is_whole and alias.memory.patches:
-            return alias.memory.patches.numbers()  # type: ignore[no-any-return]
-        data = self._settled().data
+        if (alias := self._alias) is not None:
+            if not alias.is_whole:
+                return read_only(self._settled().data)  # type: ignore[no-any-return]
+            if alias.memory.patches and alias.memory.is_tracked():
+                return alias.memory.patches.numbers()  # type: ignore[no-any-return]
+            self._settled()
+        in_graph = is_in_graph(self)
+        data = lend(self._node, in_graph)
         return handed_out(data) if overwriting else data  # type: ignore[no-any-return]
 
     @data.setter
@@ -173,6 +197,19 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
     def tolist(self) -> Any:
         """The numbers as nested lists of floats. If they are tracked, use `.data.tolist()`."""
         return untracked_data(self, "tolist()").tolist()
+
+    sum, prod, mean = _reduction("sum"), _reduction("prod"), _reduction("mean")
+    std, var, min, max = map(_reduction, ("std", "var", "min", "max"))
+    cumsum, cumprod = _reduction("cumsum"), _reduction("cumprod")
+
+    def __getitem__(self, key: Any) -> Any:
+        if labels.noted:
+            labels.check_key(self, key)
+        return ArrayOperand.__getitem__(self, key)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        super().__setstate__(state)
+        self._is_array = True
 
     __iadd__ = _augmented(operator.add)
     __isub__ = _augmented(operator.sub)

@@ -15,6 +15,7 @@ from ..ops.joint import part
 from ..ops.table import LEAF, Op
 from . import forward, sweeps
 from .changes import renumber
+from .loans import loans
 from .markers import COMPILED, EDITED, is_tracked_leaf
 from .modes import adopted, local, mode
 from .nodes import HANDLES, new_handle
@@ -49,8 +50,8 @@ def untracked_data(x: Any, action: str) -> Any:
         raise TypeError(
             f"{action} would cut a tracked {type(x).__name__} off from its gradient. To print or "
             "plot the numbers, use .item() or .data, and .detach() for a node. To keep the "
-            "gradient, write ag.exp for math.exp, ag.array for np.array, ag.zeros for an array to "
-            f"fill, and A @ x for A.dot(x).\n  at {user_line()}"
+            "gradient, `import autograd_lite.numpy as np`, or make arrays with ag.array and "
+            f"ag.zeros. Write np.exp for math.exp, and A @ x for A.dot(x).\n  at {user_line()}"
         )
     return data_of(x)
 
@@ -116,6 +117,7 @@ class Variable(Operand):
         data = self._accept(data, ".data")
         node = local(self)._parting()
         node.data = data
+        loans.drop(id(node))
         if node.inputs:
             node.op = EDITED
         renumber(node)

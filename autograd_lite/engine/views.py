@@ -45,6 +45,8 @@ def viewing(call: Function, numpys: Function) -> Function:
                 break
         else:
             return call(args, options)
+        if source._is_scalar():  # NumPy's numbers have no views
+            return call(args, options)
         memory = (alias := alias_of(local(source))).memory
 
         def on_shadow() -> Any:
@@ -65,6 +67,8 @@ def viewing(call: Function, numpys: Function) -> Function:
 
 def read(tensor: Any, key: Key, arrays: Sequence[Any]) -> Any:
     """`tensor[key]`."""
+    if tensor._is_scalar():
+        return xp.index(tensor, *arrays, key=key)
     is_basic, is_known, place = True, True, key
     if arrays:
         # A trace passes single integers this way, and those give views too.
@@ -78,7 +82,7 @@ def read(tensor: Any, key: Key, arrays: Sequence[Any]) -> Any:
     is_view = is_basic and isinstance(shadow, np.ndarray) and shadow.size > 0
 
     if memory.patches is None or not (is_known and alias.grad and shadow.size):
-        result = xp.index(tensor._on(tensor._settled()), *arrays, key=key)
+        result = xp.index(tensor, *arrays, key=key)
         if is_view:
             _link(result, alias, shadow, is_exact=is_known)
     elif is_view:

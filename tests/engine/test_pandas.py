@@ -1,0 +1,58 @@
+"""With a pandas operand, the result is pandas' number or an error that names the cure."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import autograd_lite as ag
+
+pd = pytest.importorskip("pandas")
+
+GIVEN = {
+    "np": np,
+    "s": pd.Series([1.0, 2.0, 4.0]),
+    "a": pd.Series({"p": 1, "q": 2}),
+    "b": pd.Series({"q": 20, "p": 10}),
+    "gaps": pd.Series([1.0, np.nan, 3.0]),
+    "shuffled": pd.Series([1.0, 2.0, 4.0], index=[2, 0, 1]),
+    "frame": pd.DataFrame({"x": [1.0, 2.0, 3.0], "y": [2.0, 5.0, 7.0]}),
+}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("np.sum((frame.y - w * frame.x) ** 2)", "np.exp(w * s).mean()", "np.std(w * s)"),
+        *("(w * s).std(ddof=1)", "(w * s)[1]", "sum(w * shuffled)", "(w * s)[s > 1].sum()"),
+        *("np.nansum(w * gaps)", "np.mean(w * frame)", "(w * frame).mean(axis=0).sum()"),
+        *("np.sum(w * a * b.to_numpy())", "(w * s) @ s", "np.sum((w * s)[1:] * s[1:])"),
+        *("(w * gaps)[gaps.notna()].sum()", "np.sum((w * frame).sum(axis=1) * s)"),
+    ],
+)
+def test_what_pandas_and_numpy_agree_on_works(text):
+    def f(w):
+        return eval(text, GIVEN | {"w": w})
+
+    assert_allclose(ag.value_and_grad(f)(0.5), [f(0.5), (f(0.500001) - f(0.499999)) / 2e-6], 1e-6)
+
+
+@pytest.mark.parametrize("w", [ag.Value(0.0), ag.Tensor(1.0)])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("(w * s).std()", "np.tanh(s * w).var()", "w * a * b", "(w * a) * (w * b)", "(w * a) @ b"),
+        *("np.maximum(w * a, b)", "(w * gaps).sum()", "np.mean(w * gaps)", "(w * gaps).max()"),
+        *("(w * gaps).cumsum()", "(w * gaps).prod()", "(w * frame).mean()", "(w * frame).sum()"),
+        *("(w * shuffled)[0]", "(w * s)[1:] - (w * s)[:-1]", "(w * frame).sum(axis=1) * shuffled"),
+        *("(w * s)[shuffled > 1]", "(w * frame).T * shuffled", "(w * s)[1:].std()"),
+    ],
+)
+def test_what_they_disagree_on_is_refused(text, w):
+    with pytest.raises(ValueError, match=r"pandas would.*\.to_numpy\(\)"):
+        eval(text, GIVEN | {"w": w})
+
+
+def test_a_frame_times_a_node_names_the_cure_and_the_users_line():
+    with pytest.raises(TypeError, match=r"(?s)frame\.to_numpy\(\) @ x") as caught:
+        ag.grad(lambda b: (GIVEN["frame"] @ b).sum())(np.ones(2))
+    assert __file__ in str(caught.value)
