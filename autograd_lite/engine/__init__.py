@@ -7,6 +7,7 @@ from .plain import as_float, conformed, is_concrete, numbers_now, require, unifo
 from .state import Cell, Watched, store_all, watch
 from .tensors import Tensor
 from .values import Value
+from .variable import data_of
 
 __all__ = [
     "Cell",
@@ -16,6 +17,7 @@ __all__ = [
     "as_float",
     "boxed",
     "conformed",
+    "data_of",
     "detect_anomaly",
     "is_concrete",
     "is_tracing",

@@ -46,10 +46,11 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     for i in bare:
         data[i] = _admitted(args[i], has_arrays, op, i)
     result = op.compute(data, params) if tracer is None else apply(op, *data, **params)
+    is_numpys = now.numpys is not None and not has_arrays and _any_is_numpys(parents, now.numpys)
     if not op.rules:
         if tracked and now.grad and not params:
             conditions.remember(result, op, tuple(parents))
-        return result
+        return as_numpys(result) if is_numpys else result
     if type(result) is tuple:
         return _record_joint(op, args, parents, data, result, params)
 
@@ -75,7 +76,22 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
         tracer.adopt(out)
     elif now.origins is not None:
         anomalies.check_forward(now.origins, op.name, node, data)
-    return out
+    return as_numpys(out) if is_numpys else out
+
+
+def _any_is_numpys(parents: list[Any], marked: set[Any]) -> bool:
+    return any(x in marked if isinstance(x, Node) else isinstance(x, np.generic) for x in parents)
+
+
+def as_numpys(result: Any) -> Any:
+    """In a transform, let a number compare as NumPy's do, whose booleans `~` negates."""
+    if (marked := mode().numpys) is None:
+        return result
+    if isinstance(result, Operand) and result._rank:
+        marked.add(result._node)
+    elif result.__class__ is bool:
+        return np.bool_(result) if type(result) is bool else xp.astype(result, dtype=np.dtype(bool))
+    return result
 
 
 def _record_joint(

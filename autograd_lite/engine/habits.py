@@ -69,7 +69,7 @@ _TOP_LEVEL = {
     **dict.fromkeys(("cat", "concat"), "ag.concatenate(parts, axis)"),
     "randn": "ag.Tensor(rng.normal(size=shape)), with rng = np.random.default_rng(seed)",
     "rand": "ag.Tensor(rng.random(shape)), with rng = np.random.default_rng(seed)",
-    "manual_seed": "np.random.default_rng(seed), and seed= for a layer",
+    "manual_seed": "nn.manual_seed(seed), and np.random.default_rng(seed) for your own draws",
     "compile": "ag.jit",
     "autograd": "ag.grad, or ag.primitive for a rule of your own",
     "linalg": "np.linalg, whose functions take nodes",

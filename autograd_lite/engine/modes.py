@@ -35,6 +35,8 @@ class Mode:
     tracer: Tracer | None = None
     in_transform: bool = False
     variables: frozenset[Any] = frozenset()  # the nodes that the open transforms differentiate by
+    # In a transform: the numbers that would have been NumPy's without it, and not Python's.
+    numpys: set[Any] | None = None
     switches: tuple[dict[str, Any], ...] = ()  # the settings of each open block, outermost first
 
 
@@ -68,9 +70,15 @@ def tracking() -> AbstractContextManager[None]:
     return switched(grad=True)
 
 
-def differentiating(variables: Iterable[Any]) -> AbstractContextManager[None]:
+def differentiating(
+    variables: Iterable[Any], numpys: Iterable[Any] = ()
+) -> AbstractContextManager[None]:
     """Record a graph from a transform's own leaves, which the function may change in place."""
-    return switched(grad=True, in_transform=True, variables=mode().variables.union(variables))
+    now = mode()
+    marked = set() if now.numpys is None else now.numpys
+    marked.update(numpys)
+    variables = now.variables.union(variables)
+    return switched(grad=True, in_transform=True, variables=variables, numpys=marked)
 
 
 def paused() -> AbstractContextManager[None]:

@@ -76,7 +76,7 @@ class Watched:
     """
 
 
-def watch(holder: Watched) -> None:
+def watch(holder: object) -> None:
     """Guard `holder`, even if the traced function reached it by a way that `jit` cannot see."""
     if (tracer := mode().tracer) is not None:
         tracer.watch(holder)

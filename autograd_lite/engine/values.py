@@ -11,6 +11,7 @@ import numpy as np
 from ..core.forward import record
 from ..ops import TABLE, Elementwise, elementwise
 from ..ops.table import CONSTANT, PYTHON_NUMBERS, shape_of
+from .forward import as_numpys
 from .markers import is_tracked_leaf
 from .modes import DEFAULT, adopted, local, mode
 from .nodes import ScalarNode, new_handle
@@ -125,6 +126,12 @@ class Value(Variable, holds=[ScalarNode]):
         for row in TABLE.values()
         if isinstance(row, Elementwise) and row.public and len(row.rules) == 1
     )
+
+    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
+        return as_numpys(super().__array_ufunc__(*args, **options))
+
+    def __array_function__(self, *args: Any) -> Any:
+        return as_numpys(super().__array_function__(*args))
 
     def __repr__(self) -> str:
         label = "" if self.label is None else f", label={self.label!r}"

@@ -301,3 +301,17 @@ def test_micrograds_own_network_code_runs_on_value(monkeypatch):
     expected = gradients()
     monkeypatch.setattr(theirs, "Value", ag.Value)
     assert any(expected) and gradients() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("compile", [lambda f: f, ag.jit])
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (lambda x: x * ~(np.exp(x) > 1), 9.0),
+        (lambda x: x * ~(x * np.float64(2) + 1 > 0), 9.0),
+        (lambda x: x * ((x > 0) + (x > 1)), 9.0),
+        (lambda x: x * ((np.abs(x) > 0) + (np.sum(x) > 1)), 9.0),
+    ],
+)
+def test_a_transform_leaves_the_meaning_of_a_comparison_alone(f, x, compile):
+    assert compile(ag.value_and_grad(f))(x) == (f(x), f(x) / x)
