@@ -35,6 +35,7 @@ Parts = dict[Place, Any]
 Test = Callable[[Any], bool]
 
 _SEQUENCES = (list, tuple, deque)
+_SETTINGS = (str, FunctionType, np.ufunc)
 _BUILT_IN_SLOTS = {
     MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
@@ -110,6 +111,10 @@ def slots_of(kind: type) -> dict[str, Any]:
     }
 
 
+def has_attributes(kind: type) -> bool:
+    return bool(kind.__dictoffset__) or issubclass(kind, threading.local)
+
+
 def attributes_of(thing: Any) -> dict[str, Any]:
     """The `__dict__` of `thing` itself, or else an empty dict."""
     kind = type(thing)
@@ -123,6 +128,7 @@ def attributes_of(thing: Any) -> dict[str, Any]:
 
 def parts(thing: Any) -> Parts:
     """All that `thing` holds directly, by place. Classes and Python's modules hold nothing."""
+    thing = _contents(thing)
     kind = type(thing)
     found: Parts = {}
     if issubclass(kind, dict | MappingProxyType):
@@ -146,6 +152,12 @@ def parts(thing: Any) -> Parts:
         if (attributes := attributes_of(thing)) is not thing:  # a dict may be its own `__dict__`
             found.update({(ATTRIBUTE, name): x for name, x in attributes.items()})
     return found
+
+
+def _contents(thing: Any) -> Any:
+    """Under `jit` a large container is a stand-in, which fetches its items when they are needed."""
+    fetch = vars(type(thing)).get("__contents__")
+    return thing if fetch is None else fetch(thing)
 
 
 def cells_of(function: FunctionType) -> dict[str, CellType]:
@@ -267,6 +279,7 @@ def blank(thing: Any) -> Any:
 
 def like(thing: Any, held: Parts) -> Any:
     """A new object of the same class as `thing`, which holds `held`."""
+    thing = _contents(thing)
     kind, base = type(thing), native_base(type(thing))
     if kind is list or kind is tuple:
         return kind(held.values())
@@ -278,9 +291,8 @@ def like(thing: Any, held: Parts) -> Any:
     elif base in (tuple, frozenset):
         new = base.__new__(kind, items.values())
     elif base is functools.partial:
-        function, args, keywords = (held[SLOT, name] for name in _BUILT_IN_SLOTS[base])
-        new = base.__new__(kind, function, *args, **keywords)
-        held = held | {place: x for place, x in parts(new).items() if place[0] == SLOT}
+        new = base.__new__(kind, thing.func)
+        new.__setstate__((*(held[SLOT, name] for name in _BUILT_IN_SLOTS[base]), None))
     else:
         new = kind(*(held[SLOT, name] for name in _BUILT_IN_SLOTS[base]))
     refill(new, held)
@@ -304,20 +316,21 @@ def _is_no_container(thing: Any) -> bool:
     return not _is_container_class(type(thing))
 
 
-def _is_setting(holder: Any, how: str) -> bool:
-    """Beside its items, a container may have settings, such as a `defaultdict`'s factory."""
-    return how != ITEM and issubclass(type(holder), (*_SEQUENCES, dict))
+def _is_setting(holder: Any, how: str, part: Any) -> bool:
+    """What is passed on as it is: a `defaultdict`'s factory, a dataclass's name or activation."""
+    if how == ITEM or holder is None:
+        return False
+    return issubclass(type(holder), (*_SEQUENCES, dict)) or type(part) in _SETTINGS
 
 
 def branches(container: Any) -> Parts:
     """The parts of a container that transforms look at."""
-    return {
-        place: x for place, x in parts(container).items() if not _is_setting(container, place[0])
-    }
+    held = parts(container).items()
+    return {place: x for place, x in held if not _is_setting(container, place[0], x)}
 
 
 def _walk_containers(tree: Any, name: str = "") -> Iterator[tuple[Path, Any]]:
-    return walk(tree, _is_no_container, name, skip=lambda at, _: _is_setting(at.holder, at.how))
+    return walk(tree, _is_no_container, name, skip=lambda at, x: _is_setting(at.holder, at.how, x))
 
 
 def leaf_names(tree: Any, name: str) -> list[str]:
@@ -350,7 +363,7 @@ def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
     while True:
         container, unread, held, own_place = pending[-1]
         for place, part in unread:
-            if _is_setting(container, place[0]):
+            if _is_setting(container, place[0], part):
                 held[place] = part
             elif not is_container(part):
                 held[place] = None if part is None else next(remaining)

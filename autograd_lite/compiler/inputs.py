@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..engine.variable import Variable
 from ..tracing import Step
 from ..tracing.live import Live
 from ..tracing.tracer import Borrowed, Tracer, refusal
-from .guards import Source
+from .guards.source import Source
 
 OUTSIDE = Marker(
     "outside",
@@ -68,7 +69,7 @@ class Inputs:
         self._passed[id(node)] = fetch
         stand_in = self._borrow(node, fetch, name)
         if isinstance(node, Tensor):
-            self._check_layout(node, f"{self.loans[id(node)].place}.value", name)
+            self._check_layout(node, f"{self.loans[id(node)].place}.data", name)
         return stand_in
 
     def captured_state(self, state: Variable | Cell) -> Any:
@@ -81,8 +82,8 @@ class Inputs:
         name = getattr(state, "label", None) or "a captured node"
         return self._borrow(state, self.source.constant(state), name)
 
-    def check_aliasing(self) -> None:
-        """Inputs that were different objects must stay so."""
+    def check_aliasing(self, named: Iterable[int]) -> None:
+        """Inputs that were different objects must stay so. `named` are the captured nodes' ids."""
         cause = "which of the inputs are the same object"
         for group in (self._arrays, list(self._passed.values())):
             if len(group) == 2:
@@ -90,7 +91,7 @@ class Inputs:
             elif len(group) > 2:
                 self.source.check(f"len(set(map(id, ({', '.join(group)})))) == {len(group)}", cause)
         if self._passed:
-            captured = self.source.constant(frozenset(self.loans.keys() - self._passed.keys()))
+            captured = self.source.constant(frozenset({*self.loans, *named} - self._passed.keys()))
             passed = ", ".join(self._passed.values())
             self.source.check(f"{captured}.isdisjoint(map(id, ({passed},)))", cause)
 
@@ -108,26 +109,32 @@ class Inputs:
     def _borrow(self, real: Any, fetch: str, name: str) -> Any:
         borrowed, source, place = self.tracer.stand_in(real), self.source, fetch
         if isinstance(real, Tensor):
-            place = source.variable(f"{fetch}._node if {fetch}._alias is None else {fetch}._used()")
-        elif isinstance(real, Variable) and real._settled() is not real:
-            place = source.variable(f"{fetch}._settled()")
-        self.fetches[borrowed.step] = f"{place}.value"
+            settled = f"{fetch}._node if {fetch}._alias is None else {fetch}._settled()"
+            place = source.variable(settled)
+            if not real.shape:
+                source.check(f"{fetch}._is_array is {real._is_array}", f"the type of {name}")
+        elif isinstance(real, Variable):  # a `Value` keeps its node
+            is_captured = fetch == source.constant(real)
+            place = (
+                source.constant(real._node) if is_captured else source.variable(f"{fetch}._node")
+            )
+        self.fetches[borrowed.step] = f"{place}.data"
         before = {}
         if isinstance(real, Variable):
             with paused():
                 node, own = real._settled(), borrowed.own
-            own.operation = OUTSIDE if node.parents else node.operation
+            own.op = OUTSIDE if node.inputs else node.op
             source.check(
-                f"{place}.operation is {source.constant(node.operation)} "
-                f"and {place}.tracked is {node.tracked}",
+                f"{place}.op is {source.constant(node.op)} "
+                f"and {place}.requires_grad is {node.requires_grad}",
                 f"requires_grad of {name}",
             )
             if node.no_gradient is None:
-                test = "is" if node.gradient is None else "is not"
-                source.check(f"{place}.gradient {test} None", f"whether {name} has a .grad")
-            if node.gradient is not None:
-                own.gradient = self._live(node.gradient, f"{place}.gradient")
-            before = {key: getattr(own, key) for key in ("operation", "tracked", "born", "label")}
-            before["gradient"] = None if node.gradient is None else own.gradient.step
+                test = "is" if node.grad is None else "is not"
+                source.check(f"{place}.grad {test} None", f"whether {name} has a .grad")
+            if node.grad is not None:
+                own.grad = self._live(node.grad, f"{place}.grad")
+            before = {key: getattr(own, key) for key in ("op", "requires_grad", "born", "label")}
+            before["grad"] = None if node.grad is None else own.grad.step
         self.loans[id(real)] = Loan(borrowed, fetch, place, before)
         return borrowed.stand_in

@@ -6,16 +6,16 @@ import functools
 import gc
 import inspect
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from types import FrameType, MethodType
+from types import FrameType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from ..engine.locks import new_lock
 from ..engine.modes import DEFAULT, mode, switched
-from ..errors import JitError, describe_line, is_users, user_line
+from ..errors import describe_line, is_users, user_line, warn
 from ..tracing.plan import Plan, Runner
+from ..tracing.reach import Unwatchable
 from ..tracing.tracer import refusal
 from .backends import choose_backend
 from .guards import Miss
@@ -27,39 +27,43 @@ CACHE_SIZE = 32
 RECORDINGS_BEFORE_WARNING = 8
 
 _recording_lock = new_lock()
+_recordings = SimpleNamespace(count=0)  # while one goes on, other functions' guards may fail
 
 
 def jit(f: Callable[..., Any], *, backend: str = "auto") -> Jitted:
     """A compiled `f`. It does what `f` does, within rounding, or raises `JitError`.
 
     Forward pass, sweep and optimizer update become one program. `backend` is "native", "numpy", or
-    "auto" for native code where llvmlite can make it. Python state that `f` neither takes nor
-    names is read once, while recording, and `print` runs only then.
+    "auto" for native code where llvmlite can make it. If `f` reaches something whose changes cannot
+    be seen, such as a clock or a frame, "auto" runs it eagerly and warns, and the others raise.
+    `print` runs only while `f` is recorded.
     """
     if not callable(f):
         raise TypeError(f"jit takes a function, but got a {type(f).__name__}. Write jit(f)(x).")
-    return Jitted(f, choose_backend(backend))
+    return Jitted(f, choose_backend(backend), may_run_eagerly=backend == "auto")
 
 
 def compiled_or_refused(f: Callable[..., Any]) -> Jitted:
     """`jit(f)`, but a call that would run eagerly raises `JitError`, and changes nothing."""
-    return jit(f, backend=choose_backend("auto"))
+    return Jitted(f, choose_backend("auto"), may_run_eagerly=False)
 
 
 class Compiled(NamedTuple):
     call: Callable[..., Any]
-    runner: Any
+    runner: Any  # None if `call` runs the function eagerly
     keeps_guards: bool
 
 
 class Jitted:
-    """Call it like the function. `.backend` says which back end runs."""
+    """Call it like the function. `.backend` says what ran the latest call."""
 
     __wrapped__: Callable[..., Any]
 
-    def __init__(self, f: Callable[..., Any], backend: str) -> None:
+    def __init__(self, f: Callable[..., Any], backend: str, may_run_eagerly: bool = True) -> None:
         functools.update_wrapper(self, f, updated=())
-        self.backend = backend
+        self.backend = self._backend = backend
+        self._may_run_eagerly = may_run_eagerly
+        self._eager_recordings = 0
         # With grad mode off, and on. The latest to be used comes first.
         self._caches: list[tuple[Compiled, ...]] = [(), ()]
         self._recordings = 0
@@ -82,40 +86,79 @@ class Jitted:
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
-        return Jitted, (self.__wrapped__, self.backend)
+        return Jitted, (self.__wrapped__, self._backend, self._may_run_eagerly)
 
     def __repr__(self) -> str:
         return f"<jit of {getattr(self, '__qualname__', self.__wrapped__)}, on {self.backend}>"
 
     def _search(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        cause, cache = None, self._caches[mode().grad]
+        cause, grad = None, mode().grad
+        with _recording_lock:  # another thread may be recording the very program
+            cache, recorded = self._caches[grad], _recordings.count
         for position, compiled in enumerate(cache):
             result = compiled.call(args, kwargs)
             if type(result) is not Miss:
-                self._caches[mode().grad] = (compiled, *cache[:position], *cache[position + 1 :])
+                self._use(compiled, (*cache[:position], *cache[position + 1 :]))
                 return result
             cause = cause or result.cause
-        with _recording_lock:
-            if self._caches[mode().grad] is cache:  # or else another thread has just recorded
-                self._warn_if_restless(cause)
-                for _ in range(2):  # another thread may change something meanwhile
-                    compiled = _compile(self.__wrapped__, args, kwargs, self.backend, self._lock)
-                    self._caches[mode().grad] = (compiled, *cache[: CACHE_SIZE - 1])
-                    result = compiled.call(args, kwargs)
-                    if type(result) is not Miss:
-                        return result
-                raise refusal(f"jit saw {result.cause} change while it was recording.")
+        for attempt in range(3):  # the recording may import a module, or another thread interfere
+            with _recording_lock:
+                if not attempt and _recordings.count != recorded:
+                    break
+                _recordings.count += 1
+                compiled = self._recorded(args, kwargs, None if attempt else cause)
+                self._use(compiled, cache[: CACHE_SIZE - 1])
+            result = compiled.call(args, kwargs)
+            if type(result) is not Miss:
+                return result
+        else:
+            raise refusal(f"jit saw {result.cause} change while it was recording.")
         return self._search(args, kwargs)
+
+    def _use(self, compiled: Compiled, others: tuple[Compiled, ...]) -> None:
+        self._caches[mode().grad] = (compiled, *others)
+        self.backend = "eager" if compiled.runner is None else self._backend
+
+    def _recorded(self, args: Any, kwargs: Any, cause: str | None) -> Compiled:
+        f, recorder = self.__wrapped__, Recorder()
+        source = recorder.source
+        try:
+            compiled = _compile(recorder, f, args, kwargs, self._backend, self._lock)
+        except Unwatchable as trouble:
+            self._explain(str(trouble))
+        else:
+            self._warn_if_restless(cause)
+            return compiled
+        # The guards so far say whether a later call leads there too, if they hold often enough.
+        self._eager_recordings += 1
+        if self._eager_recordings >= RECORDINGS_BEFORE_WARNING:
+            source.guards = []
+        source.body, source.claim = ["return run(*args, **kwargs)"], None
+        source.namespace.update(run=f, lock=self._lock)
+        return Compiled(source.function(), None, keeps_guards=False)
+
+    def _explain(self, trouble: str) -> None:
+        name = getattr(self, "__name__", "this function")
+        cure = (
+            "Use it outside the function, and pass the numbers that it gives as arguments: floats "
+            "or NumPy arrays."
+        )
+        if not self._may_run_eagerly:
+            reason = f"jit cannot compile {name}, since it cannot watch {trouble}. {cure}"
+            raise refusal(reason, _first_line(self.__wrapped__)) from None
+        if not self._eager_recordings:
+            warn(
+                f"jit runs {name} eagerly, which is slower, since it cannot watch {trouble}. {cure}"
+            )
 
     def _warn_if_restless(self, cause: str | None) -> None:
         self._recordings += 1
         if self._recordings == RECORDINGS_BEFORE_WARNING:
-            warnings.warn(
+            warn(
                 f"{self!r} is being recorded for the {self._recordings}th time, now because of a "
                 f"change in {cause}. That is slow: pass what changes as a float or an array "
                 "argument, and keep shapes the same. For an integer i that picks from a list, pass "
-                "np.array(i), and write ag.array(items)[i].",
-                stacklevel=4,
+                "np.array(i), and write ag.array(items)[i]."
             )
 
     def _scan(self, xs: Sequence[Any]) -> list[Any]:
@@ -142,12 +185,15 @@ def _inlining() -> bool:
     return now.in_transform or now.tracer is not None or now.origins is not None
 
 
-def _compile(f: Any, args: Any, kwargs: Any, backend: str, lock: Any) -> Compiled:
+def _compile(
+    recorder: Recorder, f: Any, args: Any, kwargs: Any, backend: str, lock: Any
+) -> Compiled:
     with _collector_off():
-        with _recording(f, args, kwargs) as (recorder, run):
+        with _recording(recorder, f, args, kwargs) as run:
             result, source = run(), recorder.source
-            if recorder.refusals:
-                raise JitError(recorder.refusals[0])
+            if moved := recorder.guards.rewind():
+                raise Unwatchable(f"the draws from {moved.name}")
+            recorder.raise_what_was_caught()
             if not (reason := recorder.guards.disturbance()):
                 outputs = Outputs(recorder, result, _first_line(f))
         if reason:
@@ -178,12 +224,11 @@ def _collector_off() -> Iterator[None]:
 
 
 @contextmanager
-def _recording(f: Any, args: Any, kwargs: Any) -> Iterator[tuple[Recorder, Callable[[], Any]]]:
-    recorder = Recorder()
+def _recording(recorder: Recorder, f: Any, args: Any, kwargs: Any) -> Iterator[Callable[[], Any]]:
     try:
         with switched(tracer=recorder):
             f, args, kwargs = recorder.guards.enter(f, args, kwargs)
-            yield recorder, lambda: f(*args, **kwargs)
+            yield lambda: f(*args, **kwargs)
     finally:
         recorder.close()
 
@@ -212,7 +257,7 @@ def _line_that_causes(reason: str, f: Any, args: Any, kwargs: Any) -> str:
             latest[:] = [(current.f_code.co_filename, current.f_lineno)]
         return trace
 
-    with _recording(f, args, kwargs) as (recorder, run):
+    with _recording(recorder := Recorder(), f, args, kwargs) as run:
         before = sys.gettrace()
         sys.settrace(trace)
         try:

@@ -11,23 +11,30 @@ from .. import objects
 from ..core.graph import births, topological_order
 from ..engine import Tensor, Value
 from ..engine.changes import changes
+from ..engine.generators import set_state, state_of
 from ..engine.markers import awaits_gradient, downstream
 from ..engine.ownership import overwriting
 from ..engine.variable import Variable, node_of
 from ..ops.table import PYTHON_NUMBERS
+from ..tracing.draws import DRAW
 from ..tracing.live import MARK, Live
 from ..tracing.plan import Plan
 from ..tracing.program import Step
+from ..tracing.reach import safe
 from ..tracing.tracer import refusal, was_assigned
 from ..transforms.loops import pruned
 from . import calls
-from .guards import is_plain
 from .inputs import OUTSIDE, Loan
 from .recorder import Recorder
+from .turns import Claim
 
 
 def _tuple(items: Iterable[str]) -> str:
     return f"({''.join(f'{item}, ' for item in items)})"
+
+
+def _generators(steps: Iterable[Step]) -> list[Any]:
+    return [step.params["generator"] for step in steps if step.op is DRAW]
 
 
 class Outputs:
@@ -51,17 +58,22 @@ class Outputs:
         assigned = [loan for loan in loans if was_assigned(loan.borrowed)]
         ends = [*nodes, *(loan.borrowed.stand_in._settled() for loan in assigned)]
         self._tracked = downstream(topological_order(*ends), awaits_gradient)
+        self._written = {id(loan.borrowed.real) for loan in assigned}
         for loan in loans:
+            count = len(self._effects)
             self._write_back(loan)
-        for place, flag in recorder.guards.flags_set():
-            self._change_guarded(place, flag)
+            if len(self._effects) > count:
+                self._written.add(id(loan.borrowed.real))
+        if flags := recorder.guards.flags_set():
+            self._effects += flags
+            self.keeps_guards = False
         for loan in assigned:
             self._assign(loan, loans)
         expression = self._expression(result)
-        recorder.inputs.check_aliasing()
-        self._finish(expression)
+        recorder.inputs.check_aliasing(recorder.guards.nodes)
+        self._finish(expression, loans)
 
-    def _finish(self, expression: str) -> None:
+    def _finish(self, expression: str, loans: list[Loan]) -> None:
         plan, fetches, constant = self.plan, self.recorder.inputs.fetches, self.source.constant
         plan.steps = pruned([*fetches, *self.recorder.steps], plan.results())
         listed = {*plan.state, *plan.numbers}
@@ -77,40 +89,55 @@ class Outputs:
                 f"{constant(changes)}.latest = {numbers} = next({constant(births)})",
                 *effects,
             ]
-        lines = [call]
-        if effects:
-            # Ctrl-C takes effect when native code returns, with the state already overwritten.
-            lines = [
-                "s = None",
-                "try:",
-                *(f" {line}" for line in (call, *effects)),
-                "except BaseException:",
-                " if s is None: s, a, n = finished() or (None, None, None)",
-                " if s is not None:",
-                *(f"  {line}" for line in effects),
-                " raise",
-            ]
+        generators = list({id(x): x for x in _generators(plan.steps)}.values())
+        lines = self._wholly_or_not_at_all(call, effects, generators)
         if plan.state:
             running = constant(overwriting)
             lines = ["try:", f" {running}.add(lock)", *(f" {line}" for line in lines)]
             lines.append(f"finally: {running}.discard(lock)")
         self.source.body = [*lines, f"return {expression}"]
+        captured = [loan for loan in loans if loan.fetch == constant(loan.borrowed.real)]
+        reads = {id(loan.borrowed.real) for loan in captured}.union(map(id, generators))
+        writes = reads.intersection(self._written).union(map(id, generators))
+        if loans or generators:
+            is_passed = not self._written <= reads
+            self.source.claim = Claim(frozenset(reads), frozenset(writes), is_passed)
+
+    def _wholly_or_not_at_all(
+        self, call: str, effects: list[str], generators: list[Any]
+    ) -> list[str]:
+        """Ctrl-C takes effect when native code returns, with the state already overwritten."""
+        if not effects and not generators:
+            return [call]
+        constant = self.source.constant
+        states = {f"g{i}": constant(x) for i, x in enumerate(generators)}
+        return [
+            *(f"{state} = {constant(state_of)}({x})" for state, x in states.items()),
+            "s = None",
+            "try:",
+            *(f" {line}" for line in (call, *effects)),
+            "except BaseException:",
+            " if s is None: s, a, n = finished() or (None, None, None)",
+            *(f" if s is not None: {line}" for line in effects),
+            *(f" if s is None: {constant(set_state)}({x}, {state})" for state, x in states.items()),
+            " raise",
+        ]
 
     def _write_back(self, loan: Loan) -> None:
         (_, _, own, step), _, place, before = loan
-        changed = self._write_slot(f"{place}.value", step, own.value)
+        changed = self._write_slot(f"{place}.data", step, own.data)
         if not before:
             return
-        self._write_slot(f"{place}.gradient", before["gradient"], own.gradient)
+        self._write_slot(f"{place}.grad", before["grad"], own.grad)
         if changed or own.born != before["born"]:
-            if before["operation"] is OUTSIDE:
+            if before["op"] is OUTSIDE:
                 raise refusal(
                     "jit cannot assign to a node that was computed outside the function. "
                     "Pass a leaf, such as node.detach().",
                     self.line,
                 )
             self._changed.append(place)
-        for field in ("operation", "tracked", "label"):
+        for field in ("op", "requires_grad", "label"):
             if getattr(own, field) is not before[field]:
                 self._change_guarded(f"{place}.{field}", getattr(own, field))
 
@@ -168,15 +195,18 @@ class Outputs:
             return self._array(step) + ("" if step.form is np.ndarray else "[()]")
         if isinstance(x, Variable):
             node = node_of(x)
-            step = self.recorder.step_of(node.value)
+            step = self.recorder.step_of(node.data)
             kind, data = (Value, self._number) if isinstance(x, Value) else (Tensor, self._array)
             make = calls.without_graph if node in self._tracked else kind._holding
             made = f"{constant(make)}({data(step)})"
             return made if node.label is None else f"{made}.named({constant(node.label)})"
-        if isinstance(x, list | tuple | dict):
-            items = [self._expression(item) for item in (x.values() if isinstance(x, dict) else x)]
-            if type(x) in (list, tuple):
-                return _tuple(items) if type(x) is tuple else f"[{', '.join(items)}]"
+        is_plain_container = isinstance(x, list | tuple | dict)
+        if not is_plain_container and (fetch := self.recorder.guards.fetch_of(x)):
+            return fetch
+        if objects.is_container(x):
+            items = list(map(self._expression, objects.branches(x).values()))
+            if x.__class__ in (list, tuple):
+                return _tuple(items) if x.__class__ is tuple else f"[{', '.join(items)}]"
             blank = constant(objects.like(x, objects.parts(x) | dict.fromkeys(objects.branches(x))))
             return f"{constant(calls.filled)}({blank}, [{', '.join(items)}])"
         if isinstance(x, str) and MARK in x:
@@ -185,10 +215,10 @@ class Outputs:
                 "the value, and format it outside.",
                 self.line,
             )
-        if is_plain(x) or self.recorder.guards.knows(x):
-            return constant(self.recorder.guards.original(x))
+        if safe.is_inert(x):
+            return constant(x)
         raise refusal(
             f"jit cannot return a {type(x).__name__}. Return numbers, arrays and nodes, in lists, "
-            "tuples or dicts.",
+            "tuples, dicts or dataclasses.",
             self.line,
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..engine.modes import mode
 from ..ops import Op
 from ..tracing import Step
 from ..tracing.tracer import Tracer
@@ -21,13 +20,7 @@ class Recorder(Tracer):
         super().__init__("jit")
         self.source = Source()
         self.inputs = Inputs(self, self.source)
-        self.guards = Guards(self.source, self.inputs, self._is_recording)
-
-    def _is_recording(self) -> bool:
-        tracer: Any = mode().tracer
-        while tracer is not None and tracer is not self:
-            tracer = tracer.outer
-        return tracer is self
+        self.guards = Guards(self.inputs)
 
     def close(self) -> None:
         self.guards.close()
@@ -50,9 +43,8 @@ class Recorder(Tracer):
 
     def _fix_inputs(self, inputs: list[Step]) -> bool:
         """Captured arrays can be fixed, since a guard can tell when their numbers change."""
-        captured = {found.stand_in.step: found for found in self.guards.captured_arrays()}
-        if not all(step in captured for step in inputs):
+        if not all(step in self.guards.fixable for step in inputs):
             return False
         for step in inputs:
-            self.guards.guard_contents(captured[step])
+            self.guards.guard_contents(self.guards.fixable[step])
         return True

@@ -9,6 +9,10 @@ SAMPLERS: Any = (random.Random, np.random.RandomState, np.random.Generator)
 GENERATORS = (*SAMPLERS, np.random.BitGenerator)
 
 
+def is_numpys(thing: Any) -> bool:
+    return type(thing) in (np.random.Generator, np.random.RandomState)
+
+
 def has_state(thing: Any) -> bool:
     kind = type(thing)  # unlike isinstance, this runs none of the user's code
     return issubclass(kind, GENERATORS) and not issubclass(kind, random.SystemRandom)

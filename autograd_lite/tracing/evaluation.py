@@ -11,9 +11,8 @@ from ..engine.operands import apply, as_operand
 from ..engine.plain import uniform
 from ..engine.state import Cell
 from ..engine.variable import Variable, node_of
-from ..errors import JitError
-from ..ops import effects
 from ..ops.table import CONSTANT
+from .draws import DRAW
 from .program import Program, Step, needed
 from .tracer import Borrowed, Tracer, refusal, was_assigned
 
@@ -44,11 +43,10 @@ def trace(
                 stand_ins.append(stand_in)
             result = f(*objects.rebuild(args, stand_ins))
             outputs = [
-                tracer.step_of(node_of(y).value if isinstance(y, Variable) else y)
+                tracer.step_of(node_of(y).data if isinstance(y, Variable) else y)
                 for y in map(as_operand, objects.leaves(result))
             ]
-        if tracer.refusals:
-            raise JitError(tracer.refusals[0])
+        tracer.raise_what_was_caught()
         if any(map(_was_changed, tracer.borrowed.values())):
             raise refusal(
                 f"{name} cannot repeat a change to a node from outside its function, be it to the "
@@ -67,17 +65,17 @@ def trace(
 
 def _was_changed(borrowed: Borrowed) -> bool:
     own = borrowed.own
-    if getattr(own.value, "step", None) is not borrowed.step or was_assigned(borrowed):
+    if getattr(own.data, "step", None) is not borrowed.step or was_assigned(borrowed):
         return True
-    return not isinstance(own, Cell) and own.gradient is not own.no_gradient
+    return not isinstance(own, Cell) and own.grad is not own.no_gradient
 
 
 def run_step(step: Step, args: list[Any]) -> Any:
     """The usual interpreter: the operation itself, on whatever the arguments are."""
     if step.op is CONSTANT:
         return step.params["value"]
-    if step.op is effects.uniform:
-        return uniform(**step.params)
+    if step.op is DRAW:  # that of dropout: for any other, `vmap` and `scan` run their loop
+        return uniform(step.params["generator"], step.shape, step.dtype)
     return apply(step.op, *args, **step.params)
 
 

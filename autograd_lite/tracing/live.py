@@ -60,6 +60,15 @@ def _arithmetic(op: Elementwise) -> Callable[[Any, Any], Any]:
     return method
 
 
+@functools.cache
+def _without_rules(ufunc: np.ufunc, scalar: Any = None) -> Op:
+    return Elementwise(f"ufunc {ufunc.__name__}", ufunc, scalar, public=False, listed=False)
+
+
+def _both_ways(op: Op) -> tuple[Any, Any]:
+    return operator_for(op), operator_for(op, reflected=True)
+
+
 def _reading(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *args, **options: function(self.tracer.concrete(self), *args, **options)
 
@@ -199,10 +208,12 @@ class Live(Operand):
         return self
 
     def __invert__(self) -> Any:
-        # A scan's real state is NumPy's, whose booleans ~ negates. Python's would give -1 or -2.
-        is_flag = type(self.example) is bool and self.tracer.name == "scan"
+        # There a float stands for NumPy's too, whose booleans ~ negates. Python's give -1 or -2.
+        is_flag = type(self.example) is bool and (self.tracer.name == "scan" or mode().in_transform)
         return apply(logic.logical_not if is_flag else logic.invert, self)
 
+    __lshift__, __rlshift__ = _both_ways(_without_rules(np.left_shift, operator.lshift))
+    __rshift__, __rrshift__ = _both_ways(_without_rules(np.right_shift, operator.rshift))
     __and__ = __rand__ = operator_for(logic.bitwise_and)
     __or__ = __ror__ = operator_for(logic.bitwise_or)
     __xor__ = __rxor__ = operator_for(logic.bitwise_xor)
@@ -213,6 +224,8 @@ class Live(Operand):
     __ifloordiv__ = _in_place(elementwise.floor_divide)
     __imod__ = _in_place(elementwise.remainder)
     __ipow__ = _in_place(elementwise.power)
+    __ilshift__ = _in_place(_without_rules(np.left_shift, operator.lshift))
+    __irshift__ = _in_place(_without_rules(np.right_shift, operator.rshift))
     __iand__ = _in_place(logic.bitwise_and)
     __ior__ = _in_place(logic.bitwise_or)
     __ixor__ = _in_place(logic.bitwise_xor)
@@ -224,11 +237,6 @@ class _LiveArray(Live):
     def __init__(self, tracer: Any, step: Any, example: Any) -> None:
         super().__init__(tracer, step, example)
         self.viewed = self.cut_from = None
-
-
-@functools.cache
-def _without_rules(ufunc: np.ufunc) -> Op:
-    return Elementwise(f"ufunc {ufunc.__name__}", ufunc, None, public=False, listed=False)
 
 
 def _without_iter(self: Live, name: str) -> Any:

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import Elementwise, Op, elementwise, joint, shapes
+from ..ops import Elementwise, Kind, Op, elementwise, joint, shapes
 from ..ops.table import CONSTANT, NO_PARAMS, PYTHON_NUMBERS, Params
 from .program import FullStep, Step, float_step_class
 
-_COPIES = frozenset(
-    (elementwise.copy, elementwise.astype, elementwise.item, shapes.reshape, shapes.broadcast_to)
-)
+_RESHAPING = (shapes.reshape, shapes.broadcast_to)  # to the same shape, they change nothing
 _LARGEST_MERGED_CONSTANT = 4096  # bytes
 # To remember a step on floats takes twice its own memory, and to repeat one takes nanoseconds.
 _MOST_FLOATS_REMEMBERED = 2**14
@@ -29,7 +27,7 @@ class Steps(list[Step]):
         return _key(op, args, params) in self._known
 
     def pure(self, op: Op, example: Any, args: tuple[Step, ...], params: Params) -> Step:
-        may_repeat = op is elementwise.multiply or op in _COPIES
+        may_repeat = op is elementwise.multiply or op.kind is Kind.COPY or op in _RESHAPING
         if may_repeat and (same := _repeated(FullStep(op, example, args))):
             return same
         is_plain = type(op) is Elementwise and len(args) < 3 and not params

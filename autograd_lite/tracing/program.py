@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import JitError
 from ..ops import effects
 from ..ops.table import CONSTANT, NO_PARAMS, Op, Params, shape_of
+from .draws import DRAW
 
 INPUT = Op("input", lambda: None, listed=False)
 _NUMBER_DTYPES = {float: np.dtype(np.float64), int: np.dtype(np.int64), bool: np.dtype(bool)}
@@ -86,7 +87,7 @@ def has_effect(step: Step) -> bool:
     """Whether `step` checks or draws something, itself or in the body that it holds."""
     if step.form is tuple and "body" in step.params:
         return any(map(has_effect, step.params["body"].steps))
-    return step.op is effects.require or step.op is effects.uniform
+    return step.op is effects.require or step.op is DRAW
 
 
 def needed(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:

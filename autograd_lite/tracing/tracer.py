@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -9,21 +10,24 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from .. import objects
 from ..engine.modes import mode, paused, switched
 from ..engine.plain import as_float
 from ..engine.state import Cell
 from ..engine.tensors import Tensor
 from ..engine.variable import Variable, node_of
 from ..errors import JitError, located
-from ..ops import Elementwise, Op, effects, elementwise, joint, shapes
+from ..ops import Elementwise, Kind, Op, effects, joint, shapes
 from ..ops.table import PYTHON_NUMBERS, Params, quietly
 from .advice import rewrite_here
+from .draws import DRAW, OPERAND
 from .live import ARITHMETIC, Live, LiveFloat, example_of, stand_in_for
 from .merging import Steps
 from .program import INPUT, FullStep, Step
+from .reach.repeats import note_use
+from .reach.survey import StandIn, Unwatchable
 
 _WHOLE_NUMBERS = frozenset({int, bool})
-_CHOOSING = (elementwise.maximum, elementwise.minimum, elementwise.where)
 
 
 class Borrowed(NamedTuple):
@@ -46,6 +50,14 @@ def refusal(reason: str, line: str | None = None) -> JitError:
     return error
 
 
+def giving_up(what: str) -> Unwatchable:
+    """The signal that the traced function must run as it is, because of `what`."""
+    signal = Unwatchable(what)
+    if isinstance(tracer := mode().tracer, Tracer):
+        tracer.trouble = signal  # in case the function catches it
+    return signal
+
+
 class Tracer:
     """Operations on constants alone never get here: they just run. `name` is for messages."""
 
@@ -58,12 +70,19 @@ class Tracer:
         self.outer: Any = mode().tracer
         self.steps = Steps()
         self.refusals: list[str] = []
+        self.trouble: Unwatchable | None = None
         self.borrowed: dict[int, Borrowed] = {}
         self.enclosed: dict[Step, tuple[Step, Live]] = {}  # the outer traces' data, by their steps
         # Whether some examples come of a sketch, and so say nothing about this call's numbers.
         self.is_sketching: bool = getattr(self.outer, "is_sketching", False)
         self._thread: int | None = threading.get_ident()
         self._own: set[Any] = set()
+
+    def raise_what_was_caught(self) -> None:
+        if self.trouble is not None:
+            raise self.trouble
+        if self.refusals:
+            raise JitError(self.refusals[0])
 
     def close(self) -> None:
         self._thread = None
@@ -79,17 +98,19 @@ class Tracer:
     def stand_in(self, real: Variable | Cell) -> Borrowed:
         """A leaf or a cell like `real`, around a new input."""
         with switched(tracer=self.outer):
-            data = real.get() if isinstance(real, Cell) else (node := node_of(real)).value
+            data = real.get() if isinstance(real, Cell) else (node := node_of(real)).data
         live = self.input(data)
         own: Any
         stand_in: Any
         if isinstance(real, Cell):
             stand_in = own = object.__new__(Cell)
-            own.value = live
+            own.data = live
         else:
-            stand_in = real._holding(live, node.tracked)
+            stand_in = real._holding(live, node.requires_grad)
             own = stand_in._settled()
             own.label = node.label
+            if isinstance(real, Tensor):
+                stand_in._is_array = real._is_array
             if hasattr(real, "__dict__"):
                 stand_in.__dict__ = real.__dict__
         self.adopt(stand_in)
@@ -107,13 +128,32 @@ class Tracer:
         self._own.add(holder)
 
     def watch(self, thing: Any) -> None:
+        note_use(thing)
         if self.outer is not None:
             self.outer.watch(thing)
 
-    def uniform(self, generator: Any, shape: tuple[int, ...], dtype: Any) -> Live:
-        example = np.full(shape, 0.5, dtype)
-        params = {"generator": generator, "shape": shape, "dtype": dtype}
-        return stand_in_for(self, self.steps.fresh(effects.uniform, example, (), params), example)
+    def uniform(self, generator: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+        return self.draw(generator, "random", (shape, dtype), {})
+
+    def draw(self, generator: Any, method: str, args: Any, options: dict[str, Any]) -> Any:
+        """`generator.method(*args, **options)`, drawn anew each time that the program runs."""
+        generator = generator.real if isinstance(generator, StandIn) else generator  # type: ignore[attr-defined]
+        given = objects.leaves((args, options))
+        live = [x for x in given if isinstance(x, Live)]
+        if "out" in options or any(isinstance(x, Variable) for x in given):
+            raise giving_up(f"this use of {method}")
+        call = objects.rebuild(
+            (args, options), (OPERAND if isinstance(x, Live) else copy.copy(x) for x in given)
+        )
+        params = {"generator": generator, "method": method, "call": call}
+        spare = params | {"generator": copy.deepcopy(generator)}
+        example = DRAW.compute([x.example for x in live], spare)
+        if not isinstance(example, np.ndarray | np.generic | int | float) or (
+            np.asarray(example).dtype.kind not in "biuf"
+        ):
+            raise giving_up(f"a draw by {method} of other things than numbers")
+        step = self.steps.fresh(DRAW, example, tuple(map(self.step_of, live)), params)
+        return stand_in_for(self, step, example)
 
     def record(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         if op in ARITHMETIC and not params:
@@ -218,7 +258,7 @@ class Tracer:
         """Fix the inputs that `step` is computed from, if every one of them can be."""
         seen, stack = {step}, [step]
         while stack:
-            if (found := stack.pop()).op is effects.uniform or not found.op.is_pure:
+            if not (found := stack.pop()).op.is_pure:
                 return False
             if isinstance(found.op, joint.Joint) and found.op.sketch is not None:
                 return False
@@ -267,8 +307,9 @@ def _as_floats(op: Op, args: Sequence[Any]) -> list[Any] | None:
     kinds = {x.__class__ for i, x in enumerate(args) if op.has_rule(i)}
     if type(op) is not Elementwise or not {float} < kinds <= PYTHON_NUMBERS:
         return None
+    chooses = op.kind in (Kind.SELECT, Kind.EXTREME)
     floats = [
-        as_float(x) if op.has_rule(i) and (op in _CHOOSING or not isinstance(x, Live)) else x
+        as_float(x) if op.has_rule(i) and (chooses or not isinstance(x, Live)) else x
         for i, x in enumerate(args)
     ]
     return None if all(map(operator.is_, floats, args)) else floats

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.graph import Node
 from ..engine import Cell, is_concrete, is_tracing, paused
 from ..engine.general_pass import like
 from ..engine.operands import apply, xp
@@ -35,7 +36,7 @@ def batched_basis_pulls(paths: Paths) -> list[list[Any]] | None:
     matrix = _as_graph(paths) if paths.builds else _as_data(paths)
     if matrix is None:
         return None
-    own_shapes = [shape_of(x.value) for x in paths.variables]
+    own_shapes = [shape_of(x.data) for x in paths.variables]
     return [
         [
             _typed(reshaped(block, shape + own), x)
@@ -58,7 +59,7 @@ def _as_data(paths: Paths) -> Any:
     But a mask only ever replaces a NaN. So the masks wait for one, in a compiled call too.
     """
     program = _traced_sweep(paths, selecting=False)
-    is_ours = all(node.operation.is_pure for node in paths.order)
+    is_ours = all(node.op.is_pure for node in paths.order)
     sparse = _colouring(program) if is_tracing() and is_ours else None
     colours = sparse[1] if sparse else np.arange(*program.inputs[0].shape)
     matrix = _swept(program, colours)
@@ -98,7 +99,7 @@ def _traced_sweep(paths: Paths, *, selecting: bool) -> Program:
         found = paths.pull(seeds, selecting=selecting)
         return _joined([xp.reshape(gradient, shape=(-1,)) for gradient in found])
 
-    dtype = np.result_type(*(getattr(y, "value", 0.0) for y in paths.outputs))
+    dtype = np.result_type(*(y.data if isinstance(y, Node) else 0.0 for y in paths.outputs))
     return trace(sweep, np.ones(sum(map(math.prod, paths.shapes)), dtype), name="jacobian")
 
 
@@ -171,4 +172,4 @@ def _typed(block: Any, variable: Any) -> Any:
         return like(variable, block)
     if type(block) is np.ndarray:
         block = np.ascontiguousarray(block)  # as stacked rows would be
-    return converted(block, np.result_type(variable.value))
+    return converted(block, np.result_type(variable.data))

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,22 +21,26 @@ from ..engine.operands import as_operand
 from ..engine.plain import as_float, is_number
 from ..engine.variable import Variable
 from ..ops.table import shape_of
-from .paths import Paths, fresh_variable, released
+from .paths import Paths, fresh_variable, released, watch_containers
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
+Transform = TypeVar("Transform", bound=Function)
 
 
 def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Paths, Any, Any]:
     """Run `f(args)` on fresh variables. Gives the paths, the output and the auxiliary output."""
+    watch_containers(args)
     variables = [fresh_variable(x) for x in objects.leaves(args)]
     sources = [x._settled() for x in variables]  # item assignment may move the handles on
     try:
         with differentiating(sources):
             output = f(objects.rebuild(args, variables))
+    except SystemError as error:  # SciPy's solvers, in C, go on after a node has refused `float`
+        raise error.__cause__ or error from None
     finally:
         for node in filter(is_tracked_leaf, sources):
-            node.operation = SPENT
+            node.op = SPENT
     aux = None
     if has_aux:
         if not isinstance(output, tuple | list) or len(output) != 2:
@@ -89,6 +93,21 @@ def _argument_tuple(args: Any, transform: str) -> tuple[Any, ...]:
     return tuple(args)
 
 
+def with_argnums(transform: Transform) -> Transform:
+    """Tell those who come from HIPS autograd how its `argnum` is spelled here."""
+
+    @functools.wraps(transform)
+    def checked(*args: Any, **options: Any) -> Any:
+        if "argnum" in options:
+            raise TypeError(
+                f"{transform.__name__} has no option argnum. Write argnums={options['argnum']!r}."
+            )
+        return transform(*args, **options)
+
+    return checked  # type: ignore[return-value]
+
+
+@with_argnums
 def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """A function that gives `f`'s value, one number, and its gradient.
 
@@ -114,6 +133,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) 
     return value_and_gradient
 
 
+@with_argnums
 def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """A function that gives the gradient of `f`, or `(gradient, aux)` with `has_aux`."""
     both = value_and_grad(f, argnums, has_aux=has_aux)
@@ -126,6 +146,7 @@ def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Functio
     return gradient
 
 
+@with_argnums
 def elementwise_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """The gradient of the sum of `f`'s output: f′ at each element, when `f` acts on each alone."""
 

@@ -89,9 +89,7 @@ def gradcheck(f: Callable[..., Any], *args: Any, params: Iterable[Any] = ()) -> 
             )
         errors = {}
         for j, (x, name) in enumerate(variables.items()):
-            jacobian = _flat(row[j] for row in blocks).reshape(
-                _flat(results).size, np.size(x.value)
-            )
+            jacobian = _flat(row[j] for row in blocks).reshape(_flat(results).size, np.size(x.data))
             errors[name] = _check_variable(evaluate, x, name, jacobian)
     return Report(errors)
 
@@ -121,14 +119,14 @@ def _named_parameters(params: Iterable[Any]) -> dict[Node, str]:
 @contextmanager
 def _in_float64(leaves: Iterable[Node]) -> Iterator[None]:
     """Lend the leaves float64 copies of their data. That is no change: older graphs stay valid."""
-    originals = {leaf: leaf.value for leaf in leaves}
+    originals = {leaf: leaf.data for leaf in leaves}
     try:
         for leaf, data in originals.items():
-            leaf.value = data if is_number(data) else data.astype(np.float64)
+            leaf.data = data if is_number(data) else data.astype(np.float64)
         yield
     finally:
         for leaf, data in originals.items():
-            leaf.value = data
+            leaf.data = data
 
 
 def _flat(results: Iterable[Any]) -> Array:
@@ -136,13 +134,13 @@ def _flat(results: Iterable[Any]) -> Array:
 
 
 def _check_variable(evaluate: Callable[[], Array], x: Node, name: str, jacobian: Array) -> float:
-    centre, largest = x.value, 0.0
+    centre, largest = x.data, 0.0
     for column, place in enumerate(np.ndindex(np.shape(centre))):
 
         def at(number: float, place: tuple[int, ...] = place) -> Array:
             moved = np.array(centre)
             moved[place] = number
-            x.value = number if is_number(centre) else moved
+            x.data = number if is_number(centre) else moved
             return evaluate()
 
         slopes = jacobian[:, column]
@@ -158,7 +156,7 @@ def _check_variable(evaluate: Callable[[], Array], x: Node, name: str, jacobian:
                 "the function is not smooth at this point."
             )
         largest = max(largest, np.abs(estimates - slopes).max(initial=0.0))
-    x.value = centre
+    x.data = centre
     return float(largest)
 
 

@@ -16,13 +16,15 @@ from ..engine.general_pass import like
 from ..engine.modes import mode
 from ..engine.operands import xp
 from ..ops.table import shape_of
-from .derivatives import Argnums, Function, restricted_to, run_on_variables
+from .derivatives import Argnums, Function, restricted_to, run_on_variables, with_argnums
 from .paths import Paths, released
 from .primitive import Primitive
 
 Blocks = list[list[Any]]  # one for each output and variable
+MOST_ENTRIES = 2**32
 
 
+@with_argnums
 def jacobian(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """A function that gives every ∂output/∂argument, with the output's axes first."""
 
@@ -37,6 +39,7 @@ def jacobian(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Fun
     return derivatives
 
 
+@with_argnums
 def hessian(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """A function that gives every second derivative of `f`."""
     return jacobian(jacobian(f, argnums, has_aux=has_aux), argnums, has_aux=has_aux)
@@ -44,14 +47,24 @@ def hessian(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Func
 
 def _blocks(paths: Paths) -> Blocks:
     rows = sum(map(math.prod, paths.shapes))
-    columns = sum(np.size(x.value) for x in paths.variables)
+    columns = sum(np.size(x.data) for x in paths.variables)
+    _check_size(rows, columns)
     if rows > 2 * columns + 4:  # the transposed paths take some sweeps to make
         from .linearity import has_linear_rules  # tracing loads when it is first needed
 
         with _attempt(paths):
-            if all(node.operation.is_pure or has_linear_rules(node) for node in paths.order):
+            if all(node.op.is_pure or has_linear_rules(node) for node in paths.order):
                 return _by_columns(paths)
     return _by_rows(paths)
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if rows * columns > MOST_ENTRIES:
+        raise MemoryError(
+            f"A matrix of {rows:,} by {columns:,} derivatives would take "
+            f"{rows * columns / 2**27:,.0f} GiB. Use hvp, jvp or vjp, which give its product with "
+            "a vector and never form it."
+        )
 
 
 def _attempt(paths: Paths) -> AbstractContextManager[None]:
@@ -61,9 +74,10 @@ def _attempt(paths: Paths) -> AbstractContextManager[None]:
 
 def _runs_users_code(x: Any) -> bool:
     """For a node, or a step of a loop's body."""
-    if (op := x.operation if isinstance(x, Node) else x.op).is_pure:
+    if (op := x.op).is_pure:
         return False
-    return isinstance(op, Primitive) or any(map(_runs_users_code, x.params["body"].steps))
+    steps = x.params["body"].steps if "body" in x.params else ()
+    return isinstance(op, Primitive) or any(map(_runs_users_code, steps))
 
 
 def _by_rows(paths: Paths) -> Blocks:
@@ -83,7 +97,7 @@ def _repays_batching(paths: Paths) -> bool:
         # A sweep of floats is quicker than one of arrays, but no quicker to trace.
         return sweeps > (64 if all(isinstance(x, Value) for x in paths.variables) else 16)
     # Compiled code is much quicker on single numbers than on very short vectors.
-    arrays = sum(bool(shape_of(node.value)) for node in paths.order)
+    arrays = sum(bool(shape_of(node.data)) for node in paths.order)
     return sweeps > (16 if 10 * arrays < len(paths.order) else 3)
 
 
@@ -98,6 +112,6 @@ def _by_columns(paths: Paths) -> Blocks:
 def _first_axes_last(block: Any, x: Node) -> Any:
     if not shape_of(block):
         return like(x, block)
-    ndim = np.ndim(x.value)
+    ndim = np.ndim(x.data)
     moved = xp.transpose(block, axes=(*range(ndim, block.ndim), *range(ndim)))
-    return xp.astype(moved, dtype=np.result_type(x.value))
+    return xp.astype(moved, dtype=np.result_type(x.data))

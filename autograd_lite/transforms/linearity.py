@@ -12,32 +12,18 @@ import numpy as np
 
 from ..engine.masks import weights
 from ..engine.operands import xp
-from ..ops import TABLE
 from ..ops.table import CONSTANT, NO_PARAMS
 from ..tracing import Program, Step, trace
 from .primitive import Primitive
 
-# Each is linear in any one of these arguments, while the others stay as they are.
-_FACTORS = {
-    **dict.fromkeys(("multiply", "matmul", "inner"), (0, 1)),
-    **dict.fromkeys(("solve", "solve_triangular", "blanked"), (1,)),
-    **dict.fromkeys(("divide", "negative", "copy", "item", "sum", "cumsum"), (0,)),
-    **dict.fromkeys(("reshape", "transpose", "broadcast_to", "index", "scatter"), (0,)),
-    **dict.fromkeys(("astype", "windows", "overlap_add", "sparse_matmul"), (0,)),
-}
-# Each is linear in all its arguments together, from this one on.
-_TERMS = {"add": 0, "subtract": 0, "stack": 0, "concatenate": 0, "where": 1}
-
 
 def has_linear_rules(node: Any) -> bool:
     """Whether the rules of a primitive, or of those in a loop, are seen to be. They may raise."""
-    if not isinstance(op := node.operation, Primitive):
+    if not isinstance(op := node.op, Primitive):
         return _has_linear_steps(node.params["body"])
-    wanted = [position for position, x in enumerate(node.parents) if x.tracked]
-    args = [x.value for x in node.parents]
-    return _is_linear(
-        trace(lambda g: _shares(op, wanted, g, node.value, args), weights(node, None))
-    )
+    wanted = [position for position, x in enumerate(node.inputs) if x.requires_grad]
+    args = [x.data for x in node.inputs]
+    return _is_linear(trace(lambda g: _shares(op, wanted, g, node.data, args), weights(node, None)))
 
 
 def _has_linear_steps(body: Program) -> bool:
@@ -64,14 +50,15 @@ def _is_linear(program: Program) -> bool:
         return all(x in linear or _is_zero(x) for x in steps)
 
     for step in program.steps:
-        name, places = step.op.name, [i for i, x in enumerate(step.args) if x in linear]
+        op, places = step.op, [i for i, x in enumerate(step.args) if x in linear]
         if not places:
             continue
-        if name in _TERMS:
-            keeps = places[0] >= _TERMS[name] and are_terms(step.args[_TERMS[name] :])
+        if op.linear:
+            terms = [x for i, x in enumerate(step.args) if op.has_rule(i)]
+            keeps = all(map(op.has_rule, places)) and are_terms(terms)
         else:
-            keeps = len(places) == 1 and places[0] in _FACTORS.get(name, ())
-        if not keeps or TABLE.get(name) is not step.op or step.dtype.kind != "f":
+            keeps = len(places) == 1 and places[0] in op.factors
+        if not keeps or step.dtype.kind != "f":
             return False
         linear.add(step)
     return are_terms(program.outputs)

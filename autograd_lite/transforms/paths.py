@@ -32,14 +32,22 @@ def fresh_variable(x: Any) -> Variable:
             f"Cannot differentiate with respect to a {type(x).__name__}: choose numbers or arrays "
             f"with argnums, and use backward() or nn.flatten for a model. {error}"
         ) from None
-    if isinstance(x, Variable) and node_of(x).tracked and mode().grad:
+    if isinstance(x, Variable) and node_of(x).requires_grad and mode().grad:
         return xp.copy(x)  # type: ignore[no-any-return]
     data = data_of(x) if isinstance(x, Variable) else x
     return Value(data) if is_number(data) else Tensor(data, requires_grad=True)
 
 
+def watch_containers(tree: Any) -> None:
+    """A transform reads every field of a dataclass, and so `jit` must guard them all."""
+    if (tracer := mode().tracer) is not None:
+        for _, part in objects.walk(tree, lambda x: not objects.is_container(x)):
+            if objects.is_container(part):
+                tracer.watch(part)
+
+
 def _contents(x: Any) -> Any:
-    return x.value if isinstance(x, Node) else x
+    return x.data if isinstance(x, Node) else x
 
 
 def _zeros(x: Any) -> Any:
@@ -63,7 +71,7 @@ def released(tree: Any, *, floats: bool = False) -> Any:
     def release(x: Any) -> Any:
         if not isinstance(x, Variable) or node_of(x) in keep:
             return x
-        data = node_of(x).value if mode().grad else data_of(x)
+        data = node_of(x).data if mode().grad else data_of(x)
         return as_float(data) if floats and not shape_of(data) else xp.copy(data)
 
     return objects.rebuild(tree, map(release, results))
@@ -132,7 +140,7 @@ class Paths:
         products = self.pull(dummies, build=True, lift=lift)
         sources = list(map(node_of, dummies))
         for node in sources:
-            node.operation = SPENT
+            node.op = SPENT
         return Paths(sources, products)
 
     def basis_pulls(self) -> list[list[Any]]:
@@ -178,7 +186,7 @@ def _block(rows: list[Any], shape: tuple[int, ...], x: Node) -> Any:
     if not shape:
         return rows[0]
     if not rows:
-        return np.zeros(shape + shape_of(x.value), np.result_type(x.value))
+        return np.zeros(shape + shape_of(x.data), np.result_type(x.data))
     if all(type(row) is np.ndarray for row in rows):
         return np.array(rows).reshape(shape + rows[0].shape)
-    return xp.reshape(xp.stack(*rows, axis=0), shape=shape + shape_of(x.value))
+    return xp.reshape(xp.stack(*rows, axis=0), shape=shape + shape_of(x.data))

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.masks import ROUTING
 from ..engine.operands import apply, xp
 from ..ops import Elementwise, shapes
 from ..ops.table import CONSTANT, Variadic
@@ -47,8 +46,7 @@ def _reach_of_step(step: Step, marks: list[Any]) -> Any:
         blanks = (np.zeros(x.shape, np.float32) for x in step.args)
         parts = (blank if x is None else x for x, blank in zip(marks, blanks, strict=True))
         return apply(step.op, *parts, **step.params)
-    routes = step.op in ROUTING or step.op is shapes.index
-    if not routes or any(x.op is not CONSTANT for x in step.args[1:]):
+    if not step.op.linear or any(x.op is not CONSTANT for x in step.args[1:]):
         raise _Dense
     return apply(step.op, marks[0], *(x.params["value"] for x in step.args[1:]), **step.params)
 

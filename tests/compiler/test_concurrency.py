@@ -64,8 +64,8 @@ def test_another_thread_can_sweep_while_a_function_is_recorded(backend):
         return x.grad
 
     with ThreadPoolExecutor(1) as pool:
-        submit = pool.submit
-        assert ag.jit(lambda x: x * submit(sweep).result(20), backend=backend)(2.0) == 12
+        elsewhere = ag.primitive(lambda x: x * pool.submit(sweep).result(20), lambda g, out, x: g)
+        assert ag.jit(elsewhere, backend=backend)(2.0) == 12
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")

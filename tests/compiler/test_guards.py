@@ -27,7 +27,7 @@ def fresh_globals(monkeypatch):
 
 
 def in_another_thread(job):
-    """A function that runs `job` elsewhere and waits, by a way that `jit` does not follow."""
+    """A function that runs `job` elsewhere and waits, in a primitive's forward."""
     asked, done, results = threading.Event(), threading.Event(), []
 
     def work():
@@ -38,7 +38,8 @@ def in_another_thread(job):
             done.set()
 
     threading.Thread(target=work, daemon=True).start()
-    return (lambda: (asked.set(), done.wait())), results
+    wait = ag.primitive(lambda x: (asked.set(), done.wait())[1], lambda g, out, x: g)
+    return (lambda: wait(0.0)), results
 
 
 def test_another_thread_sees_the_real_arrays_during_a_recording():

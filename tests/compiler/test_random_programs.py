@@ -93,9 +93,32 @@ MOVES += [
 ]
 
 
+class Dice:
+    """The same choices in every call, in Python that `jit` can read."""
+
+    def __init__(self, seed):
+        self.state = seed
+
+    def random(self):
+        self.state = (self.state * 6364136223846793005 + 1442695040888963407) % 2**64
+        return (self.state >> 11) / 2**53
+
+    def randrange(self, count):
+        return int(self.random() * count)
+
+    def randint(self, low, high):
+        return low + self.randrange(high - low + 1)
+
+    def choice(self, items):
+        return items[self.randrange(len(items))]
+
+    def sample(self, items, count):
+        return sorted(items, key=lambda _: self.random())[:count]
+
+
 def program(seed, leaves):
     def f(*inputs):
-        rng, values = random.Random(seed), [*leaves, *inputs]
+        rng, values = Dice(seed), [*leaves, *inputs]
         for _ in range(rng.randint(2, 14)):
             x, y = rng.choice(values[-3:] + values), rng.choice(values)
             made = rng.choice(MOVES)(rng, x, y)

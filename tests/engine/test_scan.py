@@ -1,6 +1,7 @@
 """`scan` against the Python loop that it stands for."""
 
 import random
+import tracemalloc
 from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
@@ -299,7 +300,6 @@ def noise(generator=np.random.default_rng(0)):  # noqa: B008
         (max, P, {"length": -1}, ValueError, "0 or more"),
         (max, P, {"length": 2.0}, TypeError, "integer"),
         (lambda s, x: (s if s > 0 else -s, x), 1.0, {"xs": XS}, ag.JitError, "scan .* branch"),
-        (lambda s, x: (s + noise(), x), 1.0, {"xs": XS}, ag.JitError, "pass them in xs"),
     ],
 )
 def test_bad_input_is_named(f, init, options, error, text):
@@ -343,16 +343,54 @@ class Slotted:
         ),
     ],
 )
-def test_a_generator_that_an_object_holds_cannot_repeat_its_draw(step):
-    with pytest.raises(ag.JitError, match="cannot draw random numbers"):
-        ag.scan(step, 0.0, length=3)
+def test_a_generator_that_an_object_holds_draws_anew_at_each_step(step):
+    positions = ag.scan(lambda x, _: (step(x, None)[0], x), 0.0, length=5)[1]
+    assert len(set(np.diff(positions).round(9))) == 4
 
 
-def test_a_distribution_of_scipys_cannot_repeat_its_draw():
+def test_a_distribution_of_scipys_draws_what_it_would_in_a_loop():
     noise = scipy.stats.norm()
     noise.random_state = np.random.default_rng(0)
-    with pytest.raises(ag.JitError, match="cannot draw random numbers"):
-        ag.scan(lambda x, _: (x + noise.rvs(), None), 0.0, length=3)
+    draws = ag.scan(lambda x, _: (x, noise.rvs()), 0.0, length=3)[1]
+    assert_allclose(draws, np.random.default_rng(0).normal(size=3))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_float_state_takes_the_width_of_the_rows(dtype):
+    xs = np.array([0.1, 0.2, 0.3], dtype)
+    last, before = ag.scan(lambda total, x: (total + x, total), 0.0, xs)
+    assert (last.dtype, before.dtype) == (dtype, dtype)
+    assert (last, before.tolist()) == (xs[0] + xs[1] + xs[2], [0, xs[0], xs[0] + xs[1]])
+
+
+def filled_by(loop, w, size):
+    def step(state, i):
+        state[i] = np.sin(state[i - 1]) * w + 1
+        state[:2] += w
+        return state, None
+
+    return (loop(step, np.zeros(size), np.arange(1, size))[0] ** 2).sum()
+
+
+def test_assigning_to_a_large_state_has_the_derivatives_of_a_python_loop(run):
+    def python_loop(step, state, xs):
+        state = ag.Tensor(state)
+        for x in xs:
+            state, _ = step(state, x)
+        return state, None
+
+    for transform in (ag.grad, ag.hessian):
+        found = run(transform(partial(filled_by, ag.scan, size=60)))(0.5)
+        assert_allclose(found, transform(partial(filled_by, python_loop, size=60))(0.5))
+
+
+def test_the_gradient_keeps_only_the_items_that_each_step_overwrites():
+    tracemalloc.start()
+    try:
+        ag.grad(partial(filled_by, ag.scan, size=1000))(0.5)
+        assert tracemalloc.get_traced_memory()[1] < 8 * 1000**2 / 8  # of all the states
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_object_may_hold_a_generator_that_the_step_does_not_draw_from():

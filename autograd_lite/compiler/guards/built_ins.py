@@ -7,8 +7,6 @@ from typing import Any
 
 from ...tracing.live import Live
 
-ASKING_ABOUT_OBJECTS = frozenset({"id", "type"})
-
 
 def built_ins(
     twin_of: Callable[[Any], Any], real_of: Callable[[Any], Any], id_of: Callable[[Any], int]
@@ -37,4 +35,4 @@ def built_ins(
 
     members = {"__module__": "builtins", "__class_getitem__": classmethod(GenericAlias)}
     our_type = Answering("type", (type,), members)
-    return vars(builtins) | {"__import__": import_twin, "id": id_of, "type": our_type}
+    return {"__import__": import_twin, "id": id_of, "type": our_type}

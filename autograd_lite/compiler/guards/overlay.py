@@ -6,17 +6,15 @@ A class cannot have a twin: `isinstance`, `super` and its instances all know it 
 from collections.abc import Callable
 from typing import Any
 
+from ...tracing.reach.places import Overlaid
 
-class Overlay:
-    """Takes the place of one attribute of `kind`, until `remove`."""
 
-    def __init__(self, kind: type, name: str, twin: Any, is_recording: Callable[[], bool]) -> None:
-        self.kind, self.name, self.is_recording = kind, name, is_recording
-        self.real, self.twin = vars(kind)[name], twin
+class Overlay(Overlaid):
+    """Takes the place of one attribute of `kind`, until `remove`. `chosen` says what it gives."""
+
+    def __init__(self, kind: type, name: str, chosen: Callable[[], Any]) -> None:
+        self.kind, self.name, self.chosen, self.real = kind, name, chosen, vars(kind)[name]
         type.__setattr__(kind, name, self)
-
-    def chosen(self) -> Any:
-        return self.twin if self.is_recording() else self.real
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         member = self.chosen()
@@ -38,14 +36,6 @@ class DataOverlay(Overlay):
         self.chosen().__delete__(instance)
 
 
-def overlay(kind: type, name: str, twin: Any, is_recording: Callable[[], bool]) -> Overlay:
-    is_data = hasattr(type(twin), "__set__")
-    return (DataOverlay if is_data else Overlay)(kind, name, twin, is_recording)
-
-
-def own_attribute(kind: type, name: str) -> Any:
-    """`vars(kind)[name]`, as it is when nothing is being recorded."""
-    member = vars(kind)[name]
-    while issubclass(type(member), Overlay):
-        member = member.real
-    return member
+def overlay(kind: type, name: str, chosen: Callable[[], Any]) -> Overlay:
+    is_data = hasattr(type(vars(kind)[name]), "__set__")
+    return (DataOverlay if is_data else Overlay)(kind, name, chosen)

@@ -6,6 +6,8 @@ Straight-line Python costs some 20 ns a guard. No user's text goes in: objects a
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .. import turns
+
 
 class Miss(NamedTuple):
     """What a compiled function returns in place of a result when a guard fails."""
@@ -17,6 +19,7 @@ class Source:
     def __init__(self) -> None:
         self.guards: list[str] = []
         self.body: list[str] = []
+        self.claim: turns.Claim | None = None
         self.namespace: dict[str, Any] = {}
         self._names: dict[int, str] = {}
 
@@ -38,12 +41,20 @@ class Source:
     def function(self) -> Callable[..., Any]:
         gone = self.constant(Miss("a variable or an attribute, which was deleted"))
         lines = [
-            "def call(args, kwargs, run=run):",
-            " with lock:",
-            "  try:",
-            *(f"   {line}" for line in self.guards),
-            f"  except (LookupError, AttributeError, ValueError): return {gone}",
-            *(f"  {line}" for line in self.body),
+            "try:",
+            *(f" {line}" for line in self.guards or ["pass"]),
+            f"except (LookupError, AttributeError, ValueError, ReferenceError): return {gone}",
+            *self.body,
         ]
+        if self.claim is not None:
+            claims, wait = self.constant(turns.claims), self.constant(turns.wait_for_turn)
+            lines = [
+                "try:",
+                f" {claims}[lock] = {self.constant(self.claim)}, args, kwargs",
+                f" if len({claims}) > 1: {wait}(lock)",
+                *(f" {line}" for line in lines),
+                f"finally: {claims}.pop(lock, None)",
+            ]
+        lines = ["def call(args, kwargs, run=run):", " with lock:", *(f"  {x}" for x in lines)]
         exec(compile("\n".join(lines), "<jit>", "exec"), self.namespace)
         return self.namespace.pop("call")  # type: ignore[no-any-return]

@@ -75,7 +75,7 @@ def required(step: Step, size: int, holds: Batch) -> Any:
 
 def drawn(step: Step, size: int) -> Any:
     """Each sample gets numbers of its own."""
-    return uniform(**{**step.params, "shape": (size, *step.shape)})
+    return uniform(step.params["generator"], (size, *step.shape), step.dtype)
 
 
 def solved(step: Step, size: int, a: Any, b: Any) -> Any:

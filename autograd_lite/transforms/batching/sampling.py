@@ -61,19 +61,17 @@ def trace_sample(
     are_nodes: list[bool] = []
 
     def traced(given: list[Any], rest: list[Any]) -> Any:
-        # A row of a tracked tensor is no leaf, and so may be the target of `+=`.
-        samples = [xp.copy(x) if isinstance(x, Tensor) else x for x in given]
-        tensors = [(x, y, node_of(y)) for x, y in zip(given, samples, strict=True) if x is not y]
+        # The function may change its samples, and the caller's arrays stay as they are.
+        samples = list(map(own_copy, given))
         try:
             result = f([*samples, *rest])
         except ValueError as error:
             if isinstance(error.__cause__, JitError):  # NumPy hides a refusal in `array[i] = x`
                 raise error.__cause__ from None
             raise
-        if any(node_of(x).gradient is not None or y._settled() is not z for x, y, z in tensors):
+        if any(isinstance(x, Tensor) and node_of(x).grad is not None for x in given):
             raise unsupported(
-                "vmap cannot change a mapped argument, be it its items or, by backward(), its "
-                ".grad. Assign to x.copy() and return that, or use ag.grad."
+                "vmap cannot change the .grad of a mapped argument by backward(). Use ag.grad."
             )
         are_nodes.extend(isinstance(y, Variable) for y in objects.leaves(result))
         return result
@@ -84,6 +82,10 @@ def trace_sample(
     with switched(origins=None):  # stand-ins have no numbers in which to look for anomalies
         samples = list(map(_first_sample, stacks))
         return trace(traced, samples, list(shared), name="vmap", kind=tracer), are_nodes
+
+
+def own_copy(sample: Any) -> Any:
+    return xp.copy(sample) if isinstance(sample, Tensor | np.ndarray) else sample
 
 
 def _first_sample(stack: Any) -> Any:

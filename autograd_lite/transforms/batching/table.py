@@ -10,8 +10,9 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from ...ops import TABLE, Elementwise, Op, effects
+from ...ops import TABLE, Elementwise, Op
 from ...tracing import Program, Step, evaluate
+from ...tracing.draws import DRAW
 from ...tracing.evaluation import run_step
 from ..scanning.row import SCAN
 from . import indexing, loops, products, retrying, rules
@@ -21,7 +22,7 @@ ROWS: dict[str, Rule] = {
     # Effects
     "detach": rules.unchanged,
     "require": rules.required,
-    "uniform": rules.drawn,
+    "draw": rules.drawn,
     # A program changes no array, and each result gets its step's dtype: so nothing is left to do.
     **dict.fromkeys(("copy", "astype", "item"), rules.reshape),
     # Shapes
@@ -49,7 +50,7 @@ ROWS: dict[str, Rule] = {
     "scan": lambda *args: loops.scan(run_batched, *args),
     "unless_nan": retrying.batched,
 }
-_UNLISTED = (SCAN, retrying.UNLESS_NAN)
+_UNLISTED = (SCAN, DRAW, retrying.UNLESS_NAN)
 
 
 def _on_stacks(step: Step, size: int, *args: Any) -> Any:
@@ -70,7 +71,7 @@ def run_batched(program: Program, operands: Sequence[Any], size: int) -> Any:
 
 
 def run_batched_step(size: int, step: Step, args: list[Any]) -> Any:
-    if step.op is not effects.uniform and Batch not in map(type, args):
+    if step.op is not DRAW and Batch not in map(type, args):
         return run_step(step, args)
     result = rule_for(step.op)(step, size, *args)
     if step.form is not tuple:

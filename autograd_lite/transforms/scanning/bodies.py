@@ -14,8 +14,9 @@ from ...engine.modes import switched
 from ...engine.operands import xp
 from ...engine.plain import uniform
 from ...engine.variable import Variable, node_of
-from ...ops import effects, joint
+from ...ops import joint
 from ...tracing import Program, Step, trace
+from ...tracing.draws import DRAW
 
 # From the state and a row of each sequence, to the new state followed by the outputs.
 Body = Callable[[list[Any], list[Any]], list[Any]]
@@ -33,11 +34,7 @@ def traced(
     with switched(origins=None):  # anomalies are looked for in the loop's results
         program = trace(f, firsts, rows, name="scan")
     carried, given = len(state), len(state) + len(xs)
-    draws = {
-        step: _drawn(length, reverse, **step.params)
-        for step in program.steps
-        if step.op is effects.uniform
-    }
+    draws = {step: _drawn(length, reverse, step) for step in program.steps if step.op is DRAW}
     steps = [step for step in program.steps if step not in draws]
     used = {*program.outputs, *(x for step in steps for x in step.args)}
     sequences = dict(zip(program.inputs[carried:given], xs, strict=True)) | draws
@@ -58,7 +55,7 @@ def body_of(inputs: Sequence[Step], steps: Sequence[Step], outputs: Sequence[Ste
 
 
 def _plain(x: Any) -> Any:
-    return node_of(x).value if isinstance(x, Variable) else x
+    return node_of(x).data if isinstance(x, Variable) else x
 
 
 def _first_row(x: Any, reverse: bool) -> Any:
@@ -69,13 +66,13 @@ def _first_row(x: Any, reverse: bool) -> Any:
 
 def _example(x: Any, data: Any, tracked: bool) -> Any:
     if isinstance(x, Variable):
-        return Tensor._holding(data, tracked or node_of(x).tracked)
+        return Tensor._holding(data, tracked or node_of(x).requires_grad)
     return Tensor._holding(data, True) if tracked and data.dtype.kind == "f" else data
 
 
-def _drawn(length: int, reverse: bool, generator: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+def _drawn(length: int, reverse: bool, step: Step) -> Any:
     """Every step's draw, made beforehand so that the backward pass sees the same ones."""
-    draws = uniform(generator, (length, *shape), dtype)
+    draws = uniform(step.params["generator"], (length, *step.shape), step.dtype)
     return xp.index(draws, key=(slice(None, None, -1),)) if reverse else draws
 
 

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
 
 from ... import objects
-from ...engine import Value
+from ...engine import Tensor, Value
 from ...engine.operands import as_operand, xp
 from ...engine.plain import FLOAT32, FLOAT64
-from ...engine.variable import Variable
+from ...engine.variable import Variable, data_of
+from ...errors import JitError
 from ...ops.table import PYTHON_NUMBERS, shape_of
-from .draws import refusing_draws
-from .row import loop
+from ...tracing.reach import Unwatchable, repeatable
+from ..paths import watch_containers
+from .bodies import traced
+from .row import applied
 
 
 def scan(
@@ -30,12 +34,25 @@ def scan(
     The state, `xs` and y may be lists, tuples and dicts of arrays, or None. Without `xs`, `length`
     is the number of steps. With `reverse` the last row comes first, and each y keeps its row's
     place. `f` is traced rather than called for each step, so it cannot branch on the numbers.
+    It is called for each if it draws, changes something or uses what `jit` could not watch.
     """
     if not callable(f):
         raise TypeError(f"scan takes a function first, but got a {type(f).__name__}.")
+    watch_containers((init, xs))
     sequences = _operands(xs, "xs")
     steps = _length(sequences, length)
-    columns = list(map(_as_array, sequences.values()))
+    first = _operands(init, "state")
+    dtypes = set(map(_dtype, [*first.values(), *sequences.values()]))
+    if not steps or np.dtype(np.float16) not in dtypes:  # which no node can hold
+        with suppress(Unwatchable):
+            return _traced_loop(f, init, xs, steps, bool(reverse), FLOAT32 in dtypes)
+    return _python_loop(f, init, xs, range(steps)[:: -1 if reverse else 1], dtypes)
+
+
+def _traced_loop(
+    f: Any, init: Any, xs: Any, steps: int, reverse: bool, has_float32: bool
+) -> tuple[Any, Any]:
+    columns = list(map(_as_array, _operands(xs, "xs").values()))
     first = _operands(init, "state")
     output = None
 
@@ -46,26 +63,73 @@ def scan(
             _like_first(xp.copy(x), old if x.dtype.kind == "f" else x)
             for x, old in zip(state, first.values(), strict=True)
         ]
-        with refusing_draws(f):
-            result = f(objects.rebuild(init, given), objects.rebuild(xs, map(_unwrapped, rows)))
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise TypeError(
-                "scan's function must return a pair (state, y). Write `return state, None` if it "
-                "has no output."
-            )
-        new, output = result
+        result = f(objects.rebuild(init, given), objects.rebuild(xs, map(_unwrapped, rows)))
+        new, output = _pair(result)
         return [*_next_state(first, new), *map(_as_array, _operands(output, "y").values())]
 
+    # A `Value` keeps its width where Python's float would become a float32, so a float goes first.
+    is_trial = has_float32 and any(x.__class__ is float for x in first.values())
     while True:
         state = list(map(_as_array, first.values()))
         try:
-            results = loop(body, state, columns, steps, bool(reverse), as_nodes=True)
+            with repeatable(f) if steps else nullcontext():
+                args, params = traced(body, state, columns, steps, reverse, as_nodes=not is_trial)
+            if not is_trial:
+                break
         except _Retyped as found:
             for name, dtype in found.args[0].items():
                 first[name] = _retyped(first[name], dtype)
-        else:
-            last = map(_like_first, results, first.values())
-            return objects.rebuild(init, last), objects.rebuild(output, results[len(state) :])
+            continue
+        except (AttributeError, TypeError, JitError):
+            if not is_trial:  # or else `f` needs nodes
+                raise
+        is_trial = False
+    results = applied(args, params)
+    last = map(_like_first, results, first.values())
+    return objects.rebuild(init, last), objects.rebuild(output, results[len(state) :])
+
+
+def _python_loop(f: Any, init: Any, xs: Any, order: range, dtypes: set[Any]) -> tuple[Any, Any]:
+    """`f` is called for each step, and gets its state in the form that a trace would give it."""
+    columns, state = _operands(xs, "xs").values(), _operands(init, "state")
+    took_nodes = any(isinstance(x, Variable) for x in (*state.values(), *columns))
+    is_narrow = any(dtype.kind == "f" and dtype != FLOAT64 for dtype in dtypes)
+
+    def given(x: Any) -> Any:
+        if x.__class__ is float:
+            return x if is_narrow else Value(x)
+        is_plain_array = isinstance(x, np.ndarray) and x.dtype in (FLOAT32, FLOAT64)
+        return Tensor(x) if is_plain_array else xp.copy(x) if shape_of(x) else x
+
+    def returned(x: Any) -> Any:
+        is_plain = isinstance(x, Variable) and not took_nodes and not x.requires_grad
+        return xp.copy(data_of(x)) if is_plain else x
+
+    ys = {}
+    for t in order:
+        rows = objects.rebuild(xs, (x[t] for x in columns))
+        new, output = _pair(f(objects.rebuild(init, map(given, state.values())), rows))
+        before, state = state, _operands(new, "state")
+        _check_shapes(before, state)
+        state = {name: state[name] for name in before}
+        ys[t] = [xp.copy(y) if shape_of(y) else y for y in _operands(output, "y").values()]
+    stacks = map(_stacked, zip(*(ys[t] for t in sorted(ys)), strict=True))
+    last = objects.rebuild(init, map(returned, state.values()))
+    return last, objects.rebuild(output, map(returned, stacks))
+
+
+def _stacked(ys: Sequence[Any]) -> Any:
+    dtype = np.result_type(*{_dtype(y).type().item() if _is_bare(y) else y.dtype for y in ys})
+    return xp.astype(np.stack(ys), dtype=dtype)
+
+
+def _pair(result: Any) -> Any:
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise TypeError(
+            "scan's function must return a pair (state, y). Write `return state, None` if it has "
+            "no output."
+        )
+    return result
 
 
 class _Retyped(Exception):
@@ -134,22 +198,26 @@ def _unwrapped(x: Any) -> Any:
     return x if x.shape or isinstance(x, Variable) else xp.index(x, key=())
 
 
-def _next_state(first: dict[str, Any], returned: Any) -> list[Any]:
-    """The leaves of the state that `f` returned, which must be like the `first`."""
-    new = _operands(returned, "state")
+def _check_shapes(first: dict[str, Any], new: dict[str, Any]) -> None:
     if new.keys() != first.keys():
         raise TypeError(
             f"scan's state must keep its structure, but init holds {_listed(first)} and the "
             f"function returned {_listed(new)}. Return (state, y), the state nested as init is."
         )
-    state, retyped = [], {}
     for name, x in first.items():
-        old, found = _dtype(_as_array(x)), _dtype(new[name])
         if shape_of(x) != shape_of(new[name]):
             raise ValueError(
                 f"scan's {name} must keep its shape, but began as {shape_of(x)} and became "
                 f"{shape_of(new[name])}. Give init the shape that it has after a step."
             )
+
+
+def _next_state(first: dict[str, Any], returned: Any) -> list[Any]:
+    """The leaves of the state that `f` returned, which must be like the `first`."""
+    _check_shapes(first, new := _operands(returned, "state"))
+    state, retyped = [], {}
+    for name, x in first.items():
+        old, found = _dtype(_as_array(x)), _dtype(new[name])
         if old == found or (_is_bare(new[name]) and _absorbs(old, found)):
             state.append(xp.astype(new[name], dtype=old))
         elif _is_bare(x) and _absorbs(found, old):

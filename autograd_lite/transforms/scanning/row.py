@@ -24,6 +24,7 @@ from ..derivatives import run_on_variables
 from ..paths import released
 from . import running
 from .bodies import Body, behind, body_of, on_paths, traced
+from .keeping import Kept
 from .selection import MoreMasks, Selection
 
 
@@ -31,27 +32,14 @@ def loop(
     f: Body, state: Sequence[Any], xs: Sequence[Any], length: int, reverse: bool, as_nodes: bool
 ) -> list[Any]:
     """The final state and the stacked outputs of `f`. `traced` explains the arguments."""
-    args, params = traced(f, state, xs, length, reverse, as_nodes)
+    return applied(*traced(f, state, xs, length, reverse, as_nodes))
+
+
+def applied(args: Sequence[Any], params: Params) -> list[Any]:
     count = len(params["body"].outputs)
-    if mode().grad and any(isinstance(x, Variable) and node_of(x).tracked for x in args):
-        params = _keeping_states(params)
+    if mode().grad and any(isinstance(x, Variable) and node_of(x).requires_grad for x in args):
+        params = {**params, "body": Kept(params["body"], params["carried"]).body}
     return list(apply(SCAN, *args, **params)[:count])
-
-
-def _keeping_states(params: Params) -> dict[str, Any]:
-    """The same loop, with the state that each step starts from among its outputs."""
-    body, carried = params["body"], params["carried"]
-    missing = [x for x in body.inputs[:carried] if x not in body.outputs[carried:]]
-    return {**params, "body": body_of(body.inputs, body.steps, [*body.outputs, *missing])}
-
-
-def _states(outs: Sequence[Any], args: Sequence[Any], params: Params) -> list[Any]:
-    """The state before each step. A loop that expected no gradient has to run again for that."""
-    keeping = _keeping_states(params)
-    body, carried = keeping["body"], keeping["carried"]
-    if len(body.outputs) > len(outs):
-        outs = apply(SCAN, *args, **keeping)
-    return [outs[body.outputs.index(x, carried)] for x in body.inputs[:carried]]
 
 
 def _rule(
@@ -65,10 +53,10 @@ def _masking_rule(
 ) -> list[Any]:
     if not node.params["length"]:  # the state passes through
         for x, selected in zip(
-            node.parents[: node.params["carried"]], masks.of_results(node), strict=False
+            node.inputs[: node.params["carried"]], masks.of_results(node), strict=False
         ):
             masks.add(x, None if selected is None else Mask(selected))
-    return _shares(node.gradient, outs, args, wanted, node.params, partial(Selection, masks, node))
+    return _shares(node.grad, outs, args, wanted, node.params, partial(Selection, masks, node))
 
 
 def _shares(
@@ -107,9 +95,18 @@ def _shares(
     selection = select(state, shared, rows, seeds) if select else None
     first = [_zeros(body.inputs[i]) if gs[i] is None else gs[i] for i in state]
     first += [_zeros(body.inputs[i]) for i in shared]
-    saved = [*_states(outs, args, params), *args[carried:][:scanned], *(gs[i] for i in seeds)]
+    kept = Kept(body, carried)
+    if len(kept.body.outputs) > len(outs):  # a loop that expected no gradient has to run again
+        outs = apply(SCAN, *args, **{**params, "body": kept.body})
+    edited = [outs[i] for i in kept.edits]
+    saved = [outs[kept.body.outputs.index(x, carried)] for x in kept.steps]
+    saved += [*args[carried:][:scanned], *(gs[i] for i in seeds)]
+    width = carried + scanned + len(seeds)
 
     def step_back(totals: list[Any], row: list[Any]) -> list[Any]:
+        remaining = iter(row)
+        row = [*kept.states(totals[: len(edited)], remaining), *remaining]
+        totals = totals[len(edited) :]
         operands = [*row[: carried + scanned], *args[carried + scanned :]]
 
         def forward(variables: list[Any]) -> Any:
@@ -117,23 +114,25 @@ def _shares(
             return evaluate(again, [replaced.get(i, x) for i, x in enumerate(operands)])
 
         paths = run_on_variables(forward, [operands[i] for i in varied])[0]
-        given = [*totals[: len(state)], *row[carried + scanned : len(saved)]]
+        given = [*totals[: len(state)], *row[carried + scanned : width]]
         if selection:
-            shares, masks = selection.step(paths, given, totals[len(first) :], row[len(saved) :])
+            shares, masks = selection.step(paths, given, totals[len(first) :], row[width:])
         else:
             shares, masks = paths.pull(given), []
         shares = [_like(body.inputs[i], x) for i, x in zip(varied, released(shares), strict=True)]
         for i in range(len(state), len(first)):
             shares[i] = totals[i] + shares[i]
-        return [*shares[: len(first)], *masks, *shares[len(first) :]]
+        restored = [row[i] for i in kept.edits]
+        return [*restored, *shares[: len(first)], *masks, *shares[len(first) :]]
 
     as_nodes = any(isinstance(x, Variable) for x in (*gs, *args))
     found = None
     while found is None:
         masks, more = (selection.first(), selection.sequences()) if selection else ([], [])
         with suppress(MoreMasks):
-            start, xs = [*first, *masks], [*saved, *more]
+            start, xs = [*edited, *first, *masks], [*saved, *more]
             found = loop(step_back, start, xs, length, not params["reverse"], as_nodes)
+    del found[: len(edited)]
     between = slice(len(first), len(found) - len(rows))
     if selection:
         selection.finish(found[between])

@@ -49,7 +49,7 @@ class Selection:
         for i, j in product(self._state, self._seeds):
             if outputs[i] is not outputs[j] or results[j] is None or not is_concrete(results[j]):
                 continue
-            if np.broadcast_to(results[j], self._node.value[j].shape)[last].all():
+            if np.broadcast_to(results[j], self._node.data[j].shape)[last].all():
                 results[i] = None
 
     def first(self) -> list[Any]:
@@ -58,7 +58,7 @@ class Selection:
         return [_filled(starts.get(i, False), self._inputs[i].shape) for i in self._carried]
 
     def sequences(self) -> list[Any]:
-        return [_filled(self._results[i], self._node.value[i].shape) for i in self._stacked]
+        return [_filled(self._results[i], self._node.data[i].shape) for i in self._stacked]
 
     def step(
         self, paths: Paths, gs: list[Any], carried: Sequence[Any], rows: Sequence[Any]
@@ -95,20 +95,20 @@ class Selection:
         """Tell the sweep what is selected of each argument."""
         found = dict(zip(self._given(), results, strict=True))
         for i in (*self._state, *self._shared, *self._rows):
-            self._masks.add(self._node.parents[i], Mask(found[i]) if i in self._partial else None)
+            self._masks.add(self._node.inputs[i], Mask(found[i]) if i in self._partial else None)
 
     def _given(self) -> list[int]:
         return [*self._carried, *(i for i in self._rows if i in self._partial)]
 
     def _steep(self, paths: Paths, variables: dict[int, Node]) -> set[Node]:
         """Behind the state lie the steps before, and all that those have read."""
-        steep = {i for i in variables if self._masks.is_steep(self._node.parents[i])}
+        steep = {i for i in variables if self._masks.is_steep(self._node.inputs[i])}
         if steep or any(map(may_be_steep, paths.order)):
             steep.update(self._state)
         return {variables[i] for i in steep}
 
     def _followed(self, variables: dict[int, Node]) -> set[Node]:
-        follows, parents = self._masks.follows, self._node.parents
+        follows, parents = self._masks.follows, self._node.inputs
         return {x for i, x in variables.items() if i in self._state or follows(parents[i])}
 
 
@@ -127,7 +127,7 @@ class _StepMasks(Masks):
         return None if node in self._variables else super().of(node)
 
     def crossed(self, node: Any, position: int, mask: Mask | None, share: Any) -> Any:
-        return share if node.operation is SEEDS else super().crossed(node, position, mask, share)
+        return share if node.op is SEEDS else super().crossed(node, position, mask, share)
 
     def finished(self, variable: Node) -> Any:
         """What the step selects of `variable`. None is all of it."""

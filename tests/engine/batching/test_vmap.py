@@ -219,14 +219,13 @@ def add_one(x):
     return x
 
 
-def test_augmented_assignment_rebinds_a_tracked_sample():
-    assert_array_equal(ag.vmap(add_one)(tracked(X)).data, X + 1)
-
-
 @pytest.mark.parametrize("kind", [np.array, ag.Tensor, tracked])
-def test_assigning_to_a_mapped_argument_is_refused(kind):
-    with pytest.raises(ag.JitError, match=r"copy\(\)"):
-        ag.vmap(lambda x: x.__setitem__(0, 1.0))(kind(X))
+def test_the_function_may_change_its_sample_and_the_callers_array_stays(kind):
+    given = kind(X)
+    found = ag.vmap(add_one)(given)
+    with ag.no_grad():
+        assert_array_equal(found, X + 1)
+        assert_array_equal(given, X)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,89 @@
+"""The variables, attributes and modules that a function's code names."""
+
+import dis
+import functools
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType
+
+Chain = tuple[str, ...]  # the attributes that follow a variable: ("linalg", "norm") after `np`
+
+# These read attributes whose names the code does not spell.
+_REFLECTIVE = {"__dict__", "__getattribute__", "__match_args__", "__reduce__", "__getstate__"}
+_WITHOUT_EFFECT = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+_SPELLED_OUT = re.compile(r"LOAD_\w+( LOAD_ATTR)* (?P<name>LOAD_CONST)( LOAD_\w+)? CALL\b")
+
+
+@dataclass
+class Names:
+    variables: dict[str, set[Chain]] = field(default_factory=dict)  # globals and builtins
+    cells: dict[str, set[Chain]] = field(default_factory=dict)
+    attributes: dict[str, None] = field(default_factory=dict)
+    modules: dict[str, None] = field(default_factory=dict)
+    assigned: set[str] = field(default_factory=set)  # among the variables and cells
+    reflects: bool = False
+    writes: bool = False  # by `x[i] = y` or `x += y`
+
+
+@functools.lru_cache(maxsize=1024)
+def names_in(code: CodeType) -> Names:
+    """What `code` names, with the functions that it defines."""
+    names = Names()
+    for part in code_within(code):
+        lines = [x for x in dis.get_instructions(part) if x.opname not in _WITHOUT_EFFECT]
+        for place in range(len(lines)):
+            _note(names, lines[place], lines[place + 1 : place + 12])
+    names.reflects |= not _REFLECTIVE.isdisjoint(names.attributes)
+    return names
+
+
+def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction]) -> None:
+    operation, name = line.opname, line.argval
+    names.writes |= operation in ("STORE_SUBSCR", "STORE_SLICE") or (
+        operation == "BINARY_OP" and line.argrepr.endswith("=")
+    )
+    if operation.endswith(("_GLOBAL", "LOAD_NAME", "_GLOBALS", "DEREF")):
+        if not name.isidentifier():  # pytest's way to word a failed `assert`
+            return
+        if name in ("getattr", "hasattr") and (attribute := _spelled_out(following)):
+            names.attributes[attribute] = None
+            return
+        loads = itertools.takewhile(lambda x: x.opname in _ATTRIBUTE_LOADS, following)
+        variables = names.cells if operation.endswith("DEREF") else names.variables
+        variables.setdefault(name, set()).add(tuple(x.argval for x in loads))
+        if not operation.startswith("LOAD"):
+            names.assigned.add(name)
+    elif operation == "IMPORT_NAME":
+        names.modules[name] = None
+    elif operation == "MATCH_CLASS":
+        names.reflects = True
+    elif line.opcode in dis.hasname:
+        names.attributes[name] = None
+    elif line.opcode in dis.hasconst and type(name) is str:
+        names.attributes.update(dict.fromkeys(formatted_attributes(name)))
+
+
+def _spelled_out(arguments: list[dis.Instruction]) -> str | None:
+    """The name in a call such as `getattr(self.settings, "rate", 0.1)`."""
+    operations = " ".join(x.opname for x in arguments)
+    if not (match := _SPELLED_OUT.match(operations)):
+        return None
+    name = arguments[operations.count(" ", 0, match.start("name"))].argval
+    return name if type(name) is str else None
+
+
+def formatted_attributes(text: str) -> list[str]:
+    """The attributes that `text.format` would read, as in "{0.rate}"."""
+    fields = re.findall(r"\{[^{}:]*", text) if "{" in text else []
+    return re.findall(r"\.(\w+)", " ".join(fields)) if fields else []
+
+
+def code_within(code: CodeType) -> Iterator[CodeType]:
+    """`code`, and that of the functions that it defines, at any depth."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_within(constant)

@@ -1,0 +1,211 @@
+"""What is safe: plain data, listed functions, our own code, and classes that can be read whole."""
+
+from __future__ import annotations
+
+import array
+import contextvars
+import ctypes
+import functools
+import operator
+import os
+import re
+import sys
+import types
+import typing
+import weakref
+from abc import ABC
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import objects
+from ...engine.state import Watched
+from ...errors import is_users
+from . import places, pure
+from .names import code_within
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_OURS = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep)
+
+_PLAIN = (type(None), int, float, complex, str, bytes, range, np.generic, np.dtype, re.Pattern)
+_PLAIN += (type(...), type(NotImplemented), CodeType, types.GenericAlias, types.UnionType)  # type: ignore[assignment]
+_HINTS = (typing.TypeVar, type(typing.Optional), *type(typing.Sized).__mro__[1:2])
+_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_DESCRIPTORS += (types.ClassMethodDescriptorType, types.GetSetDescriptorType)  # type: ignore[assignment]
+_FIELDS = (
+    type(vars(ABC)["_abc_impl"]),
+    types.MemberDescriptorType,
+    type(NamedTuple("Row", [("item", int)]).item),
+)
+_HEAP_TYPE = 1 << 9
+
+# What a call of each of these functions gives is state too, beside the parts that `objects` sees.
+_RAW = (places.raw_bytes,)
+_READERS: dict[Any, tuple[Callable[[Any], Any], ...]] = {
+    **dict.fromkeys((array.array, bytearray, memoryview, ctypes.Array.__base__), _RAW),
+    **dict.fromkeys((ctypes.Array, ctypes.Structure, ctypes._SimpleCData), _RAW),
+    **dict.fromkeys((np.ndarray, np.void), (places.layout, *_RAW)),
+    **dict.fromkeys((dict, types.MappingProxyType, set, frozenset), (places.keys,)),
+    **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), (tuple,)),
+    **dict.fromkeys((weakref.WeakKeyDictionary, weakref.WeakValueDictionary), (places.pairs,)),
+    **dict.fromkeys(weakref.ProxyTypes, (places.referent,)),
+    **dict.fromkeys((operator.attrgetter, operator.itemgetter), (places.recipe,)),
+    **dict.fromkeys((operator.methodcaller, slice), (places.recipe,)),
+    **dict.fromkeys((ModuleType, *type(ctypes.c_double).__mro__, type(ctypes.Array)), ()),
+    weakref.ref: (weakref.ref.__call__,),
+    contextvars.ContextVar: (places.in_this_context,),
+    BaseException: (operator.attrgetter("args"),),
+}
+
+
+class _Known(NamedTuple):
+    """By `id`. The values keep the things alive."""
+
+    pure: dict[int, Any]
+    reflective: dict[int, Any]
+    modules: dict[int, Any]
+    code: set[CodeType]  # of the listed functions, and of the wrappers that they make
+
+
+@functools.lru_cache(maxsize=1)
+def _known(modules_loaded: int) -> _Known:
+    listed, reflective = list(_listed(pure.PURE)), list(_listed(pure.REFLECTIVE))
+    ours = [x for x in list(sys.modules.values()) if _is_our_module(x)]
+    furniture = [x for module in ours for x in list(vars(module).values()) if _is_furniture(x)]
+    members = [y for x in listed for y in (vars(x).values() if isinstance(x, type) else [x])]
+    functions = [x for x in members if type(x) is FunctionType]
+    modules = ours + [x for name, x in _modules(pure.PURE) if name != "sys"]
+    by_id = ({id(x): x for x in things} for things in (listed + furniture, reflective, modules))
+    return _Known(*by_id, {code for x in functions for code in code_within(x.__code__)})  # type: ignore[call-arg]
+
+
+def _modules(table: dict[str, str]) -> Iterator[tuple[str, ModuleType]]:
+    """Those that are loaded, unless a file of the user's has taken the name."""
+    for name in table.keys() & sys.modules.keys():
+        file = getattr(sys.modules[name], "__file__", None)
+        if file is None or not is_users(_modules.__code__.replace(co_filename=file)):
+            yield name, sys.modules[name]
+
+
+def _listed(table: dict[str, str]) -> Iterator[Any]:
+    for name, module in _modules(table):
+        for thing in map(vars(module).get, table[name].split()):
+            if thing is not None and not (type(thing) is FunctionType and is_users(thing.__code__)):
+                yield thing
+
+
+def _is_our_module(module: Any) -> bool:
+    return type(module) is ModuleType and str(vars(module).get("__file__")).startswith(_OURS)
+
+
+def _is_furniture(thing: Any) -> bool:
+    """Whether something in one of our modules is a function or a constant of ours."""
+    if type(thing) is FunctionType:
+        return is_our_code(thing.__code__)
+    return is_ours(type(thing)) and not issubclass(type(thing), Watched)
+
+
+def is_our_code(code: CodeType) -> bool:
+    return code.co_filename.startswith(_OURS)
+
+
+@functools.lru_cache(maxsize=1024)
+def is_ours(kind: type) -> bool:
+    return _is_our_module(sys.modules.get(vars(kind).get("__module__", "")))
+
+
+def is_plain(thing: Any) -> bool:
+    """Whether `thing` cannot change, so that its value says all about it."""
+    if (kind := type(thing)) is tuple:
+        return all(map(is_plain, thing))
+    return issubclass(kind, _PLAIN) and kind is not np.void and not kind.__dictoffset__
+
+
+def is_inert(thing: Any) -> bool:
+    """Whether it is enough to know that `thing` is still the same, without looking inside."""
+    kind = type(thing)
+    if is_plain(thing) or kind is object or kind in _FIELDS or issubclass(kind, _HINTS):
+        return True
+    if kind is tuple:
+        return all(map(is_inert, thing))
+    if id(thing) in _known(len(sys.modules)).pure:
+        return thing is not np.memmap  # its instances are arrays, but to call it opens a file
+    if kind is np.ufunc:
+        return not thing.__name__.endswith("(vectorized)")  # `frompyfunc` makes those
+    if issubclass(kind, type):
+        return is_trusted(thing) and not is_reflective(thing) and thing not in weakref.ProxyTypes
+    if kind in _DESCRIPTORS:
+        return is_trusted(thing.__objclass__) and thing.__name__ != "__getattribute__"
+    if kind is types.MethodType:
+        return _is_for_output(thing.__self__)
+    return _is_for_output(thing)
+
+
+def _is_for_output(thing: Any) -> bool:
+    kind, logging = type(thing), sys.modules.get("logging")
+    return (
+        thing is sys.stdout
+        or thing is sys.stderr
+        or issubclass(kind, getattr(logging, "Logger", ()))
+    )
+
+
+def is_reflective(thing: Any) -> bool:
+    return id(thing) in _known(len(sys.modules)).reflective
+
+
+def is_library(module: Any) -> bool:
+    """Whether `module` is ours or a listed one, whose functions nobody replaces."""
+    return id(module) in _known(len(sys.modules)).modules
+
+
+def is_wrapper(code: CodeType) -> bool:
+    """Whether a listed function, such as `contextmanager`, makes functions with this code."""
+    return code in _known(len(sys.modules)).code
+
+
+def is_trusted(kind: type) -> bool:
+    """Whether the methods of a class need no reading."""
+    known = _known(len(sys.modules))
+    if id(kind) in known.pure or id(kind) in known.reflective or kind in _READERS:
+        return True
+    is_built_in = not kind.__flags__ & _HEAP_TYPE and issubclass(kind, (BaseException, *_PLAIN))
+    return is_built_in or is_ours(kind) or kind is np.ufunc
+
+
+def is_transparent(kind: type) -> bool:
+    """Whether all the state of an instance is in its parts, or is given by its `readers`."""
+    hidden = (x for x in kind.__mro__ if not _is_python(x) and x not in _READERS)
+    is_spent_by_reading = any("__next__" in vars(x) for x in hidden)
+    return not is_spent_by_reading and all(is_trusted(x) or _is_python(x) for x in kind.__mro__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_python(kind: type) -> bool:
+    """Whether a class statement made `kind`. One that is written in C may hide anything."""
+    return bool(kind.__flags__ & _HEAP_TYPE) and not any(
+        (type(member) in _DESCRIPTORS and member.__objclass__ is kind)
+        or (name == "__new__" and type(member) is types.BuiltinMethodType)
+        for name, member in vars(kind).items()
+        if name not in ("__dict__", "__weakref__")
+    )
+
+
+def is_sparse(kind: type) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and issubclass(kind, (sparse.sparray, sparse.spmatrix))
+
+
+def readers(thing: Any) -> list[Callable[[Any], Any]]:
+    found = dict.fromkeys(read for base in type(thing).__mro__ for read in _READERS.get(base, ()))
+    if issubclass(type(thing), np.ndarray) and thing.dtype == object:
+        del found[places.raw_bytes]
+    return list(found)
+
+
+def state_of_library(kind: type) -> list[objects.Place]:
+    """The attributes that the listed bases of `kind` read."""
+    bases = (base.__name__ for base in kind.__mro__ if is_trusted(base))
+    return [(objects.ATTRIBUTE, name) for base in bases for name in pure.STATE.get(base, ())]

@@ -1,0 +1,478 @@
+"""The walk from a function through all that its code can name, and what it then changes."""
+
+from __future__ import annotations
+
+import enum
+import os
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+import numpy as np
+
+from ... import objects
+from ...engine.generators import is_numpys, set_state, state_of
+from ...engine.operands import Operand
+from ...engine.state import Cell, Watched
+from ...engine.variable import Variable
+from ...objects import ATTRIBUTE, CELL, ITEM, MEMBER, SLOT, Parts, Place
+from ...ops import Op
+from . import places, safe
+from .names import Chain, formatted_attributes, names_in
+from .places import FIELD, GLOBAL, IMPORT, MISSING, READING
+
+CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+# Python calls other special methods for operators. These name much, and seldom run.
+_SELDOM = {*CONSTRUCTORS, "__eq__", "__hash__", "__str__", "__repr__", "__format__", "__replace__"}
+_SELDOM |= {"__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__getnewargs__"}
+_SELDOM |= {"__copy__", "__deepcopy__", "__dir__", "__sizeof__"}
+_NEVER = {"__del__", "__init_subclass__", "__set_name__", "__class_getitem__", "__subclasshook__"}
+_NEVER |= {"__dict__", "__weakref__", "__annotate__", "__annotate_func__", "__wrapped__"}
+# Python adds these to a class when it is copied, pickled or inspected.
+CLASS_CACHES = frozenset({"__slotnames__", "__annotations__", "__annotations_cache__"})
+CACHE = type(safe.is_ours)  # what `lru_cache` makes
+BUILT_IN_METHODS = (BuiltinMethodType, MethodWrapperType)
+MANY = 256
+
+
+class Unwatchable(BaseException):
+    """The function must run as it is. No `except Exception` in it may stop this."""
+
+
+class StandIn:
+    """Something that an enclosing recording has put in a real thing's place, and answers for."""
+
+
+@dataclass(eq=False)
+class Found:
+    """One object, which was first met at `place` in `holder`.
+
+    `held` is all that it stored then, and `followed` what was at each place that code may read.
+    `parts` are those among them that must be looked into in their turn.
+    """
+
+    real: Any
+    name: str
+    holder: Found | None = None
+    place: Place = ("", None)
+    is_passed: bool = False  # it is an argument, or an item of one
+    is_pinned: bool = False  # no copy could take its place
+    held: Parts | None = None
+    followed: Parts = field(default_factory=dict)
+    parts: dict[Place, Found] = field(default_factory=dict)
+    fetch: str = ""  # for guards: the expression that gives it in a later call
+
+
+class Survey:
+    """Follows each name through every object, since code does not say which one it will meet.
+
+    Raises `Unwatchable` at the first thing that is not known to be safe. A subclass learns of each
+    step through `met`, `met_inert`, `opened` and `may_use`.
+    """
+
+    def __init__(self) -> None:
+        self.found: list[Found] = []
+        self.seen: dict[int, Found] = {}
+        self.nodes: dict[int, Any] = {}  # the captured ones
+        self.names: dict[str, None] = {}
+        self.assigned: set[str] = set()
+        self.reflects = self.writes = False
+        self.generators: list[tuple[Found, Any]] = []
+        self._unopened: deque[Found] = deque()
+        self.subjects: dict[Found, tuple[int, bool]] = {}  # with the names that have been tried
+
+    def root(self, thing: Any, name: str, fetch: str = "", passed: bool = False) -> Found | None:
+        """Meet something that nothing holds, and go on through all that it leads to."""
+        found = self.meet(Found(thing, name, is_passed=passed, fetch=fetch))
+        self.catch_up()
+        return found
+
+    def follow(self, holder: Found, place: Place, chains: Iterable[Chain] = ((),)) -> None:
+        """Meet what is at `place`. If that is a module, only the `chains` of it are read."""
+        if place not in holder.followed:
+            holder.followed[place] = thing = places.get(holder.real, place)
+            is_inside = place[0] in (ITEM, ATTRIBUTE, SLOT) and objects.is_container(holder.real)
+            is_passed = holder.is_passed and is_inside
+            new = Found(thing, name_of(holder, place), holder, place, is_passed)
+            if found := self.meet(new):
+                holder.parts[place] = found
+        if (part := holder.parts.get(place)) and issubclass(type(part.real), ModuleType):
+            for chain in chains:
+                if chain:
+                    self.follow_in_module(part, chain[0], chain[1:])
+                else:
+                    self.subjects.setdefault(part, (-1, False))
+
+    def meet(self, new: Found) -> Found | None:
+        """What stands for `new.real` in this survey, unless there is nothing to see inside it."""
+        thing = new.real
+        if self.is_inert(thing, new.is_passed):
+            self.note(thing)
+            self.met_inert(new)
+            return None
+        # Equal tuples and numbers are often one object, by chance.
+        found = (
+            new
+            if type(thing) is tuple or safe.is_plain(thing)
+            else self.seen.setdefault(id(thing), new)
+        )
+        self.met(new, found)
+        if found is new:
+            self.found.append(new)
+            self._unopened.append(new)
+        return found
+
+    def is_inert(self, thing: Any, is_passed: bool = False) -> bool:
+        kind = type(thing)
+        if issubclass(kind, Variable):
+            return safe.is_ours(kind)
+        is_answered_for = issubclass(kind, (Operand, StandIn, Cell))
+        return is_answered_for or safe.is_inert(thing) or safe.is_reflective(thing)
+
+    def note(self, inert: Any) -> None:
+        if type(inert) is str:
+            self.names.update(dict.fromkeys(formatted_attributes(inert)))
+        elif type(inert) is tuple:
+            for item in inert:
+                self.note(item)
+        elif issubclass(type(inert), Variable):
+            self.nodes[id(inert)] = inert
+        elif callable(inert):
+            self.reflects |= safe.is_reflective(inert)
+
+    def met(self, new: Found, found: Found) -> None:
+        """`found` is `new` itself, or else the same object as it was met before."""
+
+    def met_inert(self, new: Found) -> None:
+        """Nothing inside this is followed."""
+
+    def opened(self, found: Found) -> None:
+        """It has `held`, whose places must stay as they are."""
+
+    def may_use(self, kind: Found, place: Place) -> None:
+        """Code that no name leads to may yet call this method."""
+        is_called = kind.place[0] in (GLOBAL, CELL, ATTRIBUTE) and kind.place[1] != "__class__"
+        if self.reflects or (place[1] in CONSTRUCTORS and is_called):
+            self.follow(kind, place)
+
+    def catch_up(self) -> None:
+        """Open what has been met, and try each name on each object. Either may bring more."""
+        while True:
+            while self._unopened:
+                self.open(self._unopened.popleft())
+            now = len(self.names), self.reflects
+            if not (behind := [x for x, then in self.subjects.items() if then != now]):
+                return
+            for subject in behind:
+                self.subjects[subject] = now
+                self._try_names(subject)
+
+    def open(self, found: Found) -> None:
+        thing, kind = found.real, type(found.real)
+        if is_numpys(thing):
+            self.generators.append((found, state_of(thing)))
+        elif kind is FunctionType:
+            self._open_function(found)
+        elif issubclass(kind, type):
+            self._open_class(found)
+        elif issubclass(kind, ModuleType):
+            self._follow_type(found)
+        elif safe.is_sparse(kind):
+            self.follow(found, (READING, places.sparse_entries))
+        elif kind in BUILT_IN_METHODS and issubclass(type(thing.__self__), ModuleType | None):
+            raise self.unwatchable(found)
+        elif kind in BUILT_IN_METHODS or (kind is MethodType and is_numpys(thing.__self__)):
+            self.follow(found, (FIELD, "__self__"))
+        elif kind is not CACHE:  # which gives all calls the same
+            self._open_instance(found)
+
+    def _open_function(self, found: Found) -> None:
+        function = found.real
+        code, cells = function.__code__, objects.cells_of(function)
+        if safe.is_our_code(code) or safe.is_wrapper(code):
+            wrapped = vars(function).get("__wrapped__")
+            for name in cells:
+                if safe.is_our_code(code) or places.get(function, (CELL, name)) is wrapped:
+                    self.follow(found, (CELL, name))
+            if "registry" in vars(function):  # that of `singledispatch`
+                found.is_pinned = True
+                self.follow(found, (ATTRIBUTE, "registry"))
+            return
+        names = names_in(code)
+        self.names.update(names.attributes)
+        self.assigned |= names.assigned
+        self.reflects |= names.reflects
+        self.writes |= names.writes
+        self._hold(found)
+        self.follow(found, (FIELD, "__code__"))  # a notebook's autoreload replaces it
+        for key in ("__defaults__", "__kwdefaults__"):
+            if getattr(function, key):
+                self.follow(found, (FIELD, key))
+        for name in cells:
+            self.follow(found, (CELL, name), names.cells.get(name, ()))
+        for name, chains in names.variables.items():
+            self.follow(found, (GLOBAL, name), chains)
+        for name in _imported(names.modules, function.__globals__):
+            self.follow(found, (IMPORT, name))
+
+    def _open_class(self, found: Found) -> None:
+        kind = found.real
+        if not safe.is_transparent(kind):
+            raise self.unwatchable(found)
+        self._hold(found)
+        self._follow_type(found)
+        self.follow(found, (FIELD, "__bases__"))
+        if issubclass(kind, enum.Enum):
+            self.follow(found, (ATTRIBUTE, "_member_map_"))
+
+    def _open_instance(self, found: Found) -> None:
+        thing, kind = found.real, type(found.real)
+        if not safe.is_transparent(kind) or kind is np.ufunc:
+            raise self.unwatchable(found)
+        self.reflects |= safe.is_reflective(kind)
+        found.is_pinned = issubclass(kind, (Variable, enum.Enum)) or hasattr(kind, "__del__")
+        held = self._hold(found)
+        self._follow_type(found)
+        for read in safe.readers(thing):
+            self.follow(found, (READING, read))
+        if issubclass(kind, deque):
+            self.follow(found, (FIELD, "maxlen"))
+        self.follow_items(found, {place: x for place, x in held.items() if place[0] == ITEM})
+        for place in safe.state_of_library(kind):
+            self.follow(found, place)
+        if safe.is_ours(kind) and (inner := _only_part(thing)):
+            self.follow(found, inner)
+        elif any(map(safe.is_ours, kind.__mro__)):
+            self._follow_for_our_code(found)
+        else:
+            for place in held:
+                if place[0] == SLOT and safe.is_trusted(_slot_owner(kind, place)):
+                    self.follow(found, place)
+
+    def follow_items(self, found: Found, items: Parts) -> None:
+        for place in items:
+            self.follow(found, place)
+
+    def _follow_for_our_code(self, found: Found) -> None:
+        """Our methods are not read, so all attributes count, but a subclass's own strangers."""
+        kind = type(found.real)
+        for place, thing in _attributes(found):
+            is_private = place[1].startswith("_") and issubclass(kind, Watched)
+            if is_private and safe.is_ours(type(thing)) and not _is_a_layer(thing):
+                self.met_inert(Found(thing, name_of(found, place), found, place))
+            elif safe.is_ours(kind) or place[1] in _named_by_our_bases(kind) or _is_ordinary(thing):
+                self.follow(found, place)
+            else:
+                self.met_inert(Found(thing, name_of(found, place), found, place))
+
+    def follow_all(self, found: Found) -> None:
+        for place, _ in _attributes(found):
+            self.follow(found, place)
+
+    def _hold(self, found: Found) -> Parts:
+        found.held = stored(found.real)
+        self.opened(found)
+        if not safe.is_ours(type(found.real)):
+            self.subjects[found] = (-1, False)
+        return found.held
+
+    def _follow_type(self, found: Found) -> None:
+        if not safe.is_trusted(type(found.real)):
+            self.follow(found, (READING, type))
+
+    def _try_names(self, found: Found) -> None:
+        thing, kind = found.real, type(found.real)
+        if issubclass(kind, ModuleType):
+            for name in self.names_in_module(found, self.reflects):
+                self.follow_in_module(found, name, ())
+            return
+        is_class = issubclass(kind, type)
+        # `==` reads all the attributes of two namespaces, if those have the same names.
+        reads_all = self.reflects or (kind is SimpleNamespace and self._has_a_peer(found))
+        for place, member in _attributes(found):
+            name = place[1]
+            is_special = name.startswith("__") and name.endswith("__")
+            is_code = is_class and (callable(member) or hasattr(type(member), "__get__"))
+            if place in found.followed or (name in _NEVER and name not in self.names):
+                continue
+            if is_code and name in _SELDOM:
+                self.may_use(found, place)
+            elif (
+                name in self.names
+                or (is_code and is_special)
+                or (is_class and not is_special and _overrides_trusted(thing, name))
+            ):
+                self.follow(found, place)
+            elif is_code and not safe.is_inert(member):
+                self.may_use(found, place)
+            elif reads_all and not is_special:
+                self.follow(found, place)
+
+    def names_in_module(self, module: Found, reflects: bool) -> list[str]:
+        """What may be read of a module that the code passes around."""
+        own = [x for x in dir(module.real) if not x.startswith("__")] if reflects else []
+        is_fixed = safe.is_library(module.real)
+        return [*own, *(self.names.keys() & dir(module.real) if is_fixed else self.names)]
+
+    def follow_in_module(self, found: Found, name: str, rest: Chain) -> Place:
+        module, place = found.real, (ATTRIBUTE, name)
+        if name not in vars(module) and "__getattr__" in vars(module):
+            if safe.is_inert(module.__getattr__):  # it loads or forwards what it is asked for
+                place = (FIELD, name)
+            else:
+                self.follow(found, (ATTRIBUTE, "__getattr__"))
+        self.follow(found, place, [rest])
+        return place
+
+    def _has_a_peer(self, found: Found) -> bool:
+        peers = (x for x in self.subjects if type(x.real) is SimpleNamespace and x is not found)
+        return any(vars(x.real).keys() == vars(found.real).keys() for x in peers)
+
+    def unwatchable(self, found: Found) -> BaseException:
+        """The error for a thing that is not safe. It names what the user's own code names."""
+        culprit, above = found, found.holder
+        while above is not None:
+            culprit = above if _is_installed(above.real) else culprit
+            above = above.holder
+        while culprit.holder and (culprit.place[0] == READING or type(culprit.real) is tuple):
+            culprit = culprit.holder
+        if culprit.place == (FIELD, "__self__") or culprit.place == (SLOT, "__self__"):
+            return Unwatchable(culprit.name.removesuffix(".__self__"))
+        kind = type(culprit.real)
+        is_function = callable(culprit.real) and hasattr(culprit.real, "__name__")
+        return Unwatchable(culprit.name + ("" if is_function else f", a {kind.__name__}"))
+
+    def changes(self, found: Found, thing: Any, replaced: Parts) -> Parts:
+        """What `thing` holds that `found.real` did not. A copy began with `replaced` in it."""
+        now, held = stored(thing) if found.held is not None else {}, found.held or {}
+        changed = {place: now.get(place, MISSING) for place in now.keys() ^ held.keys()}
+        for place, before in (found.followed | replaced).items():
+            # Where no code assigns a variable, it was another thread that changed it.
+            if (place[0] in (GLOBAL, CELL) and place[1] not in self.assigned) or place[0] == IMPORT:
+                continue
+            after = now[place] if place in now else places.get(thing, place)
+            if not places.same(before, after):
+                changed[place] = after
+        return changed
+
+    def undo(self, found: Found) -> bool:
+        """Put back what `found.real` held. Tells whether anything had changed."""
+        thing, before = found.real, (found.held or {}) | found.followed
+        changed = self.changes(found, thing, {})
+        for place in changed:
+            if place[0] in (ITEM, MEMBER) or place == (READING, places.keys):
+                items = {at: x for at, x in before.items() if at[0] in (ITEM, MEMBER)}
+                others = {at: x for at, x in stored(thing).items() if at[0] not in (ITEM, MEMBER)}
+                if not objects.is_fixed(thing):
+                    objects.refill(thing, items | others)
+                break
+        for place in changed:
+            if place[0] not in (ITEM, MEMBER):
+                places.put(thing, place, before.get(place, MISSING))
+        return bool(changed)
+
+    def rewind(self) -> Found | None:
+        """Put the generators back. Gives one that had moved."""
+        moved = None
+        for found, state in self.generators:
+            if repr(state_of(found.real)) != repr(state):
+                set_state((moved := found).real, state)
+        return moved
+
+
+def stored(thing: Any) -> Parts:
+    """The parts of `thing`, less a function's cells, which are read by name, and a node's own."""
+    kind = type(thing)
+    if issubclass(kind, type):
+        names = vars(thing).keys() - CLASS_CACHES
+        return {(ATTRIBUTE, x): places.get(thing, (ATTRIBUTE, x)) for x in sorted(names)}
+    if kind is FunctionType:
+        return {(ATTRIBUTE, name): x for name, x in vars(thing).items()}
+    held = objects.parts(thing)
+    if issubclass(kind, Variable):
+        ours = [at for at in held if at[0] == SLOT and safe.is_ours(_slot_owner(kind, at))]
+        return {place: x for place, x in held.items() if place not in ours}
+    return held
+
+
+def _slot_owner(kind: type, place: Place) -> type:
+    return objects.slots_of(kind)[place[1]].__objclass__  # type: ignore[no-any-return]
+
+
+def _attributes(found: Found) -> list[tuple[Place, Any]]:
+    held = found.held or {}
+    return [(at, x) for at, x in held.items() if at[0] in (ATTRIBUTE, SLOT) and type(at[1]) is str]
+
+
+def name_of(holder: Found, place: Place) -> str:
+    how, key = place
+    if how in (GLOBAL, CELL, IMPORT):
+        return str(key)
+    if how == READING:
+        return type(holder.real).__name__ if key is type else holder.name
+    return holder.name + objects.spelled(holder.real, place)
+
+
+def _imported(names: Iterable[str], variables: dict[str, Any]) -> Iterator[str]:
+    """The modules that the imports in a function may give, the relative ones too."""
+    packages = str(variables.get("__package__") or "").split(".")
+    for name in names:
+        yield from filter(None, (name, name.partition(".")[0]))
+        for depth in range(1, len(packages) + 1):
+            if (relative := ".".join([*packages[:depth], name]).strip(".")) in sys.modules:
+                yield relative
+
+
+def _only_part(ours: Any) -> Place | None:
+    """A primitive's forward runs in every call, and a compiled function is traced as it is."""
+    if isinstance(ours, Op):
+        return (SLOT if "rules" in objects.slots_of(type(ours)) else ATTRIBUTE), "rules"
+    return (ATTRIBUTE, "__wrapped__") if "__wrapped__" in places.namespace(ours) else None
+
+
+def _overrides_trusted(kind: type, name: str) -> bool:
+    return any(name in vars(base) for base in kind.__mro__ if safe.is_trusted(base))
+
+
+def _named_by_our_bases(kind: type) -> set[str]:
+    members = (x for base in kind.__mro__ if safe.is_ours(base) for x in vars(base).values())
+    methods = (x for x in members if type(x) is FunctionType)
+    return {name for x in methods for name in names_in(x.__code__).attributes}
+
+
+def _is_a_layer(thing: Any) -> bool:
+    return issubclass(type(thing), (Variable, Watched))
+
+
+def _is_data(thing: Any) -> bool:
+    is_array = type(thing) is np.ndarray and thing.dtype != object
+    return is_array or safe.is_plain(thing) or is_numpys(thing)
+
+
+def _is_ordinary(thing: Any) -> bool:
+    """Whether `thing` is data, or holds parameters."""
+    inside = (
+        x for _, x in islice(objects.walk(thing, lambda x: not objects.is_container(x)), MANY)
+    )
+    leaves = [x for x in inside if not objects.is_container(x)]
+    return any(map(_is_a_layer, leaves)) or all(map(_is_data, leaves))
+
+
+def _is_installed(thing: Any) -> bool:
+    """Whether a library made `thing`. This picks what a message names, and decides nothing."""
+    is_code = type(thing) is FunctionType or issubclass(type(thing), type)
+    module = sys.modules.get(str((thing if is_code else type(thing)).__module__))
+    file = str(getattr(module, "__file__", ""))
+    is_library = "-packages" in file or file.startswith(os.path.dirname(os.__file__))
+    return is_library and not safe.is_library(module)
