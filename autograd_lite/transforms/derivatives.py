@@ -31,10 +31,12 @@ Transform = TypeVar("Transform", bound=Function)
 def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Paths, Any, Any]:
     """Run `f(args)` on fresh variables. Gives the paths, the output and the auxiliary output."""
     watch_containers(args)
-    variables = [fresh_variable(x) for x in objects.leaves(args)]
+    given = objects.leaves(args)
+    variables = list(map(fresh_variable, given))
     sources = [x._settled() for x in variables]  # item assignment may move the handles on
+    numpys = [node for node, x in zip(sources, given, strict=True) if isinstance(x, np.generic)]
     try:
-        with differentiating(sources):
+        with differentiating(sources, numpys=numpys):
             output = f(objects.rebuild(args, variables))
     except SystemError as error:  # SciPy's solvers, in C, go on after a node has refused `float`
         raise error.__cause__ or error from None
