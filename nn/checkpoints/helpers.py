@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import Leaf, nodes_in, placed
+from ..arguments import Leaf, placed
 from ..modules.keys import entries, stored_parts
 from ..modules.state import listing
 from ..optimizers.optimizer import Optimizer, leaves_of, rearranged
@@ -74,6 +74,6 @@ def _by_position(count: int, optimizer: Optimizer, model: Any) -> list[int | Non
     leaves = leaves_of(optimizer)
     if len(leaves) == count:
         return list(range(count))
-    new = {leaf for held in entries(model) if not held.is_direct for leaf in nodes_in(held.part)}
+    new = {leaf for held, nodes in entries(model) if not held.is_direct for leaf in nodes}
     places = {leaf: i for i, leaf in enumerate(x for x in leaves if x not in new)}
     return list(map(places.get, leaves)) if len(places) == count else []

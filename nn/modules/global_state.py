@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .holdings import STATEFUL, Held, holdings, package_of
+from .holdings import Held, holdings, package_of, stateful_kinds
 
 
 def global_state(held: Iterable[Held]) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def global_state(held: Iterable[Held]) -> dict[str, Any]:
             for name, thing in _globals_of(part):
                 inner = [x.part for x in holdings({name: thing}) if not x.is_foreign]
                 pending += inner
-                if any(isinstance(x, STATEFUL) for x in inner):
+                if any(isinstance(x, stateful_kinds()) for x in inner):
                     while found.setdefault(name, thing) is not thing:
                         name += "'"  # another module's variable
     return found

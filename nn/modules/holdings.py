@@ -3,14 +3,13 @@
 import sys
 import sysconfig
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from types import FunctionType, MappingProxyType, MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd_lite import engine, objects
-from autograd_lite.engine.generators import SAMPLERS
 
 from ..arguments import NODES, nodes_in
 from .state import is_data
@@ -23,7 +22,15 @@ class Holder(engine.Watched):
     """The base of `Module`, for the code that `Module` itself needs."""
 
 
-STATEFUL = (*NODES, Holder, *SAMPLERS)
+_NESTS = (list, tuple, dict)
+_DIRECT = (Holder, *_NESTS)
+
+
+@cache
+def stateful_kinds() -> tuple[type, ...]:
+    from autograd_lite.engine.generators import SAMPLERS  # np.random loads slowly
+
+    return (*NODES, Holder, *SAMPLERS)
 
 
 class Held(NamedTuple):
@@ -46,14 +53,28 @@ def holdings(root: Any, name: str = "") -> list[Held]:
 
     A nest of `Value`s is one part, and so is a container of plain data.
     """
-    found, opened, helpers = [], set(), []
-    for path, part in objects.walk(root, _ends_directness, name):
-        is_direct = path.how == objects.ITEM or not isinstance(path.holder, list | tuple | dict)
-        found.append(Held(path.dotted, part, path.holder, (path.how, path.key), is_direct))
-        if not _ends_directness(part):
+    found: list[Held] = []
+    opened, helpers = set(), []
+    names: dict[objects.Path | None, str] = {}
+
+    def is_leaf(part: Any) -> bool:
+        if _is_whole(part):
+            return True
+        if isinstance(part, _DIRECT):
             opened.add(id(part))
-        elif not _is_whole(part):
-            helpers.append(len(found) - 1)
+            return False
+        helpers.append(len(found) - 1)
+        return True
+
+    for path, part in objects.walk(root, is_leaf):
+        above = names.get(path.parent)
+        names[path] = own = (
+            name if above is None else f"{above}.{path.key}" if above else str(path.key)
+        )
+        is_direct = path.how == objects.ITEM or not isinstance(path.holder, _NESTS)
+        found.append(Held(own, part, path.holder, (path.how, path.key), is_direct))
+    if not helpers:
+        return found
     users = {package_of(x.part) for x in found if isinstance(x.part, Holder) or x.part is root}
     for i in helpers:
         if inside := list(_inside(found[i], root, opened, users - {"autograd_lite"})):
@@ -78,7 +99,7 @@ def _inside(helper: Held, root: Any, opened: set[int], packages: set[str]) -> It
             # Of our own machinery, such as a compiled function, only what it wraps is the user's.
             depths[path] = 0
             return bool(path.key != "__wrapped__")
-        if isinstance(part, STATEFUL):
+        if isinstance(part, stateful_kinds()):
             depths[path] = 0
         else:
             above = depths[path.parent]
@@ -106,15 +127,9 @@ def _owns(part: Any, module: Holder, packages: set[str]) -> bool:
     return any(x is module for _, x in objects.walk(part, is_leaf, once=True))
 
 
-def _ends_directness(part: Any) -> bool:
-    if isinstance(part, list | tuple | dict):
-        return _is_whole(part)
-    return not isinstance(part, Holder)
-
-
 def _is_whole(part: Any) -> bool:
     """Optimizers and schedulers, which are `Watched`, answer for their own state."""
-    if isinstance(part, (*NODES, *SAMPLERS, engine.Watched)):
+    if isinstance(part, engine.Watched) or isinstance(part, stateful_kinds()):
         return not isinstance(part, Holder)
     return is_data(part) or bool(nodes_in(part))
 

@@ -15,26 +15,26 @@ from .state import listing
 _WRAPPERS = ("module", "_orig_mod", "_checkpoint_wrapped_module")
 
 
-def entries(model: Holder) -> list[Held]:
-    """The nodes and nests of `model`: under each direct name, or else under their first."""
-    found: list[Held] = []
+def entries(model: Holder) -> list[tuple[Held, list[Any]]]:
+    """Each node or nest, with its nodes: under each direct name, or else under its first."""
+    found = []
     listed: set[int] = set()
     for held in holdings(model):
         if held.place[0] == objects.MEMBER and isinstance(held.part, (*NODES, Holder)):
             name = held.name.rpartition(".")[0]
             raise TypeError(f"{name} is a set, which gives its parameters no order. Use a list.")
-        nodes = set(map(id, nodes_in(held.part)))
-        if nodes and (held.is_direct or not nodes <= listed):
-            found.append(held)
-            listed |= nodes
+        nodes = nodes_in(held.part)
+        if nodes and (held.is_direct or not listed.issuperset(map(id, nodes))):
+            found.append((held, nodes))
+            listed.update(map(id, nodes))
     return found
 
 
 def stored_parts(model: Holder) -> dict[str, Any]:
     """Those of `entries` that are leaves, by name."""
     parts = {}
-    for name, part, *_ in entries(model):
-        if any(not node.inputs for node in nodes_in(part)):
+    for (name, part, *_), nodes in entries(model):
+        if any(not node.inputs for node in nodes):
             if name in parts:
                 raise ValueError(f"Two parameters are both named {name}. Change one's dict key.")
             parts[name] = part
@@ -49,7 +49,7 @@ def completed(state: Any, present: Mapping[str, Any], model: Holder) -> tuple[An
     if not isinstance(state, Mapping):
         return state, []
     state = _respelled(state, present, model)
-    parts = [held for held in entries(model) if held.name in present]
+    parts = [held for held, _ in entries(model) if held.name in present]
     given = {id(held.part): state[held.name] for held in parts if held.name in state}
     unfilled = []
     for held in (held for held in parts if held.name not in state):

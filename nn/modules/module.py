@@ -65,13 +65,13 @@ class Module(Holder):
     def parameters(self) -> list[Any]:
         """The tracked leaves that the attributes lead to, each once."""
         engine.watch(self)
-        nodes = {id(node): node for held in entries(self) for node in nodes_in(held.part)}
+        nodes = {id(node): node for _, nodes in entries(self) for node in nodes}
         return [node for node in nodes.values() if node.requires_grad and not node.inputs]
 
     def named_parameters(self) -> list[tuple[str, Any]]:
         """The same, each with its name in `state_dict`. A `Value`'s ends in its position."""
         names: dict[int, str] = {}
-        for held in entries(self):
+        for held, _ in entries(self):
             for place, node in placed(held.name, held.part):
                 names.setdefault(id(node), place)
         return [(names[id(leaf)], leaf) for leaf in Module.parameters(self)]

@@ -62,6 +62,9 @@ class Scheduler(engine.Watched):
             raise
 
     def _set_rates(self, metric: Any) -> None:
+        if not self.later_initial_lrs:
+            self.optimizer.lr = self.next_lr(metric)
+            return
         # The later groups ask copies, so that what `next_lr` counts is counted once.
         askers = [self, *(copy.copy(self) for _ in self.later_initial_lrs)]
         for number, initial in enumerate(self.later_initial_lrs, start=1):

@@ -1,6 +1,7 @@
 """A run as it once was, to go back to after an epoch that diverges, a trial or a failed load."""
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Snapshot:
         self._holders: list[tuple[Any, objects.Parts]] = []
 
     def take(self) -> None:
-        if not self._holders or not all(objects.holds(*pair) for pair in self._holders):
+        if not self._holders or not all(_is_unchanged(*pair) for pair in self._holders):
             self._find_parts()
         # Copies, since a layer may write into `.data`.
         numbers = [leaf.data for leaf in self._leaves]
@@ -103,6 +104,15 @@ class Snapshot:
     def is_sound(self) -> bool:
         """Whether all that the optimizer steps is finite now."""
         return all(_is_finite(leaf.data) for leaf in self._stepped)
+
+
+def _is_unchanged(holder: Any, held: objects.Parts) -> bool:
+    """`objects.holds`, but quicker for what most models consist of, since each epoch asks."""
+    items = holder.__dict__ if isinstance(holder, Module) else holder
+    if type(items) not in (list, dict):
+        return objects.holds(holder, held)
+    now = items.values() if type(items) is dict else items
+    return len(now) == len(held) and all(map(operator.is_, now, held.values()))
 
 
 def _is_finite(x: Any) -> bool:

@@ -48,6 +48,7 @@ class Resumption:
         self.optimizer, self.scheduler, self.loss = optimizer, scheduler, options["loss"]
         assert data["training"] is not None
         self.batch = [part[: options["batch_size"]] for part in data["training"]]
+        self._before_a_probe = Snapshot(model, self.loss, None)
         self.fixed = settings.of_the_call(options, data)
         self.first_settings = self._settings()
         self.first_data = {name: mark for name, (_, mark) in self._data_of_the_loss().items()}
@@ -107,8 +108,7 @@ class Resumption:
         """The loss on the first batch, as a step would find it. That leaves no mark."""
         modes = [(module, module.training) for module in parts_of(self.model, Module).values()]
         modes += [(module, True) for module in modules_to_wake(self.model)]
-        snapshot = Snapshot(self.model, self.loss, None)
-        snapshot.take()
+        self._before_a_probe.take()
         try:
             with evaluating(), engine.tracking(), np.errstate(all="ignore"):
                 for module, mode in modes:
@@ -116,7 +116,7 @@ class Resumption:
                 x, y = self.batch
                 return float(plain_floats(self.loss(applied(self.model, x), y)).sum())
         finally:
-            snapshot.restore()
+            self._before_a_probe.restore()
 
     def _compare_losses(self, saved: float | None) -> None:
         if saved is None:

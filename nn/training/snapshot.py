@@ -1,3 +1,0 @@
-from ..optimizers.snapshot import Snapshot
-
-__all__ = ["Snapshot"]
