@@ -3,6 +3,7 @@
 import inspect
 import json
 from contextlib import suppress
+from enum import Enum
 from functools import lru_cache
 from typing import Any
 
@@ -51,6 +52,8 @@ def outline(model: Module) -> Outline:
     for held in holdings(model, "model"):
         if held.is_direct and callable(held.part) and not isinstance(held.part, Module):
             settings[held.name] = getattr(held.part, "__name__", "a function")
+        elif held.is_direct and isinstance(held.part, Enum):
+            settings[held.name] = held.part.name
         if arrays := _arrays_of_a_stranger(held):
             strangers[held.name] = (
                 f"a {type(held.part).__name__} with checksum {digest(arrays)[:12]}"

@@ -4,13 +4,14 @@ import base64
 import io
 from collections import deque
 from collections.abc import Iterable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from autograd_lite import objects
 
-from ..modules.holdings import Held, Holder, holdings, lookup
+from ..modules.holdings import Held, Holder, holdings, lookup, stateful_kinds
 from ..modules.state import CONTAINERS, is_data
 from .outline import is_a_setting
 
@@ -25,6 +26,8 @@ def encoded(data: Any) -> Any:
         np.save(file := io.BytesIO(), np.asarray(data, order="C"), allow_pickle=False)
         kind = "array" if isinstance(data, np.ndarray) else "scalar"
         return [kind, base64.b64encode(file.getvalue()).decode()]
+    if type(data) is complex:
+        return ["complex", repr(data)]
     if type(data) not in CONTAINERS:
         return data
     items = [encoded(x) for x in (data.items() if type(data) is dict else data)]
@@ -42,6 +45,8 @@ def decoded(text: Any) -> Any:
     kind, content, *options = text
     if kind in _KINDS:
         return _KINDS[kind](map(decoded, content), *options)
+    if kind == "complex":
+        return complex(content)
     array = np.load(io.BytesIO(base64.b64decode(content)), allow_pickle=False)
     return array if kind == "array" else array[()]
 
@@ -107,7 +112,8 @@ def _can_take(array: Any, data: Any) -> bool:
 
 
 def _store(root: Any, holder: Any, place: objects.Place, part: Any, in_place: bool) -> None:
-    if holder is root or not (objects.is_fixed(holder) or (not in_place and _is_record(holder))):
+    is_copied = not in_place and not isinstance(holder, FunctionType) and _is_record(holder)
+    if holder is root or not (is_copied or objects.is_fixed(holder)):
         objects.put(holder, place, part)
         return
     new = objects.like(holder, objects.parts(holder) | {place: part})
@@ -116,7 +122,7 @@ def _store(root: Any, holder: Any, place: objects.Place, part: Any, in_place: bo
 
 
 def _is_record(part: Any, depth: int = 20) -> bool:
-    """Whether `part` is a container, such as a dataclass, that leads to nothing but data."""
-    if not depth or not objects.is_container(part):
+    """Whether `part` leads to nothing but data, as a dataclass of settings does."""
+    if not depth or isinstance(part, stateful_kinds()):
         return False
     return all(is_data(x) or _is_record(x, depth - 1) for x in objects.parts(part).values())

@@ -3,6 +3,7 @@
 import sys
 import sysconfig
 from collections.abc import Iterator
+from enum import Enum
 from functools import cache, lru_cache, partial
 from types import FunctionType, MappingProxyType, MethodType
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from ..arguments import NODES, nodes_in
 from .state import is_data
 
 _LIBRARY_DEPTH = 4  # how far into a library's object, such as a logger, a layer is sought
-_PLUMBING = (MethodType, partial, MappingProxyType, np.ndarray, set, frozenset)
+_PLUMBING = (MethodType, partial, MappingProxyType, set, frozenset)
 
 
 class Holder(engine.Watched):
@@ -129,7 +130,7 @@ def _owns(part: Any, module: Holder, packages: set[str]) -> bool:
 
 def _is_whole(part: Any) -> bool:
     """Optimizers and schedulers, which are `Watched`, answer for their own state."""
-    if isinstance(part, engine.Watched) or isinstance(part, stateful_kinds()):
+    if isinstance(part, (engine.Watched, *stateful_kinds())):
         return not isinstance(part, Holder)
     return is_data(part) or bool(nodes_in(part))
 
@@ -146,8 +147,12 @@ def package_of(thing: Any) -> str:
 
 
 def _is_a_librarys(part: Any, users_packages: set[str]) -> bool:
-    if isinstance(part, _PLUMBING) or objects.is_container(part) or is_data(part):
+    if isinstance(part, _PLUMBING) or type(part) is np.ndarray:
         return False
+    if objects.is_container(part) or is_data(part):
+        return False
+    if isinstance(part, Enum):  # a member belongs to its class, and is never changed
+        return True
     return package_of(part) not in users_packages and _is_installed(package_of(part))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 CONTAINERS = (list, tuple, dict, deque, set, frozenset)
-_ATOMS = frozenset({type(None), bool, int, float, str})
+_ATOMS = frozenset({type(None), bool, int, float, complex, str})
 _BAGS = (deque, set)  # a file holds these as lists, and one of the first release does not hold them
 
 

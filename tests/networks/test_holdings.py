@@ -1,6 +1,7 @@
 """Whatever a model holds, and however, is trained, switched, saved and told from another's."""
 
 import argparse
+import enum
 import functools
 import logging
 from collections import deque
@@ -100,6 +101,7 @@ def test_plain_data_keeps_its_types_and_may_be_absent_from_the_twin(tmp_path):
         "words": {("a", 1): [None, float("inf")], 2: {3}},
         "recent": deque([1.5], maxlen=2),
         "activation": "relu",
+        "phase": 1j,
     }
     vars(model).update(data)
     nn.save(tmp_path / "model", model)
@@ -120,7 +122,7 @@ def test_an_array_too_large_for_the_header_comes_back_too(tmp_path):
 
 def test_loading_leaves_what_the_program_shares_with_the_model_alone(tmp_path):
     def build(n):
-        shared = np.full(2, n), {"epochs": n}, Frozen(n), argparse.Namespace(epochs=n)
+        shared = np.full(2, n), {"epochs": n}, Helper(n), argparse.Namespace(epochs=n)
         model = nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1))
         for layer in model:
             layer.array, layer.settings, layer.config, layer.args = shared
@@ -189,6 +191,9 @@ class Swish(nn.Module):
         return ag.silu(x)
 
 
+Side = enum.Enum("Side", ["LEFT", "RIGHT"])
+
+
 def holding(**attributes):
     vars(model := nn.Linear(2, 2)).update(attributes)
     return model
@@ -208,6 +213,7 @@ def holding(**attributes):
         (nn.LayerNorm(2, eps=0.1), nn.LayerNorm(2), "eps is 0.1"),
         (nn.LeakyReLU(0.2), nn.LeakyReLU(), "negative_slope is 0.2"),
         (nn.Upsample(4, mode="bilinear"), nn.Upsample(4), "mode is bilinear"),
+        (holding(side=Side.LEFT), holding(side=Side.RIGHT), "side is LEFT"),
         (holding(f=ag.tanh), holding(f=np.sin), "f is tanh, but here it is sin"),
     ],
 )
@@ -238,7 +244,7 @@ def test_settings_for_training_alone_are_neither_compared_nor_restored(tmp_path)
 def test_a_librarys_object_with_other_numbers_is_refused(tmp_path):
     pandas = pytest.importorskip("pandas")
     scaler = pytest.importorskip("sklearn.preprocessing").StandardScaler
-    for make in (lambda x: scaler().fit(x), lambda x: pandas.DataFrame(x).mean()):
+    for make in (lambda x: scaler().fit(x), lambda x: pandas.DataFrame(x).mean(), np.ma.array):
         nn.save(tmp_path / "model", holding(scale=make(X)))
         nn.load(tmp_path / "model", holding(scale=make(X)))
         with pytest.raises(ValueError, match=r"model\.scale is a .*set it as it was"):
