@@ -98,7 +98,7 @@ def as_array(x: Any) -> Any:
     """Labels or indices as an array, in the dtype that they have."""
     if isinstance(x, np.ndarray):
         return x
-    return x.data if isinstance(x, ag.Tensor) else ag.reshape(x, np.shape(x))
+    return engine.data_of(x) if isinstance(x, ag.Tensor) else ag.reshape(x, np.shape(x))
 
 
 def value_grid(x: Any) -> tuple[tuple[int, ...], list[ag.Value]] | None:

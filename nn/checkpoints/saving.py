@@ -142,11 +142,11 @@ def _fill(contents: Contents, model: Module, given: dict[str, Any], loss: Any) -
 
 
 def _make_if_born_late(model: Module, name: str, arrays: dict[str, Any]) -> None:
-    """A running mean may be None, or a plain 0, until the first batch makes a tensor of it."""
+    """A running mean may be missing, None or a plain 0 until a batch makes a tensor of it."""
     holder_name, _, key = name.rpartition(".")
     holder = lookup(model, holder_name)
     is_users = isinstance(holder, Module) and not outline.is_a_setting(holder, key)
-    if is_users and name in arrays and is_data(vars(holder).get(key, holder)):
+    if is_users and name in arrays and is_data(vars(holder).get(key)):
         setattr(holder, key, ag.Tensor(arrays[name]))
 
 

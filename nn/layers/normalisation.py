@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import autograd_lite as ag
-from autograd_lite.engine.variable import data_of
+from autograd_lite.engine import data_of
 
 from ..arguments import (
     Seed,
@@ -86,8 +86,8 @@ class BatchNorm(Module):
         if self.training or self.running_mean is None:
             centred, variance = self._by_the_batch(x)
         else:
-            centred = x - self.running_mean.data.reshape(shape)
-            variance = self.running_var.data.reshape(shape)
+            centred = x - data_of(self.running_mean).reshape(shape)
+            variance = data_of(self.running_var).reshape(shape)
         deviation = ag.sqrt(variance + self.eps)
         if self.weight is None:
             return centred / deviation
@@ -106,14 +106,14 @@ class BatchNorm(Module):
         centred = x - mean
         variance = ag.mean(centred * centred, axes, keepdims=True)
         if self.track_running_stats and self.running_mean is not None:
-            batches = self.num_batches_tracked.data + 1.0
+            batches = data_of(self.num_batches_tracked) + 1.0
             share = 1 / batches if self.momentum is None else self.momentum
             for running, new, correction in (
                 (self.running_mean, mean, 1.0),
                 (self.running_var, variance, count / (count - 1)),
             ):
                 new = correction * data_of(new).reshape(-1)
-                running.data = (1 - share) * running.data + share * new
+                running.data = (1 - share) * data_of(running) + share * new
             self.num_batches_tracked.data = batches
         return centred, variance
 

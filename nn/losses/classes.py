@@ -53,8 +53,7 @@ def cross_entropy(
         logits = xp.blanked(counts[..., None], logits)  # whatever padding holds, even NaN
 
     # Softmax ignores a shift, so this one needs no gradient. It keeps exp from overflowing.
-    plain = logits.data if isinstance(logits, ag.Tensor) else logits
-    shifted = logits - ag.max(plain, -1, keepdims=True)
+    shifted = logits - ag.max(engine.data_of(logits), -1, keepdims=True)
     log_total = ag.log(ag.sum(ag.exp(shifted), -1))
     shares = None
     if are_shares:
@@ -86,7 +85,7 @@ def nll_loss(
     numbers = as_array(labels)
     logs = _classes_last("nll_loss", as_floats(log_probabilities), numbers.shape, axis)
     weight = _class_weights("nll_loss", weight, logs)
-    if isinstance(logs, ag.Tensor) and are_probabilities(engine.numbers_now(logs.data)):
+    if isinstance(logs, ag.Tensor) and are_probabilities(engine.numbers_now(engine.data_of(logs))):
         warn(
             "nll_loss takes the logs of probabilities, but got the output of a softmax, so the "
             "model would learn badly. End it in a log_softmax."
@@ -105,7 +104,9 @@ def _classes_last(name: str, scores: Any, labels: tuple[int, ...] | None, axis: 
         return scores
     assert labels is not None
     fix = squeeze_advice(given, labels + given[-1:])
-    if labels == given:
+    if not given:
+        fix = "Give the logits an axis of classes."
+    elif labels == given:
         fix = f"If they are one-hot, pass labels.argmax(axis={axis})"
         fix += ", or pass them as floats." if name == "cross_entropy" else "."
     elif len(given) > 2 and labels == given[:1] + given[2:]:

@@ -33,7 +33,7 @@ def warn_if_squashed(name: str, logits: Any) -> None:
     if not isinstance(logits, ag.Tensor) or not logits.inputs:
         return
     # While `jit` records, the first batch has to speak for the others.
-    if logits.op == "sigmoid" or are_probabilities(engine.numbers_now(logits.data)):
+    if logits.op == "sigmoid" or are_probabilities(engine.numbers_now(engine.data_of(logits))):
         last = "sigmoid" if logits.op == "sigmoid" else "softmax"
         warn(
             f"{name} takes logits, but got the output of a {last}. It would squash that a second "

@@ -142,7 +142,9 @@ class Module(Holder):
                     )
         warn_of_unfilled(unfilled)
         leaves = [leaf for leaf, _, _ in loads.values()]
-        contents = [engine.conformed(data, leaf.data) for leaf, data, _ in loads.values()]
+        contents = [
+            engine.conformed(data, engine.data_of(leaf)) for leaf, data, _ in loads.values()
+        ]
         engine.store_all(leaves, contents)
 
 

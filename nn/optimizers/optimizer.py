@@ -154,7 +154,7 @@ class Optimizer(engine.Watched):
         for slot in self._memory.slots:
             if slot.group != self._group or (grad := slot.leaf.grad) is None:
                 continue
-            t, theta = slot.count.get() + 1.0, slot.leaf.data
+            t, theta = slot.count.get() + 1.0, engine.data_of(slot.leaf)
             key = (t, lot) if may_regroup and (lot := lot_of(theta)) else slot
             _, holders, members = lots.get(key) or lots.setdefault(key, (t, [], []))
             holders += slot.count, slot.leaf
@@ -190,7 +190,9 @@ class Optimizer(engine.Watched):
         state = plain_attributes(self) | {"lr": self.lr}
         state["t"] = np.array([slot.count.get() for slot in slots])
         with np.errstate(all="ignore"):
-            state["sums"] = np.array([np.sum(x.leaf.data, dtype=np.float64) for x in slots])
+            state["sums"] = np.array(
+                [np.sum(engine.data_of(x.leaf), dtype=np.float64) for x in slots]
+            )
         if self._memory.later_rates:
             state["later_rates"] = np.array([cell.get() for cell in self._memory.later_rates])
             state["groups"] = np.array([slot.group for slot in slots])
@@ -229,7 +231,7 @@ class Optimizer(engine.Watched):
 
     def _start(self, slot: _Slot) -> tuple[Cell, ...]:
         """Create the state on first use, when a subclass has set all its attributes."""
-        theta, view = slot.leaf.data, self._in_group(slot.group)
+        theta, view = engine.data_of(slot.leaf), self._in_group(slot.group)
         if engine.local(slot.count) is slot.count:
             slot.state = tuple(map(Cell, view._first_state(theta)))
         else:  # A recording has captured this optimizer, whose state must outlive it.

@@ -65,7 +65,7 @@ def flatten(
             for leaf, grad in zip(leaves, earlier, strict=True):
                 leaf.grad = grad
 
-    return joined(leaf.data for leaf in leaves), value_and_gradient
+    return joined(engine.data_of(leaf) for leaf in leaves), value_and_gradient
 
 
 def checked_loss(loss: Any) -> Leaf:

@@ -53,7 +53,7 @@ class Snapshot:
         if not self._holders or not all(_is_unchanged(*pair) for pair in self._holders):
             self._find_parts()
         # Copies, since a layer may write into `.data`.
-        numbers = [leaf.data for leaf in self._leaves]
+        numbers = [engine.data_of(leaf) for leaf in self._leaves]
         self._data = [x if isinstance(x, float) else x.copy() for x in numbers]
         self._copies = [array.copy() for array in self._arrays]
         self._contents = [cell.get() for cell in self._cells]
@@ -92,7 +92,7 @@ class Snapshot:
         changed = {
             leaf: data
             for leaf, data in zip(self._leaves, self._data, strict=True)
-            if not np.array_equal(leaf.data, data, equal_nan=True)
+            if not np.array_equal(engine.data_of(leaf), data, equal_nan=True)
         }
         engine.store_all([*changed, *self._cells], [*changed.values(), *self._contents])
         for generator, state in zip(self._generators, self._streams, strict=True):
@@ -103,7 +103,7 @@ class Snapshot:
 
     def is_sound(self) -> bool:
         """Whether all that the optimizer steps is finite now."""
-        return all(_is_finite(leaf.data) for leaf in self._stepped)
+        return all(_is_finite(engine.data_of(leaf)) for leaf in self._stepped)
 
 
 def _is_unchanged(holder: Any, held: objects.Parts) -> bool:

@@ -103,6 +103,7 @@ def test_plain_data_keeps_its_types_and_may_be_absent_from_the_twin(tmp_path):
         "activation": "relu",
         "phase": 1j,
     }
+    data["mean"] = ag.Tensor([0.5])
     vars(model).update(data)
     nn.save(tmp_path / "model", model)
     nn.load(tmp_path / "model", twin)
