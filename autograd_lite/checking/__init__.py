@@ -7,10 +7,12 @@ the engine's sweep with the person's earlier answers put in. Where that does not
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 from .key import AnswerKey
+from .scripts import mended
 from .verdict import Verdict
 
 __all__ = ["AnswerKey", "Verdict", "check"]
@@ -36,4 +38,5 @@ def check(
     >>> check(x**2, {x: 6.0}).ok
     True
     """
-    return AnswerKey(root, names, rtol=rtol, decimals=decimals).mark(grads).verdict()
+    key = AnswerKey(root, names, rtol=rtol, decimals=decimals)
+    return mended(key.mark(grads), key, grads, sys._getframe(1)).verdict()

@@ -16,12 +16,13 @@ from . import habits, layout
 from .answers import Answer, Reader, is_same
 from .conventions import Conventions
 from .graph import Graph
-from .leeway import STRICT, Leeway, Rounding
+from .leeway import Leeway, Rounding
 from .marking import Marker
+from .replay import Array
 from .verdict import Report
 from .wording import report_on
 
-SECONDS = 5.0
+SECONDS = 4.0
 
 
 class AnswerKey:
@@ -110,6 +111,17 @@ class AnswerKey:
         reader = Reader(self.graph, self._names)
         return {key: self._names[key] for key in reader.keys_of(reader.from_names())}  # type: ignore[index]
 
+    def gaps(self, grads: Mapping[Any, Any]) -> dict[str, Array | None]:
+        """How far each wrong answer is from the truth, or None if it has another shape."""
+        answers = Reader(self.graph, self._names).from_grads(grads)
+        return {
+            x.name: None
+            if (given := layout.fitted(x.given, x.shape)) is None
+            else x.gather(self.graph.truth) - given
+            for x in self._as_meant(answers)[0]
+            if not self._is_right(x)
+        }
+
     def are_same(self, *attempts: Mapping[Any, Any]) -> bool:
         """Whether two attempts have the same numbers."""
         pairs = zip(*map(Reader(self.graph, self._names).from_grads, attempts), strict=True)
@@ -129,7 +141,7 @@ class AnswerKey:
         if given is None or not np.isfinite(given).all():
             return False
         leeway, truths = self._leeway([answer]), self._conventions.truths(answer, given)
-        return any(leeway.closeness(answer, given, truth) == STRICT for truth, _ in truths)
+        return any(leeway.is_right(answer, given, truth) for truth, _ in truths)
 
 
 def _check_precision(rtol: Any, decimals: Any) -> None:

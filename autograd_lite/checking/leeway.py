@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,34 +77,50 @@ class Leeway:
         decimals: int | None,
     ) -> None:
         self._rounding = rounding
-        self._spreads: dict[Answer, tuple[float, float]] = {}
+        self._graph, self._answers = graph, answers
         is_float32 = graph.is_float32 or any(answer.is_float32 for answer in answers)
         self._eps = float(np.finfo(np.float32 if is_float32 else np.float64).eps)
         self._rtol = max(rtol, FLOAT32_RTOL) if is_float32 else rtol
         self.unit = 0.0 if decimals is None else 10.0**-decimals
         self.is_coarse = is_float32 or decimals is not None
-        shown = {answer: _decimals_in(answer.given) for answer in answers}
-        # Numbers such as 6 or 0.25 are short without rounding, if the right ones are as short.
-        self._rounded = {
-            answer
-            for answer, count in shown.items()
-            if count is not None and (_decimals_in(answer.gather(graph.truth)) or 99) > count
-        }
-        self.seen = max((count for count in shown.values() if count is not None), default=None)
+        self._spreads: dict[tuple[Answer, float], float] = {}
 
-    def is_plainly_right(self, given: Array, expected: Array) -> bool:
-        """The quick test, which most answers pass."""
-        return size_of(given - expected) <= self._rtol * size_of(expected) + self.unit
+    @cached_property
+    def _shown(self) -> dict[Answer, int]:
+        counts = {answer: _decimals_in(answer.given) for answer in self._answers}
+        return {answer: count for answer, count in counts.items() if count is not None}
+
+    @cached_property
+    def seen(self) -> int | None:
+        return max(self._shown.values(), default=None)
+
+    @cached_property
+    def _rounded(self) -> set[Answer]:
+        """Numbers such as 6 or 0.25 are short without rounding, if the right ones are as short."""
+        right = {x: _decimals_in(x.gather(self._graph.truth)) or 99 for x in self._shown}
+        return {answer for answer, count in self._shown.items() if right[answer] > count}
+
+    def _spread(self, answer: Answer, unit: float = 0.0) -> float:
+        """What rounding to this `unit` at every step does, or else what floats leave of terms that
+        cancel, as a bias's do before a normalisation."""
+        if (answer, unit) not in self._spreads:
+            self._spreads[answer, unit] = (
+                SPREADS_OF_DECIMALS * self._rounding.of_decimals(answer, unit)
+                if unit
+                else SPREADS_OF_FLOATS * self._rounding.of_floats(answer, self._eps) + 1e-300
+            )
+        return self._spreads[answer, unit]
+
+    def is_right(self, answer: Answer, given: Array, expected: Array) -> bool:
+        """Whether they agree as closely as the caller asked."""
+        size, gap = size_of(expected), size_of(given - expected)
+        allowed = self._rtol * size + self.unit
+        return size < np.inf and (gap <= allowed or gap <= allowed + self._spread(answer))
 
     def allowances(self, answer: Answer, size: float) -> Allowances:
         """For `answer`, when the largest number that is expected has this `size`."""
         unit = self._unit_seen if self.unit or answer in self._rounded else 0.0
-        if answer not in self._spreads:
-            # Floats leave something of terms that cancel, as a bias's do before a normalisation.
-            noise = SPREADS_OF_FLOATS * self._rounding.of_floats(answer, self._eps) + 1e-300
-            carried = unit and SPREADS_OF_DECIMALS * self._rounding.of_decimals(answer, unit)
-            self._spreads[answer] = noise, carried
-        noise, carried = self._spreads[answer]
+        noise, carried = self._spread(answer), unit and self._spread(answer, unit)
         # A whole unit, since work on paper also rounds on the way.
         return Allowances(
             noise + self._rtol * size + self.unit,
@@ -113,7 +129,7 @@ class Leeway:
         )
 
     def closeness(self, answer: Answer, given: Array, expected: Array) -> int:
-        if self.is_plainly_right(given, expected) and np.isfinite(expected).all():
+        if self.is_right(answer, given, expected):
             return STRICT
         if not np.isfinite(size := size_of(expected)):
             return APART
@@ -125,10 +141,7 @@ class Leeway:
 
     def is_too_coarse(self, answer: Answer, expected: Array) -> bool:
         size = size_of(expected)
-        return (
-            size < SMALLEST_JUDGED * self.unit
-            and size > self.allowances(answer, 0).strict - self.unit
-        )
+        return size < SMALLEST_JUDGED * self.unit and size > self._spread(answer)
 
     @property
     def _unit_seen(self) -> float:
@@ -171,5 +184,7 @@ def _decimals_in(given: Array | None) -> int | None:
     if given is None or not given.any():
         return None
     some = given[given != 0][:200]
+    if size_of(some) > 1e9:  # floats this large have few decimals anyway
+        return None
     is_short = (np.allclose(some.round(n), some, 1e-13, 0) for n in range(2, 11))
     return next((n for n, fits in enumerate(is_short, start=2) if fits), None)

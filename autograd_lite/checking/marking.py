@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -93,7 +92,7 @@ class Marker:
         found, to_beat = None, np.inf
         for truth, convention in self._conventions.truths(answer, given):
             gap = size_of(given - truth)
-            if gap < to_beat and self._leeway.closeness(answer, given, truth) == STRICT:
+            if gap < to_beat and self._leeway.is_right(answer, given, truth):
                 found, to_beat = self._agreeing(answer, truth, STRICT, convention.notes), gap / 1e3
                 if self._leeway.is_coarse or gap <= 1e-10 * size_of(truth):
                     break
@@ -202,7 +201,7 @@ class Marker:
             reason = f"it cannot be judged until {unusable[0].answer.title} is mended"
             return Finding(answer, "undecided", cause=reason, sources=unusable)
         finding = Finding(answer, "wrong", None, UNKNOWN, given, expected)
-        suspects = region.receivers - self._cleared
+        suspects = region.receivers - self._searcher.cleared
         if kin := [x for x, way in self._unexplained.items() if way.receivers & suspects]:
             return Finding(answer, "undecided", sources=kin[:1])
         self._unexplained[finding] = region
@@ -223,17 +222,6 @@ class Marker:
             doubt = "The numbers are too few or too coarse to confirm this guess:"
             finding.cause = f"{UNKNOWN} {doubt} {guess.text}"
         return finding
-
-    @cached_property
-    def _cleared(self) -> set[Any]:
-        """The nodes on the way to a right answer, whose gradients must have been right too."""
-        truth, closeness = self._graph.truth, self._leeway.closeness
-        right = (x for x, g in self._fitted.items() if closeness(x, g, x.gather(truth)) < APART)
-        cleared = self._graph.region([node for x in right for node in x.nodes], ()).receivers
-        for node in reversed(self._graph.computed):  # a sum hands its gradient on as it is
-            if all(x in cleared and x.op.name == "add" for x, _ in self._graph.uses[node]):
-                cleared.add(node)
-        return cleared
 
     def _unusable(self, answer: Answer, region: Region) -> Finding:
         """For numbers that are not finite, or that have another shape than their node."""

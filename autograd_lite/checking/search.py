@@ -49,6 +49,17 @@ class Searcher:
         spread = (answer.spread(given) for answer, given in self.fitted.items())
         return {node: g for gradients in spread for node, g in gradients.items()}
 
+    @cached_property
+    def cleared(self) -> set[Any]:
+        """The nodes on the way to a right answer, whose gradients must have been right too."""
+        truth, closeness = self.graph.truth, self.leeway.closeness
+        right = (x for x, g in self.fitted.items() if closeness(x, g, x.gather(truth)) < APART)
+        cleared = self.graph.region([node for x in right for node in x.nodes], ()).receivers
+        for node in reversed(self.graph.computed):  # a sum hands its gradient on as it is
+            if all(x in cleared and x.op.name == "add" for x, _ in self.graph.uses[node]):
+                cleared.add(node)
+        return cleared
+
     def matches(
         self, answer: Answer, region: Region, account: Account, *, singly: bool = False
     ) -> list[Match]:
@@ -89,6 +100,8 @@ class _Search:
 
     def run(self, singly: bool) -> list[Match]:
         likely, in_one_turn = self._shared.catalogue.within(self._region)
+        if len(likely) * self._graph.seconds > SECONDS_AN_ANSWER:  # not all may get their turn
+            likely.sort(key=lambda change: change.edge.operand in self._shared.cleared)
         # Cut by some amount, these scale the whole answer.
         wholes = [Change(None, "", dict.fromkeys(x, nothing), is_cut=True) for x in self._ends()]
         guesses: list[Match] = []

@@ -22,7 +22,7 @@ class Catalogue:
         self._graph = graph
         self._activations = list(blocks.activations(graph, graph.computed))
         self._normalisations = list(blocks.normalisations(graph))
-        self._loops = list(loops.run_forwards(graph))
+        self._throughout = [*loops.run_forwards(graph), *slopes.all_left_out(self._activations)]
 
     def within(self, region: Region) -> tuple[list[Change], list[Change]]:
         """The mistakes that `region` allows: the likely, and those in one turn of a loop."""
@@ -33,7 +33,9 @@ class Catalogue:
             if region.frontier.isdisjoint(change.inside)
         ]
         likely = habits(graph, found)
-        likely += (x for x in self._loops if any(e.operand in region.receivers for e in x.rules))
+        likely += (
+            x for x in self._throughout if any(e.operand in region.receivers for e in x.rules)
+        )
         in_one_turn: list[Change] = []
 
         @cache

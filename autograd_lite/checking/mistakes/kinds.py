@@ -22,5 +22,6 @@ KINDS: dict[str | None, str] = {
     "missing_layer": "No numbers are given for it.",
     "wrong_shape": "A gradient has the shape of its variable, and this one has another.",
     "not_finite": "It holds a NaN or an infinity.",
+    "crash": "It raises an error.",
     None: "Go through the forward pass backwards, and compare each step with its line.",
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -145,6 +145,21 @@ def wrong_slopes(graph: Graph, block: Block) -> Iterator[Change]:
     if function == "relu":
         text = "The mask of {f} is taken from the gradient's sign, in place of that of {z}."
         yield change("wrong_slope", text, lambda step: np.maximum(step.sent[out], 0))
+
+
+def all_left_out(blocks: Sequence[Block]) -> Iterator[Change]:
+    """Every layer's and gate's slope, though their functions differ and other slopes are kept."""
+
+    def follows_weights(node: Any) -> bool:
+        while node.op.name in ("add", "index") and not any(map(is_weighing, node.inputs)):
+            node = edges_of(node)[0].operand
+        return is_weighing(node) or node.op.name in ("add", "index")
+
+    gates = [block for block in blocks if follows_weights(block.source)]
+    if len({block.out.op for block in gates}) > 1:
+        rules = (in_place_of(x.edges, lambda step, out=x.out: step.sent[out]) for x in gates[::-1])  # type: ignore[misc]
+        merged = {edge: rule for own in rules for edge, rule in own.items()}
+        yield Change("missing_slope", "The activations' slopes are all left out.", merged)
 
 
 def taken_early(graph: Graph, block: Block) -> Iterator[Change]:

@@ -1,0 +1,88 @@
+"""Mends the wrong line for a plain `check`, where the caller's source can be read.
+
+Nothing of the person's runs again but an `Excerpt`: lines that only compute, on copies of their
+data. Other numbers come of computing the graph anew, and not of their forward pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ..graph import size_of
+from ..key import AnswerKey
+from ..repair import Repair, Score, mend
+from ..verdict import UNKNOWN, Report
+from .excerpt import Excerpt
+from .renumbering import Variables, renumber
+
+SECONDS = 3.0
+Place = tuple[Any, ...]  # a variable, and perhaps a key in it
+
+
+def mended(report: Report, key: AnswerKey, grads: Any, frame: FrameType) -> Report:
+    """`report` with the edits that make the answers right, if the lines before `frame` have any."""
+    if (
+        not report.faults
+        or (repair := _repair(key, key.given(grads), set(report.marks), frame)) is None
+    ):
+        return report
+    # A 1/m that is left until the weights is no longer a fault once they are right.
+    first = min(report.faults, key=lambda fault: fault.mistake == "missing_mean")
+    fault = replace(first, edits=repair.edits)
+    if first.cause.startswith(UNKNOWN):
+        fault = replace(fault, cause=repair.cause, mistake=repair.mistake)
+    return replace(report, faults=[fault if x is first else x for x in report.faults])
+
+
+@np.errstate(all="ignore")
+def _repair(
+    key: AnswerKey, given: Mapping[Any, Any], names: set[str], frame: FrameType
+) -> Repair | None:
+    graph, variables = key.graph.named, Variables(key.graph.named)
+    places = {name: next(_places_of(x, frame.f_locals), ()) for name, x in given.items()}
+    if not all(places.values()) or not all(node.op.is_pure for node in graph.computed):
+        return None
+    excerpt = Excerpt(frame, {place[0] for place in places.values()}, variables.holds_a_node)
+    if not excerpt.is_whole or not any(map(variables.holds_a_node, excerpt.values.values())):
+        return None
+    others = cache(lambda: [key.on(renumber(key.copied_graph(), seed)) for seed in (1, 2)])
+
+    def answers(own: AnswerKey) -> dict[Any, Any]:
+        values = {x: variables.copied(y, own.graph.named) for x, y in excerpt.values.items()}
+        found = code.run(values)
+        return {x: found[y[0]][y[1]] if y[1:] else found[y[0]] for x, y in places.items()}
+
+    def trial() -> Score:
+        wrong = key.gaps(answers(key))
+        gaps = {name: gap for name, gap in wrong.items() if gap is not None}
+        matches = sum(int((abs(gap) < 1e-9 * size_of(gap)).sum()) for gap in gaps.values())
+        return Score(frozenset(names - set(wrong)), frozenset(wrong), gaps, matches)
+
+    def proof() -> bool:
+        return all(other.accepts(answers(other)) for other in others())
+
+    with excerpt.compiled() as code:
+        try:
+            is_faithful = key.are_same(given, answers(key))
+        except Exception:
+            is_faithful = False  # these lines alone are not what ran
+        repair = mend(code.functions, trial, proof, SECONDS) if is_faithful else None
+    if repair is None or any(edit.line not in code.origins for edit in repair.edits):
+        return None
+    origins = ((edit, *code.origins[edit.line]) for edit in repair.edits)
+    return repair._replace(edits=[replace(x, file=file, line=line) for x, file, line in origins])
+
+
+def _places_of(answer: Any, scope: Mapping[str, Any]) -> Iterator[Place]:
+    public = {name: x for name, x in scope.items() if name.isidentifier() and name[0] != "_"}
+    yield from ((name,) for name, x in reversed(public.items()) if x is answer)
+    for name, holder in public.items():
+        if type(holder) in (dict, list, tuple) and holder is not scope:
+            items = holder.items() if type(holder) is dict else enumerate(holder)
+            yield from ((name, key) for key, x in items if x is answer)

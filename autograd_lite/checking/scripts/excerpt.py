@@ -1,0 +1,127 @@
+"""The lines that compute a person's answers, taken out as a function that runs on copies."""
+
+from __future__ import annotations
+import __future__
+
+import inspect
+import linecache
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import FrameType, FunctionType, ModuleType
+from typing import Any
+
+from . import purity, statements
+from .statements import Statement
+
+
+class Excerpt:
+    """It reaches back from the `results` to the variables that `is_given` by the forward pass.
+
+    It also stops at a statement that may do more than compute, such as a random draw. `values` has
+    what it takes from there, and `is_whole` says that all of that can be copied.
+    """
+
+    def __init__(
+        self, frame: FrameType, results: set[str], is_given: Callable[[Any], bool]
+    ) -> None:
+        self._scope = scope = {**frame.f_globals, **frame.f_locals}
+        self._results, self._body = sorted(results), list[Statement]()
+        self._helpers: dict[str, Statement] = {}
+        self.values: dict[str, Any] = {}
+        wanted, taken = set(results), set[str]()
+        for statement in reversed(statements.before(frame)):
+            if not (hit := wanted & statements.written(statement.node)):
+                continue
+            read, bound = statements.read_and_bound([statement.node])
+            if hasattr(statement.node, "name") or not self._may_run(statement, read, scope):
+                wanted, taken = wanted - hit, taken | hit
+                continue
+            self._body.insert(0, statement)
+            given = {x for x in read - results if x in scope and is_given(scope[x])}
+            modules = {x for x in read if isinstance(scope.get(x), ModuleType)}
+            wanted, taken = (wanted - bound) | (read - given - modules), taken | given | modules
+        taken |= wanted
+        self._parameters = sorted(x for x in taken if x in scope and purity.is_data(scope[x]))
+        self.is_whole = bool(self._body) and all(self._take(x, scope) for x in sorted(taken))
+
+    def _may_run(
+        self, statement: Statement, read: set[str], scope: Mapping[str, Any], depth: int = 4
+    ) -> bool:
+        def is_harmless(name: str) -> bool:
+            if name not in scope:
+                return name in purity.BUILTINS
+            if not isinstance(thing := scope[name], FunctionType) or thing.__name__ == "<lambda>":
+                return _is_plain(thing) or isinstance(thing, FunctionType)  # its line is taken too
+            helper = depth and _helper(name, thing)
+            return bool(helper and self._may_run(*helper, depth - 1))
+
+        return purity.only_computes(statement.node, scope) and all(map(is_harmless, read))
+
+    def _take(self, name: str, scope: Mapping[str, Any]) -> bool:
+        if name not in scope or name in self._helpers:
+            return name in purity.BUILTINS or name in self._helpers
+        if _is_plain(thing := scope[name]):
+            return self.values.setdefault(name, thing) is thing
+        helper = _helper(name, thing) if isinstance(thing, FunctionType) else None
+        if not helper or not self._may_run(*helper):
+            return False
+        self._helpers[name], read, own = helper
+        return all(self._take(x, own) for x in sorted(read))
+
+    @contextmanager
+    def compiled(self) -> Iterator[Runnable]:
+        """In a file of its own, which is in `linecache` meanwhile."""
+        lines: list[str] = []
+        origins: dict[int, tuple[str, int]] = {}
+
+        def add(statement: Statement, indent: str) -> None:
+            for i, line in enumerate(textwrap.indent(statement.text, indent).split("\n")):
+                lines.append(f"{line}\n")
+                origins[len(lines)] = statement.file, statement.node.lineno + i
+
+        for helper in self._helpers.values():
+            add(helper, "")
+        lines.append(f"def _answers({', '.join(self._parameters)}):\n")
+        for statement in self._body:
+            add(statement, "    ")
+        lines.append("    return locals()\n")
+        file, space = f"<answers {id(self)}>", {"__builtins__": purity.BUILTINS, **self.values}
+        exec(compile("".join(lines), file, "exec", __future__.annotations.compiler_flag), space)
+        linecache.cache[file] = 0, None, lines, file
+        try:
+            yield Runnable(space, ["_answers", *self._helpers], self._parameters, origins)
+        finally:
+            linecache.cache.pop(file, None)
+
+
+class Runnable:
+    """`origins` has the person's file and line for each line of the `functions`."""
+
+    def __init__(
+        self,
+        space: dict[str, Any],
+        names: list[str],
+        parameters: list[str],
+        origins: dict[int, tuple[str, int]],
+    ) -> None:
+        self._space, self._parameters = space, parameters
+        self.functions, self.origins = [space[name] for name in names], origins
+
+    def run(self, values: Mapping[str, Any]) -> Any:
+        """Its variables at the end."""
+        self._space.update(values)
+        return self.functions[0](*(values[name] for name in self._parameters))
+
+
+def _is_plain(thing: Any) -> bool:
+    return purity.is_data(thing) or purity.is_pure_function(thing) or isinstance(thing, ModuleType)
+
+
+def _helper(name: str, function: FunctionType) -> tuple[Statement, set[str], dict[str, Any]] | None:
+    """Its definition, the variables that it reads from outside, and their scope."""
+    definition = statements.definition_of(function.__code__)
+    if definition is None or definition.node.name != name:
+        return None
+    read, _ = statements.read_and_bound([definition.node])
+    return definition, read, {**function.__globals__, **inspect.getclosurevars(function).nonlocals}

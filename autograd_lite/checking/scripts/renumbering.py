@@ -1,0 +1,95 @@
+"""A graph computed anew from other numbers, and the person's variables as they would then be."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ... import reading
+from ...engine import Tensor, Value
+from ...engine.variable import Variable
+from ..conventions import mask_in
+from .purity import is_data
+
+SPREAD = 0.05  # enough to undo any coincidence, and little enough to stay in a function's domain
+
+
+def renumber(graph: reading.Graph, seed: int) -> reading.Graph:
+    """Move the weights of this private copy, and such data as would hide a factor or a term."""
+    rng = np.random.default_rng(seed)
+    masks = {node: mask for node in graph.computed if (mask := mask_in(node))}
+    for node in graph.nodes:
+        old = new = node.data
+        if node in masks:
+            position, compare = masks[node]
+            mask, z = node.inputs[position], next(x for x in node.inputs if x.requires_grad)
+            mask.data = compare(z.data, 0) + np.zeros_like(mask.data)
+        if node.inputs:
+            new = node.op.compute([x.data for x in node.inputs], getattr(node, "params", {}))
+        elif node.requires_grad or (node in graph.names and _is_featureless(old)):
+            source = rng if node.requires_grad else np.random.default_rng(seed)  # copies stay equal
+            new = old + SPREAD * source.normal(size=np.shape(old)) * np.where(old, old, 1)
+        if new is not old and not isinstance(old, tuple):
+            new = float(new) if type(old) is float else np.asarray(new, old.dtype)
+        node.data = new
+    return graph
+
+
+def _is_featureless(data: Any) -> bool:
+    return np.result_type(data).kind == "f" and bool(np.all(data == 0) or np.all(data == 1))
+
+
+class Variables:
+    """Tells which of a person's values are part of this `graph`."""
+
+    def __init__(self, graph: reading.Graph) -> None:
+        self._graph = graph
+        self._places = {node: i for i, node in enumerate(graph.nodes)}
+        self._found: dict[int, tuple[Any, int | None]] = {}
+
+    def _place(self, thing: Any) -> int | None:
+        """That of the node that `thing` is, or of the leaf that was made from it."""
+        if isinstance(thing, Variable):
+            return self._places.get(self._graph.copy_of(thing))  # type: ignore[arg-type]
+        if id(thing) not in self._found and isinstance(thing, np.ndarray | float):
+            leaves = (x for x in self._places if x.requires_grad or x in self._graph.names)
+            same = (x for x in leaves if not x.inputs and _is_same(x.data, thing))
+            self._found[id(thing)] = thing, next(map(self._places.get, same), None)
+        return self._found.get(id(thing), (None, None))[1]
+
+    def holds_a_node(self, thing: Any) -> bool:
+        places: list[int | None] = []
+        if is_data(thing):
+            _mapped(lambda x: places.append(self._place(x)), thing)
+        return any(place is not None for place in places)
+
+    def copied(self, thing: Any, other: reading.Graph) -> Any:
+        """A copy of `thing`, with the numbers that it has in the `other` copy of the graph."""
+
+        def copy(x: Any) -> Any:
+            data = x._settled().data if isinstance(x, Variable) else x
+            if (i := self._place(x)) is not None and not _is_same(other.nodes[i].data, data):
+                data = other.nodes[i].data
+            if isinstance(x, Variable):
+                return Value(data) if isinstance(x, Value) else Tensor(np.array(data))
+            return np.array(data) if isinstance(x, np.ndarray) else data
+
+        return _mapped(copy, thing)
+
+
+def _is_same(data: Any, thing: Any) -> bool:
+    """Single numbers are equal too often to be told by that."""
+    return data is thing or (np.ndim(thing) > 0 and np.array_equal(data, thing))
+
+
+def _mapped(function: Callable[[Any], Any], thing: Any) -> Any:
+    if type(thing) is SimpleNamespace:
+        return SimpleNamespace(**_mapped(function, vars(thing)))
+    if type(thing) is dict:
+        return {key: _mapped(function, x) for key, x in thing.items()}
+    if type(thing) in (list, tuple):
+        return type(thing)(_mapped(function, x) for x in thing)
+    return function(thing)

@@ -1,0 +1,107 @@
+"""The statements that ran before a call, in a script, a function or a notebook, and their names."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import textwrap
+from collections.abc import Iterator, Sequence
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+from ..repair import flow
+
+MOST_CELLS = 50
+
+
+class Statement(NamedTuple):
+    file: str
+    node: Any
+    source: str
+
+    @property
+    def text(self) -> str:
+        return textwrap.dedent(ast.get_source_segment(self.source, self.node, padded=True) or "")
+
+
+def before(frame: FrameType) -> list[Statement]:
+    """Those that lead to where `frame` is now, in their order. Of a loop, the current turn's."""
+    code, found = frame.f_code, []
+    if definition := definition_of(code):
+        file, body, source = definition.file, definition.node.body, definition.source
+    elif code.co_name != "<module>":
+        return []
+    else:
+        file, source = code.co_filename, "".join(linecache.getlines(code.co_filename))
+        *earlier, _ = cells = frame.f_globals.get("_ih") or [""]  # IPython's history
+        for number, cell in list(enumerate(earlier))[-MOST_CELLS:]:
+            found += (Statement(f"cell {number}", node, cell) for node in _parsed(cell))
+        file, body = f"cell {len(cells) - 1}" if earlier else file, _parsed(source)
+    return found + [Statement(file, node, source) for node in _up_to(body, frame.f_lineno)]
+
+
+def definition_of(code: CodeType) -> Statement | None:
+    source = "".join(linecache.getlines(code.co_filename))
+    for node in (x for top in _parsed(source) for x in ast.walk(top)):
+        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+            if min(x.lineno for x in (node, *node.decorator_list)) == code.co_firstlineno:
+                return Statement(code.co_filename, node, source)
+    return None
+
+
+def _parsed(source: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(source).body
+    except SyntaxError:  # the file has changed, or the cell never ran
+        return []
+
+
+def _up_to(body: Sequence[Any], line: int) -> Iterator[ast.stmt]:
+    for node in body:
+        if node.end_lineno >= line:
+            for block in _blocks(node):
+                if block and block[0].lineno <= line <= block[-1].end_lineno:
+                    yield from _up_to(block, line)
+            return
+        yield node
+
+
+def _blocks(node: Any) -> list[Any]:
+    return [getattr(node, field, []) for field in ("body", "orelse")]
+
+
+def written(node: ast.AST) -> set[str]:
+    """The variables that `node` assigns, or may change, as `np.add.at(d, i, g)` changes d."""
+    inner = (x for x in ast.walk(node) if isinstance(x, ast.stmt))
+    return {name for x in inner for name in flow.written(x)}
+
+
+def _private(node: ast.AST) -> set[str]:
+    """The variables of its comprehensions, and the parameters of its functions."""
+    loops = (x.target for x in ast.walk(node) if isinstance(x, ast.comprehension))
+    found = {x.id for target in loops for x in ast.walk(target) if isinstance(x, ast.Name)}
+    return found | {x.arg for x in ast.walk(node) if isinstance(x, ast.arg)}
+
+
+def read_and_bound(body: Sequence[Any]) -> tuple[set[str], set[str]]:
+    """The variables that `body` reads before it assigns them, and those that it assigns anew."""
+    read: set[str] = set()
+    bound: set[str] = set()
+    for node in body:
+        if isinstance(node, ast.FunctionDef):
+            own = {x.arg for x in ast.walk(node.args) if isinstance(x, ast.arg)}
+            read |= read_and_bound([*node.args.defaults, *node.body])[0] - own - bound
+            bound.add(node.name)
+            continue
+        is_compound = isinstance(node, ast.stmt) and hasattr(node, "body")
+        heads = [x for x in ast.iter_child_nodes(node) if not isinstance(x, ast.stmt)]
+        parts = heads if is_compound else [node]
+        names = [x for part in parts for x in ast.walk(part) if isinstance(x, ast.Name)]
+        own = {name for part in parts for name in _private(part)}
+        is_update = isinstance(node, ast.AugAssign)
+        read |= {x.id for x in names if is_update or isinstance(x.ctx, ast.Load)} - own - bound
+        bound |= {x.id for x in names if isinstance(x.ctx, ast.Store)} - own
+        inner = [read_and_bound(block) for block in _blocks(node)] if is_compound else []
+        read |= {name for own, _ in inner for name in own} - bound
+        bound |= {name for _, own in inner for name in own}
+    return read, bound
