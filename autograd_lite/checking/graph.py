@@ -61,8 +61,6 @@ class Graph:
         self._seconds = {node: _seconds_for(node) for node in self.order}
         self.seconds, self.spent = sum(self._seconds.values()), 0.0
         self.shifts: dict[Use, Rule] = {}
-        self.averaged: dict[Any, int] = {}
-        self._averaging: dict[Use, Rule] = {}
         self.names = {self.twins.get(x, x): name for x in named.nodes if (name := named.name(x))}
 
     def twin_of(self, thing: Any) -> Any:
@@ -81,7 +79,7 @@ class Graph:
         changes: Iterable[Rules] = (),
         earlier: Gradients | None = None,
     ) -> dict[Any, Array]:
-        changes = [self._masks, self._averaging, self.shifts, *changes]
+        changes = [self._masks, self.shifts, *changes]
         self.spent += sum(map(self._seconds.__getitem__, order))
         self.spend(sum(map(len, changes)) / 2)
         return replay(order, answers, changes, earlier)
@@ -89,13 +87,6 @@ class Graph:
     def spend(self, steps: float) -> None:
         """Count other work, of so many `steps` that each take as long as a small node's rule."""
         self.spent += steps * SECONDS_A_NODE
-
-    def average(self, weights: Iterable[Any], count: int) -> None:
-        """Take the gradients of these leaves to be divided by `count`, as some courses do."""
-        self.averaged = dict.fromkeys(weights, count)
-        for weight in self.averaged:
-            self.truth[weight] = self.truth[weight] / count
-            self._averaging |= dict.fromkeys(self.uses[weight], lambda step: step.usual() / count)
 
     def hold_shifts(self, answered: Container[Any]) -> None:
         """Take as constant each maximum that only keeps exp from overflowing, as most people do."""

@@ -82,23 +82,3 @@ def _is_masked(answer: Answer, moved: Answer) -> bool:
     if given is None or not _is_relu(node, moved.nodes[0]):
         return False
     return np.array_equal(given == 0, node.data == 0) and 0 < (given == 0).sum() < given.size
-
-
-def shared_weights(graph: Graph, out: Any, first: Any) -> tuple[list[Any], int]:
-    """The leaves of a layer that all samples share, and the number of samples.
-
-    Samples lie along the first axis of `out` or its last: the one whose two halves send a gradient
-    to the same numbers of most leaves. The layer's `first` argument is usually its input.
-    """
-    shape, found = out.data.shape, []
-    noise = np.random.default_rng(0).normal(size=shape)
-    leaves = [x for x in graph.order if not x.inputs]
-    for axis in dict.fromkeys(i for i in (0, len(shape) - 1) if shape and shape[i] > 1):
-        half = np.indices(shape, sparse=True)[axis] % 2
-        a, b = (graph.replay(graph.order, {out: noise * (half == i)}) for i in (0, 1))
-        shared = [x for x in leaves if np.any(a[x] * b[x]) or not (a[x].any() and b[x].any())]
-        others = [x for x in shared if x is not first]
-        # Batch norm mixes the samples, and so seems to share its input.
-        is_input = not others or (first in shared and first.data.shape == shape)
-        found.append((others if is_input else shared, shape[axis], len(others)))
-    return max(found, key=lambda x: x[2], default=([], 1, 0))[:2]

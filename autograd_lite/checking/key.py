@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 
 from .. import reading
-from ..engine import tracking
-from ..engine.variable import Variable
 from . import habits, layout
 from .answers import Answer, Reader, is_same
 from .conventions import Conventions
@@ -26,10 +24,7 @@ SECONDS = 4.0
 
 
 class AnswerKey:
-    """`root` is a loss, or a layer's output that is handed the gradient `seed`.
-
-    With `mean_in_weights`, the gradients of the layer's weights are means over the samples.
-    """
+    """`root` is a loss, and `names` has its nodes by name, as for `check`."""
 
     @np.errstate(all="ignore")
     def __init__(
@@ -37,26 +32,13 @@ class AnswerKey:
         root: Any,
         names: Mapping[str, Any] | None = None,
         *,
-        seed: Any = None,
         rtol: float = 1e-6,
         decimals: int | None = None,
-        mean_in_weights: bool = False,
     ) -> None:
         _check_precision(rtol, decimals)
-        out = root
-        if seed is not None:
-            names = {**(names or {})}
-            names.setdefault("out", out)
-            with tracking():
-                root = (out * seed).sum()
         self._root = reading.loss_node(root, "check")
         self._names, self._precision = names, (rtol, decimals)
         self._set_on(self.copied_graph())
-        if mean_in_weights and seed is not None:
-            graph = self.graph
-            arrays = (x for x in (names or {}).values() if isinstance(x, Variable | np.ndarray))
-            first = graph.twin_of(x) if isinstance(x := next(arrays), Variable) else None
-            graph.average(*habits.shared_weights(graph, graph.twin_of(out), first))
 
     def copied_graph(self) -> reading.Graph:
         return reading.Graph(self._root, self._names)

@@ -73,9 +73,6 @@ class _Teacher:
         places = sorted({*places[: MOST_LINES - 1], *unseen}, key=lambda x: -x.born)
         shown = (self._graph.originals[x] for x in [*places, own])
         formula = self._lines.of(shown) if self._lines else []
-        if formula and own in self._graph.averaged:
-            gradient = formula[-1].split()[0]
-            formula.append(f"{gradient} = {gradient} / {self._graph.averaged[own]}")
         details = list(self._details(finding, index, again))
         return Fault(opening, finding.cause, answer.name, finding.code, formula, details)
 

@@ -37,6 +37,11 @@ def worked(*changes, without=()):
     return names | {x: plain[x] for x in plain if x not in names and x not in without}
 
 
+def by_numbers(*args, **options):
+    """`check`, called from where no line of the answers can be read, so it seeks no repair."""
+    return ag.check(*args, **options)
+
+
 def checked(*changes, without=()):
     names = worked(*changes, without=without)
     return ag.check(names["L"], names=names)

@@ -12,6 +12,7 @@ from .corpus.exercise import Mistake
 from .corpus.layers import BATCH_NORM, RECURRENT
 from .corpus.measuring import marked
 from .corpus.networks import SIGMOID_ROWS, TANH_COLUMNS
+from .coursework import by_numbers
 
 NO_SLOPE = Mistake("z2", "missing_slope", "da2 * a2 * (1 - a2)", "da2")
 TIMES_Z = Mistake("z1", "wrong_slope", "a1 * (1 - a1)", "a1 * (1 - a1) * z1")
@@ -107,7 +108,7 @@ def test_no_cause_is_made_up_for_single_numbers(decimals):
         dz = rng.uniform(3, 9)
         grads = {w: dz * x.data, b: dz}
         grads = {node: round(g, decimals or 17) for node, g in grads.items()}
-        verdict = ag.check(error, grads, decimals=decimals)
+        verdict = by_numbers(error, grads, decimals=decimals)
         assert not verdict and verdict.mistake is None, verdict
 
 

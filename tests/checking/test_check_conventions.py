@@ -71,7 +71,7 @@ def test_tied_elements_may_share_in_any_way_that_adds_up(pool, shares, is_right)
     x = leaf([[3, 3], [0, 3]])
     grads = {x: 2 * np.reshape(shares, (2, 2))}
     assert ag.check(2 * pool(x), grads).ok is is_right
-    assert AnswerKey(pool(x), seed=2.0).accepts(grads) is is_right
+    assert AnswerKey(2 * pool(x)).accepts(grads) is is_right
 
 
 def test_each_overlapping_window_may_break_its_tie_in_its_own_way():
@@ -134,24 +134,3 @@ def test_a_mistake_is_still_named_in_a_gradient_that_is_masked_in_place():
     dh = h.data @ V @ V.T
     dh[h.data <= 0] = 0
     assert ag.check(((h @ V) ** 2).sum(), names=locals()).mistake == "missing_factor_2"
-
-
-@pytest.mark.parametrize("in_columns", [False, True])
-@pytest.mark.parametrize("width", [1, 3, 5])
-@pytest.mark.parametrize("tracked", ["xWb", "xW", "Wb", "x", "W"])
-def test_with_mean_in_weights_the_weights_alone_are_divided_by_the_samples(
-    in_columns, width, tracked
-):
-    rng, turned = np.random.default_rng(0), np.transpose if in_columns else np.asarray
-    x, W, b, dout = (rng.normal(size=s) for s in [(5, 4), (4, width), (1, width), (5, width)])
-    sums = {"x": dout @ W.T, "W": x.T @ dout, "b": dout.sum(0, keepdims=True)}
-    names = {"x": turned(x), "W": turned(W), "b": turned(b)}
-    x, W, b = (names := names | {name: leaf(names[name]) for name in tracked}).values()
-    out = (W @ x if in_columns else x @ W) + b
-    key = AnswerKey(out, names, seed=turned(dout), mean_in_weights=True)
-    right = {name: turned(sums[name]) / (1 if name == "x" else 5) for name in tracked}
-    assert key.accepts(right) and key.mark(right).ok
-    last = tracked[-1]
-    wrong = right | {last: right[last] * (1 / 5 if last == "x" else 5)}
-    assert not key.accepts(wrong)
-    assert key.mark(wrong).verdict().mistake == ("extra_mean" if last == "x" else "missing_mean")

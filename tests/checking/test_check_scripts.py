@@ -72,21 +72,24 @@ verdict = ag.check(E, grads, names=locals())
     assert_mended(run, NETWORK + backward, "1 + a")
 
 
-def test_a_line_of_an_earlier_cell_is_mended():
-    shell = pytest.importorskip("IPython.core.interactiveshell").InteractiveShell()
-    for cell in (START + NETWORK, BACKWARD.strip(), "%who_ls", CHECK):
-        shell.run_cell(cell, store_history=True).raise_error()
-    verdict = shell.user_ns["verdict"]
-    assert verdict.line == 3 and "cell 2, line 3:" in verdict.text
+def test_a_line_of_an_earlier_cell_is_mended(monkeypatch):
+    """IPython keeps the cells that ran in `_ih`, and the source of each in `linecache`."""
+    scope = {"_ih": [""]}
+    for cell in (START + NETWORK, BACKWARD.strip(), CHECK):
+        scope["_ih"].append(cell)
+        monkeypatch.setitem(linecache.cache, "<cell>", (0, None, cell.splitlines(True), "<cell>"))
+        exec(compile(cell, "<cell>", "exec"), scope)
+    assert scope["verdict"].line == 3 and "cell 2, line 3:" in scope["verdict"].text
 
 
 def test_a_gradient_in_place_of_its_weight_is_mended(run):
-    backward = BACKWARD.replace("delta2 @ W2", "delta2 @ (delta2.T @ a1) * a1 * (1 - a1)")
-    backward = backward.replace("(delta2.T @ a1)", "dW2").replace(", dW2 =", " =")
-    backward = backward.replace(", delta2.T @ a1", "").replace(
-        "    delta1 =", "    dW2 = delta2.T @ a1\n    delta1 ="
-    )
-    assert "@ W2" in assert_mended(run, NETWORK + backward + CHECK, "delta1 =").repair
+    backward = """
+delta2 = 2 * (a2.data - y) * a2.data * (1 - a2.data)
+dW2 = delta2.T @ a1.data
+delta1 = delta2 @ dW2 * a1.data * (1 - a1.data)
+dW1 = delta1.T @ x
+"""
+    assert "@ W2.data" in assert_mended(run, NETWORK + backward + CHECK, "delta1 =").repair
 
 
 def test_windows_that_overlap_are_mended(run):
@@ -157,7 +160,7 @@ dW1 = delta1.T @ x
 before = rng.bit_generator.state, dW1.copy(), W2.data.copy()
 """
     scope = run(NETWORK + backward + CHECK)
-    assert scope["verdict"].repair and scope["log"] == [1] and not path.exists()
+    assert "a1.data" in scope["verdict"].repair and scope["log"] == [1] and not path.exists()
     assert capsys.readouterr().out == "slope\n"
     state, dW1, W2 = scope["before"]
     assert state == scope["rng"].bit_generator.state
@@ -168,11 +171,11 @@ def test_lines_that_do_more_than_compute_are_left_alone(run, tmp_path):
     path = tmp_path / "log.txt"
     backward = f"""
 def logged(g):
-    with open({str(path)!r}, "a") as file:
+    with open({str(path)!r}, "a", encoding="utf-8") as file:
         file.write("once")
     return g
 dW2 = logged((a2.data - y) * a2.data * (1 - a2.data)).T @ a1.data
 """
     verdict = run(NETWORK + backward + CHECK)["verdict"]
     assert (verdict.mistake, verdict.repair) == ("missing_factor_2", None)
-    assert path.read_text() == "once"
+    assert path.read_text(encoding="utf-8") == "once"

@@ -30,7 +30,6 @@ class Factors:
         self._graph, self._region = graph, region
         edges = [edge for node in region.receivers for edge in graph.uses[node]]
         self._means = {count for edge in edges if (count := mean_count(edge))}
-        self._means.update(graph.averaged[x] for x in region.receivers if x in graph.averaged)
         counts, self._averaged = set(self._means), set[int]()
         for node in region.order:
             if node.inputs and node.data.dtype != object:

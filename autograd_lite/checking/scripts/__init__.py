@@ -17,7 +17,7 @@ import numpy as np
 from ..graph import size_of
 from ..key import AnswerKey
 from ..repair import Repair, Score, mend
-from ..verdict import UNKNOWN, Report
+from ..verdict import UNKNOWN, Edit, Report
 from .excerpt import Excerpt
 from .renumbering import Variables, renumber
 
@@ -49,7 +49,7 @@ def _repair(
     if not all(places.values()) or not all(node.op.is_pure for node in graph.computed):
         return None
     excerpt = Excerpt(frame, {place[0] for place in places.values()}, variables.holds_a_node)
-    if not excerpt.is_whole or not any(map(variables.holds_a_node, excerpt.values.values())):
+    if not excerpt.is_whole:
         return None
     others = cache(lambda: [key.on(renumber(key.copied_graph(), seed)) for seed in (1, 2)])
 
@@ -75,8 +75,11 @@ def _repair(
         repair = mend(code.functions, trial, proof, SECONDS) if is_faithful else None
     if repair is None or any(edit.line not in code.origins for edit in repair.edits):
         return None
-    origins = ((edit, *code.origins[edit.line]) for edit in repair.edits)
-    return repair._replace(edits=[replace(x, file=file, line=line) for x, file, line in origins])
+    edits = []
+    for edit in repair.edits:
+        file, line = place = code.origins[edit.line]
+        edits.append(Edit(file, line, edit.old, excerpt.in_their_style(place, edit.new or "")))
+    return repair._replace(edits=edits)
 
 
 def _places_of(answer: Any, scope: Mapping[str, Any]) -> Iterator[Place]:

@@ -5,12 +5,14 @@ import __future__
 
 import inspect
 import linecache
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
+from ...engine.variable import Variable
 from . import purity, statements
 from .statements import Statement
 
@@ -19,7 +21,7 @@ class Excerpt:
     """It reaches back from the `results` to the variables that `is_given` by the forward pass.
 
     It also stops at a statement that may do more than compute, such as a random draw. `values` has
-    what it takes from there, and `is_whole` says that all of that can be copied.
+    what it takes from there, and `is_whole` says that it reads the graph, and all can be copied.
     """
 
     def __init__(
@@ -41,9 +43,12 @@ class Excerpt:
             given = {x for x in read - results if x in scope and is_given(scope[x])}
             modules = {x for x in read if isinstance(scope.get(x), ModuleType)}
             wanted, taken = (wanted - bound) | (read - given - modules), taken | given | modules
-        taken |= wanted
+        reads_the_graph = any(is_given(scope.get(x)) for x in taken)
+        # A repair may bring in a value that the lines do not read.
+        unread = (x for x in frame.f_locals if x.isidentifier() and x[0] != "_")
+        taken |= wanted | {x for x in unread if x not in results and is_given(scope[x])}
         self._parameters = sorted(x for x in taken if x in scope and purity.is_data(scope[x]))
-        self.is_whole = bool(self._body) and all(self._take(x, scope) for x in sorted(taken))
+        self.is_whole = reads_the_graph and all(self._take(x, scope) for x in sorted(taken))
 
     def _may_run(
         self, statement: Statement, read: set[str], scope: Mapping[str, Any], depth: int = 4
@@ -69,6 +74,18 @@ class Excerpt:
         self._helpers[name], read, own = helper
         return all(self._take(x, own) for x in sorted(read))
 
+    def in_their_style(self, place: tuple[str, int], line: str) -> str:
+        """`line` with `.data` after each node, if that is how the lines around `place` go."""
+        file, number = place
+        is_own = any(
+            x.file == file and x.node.lineno <= number <= x.node.end_lineno for x in self._body
+        )
+        text = "\n".join(x.text for x in self._body)
+        nodes = "|".join(x for x in self._parameters if isinstance(self.values[x], Variable))
+        bare = re.compile(rf"(?<![\w.\"'])({nodes})\b(?!\.(data|shape|size|ndim)\b)")
+        is_by_data = nodes and is_own and ".data" in text and not bare.search(text)
+        return bare.sub(r"\1.data", line) if is_by_data else line
+
     @contextmanager
     def compiled(self) -> Iterator[Runnable]:
         """In a file of its own, which is in `linecache` meanwhile."""
@@ -86,7 +103,8 @@ class Excerpt:
         for statement in self._body:
             add(statement, "    ")
         lines.append("    return locals()\n")
-        file, space = f"<answers {id(self)}>", {"__builtins__": purity.BUILTINS, **self.values}
+        file = f"<answers {id(self)}>"
+        space = {"__builtins__": purity.BUILTINS, "print": purity.BUILTINS["print"], **self.values}
         exec(compile("".join(lines), file, "exec", __future__.annotations.compiler_flag), space)
         linecache.cache[file] = 0, None, lines, file
         try:

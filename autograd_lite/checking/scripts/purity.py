@@ -14,6 +14,7 @@ import numpy as np
 from ...engine import Tensor
 from ...engine.variable import Variable
 
+LONGEST = 10_000  # a longer list is a data set, too slow to copy for each trial
 BUILTINS = {
     name: getattr(builtins, name)
     for name in """abs all any bool dict divmod enumerate float int isinstance len list locals map
@@ -37,14 +38,14 @@ def is_data(thing: Any, depth: int = 4) -> bool:
     if type(thing) in (list, tuple, dict, SimpleNamespace):
         holder = vars(thing) if type(thing) is SimpleNamespace else thing
         items = holder.values() if type(holder) is dict else holder
-        return depth > 0 and all(is_data(x, depth - 1) for x in items)
-    return isinstance(thing, _PLAIN) and getattr(thing, "dtype", None) != object
+        return depth > 0 and len(items) <= LONGEST and all(is_data(x, depth - 1) for x in items)
+    return isinstance(thing, _PLAIN) and str(getattr(thing, "dtype", "")) != "object"
 
 
 def is_pure_function(thing: Any) -> bool:
     if isinstance(thing, np.ufunc) or thing is getattr(math, getattr(thing, "__name__", ""), math):
         return True
-    return type(thing) is type(np.sum) and not thing.__name__.startswith("save")
+    return isinstance(thing, type(np.sum)) and not thing.__name__.startswith("save")
 
 
 def _offers(module: str, name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import reading
-from ...engine import Tensor, Value
+from ...engine import Value
 from ...engine.variable import Variable
 from ..conventions import mask_in
 from .purity import is_data
@@ -42,6 +42,16 @@ def _is_featureless(data: Any) -> bool:
     return np.result_type(data).kind == "f" and bool(np.all(data == 0) or np.all(data == 1))
 
 
+class _Array(np.ndarray):
+    """Stands for a `Tensor`, whether or not the person's lines ask for its `.data`."""
+
+    data = property(np.asarray)
+
+
+class _Number(float):
+    data = property(float)
+
+
 class Variables:
     """Tells which of a person's values are part of this `graph`."""
 
@@ -61,10 +71,12 @@ class Variables:
         return self._found.get(id(thing), (None, None))[1]
 
     def holds_a_node(self, thing: Any) -> bool:
-        places: list[int | None] = []
+        """Whether it is a node or a leaf's data, or holds a node, or nothing but such data."""
+        leaves: list[Any] = []
         if is_data(thing):
-            _mapped(lambda x: places.append(self._place(x)), thing)
-        return any(place is not None for place in places)
+            _mapped(leaves.append, thing)
+        known = [x for x in leaves if self._place(x) is not None]
+        return any(isinstance(x, Variable) for x in known) or 0 < len(known) == len(leaves)
 
     def copied(self, thing: Any, other: reading.Graph) -> Any:
         """A copy of `thing`, with the numbers that it has in the `other` copy of the graph."""
@@ -74,7 +86,7 @@ class Variables:
             if (i := self._place(x)) is not None and not _is_same(other.nodes[i].data, data):
                 data = other.nodes[i].data
             if isinstance(x, Variable):
-                return Value(data) if isinstance(x, Value) else Tensor(np.array(data))
+                return _Number(data) if isinstance(x, Value) else np.array(data).view(_Array)
             return np.array(data) if isinstance(x, np.ndarray) else data
 
         return _mapped(copy, thing)

@@ -43,10 +43,14 @@ def before(frame: FrameType) -> list[Statement]:
 def definition_of(code: CodeType) -> Statement | None:
     source = "".join(linecache.getlines(code.co_filename))
     for node in (x for top in _parsed(source) for x in ast.walk(top)):
-        if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if min(x.lineno for x in (node, *node.decorator_list)) == code.co_firstlineno:
-                return Statement(code.co_filename, node, source)
+        is_named = isinstance(node, ast.FunctionDef) and node.name == code.co_name
+        if is_named and _first_line(node) == code.co_firstlineno:
+            return Statement(code.co_filename, node, source)
     return None
+
+
+def _first_line(definition: Any) -> int:
+    return min(int(x.lineno) for x in (definition, *definition.decorator_list))
 
 
 def _parsed(source: str) -> list[ast.stmt]:

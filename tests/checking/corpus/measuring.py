@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-import autograd_lite as ag
+from ..coursework import by_numbers
 
 # What the student hands in: every gradient, the leaves' alone, those to 4 decimals, or in float32.
 WAYS = {
@@ -25,7 +25,7 @@ def marked(exercise, *mistakes, leaves=False, decimals=None, **options):
     answers = {name: x for name, x in answers.items() if name in exercise.leaves or not leaves}
     if decimals is not None:
         answers = {name: np.round(x, decimals) for name, x in answers.items()}
-    return ag.check(scope["E"], answers, names=scope, decimals=decimals)
+    return by_numbers(scope["E"], answers, names=scope, decimals=decimals)
 
 
 def spoilt_leaves(exercise, mistake, seed):

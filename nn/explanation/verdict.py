@@ -1,3 +1,0 @@
-from autograd_lite.checking import Verdict
-
-__all__ = ["Verdict"]
