@@ -14,23 +14,21 @@ from ..ops.table import shape_of
 from .boxes import boxed
 from .changes import renumber
 from .markers import is_tracked_leaf
-from .memory import Alias, Memory, alias_of
+from .memory import FEW_CELLS, SMALL_SHARE, Alias, Memory, alias_of
 from .modes import local, mode, tracking
+from .nodes import array_node
 from .operands import xp
 from .ownership import writable
 from .patches import Patches
 from .plain import is_concrete
 from .variable import Variable
 
-# A write makes a node for the whole tensor, unless that is large and is being filled bit by bit.
-FEW_CELLS, SMALL_SHARE = 256, 1 / 8
-
 
 def write(tensor: Any, key: Key, arrays: Sequence[Any], value: Any) -> None:
     alias = alias_of(tensor)
     if isinstance(value, Variable) and _lies_at(local(value), alias, key, arrays):
         return  # the second half of `t[key] += v`
-    _write(tensor, alias, key, arrays, xp.astype(value, dtype=tensor.dtype))
+    _write(alias, key, arrays, xp.astype(value, dtype=tensor.dtype))
 
 
 def overwrite(tensor: Any, result: Any) -> None:
@@ -38,9 +36,9 @@ def overwrite(tensor: Any, result: Any) -> None:
     alias = alias_of(tensor)
     memory = alias.memory
     if alias.origin is not None:
-        _write(tensor, *alias.origin, result)
+        _write(*alias.origin, result)
     elif not alias.is_whole or _is_leaf(memory) or (memory.is_tracked() and not mode().grad):
-        _write(tensor, alias, (...,), (), result)
+        _write(alias, (...,), (), result)
     else:
         memory.whole, memory.patches = result._settled(), None
         memory.changed()
@@ -64,11 +62,11 @@ def _is_leaf(memory: Memory) -> bool:
     return memory.patches is None and is_tracked_leaf(whole) and whole not in mode().variables
 
 
-def _write(tensor: Any, alias: Alias, key: Key, arrays: Sequence[Any], piece: Any) -> None:
+def _write(alias: Alias, key: Key, arrays: Sequence[Any], piece: Any) -> None:
     memory, is_known = alias.memory, all(map(is_concrete, arrays))
     _check(alias, is_leaf := _is_leaf(memory))
     if not isinstance(piece, Variable):
-        piece = type(tensor._on(memory.whole))._holding(piece)
+        piece = memory.on(array_node(piece, False))
     place = filled(key, tuple(arrays)) if is_known else ...
     cells: Any = alias.cells()[place] if is_known else None
     if cells is not None and piece.shape:
@@ -88,6 +86,7 @@ def _write(tensor: Any, alias: Alias, key: Key, arrays: Sequence[Any], piece: An
 
 
 def _is_patch(memory: Memory, count: int) -> bool:
+    """A write makes a node for the whole tensor, unless that is large and is filled bit by bit."""
     size = memory.shadow.size
     return (
         size > FEW_CELLS and count <= SMALL_SHARE * size and memory.version >= memory.patches_from

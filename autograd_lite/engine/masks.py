@@ -13,36 +13,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.tensor import unbroadcast
-from ..ops import TABLE, Elementwise, Op, factorisations, joint
+from ..ops import TABLE, Elementwise, Kind, joint, windows
 from ..ops.table import shape_of
 from .markers import downstream
 from .operands import xp
 from .plain import is_concrete
 
-# These leave elements out wherever they stand, and those by their values. A NaN is never among the
-# latter, so only an infinite slope can be.
-BY_PLACE = frozenset(TABLE[name] for name in ("where", "index"))
-BY_VALUE = frozenset(TABLE[name] for name in ("maximum", "minimum", "max", "min", "relu"))
-SELECTORS = BY_PLACE | BY_VALUE
-
-# Rows whose rule only routes the gradient, so that it routes a mask as well.
+BY_PLACE = frozenset(op for op in TABLE.values() if op.kind is Kind.SELECT)
+PRODUCTS = frozenset(op for op in TABLE.values() if op.kind is Kind.PRODUCT)
+# The rule of a linear row only routes the gradient, so it routes a mask as well.
 ROUTING = frozenset(
-    TABLE[name]
-    for name in (
-        *("reshape", "transpose", "broadcast_to", "scatter", "stack", "concatenate"),
-        *("windows", "overlap_add", "sum", "cumsum"),
-    )
+    op for op in TABLE.values() if op.linear and not isinstance(op, Elementwise)
+).difference(BY_PLACE)
+# Besides those that select by place, `max` and its kin leave out elements by their values, and
+# windows those between their strides. A mask for these is made only where a slope is steep.
+SELECTORS = BY_PLACE.union(
+    (op for op in TABLE.values() if op.kind is Kind.EXTREME), [windows.windows]
 )
-_PASSING = frozenset(
-    TABLE[name] for name in ("add", "subtract", "negative", "copy", "astype", "item")
-)
-PRODUCTS = frozenset(TABLE[name] for name in ("matmul", "inner", "affine"))
-# These treat each matrix of a stack alone.
-_ON_MATRICES = frozenset(row for row in vars(factorisations).values() if isinstance(row, Op))
-_BOUNDED = frozenset(
-    TABLE[name] for name in ("sigmoid", "tanh", "sin", "cos", "abs", "logaddexp", "erf", "erfc")
-)
-_GENTLE = SELECTORS | ROUTING | _PASSING | PRODUCTS | _BOUNDED | {joint.part}
 
 
 class Mask(NamedTuple):
@@ -57,7 +44,7 @@ class Mask(NamedTuple):
 def may_be_steep(node: Any) -> bool:
     """Whether `node`'s slope may be infinite, as far as can be told without its numbers."""
     op = node.op
-    if not node.inputs or op in _GENTLE:
+    if not node.inputs or op.bounded or op in PRODUCTS or op is joint.part:
         return False
     fixed = [x.data for x in node.inputs if not x.requires_grad]
     if not all(is_concrete(x) and np.isfinite(x).all() for x in fixed):
@@ -111,14 +98,16 @@ class Masks:
     def crossed(self, node: Any, position: int, mask: Mask | None, share: Any) -> Any:
         """Tell the parent at `position` what is selected. Gives its `share`, without the rest."""
         op, parent = node.op, node.inputs[position]
-        selects = op in BY_PLACE or (op in BY_VALUE and self.is_steep(parent))
+        selects = op in BY_PLACE or (op in SELECTORS and self.is_steep(parent))
         if mask is None and not (selects and self.follows(parent)):
             self.add(parent, None)
             return share
         if op.name == "where":
             reached: Mask | None = _branch(node, position, mask)
         elif selects or op in ROUTING or op.name in ("max", "min"):
-            reached = Mask(self._routed(node, position, mask)) if self.follows(parent) else None
+            selected = self._routed(node, position, mask) if self.follows(parent) else True
+            is_all = op is windows.windows and is_concrete(selected) and np.all(selected)
+            reached = None if is_all else Mask(selected)
         elif op in PRODUCTS and not self.is_steep(parent):
             reached = None
             if mask is not None and position < 2 and self._may_hold_nan(node.inputs[1 - position]):
@@ -127,7 +116,7 @@ class Masks:
             assert mask is not None
             is_elementwise = isinstance(op, Elementwise)
             reached = mask if is_elementwise else Mask(_reach(node, position, mask.selected))
-            if op not in _PASSING and op not in BY_VALUE:
+            if not op.linear and op.kind is not Kind.EXTREME:
                 share = xp.where(reached.selected, share, 0.0)
         self.add(parent, reached)
         return share
@@ -230,7 +219,9 @@ def _reach(node: Any, position: int, selected: Any) -> Any:
             return any_over(range(last), (shape[-1], 1) if op.name != "matmul" else shape[-1:])
         if len(own) > 2 and node.inputs[0].data.ndim > 1:
             return any_over([last - 1], (*shape[:-2], 1, shape[-1]))
-    return _matrices(selected, own, op in _ON_MATRICES)
+    if op.on_matrices and position in op.factors and len(own) > 1:
+        return any_over([last - 1], (*shape[:-2], 1, shape[-1]))  # `solve` takes each column alone
+    return _matrices(selected, own, op.on_matrices)
 
 
 def _matrices(selected: Any, own: tuple[int, ...], each_alone: bool) -> Any:

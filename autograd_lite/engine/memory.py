@@ -21,7 +21,7 @@ from .patches import Patches, picked
 
 Array = np.ndarray[Any, Any]
 
-FEW_WRITES = 8
+FEW_WRITES, FEW_CELLS, SMALL_SHARE = 8, 256, 1 / 8
 writing = new_lock()  # so that threads can fill different cells of one tensor
 
 
@@ -40,6 +40,7 @@ class Memory:
         self.version = 0
         self.patches_from = FEW_WRITES  # the version from which small writes become patches
         self.is_bypassed = False
+        self._views = (-1, 0)
 
     @functools.cached_property
     def _numbers(self) -> Array:
@@ -88,19 +89,29 @@ class Memory:
         self.version += 1
         self.is_bypassed = False
 
-    def check_gradient_is_whole(self) -> None:
-        if self.is_bypassed:
-            raise RuntimeError(
-                "This tensor has no .grad of its own: it was filled and then read piece by piece, "
-                "so the gradients went straight to what was written into it. To see it, write "
-                "`t = t.copy()` between filling and reading."
-            )
+    def puts_off(self, size: int) -> bool:
+        """Whether a new view should wait for its use. Each is a copy, and `t.T[i]` needs none."""
+        if size <= FEW_CELLS or mode().tracer is not None:
+            return False
+        born, count = self._views
+        self._views = self.whole.born, count + 1 if born == self.whole.born else 1
+        return self._views[1] > FEW_WRITES
 
 
 class Alias:
     """One tensor's place in a memory. Its node shows the version that it has `seen`."""
 
-    __slots__ = ("grad", "is_exact", "is_whole", "memory", "origin", "seen", "shadow")
+    __slots__ = (
+        "grad",
+        "is_bypassed",
+        "is_exact",
+        "is_whole",
+        "make",
+        "memory",
+        "origin",
+        "seen",
+        "shadow",
+    )
 
     def __init__(
         self, memory: Memory, shadow: Array, *, is_exact: bool = True, grad: bool = True
@@ -109,6 +120,8 @@ class Alias:
         self.is_whole = shadow is memory.shadow
         self.is_exact = is_exact  # false if a traced number says where the view lies
         self.origin: Any = None  # for a view made by indexing: the source's alias, key and arrays
+        self.make: Any = None  # for one that has been put off: its function of the whole
+        self.is_bypassed = False  # whether parts of it were read straight from the whole
         self.seen = memory.version
         self.grad = grad  # false for a view of tracked numbers that was taken under `no_grad`
 
@@ -119,6 +132,14 @@ class Alias:
                 "its source cannot be followed. Write t[i, j] = x for t[i][j] = x, or use .copy()."
             )
         return self.memory.cells(self.shadow)
+
+    def check_gradient_is_whole(self) -> None:
+        if self.is_bypassed or self.memory.is_bypassed:
+            raise RuntimeError(
+                "This tensor has no .grad of its own: it was read piece by piece, so the gradients "
+                "went straight to where the pieces came from. To see it, write `t = t.copy()` "
+                "before reading it."
+            )
 
     def is_stale(self, node: Any) -> bool:
         """Whether the numbers have changed since `node` was made to show them."""
@@ -138,6 +159,8 @@ class Alias:
         if self.is_whole:
             return self.memory.settled()
         with switched(grad=self.grad, tracer=self.memory.tracer):
+            if self.make is not None:
+                return self.make(self.memory.on(self.memory.settled()))._settled()  # type: ignore[no-any-return]
             if self.is_exact or self.origin is None:
                 return self.memory.read(self.cells())._node  # type: ignore[no-any-return]
             source, key, arrays = self.origin

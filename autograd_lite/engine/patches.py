@@ -63,7 +63,8 @@ class Patches:
         owners, places = self._owner[cells], self._place[cells]
         if not cells.shape:
             return picked(self.pieces[owners], places)
-        present = np.unique(owners)
+        if len(present := np.unique(owners)) == 1:
+            return picked(self.pieces[present[0]], places)
         which, pieces = np.searchsorted(present, owners), [self.pieces[i] for i in present]
         # All the numbers that are needed go in one pool: single ones first, and then the arrays.
         singles = [i for i, piece in enumerate(pieces) if not piece.shape]

@@ -14,7 +14,6 @@ from ..ops.table import shape_of
 from . import assignment, labels, views
 from .habits import Size, missing
 from .loans import lend
-from .markers import is_tracked_leaf
 from .memory import Alias, writing
 from .modes import adopted, local, mode
 from .nodes import ArrayNode, Constant, array_node
@@ -34,7 +33,7 @@ def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def method(self: Tensor, other: Any) -> Any:
         tensor, other = local(self), as_operand(other)
-        is_step = not mode().grad and is_tracked_leaf(tensor._node) and not tensor._is_view()
+        is_step = not tensor._is_view() and self._is_stepped(op.__name__)
         if self._is_scalar() and not is_step:
             return op(self, other)
         with writing:
@@ -44,8 +43,8 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
                     f"A result of shape {result.shape} cannot be written in place into a Tensor of "
                     f"shape {self.shape}. Write `t = t + v` in place of `t += v`, and the like."
                 )
-            if is_step and tensor._node not in mode().variables:
-                self.data = result
+            if is_step:
+                self._step(result)
             else:
                 fits = result.dtype == self.dtype
                 assignment.overwrite(
@@ -187,7 +186,7 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
         tensor = self if tracer is None else tracer.local(self)
         node = tensor._settled()
         if tensor._alias is not None and node.inputs:
-            tensor._alias.memory.check_gradient_is_whole()
+            tensor._alias.check_gradient_is_whole()
         return data_of(node.grad)
 
     @grad.setter

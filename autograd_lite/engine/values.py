@@ -12,7 +12,6 @@ from ..core.forward import record
 from ..ops import TABLE, Elementwise, elementwise
 from ..ops.table import CONSTANT, PYTHON_NUMBERS, shape_of
 from .forward import as_numpys
-from .markers import is_tracked_leaf
 from .modes import DEFAULT, adopted, local, mode
 from .nodes import ScalarNode, new_handle
 from .operands import apply, as_operand
@@ -48,14 +47,11 @@ def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
         return new_handle(record(op, _constant(x), y._node))
 
     def augmented(x: Any, y: Any) -> Any:
-        result = getattr(x, name)(y)
+        result = getattr(x, f"__{name}__")(y)
         # `total = bias; total += w * x` is a sum, with or without a graph.
-        if mode().grad or (op is elementwise.add and isinstance(y, Variable)):
+        if not x._is_stepped(name) or result.shape or (name == "add" and isinstance(y, Variable)):
             return result
-        node = local(x)._node
-        if not is_tracked_leaf(node) or node in mode().variables or result.shape:
-            return result
-        x.data = result
+        x._step(result)
         return x
 
     return plain, reflected, augmented
@@ -114,11 +110,11 @@ class Value(Variable, holds=[ScalarNode]):
     def grad(self, grad: float) -> None:
         local(self)._node.grad = self._accept(grad, ".grad")
 
-    __add__, __radd__, __iadd__ = _operators(elementwise.add, "__add__")
-    __sub__, __rsub__, __isub__ = _operators(elementwise.subtract, "__sub__")
-    __mul__, __rmul__, __imul__ = _operators(elementwise.multiply, "__mul__")
-    __truediv__, __rtruediv__, __itruediv__ = _operators(elementwise.divide, "__truediv__")
-    __pow__, __rpow__, __ipow__ = _operators(elementwise.power, "__pow__")
+    __add__, __radd__, __iadd__ = _operators(elementwise.add, "add")
+    __sub__, __rsub__, __isub__ = _operators(elementwise.subtract, "sub")
+    __mul__, __rmul__, __imul__ = _operators(elementwise.multiply, "mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operators(elementwise.divide, "truediv")
+    __pow__, __rpow__, __ipow__ = _operators(elementwise.power, "pow")
     __neg__ = _unary(elementwise.negative)
     # x.exp(), x.relu() and so on: a method for each of the table's functions of one number.
     vars().update(

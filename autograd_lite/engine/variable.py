@@ -122,6 +122,24 @@ class Variable(Operand):
             node.op = EDITED
         renumber(node)
 
+    def _is_stepped(self, name: str) -> bool:
+        """Whether this operator, such as "sub" for `-=`, is now the update of a parameter.
+
+        One that was computed, as by `0.1 * leaf`, gives itself away by its gradient.
+        """
+        if mode().grad:
+            return False
+        node = local(self)._node
+        if node.inputs:
+            return name == "sub" and node.grad is not node.no_gradient
+        return is_tracked_leaf(node) and node not in mode().variables
+
+    def _step(self, data: Any) -> None:
+        """Be a leaf from now on, with these numbers."""
+        node = local(self)._settled()
+        node.op, node.inputs, node.box = LEAF, (), None
+        self._assign(data)
+
     @property
     def requires_grad(self) -> bool:
         """Whether a gradient flows to this node. Writable on leaves."""

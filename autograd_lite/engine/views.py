@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..ops.shapes import Key, filled
-from .memory import Alias, alias_of
+from .memory import SMALL_SHARE, Alias, alias_of
 from .modes import local, mode
 from .operands import ArrayOperand, xp
 from .plain import is_concrete
@@ -28,11 +28,12 @@ def _link(view: Any, source: Alias, shadow: Any, *, is_exact: bool = True) -> No
         view._alias = Alias(memory, shadow.view(), is_exact=is_exact, grad=grad)
 
 
-def _unread_view(source: Alias, shadow: Any) -> Any:
+def _unread_view(source: Alias, shadow: Any, make: Function | None = None) -> Any:
     """A view whose numbers can wait until they are used. In t[i][j] they never are."""
     view = source.memory.on(source.memory.whole)
     _link(view, source, shadow)
     view._alias.seen = -1
+    view._alias.make = make if source.memory.patches is None else None
     return view
 
 
@@ -49,12 +50,17 @@ def viewing(call: Function, numpys: Function) -> Function:
             return call(args, options)
         memory = (alias := alias_of(local(source))).memory
 
-        def on_shadow() -> Any:
-            named = {name: alias.shadow if x is source else x for name, x in options.items()}
-            return numpys(*[alias.shadow if x is source else x for x in args], **named)
+        def given(other: Any) -> tuple[list[Any], dict[str, Any]]:
+            named = {name: other if x is source else x for name, x in options.items()}
+            return [other if x is source else x for x in args], named
 
-        if memory.patches is not None and _is_view(shadow := on_shadow(), alias):
-            return _unread_view(alias, shadow)
+        def on_shadow() -> Any:
+            positional, named = given(alias.shadow)
+            return numpys(*positional, **named)
+
+        is_put_off = alias.is_whole and memory.puts_off(alias.shadow.size)
+        if (is_put_off or memory.patches is not None) and _is_view(shadow := on_shadow(), alias):
+            return _unread_view(alias, shadow, lambda whole: call(*given(whole)))
         result, shadows = call(args, options), on_shadow()
         pairs = zip(result, shadows, strict=True) if type(result) is list else [(result, shadows)]
         for view, shadow in pairs:
@@ -81,14 +87,19 @@ def read(tensor: Any, key: Key, arrays: Sequence[Any]) -> Any:
     shadow = alias.shadow[place]
     is_view = is_basic and isinstance(shadow, np.ndarray) and shadow.size > 0
 
-    if memory.patches is None or not (is_known and alias.grad and shadow.size):
+    is_put_off = alias.make is not None and alias.seen < 0 and mode().tracer is None
+    is_direct = memory.patches or (is_put_off and shadow.size <= SMALL_SHARE * alias.shadow.size)
+    if is_direct and is_known and alias.grad and shadow.size:
+        alias.is_bypassed |= is_put_off
+        if not is_view:
+            return memory.read(alias.cells()[place])
+        result = _unread_view(alias, shadow)
+    elif is_view and is_known and alias.is_whole and memory.puts_off(shadow.size):
+        result = _unread_view(alias, shadow, lambda whole: xp.index(whole, *arrays, key=key))
+    else:
         result = xp.index(tensor, *arrays, key=key)
         if is_view:
             _link(result, alias, shadow, is_exact=is_known)
-    elif is_view:
-        result = _unread_view(alias, shadow)
-    else:
-        return memory.read(alias.cells()[place])
     if result._alias is not None and result._alias.grad and (alias.is_whole or not is_known):
         result._alias.origin = alias, key, arrays
     return result

@@ -395,6 +395,14 @@ def test_a_step_under_no_grad_moves_the_parameter(make):
     assert params[0].item() == 0
 
 
+def test_a_parameter_that_was_computed_is_a_leaf_once_it_has_stepped():
+    w = tracked([1.0]) * 0.5
+    w.sum().backward()
+    with ag.no_grad():
+        w -= w.grad
+    assert (w.data, w.grad, w.inputs, w.requires_grad) == (-0.5, 1, (), True)
+
+
 def test_a_step_on_a_row_of_a_leaf_moves_the_leaf():
     w = tracked(np.ones((2, 2)))
     with ag.no_grad():
@@ -450,6 +458,18 @@ def test_filling_through_fresh_views_or_beside_data_costs_in_proportion(way):
         return peak_memory(lambda: exec(f"for i in range({n}): {way}", scope))
 
     assert filled(600) < 5 * filled(150)
+
+
+@pytest.mark.parametrize("way", ["t.T[i]", "t.reshape(-1)[i]", "t[0][i]", "t[1:][3][i]"])
+def test_reading_through_fresh_views_costs_in_proportion(way):
+    def read(n):
+        numbers = np.arange(20.0 * n).reshape(20, n)
+        t, text = tracked(numbers), f"sum({way}.sum() for i in range({n}))"
+        peak = peak_memory(lambda: eval(text, {"t": t}).backward())
+        assert (t.grad * numbers).sum() == eval(text, {"t": numbers})
+        return peak
+
+    assert read(1200) < 5 * read(300)
 
 
 def test_the_data_of_a_tensor_that_is_being_filled_is_current_and_keeps_its_numbers():

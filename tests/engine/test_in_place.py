@@ -13,7 +13,14 @@ from ..graphs import tracked
 
 PLAIN = types.SimpleNamespace(zeros=np.zeros, array=np.array)
 X = np.array([0.3, -0.7, 1.1])
-SHAPES = [(2, 3), (3, 2, 2), (4,), (18, 17), ()]  # a large one keeps its writes as patches
+SHAPES = [
+    (2, 3),
+    (3, 2, 2),
+    (4,),
+    (18, 17),
+    (),
+    (2, 20, 15),
+]  # large ones keep their writes as patches
 VIEWS = ["{}", "{}", "{}.T", "{}.reshape(-1)", "{}.ravel()", "{}[None]", "np.flip({})"]
 FRESH = ["{}.copy()", "{} * 1", "{}.sum()", "np.tanh({})"]
 
