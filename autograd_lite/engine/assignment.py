@@ -36,7 +36,8 @@ def overwrite(tensor: Any, result: Any) -> None:
     alias = alias_of(tensor)
     memory = alias.memory
     if alias.origin is not None:
-        _write(*alias.origin, result)
+        source, key, arrays = alias.origin
+        _write(source, key, arrays, result)
     elif not alias.is_whole or _is_leaf(memory) or (memory.is_tracked() and not mode().grad):
         _write(alias, (...,), (), result)
     else:

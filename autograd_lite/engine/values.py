@@ -72,6 +72,7 @@ class Value(Variable, holds=[ScalarNode]):
     """
 
     __slots__ = ()
+    _node: ScalarNode
     _alias = None
     shape: tuple[int, ...] = ()
     ndim, size = 0, 1

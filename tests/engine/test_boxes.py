@@ -25,7 +25,7 @@ def test_a_box_holds_the_name_the_arguments_and_what_was_made_inside(x):
     node = node_of(p := ag.softmax(x, axis=0))
     [box] = boxes_of(node)
     assert (box.name, box.args, box.options) == ("softmax", (node_of(x),), {"axis": 0})
-    made = [member.operation.name for member in members(node, box) if member.parents]
+    made = [member.op.name for member in members(node, box) if member.inputs]
     assert made == ["subtract", "exp", "sum", "divide"]
     assert p.op == "divide" and p.inputs[0].op == "exp"
 

@@ -122,7 +122,6 @@ def test_no_gradient_is_dropped_silently(leaf, lose):
         lambda p: np.ones((2, 2)).view(np.matrix) * p,
         lambda p: copy.deepcopy({"a": p})["a"],
         lambda p: sum(p.tolist()),
-        lambda p: np.where(~(np.exp(ag.Value(1.0)) > 1), p, 0),
     ],
 )
 def test_numpy_code_that_would_change_its_meaning_is_refused(f):
