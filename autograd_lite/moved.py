@@ -40,7 +40,7 @@ class _OldModule(ModuleType):
         raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
 
 
-def keep_old_names(package: str) -> dict[str, ModuleType]:
+def keep_old_names(package: str) -> None:
     """Let `package`'s old pickles open, and have new ones name its exports by `package` alone."""
     for name in MOVED:
         if name.startswith(f"{package}."):
@@ -50,4 +50,3 @@ def keep_old_names(package: str) -> dict[str, ModuleType]:
     for name in exports["__all__"]:
         if getattr(exports.get(name), "__qualname__", None) == name:
             exports[name].__module__ = package
-    return {}

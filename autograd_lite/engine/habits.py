@@ -58,8 +58,8 @@ _METHODS = {
     "requires_grad_": "t.requires_grad = True",
     "zero_": "t[...] = 0",
     **dict.fromkeys(("fill", "fill_", "copy_"), "t[...] = x"),
-    **{f"{name}_": f"t[...] {sign}= x" for name, sign in (("add", "+"), ("sub", "-"))},
-    **{f"{name}_": f"t[...] {sign}= x" for name, sign in (("mul", "*"), ("div", "/"))},
+    **{f"{name}_": f"t {sign}= x" for name, sign in (("add", "+"), ("sub", "-"))},
+    **{f"{name}_": f"t {sign}= x" for name, sign in (("mul", "*"), ("div", "/"))},
     **{name: f"ag.{name}(t)" for name in ("norm", "sort", "diag", "det", "tril", "triu", "flip")},
     **{name: f"ag.{name}(t, ...)" for name in ("matmul", "outer", "split", "roll", "tile")},
 }

@@ -119,8 +119,6 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
                 alias.seen = alias.memory.version
         return self._node
 
-    _used = _settled
-
     def _parting(self) -> Any:
         node = self._settled()
         if self._is_view():

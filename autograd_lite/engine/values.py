@@ -62,13 +62,12 @@ def _constant(number: float) -> ScalarNode:
 
 
 class Value(Variable, holds=[ScalarNode]):
-    """One float that remembers how it was computed.
+    """One float that remembers how it was computed. It is a handle on a node of `core`.
 
-    >>> x = Value(3.0)
-    >>> y = x * x + x
-    >>> y.backward()
-    >>> y.data, x.grad
-    (12.0, 7.0)
+    >>> w = Value(2.0, label="w")
+    >>> (w**3).backward()
+    >>> w.grad
+    12.0
     """
 
     __slots__ = ()

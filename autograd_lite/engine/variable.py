@@ -10,7 +10,7 @@ from weakref import ref
 import numpy as np
 
 from ..core.graph import Node, topological_order
-from ..errors import user_line
+from ..errors import located, user_line
 from ..ops.joint import part
 from ..ops.table import LEAF, Op
 from . import forward, sweeps
@@ -47,12 +47,13 @@ def untracked_data(x: Any, action: str) -> Any:
         return x
     node = node_of(x)
     if node.requires_grad and mode().grad and any(map(is_tracked_leaf, topological_order(node))):
-        raise TypeError(
+        message = (
             f"{action} would cut a tracked {type(x).__name__} off from its gradient. To print or "
             "plot the numbers, use .item() or .data, and .detach() for a node. To keep the "
             "gradient, `import autograd_lite.numpy as np`, or make arrays with ag.array and "
-            f"ag.zeros. Write np.exp for math.exp, and A @ x for A.dot(x).\n  at {user_line()}"
+            "ag.zeros. Write np.exp for math.exp, and A @ x for A.dot(x)."
         )
+        raise TypeError(located(message))
     return data_of(x)
 
 

@@ -314,3 +314,7 @@ def test_micrograds_own_network_code_runs_on_value(monkeypatch):
 )
 def test_a_transform_leaves_the_meaning_of_a_comparison_alone(f, x, compile):
     assert compile(ag.value_and_grad(f))(x) == (f(x), f(x) / x)
+
+
+def test_a_comparison_of_a_numpy_argument_is_negated_as_without_the_transform():
+    assert ag.value_and_grad(lambda x: x * ~(x > 0))(np.float64(9)) == (0, 0)

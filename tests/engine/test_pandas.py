@@ -53,6 +53,6 @@ def test_what_they_disagree_on_is_refused(text, w):
 
 
 def test_a_frame_times_a_node_names_the_cure_and_the_users_line():
-    with pytest.raises(TypeError, match=r"(?s)frame\.to_numpy\(\) @ x") as caught:
+    with pytest.raises(TypeError, match=r"^pandas.*frame\.to_numpy\(\) @ x") as caught:
         ag.grad(lambda b: (GIVEN["frame"] @ b).sum())(np.ones(2))
     assert __file__ in str(caught.value)
