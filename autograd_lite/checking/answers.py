@@ -58,6 +58,10 @@ class Reader:
                 self._by_name[str(node.label)] = node
         for node, own in graph.named.names.items():
             self._by_name |= dict.fromkeys(own, node)
+        self._by_key: dict[str, set[Any]] = {}
+        for name, node in self._by_name.items():
+            if (last := re.search(r"(?:\.|\[')(\w+)(?:'\])?$", name)) and node.requires_grad:
+                self._by_key.setdefault(last[1], set()).add(node)
         # `derive` spells the gradient of hs[0] as dhs_0.
         self._spelled = {identifier(name): name for name in self._by_name}
         root = graph.named.root
@@ -95,7 +99,7 @@ class Reader:
         return self._once_each(answers)
 
     def from_names(self) -> list[Answer]:
-        answers, blank, others = [], [], {}
+        answers, blank, others = list[Answer](), [], {}
         for key, given in list(self._names.items()):
             meant = [x for x in self._meant_by(key) if self._lookup(x) is not None]
             name = next((x for x in meant if self._has_gradient(self._lookup(x))), None)
@@ -185,8 +189,12 @@ class Reader:
         return stems + [self._spelled[stem] for stem in stems if stem in self._spelled]
 
     def _lookup(self, name: str) -> Any:
-        """What `name` stands for: an entry of `names`, or a node with that path or label."""
-        return self._names[name] if name in self._names else self._by_name.get(name)
+        """What `name` stands for: an entry of `names`, a node with that path or label, or the one
+        node that is held by that key, as params["W"] is."""
+        if name in self._names:
+            return self._names[name]
+        held = self._by_key.get(name, ())
+        return self._by_name.get(name, next(iter(held)) if len(held) == 1 else None)
 
     def _is_node(self, name: str) -> bool:
         return name in self._by_name or isinstance(self._lookup(name), Variable)
@@ -205,10 +213,8 @@ class Reader:
         for name in (key, *self._meant_by(key)):
             if self._has_gradient(thing := self._lookup(name)):
                 return name, thing
-            endings = f"[{name!r}]", f".{name}"
-            held = {x for own, x in self._by_name.items() if own.endswith(endings)}
-            if len(held) == 1:
-                return name, held.pop()
+            if len(held := self._by_key.get(name, ())) == 1:
+                return name, next(iter(held))
             found += [(name, thing)] * (thing is not None)
         if found:
             return found[-1]

@@ -65,8 +65,8 @@ class Graph:
 
     def twin_of(self, thing: Any) -> Any:
         """That of a user's `Value` or `Tensor`, or of a node of the named graph, if it has one."""
-        is_users = isinstance(thing, Variable)
-        return self.twins.get(self.named.copy_of(thing) if is_users else thing)
+        node: Any = self.named.copy_of(thing) if isinstance(thing, Variable) else thing
+        return self.twins.get(node)
 
     @property
     def original_names(self) -> dict[Node, str]:
@@ -224,19 +224,20 @@ class Graph:
     def periods(self) -> list[int]:
         """How many tracked nodes a turn of each loop makes, the longest loops first."""
         loops = sorted(self.named.loops, key=lambda loop: -len(loop.places))
-        return list(dict.fromkeys(sum(x in self.twins for x in y.turns[-1]) for y in loops))[:3]
+        return list(dict.fromkeys(map(self._period, loops)))[:3]
 
     @cached_property
     def before_loop(self) -> dict[Any, int]:
         """For a first state, the number that it would have had if an earlier turn had made it."""
-        found = {}
-        for period in self.periods[:1]:
-            for node, later in zip(self.computed, self.computed[period:], strict=False):
-                alike = node.op is later.op
-                for x, y in zip(node.inputs, later.inputs, strict=False) if alike else ():
-                    if x not in self.number and y in self.number:
-                        found[x] = self.number[y] - period
-        return found
+        return {
+            self.twins.get(first, first): self.number[self.twins[next_]] - self._period(loop)
+            for loop in self.named.loops
+            for first, next_ in loop.starts.items()
+            if next_ in self.twins and not first.inputs
+        }
+
+    def _period(self, loop: reading.Loop) -> int:
+        return sum(node in self.twins for node in loop.turns[-1])
 
     def turns(self, node: Any, period: int) -> list[Any]:
         """The nodes that the line of `node` makes in each turn of a loop."""

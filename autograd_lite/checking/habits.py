@@ -12,6 +12,8 @@ from .answers import Answer
 from .graph import Graph, edges_of
 from .mistakes.blocks import activations
 from .mistakes.factors import mean_count
+from .mistakes.operands import is_a_mask
+from .mistakes.slopes import is_activation
 
 IsRight = Callable[[Answer], bool]
 
@@ -66,10 +68,12 @@ def _input_of(graph: Graph, node: Any) -> Any:
     """What `node` is an activation of, or a masked copy of."""
     if len(edges := edges_of(node)) == 1 and node.op.name in ("multiply", "where"):
         others = (x.data for x in node.inputs if not x.requires_grad)
-        if edges[0].operand.data.shape == node.data.shape and any(np.ndim(x) for x in others):
+        if edges[0].operand.data.shape == node.data.shape and any(
+            is_a_mask(np.asarray(x)) for x in others
+        ):
             return edges[0].operand
-    sources = [block.source for block in activations(graph, [node])] if node.inputs else []
-    return sources[-1] if sources else None
+    blocks = activations(graph, [node] if node.inputs else [])
+    return next((x.source for x in reversed(list(blocks)) if is_activation(graph, x)), None)
 
 
 def _is_relu(node: Any, source: Any) -> bool:

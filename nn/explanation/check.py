@@ -27,7 +27,7 @@ def judge(
         raise ValueError("check has nothing to judge. Pass deltas=, or one of the gradients.")
     if "bias_grads" in given and any(bias is None for bias in signals.biases):
         raise ValueError("This network has no biases. Leave out bias_grads=.")
-    grads, count = {}, len(signals.layers)
+    grads, count = dict[str, Any](), len(signals.layers)
     for kind, arrays in given.items():
         if isinstance(arrays, Mapping | str) or not np.iterable(arrays):
             raise TypeError(f"{kind} must be a list with one array a layer, first layer first.")

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 import autograd_lite as ag
 from autograd_lite import engine
 
-from ..arguments import nodes_behind, value_grid
+from ..arguments import nodes_behind, nodes_in, value_grid
 from ..losses import loss_kind
-from ..modules.module import clear_gradients, nodes_in
+from ..modules.module import clear_gradients
 from ..optimizers.parameters import checked_loss
 from ..perceptrons.mlp import Perceptron
 

@@ -54,6 +54,12 @@ def test_answers_in_a_dict_that_match_no_node_are_listed():
     assert "match: dp['dw1']." in ag.check(names["L"], names=names).text
 
 
+def test_an_answer_finds_its_node_in_a_dict_of_parameters():
+    names = worked()
+    names["parameters"] = {name: names.pop(name) for name in ("W1", "b1", "W2", "b2")}
+    assert ag.check(names["L"], names=names | {"db1": -names["db1"]}).name == "b1"
+
+
 def test_data_and_settings_are_not_listed():
     names = worked() | {"data": np.ones((3, 7)), "depth": 2, "decay": 0.9, "device": "cpu"}
     names["grads"] = {"dW1": names["dW1"]}

@@ -1,12 +1,14 @@
 """`check` tells the cause that the student had, in words that they can act on, and no other."""
 
+import functools
 import numpy as np
 import pytest
 
 import autograd_lite as ag
+from autograd_lite.checking import AnswerKey
 import nn
 
-from .coursework import by_numbers
+from .coursework import by_numbers, checked
 
 LABELS = np.array([0, 2, 1, 3, 3, 0])
 ONEHOT = np.eye(4)[LABELS]
@@ -356,3 +358,52 @@ def test_a_mean_that_is_taken_at_the_weights_is_told_as_a_convention():
     assert "some courses" in by_numbers(loss, names=locals()).text
     dW = dZ @ X.T
     assert "some courses" not in by_numbers(loss, names=locals()).text
+
+
+def test_the_slope_of_another_layer_is_named_though_it_only_broadcasts():
+    verdict = checked(("A1**2", "np.tanh(Z2) ** 2"), without=["dZ1", "dZ2"])
+    assert verdict.mistake == "wrong_slope" and "computed from Z2" in verdict.text
+    assert verdict.marks["b1"] == "follows"
+
+
+@pytest.mark.parametrize("factor", ["dW2", "np.cos(W2)"])
+def test_the_advice_has_the_line_of_a_step_that_was_not_answered(factor):
+    assert "    dA1 = W2.T @ dZ2" in checked(("= W2.T", f"= {factor}.T")).text.splitlines()
+
+
+def test_the_whole_gradient_to_each_tied_element_is_named():
+    x = ag.Tensor([[3.0, 1.0], [0.0, 3.0]], requires_grad=True)
+    assert "must share it" in by_numbers(x.max(), {x: np.eye(2)}).text
+
+
+def test_an_lstm_without_its_four_slopes_has_one_mistake():
+    rng = np.random.default_rng(0)
+    xs, dhs = rng.normal(size=(2, 5, 3)), rng.normal(size=(2, 5, 4))
+    Ws = [ag.Tensor(rng.normal(size=(7, 4)) / 2, requires_grad=True) for _ in range(4)]
+    h, c, loss, cache = ag.Tensor(np.zeros((5, 4))), ag.Tensor(np.zeros((5, 4))), 0, []
+    for x, dh in zip(xs, dhs, strict=True):
+        both, before = np.concatenate([x, h], axis=1), c
+        i, f, o, g = *(ag.sigmoid(both @ W) for W in Ws[:3]), np.tanh(both @ Ws[3])
+        c = f * c + i * g
+        h = o * np.tanh(c)
+        loss += (h * dh).sum()
+        cache.append([node.data for node in (both, before, i, f, o, g, c)])
+    dWs, dh, dc = np.zeros((4, 7, 4)), 0, 0
+    for (both, before, i, f, o, g, c), own in zip(cache[::-1], dhs[::-1], strict=True):
+        dc = dc + (dh + own) * o * (1 - np.tanh(c) ** 2)
+        dzs = np.array([dc * g, dc * before, (dh + own) * np.tanh(c), dc * i])
+        dWs += both.T @ dzs
+        dh, dc = sum(dz @ W.data[3:].T for dz, W in zip(dzs, Ws, strict=True)), dc * f
+    verdict = by_numbers(loss, {"Ws": dWs}, names={"Ws": Ws})
+    assert verdict.mistake == "missing_slope" and "all left out" in verdict.text
+    assert list(verdict.marks.values()) == ["wrong", "follows", "follows", "follows"]
+
+
+def test_once_the_work_is_spent_the_first_mistake_is_placed_and_the_rest_is_undecided():
+    rng = np.random.default_rng(0)
+    Ws = [ag.Tensor(np.linalg.qr(rng.normal(size=(3, 3)))[0], requires_grad=True) for _ in range(60)]
+    h = functools.reduce(lambda h, W: np.tanh(h @ W), Ws, rng.normal(size=(2, 3)))
+    key = AnswerKey(h.sum(), {"Ws": Ws})
+    report = key.mark({"Ws": rng.normal(size=(60, 3, 3))}, seconds=0.05)
+    assert list(report.marks.values()) == ["wrong"] + 59 * ["undecided"]
+    assert key.graph.spent < 0.6

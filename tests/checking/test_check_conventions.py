@@ -127,6 +127,12 @@ def test_a_gradient_may_be_overwritten_by_that_of_an_input_with_no_name(activati
     assert not ag.check(loss, names=locals())
 
 
+def test_the_gradient_of_a_square_is_not_taken_for_that_of_its_base():
+    w = leaf([1, 2])
+    square = (w - 5) ** 2
+    assert not ag.check(square.sum(), {square: 2 * (w.data - 5)})
+
+
 def test_a_mistake_is_still_named_in_a_gradient_that_is_masked_in_place():
     rng = np.random.default_rng(0)
     x, W, V = rng.normal(size=(6, 3)), leaf(rng.normal(size=(3, 4))), rng.normal(size=(4, 2))

@@ -143,6 +143,17 @@ dw = np.cos(w.data * x) * w.data
     assert assert_mended(run, text + CHECK, "dw =").repair.count("x") == 2
 
 
+def test_single_numbers_are_mended_though_all_are_ones(run):
+    text = """
+x, w = 1.0, ag.Value(1.0)
+a = (w * x).sigmoid()
+E = a**2
+dz = 2 * a.data * a.data * (1 - a.data)
+dw = dz * x * 2
+"""
+    assert assert_mended(run, text + CHECK, "dw =").repair == "dw = dz * x"
+
+
 def test_nothing_that_can_be_seen_is_run_again(run, tmp_path, capsys):
     path = tmp_path / "saved.npy"
     backward = f"""

@@ -13,7 +13,7 @@ from ...reading import Use
 from ..graph import Graph, behind, edges_of, is_literal, is_product, is_weighing, is_weight
 from ..replay import Array, Rule, Step
 from .blocks import MOST_STAND_INS, is_curved, stand_ins
-from .change import FITTED, LOOSER, PLAIN, RARE, Change
+from .change import CLOSER, FITTED, LOOSER, PLAIN, RARE, Change
 from .factors import is_square
 
 
@@ -82,6 +82,9 @@ def wrong_operands(graph: Graph, edge: Use) -> Iterator[Change]:
         text = f"The gradient also goes to the elements that {graph.describe(user)} did not choose."
         if graph.function_of(user) != "cross_entropy":
             yield Change("missing_slope", text, {edge: _to_all}, "unchosen", is_term=True)
+    if name in ("max", "min"):
+        text = "Elements that tie each get the whole gradient, but must share it."
+        yield Change("wrong_reduction", text, {edge: _to_each_winner}, "tie", CLOSER)
     if name == "where" and edge.position == 1:
         text = f"The two branches of {graph.describe_step(user)} are the wrong way round."
         swapped = dict.fromkeys(edges_of(user), _other_branch)
@@ -115,7 +118,7 @@ def wrong_operands(graph: Graph, edge: Use) -> Iterator[Change]:
     if is_product(user) and _is_square(other.data) and user.data.shape == edge.operand.data.shape:
         yield change(f"The gradient is not multiplied by {right}.", "skipped", lambda step: step.g)
     if not is_product(user) and not is_literal(other):
-        is_mask = not other.requires_grad and np.ndim(other.data) > 0 and _is_mask(other.data)
+        is_mask = not other.requires_grad and np.ndim(other.data) > 0 and is_a_mask(other.data)
         unnamed = right if other.inputs else "the other operand"
         what = _name(graph, other, "its mask" if is_mask else unnamed)
         code = "missing_slope" if is_mask else "wrong_operand"
@@ -150,7 +153,7 @@ def _other_branch(step: Step) -> Any:
     return step.with_operand(0, np.logical_not(step.args[0]))
 
 
-def _is_mask(value: Array) -> bool:
+def is_a_mask(value: Array) -> bool:
     kept = value[value != 0]
     return bool(0 < kept.size < value.size and (kept == kept[0]).all())
 
@@ -160,6 +163,10 @@ def _to_all(step: Step) -> Any:
         return step.g
     x = step.args[0]
     return np.broadcast_to(step.g.reshape(x.sum(step.params["axis"], keepdims=True).shape), x.shape)
+
+
+def _to_each_winner(step: Step) -> Any:
+    return _to_all(step) * (step.usual(g=np.ones(step.out.shape)) != 0)
 
 
 _RULE = "For x / y, the slope by y is −x / y², but"
@@ -202,7 +209,7 @@ def _other_data(graph: Graph, data: Any) -> Iterator[tuple[str, Array]]:
     """The graph holds `A @ X` as mere numbers, so X may stand in for it without being a node."""
     if data.requires_grad or np.size(data.data) < 2:
         return
-    if _is_mask(data.data):
+    if is_a_mask(data.data):
         yield f"the opposite of {graph.names.get(data, 'the mask')}", data.data.max() - data.data
     alike = [x for x in graph.named.given.plain() if x.thing.shape == data.data.shape]
     for entry in alike[:MOST_STAND_INS]:

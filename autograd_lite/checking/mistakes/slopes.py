@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...core.tensor import unbroadcast
+from ...ops import Kind
 from ...ops.table import arrays
 from ..graph import Graph, edges_of, is_weighing, is_weight
 from ..replay import Array, Rule, Step
@@ -71,6 +72,12 @@ def _function_in(graph: Graph, block: Block) -> str | None:
         return str(block.out.box.name)
     known = (name for name in ("sigmoid", "tanh") if np.allclose(getattr(arrays, name)(z), a))
     return next(known, None)
+
+
+def is_activation(graph: Graph, block: Block) -> bool:
+    """Whether it is a network's usual kind, and no mere power, root or logarithm."""
+    chooses = any(x.op.kind in (Kind.EXTREME, Kind.SELECT) for x in block.members)
+    return chooses or (_function_in(graph, block) or "") in _SQUASHING
 
 
 def _is_log_sigmoid(block: Block) -> bool:

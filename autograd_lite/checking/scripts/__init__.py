@@ -17,7 +17,7 @@ import numpy as np
 from ..graph import size_of
 from ..key import AnswerKey
 from ..repair import Repair, Score, mend
-from ..verdict import UNKNOWN, Edit, Report
+from ..verdict import UNKNOWN, Edit, Fault, Report
 from .excerpt import Excerpt
 from .renumbering import Variables, renumber
 
@@ -34,10 +34,17 @@ def mended(report: Report, key: AnswerKey, grads: Any, frame: FrameType) -> Repo
         return report
     # A 1/m that is left until the weights is no longer a fault once they are right.
     first = min(report.faults, key=lambda fault: fault.mistake == "missing_mean")
-    fault = replace(first, edits=repair.edits)
-    if first.cause.startswith(UNKNOWN):
-        fault = replace(fault, cause=repair.cause, mistake=repair.mistake)
-    return replace(report, faults=[fault if x is first else x for x in report.faults])
+
+    def fault_of(edit: Edit) -> Fault:
+        own = (x for x in report.faults if edit.old.partition("=")[0].strip() == x.where.split()[0])
+        return next(own, first)
+
+    def with_edits(fault: Fault) -> Fault:
+        fault = replace(fault, edits=[x for x in repair.edits if fault_of(x) is fault])
+        is_explained = fault.cause.startswith(UNKNOWN) and fault.edits == repair.edits
+        return replace(fault, cause=repair.cause, mistake=repair.mistake) if is_explained else fault
+
+    return replace(report, faults=list(map(with_edits, report.faults)))
 
 
 @np.errstate(all="ignore")

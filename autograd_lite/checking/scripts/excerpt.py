@@ -44,9 +44,11 @@ class Excerpt:
             modules = {x for x in read if isinstance(scope.get(x), ModuleType)}
             wanted, taken = (wanted - bound) | (read - given - modules), taken | given | modules
         reads_the_graph = any(is_given(scope.get(x)) for x in taken)
+        assigned = {x for own in self._body for x in statements.written(own.node)}
         # A repair may bring in a value that the lines do not read.
         unread = (x for x in frame.f_locals if x.isidentifier() and x[0] != "_")
-        taken |= wanted | {x for x in unread if x not in results and is_given(scope[x])}
+        at_hand = {x for x in unread if type(scope[x]) in (int, float) or is_given(scope[x])}
+        taken |= wanted | (at_hand - results - assigned)
         self._parameters = sorted(x for x in taken if x in scope and purity.is_data(scope[x]))
         self.is_whole = reads_the_graph and all(self._take(x, scope) for x in sorted(taken))
 

@@ -20,7 +20,8 @@ SPREAD = 0.05  # enough to undo any coincidence, and little enough to stay in a 
 def renumber(graph: reading.Graph, seed: int) -> reading.Graph:
     """Move the weights of this private copy, and such data as would hide a factor or a term."""
     rng = np.random.default_rng(seed)
-    masks = {node: mask for node in graph.computed if (mask := mask_in(node))}
+    masks = {node: found for node in graph.computed if (found := mask_in(node))}
+    moved = set(_movable(graph))
     for node in graph.nodes:
         old = new = node.data
         if node in masks:
@@ -29,13 +30,20 @@ def renumber(graph: reading.Graph, seed: int) -> reading.Graph:
             mask.data = compare(z.data, 0) + np.zeros_like(mask.data)
         if node.inputs:
             new = node.op.compute([x.data for x in node.inputs], getattr(node, "params", {}))
-        elif node.requires_grad or (node in graph.names and _is_featureless(old)):
+        elif node in moved:
             source = rng if node.requires_grad else np.random.default_rng(seed)  # copies stay equal
             new = old + SPREAD * source.normal(size=np.shape(old)) * np.where(old, old, 1)
         if new is not old and not isinstance(old, tuple):
             new = float(new) if type(old) is float else np.asarray(new, old.dtype)
         node.data = new
     return graph
+
+
+def _movable(graph: reading.Graph) -> list[Any]:
+    numbers = {id(entry.thing) for entry in graph.given.numbers}
+    leaves = [node for node in graph.nodes if not node.inputs]
+    data = (x for x in leaves if not x.requires_grad and (x in graph.names or id(x.data) in numbers))
+    return [x for x in data if _is_featureless(x.data)] + [x for x in leaves if x.requires_grad]
 
 
 def _is_featureless(data: Any) -> bool:
@@ -58,6 +66,7 @@ class Variables:
     def __init__(self, graph: reading.Graph) -> None:
         self._graph = graph
         self._places = {node: i for i, node in enumerate(graph.nodes)}
+        self._leaves = _movable(graph) + [x for x in graph.names if not x.inputs]
         self._found: dict[int, tuple[Any, int | None]] = {}
 
     def _place(self, thing: Any) -> int | None:
@@ -65,8 +74,7 @@ class Variables:
         if isinstance(thing, Variable):
             return self._places.get(self._graph.copy_of(thing))  # type: ignore[arg-type]
         if id(thing) not in self._found and isinstance(thing, np.ndarray | float):
-            leaves = (x for x in self._places if x.requires_grad or x in self._graph.names)
-            same = (x for x in leaves if not x.inputs and _is_same(x.data, thing))
+            same = (x for x in self._leaves if _is_same(x.data, thing))
             self._found[id(thing)] = thing, next(map(self._places.get, same), None)
         return self._found.get(id(thing), (None, None))[1]
 

@@ -26,7 +26,7 @@ class Statement(NamedTuple):
 
 def before(frame: FrameType) -> list[Statement]:
     """Those that lead to where `frame` is now, in their order. Of a loop, the current turn's."""
-    code, found = frame.f_code, []
+    code, found = frame.f_code, list[Statement]()
     if definition := definition_of(code):
         file, body, source = definition.file, definition.node.body, definition.source
     elif code.co_name != "<module>":
