@@ -79,6 +79,8 @@ class _Teacher:
     def _details(self, finding: Finding, index: int | None, again: list[Finding]) -> Iterator[str]:
         if index is not None:
             yield self._difference(finding, index)
+        if finding.code == "missing_mean" and finding.answer.nodes[0].inputs:
+            yield "It may be left until the weights, once their gradients are given and all right."
         if again:
             yield f"The same mistake is made again in {_listed(again)}."
         group = {finding, *again}

@@ -1,12 +1,13 @@
 """`check` tells the cause that the student had, in words that they can act on, and no other."""
 
 import functools
+
 import numpy as np
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.checking import AnswerKey
 import nn
+from autograd_lite.checking import AnswerKey
 
 from .coursework import by_numbers, checked
 
@@ -401,7 +402,9 @@ def test_an_lstm_without_its_four_slopes_has_one_mistake():
 
 def test_once_the_work_is_spent_the_first_mistake_is_placed_and_the_rest_is_undecided():
     rng = np.random.default_rng(0)
-    Ws = [ag.Tensor(np.linalg.qr(rng.normal(size=(3, 3)))[0], requires_grad=True) for _ in range(60)]
+    Ws = [
+        ag.Tensor(np.linalg.qr(rng.normal(size=(3, 3)))[0], requires_grad=True) for _ in range(60)
+    ]
     h = functools.reduce(lambda h, W: np.tanh(h @ W), Ws, rng.normal(size=(2, 3)))
     key = AnswerKey(h.sum(), {"Ws": Ws})
     report = key.mark({"Ws": rng.normal(size=(60, 3, 3))}, seconds=0.05)

@@ -84,7 +84,7 @@ def wrong_operands(graph: Graph, edge: Use) -> Iterator[Change]:
             yield Change("missing_slope", text, {edge: _to_all}, "unchosen", is_term=True)
     if name in ("max", "min"):
         text = "Elements that tie each get the whole gradient, but must share it."
-        yield Change("wrong_reduction", text, {edge: _to_each_winner}, "tie", CLOSER)
+        yield Change("wrong_reduction", text, {edge: _to_each_winner}, "tie", CLOSER, is_term=True)
     if name == "where" and edge.position == 1:
         text = f"The two branches of {graph.describe_step(user)} are the wrong way round."
         swapped = dict.fromkeys(edges_of(user), _other_branch)

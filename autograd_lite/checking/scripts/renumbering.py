@@ -42,7 +42,9 @@ def renumber(graph: reading.Graph, seed: int) -> reading.Graph:
 def _movable(graph: reading.Graph) -> list[Any]:
     numbers = {id(entry.thing) for entry in graph.given.numbers}
     leaves = [node for node in graph.nodes if not node.inputs]
-    data = (x for x in leaves if not x.requires_grad and (x in graph.names or id(x.data) in numbers))
+    data = (
+        x for x in leaves if not x.requires_grad and (x in graph.names or id(x.data) in numbers)
+    )
     return [x for x in data if _is_featureless(x.data)] + [x for x in leaves if x.requires_grad]
 
 
