@@ -26,8 +26,6 @@ class Cell:
         self.data = xp.astype(data, dtype=data.dtype) if is_array else as_float(data)
         adopted(self)
 
-    value = property(lambda self: self.data, lambda self, x: setattr(self, "data", x))  # to go
-
     def get(self) -> Any:
         return (self if (tracer := mode().tracer) is None else tracer.local(self)).data
 

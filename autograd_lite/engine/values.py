@@ -46,8 +46,10 @@ def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
             return apply(op, as_operand(x), y)
         return new_handle(record(op, _constant(x), y._node))
 
+    special = f"__{name}__"
+
     def augmented(x: Any, y: Any) -> Any:
-        result = getattr(x, f"__{name}__")(y)
+        result = getattr(x, special)(y)  # a subclass may have its own
         # `total = bias; total += w * x` is a sum, with or without a graph.
         if not x._is_stepped(name) or result.shape or (name == "add" and isinstance(y, Variable)):
             return result
