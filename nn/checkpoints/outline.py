@@ -12,7 +12,7 @@ import numpy as np
 from autograd_lite import objects
 
 from ..layers import Sequential
-from ..modules.holdings import Held, holdings, package_of
+from ..modules.holdings import holdings, package_of
 from ..modules.module import Module, parts_of
 from ..modules.state import is_data, is_plain
 from ..perceptrons.mlp import Perceptron
@@ -49,32 +49,37 @@ def outline(model: Module) -> Outline:
         for key in sorted(_arguments(type(module)) - _FOR_TRAINING):  # type: ignore[arg-type]
             if is_plain(setting := getattr(module, key, module)):
                 settings[f"{name}.{key}"] = setting
+    outermost = ""  # the library's object that the walk is inside
     for held in holdings(model, "model"):
         if held.is_direct and callable(held.part) and not isinstance(held.part, Module):
             settings[held.name] = getattr(held.part, "__name__", "a function")
         elif held.is_direct and isinstance(held.part, Enum):
             settings[held.name] = held.part.name
-        if arrays := _arrays_of_a_stranger(held):
-            strangers[held.name] = (
-                f"a {type(held.part).__name__} with checksum {digest(arrays)[:12]}"
-            )
+        if held.is_foreign and not (outermost and held.name.startswith(f"{outermost}.")):
+            outermost = held.name
+            if arrays := _arrays_of(held.part):
+                kind = type(held.part).__name__
+                strangers[held.name] = f"a {kind} with checksum {digest(arrays)[:12]}"
     found = {"layers": layers, "settings": settings, "strangers": strangers}
     return json.loads(as_json(found))  # type: ignore[no-any-return]
 
 
-def _arrays_of_a_stranger(held: Held) -> dict[str, Any]:
-    """The numbers of a library's object, such as a fitted scaler or a pandas series."""
-    if not held.is_foreign or is_data(held.part) or "._" in held.name:
-        return {}
-    if not (held.is_direct or objects.is_container(held.holder) or held.place[0] == objects.CELL):
-        return {}
-    arrays = {str(key): x for (_, key), x in objects.parts(held.part).items()}
-    if hasattr(type(held.part), "__array__"):
+def _arrays_of(stranger: Any) -> dict[str, Any]:
+    """The numbers of a library's object, such as a pandas series, a scaler or a pipeline."""
+
+    def is_leaf(part: Any) -> bool:
+        is_a_step = hasattr(type(part), "fit")
+        return not (part is stranger or is_a_step or objects.is_container(part))
+
+    def is_private(path: objects.Path, part: Any) -> bool:
+        return str(path.key).startswith("_")
+
+    found = objects.walk(stranger, is_leaf, once=True, skip=is_private)
+    arrays = {path.dotted: x for path, x in found}
+    if hasattr(type(stranger), "__array__"):
         with suppress(TypeError, ValueError, RuntimeError):
-            arrays = {"": np.asarray(held.part)}
-    return {
-        k: x for k, x in arrays.items() if k[:1] != "_" and type(x) is np.ndarray and is_data(x)
-    }
+            arrays = {"": np.asarray(stranger)}
+    return {name: x for name, x in arrays.items() if type(x) is np.ndarray and is_data(x)}
 
 
 def activations(model: Module) -> dict[str, list[str]]:

@@ -245,10 +245,16 @@ def test_settings_for_training_alone_are_neither_compared_nor_restored(tmp_path)
 def test_a_librarys_object_with_other_numbers_is_refused(tmp_path):
     pandas = pytest.importorskip("pandas")
     scaler = pytest.importorskip("sklearn.preprocessing").StandardScaler
-    for make in (lambda x: scaler().fit(x), lambda x: pandas.DataFrame(x).mean(), np.ma.array):
+    pipeline = pytest.importorskip("sklearn.pipeline").make_pipeline
+    for make in (
+        lambda x: scaler().fit(x),
+        lambda x: Helper(pipeline(scaler()).fit(x)),
+        lambda x: pandas.DataFrame(x).mean(),
+        np.ma.array,
+    ):
         nn.save(tmp_path / "model", holding(scale=make(X)))
         nn.load(tmp_path / "model", holding(scale=make(X)))
-        with pytest.raises(ValueError, match=r"model\.scale is a .*set it as it was"):
+        with pytest.raises(ValueError, match=r"model\.scale\S* is a .*set it as it was"):
             nn.load(tmp_path / "model", holding(scale=make(X + 1)))
 
 
