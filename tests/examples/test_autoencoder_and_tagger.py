@@ -7,6 +7,7 @@ import pytest
 import nn
 
 pytest.importorskip("matplotlib")
+pytestmark = pytest.mark.filterwarnings("error:fit cannot compile")
 
 
 def test_the_autoencoder_does_far_better_than_the_mean_image(run_example, tmp_path):

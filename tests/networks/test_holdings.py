@@ -366,6 +366,17 @@ def test_global_generators_and_tensors_and_a_losss_counter_are_resumed(tmp_path)
     assert run(5, tmp_path / "run") == run(5, None)
 
 
+def test_compiled_noise_from_the_models_generator_is_eagers_and_is_resumed(tmp_path):
+    def run(epochs, jit, checkpoint=None):
+        rng = np.random.default_rng(0)
+        model = keeping("a dataclass", rng, lambda rng, x: rng.normal(size=(len(x), 1)))
+        del model.log
+        return fit(model, epochs=epochs, jit=jit, checkpoint=checkpoint).loss
+
+    run(2, True, tmp_path / "run")
+    assert run(4, True, tmp_path / "run") == run(4, True) == pytest.approx(run(4, False))
+
+
 @either_way
 def test_the_seed_covers_a_dropout_that_only_a_closure_holds(jit):
     def run():

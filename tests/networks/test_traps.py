@@ -187,3 +187,17 @@ def test_a_sure_and_right_logit_keeps_its_loss_and_its_slope_in_float32():
 def test_a_name_that_nn_lacks_says_what_to_write(name, advice):
     with pytest.raises(AttributeError, match=advice):
         getattr(nn, name)
+
+
+def test_noise_from_a_new_generator_is_fresh_at_every_step():
+    model = nn.Sequential(lambda x: x + np.random.default_rng().normal(size=x.shape), linear())
+    with pytest.warns(UserWarning, match="trains it eagerly"):
+        assert len(set(fit(model, lr=0.0, epochs=6, batch_size=33, shuffle=False).loss)) == 6
+    with pytest.raises(ag.JitError, match="default_rng"):
+        fit(model, jit=True)
+
+
+def test_a_dropout_that_forward_builds_drops_other_numbers_at_every_step():
+    model = nn.Sequential(lambda x: nn.Dropout(seed=None)(x), linear())
+    with pytest.warns(UserWarning, match="trains it eagerly"):
+        assert len(set(fit(model, lr=0.0, epochs=6, batch_size=33, shuffle=False).loss)) == 6
