@@ -1,5 +1,13 @@
-"""The backward pass of any graph, written out as a person would write it."""
+"""The backward pass of any graph, written out as a person would write it.
+
+`shadows` gives each node a formula for its data, and `sweep` runs the table's rules on those.
+`terms/` is the expression tree that they are made of, and `printing/` writes it.
+"""
 
 from .derivation import derive
+from .expression import Expression
+from .printing import identifier, with_layer
+from .quoting import Lines
+from .steps import Steps
 
-__all__ = ["derive"]
+__all__ = ["Expression", "Lines", "Steps", "derive", "identifier", "with_layer"]

@@ -6,6 +6,7 @@ Only what is the same for all data may become a number in the code. The rest is 
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -13,28 +14,54 @@ import numpy as np
 
 from ..core.graph import Node
 from ..engine.operands import xp
-from ..ops import reductions
+from ..ops import Kind, reductions
 from ..ops.table import CONSTANT, shape_of
-from .algebra import as_quantity
+from ..reading import Graph, Piece
+from ..reading.pieces import is_telling, row_counters
 from .guesses import array_from, divisor_from, factor_from
-from .naming import Naming, Piece, row_counters
-from .numbers import closed_form
-from .terms import NUMBER, SYMBOL, Name, Term, symbol, term_of, verbatim
+from .terms import NUMBER, SYMBOL, Name, Term, as_quantity, symbol, term_of, verbatim
+from .terms.numbers import closed_form
 
 _STEMS = {"b": "mask", "i": "index", "u": "index", "f": "c"}
+# No loss holds a learning rate, though it often equals a penalty's weight.
+_STEP_SIZE = re.compile(r"_.*|lr\d*|eta|η|step(_size)?|(learning_)?rate", re.IGNORECASE)
+_COMMON = (0.25, 0.5, 1, 2, 4)  # every formula has its own
+
+
+def is_unnamed(term: Term) -> bool:
+    return term.op is SYMBOL and not term.args and term.name.variable.numbered
+
+
+def unnamed(data: Any, node: Node | None = None) -> Name:
+    stem = "x" if node is not None and node.requires_grad else _STEMS[np.result_type(data).kind]
+    return Name(stem, numbered=True, **({} if node is None else {"node": node, "born": node.born}))  # type: ignore[arg-type]
 
 
 class Data:
-    """The symbols of one derivation. Without a `naming`, no array is recognised.
+    """The symbols of one derivation.
 
     `guesses` has the terms that stand for unnamed data only because their numbers are equal, each
     with the node that held the data, if any.
     """
 
-    def __init__(self, naming: Naming | None) -> None:
-        self._naming = naming
-        self._given: dict[str, list[Term]] = defaultdict(list)
+    def __init__(self, graph: Graph, *, factors: bool = True) -> None:
+        self.graph = graph
         self.guesses: list[tuple[Node | None, Term]] = []
+        self._given: dict[str, list[Term]] = defaultdict(list)
+        # The named Python numbers that may be factors: floats, and the lengths of axes.
+        entries = graph.given.numbers if factors else ()
+        numbers = {x.name: x.thing for x in entries if not _STEP_SIZE.fullmatch(x.name)}
+        self._lengths = {n for x in graph.nodes for n in shape_of(x.data)} if numbers else set()
+        self._counts = {
+            name: float(x)
+            for name, x in numbers.items()
+            if type(x) is int and x in self._lengths and x > 2
+        }
+        self._rates = {
+            name: x
+            for name, x in numbers.items()
+            if type(x) is float and 0 < x < math.inf and x not in _COMMON
+        }
 
     def named(self, text: str, value: Any, node: Node | None = None) -> Term:
         """Nodes with one label are still several symbols. Copies of one array are one."""
@@ -59,19 +86,20 @@ class Data:
     def of_plain(self, data: Any) -> Term:
         """A number or an array that is no node, such as the labels that a loss was given."""
         origin = data if isinstance(data, np.ndarray) else None
-        if self._naming is not None and (piece := self._naming.piece(data, origin)):
+        if piece := self.graph.given.piece(data, origin):
             return self.of_piece(piece, data)
         if type(data) in (int, bool) or (isinstance(data, float) and _was_typed(data)):
             return term_of(data)
         if (term := self._computed(data)) is not None:
             return term
-        return symbol(Name(_STEMS[np.result_type(data).kind], numbered=True), np.array(data))
+        return symbol(unnamed(data), np.array(data))
 
     def _computed(self, data: Any, node: Node | None = None) -> Term | None:
         """What was made of plain arrays before the graph saw it: 1 − y, x / 255, one-hot rows."""
-        entries = [] if self._naming is None else self._naming.sources(data)
-        if not entries or data.dtype.kind in "iu":
+        if not isinstance(data, np.ndarray) or data.dtype.kind in "iu" or not is_telling(data):
             return None
+        sizes = data.size, math.prod(data.shape[:-1])
+        entries = [x for x in self.graph.given.plain() if x.thing.size in sizes]
         if (term := array_from([self.named(x.name, x.thing) for x in entries], data)) is None:
             return None
         self.guesses.append((node, term))
@@ -81,17 +109,17 @@ class Data:
         """The number that `node` multiplies or divides by, in the user's names: lam / (2 * m)."""
         name, constant = node.op.name, node.inputs[position]
         is_factor = name == "multiply" or (name, position) == ("divide", 1)
-        if self._naming is None or not is_factor or constant.op is not CONSTANT:
+        if not is_factor or constant.op is not CONSTANT:
             return None
-        is_unnamed = plain.op is NUMBER or (plain.op is SYMBOL and plain.name.numbered)
-        if not is_unnamed or plain.shape or not 0 < abs(plain.data) < math.inf:
+        is_bare = plain.op is NUMBER or (is_unnamed(plain) and plain.clock is None)
+        if not is_bare or plain.shape or not 0 < abs(plain.data) < math.inf:
             return None
         rates, counts = (
             [self.named(text, number) for text, number in kind.items()]
-            for kind in (self._naming.rates, self._naming.counts)
+            for kind in (self._rates, self._counts)
         )
         length = round(abs(plain.data if name == "divide" else 1 / plain.data), 9)
-        if length in self._naming.lengths:
+        if length in self._lengths:
             counts = [x for x in counts if x.data == length]  # a batch of 6 is not 2 * n_features
         find = factor_from if name == "multiply" else divisor_from
         if (term := find(rates, counts, float(plain.data))) is not None:
@@ -100,18 +128,19 @@ class Data:
 
     def of_node(self, node: Node) -> Term:
         """A node with no name, whose inputs are not followed."""
-        value, naming = node.data, self._naming
-        if naming is not None and node in naming.pieces:
-            return self.of_piece(naming.pieces[node], value, node)
+        value = node.data
+        if node in self.graph.pieces:
+            return self.of_piece(self.graph.pieces[node], value, node)
         if node.label is not None:
             return symbol(Name(str(node.label), node=node), value)
         is_number = not shape_of(value) and np.result_type(value).kind == "f"
-        if node.op is CONSTANT and is_number and _was_typed(value):
+        if node.op is CONSTANT and (
+            type(value) in (int, bool) or (is_number and _was_typed(value))
+        ):
             return term_of(value)
         if not node.requires_grad and (term := self._computed(value, node)) is not None:
             return term
-        stem = "x" if node.requires_grad else _STEMS[np.result_type(value).kind]
-        return symbol(Name(stem, numbered=True, node=node, born=node.born), value)
+        return symbol(unnamed(value, node), value)
 
 
 def _was_typed(value: Any) -> bool:
@@ -142,7 +171,7 @@ def recognised(node: Any, position: int, first: Term) -> Term | None:
         if peak.size == np.size(value) and np.array_equal(np.ravel(peak.data), np.ravel(value)):
             return xp.reshape(peak, shape=shape_of(value))  # type: ignore[no-any-return]
     source = node.inputs[0]
-    if name == "divide" and not shape_of(value) and source.op.name in ("matmul", "inner"):
+    if name == "divide" and not shape_of(value) and source.op.kind is Kind.PRODUCT:
         # Attention's scale, where that root is whole.
         return term_of(value) if value * value == source.inputs[0].data.shape[-1] else None
     return None

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine.state import Watched
 from ..engine.variable import Variable
-from .numbers import is_round
+from ..reading.pieces import is_round
 
 DEEPEST = 8  # how far into lists, dicts and modules a node is sought
 PATIENCE = 100  # a list that starts with so many other things holds no nodes

@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import xp
-from .algebra import as_quantity
-from .layout import without_ones
-from .terms import Term, term_of, verbatim
-from .wholes import ONEHOT
+from .terms import Term, as_quantity, term_of, verbatim
+from .terms.layout import without_ones
+from .terms.rows import ONEHOT
 
 Form = Callable[..., Any]
 

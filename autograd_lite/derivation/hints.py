@@ -8,14 +8,14 @@ from typing import Any
 
 from ..ops import Elementwise
 from .shadow import Shadow
-from .terms import SYMBOL, Name, Term
+from .terms import SYMBOL
 
 _ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "elu", "gelu", "silu")
 _DEPTH = 4
 
 
-def hints_for(order: list[Shadow]) -> dict[Term, Name]:
-    """Renames the unnamed shadows in `order`, and gives the name for each one's formula."""
+def suggest_names(order: list[Shadow]) -> None:
+    """Renames the unnamed shadows in `order`."""
     kinds: dict[Any, list[Shadow]] = defaultdict(list)
     for x in order:
         if x.inputs and _is_unnamed(x):
@@ -29,9 +29,8 @@ def hints_for(order: list[Shadow]) -> dict[Term, Name]:
             x.name.text, x.name.numbered = f"{named.name.text}_{step}", False
     for x in order:
         is_activation = isinstance(x.op, Elementwise) and x.op.name in _ACTIVATIONS
-        if is_activation and not x.name.numbered and _is_unnamed(before := x.inputs[0]):
-            before.name.text, before.name.numbered = f"{x.name.text}_pre", False
-    return {x.data: x.name for x in order if x.data.op is not SYMBOL}
+        if is_activation and not x.name.variable.numbered and _is_unnamed(before := x.inputs[0]):
+            before.name.text, before.name.numbered = f"{x.name.variable.text}_pre", False
 
 
 def _is_unnamed(x: Shadow) -> bool:

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..core.graph import Node, topological_order
 from ..ops import Op, shapes
+from ..reading.pieces import is_round
 from .entries import Entry, entries_in
-from .numbers import is_round
 
 LONGEST_SEQUENCE = 1000  # anything longer is a data set, which is no part of one sample's formulas
 # No loss holds a learning rate, though it often equals a penalty's weight.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import trees
+from .. import objects
 from ..core.graph import Node
 from ..engine.boxes import Box
 from ..engine.modes import tracking
@@ -17,7 +17,7 @@ from ..tracing import Program, trace
 
 def operands_of(box: Box) -> list[Any]:
     """The nodes and arrays among a call's arguments, which are the inputs of its traces."""
-    return list(filter(_varies, trees.leaves((box.args, box.options))))
+    return list(filter(_varies, objects.leaves((box.args, box.options))))
 
 
 def _varies(x: Any) -> bool:
@@ -32,8 +32,8 @@ def retraced(box: Box) -> Program | None:
 
     def again(*operands: Any) -> Any:
         fresh = iter(operands)
-        leaves = (next(fresh) if _varies(x) else x for x in trees.leaves(call))
-        args, options = trees.rebuild(call, leaves)
+        leaves = (next(fresh) if _varies(x) else x for x in objects.leaves(call))
+        args, options = objects.rebuild(call, leaves)
         return function(*args, **options)
 
     try:

@@ -1,12 +1,8 @@
-"""One step of a backward pass as a formula, in names that the caller chooses.
-
-Each is one expression. A node that has no name is written out from its inputs.
-"""
+"""One step forward or back as an expression, in names that the caller chooses."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,102 +10,135 @@ import numpy as np
 from ..core.graph import Node
 from ..engine.boxes import boxes_of, members
 from ..ops.joint import Joint, part
-from .algebra import as_quantity
-from .arithmetic_forms import as_float
-from .derivation import derivation_of
-from .listing import behind
-from .page import Formula, reads_of, without_ties
-from .reading import Shadows
-from .shadow import Shadow
-from .spelling import SPELLINGS
+from ..ops.shapes import INDEX_ARRAY
+from ..ops.table import shape_of
+from ..reading import Graph
+from .data import Data
+from .expression import Expression
+from .shadows import Shadows, Way
 from .sweep import Sweep, fitted, pulled
-from .symbols import Identifiers, identifier, with_layer
-from .terms import HEAVIEST, SYMBOL, Name, Term, spread, symbol, term_of
-from .writing import CODE, LATEX, TEXT, Glossary, Writer
+from .terms import Name, Term, behind, spread, symbol, term_of
+from .terms.rows import WORD
 
-__all__ = [
-    "Formula",
-    "derivation_of",
-    "forward",
-    "identifier",
-    "share",
-    "share_through",
-    "with_layer",
-]
-
-Names = Mapping[Node, str]
+_MOST_OPERATIONS, _HEAVIEST = 80, 60  # in the graph, and in a formula
+_DEEPEST, _LONGEST = 4, 44  # of a sketch: in operations, and in characters
+_INFIX = ("add", "subtract", "multiply", "divide", "matmul", "power", "negative")
 
 
-def forward(node: Node, names: Names) -> Formula | None:
-    """The value of `node`, from the nearest named nodes."""
-    shadows = Shadows(node, names, lambda x: False, lambda x: x is node or x not in names)
-    return _formula(shadows.of(node).formula, names)
+class Steps:
+    """Formulas stop at the nodes in `names`. A node with none is written out from its inputs.
 
-
-def share(node: Node, position: int, names: Names) -> Formula | None:
-    """What the parent at `position` gets over that one edge, in its own shape."""
-    if isinstance(node.op, Joint):
-        return None
-    shadows = Shadows(
-        node, names, lambda x: False, lambda x: x is node or x not in names, unboxed=node
-    )
-    top = shadows.of(node)
-    if node.op is part:
-        return _formula(_seed(node, top), names)
-    return _formula(fitted(pulled(top, position, _seed(node, top)), top.inputs[position]), names)
-
-
-def share_through(node: Node, source: Node, names: Names) -> Formula | None:
-    """What `source` gets from `node`, by way of the unnamed nodes between them.
-
-    If `source` is an argument of the function that made `node`, that function's steps are unnamed.
+    With the nodes' `gradients`, a backward step has its true value. A formula that would be long
+    is None.
     """
-    if isinstance(node.op, Joint) or isinstance(source.op, Joint):
-        return None
-    for box in boxes_of(node):
-        if box.module is None and source.born < box.start:
-            hidden = {x for x in members(node, box)[:-1] if x.inputs}
-            names = {x: name for x, name in names.items() if x not in hidden}
-            break
 
-    def followed(x: Node) -> bool:
-        return x is node or (x is not source and x not in names)
+    def __init__(
+        self, graph: Graph, names: Mapping[Node, str], gradients: Mapping[Node, Any] | None = None
+    ) -> None:
+        self._graph, self._names, self._gradients = graph, names, gradients or {}
 
-    shadows = Shadows(node, names, lambda x: x is source, followed)
-    top = shadows.of(node)
-    found = Sweep(top, _seed(node, top), temporaries=False).gradients.get(shadows.of(source))
-    return None if found is None else _formula(found, names)
+    def forward(self, node: Node) -> Expression | None:
+        """The data of `node`, from the nearest named nodes."""
+        shadows = self._shadows([node])
+        return shadows and self._expression(shadows.of(node).formula)
+
+    def share(self, user: Node, position: int) -> Expression | None:
+        """What the input of `user` at `position` gets over that one edge, in its own shape."""
+        if isinstance(user.op, Joint) or not (shadows := self._shadows([user], unboxed=user)):
+            return None
+        top, seed = shadows.of(user), self._seed(user, shadows)
+        if user.op is part:
+            return self._expression(seed)
+        return self._expression(fitted(pulled(top, position, seed), top.inputs[position]))
+
+    def through(self, results: Sequence[Node], source: Node) -> Expression | None:
+        """What `source` gets from the `results`, each of which has its whole gradient already.
+
+        If `source` is an argument of the function that made a result, its steps are unnamed.
+        """
+        if any(isinstance(x.op, Joint) for x in (*results, source)):
+            return None
+        if not (shadows := self._shadows(results, source)):
+            return None
+        seeds = {shadows.of(x): [self._seed(x, shadows)] for x in results}
+        found = Sweep(seeds, whole=seeds, temporaries=False).gradients.get(shadows.of(source))
+        return None if found is None else self._expression(found)
+
+    def _shadows(
+        self, results: Sequence[Node], source: Node | None = None, unboxed: Node | None = None
+    ) -> Shadows | None:
+        hidden: set[Node] = set()
+        for node in results if source is not None else ():
+            calls = (
+                x for x in boxes_of(node) if x.module is None and source and source.born < x.start
+            )
+            if (call := next(calls, None)) is not None:
+                hidden.update(x for x in members(node, call)[:-1] if x.inputs and x not in results)
+        nodes, stack = set(results), list(results)
+        while stack:
+            for x in stack.pop().inputs:
+                if (
+                    x.inputs
+                    and x not in nodes
+                    and x is not source
+                    and (x not in self._names or x in hidden)
+                ):
+                    nodes.add(x)
+                    stack.append(x)
+            if len(nodes) > _MOST_OPERATIONS:
+                return None
+        names = (
+            {x: name for x, name in self._names.items() if x not in hidden}
+            if hidden
+            else self._names
+        )
+        shadows = Shadows(Data(self._graph, factors=False), names, [source], Way())
+        shadows.add(sorted((x for x in nodes if x.inputs), key=lambda x: x.born), unboxed)
+        return shadows
+
+    def _seed(self, node: Node, shadows: Shadows) -> Term:
+        name, g = shadows.of(node).name, self._gradients.get(node, np.ones(shape_of(node.data)))
+        if name.is_given:
+            return symbol(Name("", of=name), g)
+        return (
+            spread(term_of(1.0), np.shape(g)) if node is self._graph.root else symbol(Name("g"), g)
+        )
+
+    def _expression(self, term: Term) -> Expression | None:
+        is_long = term.weight > _HEAVIEST or len(behind([term])) > 2 * _HEAVIEST
+        return None if is_long else Expression(term, self._names.values())
+
+    def sketch(self, node: Node) -> str:
+        """How `node` was computed, short enough for a sentence. An ellipsis stands for the rest."""
+        texts = [Expression(self._sketched(node, depth)).code for depth in range(_DEEPEST, 0, -1)]
+        return next((text for text in texts if len(text) <= _LONGEST), texts[-1])
+
+    def _sketched(self, node: Any, depth: int) -> Term:
+        def operand(x: Any) -> Term:
+            if isinstance(x, Node) and x not in self._names:
+                if not x.inputs and not x.requires_grad and np.size(x.data) == 1:
+                    return term_of(float(f"{np.ravel(x.data)[0]:.4g}"))
+                if x.inputs and depth > 1:
+                    return self._sketched(x, depth - 1)
+            return word(self._names.get(x, "…") if isinstance(x, Node) else "…")
+
+        def word(text: str, *args: Term) -> Term:
+            return Term(WORD, args, {"text": text}, np.ones((1, 1)))
+
+        name, inputs = node.op.name, node.inputs
+        if call := next((box for box in boxes_of(node) if box.module is None), None):
+            name, inputs = call.name, [x for x in call.args if isinstance(x, Node | np.ndarray)]
+        elif name in _INFIX or (name == "transpose" and node.data.ndim == 2):
+            return Term(node.op, tuple(map(operand, inputs)), node.params, np.ones((1, 1)))
+        elif name == "index":
+            return Term(
+                node.op, (operand(inputs[0]), word("…")), {"key": (INDEX_ARRAY,)}, np.ones((1, 1))
+            )
+        more = [word("…")] * (not 0 < len(inputs) <= 3)
+        return word(name, *map(operand, inputs[:3]), *more)
 
 
-def _seed(node: Node, top: Shadow) -> Term:
-    ones: Any = np.ones_like(node.data)
-    if top.name.is_given:
-        return symbol(Name("", of=top.name), ones)
-    return spread(term_of(1.0), ones.shape) if ones.size == 1 else symbol(Name("g"), ones)
+from .printing import with_layer  # noqa: E402, F401
 
-
-def _formula(term: Term, names: Names) -> Formula | None:
-    if term.weight >= HEAVIEST:
-        return None
-    # Only the names in this formula can clash.
-    glossary = Glossary(Identifiers(()))
-    used = [names[node] for node, _ in reads_of(term, glossary).values() if node in names]
-    glossary = Glossary(Identifiers(used))
-    code = without_ties(as_float(Writer(CODE, glossary, SPELLINGS), term).text)
-    text, latex = (_with_glosses(notation, term, glossary) for notation in (TEXT, LATEX))
-    glossary.read = {
-        x: data for x, data in glossary.read.items() if not x.of and (x.node or x.text != "g")
-    }
-    return Formula(code, text, latex, reads_of(term, glossary), glossary.scope())
-
-
-def _with_glosses(notation: int, term: Term, shared: Glossary) -> str:
-    """A helper that the formula reads twice, such as a maximum's `wins`, is defined after it."""
-    terms = behind([term])
-    uses = Counter(x for own in terms for x in own.args)
-    glossary = Glossary(shared.identifiers)
-    glossary.lines = {x: x.name for x in terms if x.op is SYMBOL and x.args and uses[x] > 1}
-    w = Writer(notation, glossary, SPELLINGS)
-    glosses = [f"{w(x).text} = {w(as_quantity(x.args[0])).text}" for x in glossary.lines]
-    where = w.pick("", ", where ", r", \quad \text{where } ") if glosses else ""
-    return w(term).text + where + ", ".join(glosses)
+Formula = Any
+forward = share = share_through = lambda *_: None  # until the page has moved

@@ -5,69 +5,101 @@ from __future__ import annotations
 import functools
 import operator
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from ..core.graph import topological_order
 from ..core.tensor import unbroadcast
-from ..engine.masks import PRODUCTS, Mask, Masks, routed
+from ..engine.masks import Mask, Masks, routed
 from ..engine.operands import xp
-from ..ops import TABLE, Elementwise, Op
+from ..ops import TABLE, Elementwise, Kind, Op
 from ..ops.joint import Joint, part
 from ..ops.table import arrays, quietly
 from . import textbook
-from .algebra import as_quantity, coefficient_of, only_branch
+from .losses import Errors
 from .shadow import Shadow
-from .terms import NUMBER, SYMBOL, Name, Term, defined, spread, term_of, unspread, verbatim
+from .terms import (
+    NUMBER,
+    SYMBOL,
+    Name,
+    Term,
+    as_quantity,
+    coefficient_of,
+    defined,
+    spread,
+    term_of,
+    unspread,
+    verbatim,
+)
+from .terms.algebra import only_branch
 
 # An unnamed node's gradient gets a line from this weight on, if it would be written several times.
 _WORTH_A_LINE = 2
 _LONGEST_SUM = 8
-# Rows that give no NaN or infinite slope for any finite input.
-_TAME = frozenset({
-    *("add", "subtract", "multiply", "negative", "copy", "astype", "item", "where", "abs", "relu"),
-    *("maximum", "minimum", "sigmoid", "tanh", "sin", "cos", "arctan", "logaddexp", "erf", "erfc"),
-})  # fmt: skip
+
+
+class Rolled(Op):
+    """A whole loop as one operation. Its results are picked by `part`."""
+
+    def pass_back(self, shares: Mapping[Any, list[Term]]) -> Iterable[tuple[Shadow, Term]]:
+        """What each input gets, given the `shares` of each result."""
+        raise NotImplementedError
 
 
 class Sweep:
-    """Each shadow's gradient. Those `shown` become symbols, and so do others with `temporaries`.
+    """Each shadow's gradient, given the shares of some, the `seeds`. Those that are `shown` become
+    symbols, and so do others with `temporaries`.
 
     With `masked`, a NaN in an element that nothing selects is dropped, as the engine drops it.
+    `errors` may know a shorter formula for a gradient. A `whole` shadow gets its seeds alone.
     """
 
     def __init__(
         self,
-        root: Shadow,
-        seed: Term,
+        seeds: Mapping[Shadow, Sequence[Term]],
         shown: Container[Shadow] = (),
+        errors: Errors | None = None,
         *,
+        whole: Container[Shadow] = (),
         temporaries: bool = True,
         masked: bool = False,
     ) -> None:
-        self.order = cast("list[Shadow]", topological_order(root))
+        self.order = cast("list[Shadow]", topological_order(*seeds))
         self.gradients: dict[Shadow, Term] = {}
         self._masks = Masks(self.order) if masked else None
-        self._shares: dict[Shadow, list[Term]] = {root: [seed]}
-        self._parts: dict[Shadow, dict[int, Shadow]] = {}
+        self._shares = {x: list(terms)[::-1] for x, terms in seeds.items()}
+        self._parts: dict[Shadow, dict[Any, Shadow]] = {}
+        self._results: dict[Shadow, dict[Any, list[Term]]] = {}
         self._wild: set[Shadow] = set()
         for node in self.order:
-            if isinstance(node.op, Elementwise) and (
-                _is_wild(node) or not self._wild.isdisjoint(node.inputs)
-            ):
+            is_elementwise = isinstance(node.op, Elementwise)
+            if is_elementwise and (_is_wild(node) or not self._wild.isdisjoint(node.inputs)):
                 self._wild.add(node)
         for node in reversed(self.order):
-            if isinstance(node.op, Joint):
+            shares = self._shares.pop(node, [])[::-1]
+            if isinstance(node.op, Rolled):
+                for x, share in node.op.pass_back(self._results[node]):
+                    self._shares.setdefault(x, []).append(share)
+            elif isinstance(node.op, Joint):
                 self._pass_jointly(node)
-                continue
-            shares = self._shares.pop(node, [])[::-1] or [spread(term_of(0.0), node.data.shape)]
-            g = functools.reduce(operator.add, shares)
-            if node in shown or (temporaries and _deserves_a_line(node, g, len(shares))):
-                g = defined(Name("", of=node.name), g)
-            self.gradients[node] = g
-            self._pass_back(node, g)
+            elif node.op is part and isinstance(node.inputs[0].op, Rolled):
+                self._results.setdefault(node.inputs[0], {})[node.params["index"]] = shares
+            else:
+                g = total(seeds[node] if node in whole else shares, node.data.shape)
+                name = node.delta or Name("", of=node.name)
+                shorter = None if errors is None else errors.shorter(node, name, g, shares)
+                if node in shown and g.op is SYMBOL and g.params.get("is_total"):
+                    g.name.of = node.name  # a loop adds it up, and may as well use its name
+                elif (
+                    shorter is not None
+                    or node in shown
+                    or (temporaries and _deserves_a_line(node, g, shares))
+                ):
+                    g = defined(name, g if shorter is None else shorter)
+                self.gradients[node] = g
+                self._pass_back(node, g)
 
     def _pass_back(self, node: Shadow, g: Term) -> None:
         masks = self._masks
@@ -125,10 +157,14 @@ class Sweep:
                 self._shares.setdefault(parent, []).append(fitted(term_of(share), parent))
 
 
-def _deserves_a_line(node: Shadow, g: Term, count: int) -> bool:
+def total(shares: Sequence[Term], shape: tuple[int, ...]) -> Term:
+    return functools.reduce(operator.add, shares) if shares else spread(term_of(0.0), shape)
+
+
+def _deserves_a_line(node: Shadow, g: Term, shares: Sequence[Term]) -> bool:
     if g.is_a("broadcast_to") or not node.inputs:
         return False
-    if count > 1 and g.weight > _LONGEST_SUM:
+    if len(shares) > 1 and g.weight > _LONGEST_SUM:
         return True
     # Adding plain data hands the gradient on as it is.
     inputs = {x for x in node.inputs if x.requires_grad}
@@ -142,7 +178,7 @@ def _is_wild(node: Shadow) -> bool:
     name, last = node.op.name, node.inputs[-1].data
     if name in ("divide", "power") and last.op is NUMBER:
         return name == "power" and not (last.data >= 1 and float(last.data).is_integer())
-    return name not in _TAME
+    return not node.op.bounded and name != "multiply"
 
 
 def _operands(node: Shadow) -> list[Any]:
@@ -186,7 +222,7 @@ def _selected(
     if op.name == "assign":
         masks.add(node.inputs[position], Mask(routed(node, position, mask)))
         return share
-    if mask is not None and op in PRODUCTS and has_nan(share):
+    if mask is not None and op.kind is Kind.PRODUCT and has_nan(share):
         factors = masks.factors(node, mask, _operands(node))
         careful = op.pull(position, xp, g, node.data, factors, node.params)
     return _without_nan(share, masks.crossed(node, position, mask, careful))

@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import xp
-from ..ops import Op
 from ..ops.linalg import transposed
 from ..ops.reductions import restore_axes
-from .algebra import as_quantity
-from .layout import outer
-from .terms import SYMBOL, Name, Term, defined, term_of, tidy
-
-STEP = Op("step", lambda x: np.heaviside(x, 0.5), listed=False)
+from .terms import SYMBOL, Name, Term, as_quantity, defined, term_of, tidy
+from .terms.layout import outer
+from .terms.rows import STEP
 
 
 def _relu(g: Term, out: Term, x: Term) -> Any:

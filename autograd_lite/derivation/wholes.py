@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,38 +17,25 @@ from ..functions.arguments import Axis, axes_of
 from ..functions.reductions import count_of
 from ..ops import Op, elementwise, shapes
 from ..ops.reductions import restore_axes
-from .algebra import as_quantity
-from .layout import OUTER
-from .terms import SYMBOL, Name, Term, defined, spread, term_of, tidy, verbatim
-
-
-def _log_softmax(x: Any, axis: tuple[int, ...]) -> Any:
-    return x - np.logaddexp.reduce(x, axis, keepdims=True)
-
-
-def _spread_of(measure: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, axis, keepdims, ddof: measure(x, axis, ddof=ddof, keepdims=keepdims)
-
-
-SOFTMAX = Op("softmax", lambda x, axis: np.exp(_log_softmax(x, axis)), listed=False)
-LOG_SOFTMAX = Op("log softmax", _log_softmax, listed=False)
-LOGSUMEXP = Op("logsumexp", np.logaddexp.reduce, listed=False)
-MEAN, PROD = Op("mean", np.mean, listed=False), Op("prod", np.prod, listed=False)
-VAR, STD = (Op(f.__name__, _spread_of(f), listed=False) for f in (np.var, np.std))
-NORM = Op("norm", lambda x, **over: np.sqrt(np.sum(x * x, **over)), listed=False)
-EINSUM = Op("einsum", lambda *arrays, letters: np.einsum(letters, *arrays), listed=False)
-ONEHOT = Op("onehot", lambda y, count: np.asarray(y)[..., None] == np.arange(count), listed=False)
+from .convolutions import avg_pool2d, conv, max_pool2d
+from .shadow import Whole
+from .terms import SYMBOL, Name, Term, as_quantity, defined, spread, term_of, tidy, verbatim
+from .terms.rows import (
+    EINSUM,
+    LOG_SOFTMAX,
+    LOGSUMEXP,
+    MEAN,
+    NORM,
+    ONEHOT,
+    OUTER,
+    PROD,
+    SOFTMAX,
+    STD,
+    VAR,
+)
 
 _LONGEST_PRODUCT = 64
 _IGNORED = -100  # the label that cross_entropy passes over by default
-
-
-class Whole(NamedTuple):
-    """A function's result, and each argument that takes a gradient with its `rule(g, out)`."""
-
-    data: Term
-    rules: list[tuple[Term, Callable[[Term, Term], Any]]]
-    is_elementwise: bool = False
 
 
 def _probabilities(x: Term, axes: tuple[int, ...]) -> Term:
@@ -104,7 +91,7 @@ def _deviation(op: Op) -> Callable[..., Whole]:
         axes, freedom = axes_of(a, axis), float(count_of(a, axis) - ddof)
 
         def rule(g: Term, out: Term) -> Any:
-            centred = a - tidy(MEAN, a, axis=axes, keepdims=0 < axes[-1] >= len(axes))
+            centred = a - tidy(MEAN, a, axis=axes, keepdims=axes != tuple(range(len(axes))))
             share = restore_axes(xp, g, a, axes) * centred / freedom
             return 2.0 * share if op is VAR else share / restore_axes(xp, out, a, axes)
 
@@ -126,6 +113,25 @@ def norm(x: Term, ord: Any = None, axis: Axis = None, keepdims: bool = False) ->
 
 def _activation(x: Term, value: Any, slope: Any) -> Whole:
     return Whole(value, [(x, lambda g, _: g * slope)], is_elementwise=True)
+
+
+def sigmoid(z: Term, sign: float = 1.0) -> Whole:
+    return Whole(xp.sigmoid(sign * z), [(z, lambda g, a: sign * g * a * (1.0 - a))], True)
+
+
+def tanh(z: Term) -> Whole:
+    return Whole(xp.tanh(z), [(z, lambda g, a: g * (1.0 - a**2.0))], True)
+
+
+def standardised(x: Term, axes: tuple[int, ...], eps: Term) -> Whole:
+    """The core of a layer norm or a batch norm."""
+    over = {"axis": axes, "keepdims": True}
+    std = defined(Name("std"), xp.sqrt(tidy(VAR, x, **over, ddof=0) + eps))
+
+    def rule(g: Term, xhat: Term) -> Any:
+        return (g - tidy(MEAN, g, **over) - xhat * tidy(MEAN, g * xhat, **over)) / std
+
+    return Whole(defined(Name("xhat"), (x - tidy(MEAN, x, **over)) / std), [(x, rule)])
 
 
 def leaky_relu(x: Term, negative_slope: Any = 0.01) -> Whole:
@@ -161,11 +167,15 @@ def _loss(logits: Term, losses: Term, error: Term, reduction: str, count: Any = 
 def cross_entropy(
     logits: Term,
     labels: Any,
+    weight: None = None,
     *,
     reduction: str = "mean",
     ignore_index: int | None = None,
     label_smoothing: float = 0.0,
-) -> Whole:
+    axis: int = -1,
+) -> Whole | None:
+    if weight is not None or axis % logits.ndim != logits.ndim - 1:
+        return None
     labels, last, classes = term_of(labels), (logits.ndim - 1,), logits.shape[-1]
     target = labels
     if labels.shape != logits.shape:
@@ -258,10 +268,13 @@ def assign(whole: Term, value: Term, key: shapes.Key, *arrays: Any) -> Whole | N
 
 _BY_OWN_NAME: tuple[Callable[..., Whole | None], ...] = (
     *(softmax, log_softmax, logsumexp, mean, prod, norm, outer, einsum, assign),
+    *(max_pool2d, avg_pool2d),
     *(leaky_relu, elu, silu, gelu, cross_entropy, binary_cross_entropy_with_logits),
 )
 WHOLES: dict[str, Callable[..., Whole | None]] = {
     **{whole.__name__: whole for whole in _BY_OWN_NAME},
+    "conv1d": conv,
+    "conv2d": conv,
     "var": _deviation(VAR),
     "std": _deviation(STD),
     "square": lambda x: _activation(x, verbatim(elementwise.power, (x, 2.0)), 2.0 * x),

@@ -19,8 +19,7 @@ _LIKELIEST_GAPS = 8
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """Its `turns` have the same operations and shapes, each reads the one before, and all share
-    some tracked node, such as a weight."""
+    """Its `turns` have the same operations and shapes, and share a tracked node: a weight."""
 
     turns: Sequence[Sequence[Node]]
 
@@ -65,8 +64,11 @@ def repeats(
                 yield start, stop + period, period
 
 
-def loops_in(computed: Sequence[Node], uses: Uses) -> list[Loop]:
-    """A turn is as long as the gap between two like uses of one weight. The longest loops win."""
+def loops_in(computed: Sequence[Node], uses: Uses, *, chained: bool = True) -> list[Loop]:
+    """A turn is as long as the gap between two like uses of one weight. The longest loops win.
+
+    Unless they must be `chained`, a turn need not read the one before.
+    """
     number = {node: i for i, node in enumerate(computed)}
     gaps = Counter(
         number[later] - number[earlier]
@@ -88,7 +90,8 @@ def loops_in(computed: Sequence[Node], uses: Uses) -> list[Loop]:
         firsts = range(free[0], free[-1] + 2 - count * period)
         first = min(firsts, key=lambda i: _cost(computed[i : i + period], uses))
         turns = [computed[i : i + period] for i in range(first, first + count * period, period)]
-        if all(_follows(*pair) for pair in pairwise(turns)) and _share_a_weight(turns):
+        is_linked = not chained or all(_follows(*pair) for pair in pairwise(turns))
+        if is_linked and _share_a_weight(turns):
             is_free[first : first + count * period] = False
             found.append(Loop(turns))
     return sorted(found, key=lambda loop: loop.turns[0][0].born)

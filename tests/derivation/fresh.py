@@ -20,8 +20,14 @@ def run(code, scope):
 def by_names(old, names):
     """The named data of a new graph, with nothing of the old one but its functions."""
     functions = {name: x for name, x in old.scope.items() if callable(x)}
-    data = {name: x.data if isinstance(x, NODES) else x for name, x in names.items()}
+    data = {name: _data_of(x) for name, x in names.items() if name != "t" or type(x) is not int}
     return {**functions, **data, "np": np}
+
+
+def _data_of(x):
+    if isinstance(x, list | dict):
+        return list(map(_data_of, x)) if isinstance(x, list) else {k: _data_of(x[k]) for k in x}
+    return x.data if isinstance(x, NODES) else x
 
 
 def assert_gives_the_gradients(code, scope, root, names, tolerance=1e-9):

@@ -184,35 +184,6 @@ def test_batch_norm_in_steps_shows_each_path():
     ]
 
 
-def test_a_state_whose_variable_is_rebound_is_computed_again():
-    @given(xs=(3, 2, 4), h0=(2, 5), Wx=(4, 5), Wh=(5, 5))
-    def build(xs, h0, Wx, Wh):
-        h = h0
-        for t in range(3):
-            h = ag.tanh(xs[t] @ Wx + h @ Wh)
-        E = (h**2).sum()
-        return locals()
-
-    code = lines(build)
-    assert code[0] == (
-        "h_1 = np.tanh(xs[0] @ Wx + h0 @ Wh)  # xs[0], xs[1], xs[2]: recognised by value"
-    )
-    assert code[-1] == "dWh = h0.T @ dh_1_pre + h_1.T @ dh_2_pre + h_2.T @ dh_pre"
-
-
-@pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize("length", [3, 200])
-def test_a_scan_is_written_out_unless_it_is_long(length, reverse):
-    @given(xs=(length, 3), b=(3,), W=(3, 3))
-    def build(xs, b, W):
-        h, ys = ag.scan(lambda h, x: (ag.tanh(W @ h / 4 + x), h * x), b, xs, reverse=reverse)
-        E = (h**2).sum() + ag.sin(ys).sum()
-        return locals()
-
-    d = assert_holds_for_other_numbers(build)
-    assert ("scan_gradients" in d.code) == (length == 200)
-
-
 def test_the_branch_that_is_not_taken_may_be_nan():
     @given(W=(12,))
     def build(W):

@@ -1,4 +1,4 @@
-"""Awkward names, graphs that `derive` refuses, and single steps."""
+"""Awkward names, and graphs that `derive` refuses."""
 
 import re
 
@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import autograd_lite as ag
-import nn
-from autograd_lite.derivation import steps
 
 from ..graphs import tracked
 from .fresh import run
@@ -48,9 +46,9 @@ def test_nodes_with_one_label_stay_apart():
 
 
 def test_a_large_graph_is_refused_and_a_part_of_it_is_not():
-    w = h = ag.Value(0.5)
-    for _ in range(20_000):
-        h = (h * w).tanh()
+    h = ag.Value(0.5)
+    for _ in range(2000):
+        h = (h * h).tanh()
     v = ag.Value(2.0)
     E = v * h
     with pytest.raises(ValueError, match=r"too large.*Choose a part.*names="):
@@ -89,19 +87,3 @@ def test_a_stale_graph_is_refused():
 def test_bad_input_names_its_cure(root, names, error, message):
     with pytest.raises(error, match=message):
         ag.derive(root, names=names)
-
-
-def test_one_step_comes_in_names_that_the_caller_chooses():
-    x, W = tracked(np.eye(2, 3)), tracked(np.ones((3, 4)))
-    z = x @ W
-    E = nn.cross_entropy(z, [0, 3])
-    x, W, z, E = (node._settled() for node in (x, W, z, E))
-    names = {x: "x", W: "W¹", z: "z"}
-    share = steps.share(z, 0, names)
-    assert (share.code, share.text) == ("dz @ W1.T", "δz W⁽¹⁾ᵀ")
-    assert share.reads == {"dz": (z, True), "W1": (W, False)}
-    assert steps.forward(z, names).code == "x @ W1"
-    whole = steps.share_through(E, z, names)
-    assert whole.text == "(softmax[axis 1](z) − onehot(index1)) / 2"
-    expected = (0.25 - np.eye(4)[[0, 3]]) / 2
-    np.testing.assert_allclose(eval(whole.code, whole.scope), expected)

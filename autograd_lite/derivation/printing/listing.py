@@ -4,87 +4,121 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from ..ops import shapes
-from ..ops.joint import Joint
-from .arithmetic_forms import as_float
-from .array_forms import subscript
-from .terms import NUMBER, SYMBOL, Name, Term, unspread
-from .wholes import SOFTMAX
-from .writing import Writer
+from ...ops import Kind, shapes
+from ...ops.joint import Joint
+from ..terms import NUMBER, STORE, SYMBOL, Clock, Name, Term, behind, unspread
+from ..terms.rows import FLIP, SOFTMAX
+from .arithmetic import as_float
+from .arrays import subscript
+from .writer import Writer
 
 _WORTH_REPEATING = 2
 _LONGEST_NODE, _LONGEST_TERM = 12, 24
 _WIDTH = 92
-_FREE = ("transpose", "broadcast_to", "astype", "part")
-_COSTLY = ("matmul", "inner", "affine", "sigmoid", "solve", "inv", "argsort", "where", "windows")
+_COSTLY = ("sigmoid", "solve", "inv", "argsort", "where", "windows")
 # These give a new array, which later statements may add to.
 _FRESH = ("add", "subtract", "multiply", "divide", "negative", "matmul", "sum", "where")
 
 
-def behind(roots: Iterable[Term]) -> list[Term]:
-    """`roots` and all their parts, each once, and after its own parts."""
-    found: dict[Term, None] = {}
-    for root in roots:
-        stack = [(root, False)]
-        while stack:
-            term, is_ready = stack.pop()
-            if is_ready:
-                found[term] = None
-            elif term not in found:
-                stack += [(term, True), *((x, False) for x in reversed(term.args))]
-    return list(found)
+class Line(NamedTuple):
+    """An assignment, or one that `adds`. With a `clock`, it stands in that loop."""
+
+    name: Name
+    formula: Term
+    clock: Clock | None = None
+    adds: bool = False
+
+
+def needed_for(roots: Sequence[Term]) -> list[Any]:
+    """`roots`, each after all that it needs. A loop's clock follows its needed assignments."""
+
+    def loop_of(x: Term) -> Clock | None:
+        return x.name.variable.clock if x.op is SYMBOL and not x.args else None
+
+    def writes_to(x: Term) -> Sequence[Term]:
+        if (clock := loop_of(x)) is None:
+            return x.args
+        return [write for write in clock.writes if write.name.variable is x.name.variable]
+
+    needed = set(behind(roots, writes_to))
+
+    def parts(x: Term | Clock) -> Sequence[Any]:
+        if isinstance(x, Clock):
+            return [write for write in x.writes if write in needed]
+        return [clock] if (clock := loop_of(x)) else x.args
+
+    return behind(roots, parts)
 
 
 def choose_lines(
-    terms: Sequence[Term],
+    order: Sequence[Any],
     forward: Container[Term],
     hints: Mapping[Term, Name],
     names: dict[Term, Name],
-) -> list[tuple[Name, Term]]:
-    """The assignments to the symbols among `terms`, and to temporaries. Enters each in `names`.
+) -> list[Line]:
+    """The assignments to the symbols in `order`, and to temporaries. Enters each in `names`.
 
     Those that repeat a part of the `forward` pass come first.
     """
+    terms = [x for x in order if isinstance(x, Term)]
     uses = Counter(x for term in terms for x in term.args)
     uses.update(term.args[0] for term in terms if term.op is SOFTMAX)  # its code has it twice
-    symbols = {x.args[0]: x for x in reversed(terms) if x.op is SYMBOL and x.args}
-    in_place = _in_place(symbols, uses)
+    definitions = [x for x in reversed(terms) if x.op is SYMBOL and x.args]
+    # A variable that a loop overwrites cannot stand for a formula.
+    symbols = {
+        x.args[0]: x
+        for x in definitions
+        if x.name.variable.clock is None and x.clock is x.args[0].clock
+    }
+    in_place = _in_place((x.args[0] for x in definitions), uses)
     weights: dict[Term, int] = {}
-    lines: list[tuple[Name, Term]] = []
+    lines: dict[Clock | None, list[Line]] = {None: []}
 
-    def enter(name: Name, formula: Term, *terms: Term) -> None:
-        lines.append((name, formula))
+    def enter(line: Line, *terms: Term) -> None:
+        lines.setdefault(line.clock, []).append(line)
         for term in terms:
-            names[term], weights[term] = name, 0
+            names[term], weights[term] = line.name, 0
 
-    for term in terms:
-        if term in names:
+    for term in order:
+        if isinstance(term, Clock):
+            lines[None] += lines.pop(term, [])
+        elif term in names:
             continue
-        if term.op is SYMBOL and term.args:
-            [formula] = term.args
-            if formula in names and term.name.of is None:
+        elif term.op is SYMBOL and term.args:
+            [formula], name = term.args, term.name
+            if formula in names and name.of is None and name.variable.clock is None:
                 names[term], weights[term] = names[formula], 0
             else:
-                enter(term.name, formula, term)
-            continue
-        weights[term] = weight = _own_weight(term) + sum(weights[x] for x in term.args)
-        is_repeated = uses[term] > 1 and weight > _WORTH_REPEATING
-        is_long = weight > (_LONGEST_NODE if term in hints else _LONGEST_TERM)
-        needs_statements = term.is_a("scatter", "assigned")
-        if is_repeated or (term not in in_place and (is_long or needs_statements)):
+                enter(Line(name, formula, term.clock, term.params["adds"]), term)
+        else:
+            weights[term] = weight = _own_weight(term) + sum(weights[x] for x in term.args)
+            is_repeated = uses[term] > 1 and weight > _WORTH_REPEATING
+            is_long = weight > (_LONGEST_NODE if term in hints else _LONGEST_TERM)
+            needs_statements = term.is_a("scatter", "assigned")
+            if not is_repeated and (term in in_place or not (is_long or needs_statements)):
+                continue
             if term in symbols and (term not in forward or symbols[term] in forward):
-                enter(symbols[term].name, term, term, symbols[term])
+                enter(Line(symbols[term].name, term, term.clock), term, symbols[term])
             else:
-                enter(hints.get(term) or Name("t", numbered=True), term, term)
-    return sorted(lines, key=lambda line: line[0].of is not None or line[1] not in forward)
+                enter(Line(hints.get(term) or Name("t", numbered=True), term, term.clock), term)
+
+    def is_backward(line: Line) -> bool:
+        if line.clock is not None:
+            return line.clock.is_reversed
+        return line.name.variable.of is not None or line.formula not in forward
+
+    return sorted(lines[None], key=is_backward)
 
 
 def _own_weight(term: Term) -> int:
-    if term.is_a(*_FREE) or all(x.op is NUMBER for x in term.args):
+    op = term.op
+    is_free = term.is_a("transpose", "broadcast_to", "astype", "part") or op in (FLIP, STORE)
+    if is_free or all(x.op is NUMBER for x in term.args):
         return 0
-    is_costly = term.is_a(*_COSTLY) or isinstance(term.op, Joint) or not term.is_a(term.op.name)
-    return _WORTH_REPEATING + 1 if is_costly else 2 if term.is_a("sum") else 1
+    is_costly = op.kind is Kind.PRODUCT or term.is_a(*_COSTLY) or not term.is_a(op.name)
+    return _WORTH_REPEATING + 1 if is_costly or isinstance(op, Joint) else 1 + term.is_a("sum")
 
 
 def _in_place(symbols: Iterable[Term], uses: Counter[Term]) -> set[Term]:
@@ -105,11 +139,12 @@ def _fills(term: Term, whole: Term) -> bool:
     return term.is_a("scatter") and term.shape == whole.shape
 
 
-def statements(w: Writer, name: Name, formula: Term) -> list[str]:
+def statements(w: Writer, line: Line) -> list[str]:
     """The code of one line, which is several for a scatter, an assignment or a long sum."""
-    target = w.name(name).text
-    if w.glossary.lines.get(formula, name) is not name:
-        return [f"{target} = {w(formula).text}"]
+    name, formula = line.name, line.formula
+    target, sign = w.name(name).text, "+=" if line.adds else "="
+    if w.glossary.lines.get(formula, name) is not name or (line.adds and formula.is_a("assigned")):
+        return [f"{target} {sign} {w(formula).text}"]
     if formula.is_a("assigned"):
         x, value, *arrays = formula.args
         is_new = x.is_a("broadcast_to") and unspread(x).size < x.size and w.is_inline(x)
@@ -122,13 +157,15 @@ def statements(w: Writer, name: Name, formula: Term) -> list[str]:
     ]
     if not scatters and len(parts) < 3:
         whole = as_float(w, formula) if formula.op is NUMBER else w.spelled(formula)
-        return [f"{target} = {whole.text}"]
+        return [f"{target} {sign} {whole.text}"]
     scattered = {x for _, x in scatters}
     rows = _rows(w, [(added, x) for added, x in parts if x not in scattered])
     if not scatters and len(rows) == 1:
-        return [f"{target} = {w.spelled(formula).text}"]
+        return [f"{target} {sign} {w.spelled(formula).text}"]
     lines = [f"{target} += {text}" for text, _ in rows]
-    if rows and rows[0][1] == formula.shape and (formula.shape or not scatters):
+    if line.adds:
+        pass
+    elif rows and rows[0][1] == formula.shape and (formula.shape or not scatters):
         lines[0] = f"{target} = {rows[0][0]}"
     elif w.like is not None and w.like.shape == formula.shape:
         lines.insert(0, f"{target} = np.zeros_like({w(w.like).text})")
@@ -149,7 +186,7 @@ def summands(w: Writer, formula: Term) -> list[tuple[bool, Term]]:
 
 
 def signed(w: Writer, added: bool, term: Term, is_first: bool) -> str:
-    minus = w.pick("-", "−", "-")
+    minus = w.pick("-", "−")
     if is_first:
         return w.fill("<0+>" if added else f"{minus}<0@>", term).text
     return w.fill(f" {'+' if added else minus} <0@>", term).text

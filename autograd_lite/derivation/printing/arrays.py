@@ -1,4 +1,4 @@
-"""How shapes, indices and reductions are written."""
+"""How shapes, indices, reductions and windows are written."""
 
 from __future__ import annotations
 
@@ -7,13 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from ..ops.shapes import INDEX_ARRAY, Key
-from .arithmetic_forms import as_float, transposed
-from .layout import is_swap, without_ones
-from .terms import Term, unspread
-from .writing import CODE, LATEX, MATMUL, TEST, TEXT, Spelling, Writer, Written, by_helper
+from ...ops.shapes import INDEX_ARRAY, Key
+from ..terms import SYMBOL, Term, unspread
+from ..terms.layout import is_swap, without_ones
+from ..terms.rows import tiled
+from .arithmetic import as_float, transposed
+from .writer import MATMUL, TEST, Spelling, Writer, Written, by_helper
 
 _LONGEST_LITERAL = 24
+
+
+def _plain(w: Writer, setting: Any) -> str:
+    """A number, or a tuple of them."""
+    return w.notation.literal(str(setting))
 
 
 def array(w: Writer, term: Term) -> Written:
@@ -21,18 +27,14 @@ def array(w: Writer, term: Term) -> Written:
     x = term.data
     sizes = ", ".join(map(str, dict.fromkeys(x.shape)))
     if x.dtype.kind == "i" and np.array_equal(x.ravel(), np.arange(x.size)) and x.size:
-        counter = Written(
-            w.pick("np.arange({})", "0…{}", r"0{{\ldots}}{}").format(x.size - (w.notation != CODE))
-        )
+        counter = w.fill(w.pick(f"np.arange({x.size})", f"0…{x.size - 1}"))
         return counter if x.ndim == 1 else _reshaped(w, counter, (x.size,), x.shape)
     for make, word in ((np.eye, "I"), (np.tri, "tril")):
         if x.ndim == 2 and np.array_equal(x, make(*x.shape)):
             kind = "" if x.dtype.kind == "f" else f", dtype=np.{x.dtype}"
-            return Written(
-                f"np.{make.__name__}({sizes}{kind})" if w.notation == CODE else w.word(word)
-            )
+            return w.fill(w.pick(f"np.{make.__name__}({sizes}{kind})", word))
     if 0 < x.size <= _LONGEST_LITERAL and np.isfinite(x).all():
-        return Written(f"np.array({x.tolist()})" if w.notation == CODE else w.word(str(x.tolist())))
+        return w.fill(w.pick(f"np.array({x.tolist()})", str(x.tolist())))
     return w.name(w.glossary.helper(term, "k", x, numbered=True))
 
 
@@ -44,17 +46,17 @@ def subscript(w: Writer, key: Key, arrays: Sequence[Term]) -> str:
             return w(next(remaining)).text
         if isinstance(part, slice):
             ends = (part.start, part.stop, *([] if part.step is None else [part.step]))
-            return w.pick(":", ":", "{:}").join("" if end is None else str(end) for end in ends)
+            return _plain(w, ":").join("" if end is None else w.integer(end) for end in ends)
         if part is ...:
-            return w.pick("...", "…", r"\ldots")
-        return str(part) if type(part) is int else w.word(str(part))
+            return _plain(w, w.pick("...", "…"))
+        return w.integer(part) if isinstance(part, int) else _plain(w, part)
 
-    return ", ".join(map(spelled, key)) or "()"
+    return w.listed(*map(spelled, key)) or _plain(w, ())
 
 
 def _as_array(w: Writer, x: Term) -> Written:
     """One number may be a Python float, which has no methods."""
-    return w(x) if x.shape or w.notation != CODE else w.call("np.asarray", x)
+    return w(x) if x.shape or not w.is_code else w.call("np.asarray", x)
 
 
 def index(w: Writer, term: Term) -> Written:
@@ -63,24 +65,22 @@ def index(w: Writer, term: Term) -> Written:
 
 
 def part(w: Writer, term: Term) -> Written:
-    return w.fill("<0.>[<1>]", *term.args, str(term.params["index"]))
+    return w.fill("<0.>[<1>]", *term.args, w.integer(term.params["index"]))
 
 
 def scatter(w: Writer, term: Term) -> Written:
-    if w.notation == CODE:
+    if w.is_code:
         return by_helper(w, term)
     x, *arrays = term.args
-    template = w.pick("", "<0@> added at [<1>]", r"<0@> \text{ added at } [<1>]")
-    return w.fill(template, x, subscript(w, term.params["key"], arrays), level=TEST)
+    return w.fill("<0@>' added at '[<1>]", x, subscript(w, term.params["key"], arrays), level=TEST)
 
 
 def assigned(w: Writer, term: Term) -> Written:
-    if w.notation == CODE:
+    if w.is_code:
         return by_helper(w, term)
     x, value, *arrays = term.args
-    latex = r"<0+> \text{ with } <1+> \text{ at } [<2>]"
     place = subscript(w, term.params["key"], arrays)
-    return w.fill(w.pick("", "<0+> with <1+> at [<2>]", latex), x, value, place, level=TEST)
+    return w.fill("<0+>' with '<1+>' at '[<2>]", x, value, place, level=TEST)
 
 
 def _reshaped(w: Writer, x: Written, old: tuple[int, ...], new: tuple[int, ...]) -> Written:
@@ -94,8 +94,8 @@ def _reshaped(w: Writer, x: Written, old: tuple[int, ...], new: tuple[int, ...])
             while len(key) > 3 and key[-1] == slice(None):
                 key.pop()
             return w.fill("<0.>[<1>]", x, subscript(w, tuple(key), ()))
-    if w.notation != CODE:
-        return w.call(w.word("reshape"), x.text, str(new)) if new else x
+    if not w.is_code:
+        return w.call("reshape", x.text, w.shape(new)) if new else x
     if not old:
         return w.call("np.reshape", x.text, w.shape(new))
     sizes = w.shape(new)
@@ -110,8 +110,8 @@ def broadcast_to(w: Writer, term: Term) -> Written:
     [x] = term.args
     if x.size == term.size and x.shape:
         return reshape(w, term)
-    if w.notation != CODE:
-        return w.call(w.word("repeat"), x, str(term.shape))
+    if not w.is_code:
+        return w.call("repeat", x, w.shape(term.shape))
     if x.is_number(0) and x.dtype.kind == "f":
         return w.call("np.zeros", w.shape(term.shape))
     return w.call("np.full", w.shape(term.shape), as_float(w, x).text)
@@ -123,9 +123,9 @@ def transpose(w: Writer, term: Term) -> Written:
         return w(x)
     if is_swap(axes):
         return transposed(w, x)
-    if w.notation == CODE:
+    if w.is_code:
         return w.fill(f"<0.>.transpose{axes}", x)
-    return w.call(w.word("transpose"), x, str(axes))
+    return w.call("transpose", x, _plain(w, axes))
 
 
 def _unpadded(w: Writer, term: Term) -> tuple[Term, list[tuple[int, int]]]:
@@ -140,14 +140,41 @@ def _unpadded(w: Writer, term: Term) -> tuple[Term, list[tuple[int, int]]]:
     return x, widths
 
 
+def padded(w: Writer, x: Term, widths: Sequence[tuple[int, int]]) -> Written:
+    w.explain("pad puts so many zeros around an array.")
+    own = [pair for pair in widths if w.is_code or any(pair)] or [(0, 0)]
+    counts = {count for pair in own for count in pair}
+    shown = counts.pop() if len(counts) == 1 else tuple(widths)
+    return w.call(w.pick("np.pad", "pad"), x, _plain(w, shown))
+
+
 def joined(w: Writer, term: Term) -> Written:
     inner, widths = _unpadded(w, term)
     if inner is not term:
-        return w.call("np.pad" if w.notation == CODE else w.word("pad"), inner, str(tuple(widths)))
-    parts, name, axis = ", ".join(w(x).text for x in term.args), term.op.name, term.params["axis"]
-    if w.notation == CODE:
-        return Written(f"np.{name}([{parts}], axis={axis})")
-    return w.call(w.word(name) + _axes_below(w, (axis,), 2), parts)
+        return padded(w, inner, widths)
+    parts: list[Any] = list(term.args)
+    name, axis = term.op.name, term.params["axis"]
+    if not w.is_code:
+        parts = [parts[0], _plain(w, "…"), parts[-1]] if _turns_of(parts) else parts
+        return w.call(name, *parts, below=_axes_below(w, (axis,), 2))
+    listed = w.listed(*parts)
+    if turns := _turns_of(parts):
+        order = "reversed({})" if turns.step < 0 else "{}"
+        span = f"range({min(turns)}, {max(turns) + 1})".replace("(0, ", "(")
+        whole = w.name(parts[0].name.whole).text
+        listed = f"{whole}[{(t := 'k' if whole == 't' else 't')}] for {t} in {order.format(span)}"
+    return Written(f"np.{name}([{listed}], axis={axis})")
+
+
+def _turns_of(parts: Sequence[Term]) -> range | None:
+    """The turns, if these are what one line of a loop made in each of them."""
+    names = [x.name for x in parts if x.op is SYMBOL and not x.args and type(x.name.at) is int]
+    if len(names) < max(len(parts), 3) or len({x.whole for x in names}) > 1:
+        return None
+    turns: list[Any] = [x.at for x in names]
+    step = 1 if turns[0] < turns[-1] else -1
+    found = range(turns[0], turns[-1] + step, step)
+    return found if turns == list(found) else None
 
 
 def _axes(term: Term) -> tuple[int, ...]:
@@ -165,38 +192,40 @@ def _keywords(term: Term) -> list[str]:
 
 
 def _axes_below(w: Writer, axes: tuple[int, ...], ndim: int) -> str:
-    if len(axes) == ndim:
-        return ""
-    words = f"{'axis' if len(axes) == 1 else 'axes'} {', '.join(map(str, axes))}"
-    return f"[{words}]" if w.notation == TEXT else rf"_{{\text{{{words}}}}}"
+    words = f"'{'axis' if len(axes) == 1 else 'axes'} {', '.join(map(str, axes))}'"
+    return "" if len(axes) == ndim else _plain(w, words)
+
+
+def _with_axes(w: Writer, sign: str, term: Term) -> str:
+    below = _axes_below(w, _axes(term), term.args[0].ndim)
+    return w.notation.lowered(sign, below) if below else sign
 
 
 def _in_maths(w: Writer, term: Term) -> Written:
     [x] = term.args
-    ddof = [w.word(f"ddof={term.params['ddof']}")] if term.params.get("ddof") else []
-    return w.call(w.word(term.op.name) + _axes_below(w, _axes(term), x.ndim), x, *ddof)
+    ddof = [_plain(w, f"ddof={term.params['ddof']}")] if term.params.get("ddof") else []
+    return w.call(term.op.name, x, *ddof, below=_axes_below(w, _axes(term), x.ndim))
 
 
 def reduction(w: Writer, term: Term) -> Written:
-    if w.notation != CODE:
+    if not w.is_code:
         return _in_maths(w, term)
     keywords = ", ".join(_keywords(term))
     return w.fill(f"<0.>.{term.op.name}({keywords})", _as_array(w, term.args[0]))
 
 
 def total(w: Writer, term: Term) -> Written:
-    if w.notation == CODE:
+    if w.is_code:
         return reduction(w, term)
-    [x] = term.args
-    sign = (r"\sum" if w.notation == LATEX else "Σ") + _axes_below(w, _axes(term), x.ndim)
-    return w.fill(f"{sign} <0^>", x, level=MATMUL)
+    sign = _with_axes(w, _plain(w, "∑" if w.typeset else "Σ"), term)
+    return w.fill("<0> <1^>", sign, *term.args, level=MATMUL)
 
 
 def along(template: str) -> Spelling:
     """A function whose axis must always be given."""
 
     def spelling(w: Writer, term: Term) -> Written:
-        if w.notation != CODE:
+        if not w.is_code:
             return _in_maths(w, term)
         keywords = _keywords(term)
         if not keywords or not keywords[0].startswith("axis"):
@@ -207,27 +236,48 @@ def along(template: str) -> Spelling:
 
 
 def norm(w: Writer, term: Term) -> Written:
-    [x], axes = term.args, _axes(term)
-    if w.notation == CODE:
-        return w.call(
-            "np.linalg.vector_norm" if 2 < len(axes) < x.ndim else "np.linalg.norm",
-            x,
-            *_keywords(term),
-        )
-    return w.fill(w.pick("", "‖<0>‖", r"\lVert <0>\rVert ") + _axes_below(w, axes, x.ndim), x)
+    [x] = term.args
+    if not w.is_code:
+        return Written(_with_axes(w, w.notation.fenced(w(x).text, "‖‖"), term))
+    function = "vector_norm" if 2 < len(_axes(term)) < x.ndim else "norm"
+    return w.call(f"np.linalg.{function}", x, *_keywords(term))
 
 
 def onehot(w: Writer, term: Term) -> Written:
     [labels] = term.args
-    if w.notation != CODE:
-        return w.call(w.word("onehot"), labels)
+    if not w.is_code:
+        return w.call("onehot", labels)
     column = ("<0+>", "<0.>[:, None]", "<0.>[..., None]")[min(labels.ndim, 2)]
     return w.fill(f"{column} == np.arange({term.params['count']})", labels, level=TEST)
 
 
 def einsum(w: Writer, term: Term) -> Written:
     letters = term.params["letters"]
-    if w.notation == CODE:
+    if w.is_code:
         return w.call("np.einsum", f'"{letters}"', *term.args)
-    letters = letters.replace("->", w.pick("", "→", r" \to "))
-    return w.call(w.word("einsum"), f"{letters}; {w(term.args[0]).text}", *term.args[1:])
+    first = w.fill(f"{letters.replace('->', '→')}; <0>", term.args[0]).text
+    return w.call("einsum", first, *term.args[1:])
+
+
+def correlate(w: Writer, term: Term) -> Written:
+    if w.is_code:
+        return w.call(w.glossary.function("correlate"), *term.args, f'"{term.params["letters"]}"')
+    w.explain("⋆ is a convolution: it slides its right side over its left, and sums the products.")
+    return w.fill("<0^> ⋆ <1^>", *term.args, level=MATMUL)
+
+
+def pool(w: Writer, term: Term) -> Written:
+    [x], how, size = term.args, term.params["how"], term.params["size"]
+    if w.is_code:
+        shape, axes = tiled(x.shape, size)
+        return w.fill(f"<0.>.reshape{tuple(shape)}.{how}(axis={axes})", x)
+    w.explain(f"{how}pool takes the {'largest number' if how == 'max' else how} of each window.")
+    return w.call(f"{how}pool", x)
+
+
+def upsample(w: Writer, term: Term) -> Written:
+    if not w.is_code:
+        w.explain("upsample repeats each number over its whole window.")
+        return w.call("upsample", *term.args)
+    repeats = (f".repeat({n}, axis={axis})" for axis, n in enumerate(term.params["size"]) if n > 1)
+    return w.fill(f"<0.>{''.join(repeats)}", *term.args)

@@ -5,15 +5,11 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ..ops import Op, elementwise
-from .terms import Term, term_of, verbatim
+from ...ops import Op, elementwise
+from .tree import Term, term_of, verbatim
 
 PI = Op("pi", lambda: math.pi, listed=False)
 _LARGEST = 10_000  # numerator or denominator. Chance gives such a fraction once in 10⁷ numbers.
-
-
-def is_round(number: float) -> bool:
-    return not math.isfinite(number) or float(f"{number:.9g}") == number
 
 
 @functools.lru_cache(maxsize=256)

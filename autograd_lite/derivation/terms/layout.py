@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import xp
-from ..ops import Op, shapes
-from ..ops.linalg import matmul, transposed
+from ...engine.operands import xp
+from ...ops import shapes
+from ...ops.linalg import matmul, transposed
 from .algebra import coefficient_of
-from .terms import Term, rewrites, spread, tidy, unspread, verbatim
+from .rows import OUTER
+from .tree import Term, moving_in, rewrites, spread, tidy, unspread, verbatim
 
 Shape = tuple[int, ...]
-OUTER = Op("outer", np.outer, listed=False)
 
 
 def is_swap(axes: Shape) -> bool:
@@ -178,6 +178,8 @@ def _index(x: Term, *arrays: Term, key: shapes.Key) -> Any:
         return spread(xp.reshape(unspread(x), shape=()), shape)
     if x.is_a("stack") and x.params["axis"] == 0 and len(key) == 1 and type(key[0]) is int:
         return x.args[key[0]]
+    if moving_in(key):
+        return None
     if x.is_a("index") and (both := _on_other_axes(x.params["key"], key)):
         return xp.index(x.args[0], key=both)
     # Filling an array row by row: what is read here may not have been written there.

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import xp
-from ..ops import elementwise
-from .numbers import chained, closed_form, is_round
-from .terms import NUMBER, SYMBOL, Term, rewrites, term_of, tidy, unspread, verbatim
+from ...engine.operands import xp
+from ...ops import elementwise
+from ...reading.pieces import is_round
+from .numbers import chained, closed_form
+from .tree import NUMBER, SYMBOL, Term, rewrites, term_of, tidy, unspread, verbatim
 
 _MOST_FACTORS = 16
 
@@ -220,6 +221,11 @@ def only_branch(term: Term) -> int | None:
 
 @rewrites("copy", "detach")
 def _same(x: Term) -> Term:
+    return x
+
+
+@rewrites("tip")
+def _tip(is_tip: Term, x: Term) -> Term:
     return x
 
 

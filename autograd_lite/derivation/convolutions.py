@@ -1,0 +1,177 @@
+"""A convolution's gradients as convolutions, and pooling's as a textbook draws it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..engine.operands import xp
+from ..functions.networks import conv_margins, per_axis, pool_geometry
+from ..ops.reductions import restore_axes
+from .shadow import Whole
+from .terms import SYMBOL, Name, Term, as_quantity, defined, spread, tidy
+from .terms.rows import CORRELATE, DILATE, FLIP, MEAN, PAD, POOL, UPSAMPLE
+
+Sizes = tuple[int, ...]
+
+
+class Layout(NamedTuple):
+    """A letter for each axis of the input, the filters and the result.
+
+    The filters slide along i and j. Besides, n counts samples, c channels and f filters.
+    """
+
+    x: str
+    w: str
+    out: str
+
+    def slid(self, letters: str) -> Sizes:
+        return tuple(letters.index(a) for a in "ij" if a in self.w)
+
+    def on_all(self, letters: str, values: Sequence[Any], other: Any) -> tuple[Any, ...]:
+        """`values` for the axes i and j, and `other` for the rest."""
+        own = dict(zip(self.slid(letters), values, strict=True))
+        return tuple(own.get(axis, other) for axis in range(len(letters)))
+
+
+def _dilated(x: Term, steps: Sizes) -> Term:
+    return x if max(steps) == 1 else tidy(DILATE, x, steps=steps)
+
+
+def _sliced(x: Term, key: Sequence[slice]) -> Any:
+    """With no more written than is needed."""
+    parts = [
+        slice(
+            a.start or None,
+            None if a.stop in (None, n) else a.stop,
+            None if a.step == 1 else a.step,
+        )
+        for a, n in zip(key, x.shape, strict=True)
+    ]
+    while parts and parts[-1] == slice(None):
+        parts.pop()
+    return xp.index(x, key=tuple(parts))
+
+
+def _padded(x: Term, widths: Sequence[tuple[int, int]]) -> Any:
+    """A negative width cuts off."""
+    cuts = [slice(max(-a, 0), n + min(b, 0)) for (a, b), n in zip(widths, x.shape, strict=True)]
+    x, widths = _sliced(x, cuts), tuple((max(a, 0), max(b, 0)) for a, b in widths)
+    return tidy(PAD, x, widths=widths) if any(map(any, widths)) else x
+
+
+def convolution(
+    x: Term,
+    w: Term,
+    bias: Term | None,
+    layout: Layout,
+    stride: Sizes,
+    margins: Sequence[tuple[int, int]],
+    dilation: Sizes,
+) -> Whole:
+    """A stride is the same as keeping some of the results, so the others get a gradient of zero."""
+    of_x, of_w, of_out = layout
+    wide = _padded(as_quantity(x), layout.on_all(of_x, margins, (0, 0)))
+    spaced = _dilated(as_quantity(w), layout.on_all(of_w, dilation, 1))
+    spans = [spaced.shape[axis] for axis in layout.slid(of_w)]
+    every = tidy(CORRELATE, wide, spaced, letters=f"{of_x},{of_w}->{of_out}")
+    out = _sliced(every, layout.on_all(of_out, [slice(None, None, n) for n in stride], slice(None)))
+
+    def in_place(g: Term) -> Term:
+        return _dilated(g, layout.on_all(of_out, stride, 1))
+
+    def by_filters(g: Term, _: Term) -> Any:
+        found = tidy(CORRELATE, wide, in_place(g), letters=f"{of_x},{of_out}->{of_w}")
+        key = [slice(None, span, gap) for span, gap in zip(spans, dilation, strict=True)]
+        return _sliced(found, layout.on_all(of_w, key, slice(None)))
+
+    def by_input(g: Term, _: Term) -> Any:
+        g = in_place(g)
+        axes = zip(layout.slid(of_x), layout.slid(of_out), spans, margins, strict=True)
+        widths = [(k - 1 - p, x.shape[i] + p - g.shape[o]) for i, o, k, (p, _) in axes]
+        flipped = tidy(FLIP, spaced, axis=layout.slid(of_w))
+        padded = _padded(g, layout.on_all(of_out, widths, (0, 0)))
+        return tidy(CORRELATE, padded, flipped, letters=f"{of_out},{of_w}->{of_x}")
+
+    def by_bias(g: Term, _: Term) -> Any:
+        assert bias is not None
+        over = tuple(axis for axis, a in enumerate(of_out) if a != "f" or bias.size == 1)
+        return xp.reshape(xp.sum(g, axis=over, keepdims=False), shape=bias.shape)
+
+    if bias is None:
+        return Whole(out, [(x, by_input), (w, by_filters)])
+    column = xp.reshape(bias, shape=tuple(bias.size if a == "f" else 1 for a in of_out))
+    return Whole(out + column, [(x, by_input), (w, by_filters), (bias, by_bias)])
+
+
+def conv(
+    x: Term,
+    weight: Term,
+    bias: Term | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Whole | None:
+    slid, batch = "ij"[: weight.ndim - 2], "n" * (x.ndim == weight.ndim)
+    stride, dilation = (per_axis("", sizes, len(slid)) for sizes in (stride, dilation))
+    margins = conv_margins(padding, weight.shape[2:], stride, dilation)
+    layout = Layout(f"{batch}c{slid}", f"fc{slid}", f"{batch}f{slid}")
+    return None if groups != 1 else convolution(x, weight, bias, layout, stride, margins, dilation)
+
+
+def pooling(x: Term, how: str, axes: Sizes, size: Sizes, stride: Sizes) -> Whole:
+    """The "max" or the "mean" of each window on these `axes`. Tied winners share the gradient."""
+    if size != stride or any(x.shape[axis] % n for axis, n in zip(axes, size, strict=True)):
+        return _overlapping(x, how, axes, size, stride)
+    tile = tuple(dict(zip(axes, size, strict=True)).get(axis, 1) for axis in range(x.ndim))
+    best = tidy(POOL, x, how=how, size=tile)
+
+    def rule(g: Term, out: Term) -> Any:
+        if how == "mean":
+            return tidy(UPSAMPLE, g, size=tile) / float(math.prod(size))
+        # A recomputed x may differ in its last digit from the one that a stored result came of.
+        top = out if x.op is SYMBOL and not x.args else best
+        wins = defined(Name("wins"), x == tidy(UPSAMPLE, top, size=tile))
+        ties = defined(Name("ties"), tidy(POOL, wins, how="sum", size=tile))
+        return tidy(UPSAMPLE, g / ties, size=tile) * wins
+
+    return Whole(best, [(x, rule)])
+
+
+def _overlapping(x: Term, how: str, axes: Sizes, size: Sizes, stride: Sizes) -> Whole:
+    order = (*(axis for axis in range(x.ndim) if axis not in axes), *axes)
+    back, moved = tuple(map(order.index, range(x.ndim))), xp.transpose(x, axes=order)
+    geometry = {"size": size, "stride": stride, "dilation": (1,) * len(size)}
+    patches = defined(Name("patches"), xp.windows(moved, **geometry))
+    within = tuple(range(x.ndim - len(size), x.ndim))
+
+    def rule(g: Term, _: Term) -> Any:
+        g = restore_axes(xp, xp.transpose(g, axes=order), patches, within)
+        if how == "mean":
+            parts = spread(g / float(math.prod(size)), patches.shape)
+        else:
+            wins = defined(Name("wins"), patches == xp.max(patches, axis=within, keepdims=True))
+            parts = g * wins / xp.sum(wins, axis=within, keepdims=True)
+        return xp.transpose(xp.overlap_add(parts, shape=moved.shape, **geometry), axes=back)
+
+    over = {"axis": within, "keepdims": False}
+    out = tidy(MEAN, patches, **over) if how == "mean" else xp.max(patches, **over)
+    return Whole(xp.transpose(out, axes=back), [(x, rule)])
+
+
+def _pool2d(
+    how: str, x: Term, kernel_size: Any, stride: Any = None, padding: Any = 0
+) -> Whole | None:
+    size, stride, margins = pool_geometry(kernel_size, stride, padding)
+    is_plain = not any(margins) and max(size) > 1
+    return pooling(x, how, (x.ndim - 2, x.ndim - 1), size, stride) if is_plain else None
+
+
+def max_pool2d(*args: Any, **options: Any) -> Whole | None:
+    return _pool2d("max", *args, **options)
+
+
+def avg_pool2d(*args: Any, **options: Any) -> Whole | None:
+    return _pool2d("mean", *args, **options)
