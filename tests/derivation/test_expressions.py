@@ -145,7 +145,7 @@ def compiles(formulas, folder):
     )
     (folder / "formulas.tex").write_text(source, encoding="ascii")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "formulas.tex"]
-    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    run = subprocess.run(command, cwd=folder, capture_output=True, encoding="latin-1", check=False)
     assert run.returncode == 0, run.stdout[-1500:]
 
 
