@@ -1,0 +1,59 @@
+// The tabs under the graph: the task, the formulas, the same as NumPy, and what was printed.
+
+import temml from "temml";
+import { aside, make, prose, ui } from "./dom.js";
+
+const tabs = [...ui.tabs.children];
+
+export class Notes {
+  latex = null;
+
+  constructor() {
+    for (const tab of tabs) tab.onclick = () => this.#select(tab);
+    ui.tabs.onkeydown = ({ key, target }) => {
+      const step = { ArrowRight: 1, ArrowLeft: -1 }[key];
+      if (step) this.#select(tabs.at((tabs.indexOf(target) + step) % tabs.length)).focus();
+    };
+  }
+
+  // An exercise opens on its task, since the formulas give its answer away.
+  open(about, isExercise) {
+    ui["about-tab"].textContent = isExercise ? "Task" : "About";
+    ui.notes.classList.toggle("is-task", isExercise);
+    ui.about.replaceChildren(...about.split(/\n\s*\n/).map((text) =>
+      /^\s/.test(text) ? make("pre", {}, text.replace(/^ {1,4}/gm, "")) : make("p", {}, ...prose(text))));
+    this.showFormulas(null);
+    this.showOutput("");
+    this.#select(ui[isExercise && about ? "about-tab" : isExercise ? "output-tab" : "formulas-tab"]);
+  }
+
+  showFormulas(formulas) {
+    ui.notes.classList.remove("stale");
+    if (formulas?.latex && formulas.latex === this.latex && formulas.code === ui.code.textContent) return;
+    this.latex = formulas?.latex ?? null;
+    ui["save-latex"].disabled = !this.latex;
+    if (!this.latex) {
+      const text = formulas?.trouble ?? "The backward pass is written out here, once there is a graph.";
+      return [ui.formulas, ui.code].forEach((panel) => panel.replaceChildren(aside(text)));
+    }
+    ui.code.replaceChildren(make("pre", {}, formulas.code));
+    try {
+      temml.render(this.latex, ui.formulas, { displayMode: true, throwOnError: true });
+    } catch {
+      ui.formulas.replaceChildren(make("pre", {}, this.latex));
+    }
+  }
+
+  showOutput(text) {
+    ui.output.textContent = text;
+    ui["output-tab"].classList.toggle("has-news", Boolean(text));
+  }
+
+  #select(chosen) {
+    for (const tab of tabs) {
+      Object.assign(tab, { ariaSelected: tab === chosen, tabIndex: tab === chosen ? 0 : -1 });
+      ui[tab.getAttribute("aria-controls")].hidden = tab !== chosen;
+    }
+    return chosen;
+  }
+}

@@ -1,0 +1,76 @@
+"""Where things stand in a program's text. A place is a line and two columns, as an editor's."""
+
+import ast
+import linecache
+from collections.abc import Iterator
+from typing import Any
+
+from .watch import PLACE
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        self.text, self.lines = text, text.split("\n")
+        # With no time of change, linecache never looks for a file of that name.
+        linecache.cache[PLACE] = len(text), None, [f"{x}\n" for x in self.lines], PLACE
+        self.tree = ast.parse(text, PLACE)
+        self._numbers = list(_numbers_in(self.tree))
+        self._assigned: dict[str, list[ast.expr]] = {}
+        for statement in self.tree.body:
+            if isinstance(statement, ast.Assign):
+                for name, value in _pairs(statement.targets[0], statement.value):
+                    self._assigned.setdefault(name, []).append(value)
+
+    def definition(self, name: str) -> tuple[Any, ...] | None:
+        """The span of what a global variable is set to, if it is set once."""
+        if len(values := self._assigned.get(name, [])) != 1:
+            return None
+        return (
+            values[0].lineno,
+            values[0].end_lineno,
+            values[0].col_offset,
+            values[0].end_col_offset,
+        )
+
+    def unwritten(self, line: int) -> str | None:
+        """The name of the function that `line` stands in for, as a handout's lines do."""
+        for function in (x for x in ast.walk(self.tree) if isinstance(x, ast.FunctionDef)):
+            last = function.body[-1]
+            if last.lineno == line and ast.unparse(last).startswith("raise NotImplementedError"):
+                return function.name
+        return None
+
+    def literal(self, number: float, span: tuple[Any, ...]) -> list[int] | None:
+        """The place of `number`, if it is written exactly once within `span`."""
+        first, last, start, end = span
+        found = [
+            x
+            for x, value in self._numbers
+            if value == number and (first, start) <= (x.lineno, x.col_offset) < (last, end)
+        ]
+        if len(found) != 1 or (x := found[0]).end_lineno != x.lineno:
+            return None
+        line = self.lines[x.lineno - 1].encode()  # Python counts in UTF-8, and a browser in UTF-16
+        ends = (line[:i].decode().encode("utf-16-le") for i in (x.col_offset, x.end_col_offset))
+        return [x.lineno, *(len(text) // 2 for text in ends)]
+
+
+def _pairs(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:
+    if isinstance(target, ast.Name):
+        yield target.id, value
+    elif isinstance(target, ast.Tuple):
+        is_paired = isinstance(value, ast.Tuple) and len(value.elts) == len(target.elts)
+        for i, name in enumerate(target.elts):
+            yield from _pairs(name, value.elts[i] if is_paired else value)  # type: ignore[attr-defined]
+
+
+def _numbers_in(tree: ast.AST) -> Iterator[tuple[Any, float]]:
+    """Those that stand alone. One in a formula could not be replaced by just any other."""
+    for parent in ast.walk(tree):
+        if isinstance(parent, ast.Call | ast.keyword | ast.Assign | ast.Tuple | ast.List):
+            for x in ast.iter_child_nodes(parent):
+                match x:
+                    case ast.Constant(int(value) | float(value)) if type(value) is not bool:
+                        yield x, value
+                    case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
+                        yield x, -value
