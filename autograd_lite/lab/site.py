@@ -30,8 +30,8 @@ _COPIED = {
     "Temml.woff2": "temml/dist/Temml.woff2",
     "math.woff2": "@fontsource/stix-two-math/files/stix-two-math-latin-400-normal.woff2",
     **{
-        f"{font}-{letters}.woff2": f"@fontsource-variable/{font}/files/{font}-{letters}-wght-normal.woff2"
-        for font in ("inter", "jetbrains-mono")
+        f"{x}-{letters}.woff2": f"@fontsource-variable/{x}/files/{x}-{letters}-wght-normal.woff2"
+        for x in ("inter", "jetbrains-mono")
         for letters in ("latin", "greek")
     },
 }
