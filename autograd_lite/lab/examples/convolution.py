@@ -10,8 +10,8 @@ from autograd_lite import Tensor, conv2d, relu
 
 rng = np.random.default_rng(0)
 x = rng.normal(size=(1, 1, 4, 4))
-w = rng.normal(size=(1, 1, 2, 2))
-w = Tensor(w, requires_grad=True)
+start = rng.normal(size=(1, 1, 2, 2))
+w = Tensor(start, requires_grad=True)
 
 z = conv2d(x, w)
 a = relu(z)

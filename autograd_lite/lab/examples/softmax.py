@@ -10,9 +10,9 @@ from autograd_lite import Tensor, softmax
 
 rng = np.random.default_rng(0)
 x = rng.normal(size=(4, 2))
-y = np.eye(3)[[0, 2, 1, 2]]  # one-hot rows
-W = rng.normal(size=(3, 2))
-W = Tensor(W, requires_grad=True)
+y = np.eye(3)[[0, 2, 1, 2]]  # one-hot
+start = rng.normal(size=(3, 2))
+W = Tensor(start, requires_grad=True)
 
 z = x @ W.T
 p = softmax(z)

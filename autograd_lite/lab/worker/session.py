@@ -211,5 +211,5 @@ def _captured() -> Iterator[_Output]:
     output: Any = _Output()
     with redirect_stdout(output), redirect_stderr(output), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "tqdm:disabling monitor")  # there are no threads
-        warnings.showwarning = lambda text, kind, *_, **__: print(f"{kind.__name__}: {text}")  # type: ignore[assignment]
+        warnings.showwarning = lambda text, kind, *_, **__: print(f"{kind.__name__}: {text}")
         yield output
