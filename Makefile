@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo lab test
 
 demo: .venv/all.installed
 	$(BIN)/python examples/demo.py
+
+lab: .venv/lab.installed
+	$(BIN)/autograd-lite lab
 
 test: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest -n auto
+	PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest -n auto --dist loadgroup
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,8 +7,9 @@ from io import TextIOWrapper
 
 from . import __version__
 from .checking.classroom import command as mark
+from .lab import command as lab
 
-COMMANDS = {"mark": mark}
+COMMANDS = {"mark": mark, "lab": lab}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

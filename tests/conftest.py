@@ -5,8 +5,15 @@ from pathlib import Path
 import pytest
 
 import autograd_lite as ag
+import nn
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture(autouse=True)
+def _forget_the_manual_seed():
+    yield
+    nn.manual_seed(None)
 
 
 @pytest.fixture(params=["numpy", "native"])
