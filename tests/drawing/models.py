@@ -124,3 +124,47 @@ def neurons(sizes=(2, 2, 1)):
     model = nn.ScalarMLP(sizes, seed=0)
     E = nn.mse_loss(model([1.0, 0.5, -1.0][: sizes[0]]), [1.0])
     return locals()
+
+
+def long_loop():
+    xs, h, hs = normal(60, 1, 3), np.zeros((1, 4)), []
+    Wx, Wh, b = (nn.Parameter(normal(*shape)) for shape in ((3, 4), (4, 4), (4,)))
+    for t in range(60):
+        h = ag.tanh(xs[t] @ Wx + h @ Wh + b)
+        hs.append(h)
+    E = (ag.stack(hs) ** 2).mean()
+    return locals()
+
+
+def lstm_loop():
+    xs, h, c = normal(10, 1, 3), np.zeros((1, 2)), np.zeros((1, 2))
+    W, U, b = (nn.Parameter(normal(*shape)) for shape in ((3, 8), (2, 8), (8,)))
+    for t in range(10):
+        z = xs[t] @ W + h @ U + b
+        c = ag.sigmoid(z[:, :2]) * c + ag.sigmoid(z[:, 2:4]) * ag.tanh(z[:, 4:6])
+        h = ag.sigmoid(z[:, 6:]) * ag.tanh(c)
+    E = (h**2).mean()
+    return locals()
+
+
+def lstm():
+    layer, xs = nn.LSTM(3, 2, seed=0), normal(10, 1, 3)
+    hs, _ = layer(xs)
+    E = (hs**2).mean()
+    return locals()
+
+
+def scanned():
+    xs, h0, W = nn.Parameter(normal(5, 2)), nn.Parameter(normal(2)), nn.Parameter(normal(2, 2))
+    h, _ = ag.scan(lambda h, x: (ag.tanh(W @ h + x),) * 2, h0, xs)
+    E = (h**2).sum()
+    return locals()
+
+
+def convolution():
+    x, K = nn.Parameter(normal(1, 1, 5, 5)), nn.Parameter(normal(2, 1, 2, 2))
+    z = ag.conv2d(x, K)
+    p = ag.max_pool2d(z, 2)
+    q = ag.avg_pool2d(p, 2)
+    E = (q**2).sum()
+    return locals()

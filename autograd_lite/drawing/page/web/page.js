@@ -112,7 +112,7 @@ class Page {
 
   // Other data, at the same place if that is still there.
   update(data) {
-    const [old, { key }, wasAtEnd] = [this.sheet, this.#now, this.step === this.#last];
+    const [old, { key, phase }, wasAtEnd] = [this.sheet, this.#now, this.step === this.#last];
     const wasAsking = this.quiz.isOn;
     this.#load(data);
     this.quiz.isOn ||= wasAsking;
@@ -120,7 +120,8 @@ class Page {
     const { steps, nodes } = data.sheets[box];
     const same = steps.findIndex((step) => step.key === key);
     const chosen = Object.keys(nodes).find((id) => nodes[id].names[0] === old.nodes[this.chosen]?.names[0]);
-    this.go(wasAtEnd && !chosen ? Infinity : same < 0 ? this.step : same, box, chosen);
+    const step = same >= 0 ? same : chosen ? this.#stepOf(nodes[chosen], phase) : this.step;
+    this.go(wasAtEnd && !chosen ? Infinity : step, box, chosen);
   }
 
   // Rings these nodes, and leaves the step as it is.
