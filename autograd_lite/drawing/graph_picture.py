@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Node
+from ..engine.variable import node_of
+from ..reading import checked_variable
 from .page import Page
 from .picture import Picture, checked_path
-from .reading import checked_node, names_of
 from .sheets.cards import Cards
 from .sheets.dot import Sheet
 from .sheets.fitting import by_neurons, fitted
 from .sheets.rows import Rows
 from .structure.scene import Scene
-from .structure.shares import Sweep
-from .structure.snapshot import Snapshot
+from .structure.subject import Subject, names_of
 
 
 def draw(
@@ -40,14 +40,14 @@ def draw(
     `expand`. Gradients show once a sweep has run. `values=False` and `grads=False` leave blanks to
     fill in. Past `max_nodes`, layers are folded and the far end is cut off.
     """
-    root = checked_node(root, "draw")
+    root = node_of(checked_variable(root, "draw"))
     for name, given, least, most in (("digits", digits, 0, 17), ("max_nodes", max_nodes, 1, None)):
         if not isinstance(given, numbers.Integral) or not least <= given <= (most or given):
             limits = f"from {least} to {most}" if most else f"of at least {least}"
             raise ValueError(f"{name} must be a whole number {limits}, but is {given!r}.")
     file = None if path is None else checked_path(path)
 
-    scene = fitted(Snapshot(root, names), expand, max_nodes)
+    scene = fitted(Subject(root, names), expand, max_nodes)
     has_page = values and (grads is None or grads) and not scene.notices
     # The page pans, and an exercise sheet needs its givens.
     still = by_neurons(scene) if has_page and not expand else scene
@@ -63,7 +63,7 @@ def _names(scene: Scene, rows: Rows) -> dict[Node, str]:
     """The user's names, and one for each node that a stand-in must refer to."""
     sources = {edge.source for edge in rows.far}
     nodes = (node for node in scene.graph.kinds if node in sources)
-    given = scene.graph.names
+    given = scene.graph.called
     return given | names_of(nodes, given)
 
 
@@ -73,13 +73,17 @@ def _gradients(scene: Scene, wanted: bool | None) -> dict[Node, Any] | None:
     if wanted is not None and not wanted:
         return {}
     if not _is_swept(graph.root):
-        return Sweep(graph).gradients if wanted else None
+        return _swept(graph) if wanted else None
     found = {node: node.gradient for node in graph.nodes if node.gradient is not None}
     if not scene.notices and np.array_equal(np.ravel(graph.root.gradient), [1]):
-        own = Sweep(graph).gradients
+        own = _swept(graph)
         if not all(_agree(found.get(node), own[node]) for node in own if not node.parents):
             scene.notices.append("Some .grad is not this pass's: it was cleared, or added to.")
     return found
+
+
+def _swept(graph: Subject) -> dict[Node, Any]:
+    return {} if isinstance(sweep := graph.sweep(), str) else sweep.gradients
 
 
 def _agree(held: Any, own: Any) -> bool:

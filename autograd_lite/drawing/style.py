@@ -57,6 +57,11 @@ def number(x: float, digits: int = 4) -> str:
     return "−" + text if x < 0 else text
 
 
+def constant_text(x: float, digits: int) -> str:
+    is_whole = abs(x) < 1e6 and x == int(x)
+    return number(float(x), 0 if is_whole else digits)
+
+
 def printable(text: str) -> str:
     """`text` with the characters that XML forbids, or that reorder a line, spelled as escapes."""
     return "".join(

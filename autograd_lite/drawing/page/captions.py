@@ -120,7 +120,7 @@ class Captions:
 
     def _held(self, group: Group) -> list[Node]:
         leaves = (x for inner in group.groups() for x in inner.leaves)
-        return [x for x in leaves if x in self._scene.graph.names or x.tracked]
+        return [x for x in leaves if x in self._scene.graph.called or x.tracked]
 
     def _share(self, edge: Edge) -> derived.Formula | None:
         if (names := self._names_around(edge.target)) is None:

@@ -36,7 +36,7 @@ class Page:
         sweep = _sweep_with_inputs(self._scene)
         shown = (x for scene in scenes for item in scene.items for x in scene.results(item))
         sources = (x.source for scene in scenes for item in scene.items for x in scene.edges(item))
-        names = names_of(dict.fromkeys((*shown, *sources)), graph.names)
+        names = names_of(dict.fromkeys((*shown, *sources)), graph.called)
         grads = sweep.gradients or None
         sheets = [
             Sheet(
@@ -61,7 +61,7 @@ def _sweep_with_inputs(scene: Scene) -> Sweep:
     graph = scene.graph
 
     def is_unexplained(leaf: Any) -> bool:
-        return not (leaf.tracked or leaf in graph.names)
+        return not (leaf.tracked or leaf in graph.called)
 
     lost = {
         node
@@ -73,7 +73,7 @@ def _sweep_with_inputs(scene: Scene) -> Sweep:
         node
         for node, kind in graph.kinds.items()
         if kind == "input" and not node.tracked and node not in lost and graph.uses[node]
-        if (node in graph.names or node in scene.frames) and graph.takes_gradient(node)
+        if (node in graph.called or node in scene.frames) and graph.takes_gradient(node)
     ]
     for node in inputs:
         node.tracked, node.operation = True, LEAF

@@ -160,7 +160,7 @@ class Walkthrough:
         self._add("Backward", [item, *near], lines, **more)
 
     def _names_of(self, node: Node) -> list[str]:
-        names = self._names[node], self._scene.graph.names.get(node), delta_name(node)
+        names = self._names[node], self._scene.graph.called.get(node), delta_name(node)
         return list(dict.fromkeys(filter(None, names)))
 
     def _nodes(self) -> dict[str, dict[str, Any]]:

@@ -11,11 +11,10 @@ import numpy as np
 from ...core.graph import Node
 from ...ops.table import shape_of
 from ..operations import OPERAND, definition, entry_of, key_text
-from ..reading import constant_text
 from ..structure.groups import Group, Item
 from ..structure.layers import delta_name
 from ..structure.scene import Scene
-from ..style import BACKWARD, FORWARD, MUTED, shortened, span, superscript, table
+from ..style import BACKWARD, FORWARD, MUTED, constant_text, shortened, span, superscript, table
 from .arrays import grid_shape, shown
 
 BLANK = "______"
@@ -50,7 +49,7 @@ class Cards:
                 rows.append(span("a result", size=13, bold=True))
             if shape_of(node.value):
                 rows.append(span(f"shape {shape_of(node.value)}", MUTED))
-            rows += self._numbers([node], shortened(delta_name(node) or "grad"))
+            rows += self._numbers([node], shortened(delta_name(node, self.scene.graph) or "grad"))
         if len(results) > _MOST_RESULTS:
             rows.append(span(f"and {len(results) - _MOST_RESULTS} more results", MUTED))
         return table(rows, padding=0)
@@ -61,7 +60,7 @@ class Cards:
             details = [item.detail] if item.detail else []
             if item.kind == "function" and item.title == "assign" and item.box is not None:
                 details.append(f"at {key_text(item.box.args[2])}")
-            if unseen := self.scene.graph.unseen_among(item.arguments):
+            if unseen := self.scene.graph.plain_among(item.arguments):
                 details.append(f"with {', '.join(unseen)}")
             if any(edge.is_implied for edge in self.scene.edges(item)):
                 details = [f"call {item.turn}"] if item.kind == "module" else []

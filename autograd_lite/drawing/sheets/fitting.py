@@ -9,7 +9,7 @@ from ..structure.groups import Group, add_layers, add_neurons, calls_in, place_l
 from ..structure.layers import layers_of
 from ..structure.loops import add_iterations
 from ..structure.scene import Scene
-from ..structure.snapshot import Snapshot
+from ..structure.subject import Subject
 from .rows import LEGIBLE, Rows
 
 FEW = 24  # so many items are shown as they are
@@ -19,25 +19,29 @@ _LEAST_FOR_WEIGHTS = 0.55  # the scale down to which every weight of a neuron is
 _LARGEST_PART = 0.7  # a group with more of the items is the picture, and stays open
 
 
-def fitted(graph: Snapshot, expand: bool, max_nodes: int) -> Scene:
-    top, layers = calls_in(graph), layers_of(graph.nodes)
+def fitted(graph: Subject, expand: bool, max_nodes: int) -> Scene:
+    top, layers = calls_in(graph), layers_of(graph)
     if layers:
         add_layers(top, layers)
+    add_iterations(scans := [group for group in top.groups() if group.kind == "scan"], graph)
     place_leaves(top, graph)
-    kinds = ("results",) if expand else ("results", "function")
-    scene = Scene(graph, top, closed := {group for group in top.groups() if group.kind in kinds})
+    kinds = ("results", "scan") if expand else ("results", "scan", "function")
+    closed = {x for x in top.groups() if x.kind in kinds}
+    closed |= {x for scan in scans for x in scan.groups() if x.turn > 1}
+    scene = Scene(graph, top, closed)
     has_arrays = _has_arrays(graph)
     # Whoever builds layers from single numbers wants to see every neuron.
     is_worth_fitting = len(scene.items) <= HOPELESS and (has_arrays or not layers)
     if not expand and is_worth_fitting and _is_crowded(scene):
-        add_iterations(top, graph)
+        add_iterations((x for x in top.groups() if x.kind in ("graph", "module")), graph)
         if any(group.turn for group in top.groups()):
             place_leaves(top, graph)
             scene = Scene(graph, top, closed)
         for groups in _closings(top, graph, has_arrays):
             if groups and _is_crowded(scene):
                 sizes = _sizes(scene)
-                closed |= {x for x in groups if sizes[x] <= _LARGEST_PART * len(scene.items)}
+                most = _LARGEST_PART * len(scene.items)
+                closed |= {x for x in groups if sizes[x] <= most or x.turn > 1}
                 scene = Scene(graph, top, closed)
     return scene if len(scene.items) <= max_nodes else _shortened(scene, closed, max_nodes)
 
@@ -45,18 +49,18 @@ def fitted(graph: Snapshot, expand: bool, max_nodes: int) -> Scene:
 def by_neurons(scene: Scene) -> Scene:
     """A still picture of `Value`s in layers closes each weighted sum, if it is far too large."""
     graph = scene.graph
-    if scene.notices or _has_arrays(graph) or not (layers := layers_of(graph.nodes)):
+    if scene.notices or _has_arrays(graph) or not (layers := layers_of(graph)):
         return scene
     if Rows(scene, wrap=True).scale >= _LEAST_FOR_WEIGHTS:
         return scene
     add_layers(top := calls_in(graph), layers)
     add_neurons(top, graph)
     place_leaves(top, graph)
-    kinds = ("results", "function", "neuron")
+    kinds = ("results", "scan", "function", "neuron")
     return Scene(graph, top, {group for group in top.groups() if group.kind in kinds})
 
 
-def _has_arrays(graph: Snapshot) -> bool:
+def _has_arrays(graph: Subject) -> bool:
     return any(getattr(node.value, "ndim", 0) for node in graph.nodes)
 
 
@@ -70,7 +74,7 @@ def _sizes(scene: Scene) -> Counter[Group]:
     return Counter(frame for item in scene.items for frame in scene.frames[item])
 
 
-def _closings(top: Group, graph: Snapshot, has_arrays: bool) -> Iterator[list[Group]]:
+def _closings(top: Group, graph: Subject, has_arrays: bool) -> Iterator[list[Group]]:
     """A loop's later turns, then modules from the inside out, and last the first turns."""
     turns = [group for group in top.groups() if group.turn]
     yield [group for group in turns if group.turn > 1]
@@ -81,7 +85,7 @@ def _closings(top: Group, graph: Snapshot, has_arrays: bool) -> Iterator[list[Gr
     yield turns
 
 
-def _has_weights(module: Group, graph: Snapshot) -> bool:
+def _has_weights(module: Group, graph: Subject) -> bool:
     """A module with weights of its own is one layer, even if it calls others, as attention does."""
     return any(graph.kinds[leaf] == "parameter" for leaf in module.leaves)
 

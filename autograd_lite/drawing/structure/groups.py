@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from math import nextafter
 from typing import Any, Literal
 
 from ...core.graph import Node
@@ -14,12 +15,13 @@ from ...engine.boxes import Box, boxes_of
 from ...ops import TABLE
 from ...ops.joint import Joint
 from ...ops.table import shape_of
+from ...reading.copying import origin_of
 from ..operations import OPERAND
 from .layers import delta_name
-from .snapshot import Snapshot
+from .subject import Subject
 
-# "results" is one operation with several results, and has no inside to show.
-Kind = Literal["graph", "module", "function", "results", "layer", "neuron", "iteration"]
+# "results" is one operation with several results, and has no inside to show. A "fold" holds turns.
+Kind = Literal["graph", "module", "function", "results", "scan", "layer", "neuron", "iteration", "fold"]
 
 
 @dataclass(eq=False)
@@ -79,27 +81,30 @@ def _flat(x: Any) -> Iterator[Any]:
         yield x
 
 
-def calls_in(graph: Snapshot) -> Group:
+def calls_in(graph: Subject) -> Group:
     """A call holds what was born between its start and its last result."""
-    operations = [node for node in graph.nodes if node.parents]
+    operations = graph.computed
     calls: dict[float, Group] = {}
-    ends: dict[Group, int] = {}
+    ends: dict[Group, float] = {}
     for node in operations:
         for box in boxes_of(node):
             if box.start not in calls:
                 calls[box.start] = _call(box, graph.paths)
             ends[calls[box.start]] = node.born
         if isinstance(node.operation, Joint):
-            calls[node.born - 0.5] = group = Group("results", node.operation.name)
+            calls[nextafter(node.born, 0)] = group = Group("results", node.operation.name)
             ends[group] = max(part.born for part, _ in graph.uses[node])
+        if node.born % 1:  # a step of an opened scan, whose results are copies that come later
+            group = calls.setdefault(node.born // 1, Group("scan", "scan"))
+            results = (x.born for x, _ in graph.uses[node] if not x.born % 1)
+            ends[group] = max(ends.get(group, 0), node.born, *results)
 
     begun = sorted(calls)
     for first, last in pairwise(operations):
         product = _transposed_product(first, last, graph)
-        if product and bisect(begun, first.born) == bisect(
-            begun, last.born
-        ):  # no call starts within
-            calls[first.born - 0.5], ends[product] = product, last.born
+        # No call may start within it.
+        if product and bisect(begun, first.born) == bisect(begun, last.born):
+            calls[nextafter(first.born, 0)], ends[product] = product, last.born
 
     starts, stack = sorted(calls, reverse=True), [Group("graph", "whole graph")]
     for node in operations:
@@ -112,18 +117,18 @@ def calls_in(graph: Snapshot) -> Group:
     return stack[0]
 
 
-def _transposed_product(first: Any, product: Node, graph: Snapshot) -> Group | None:
+def _transposed_product(first: Any, product: Node, graph: Subject) -> Group | None:
     """`x @ W.T` is one step to whoever writes it, and W's gradient has one rule."""
     if product.operation is not TABLE["matmul"] or first.operation is not TABLE["transpose"]:
         return None
-    is_private = [user for user, _ in graph.uses[first]] == [product] and first not in graph.names
+    is_private = [user for user, _ in graph.uses[first]] == [product] and first not in graph.called
     if not is_private or boxes_of(first) or first.params["axes"] != (1, 0):
         return None
 
     def text(node: Node) -> str:
         if node is first:
             return f"{text(first.parents[0])}ᵀ"
-        name = graph.names.get(node, "")
+        name = graph.called.get(node, "")
         return name if name.isalnum() else OPERAND
 
     return Group("function", "matmul", " @ ".join(map(text, product.parents)))
@@ -153,15 +158,15 @@ def add_layers(group: Group, layers: Mapping[Node, int]) -> None:
     group.children = list(children)
 
 
-def add_neurons(top: Group, graph: Snapshot) -> None:
+def add_neurons(top: Group, graph: Subject) -> None:
     """Gather each labelled z with the unnamed steps that serve it alone."""
     for group in list(top.groups()):
         neuron_of: dict[Item, Group] = {}
         for child in (x for x in reversed(group.children) if not isinstance(x, Group)):
             users = {neuron_of.get(user) for user, _ in graph.uses[child]}
-            if delta_name(child):
+            if delta_name(child, graph):
                 neuron_of[child] = Group("neuron", "weighted sum")
-            elif child not in graph.names and len(users) == 1 and (neuron := users.pop()):
+            elif child not in graph.called and len(users) == 1 and (neuron := users.pop()):
                 neuron_of[child] = neuron
         for step in reversed(neuron_of):
             neuron_of[step].children.append(step)
@@ -175,7 +180,7 @@ def _is_whole_model(child: Item, parent: Group) -> bool:
     return any(isinstance(x, Group) and x.kind == "module" for x in child.children)
 
 
-def place_leaves(top: Group, graph: Snapshot) -> None:
+def place_leaves(top: Group, graph: Subject) -> None:
     """Put each leaf in the innermost group that holds all its uses, and may call it its own."""
     around: dict[Item, tuple[Group, ...]] = {top: ()}
     for group in top.groups():
@@ -197,13 +202,15 @@ def place_leaves(top: Group, graph: Snapshot) -> None:
             home.leaves.append(leaf)
 
 
-def _owns(group: Group, leaf: Node, graph: Snapshot) -> bool:
-    origin = getattr(leaf, "origin", lambda: None)()
+def _owns(group: Group, leaf: Node, graph: Subject) -> bool:
+    origin = origin_of(leaf)
     if id(leaf) in group.argument_ids or (origin is not None and id(origin) in group.argument_ids):
         return False
     if graph.kinds[leaf] == "parameter":
-        return group.kind not in ("function", "results")
-    if (leaf in graph.names and leaf not in graph.pieces) or group.kind == "results":
+        return group.kind not in ("function", "results", "scan")
+    if group.kind == "fold":
+        return True
+    if graph.name(leaf) is not None or group.kind in ("results", "scan"):
         return False
     if group.box is None:
         return group.kind == "iteration" or not shape_of(leaf.value)

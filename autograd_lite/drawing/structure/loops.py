@@ -1,55 +1,43 @@
-"""A user's loop leaves no box, but shows as the same operations again and again, in a chain."""
+"""The turns of loops, as groups: the same operations or calls again and again, in a chain."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable
 from itertools import pairwise
 
-import numpy as np
-
+from ...core.graph import Node
 from ...ops.table import shape_of
+from ...reading import repeats
+from ..style import subscript
 from .groups import Group, Item, operations_in
-from .snapshot import Snapshot
+from .subject import Subject
 
 LEAST_TURNS = 4
+MOST_TURNS = 12  # of more, all but the first and the last are folded into one group
 SHORTEST, LONGEST = 3, 80  # operations a turn. A sum of products takes two, and is no loop to fold
 
 
-def add_iterations(top: Group, graph: Snapshot) -> None:
-    """Make a group of each turn of each loop, and number them."""
-    for group in list(top.groups()):
-        if group.kind in ("graph", "module"):
-            group.children = _with_iterations(group.children, graph)
+def add_iterations(groups: Iterable[Group], graph: Subject) -> None:
+    """Make a group of each turn of each loop in these `groups`, and number them."""
+    for group in list(groups):
+        group.children = _with_iterations(group.children, graph, group.kind == "scan")
 
 
-def _with_iterations(items: list[Item], graph: Snapshot) -> list[Item]:
-    for start, stop, period in sorted(_runs(items), key=lambda run: (run[0] - run[1], run[2])):
+def _with_iterations(items: list[Item], graph: Subject, is_scan: bool) -> list[Item]:
+    runs = repeats(list(map(_look, items)), range(1, LONGEST + 1), 2 if is_scan else LEAST_TURNS)
+    for start, stop, period in sorted(runs, key=lambda run: (run[0] - run[1], run[2])):
+        if period < SHORTEST and not is_scan and not any(map(_is_module, items[start:][:period])):
+            continue
         count = (stop - start) // period
         firsts = range(start, stop - count * period + 1)
         # Where the run is longer than its turns, cut it where the least passes between them.
-        first = min(firsts, key=lambda i: _results(items[i : i + period], graph))
+        first = min(firsts, key=lambda i: len(_results(items[i : i + period], graph)))
         last = first + count * period
         turns = [items[i : i + period] for i in range(first, last, period)]
         if all(_feeds(*pair) for pair in pairwise(turns)):
-            before, after = (_with_iterations(x, graph) for x in (items[:first], items[last:]))
-            return [*before, *(_turn(x, i) for i, x in enumerate(turns, start=1)), *after]
+            before, after = (_with_iterations(x, graph, False) for x in (items[:first], items[last:]))
+            return [*before, *_folded([_turn(x, i) for i, x in enumerate(turns, start=1)]), *after]
     return items
-
-
-def _runs(items: Sequence[Item]) -> Iterator[tuple[int, int, int]]:
-    """The start, stop and period of each stretch that repeats itself."""
-    codes: dict[Hashable, int] = {}
-    looks = np.array([codes.setdefault(_look(item), len(codes)) for item in items])
-    found: set[tuple[int, int]] = set()
-    for period in range(1, min(LONGEST, len(items) // LEAST_TURNS) + 1):
-        repeats = np.concatenate([[False], looks[period:] == looks[:-period], [False]])
-        starts, stops = np.flatnonzero(np.diff(repeats)).reshape(-1, 2).T
-        is_long = stops - starts >= (LEAST_TURNS - 1) * period
-        for start, stop in zip(starts[is_long].tolist(), stops[is_long].tolist(), strict=True):
-            if (start, stop + period) not in found:  # else it is a shorter period, several times
-                found.add((start, stop + period))
-                if period >= SHORTEST or any(map(_is_module, items[start : start + period])):
-                    yield start, stop + period, period
 
 
 def _look(item: Item) -> Hashable:
@@ -63,9 +51,9 @@ def _is_module(item: Item) -> bool:
     return isinstance(item, Group) and item.kind == "module"
 
 
-def _results(turn: list[Item], graph: Snapshot) -> int:
-    inside = {node for item in turn for node in operations_in(item)}
-    return sum(any(user not in inside for user, _ in graph.uses[node]) for node in inside)
+def _results(turn: list[Item], graph: Subject) -> list[Node]:
+    inside = dict.fromkeys(node for item in turn for node in operations_in(item))
+    return [x for x in inside if any(user not in inside for user, _ in graph.uses[x])]
 
 
 def _feeds(earlier: list[Item], later: list[Item]) -> bool:
@@ -78,3 +66,32 @@ def _turn(items: list[Item], number: int) -> Group:
         items[0].turn = number
         return items[0]
     return Group("iteration", f"iteration {number}", turn=number, children=items)
+
+
+def _folded(turns: list[Group]) -> list[Group]:
+    if len(turns) <= MOST_TURNS:
+        return turns
+    fold = Group("fold", f"iterations 2 to {len(turns) - 1}", turn=2, children=[*turns[1:-1]])
+    return [turns[0], fold, turns[-1]]
+
+
+def turns_in(group: Group) -> list[Group]:
+    """The turns of the loops that stand directly in `group`."""
+    inner = (child for child in group.children if isinstance(child, Group) and child.turn)
+    return [x for child in inner for x in (turns_in(child) if child.kind == "fold" else [child])]
+
+
+def states_named(top: Group, graph: Subject) -> dict[Node, str]:
+    """After a loop, `h` is its last state. The earlier ones are then h₁, h₂, …, by their turns."""
+    names = {}
+    for group in (x for x in top.groups() if x.kind != "fold" and turns_in(x)):
+        turns = turns_in(group)
+        states = set(_results([turns[0]], graph))
+        spare = iter("hcs" if group.kind == "scan" else "")
+        for column in reversed(list(zip(*(x.operations for x in turns), strict=False))):
+            copies = (user for user, _ in graph.uses[column[-1]] if user.operation.name == "copy")
+            stem = next(filter(None, map(graph.called.get, (column[-1], *copies))), "")
+            stem = stem if stem.isalpha() else next(spare, "") if column[0] in states else ""
+            if stem and len({x.operation for x in column}) == 1:
+                names |= {x: stem + subscript(t.turn) for x, t in zip(column, turns, strict=True)}
+    return names

@@ -7,8 +7,9 @@ from collections.abc import Set
 from dataclasses import dataclass
 
 from ...core.graph import Node
+from ...reading import Use
 from .groups import Group, Item, operations_in
-from .snapshot import Snapshot, Use
+from .subject import Subject
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Scene:
     outside, which are items too. `notices` say what was left out.
     """
 
-    def __init__(self, graph: Snapshot, top: Group, closed: Set[Group]) -> None:
+    def __init__(self, graph: Subject, top: Group, closed: Set[Group]) -> None:
         self.graph, self.top, self.closed = graph, top, closed
         self.frames: dict[Item, tuple[Group, ...]] = {}
         self.item_of: dict[Node, Item] = {}
@@ -73,7 +74,7 @@ class Scene:
 
     def _edges_into(self, item: Item) -> list[Edge]:
         uses = [
-            (source, (node, position))
+            (source, Use(node, position))
             for node in operations_in(item)
             for position, source in enumerate(node.parents)
             if self.item_of.get(source) is not item and not self.graph.is_folded(source)

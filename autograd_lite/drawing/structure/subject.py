@@ -1,0 +1,123 @@
+"""The named graph, with what a picture adds: which leaves are shown, and under what names."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...core.graph import Node
+from ...engine.boxes import boxes_of
+from ...engine.tensors import Tensor
+from ...engine.variable import node_of
+from ...ops.joint import Joint
+from ...ops.table import shape_of
+from ...reading import Graph, Sweep
+from ...reading.copying import origin_of
+from ..style import subscript
+
+_LONGEST_SCAN = 10_000  # operations in all its turns. A longer one has no inside to show
+
+
+class Subject(Graph):
+    """`called` has the one name of each node that the user has named, or a model holds."""
+
+    def __init__(self, root: Node, names: Mapping[str, Any] | None) -> None:
+        super().__init__(root, names, scan_steps=_LONGEST_SCAN)
+        try:
+            self.check_fresh()
+        except RuntimeError as error:
+            raise RuntimeError(
+                "Some data has changed since this graph was computed (by an optimizer step, a "
+                "load, or assigning .data or an item), so its numbers no longer add up. Call draw "
+                "before the change, or run the forward pass again."
+            ) from error
+        self.called = {x: str(name) for x in self.nodes if (name := self._call(x)) is not None}
+        self.kinds = {node: self.kind(node) for node in self.nodes}
+        self.kinds |= {x: "input" for x in self.called if self.kinds[x] == "constant"}
+        leaves = [x for x in self.nodes if not x.tracked and not x.parents]
+        self._folded = set(filter(self._is_bare, leaves))
+        shown = [x for x in leaves if x not in self._folded]
+        self._inputs = {id(x): y for y in shown for x in (y, origin_of(y)) if x is not None}
+        named_data = [x.value for x in shown if x in self.called]
+        for first in (x for node in self.computed for box in boxes_of(node) for x in box.args[:1]):
+            if id(first) not in self._inputs and _is_new_data(first, named_data):
+                self._add_input(first)
+
+    def _call(self, node: Node) -> object:
+        name = self.name(node)
+        return self.pieces.get(node, self.paths.get(id(node))) if name is None else name
+
+    def _add_input(self, x: Any) -> None:
+        """Data that a call worked on before it met a weight left no node. This one has no uses."""
+        if isinstance(x, Node):
+            data, name = x.value, self.aside.get(x, x.label)
+        else:
+            data, name = x, next(iter(self.plain_among([x])), None)
+        node = self._inputs[id(x)] = node_of(Tensor(data.copy(), requires_grad=False))
+        self.kinds[node] = "input"
+        if name is not None:
+            self.called[node] = str(name)
+
+    def label(self, node: Node) -> str:
+        """Where a label and a name differ, it is the label that marks out a layer."""
+        return self.called.get(node, "") if node.label is None else str(node.label)
+
+    def inputs_among(self, arguments: Iterable[Any]) -> list[Node]:
+        """The untracked nodes that are among a call's `arguments`, or are copies of them."""
+        return [self._inputs[id(x)] for x in arguments if id(x) in self._inputs]
+
+    def plain_among(self, arguments: Iterable[Any]) -> list[str]:
+        """The names of the plain arrays among `arguments` that have no node, such as labels."""
+        named = self.given.by_identity
+        return [named[id(x)].name for x in arguments if id(x) in named and id(x) not in self._inputs]
+
+    def is_folded(self, node: Node) -> bool:
+        """Whether `node` is a bare number, index or condition, shown as part of its operation."""
+        return node in self._folded
+
+    def _is_bare(self, node: Node) -> bool:
+        if self.kinds[node] != "constant" or node is self.root:
+            return False
+        return not shape_of(node.value) or not self.takes_gradient(node)
+
+    def takes_gradient(self, node: Node) -> bool:
+        """Whether every use of the leaf `node` has a derivative."""
+        return np.result_type(node.value).kind == "f" and all(
+            user.tracked and (isinstance(user.operation, Joint) or user.operation.has_rule(place))
+            for user, place in self.uses[node]
+        )
+
+    def sweep(self, also: Iterable[Node] = ()) -> Sweep | str:
+        """The backward pass, or why there is none."""
+        if not self.root.tracked:
+            return "No tracked leaf leads here, so there is no sweep to show."
+        if np.size(self.root.value) != 1:
+            return "This is not one number, so there is no sweep to show."
+        try:
+            return Sweep(self, also, shares=True)
+        except (RuntimeError, TypeError, ValueError) as error:
+            return str(error)
+
+
+def _is_new_data(x: Any, known: list[Any]) -> bool:
+    """Whether `x` is an untracked array of floats, and no `known` array is a copy of it."""
+    data = x.value if isinstance(x, Node) and not x.tracked else x
+    if not isinstance(data, np.ndarray) or data.dtype.kind != "f" or not data.ndim:
+        return False
+    return not any(shape_of(y) == data.shape and np.allclose(y, data) for y in known)
+
+
+def names_of(nodes: Iterable[Node], given: Mapping[Node, str]) -> dict[Node, str]:
+    """A different name for each node: the `given` one, or u₁, u₂, …."""
+    names, taken, labels = {}, set(), set(given.values())
+    spare = (name for i in itertools.count(1) if (name := f"u{subscript(i)}") not in labels)
+    for node in nodes:
+        name = given[node] if node in given else next(spare)
+        while name in taken:
+            name += "′"
+        taken.add(name)
+        names[node] = name
+    return names
