@@ -6,15 +6,16 @@ import functools
 import math
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ..core.graph import Node
-from ..engine.variable import node_of
+from ..derivation import Expression
+from ..engine.markers import Marker
 from ..extras import import_extra
-from ..ops import TABLE
-from .operations import entry_of
-from .reading import is_stale, names_of, scalar_nodes
-from .style import latex_text
+from ..ops import Kind
+from .operations import row_name
+from .scalars import scalar_graph, symbols_of
 
 MOST_NODES = 200
 MOST_TERMS = 5000  # a node that is used twice is written out twice
@@ -23,6 +24,44 @@ MOST_DIGITS = 4000  # SymPy works powers out exactly, and Python prints no longe
 TIME_LIMIT = 1.0  # seconds: each tanh around another costs SymPy several times the last
 
 _PLAIN_NAME = re.compile(r"[^\s#$%&{}\\^~<>]+")
+_SPELLED_ALIKE = "sqrt exp log sin cos tan sinh cosh tanh erf erfc erfinv erfcinv sign floor gamma"
+_SPELLINGS = {
+    **{name: name for name in (*_SPELLED_ALIKE.split(), "polygamma")},
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    **{f"{kind}v": f"bessel{kind}" for kind in "jyik"},
+    **{"remainder": "Mod", "abs": "Abs", "ceil": "ceiling", "maximum": "Max", "minimum": "Min"},
+}
+# By row: `formula(sympy, *operands)`. Any other row becomes an unknown function of its name.
+_FORMULAS: dict[str, Callable[..., Any]] = {
+    **{row: lambda s, *xs, name=name: getattr(s, name)(*xs) for row, name in _SPELLINGS.items()},
+    "add": lambda s, x, y: x + y,
+    "subtract": lambda s, x, y: x - y,
+    "multiply": lambda s, x, y: x * y,
+    "absorbing_multiply": lambda s, x, y: x * y,
+    "divide": lambda s, x, y: x / y,
+    "power": lambda s, x, y: x**y,
+    "negative": lambda s, x: -x,
+    "floor_divide": lambda s, x, y: s.floor(x / y),
+    "cbrt": lambda s, x: s.sign(x) * s.cbrt(s.Abs(x)),  # SymPy's own root of −8 is complex
+    "sigmoid": lambda s, x: 1 / (1 + s.exp(-x)),
+    "exp2": lambda s, x: 2**x,
+    "expm1": lambda s, x: s.exp(x) - 1,
+    "log2": lambda s, x: s.log(x, 2),
+    "log10": lambda s, x: s.log(x, 10),
+    "log1p": lambda s, x: s.log(1 + x),
+    "logaddexp": lambda s, x, y: s.log(s.exp(x) + s.exp(y)),
+    "hypot": lambda s, x, y: s.sqrt(x**2 + y**2),
+    "gammaln": lambda s, x: s.log(s.Abs(s.gamma(x))),
+    "log_ndtr": lambda s, x: s.log(s.erfc(-x / s.sqrt(2)) / 2),
+    "relu": lambda s, x: s.Max(x, 0),
+    "rint": lambda s, x: s.floor(x + s.S.Half),
+    # The graph holds a condition's outcome, and not its formula.
+    "where": lambda s, condition, x, y: y if condition == 0 else x,
+    "blanked": lambda s, counts, x: s.S.Zero if counts == 0 else x,
+    "tip": lambda s, is_tip, x: x,
+    # These leave a single number as it is.
+    **dict.fromkeys(("broadcast_to", "sum", "max", "min", "index"), lambda s, x: x),
+}
 
 
 def to_sympy(node: Any) -> Any:
@@ -30,13 +69,15 @@ def to_sympy(node: Any) -> Any:
 
     An untracked leaf with no label becomes its number. `where` becomes the branch that it took.
     """
-    nodes = scalar_nodes(node, MOST_NODES, "to_sympy")
+    nodes = scalar_graph(node, MOST_NODES, "to_sympy").nodes
     sympy = import_extra("sympy", extra="examples", purpose="to_sympy")
-    names = names_of(x for x in nodes if not x.parents and (x.label is not None or x.tracked))
+    names = symbols_of(
+        x for x in nodes if not x.inputs and (x.label is not None or x.requires_grad)
+    )
     formulas: dict[Node, Any] = {}
     terms: dict[Node, int] = {}
     for x in nodes:
-        terms[x] = 1 + sum(terms[source] for source in x.parents)
+        terms[x] = 1 + sum(terms[source] for source in x.inputs)
         _check(terms[x], MOST_TERMS, "terms")
 
     @functools.cache
@@ -52,15 +93,15 @@ def to_sympy(node: Any) -> Any:
         if x in names:
             kind = sympy.Symbol if _PLAIN_NAME.fullmatch(names[x]) else _text_symbol(sympy)
             formulas[x] = kind(names[x])
-        elif not x.parents:
-            number = float(x.value)
+        elif not x.inputs:
+            number = float(x.data)
             is_short = abs(number) < 1e15 and (number * 1024).is_integer()
             formulas[x] = sympy.Rational(number) if is_short else sympy.Float(number)
         else:
-            formulas[x] = _applied(sympy, x, [formulas[source] for source in x.parents])
+            formulas[x] = _applied(sympy, x, [formulas[source] for source in x.inputs])
             _check(levels(formulas[x]), MOST_LEVELS, "levels of brackets")
             _check(_digits(sympy, formulas[x]), MOST_DIGITS, "digits in one number")
-    return formulas[node_of(node)]
+    return formulas[nodes[-1]]
 
 
 def _check(count: float, most: int, what: str) -> None:
@@ -72,17 +113,19 @@ def _check(count: float, most: int, what: str) -> None:
 
 
 def _applied(sympy: Any, node: Node, operands: list[Any]) -> Any:
-    name = node.operation.name
-    if (formula := entry_of(node.operation).formula) is not None:
+    name = node.op.name
+    if node.op.kind in (Kind.COPY, Kind.REARRANGE):
+        return operands[0]
+    if (formula := _FORMULAS.get(row_name(node.op) or "")) is not None:
         _check(_digits_of_powers(sympy, node, operands), MOST_DIGITS, "digits in one number")
         return formula(sympy, *operands)
-    if TABLE.get(name) is not node.operation and is_stale(node):
+    if isinstance(node.op, Marker):
         raise ValueError("A computed node's .data was overwritten. Compute it again.")
     if _PLAIN_NAME.fullmatch(name):
         return sympy.Function(name)(*operands)
 
     def as_latex(call: Any, printer: Any, exp: str | None = None) -> str:
-        text = rf"{latex_text(name)}\left({', '.join(map(printer._print, call.args))}\right)"
+        text = rf"{Expression.name(name).latex}\left({', '.join(map(printer._print, call.args))}\right)"
         return text if exp is None else f"{text}^{{{exp}}}"
 
     return sympy.Function(name, __dict__={"_latex": as_latex})(*operands)
@@ -96,9 +139,9 @@ def _digits(sympy: Any, formula: Any) -> float:
 
 def _digits_of_powers(sympy: Any, node: Node, operands: list[Any]) -> float:
     """The length of the numbers that SymPy would work out, were it to apply `node`'s operation."""
-    if node.operation.name == "power":
+    if node.op.name == "power":
         powers = [tuple(operands)]
-    elif node.operation.name == "exp2":
+    elif node.op.name == "exp2":
         powers = [(sympy.Integer(2), operands[0])]
     else:  # it turns exp(c · log u) into uᶜ
         products = (x.as_coeff_Mul() for operand in operands for x in sympy.Add.make_args(operand))
@@ -129,6 +172,6 @@ def _text_symbol(sympy: Any) -> Any:
             return new if self == old else None
 
         def _latex(self, printer: Any) -> str:
-            return latex_text(self.name)
+            return Expression.name(self.name).latex
 
     return Symbol

@@ -74,10 +74,10 @@ def _gradients(scene: Scene, wanted: bool | None) -> dict[Node, Any] | None:
         return {}
     if not _is_swept(graph.root):
         return _swept(graph) if wanted else None
-    found = {node: node.gradient for node in graph.nodes if node.gradient is not None}
-    if not scene.notices and np.array_equal(np.ravel(graph.root.gradient), [1]):
+    found = {node: node.grad for node in graph.nodes if node.grad is not None}
+    if not scene.notices and np.array_equal(np.ravel(graph.root.grad), [1]):
         own = _swept(graph)
-        if not all(_agree(found.get(node), own[node]) for node in own if not node.parents):
+        if not all(_agree(found.get(node), own[node]) for node in own if not node.inputs):
             scene.notices.append("Some .grad is not this pass's: it was cleared, or added to.")
     return found
 
@@ -92,4 +92,4 @@ def _agree(held: Any, own: Any) -> bool:
 
 
 def _is_swept(root: Node) -> bool:
-    return root.gradient is not None and (type(root.gradient) is not float or root.gradient != 0)
+    return root.grad is not None and (type(root.grad) is not float or root.grad != 0)

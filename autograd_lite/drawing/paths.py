@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..core.graph import Node, topological_order
-from ..engine.masks import BY_PLACE, routed
-from ..engine.sweeps import gradients
-from .operations import definition
-from .reading import checked_node, local_slope, names_of, scalar_nodes
-from .style import PLAIN_DIGITS, SUBSCRIPTS, SUPERSCRIPTS, latex_text, number
+from ..core.graph import Node
+from ..derivation import Expression, Steps
+from ..ops import Kind
+from ..reading import Sweep, checked_variable
+from .scalars import scalar_graph, symbols_of
+from .slopes import local_slope
+from .style import number
 
 MOST_NODES = 500
 MOST_PATHS = 64
-
-
-_SYMBOL = re.compile(f"([A-Za-zδθ])([{SUPERSCRIPTS}]*)([0-9{SUBSCRIPTS},]*)(′*)")
-_LATEX = {"δ": r"\delta", "θ": r"\theta"}
 
 
 class Factor(NamedTuple):
@@ -78,39 +74,34 @@ class ChainRule:
         return f"$${self.latex}$$"
 
 
-def _latex_name(name: str) -> str:
-    if not (match := _SYMBOL.fullmatch(name)):
-        return latex_text(name)
-    letter, above, below, primes = (part.translate(PLAIN_DIGITS) for part in match.groups())
-    text = _LATEX.get(letter, letter) + (above and f"^{{{above}}}") + (below and f"_{{{below}}}")
-    return f"{{{text}}}" + "'" * len(primes) if primes else text
-
-
 def _latex_fraction(of: str, by: str) -> str:
-    return f"\\frac{{\\partial {_latex_name(of)}}}{{\\partial {_latex_name(by)}}}"
+    return Expression.partial(of, by).latex
 
 
 def _latex_number(x: float) -> str:
-    text = number(x).replace("−", "-").replace("∞", r"\infty").replace("NaN", r"\text{NaN}")
-    return re.sub(r"(?<=\d)e(-?\d+)", r" \\times 10^{\1}", text)
+    return Expression.numbers(x, number).latex
 
 
 def _edges(node: Node) -> list[tuple[int, Node]]:
     """The inputs to which a gradient passes. The branch that `where` left out gets none."""
-    edges = [(i, x) for i, x in enumerate(node.parents) if x.tracked]
-    return [(i, x) for i, x in edges if node.operation not in BY_PLACE or routed(node, i, None)]
+    edges = [(i, x) for i, x in enumerate(node.inputs) if x.requires_grad]
+    return [(i, x) for i, x in edges if node.op.kind is not Kind.SELECT or local_slope(node, i)]
 
 
 def chain_rule(output: Any, node: Any) -> ChainRule:
     """∂output/∂node as a sum over paths, for `str()` and `.latex`. Up to 500 nodes and 64 paths."""
-    nodes = scalar_nodes(output, MOST_NODES, "chain_rule")
-    output, node = checked_node(output, "chain_rule"), checked_node(node, "chain_rule")
-    if node not in set(nodes) or not node.tracked:
+    graph = scalar_graph(output, MOST_NODES, "chain_rule")
+    nodes, output, node = (
+        graph.nodes,
+        graph.root,
+        graph.copy_of(checked_variable(node, "chain_rule")),
+    )
+    if node not in set(nodes) or not node.requires_grad:
         raise ValueError(
             "chain_rule(output, node) needs a tracked node from which the output was computed. "
             "Pass the output first, and create the node with requires_grad=True."
         )
-    [value] = gradients(topological_order(output), [(output, 1.0)], [node])
+    gradients = Sweep(graph).gradients
     paths: dict[Node, list[tuple[tuple[Node, int], ...]]] = {node: [()]}
     for x in nodes:
         if x is not node:
@@ -123,15 +114,14 @@ def chain_rule(output: Any, node: Any) -> ChainRule:
         )
 
     passed = dict.fromkeys(x for path in paths[output] for x, _ in path)
-    mentioned = {output, node, *passed, *(y for x in passed if x.label is None for y in x.parents)}
-    names = names_of(x for x in nodes if x in mentioned)
+    mentioned = {output, node, *passed, *(y for x in passed if x.label is None for y in x.inputs)}
+    names = symbols_of(x for x in nodes if x in mentioned)
     factors = tuple(
-        tuple(Factor(names[x], names[x.parents[i]], float(local_slope(x, i))) for x, i in path)
+        tuple(Factor(names[x], names[x.inputs[i]], float(local_slope(x, i))) for x, i in path)
         for path in paths[output]
     )
-    definitions = tuple(
-        f"{names[x]} = {definition(x, [names[source] for source in x.parents])}"
-        for x in nodes
-        if x in passed and x.label is None
-    )
-    return ChainRule(names[output], names[node], factors, float(value or 0.0), definitions)
+    steps = Steps(graph, names, gradients)
+    rules = {x: steps.forward(x) for x in nodes if x in passed and x.label is None}
+    definitions = tuple(f"{names[x]} = {rule.text}" for x, rule in rules.items() if rule)
+    value = float(gradients.get(node, 0.0))
+    return ChainRule(names[output], names[node], factors, value, definitions)

@@ -27,11 +27,6 @@ _LONGEST_LABEL = 60
 SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈₉"
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 PLAIN_DIGITS = str.maketrans(SUBSCRIPTS + SUPERSCRIPTS, "0123456789" * 2)
-_LATEX_TEXT = str.maketrans(
-    {c: f"\\{c}" for c in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}"}
-)
 
 
 def subscript(n: int) -> str:
@@ -76,11 +71,6 @@ def printable(text: str) -> str:
 
 def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
-
-
-def latex_text(text: str) -> str:
-    """`text` as LaTeX that shows it literally."""
-    return f"\\text{{{printable(text).translate(_LATEX_TEXT)}}}"
 
 
 def escape(text: str) -> str:

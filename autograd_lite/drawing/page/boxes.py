@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,7 +24,8 @@ def scenes_of(whole: Scene, max_nodes: int) -> list[Scene]:
 def _insides(whole: Scene, max_nodes: int) -> Iterator[Scene]:
     queue, room = deque([whole]), MOST_ITEMS
     while queue:
-        for item in queue.popleft().items:
+        scene = queue.popleft()
+        for item in scene.items if scene.top.kind != "fold" else ():
             if isinstance(item, Group) and has_inside(item) and room > 0:
                 inside = Scene(whole.graph, item, whole.closed)
                 if len(inside.items) <= max_nodes:
@@ -47,9 +48,12 @@ class Links:
     def __init__(self, sheets: Sequence[Sheet]) -> None:
         self.opening: dict[Item, Link] = {}
         self.closing: dict[Item, Link] = {}
-        whole = sheets[0].scene.top
+        self.keys: dict[Sheet, str] = {}  # by which a sheet is known again in another graph's page
+        whole, counts = sheets[0].scene.top, Counter[str]()
         for number, sheet in enumerate(sheets):
             scene = sheet.scene
+            counts[scene.top.title] += 1
+            self.keys[sheet] = f"{printable(scene.top.title)} {counts[scene.top.title]}"
             if scene.top is not whole:
                 self.opening[scene.top] = _link(scene.top, number, None)
             for item, name in sheet.ids.items():

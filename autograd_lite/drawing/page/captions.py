@@ -2,172 +2,256 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.graph import Node
-from ...derivation import steps as derived
-from ...ops.table import quietly, shape_of
-from ..reading import local_slope
-from ..structure.groups import Group, Item
+from ...derivation import Expression, Steps
+from ...ops.table import shape_of
+from ..slopes import column, local_slope
+from ..structure.groups import Group, Item, operations_in
 from ..structure.layers import delta_name
+from ..structure.loops import turns_in
 from ..structure.scene import Edge, Scene
-from .equations import Expression, is_small, written
-from .lines import Line, line, worked_out
+from ..style import number
+from .lines import Line, Side, equation, words
+from .working import Entry, Place, Working, is_small
 
-_LONGEST_RULE, _MOST_TERMS = 240, 12  # characters, and shares that are written out
-_MOST_OPERATIONS = 60  # in a function whose rule is worth seeking
+_MOST_TERMS, _MOST_NAMED_TERMS = 12, 2  # of a sum in numbers, and of one in symbols
+_MOST_RESULTS = 3  # that are written out
 
 
-class Rule(NamedTuple):
-    text: str
-    expression: Expression
-    remarks: list[Line]
+class Caption(NamedTuple):
+    lines: list[Line]
+    question: dict[str, Any] | None = None
 
 
 class Captions:
+    """`insides` has the captions of each box that opens, from which a loop takes one turn's."""
+
     def __init__(
-        self, scene: Scene, names: Mapping[Node, str], gradients: Mapping[Node, Any], digits: int
+        self,
+        scene: Scene,
+        names: Mapping[Node, str],
+        gradients: Mapping[Node, Any],
+        digits: int,
+        insides: Mapping[Item, Captions],
     ) -> None:
-        self._scene, self._gradients, self._digits = scene, gradients, digits
-        self._names = {node: derived.with_layer(name) for node, name in names.items()}
+        self._scene, self._names, self._gradients = scene, names, gradients
+        self._digits, self._insides = digits, insides
 
-    def gradient(self, node: Node) -> str:
-        return f"∂{self._names[self._scene.graph.root]}/∂{self._names[node]}"
+    @cached_property
+    def _steps(self) -> Steps:
+        """Formulas stop at the nodes that the sheet shows, and at the leaves that its boxes hold."""
+        scene = self._scene
+        shown = [x for item in scene.items for x in scene.results(item)]
+        shown += (x for x in scene.item_of if not x.inputs and x in self._names)
+        return Steps(scene.graph, {x: self._names[x] for x in shown}, self._gradients)
 
-    def listed(self, nodes: Sequence[Node]) -> str:
-        names = [self._names[node] for node in dict.fromkeys(nodes)]
-        return ", ".join(names if len(names) <= 5 else [*names[:4], "…"])
+    def name(self, node: Node, place: Place = ()) -> Expression:
+        name = Expression.name(self._names[node])
+        return name[place] if place else name
 
-    def forward(self, item: Item) -> list[Line]:
+    def gradient(self, node: Node, place: Place = ()) -> Expression:
+        root, value = self.name(self._scene.graph.root), np.asarray(self._gradients[node])[place]
+        return Expression.partial(root, self.name(node, place), value=value)
+
+    def listed(self, nodes: Iterable[Node]) -> list[Side]:
+        nodes = list(dict.fromkeys(nodes))
+        shown = nodes if len(nodes) <= 5 else [*nodes[:2], None, nodes[-1]]
+        return [part for x in shown for part in (", ", "…" if x is None else self.name(x))][1:]
+
+    # Forward
+
+    def forward(self, item: Item) -> Caption:
+        results, lines = self._scene.results(item), []
+        rules = self._forward_rules(item)
+        if not rules:
+            sources = self.listed(edge.source for edge in self._scene.edges(item))
+            start = f"{_title(item)} compute{'' if _is(item, 'fold') else 's'} "
+            lines.append(
+                words(start, *self.listed(results), *(sources and [" from ", *sources]), ".")
+            )
+            if found := self._last_turn(item):
+                inside, turn = found
+                lines.append(words(f"Every turn of the loop has the rule of {turn.title}:"))
+                for node, rule in inside._forward_rules(turn).items():
+                    lines += inside._stated([inside.name(node)], rule)
+        for node in results[-_MOST_RESULTS:]:
+            name, entry = self.name(node), partial(self._bare_entry, node)
+            if node in rules:
+                lines += self._stated([name], rules[node])
+            ways = [rules[node]] if node in rules else []
+            lines += Working(None if ways else name, node.data, ways, entry, self._digits).lines
+        return Caption([line for line in lines if line["kind"] != "givens"])
+
+    def _forward_rules(self, item: Item) -> dict[Node, Expression]:
         results = self._scene.results(item)
-        node, name = results[0], self._names[results[0]]
-        names = self._names_around(item)
-        if names and (rule := self._checked(item, derived.forward(node, names), node.value)):
-            numbers = worked_out(name, node.value, [rule.expression], self._digits, goes_on=True)
-            return [line("rule", f"{name} = {rule.text}"), *numbers, *rule.remarks]
-        sources = self.listed([edge.source for edge in self._scene.edges(item)])
-        words = f"{_title(item)} computes {self.listed(results)}{sources and ' from '}{sources}."
-        shown = (worked_out(self._names[x], x.value, [], self._digits) for x in results[:3])
-        return [line("words", words), *(x for lines in shown for x in lines)]
+        if not self._has_rules(item) or len(results) > _MOST_RESULTS:
+            return {}
+        rules = {x: rule for x in results if (rule := self._steps.forward(x)) is not None}
+        return rules if len(rules) == len(results) else {}
 
-    def backward(self, edge: Edge, share: Any, called: str | None = None) -> list[Line]:
+    def _bare_entry(self, node: Node, place: Place) -> Entry:
+        return Entry(self.name(node, place))
+
+    # Backward
+
+    def start(self) -> Caption:
+        root = self._scene.graph.root
+        short = Expression.delta("u"), " is short for ", Expression.partial(self.name(root), "u")
+        lines = [equation("rule", self.gradient(root), Expression.numbers(1, str))]
+        return Caption(
+            [words("The sweep starts at the output. From here on, ", *short, "."), *lines]
+        )
+
+    def backward(self, edge: Edge, share: Any, called: str | None = None) -> Caption:
         """What `edge` carries back: a share that is `called` so, or else the whole gradient."""
-        results, source = self._scene.results(edge.target), edge.source
-        head, name = called or self._in_full(source), called or self.gradient(source)
-        lines, ways = [], []
-        if len(results) == 1 and not shape_of(results[0].value) and not shape_of(share):
-            chain = f"{self.gradient(results[0])} × {self._local(edge, results[0])}"
-            lines.append(line("rule", f"{head} = {chain}"))
-            ways = self._product(edge, results[0], share)
-        if rule := self._checked(edge.target, self._share(edge), share):
-            start = "" if called else f"δ{self._names[source]} "
-            start = start if lines else f"{head} {start and '= '}{start}"
-            lines.append(line("rule", f"{start}= {rule.text}"))
-            ways.insert(0, rule.expression)
-        if lines:
-            numbers = worked_out(name, share, ways, self._digits, goes_on=True)
-            return [*lines, *numbers, *(rule.remarks if rule else [])]
-        words = f"The gradient of {self.listed(results)} passes back through {_title(edge.target)}."
-        return [line("words", words), *worked_out(name, share, [], self._digits)]
+        head: list[Side] = [called] if called else self._in_full(edge.source)
+        rule, entry = self._rule(edge), partial(self._entry, edge, called)
+        is_scalar = not any(shape_of(x.data) for x in (edge.source, *self._fed(edge)))
+        terms = self._terms(edge, (), called) if is_scalar else None
+        chain = reduce(operator.add, terms) if terms else None
+        ways = [way for way in (rule, chain) if way is not None]
+        if rule is not None:
+            lines = self._stated([*head, *ways[1:]], rule)
+        elif chain is not None:
+            lines = [equation("rule", *head, chain)]
+        else:
+            lines = self._in_words(edge)
+        name = None if ways else called or self.gradient(edge.source)
+        working = Working(name, share, ways, entry, self._digits)
+        return Caption(lines + working.lines, working.question)
 
-    def total(self, node: Node, shares: Sequence[Any]) -> list[Line]:
+    def total(self, node: Node, shares: Sequence[Any]) -> Caption:
+        def added(place: Place) -> Expression:
+            terms = (Expression.name("share", value=np.asarray(x)[place]) for x in shares)
+            return reduce(operator.add, terms)
+
+        def entry(place: Place) -> Entry:
+            return Entry(self.gradient(node, place), added(place) if is_short else None)
+
         terms = [f"share {i}" for i in range(1, len(shares) + 1)]
         terms = terms if len(terms) <= 4 else [terms[0], "…", terms[-1]]
-        scope = {f"s{i}": share for i, share in enumerate(shares)}
-        ways = [Expression(" + ".join(scope), scope)] if len(shares) <= _MOST_TERMS else []
-        return [
-            line("words", "Paths meet, so their shares add up."),
-            line("rule", f"{self._in_full(node)} = {' + '.join(terms)}"),
-            *worked_out(self.gradient(node), self._gradients[node], ways, self._digits),
+        is_short = len(shares) <= _MOST_TERMS
+        ways = [added(())] if is_short and len(shares) * np.size(shares[0]) <= 48 else []
+        working = Working(None, self._gradients[node], ways, entry, self._digits)
+        lines = [
+            words("Paths meet at ", self.name(node), ", so their shares add up."),
+            equation("rule", *self._in_full(node), " + ".join(terms)),
         ]
+        return Caption(lines + working.lines, working.question)
 
-    def arrival(self, node: Node) -> list[Line]:
-        numbers = worked_out(self.gradient(node), self._gradients[node], [], self._digits)
-        return [line("words", "This gradient arrives from outside the box."), *numbers]
+    def arrival(self, node: Node) -> Caption:
+        def entry(place: Place) -> Entry:
+            return Entry(self.gradient(node, place))
 
-    def _in_full(self, node: Node) -> str:
-        delta = derived.with_layer(delta_name(node) or "")
-        return " = ".join(filter(None, (delta, self.gradient(node))))
+        working = Working(self.gradient(node), self._gradients[node], [], entry, self._digits)
+        return Caption([words("This gradient arrives from outside the box."), *working.lines])
 
-    def _local(self, edge: Edge, result: Node) -> str:
-        """In x * x, each factor has a local derivative of its own."""
-        name = self._names[edge.source]
-        if not isinstance(edge.target, Group) and sum(x is edge.source for x in result.parents) > 1:
-            name = f"({name} as operand {edge.uses[0][1] + 1})"
-        return f"∂{self._names[result]}/∂{name}"
+    def _in_full(self, node: Node) -> list[Side]:
+        """A gradient's names. Later rules call a computed node's δ."""
+        if delta := delta_name(node, self._scene.graph):
+            return [Expression.name(delta), self.gradient(node)]
+        return [*[Expression.delta(self._names[node])] * bool(node.inputs), self.gradient(node)]
 
-    def _product(self, edge: Edge, result: Node, share: Any) -> list[Expression]:
-        """The gradient that arrives, times the local derivative, if that is known."""
-        g = self._gradients[result]
-        if isinstance(edge.target, Group):
-            slope = quietly(np.divide, share, g)
-        else:
-            slope = local_slope(*edge.uses[0])
-        return [] if slope is None else [Expression("g * slope", {"g": g, "slope": slope})]
+    def _fed(self, edge: Edge) -> list[Node]:
+        return [x for x in self._scene.ends(edge.target) if x in self._gradients]
 
-    def _names_around(self, item: Item) -> dict[Node, str] | None:
-        """The names in the formula of `item`, with the parameters that a closed box holds."""
-        results, sources = self._scene.results(item), [x.source for x in self._scene.edges(item)]
-        if isinstance(item, Group):
-            if len(results) > 1 or len(item.operations) > _MOST_OPERATIONS:
-                return None
-            sources += (x for x in self._held(item) if x in self._names)
-        return {x: self._names[x] for x in (*results, *sources)}
-
-    def _held(self, group: Group) -> list[Node]:
-        leaves = (x for inner in group.groups() for x in inner.leaves)
-        return [x for x in leaves if x in self._scene.graph.called or x.tracked]
-
-    def _share(self, edge: Edge) -> derived.Formula | None:
-        if (names := self._names_around(edge.target)) is None:
+    def _rule(self, edge: Edge) -> Expression | None:
+        if not self._has_rules(edge.target):
             return None
         if isinstance(edge.target, Group):
-            return derived.share_through(self._scene.results(edge.target)[0], edge.source, names)
-        return derived.share(*edge.uses[0], names)
+            return self._steps.through(self._fed(edge), edge.source)
+        return self._steps.share(*edge.uses[0])
 
-    def _checked(self, item: Item, formula: derived.Formula | None, result: Any) -> Rule | None:
-        """The formula's text and its code, if it is short and gives the engine's `result`."""
-        if formula is None or len(formula.text) > _LONGEST_RULE:
+    def _has_rules(self, item: Item) -> bool:
+        """A whole loop has no one rule, and within a fold all turns have the same."""
+        return not _is(item, "scan", "fold") and self._scene.top.kind != "fold"
+
+    def _stated(self, head: Sequence[Side], rule: Expression) -> list[Line]:
+        """A rule, and what its symbols mean that are no node of the sheet."""
+        said: list[list[Side]] = [[name, " = ", meaning] for name, meaning in rule.glosses]
+        for name, node, _, data in rule.operands:
+            if node not in self._names and shape_of(data):
+                numbers = is_small(data) and Expression.numbers(
+                    data, partial(number, digits=self._digits)
+                )
+                said.append([name, *([" = ", numbers] if numbers else [" is plain data"])])
+        parts = [part for one in said for part in (", and ", *one)]
+        remarks = [*(parts and ["Here ", *parts[1:], ". "]), " ".join(rule.legend)]
+        return [equation("rule", *head, rule), *[words(*remarks)] * any(remarks)]
+
+    def _in_words(self, edge: Edge) -> list[Line]:
+        if (found := self._last_turn(edge.target)) is None:
+            through = f" passes back through {_title(edge.target)}."
+            if _is(edge.target, "fold"):
+                through += " Each has the rule of the loop's last turn, and the shares add up."
+            return [words("The gradient of ", *self.listed(self._fed(edge)), through)]
+        inside, turn = found
+        edges, lines = inside._scene.edges(turn), []
+        states = [x for x in edges if x.source.inputs and x.source not in inside._scene.given]
+        for own in (x for x in states if (rule := inside._rule(x)) is not None):
+            lines += inside._stated([Expression.delta(inside._names[own.source])], rule)
+        opening = f"The sweep runs the loop backwards. Each turn passes on the state's gradient as {turn.title} does:"
+        lines = [words(opening), *lines] if lines else [words("The sweep runs the loop backwards.")]
+        for own in (x for x in edges if x.source is edge.source and (rule := inside._rule(x))):
+            lines.append(
+                words("Each turn gives ", self.name(own.source), " a share, and these add up:")
+            )
+            lines += inside._stated([f"share of {turn.title}"], rule)
+        return lines
+
+    def _last_turn(self, item: Item) -> tuple[Captions, Group] | None:
+        if isinstance(item, Group) and _is(item, "scan") and item in self._insides:
+            return next(((self._insides[item], turn) for turn in turns_in(item)[::-1]), None)
+        return None
+
+    # One entry, by the chain rule for single numbers
+
+    def _entry(self, edge: Edge, called: str | None, place: Place) -> Entry:
+        name: Side = self.gradient(edge.source, place)
+        if called:
+            name = f"entry {list(place)} of {called}" if place else called
+        if not place or (terms := self._terms(edge, place, called)) is None:
+            return Entry(name)
+        way, source = reduce(operator.add, terms), self.name(edge.source, place)
+        if len(terms) <= _MOST_NAMED_TERMS and not called:
+            return Entry(name, way, [words("Its largest entry, by the chain rule: ", way)])
+        count = "the one entry" if len(terms) == 1 else f"each of the {len(terms)} entries"
+        changed = f" has gradient × slope for {count} of ", *self.listed(self._fed(edge))
+        return Entry(name, way, [words("Its largest entry", *changed, " that ", source, " moves:")])
+
+    def _terms(self, edge: Edge, place: Place, called: str | None) -> list[Expression] | None:
+        """For each number that `source[place]` moves, its gradient times the local derivative.
+
+        Where the source has several shares, ∂result/∂source would stand for more than this arrow.
+        """
+        results, (user, position) = self._fed(edge), edge.uses[0]
+        slopes: list[Any] | None = None
+        if user is edge.target and not place and not shape_of(user.data):
+            slopes = None if (slope := local_slope(user, position)) is None else [np.asarray(slope)]
+        elif self._has_rules(edge.target):
+            slopes = column(operations_in(edge.target), set(edge.uses), edge.source, place, results)
+        if slopes is None or sum(map(np.count_nonzero, slopes)) > _MOST_TERMS:
             return None
-        scope = dict(formula.scope)
-        for name, (node, is_gradient) in formula.reads.items():
-            scope[name] = self._gradients[node] if is_gradient else node.value
-        size = np.abs(result, where=np.isfinite(result), out=np.zeros(shape_of(result)))
-        expression = Expression(formula.code, scope)
-        is_true = expression.gives(result, 1e-5 * size.max(initial=1.0))
-        if not is_true:
-            return None
-        text = self._text(item, formula)
-        return Rule(text, expression, self._made_up(item, formula, text))
+        terms = []
+        for result, slope in zip(results, slopes, strict=True):
+            for at in map(tuple, np.argwhere((slope != 0) | (slope.size == 1)).tolist()):
+                names = self.name(result, at), self.name(edge.source, place)
+                local = Expression.partial(*names, value=slope[at])
+                local = Expression.name("slope", value=slope[at]) if called else local
+                terms.append(self.gradient(result, at) * local)
+        return terms or None
 
-    def _made_up(self, item: Item, formula: derived.Formula, text: str) -> list[Line]:
-        """What the arrays are that the rule names and no node shows, such as class labels."""
-        shown = self._names_around(item) or {}
-        named = (name for name, (node, _) in formula.reads.items() if node in shown)
-        words = set(re.findall(r"\w+", text)) - {*named, *self._names.values()}
-        return [
-            line("words", f"Here {name} = ", written(data, self._digits), ".")
-            if is_small(data)
-            else line("words", f"Here {name} is plain data of shape {data.shape}.")
-            for name, data in formula.scope.items()
-            if name in words and isinstance(data, np.ndarray)
-        ]
 
-    def _text(self, item: Item, formula: derived.Formula) -> str:
-        """`derive` makes up a name for data that is no node. The user may have one for it."""
-        given = self._scene.graph.plain_among(item.arguments) if isinstance(item, Group) else {}
-        names = {
-            made_up: name
-            for made_up, data in formula.scope.items()
-            for name, array in given.items()
-            if made_up not in formula.reads and np.array_equal(data, array)
-        }
-        return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), formula.text)
+def _is(item: Item, *kinds: str) -> bool:
+    return isinstance(item, Group) and item.kind in kinds
 
 
 def _title(item: Item) -> str:
-    return item.title if isinstance(item, Group) else item.operation.name
+    return item.title if isinstance(item, Group) else item.op.name

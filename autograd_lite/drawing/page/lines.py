@@ -1,70 +1,39 @@
-"""The lines of a caption that hold numbers, and the quiz's question for them."""
+"""A caption's lines, as the script takes them: pieces of plain text and of mathematics."""
 
 from __future__ import annotations
 
+import html
 from typing import Any
 
-import numpy as np
-
-from ..style import number, printable
-from .equations import Expression, Piece, is_small, last_place, shape_text, written
+from ...derivation import Expression
+from ..style import printable
 
 Line = dict[str, Any]
-_SLACK = 0.01  # how far a reader's answer may be off, since they work from rounded numbers
+Side = Expression | str  # of an equation. A string is words, such as "share 1"
 
 
-def line(kind: str, *pieces: Piece) -> Line:
-    """`kind` is "words", "rule" or "numbers". A quiz hides the last."""
+def typeset(side: Side, sign: str = "") -> dict[str, str]:
+    if isinstance(side, str):
+        text, mathml = printable(side), f"<mtext>{html.escape(printable(side))}</mtext>"
+    else:
+        text, mathml = side.text, side.mathml
+    if sign:
+        text, mathml = f" {sign} {text}", f'<mo form="infix">{sign}</mo>{mathml}'
+    return {"text": text, "mathml": mathml}
+
+
+def words(*parts: Side) -> Line:
+    pieces = [printable(x) if isinstance(x, str) else typeset(x) for x in parts]
+    return {"kind": "words", "pieces": pieces}
+
+
+def equation(kind: str, first: Side | None, *sides: Side) -> Line:
+    """With no `first` side, it goes on from the line above. A line may wrap between sides.
+
+    `kind` is "rule", "numbers", which a question hides, or "givens", which only a question shows.
+    """
+    distinct = {x["text"]: x for x in (typeset(side, "=") for side in sides)}
     return {
         "kind": kind,
-        "pieces": [
-            printable(x if isinstance(x, str) else str(x).replace(chr(39), "")) for x in pieces
-        ],
+        "pieces": [*([] if first is None else [typeset(first)]), *distinct.values()],
     }
-
-
-def worked_out(
-    name: str, result: Any, ways: list[Expression], digits: int, *, goes_on: bool = False
-) -> list[Line]:
-    """Each of the `ways` to `result` in numbers. With large arrays: the shapes, and one entry.
-
-    The equation starts with `name`, unless it `goes_on` from the line above.
-    """
-    if not np.size(result):
-        return [line("words", f"{name} is empty.")]
-    ways = [way.shortened() for way in ways]
-    sides = [side for way in ways if (side := way.in_numbers(result, digits)) is not None]
-    lines = []
-    if ways and not sides and len(shapes := "".join(map(str, ways[0].in_shapes(digits)))) < 80:
-        outcome = shape_text(result) or "one number"
-        if "⟨" in shapes and shapes != outcome:
-            lines.append(line("words", f"Shapes: {shapes} gives {outcome}"))
-    if not is_small(result):
-        entry, x = _largest(name, result)
-        return [*lines, line("numbers", f"Largest in size: {entry} = {number(x, digits)}")]
-    sides.append([written(result, digits)])
-    sides = [side for i, side in enumerate(sides) if side not in sides[i + 1 :]]
-    pieces = [piece for side in sides for piece in (" = ", *side)]
-    return [*lines, line("numbers", "= " if goes_on and not lines else f"{name} = ", *pieces[1:])]
-
-
-def question(name: str, data: Any, digits: int) -> dict[str, Any] | None:
-    """Of an array, the quiz asks for the largest entry."""
-    if not np.size(data) or not np.isfinite(data).all():
-        return None
-    entry, answer = _largest(name, data)
-    slack = max(_SLACK * abs(answer), 0.6 * last_place(answer, digits))
-    return {
-        "name": printable(entry),
-        "shown": number(answer, digits),
-        "accepted": [[answer - slack, answer + slack]],
-    }
-
-
-def _largest(name: str, data: Any) -> tuple[str, float]:
-    """The name and the value of the entry that is largest in size."""
-    if np.size(data) == 1:
-        return name, float(np.ravel(data)[0])
-    place = np.unravel_index(np.abs(data).argmax(), data.shape)
-    name = f"({name})" if "/" in name or " " in name else name
-    return f"{name}[{', '.join(map(str, place))}]", float(data[place])

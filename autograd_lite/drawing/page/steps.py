@@ -3,119 +3,140 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...core.graph import Node
+from ...reading import Sweep
 from ..sheets.dot import Sheet
 from ..structure.groups import Group, Item, operations_in
 from ..structure.layers import delta_name
 from ..structure.scene import Edge
-from ..structure.shares import Sweep
 from ..style import printable
 from .arrays import Arrays
 from .boxes import Links
-from .captions import Captions
-from .lines import Line, line, question
+from .captions import Caption, Captions
+from .lines import words
 
 _HINT = "Step with → and ←. Choose a node to see where its gradient comes from."
-_UNTRACKED = "{0} is not tracked, so backward skips it. Its gradient here is along these arrows."
+_UNTRACKED = " is not tracked, so backward skips it. Its gradient here is along these arrows."
+
+Shown = tuple[str, Any]  # an array's name, and its numbers
 
 
 class Walkthrough:
     """All that the script knows of one sheet."""
 
-    def __init__(self, sheet: Sheet, sweep: Sweep, links: Links, arrays: Arrays) -> None:
-        self._arrays = arrays
-        self._forward_step: dict[Item, int] = {}
-        self._sheet, self._scene, self._sweep, self._links = sheet, sheet.scene, sweep, links
-        self._names = sheet.cards.names
-        self._captions = Captions(sheet.scene, self._names, sweep.gradients, sheet.cards.digits)
+    def __init__(self, sheet: Sheet, captions: Captions, links: Links, arrays: Arrays) -> None:
+        self._sheet, self._scene, self._names = sheet, sheet.scene, sheet.cards.names
+        self._captions, self._links, self._arrays = captions, links, arrays
         self._steps: list[dict[str, Any]] = []
-        self._step_of: dict[Item, int] = {}  # the last step that is about each item
+        self._steps_of: dict[Item, dict[str, int]] = defaultdict(dict)  # the last in each phase
         self._leaving: dict[Item, list[Edge]] = defaultdict(list)
         for item in self._scene.items:
             for edge in self._scene.edges(item):
                 self._leaving[self._scene.item_of[edge.source]].append(edge)
 
-    def data(self) -> dict[str, Any]:
+    def data(self, sweep: Sweep | str) -> dict[str, Any]:
         self._forward()
-        if self._sweep.failure is None:
-            self._backward()
+        if isinstance(sweep, str):
+            self._add("No backward pass", self._scene.items[-1:], Caption([words(sweep)]))
         else:
-            self._add(
-                "No backward pass", self._scene.items[-1:], [line("words", self._sweep.failure)]
-            )
+            self._backward(sweep)
         top, closing = self._scene.top, self._links.closing
-        frames = self._sheet.frame_ids.items()
         return {
-            "key": printable(top.title),
+            "key": self._links.keys[self._sheet],
             "title": printable(top.title),
             "dot": self._sheet.dot,
             "steps": self._steps,
             "nodes": self._nodes(),
             "close": closing.get(top),
-            "frames": {name: closing.get(frame) for name, frame in frames},
+            "frames": {name: closing.get(x) for name, x in self._sheet.frame_ids.items()},
         }
 
-    def _add(self, phase: str, items: list[Item], lines: list[Line], **more: Any) -> None:
+    def _add(
+        self,
+        phase: str,
+        items: list[Item],
+        caption: Caption,
+        answer: Sequence[Shown] = (),
+        givens: Sequence[Shown] = (),
+        **more: Any,
+    ) -> None:
         """A step about the first of `items`. The view keeps the others in sight, if it can."""
         opening = self._links.opening
-        link = next((opening[x] for x in reversed(items) if x in opening), None)
-        step = {"phase": phase, "nodes": self._ids(items), "lines": lines, "open": link}
-        step["key"] = f"{phase} {[self._names[x] for y in items for x in self._scene.results(y)]}"
-        step["arrays"] = []
-        if phase == "Forward":
-            self._forward_step[items[0]] = len(self._steps)
-        self._step_of[items[0]] = len(self._steps)
+        arrays = [
+            {"name": printable(name), "array": self._arrays.place(x), "isAnswer": i < len(answer)}
+            for i, (name, x) in enumerate(dict([*answer, *givens]).items())
+            if np.size(x) > 1
+        ]
+        self._steps_of[items[0]][phase] = len(self._steps)
+        step = {
+            "key": " ".join([phase, *(self._names[self._scene.results(x)[-1]] for x in items[:2])]),
+            "phase": phase,
+            "nodes": self._ids(items),
+            "open": next((opening[x] for x in reversed(items) if x in opening), None),
+            "arrays": arrays,
+            **caption._asdict(),
+        }
         self._steps.append({"values": [], "gradients": [], "arrows": [], **step, **more})
 
     def _ids(self, items: Iterable[Item]) -> list[str]:
         return [self._sheet.ids[item] for item in items]
 
+    def _values(self, nodes: Iterable[Node]) -> list[Shown]:
+        return [(self._names[node], node.data) for node in nodes]
+
+    def _gradient(self, node: Node) -> Shown:
+        return self._captions.gradient(node).text, self._sweep.gradients[node]
+
+    def _around(self, item: Item) -> list[Node]:
+        return [*self._scene.results(item), *(edge.source for edge in self._scene.edges(item))]
+
     def _forward(self) -> None:
         scene = self._scene
         known = list(filter(scene.is_leaf, scene.items))
-        lines = [line("words", "The inputs and the parameters are known."), line("words", _HINT)]
-        self._add("Start", [(known or scene.items)[0]], lines, values=self._ids(known))
+        caption = Caption([words("The inputs and the parameters are known."), words(_HINT)])
+        givens = self._values(x for item in known for x in scene.results(item))
+        self._add("Start", (known or scene.items)[:1], caption, (), givens, values=self._ids(known))
         for item in scene.items:
             if not scene.is_leaf(item):
-                sources = [scene.item_of[edge.source] for edge in scene.edges(item)]
+                items = [item, *(scene.item_of[edge.source] for edge in scene.edges(item))]
                 shown = {"values": self._ids([item]), "open": self._links.opening.get(item)}
-                self._add("Forward", [item, *sources], self._captions.forward(item), **shown)
+                givens = self._values(self._around(item))
+                self._add("Forward", items, self._captions.forward(item), (), givens, **shown)
 
-    def _backward(self) -> None:
-        scene, sweep = self._scene, self._sweep
-        shown = [x for item in scene.items for x in scene.results(item) if x in sweep.gradients]
+    def _backward(self, sweep: Sweep) -> None:
+        scene, self._sweep = self._scene, sweep
+        shown = [x for item in scene.items for x in scene.ends(item) if x in sweep.gradients]
         self._waiting = set(shown)
-        # Each node's shares in the order of their steps. None is all that comes from outside.
+        # Each node's shares in the order of their steps. None is all that has no arrow here.
         self._shares: dict[Node, dict[Edge | None, Any]] = {node: {} for node in shown}
         for node in shown:
-            outside = [use for use in scene.graph.uses[node] if not self._has_arrow(node, use[0])]
-            if (share := sweep.share(outside)) is not None:
+            unseen = [use for use in scene.graph.uses[node] if not self._has_arrow(node, use.user)]
+            if (share := sweep.share(unseen)) is not None:
                 self._shares[node][None] = share
         edges = [
             edge
             for item in reversed(scene.items)
-            for edge in sorted(
-                scene.edges(item), key=lambda x: scene.graph.kinds[x.source] != "input"
-            )
+            for edge in sorted(scene.edges(item), key=self._is_tracked)
+            if edge.source in self._shares and sweep.share(edge.uses) is not None
         ]
-        edges = [x for x in edges if x.source in self._shares and sweep.share(x.uses) is not None]
         for edge in edges:
             self._shares[edge.source][edge] = sweep.share(edge.uses)
 
         if (root := scene.graph.root) in self._shares:
-            first = line("rule", f"{self._captions.gradient(root)} = 1")
-            words = f"The sweep starts at the output. δu is short for ∂{self._names[root]}/∂u."
-            self._complete(root, [first, line("words", words)])
+            self._complete(root, self._captions.start())
         for node in shown:
             if list(self._shares[node]) == [None] and node not in scene.given:
                 self._complete(node, self._captions.arrival(node))
         for edge in edges:
             self._cross(edge)
+
+    def _is_tracked(self, edge: Edge) -> bool:
+        return self._scene.graph.kinds[edge.source] != "input"
 
     def _has_arrow(self, node: Node, user: Node) -> bool:
         item_of = self._scene.item_of
@@ -123,76 +144,75 @@ class Walkthrough:
         return is_inside and item_of[user] is not item_of[node]
 
     def _cross(self, edge: Edge) -> None:
-        node, captions = edge.source, self._captions
-        shares, name = self._shares[node], self._names[node]
-        items = [self._scene.item_of[node], edge.target]
+        node, captions, scene = edge.source, self._captions, self._scene
+        shares, name = self._shares[node], captions.name(node)
         arrows = self._sheet.arrows.get(edge, [])
-        is_untracked = self._scene.graph.kinds[node] == "input"
-        remarks = [line("words", _UNTRACKED.format(name))] if is_untracked else []
+        arriving = (x for x in scene.ends(edge.target) if x in self._sweep.gradients)
+        givens = [*map(self._gradient, arriving), *self._values(self._around(edge.target))]
+        remarks = [] if self._is_tracked(edge) else [words(name, _UNTRACKED)]
         if len(shares) == 1:
-            lines = captions.backward(edge, shares[edge]) + remarks
-            self._complete(node, lines, edge.target, arrows=arrows, asks=True)
+            caption = captions.backward(edge, shares[edge])
+            caption.lines.extend(remarks)
+            self._complete(node, caption, edge.target, givens=givens, arrows=arrows)
             return
         count = list(shares).index(edge) + 1
-        called = f"share {count}"
-        words = f"The gradient of {name} has {len(shares)} shares. This is {called}."
-        if None in shares:
-            words += " Share 1 comes from its uses that are not shown here."
-        lines = [line("words", words), *captions.backward(edge, shares[edge], called)]
-        asked = question(called, shares[edge], self._sheet.cards.digits)
-        self._add("Backward", items, lines, arrows=arrows, question=asked)
+        caption = captions.backward(edge, shares[edge], called := f"share {count}")
+        said = f" is used more than once, so its gradient is the sum of {len(shares)} shares."
+        said += " Share 1 comes from uses that have no arrow here." * (None in shares)
+        caption.lines.insert(0, words(name, f"{said} This arrow brings {called}."))
+        items = [scene.item_of[node], edge.target]
+        self._add("Backward", items, caption, [(called, shares[edge])], givens, arrows=arrows)
         if count == len(shares):
             arrows = [x for own in shares if own for x in self._sheet.arrows.get(own, [])]
-            lines = captions.total(node, list(shares.values())) + remarks
-            self._complete(node, lines, arrows=arrows, asks=True)
+            givens = [(f"share {i}", x) for i, x in enumerate(shares.values(), start=1)]
+            caption = captions.total(node, list(shares.values()))
+            caption.lines.extend(remarks)
+            self._complete(node, caption, givens=givens, arrows=arrows)
 
-    def _complete(
-        self, node: Node, lines: list[Line], *near: Item, asks: bool = False, **more: Any
-    ) -> None:
+    def _complete(self, node: Node, caption: Caption, *near: Item, **more: Any) -> None:
         """The step that finishes the gradient of `node`. An item shows all of its own at once."""
         item = self._scene.item_of[node]
         self._waiting.discard(node)
         if self._waiting.isdisjoint(self._scene.results(item)):
             more["gradients"] = self._ids([item])
-        if asks:
-            name, gradient = self._captions.gradient(node), self._sweep.gradients[node]
-            more["question"] = question(name, gradient, self._sheet.cards.digits)
-        self._add("Backward", [item, *near], lines, **more)
+        more["givens"] = [*self._values([node]), *more.get("givens", ())]
+        self._add("Backward", [item, *near], caption, [self._gradient(node)], **more)
 
     def _names_of(self, node: Node) -> list[str]:
-        names = self._names[node], self._scene.graph.called.get(node), delta_name(node)
+        graph = self._scene.graph
+        names = self._names[node], graph.called.get(node), delta_name(node, graph)
         return list(dict.fromkeys(filter(None, names)))
 
     def _nodes(self) -> dict[str, dict[str, Any]]:
-        """For each item: what it is called, its step, and where its arrows lead."""
-        nodes, paths = {}, dict[Item, float]()
-        ends = [item for item in self._scene.items if not self._leaving[item]]
-        end = self._captions.listed([x for item in ends for x in self._scene.results(item)])
-        for item in reversed(self._scene.items):
-            edges, results = self._leaving[item], self._scene.results(item)
+        """For each item: what it is called, its steps, and where its arrows lead."""
+        scene, nodes, paths = self._scene, {}, dict[Item, float]()
+        ends = (x for item in scene.items if not self._leaving[item] for x in scene.ends(item))
+        end = ", ".join(self._names[x] for x in ends)
+        for item in reversed(scene.items):
+            edges, steps = self._leaving[item], self._steps_of[item]
             paths[item] = count = sum(paths[edge.target] for edge in edges) or 1.0
-            names = [x for node in results for x in self._names_of(node)]
-            names += [item.title] if isinstance(item, Group) else []
-            arrows = [x for edge in edges for x in self._sheet.arrows.get(edge, [])]
-            frames = self._scene.frames[item]
+            names = [x for node in scene.ends(item) for x in self._names_of(node)]
             many = "1 path leads" if count == 1 else f"{count:,.6g} paths lead"
-            summary = f"{many} from {self._captions.listed(results)} to {end}." if edges else ""
+            arrows = [x for edge in edges for x in self._sheet.arrows.get(edge, [])]
+            frames = scene.frames[item]
             nodes[self._sheet.ids[item]] = {
-                "names": list(map(printable, names)),
-                "born": [x.born for x in operations_in(item)],
+                "names": list(
+                    map(printable, names + [item.title] if isinstance(item, Group) else names)
+                ),
+                "born": [node.born for node in operations_in(item)],
                 "number": _number_of(item),
-                "forward": self._forward_step.get(item, 0),
-                "step": self._step_of.get(item, 0),
+                "forward": steps.get("Forward", 0),
+                "step": max(steps.values(), default=0),
                 "open": self._links.opening.get(item),
                 "close": self._links.closing.get(frames[-1]) if frames else None,
                 "next": arrows + self._ids(edge.target for edge in edges),
-                "paths": printable(summary),
+                "paths": printable(f"{many} from here to {end}.") if edges else "",
             }
         return dict(reversed(nodes.items()))
 
 
 def _number_of(item: Item) -> float | None:
     """What a leaf holds, if that is one number."""
-    if isinstance(item, Group) or item.parents or np.size(item.value) != 1:
+    if isinstance(item, Group) or item.inputs or np.size(item.data) != 1:
         return None
-    return float(np.ravel(item.value)[0]) if np.isfinite(item.value).all() else None
+    return float(np.ravel(item.data)[0]) if np.isfinite(item.data).all() else None

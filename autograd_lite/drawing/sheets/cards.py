@@ -10,11 +10,11 @@ import numpy as np
 
 from ...core.graph import Node
 from ...ops.table import shape_of
-from ..operations import OPERAND, definition, entry_of, key_text
+from ..operations import OPERAND, caption, key_text
 from ..structure.groups import Group, Item
 from ..structure.layers import delta_name
 from ..structure.scene import Scene
-from ..style import BACKWARD, FORWARD, MUTED, constant_text, shortened, span, superscript, table
+from ..style import BACKWARD, FORWARD, MUTED, constant_text, shortened, span, table
 from .arrays import grid_shape, shown
 
 BLANK = "______"
@@ -38,7 +38,7 @@ class Cards:
     def label(self, item: Item) -> str:
         rows = self._heading(item)
         results = self.scene.results(item)
-        if len(results) > _MOST_RESULTS and len({shape_of(x.value) for x in results}) == 1:
+        if len(results) > _MOST_RESULTS and len({shape_of(x.data) for x in results}) == 1:
             rows += [span(f"{len(results)} results", MUTED), *self._numbers(results, "grad")]
             return table(rows, padding=0)
         for node in results[-_MOST_RESULTS:]:
@@ -47,8 +47,8 @@ class Cards:
                 rows.append(span(name, size=17, bold=True))
             elif len(results) > 1:
                 rows.append(span("a result", size=13, bold=True))
-            if shape_of(node.value):
-                rows.append(span(f"shape {shape_of(node.value)}", MUTED))
+            if shape_of(node.data):
+                rows.append(span(f"shape {shape_of(node.data)}", MUTED))
             rows += self._numbers([node], shortened(delta_name(node, self.scene.graph) or "grad"))
         if len(results) > _MOST_RESULTS:
             rows.append(span(f"and {len(results) - _MOST_RESULTS} more results", MUTED))
@@ -72,22 +72,13 @@ class Cards:
         return [span(shortened(self._caption(item)), MUTED)]
 
     def _caption(self, node: Any) -> str:
-        """The operation, with its constants written in: `(·) − 1`."""
-        name = node.operation.name
-        if name == "index":
-            return OPERAND + key_text(node.params["key"])
         operands = [
-            constant_text(x.value, self.digits)
-            if self.scene.graph.is_folded(x) and not shape_of(x.value)
+            constant_text(x.data, self.digits)
+            if self.scene.graph.is_folded(x) and not shape_of(x.data)
             else OPERAND
-            for x in node.parents
+            for x in node.inputs
         ]
-        if name == "power" and operands[0] == OPERAND and operands[1].isdecimal():
-            return OPERAND + superscript(int(operands[1]))
-        if set(operands) != {OPERAND}:
-            is_call = entry_of(node.operation).written is None
-            return definition(node, ["·" if is_call and x == OPERAND else x for x in operands])
-        return entry_of(node.operation).caption or str(name)
+        return caption(node, operands)
 
     def _numbers(self, nodes: list[Node], gradient_name: str) -> list[str]:
         """The value, and the gradient below or beside it. Several nodes show as one array."""
@@ -95,10 +86,10 @@ class Cards:
         def joined(parts: list[Any]) -> Any:
             return parts[0] if len(parts) == 1 else np.stack(parts)
 
-        data = joined([node.value for node in nodes])
-        is_shown = self.values or not nodes[0].parents
+        data = joined([node.data for node in nodes])
+        is_shown = self.values or not nodes[0].inputs
         value = shown(data, FORWARD, self.digits) if is_shown else span(BLANK, FORWARD, 14)
-        if self.grads is None or not all(node.tracked for node in nodes):
+        if self.grads is None or not all(node.requires_grad for node in nodes):
             return [self._marked([value], "value")]
         gradient = span(BLANK, BACKWARD, 14)
         if all(node in self.grads for node in nodes):

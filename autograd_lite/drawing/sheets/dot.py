@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...core.graph import Node
+from ...ops import Kind
 from .. import style
 from ..language import Digraph
-from ..operations import entry_of
-from ..reading import local_slope
+from ..slopes import local_slope
 from ..structure.groups import Group, Item
 from ..structure.scene import Edge, has_inside
 from ..style import BACKWARD, FORWARD, MUTED, digraph, number, shortened, span, table
@@ -62,7 +62,7 @@ class Sheet:
             return _LOOKS["box" if has_inside(item) else "operation"]
         kind = self.scene.graph.kinds[item]
         if kind == "input" or (kind == "operation" and item in self.scene.given):
-            kind = "input" if np.size(item.value) == 1 else "array input"
+            kind = "input" if np.size(item.data) == 1 else "array input"
         return _LOOKS[kind]
 
     def _place(self, near: Item, *node: Any) -> None:
@@ -124,9 +124,9 @@ class Sheet:
     def _slope(self, edge: Edge) -> str | None:
         """The label of an arrow: the local derivative, where a number or a name says it."""
         node = edge.target
-        if not self.cards.grads or isinstance(node, Group) or not edge.source.tracked:
+        if not self.cards.grads or isinstance(node, Group) or not edge.source.requires_grad:
             return None
-        if node.operation.name == "add" and np.size(node.value) > 1:
+        if node.op.name == "add" and np.size(node.data) > 1:
             return None  # arrays are wide enough without a 1 beside them
         [(_, position)] = edge.uses
         if (slope := local_slope(node, position)) is not None:
@@ -138,11 +138,12 @@ class Sheet:
         return table([span(f" {text}", BACKWARD, 13)]) if text else None
 
     def _slope_in_words(self, node: Node, position: int) -> str:
-        if not (slopes := entry_of(node.operation).slopes):
+        """In a product it is the other factor, and for a bias 1."""
+        if node.op.kind is not Kind.PRODUCT:
             return ""
-        frames = self.scene.frames[node]
-        names = (within(frames, self.cards.names.get(x, "")) for x in node.parents)
-        return slopes[position].format(*names)
+        if position > 1:
+            return "1"
+        return within(self.scene.frames[node], self.cards.names.get(node.inputs[1 - position], ""))
 
     def _add_nodes(self) -> None:
         if not self._wraps:

@@ -61,7 +61,7 @@ def by_neurons(scene: Scene) -> Scene:
 
 
 def _has_arrays(graph: Subject) -> bool:
-    return any(getattr(node.value, "ndim", 0) for node in graph.nodes)
+    return any(getattr(node.data, "ndim", 0) for node in graph.nodes)
 
 
 def _is_crowded(scene: Scene) -> bool:

@@ -105,8 +105,8 @@ class Rows:
     def _size(self, item: Item) -> tuple[float, float]:
         results = self._scene.results(item)[:3]
         heading = 50 if isinstance(item, Group) else 35
-        has_gradient = results[0].tracked
-        if not (shape := shape_of(results[0].value)):
+        has_gradient = results[0].requires_grad
+        if not (shape := shape_of(results[0].data)):
             return 100, heading + 60
         if (grid := grid_shape(shape)) is None:
             return (112, heading + 82 * len(results)) if has_gradient else (80, 105)

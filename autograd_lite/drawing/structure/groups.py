@@ -21,7 +21,9 @@ from .layers import delta_name
 from .subject import Subject
 
 # "results" is one operation with several results, and has no inside to show. A "fold" holds turns.
-Kind = Literal["graph", "module", "function", "results", "scan", "layer", "neuron", "iteration", "fold"]
+Kind = Literal[
+    "graph", "module", "function", "results", "scan", "layer", "neuron", "iteration", "fold"
+]
 
 
 @dataclass(eq=False)
@@ -91,8 +93,8 @@ def calls_in(graph: Subject) -> Group:
             if box.start not in calls:
                 calls[box.start] = _call(box, graph.paths)
             ends[calls[box.start]] = node.born
-        if isinstance(node.operation, Joint):
-            calls[nextafter(node.born, 0)] = group = Group("results", node.operation.name)
+        if isinstance(node.op, Joint):
+            calls[nextafter(node.born, 0)] = group = Group("results", node.op.name)
             ends[group] = max(part.born for part, _ in graph.uses[node])
         if node.born % 1:  # a step of an opened scan, whose results are copies that come later
             group = calls.setdefault(node.born // 1, Group("scan", "scan"))
@@ -119,7 +121,7 @@ def calls_in(graph: Subject) -> Group:
 
 def _transposed_product(first: Any, product: Node, graph: Subject) -> Group | None:
     """`x @ W.T` is one step to whoever writes it, and W's gradient has one rule."""
-    if product.operation is not TABLE["matmul"] or first.operation is not TABLE["transpose"]:
+    if product.op is not TABLE["matmul"] or first.op is not TABLE["transpose"]:
         return None
     is_private = [user for user, _ in graph.uses[first]] == [product] and first not in graph.called
     if not is_private or boxes_of(first) or first.params["axes"] != (1, 0):
@@ -127,11 +129,11 @@ def _transposed_product(first: Any, product: Node, graph: Subject) -> Group | No
 
     def text(node: Node) -> str:
         if node is first:
-            return f"{text(first.parents[0])}ᵀ"
+            return f"{text(first.inputs[0])}ᵀ"
         name = graph.called.get(node, "")
         return name if name.isalnum() else OPERAND
 
-    return Group("function", "matmul", " @ ".join(map(text, product.parents)))
+    return Group("function", "matmul", " @ ".join(map(text, product.inputs)))
 
 
 def _call(box: Box, paths: Mapping[int, str]) -> Group:
@@ -187,7 +189,7 @@ def place_leaves(top: Group, graph: Subject) -> None:
         group.leaves = []
         around.update(dict.fromkeys(group.children, (*around[group], group)))
     for leaf in graph.nodes:
-        if not leaf.parents and not graph.is_folded(leaf):
+        if not leaf.inputs and not graph.is_folded(leaf):
             places = {around[user] for user, _ in graph.uses[leaf]} or {(top,)}
             if graph.kinds[leaf] == "parameter":  # in a loop, it goes with the first turn
                 places = {x for x in places if all(group.turn <= 1 for group in x)} or places
@@ -213,5 +215,5 @@ def _owns(group: Group, leaf: Node, graph: Subject) -> bool:
     if graph.name(leaf) is not None or group.kind in ("results", "scan"):
         return False
     if group.box is None:
-        return group.kind == "iteration" or not shape_of(leaf.value)
+        return group.kind == "iteration" or not shape_of(leaf.data)
     return leaf.born > group.box.start

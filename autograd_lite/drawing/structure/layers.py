@@ -20,7 +20,7 @@ def symbol_and_layer(label: str) -> tuple[str, int]:
 def delta_name(node: Node, graph: Subject) -> str | None:
     """The gradient of z¹ is δ¹."""
     label = graph.label(node)
-    return f"δ{label[1:]}" if symbol_and_layer(label)[0] == "z" and node.parents else None
+    return f"δ{label[1:]}" if symbol_and_layer(label)[0] == "z" and node.inputs else None
 
 
 def layers_of(graph: Subject) -> dict[Node, int]:
@@ -31,16 +31,16 @@ def layers_of(graph: Subject) -> dict[Node, int]:
     latest: dict[Node, int] = {}  # the last layer whose weights have had a part in each node
     for node in graph.nodes:
         symbol, layer = labelled.get(node, ("", 0))
-        if not node.parents:
+        if not node.inputs:
             latest[node] = layer if symbol in ("W", "w", "b") else 0
         else:
-            latest[node] = max(latest.get(x, 0) for x in node.parents)
+            latest[node] = max(latest.get(x, 0) for x in node.inputs)
     layers: dict[Node, int] = {}
     stack = [n for n, (s, layer) in labelled.items() if s in "za" and latest.get(n) == layer > 0]
     while stack:
         if (node := stack.pop()) not in layers:
             layers[node] = latest[node]
-            stack += [x for x in node.parents if latest.get(x) == latest[node]]
-    fed = {layers[n] for n in layers for x in n.parents if layers.get(x) == layers[n] - 1}
+            stack += [x for x in node.inputs if latest.get(x) == latest[node]]
+    fed = {layers[n] for n in layers for x in n.inputs if layers.get(x) == layers[n] - 1}
     # z1 and z2 side by side are neurons, and no layers.
     return layers if fed == set(layers.values()) - {min(layers.values(), default=0)} else {}

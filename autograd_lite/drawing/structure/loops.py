@@ -35,7 +35,9 @@ def _with_iterations(items: list[Item], graph: Subject, is_scan: bool) -> list[I
         last = first + count * period
         turns = [items[i : i + period] for i in range(first, last, period)]
         if all(_feeds(*pair) for pair in pairwise(turns)):
-            before, after = (_with_iterations(x, graph, False) for x in (items[:first], items[last:]))
+            before, after = (
+                _with_iterations(x, graph, False) for x in (items[:first], items[last:])
+            )
             return [*before, *_folded([_turn(x, i) for i, x in enumerate(turns, start=1)]), *after]
     return items
 
@@ -43,8 +45,8 @@ def _with_iterations(items: list[Item], graph: Subject, is_scan: bool) -> list[I
 def _look(item: Item) -> Hashable:
     last = operations_in(item)[-1]
     if isinstance(item, Group):
-        return item.detail or item.title, shape_of(last.value)
-    return last.operation, shape_of(last.value)
+        return item.detail or item.title, shape_of(last.data)
+    return last.op, shape_of(last.data)
 
 
 def _is_module(item: Item) -> bool:
@@ -58,7 +60,7 @@ def _results(turn: list[Item], graph: Subject) -> list[Node]:
 
 def _feeds(earlier: list[Item], later: list[Item]) -> bool:
     made = {node for item in earlier for node in operations_in(item)}
-    return any(x in made for item in later for node in operations_in(item) for x in node.parents)
+    return any(x in made for item in later for node in operations_in(item) for x in node.inputs)
 
 
 def _turn(items: list[Item], number: int) -> Group:
@@ -89,9 +91,9 @@ def states_named(top: Group, graph: Subject) -> dict[Node, str]:
         states = set(_results([turns[0]], graph))
         spare = iter("hcs" if group.kind == "scan" else "")
         for column in reversed(list(zip(*(x.operations for x in turns), strict=False))):
-            copies = (user for user, _ in graph.uses[column[-1]] if user.operation.name == "copy")
+            copies = (user for user, _ in graph.uses[column[-1]] if user.op.name == "copy")
             stem = next(filter(None, map(graph.called.get, (column[-1], *copies))), "")
             stem = stem if stem.isalpha() else next(spare, "") if column[0] in states else ""
-            if stem and len({x.operation for x in column}) == 1:
+            if stem and len({x.op for x in column}) == 1:
                 names |= {x: stem + subscript(t.turn) for x, t in zip(column, turns, strict=True)}
     return names

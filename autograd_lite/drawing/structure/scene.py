@@ -40,6 +40,7 @@ class Scene:
         self.notices: list[str] = []
         self._enter(top, ())
         self._edges: dict[Item, list[Edge]] = {}
+        self._results: dict[Group, list[Node]] = {}
         # Only a closed group can take something from outside the whole graph.
         takers = [x for x in self.frames if top.kind != "graph" or x in closed]
         edges = (edge for item in takers for edge in self.edges(item))
@@ -64,7 +65,7 @@ class Scene:
                 self._enter(item, (*frames, item) if is_framed else frames)
 
     def is_leaf(self, item: Item) -> bool:
-        return not isinstance(item, Group) and (not item.parents or item in self.given)
+        return not isinstance(item, Group) and (not item.inputs or item in self.given)
 
     def edges(self, item: Item) -> list[Edge]:
         """The arrows into `item`. Most of a large graph is cut off, and is never asked for them."""
@@ -76,7 +77,7 @@ class Scene:
         uses = [
             (source, Use(node, position))
             for node in operations_in(item)
-            for position, source in enumerate(node.parents)
+            for position, source in enumerate(node.inputs)
             if self.item_of.get(source) is not item and not self.graph.is_folded(source)
         ]
         if not isinstance(item, Group):
@@ -101,12 +102,20 @@ class Scene:
         """The nodes whose numbers an item shows: for a group, those that are used outside it."""
         if not isinstance(item, Group):
             return [item]
-        return [
-            node
-            for node in item.operations
-            if node is self.graph.root
-            or any(self.item_of.get(user) is not item for user, _ in self.graph.uses[node])
-        ]
+        if item not in self._results:
+            self._results[item] = [
+                node
+                for node in item.operations
+                if node is self.graph.root
+                or any(self.item_of.get(user) is not item for user, _ in self.graph.uses[node])
+            ]
+        return self._results[item]
+
+    def ends(self, item: Item) -> list[Node]:
+        """The results whose gradients get steps: of a fold, only those of its last turn."""
+        if isinstance(item, Group) and item.kind == "fold":
+            return [x for x in self.results(item) if x in operations_in(item.children[-1])]
+        return self.results(item)
 
     def keep_nearest(self, count: int) -> None:
         """Drop all but the `count` items that are nearest to the output."""

@@ -37,11 +37,11 @@ class Subject(Graph):
         self.called = {x: str(name) for x in self.nodes if (name := self._call(x)) is not None}
         self.kinds = {node: self.kind(node) for node in self.nodes}
         self.kinds |= {x: "input" for x in self.called if self.kinds[x] == "constant"}
-        leaves = [x for x in self.nodes if not x.tracked and not x.parents]
+        leaves = [x for x in self.nodes if not x.requires_grad and not x.inputs]
         self._folded = set(filter(self._is_bare, leaves))
         shown = [x for x in leaves if x not in self._folded]
         self._inputs = {id(x): y for y in shown for x in (y, origin_of(y)) if x is not None}
-        named_data = [x.value for x in shown if x in self.called]
+        named_data = [x.data for x in shown if x in self.called]
         for first in (x for node in self.computed for box in boxes_of(node) for x in box.args[:1]):
             if id(first) not in self._inputs and _is_new_data(first, named_data):
                 self._add_input(first)
@@ -53,7 +53,7 @@ class Subject(Graph):
     def _add_input(self, x: Any) -> None:
         """Data that a call worked on before it met a weight left no node. This one has no uses."""
         if isinstance(x, Node):
-            data, name = x.value, self.aside.get(x, x.label)
+            data, name = x.data, self.aside.get(x, x.label)
         else:
             data, name = x, next(iter(self.plain_among([x])), None)
         node = self._inputs[id(x)] = node_of(Tensor(data.copy(), requires_grad=False))
@@ -72,7 +72,9 @@ class Subject(Graph):
     def plain_among(self, arguments: Iterable[Any]) -> list[str]:
         """The names of the plain arrays among `arguments` that have no node, such as labels."""
         named = self.given.by_identity
-        return [named[id(x)].name for x in arguments if id(x) in named and id(x) not in self._inputs]
+        return [
+            named[id(x)].name for x in arguments if id(x) in named and id(x) not in self._inputs
+        ]
 
     def is_folded(self, node: Node) -> bool:
         """Whether `node` is a bare number, index or condition, shown as part of its operation."""
@@ -81,20 +83,20 @@ class Subject(Graph):
     def _is_bare(self, node: Node) -> bool:
         if self.kinds[node] != "constant" or node is self.root:
             return False
-        return not shape_of(node.value) or not self.takes_gradient(node)
+        return not shape_of(node.data) or not self.takes_gradient(node)
 
     def takes_gradient(self, node: Node) -> bool:
         """Whether every use of the leaf `node` has a derivative."""
-        return np.result_type(node.value).kind == "f" and all(
-            user.tracked and (isinstance(user.operation, Joint) or user.operation.has_rule(place))
+        return np.result_type(node.data).kind == "f" and all(
+            user.requires_grad and (isinstance(user.op, Joint) or user.op.has_rule(place))
             for user, place in self.uses[node]
         )
 
     def sweep(self, also: Iterable[Node] = ()) -> Sweep | str:
         """The backward pass, or why there is none."""
-        if not self.root.tracked:
+        if not self.root.requires_grad:
             return "No tracked leaf leads here, so there is no sweep to show."
-        if np.size(self.root.value) != 1:
+        if np.size(self.root.data) != 1:
             return "This is not one number, so there is no sweep to show."
         try:
             return Sweep(self, also, shares=True)
@@ -104,7 +106,7 @@ class Subject(Graph):
 
 def _is_new_data(x: Any, known: list[Any]) -> bool:
     """Whether `x` is an untracked array of floats, and no `known` array is a copy of it."""
-    data = x.value if isinstance(x, Node) and not x.tracked else x
+    data = x.data if isinstance(x, Node) and not x.requires_grad else x
     if not isinstance(data, np.ndarray) or data.dtype.kind != "f" or not data.ndim:
         return False
     return not any(shape_of(y) == data.shape and np.allclose(y, data) for y in known)

@@ -1,0 +1,134 @@
+"""A result worked out in numbers, and the quiz's question on it.
+
+No equation is shown that has not been evaluated from its digits, as a reader would.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...derivation import Expression
+from ...ops.table import shape_of
+from ..sheets.arrays import grid_shape
+from ..style import number
+from .lines import Line, Side, equation, typeset, words
+
+Place = tuple[int, ...]
+
+MOST_NUMBERS = 16  # of an array that is written out
+_MOST_DIGITS, _LONGEST_RULE, _LONGEST_SHAPES = 17, 50, 80
+_SLACK = 0.01  # how far an answer may be off, since a reader rounds on the way
+
+
+class Entry(NamedTuple):
+    """One number of a result: its name, and a `way` to it, which the `lines` lead up to."""
+
+    name: Side
+    way: Expression | None = None
+    lines: Sequence[Line] = ()
+
+
+class Working:
+    """`lines` take each of the `ways` to `result`, if their numbers are few enough to write.
+
+    Otherwise they work out the `entry` that is largest in size. Without a `name`, they go on from
+    the line above.
+    """
+
+    def __init__(
+        self,
+        name: Side | None,
+        result: Any,
+        ways: Sequence[Expression],
+        entry: Callable[[Place], Entry],
+        digits: int,
+    ) -> None:
+        self.lines: list[Line] = []
+        self.question: dict[str, Any] | None = None
+        self._digits, result = digits, np.asarray(result)
+        if not result.size:
+            self.lines.append(words("The result is empty."))
+            return
+        place = tuple(map(int, np.unravel_index(np.abs(result).argmax(), result.shape)))
+        ways = [x.worked_out() if len(x.text) > _LONGEST_RULE else x for x in ways]
+        sides = self._sides(ways, result)
+        if is_small(result):
+            self.lines.append(equation("numbers", name, *sides, self._written(result)))
+        if sides or not result.ndim:
+            if result.ndim:  # the graph may not show these operands in full
+                self.lines.append(equation("givens", name, sides[0]))
+            readings = [self._as_shown(x, result)[place] for x in ways if _are_small(x)]
+            self._ask(entry(place).name, result[place], readings)
+            return
+        if (
+            ways
+            and not is_small(result)
+            and len((shapes := ways[0].in_shapes()).text) < _LONGEST_SHAPES
+        ):
+            self.lines.append(
+                words("Shapes: ", shapes, f" gives {' × '.join(map(str, result.shape))}.")
+            )
+        self._add_entry(entry(place), result[place], is_shown=is_small(result))
+
+    def _add_entry(self, entry: Entry, result: Any, is_shown: bool) -> None:
+        sides = self._sides([entry.way] if entry.way else [], result)
+        if sides or not is_shown:
+            self.lines += entry.lines or [words("The entry that is largest in size:")]
+            self.lines.append(equation("numbers", entry.name, *sides, self._written(result)))
+        if sides and entry.way:
+            self.lines.append(equation("givens", entry.name, *sides))
+            self._ask(entry.name, result, [self._as_shown(entry.way, result)[()]])
+
+    def _written(self, data: Any) -> Expression:
+        return Expression.numbers(data, partial(number, digits=self._digits))
+
+    def _as_shown(self, way: Expression, result: Any, digits: int | None = None) -> Any:
+        shown = way.in_numbers(partial(number, digits=self._digits if digits is None else digits))
+        return np.broadcast_to(shown.value, shape_of(result))
+
+    def _sides(self, ways: Sequence[Expression], result: Any) -> list[Expression]:
+        """Each way in numbers, with more digits where it takes those to give `result`."""
+        if not is_small(result):
+            return []
+        unit = max(_last_place(float(x), self._digits) for x in np.ravel(result))
+        shown, sides = self._written(result).value, []
+        for way in filter(_are_small, ways):
+            for digits in range(self._digits, _MOST_DIGITS + 1):
+                side = way.in_numbers(partial(number, digits=digits))
+                if np.allclose(side.value, shown, 1e-14, 1.01 * unit, equal_nan=True):
+                    sides.append(side)
+                    break
+        return sides
+
+    def _ask(self, name: Side, answer: Any, readings: Sequence[Any]) -> None:
+        """Right are the answer, what the numbers give as they are shown, and 0 for next to 0."""
+        if not np.isfinite(answer):
+            return
+        accepted = [[0.0, 0.0]] if abs(answer) < 0.5 * 10.0**-self._digits else []
+        for x in map(float, filter(np.isfinite, (answer, *readings))):
+            slack = max(_SLACK * abs(x), 0.6 * _last_place(x, self._digits))
+            accepted.append(np.nan_to_num([x - slack, x + slack]).tolist())
+        shown = number(float(answer), self._digits)
+        self.question = {"name": typeset(name), "shown": shown, "accepted": accepted}
+
+
+def is_small(data: Any) -> bool:
+    """Whether `data` can be written out, as a number, a vector or a matrix."""
+    shape = shape_of(data)
+    return len(shape) <= 2 and grid_shape(shape, MOST_NUMBERS) is not None
+
+
+def _are_small(way: Expression) -> bool:
+    return all(is_small(data) for *_, data in way.operands)
+
+
+def _last_place(x: float, digits: int) -> float:
+    """What a 1 in the last decimal of `x` is worth, as it is written."""
+    if not np.isfinite(x):
+        return 0.0
+    return 10.0 ** int(Decimal(number(abs(x), digits).replace("−", "-")).as_tuple().exponent)
