@@ -30,7 +30,7 @@ class Picture:
     `page` gives the contents of an .html file. Without it, they are the picture alone.
     """
 
-    def __init__(self, dot: str, page: Callable[[], dict[str, Any]] | None = None) -> None:
+    def __init__(self, dot: str, page: Callable[[bool], dict[str, Any]] | None = None) -> None:
         self._dot = dot
         self._page = page
 
@@ -65,6 +65,9 @@ class Picture:
         return "<Picture: see .svg and .dot, or call .save(path)>"
 
 
-def page_data(picture: Picture) -> dict[str, Any]:
-    """What the page's script needs to show `picture`, ready for `json.dumps`."""
-    return laid_out(picture._page() if picture._page else still(picture.dot))
+def page_data(picture: Picture, *, boxes: bool = True) -> dict[str, Any]:
+    """What the page's script needs to show `picture`, ready for `json.dumps`.
+
+    Without `boxes` none opens or closes, which saves most of the work.
+    """
+    return laid_out(picture._page(boxes) if picture._page else still(picture.dot))

@@ -1,8 +1,8 @@
 """What a reader does with a page, and finds on it."""
 
 SETTLE = "new Promise(x => requestAnimationFrame(() => setTimeout(x)))"
-# A formula reads as its alternative text.
-TEXT = """line => [...line.childNodes].map(x => x.getAttribute?.("alttext") ?? x.textContent).join("")"""
+# A formula reads as its plain text.
+TEXT = """line => [...line.childNodes].map(x => x.dataset?.text ?? x.textContent).join("")"""
 CAPTION = f"""() => [...document.querySelector(".lines").children].map({TEXT}).join("\\n")"""
 
 

@@ -292,7 +292,7 @@ def test_a_quiz_on_arrays_asks_for_one_entry_and_gives_what_that_takes(open_page
     E = ((x @ W) * [1.0, 3.0, 2.0]).sum()
     page = open_page(E, at="#node=W", names=locals())
     press(page, "q")
-    assert page.get_attribute(".prompt math", "alttext") == "∂E/∂W[8, 1]"
+    assert page.get_attribute(".prompt .formula", "data-text") == "∂E/∂W[8, 1]"
     assert "3.0000 × 1.0000 + 3.0000 × 5.0000" in caption(page) and "18" not in caption(page)
     press(page, "n")
     assert "∂E/∂W" not in page.text_content("dialog select")

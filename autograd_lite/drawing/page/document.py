@@ -14,10 +14,11 @@ from ..sheets.rows import Rows
 from ..structure.groups import Item
 from ..structure.loops import states_named
 from ..structure.scene import Scene
-from ..structure.subject import names_of
+from ..structure.subject import Subject, names_of
 from .arrays import Arrays
 from .boxes import Links, scenes_of
 from .captions import Captions
+from .rules import Rules
 from .steps import Walkthrough
 
 
@@ -27,37 +28,54 @@ class Page:
     def __init__(self, scene: Scene, digits: int, max_nodes: int) -> None:
         self._scene, self._digits, self._max_nodes = scene, digits, max_nodes
 
-    def __call__(self) -> dict[str, Any]:
-        return self._contents
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial, (dict, self._contents)  # a graph cannot be pickled
-
-    @functools.cached_property
-    def _contents(self) -> dict[str, Any]:
-        scenes, sweep = scenes_of(self._scene, self._max_nodes), _sweep_with_inputs(self._scene)
-        gradients, names = {} if isinstance(sweep, str) else sweep.gradients, _names(scenes)
-        sheets, captions = [], dict[Sheet, Captions]()
-        insides: dict[Item, Captions] = {}
+    def __call__(self, boxes: bool = True) -> dict[str, Any]:
+        scenes = scenes_of(self._scene, self._max_nodes) if boxes else [self._scene]
+        sweep = _sweep_with_inputs(self._scene)
+        graph, gradients = self._scene.graph, {} if isinstance(sweep, str) else sweep.gradients
+        telling = states_named(self._scene.top, graph) | _without_paths(graph)
+        names, rules = _names(scenes, telling), {}
         for scene in scenes:
             own = _names_within(scene, names)
             cards = Cards(scene, own, True, gradients or None, self._digits, marks=True)
-            sheets.append(sheet := Sheet(cards, Rows(scene, wrap=False)))
-            captions[sheet] = Captions(scene, own, gradients, self._digits, insides)
-            insides.setdefault(scene.top, captions[sheet])
-        links, arrays = Links(sheets), Arrays()
-        data = [Walkthrough(x, captions[x], links, arrays).data(sweep) for x in sheets]
+            sheet = Sheet(cards, Rows(scene, wrap=False))
+            rules[sheet] = Rules(scene, own, telling, gradients, self._digits)
+        insides: dict[Item, Rules] = {x.scene.top: x for x in rules.values()}
+        links, arrays = Links(list(rules)), Arrays()
+        data = [
+            Walkthrough(sheet, Captions(its, insides), links, arrays).data(sweep)
+            for sheet, its in rules.items()
+        ]
         return {"sheets": data, "arrays": arrays.data(), "digits": self._digits}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial, (_finished, self())  # a graph cannot be pickled
 
-def _names(scenes: list[Scene]) -> dict[Node, str]:
-    """A name for each node that some sheet shows, and for each leaf that has one."""
+
+def _finished(contents: dict[str, Any], boxes: bool = True) -> dict[str, Any]:
+    return contents
+
+
+def _without_paths(graph: Subject) -> dict[Node, str]:
+    """A parameter goes without its module's path, unless another has the same name."""
+    ends = {
+        x: name.rpartition(".")[2] if id(x) in graph.paths else name
+        for x, name in graph.called.items()
+    }
+    counts = Counter(ends.values())
+    return {
+        x: end if counts[end] == 1 and end.isidentifier() else graph.called[x]
+        for x, end in ends.items()
+    }
+
+
+def _names(scenes: list[Scene], given: dict[Node, str]) -> dict[Node, str]:
+    """A name for each node that some sheet shows, or that a rule may mention."""
     graph = scenes[0].graph
     items = [(scene, item) for scene in scenes for item in scene.items]
     shown = [x for scene, item in items for x in scene.results(item)]
     shown += (edge.source for scene, item in items for edge in scene.edges(item))
-    shown += (x for x in graph.nodes if not x.inputs and (x.requires_grad or x in graph.called))
-    return names_of(dict.fromkeys(shown), states_named(scenes[0].top, graph) | graph.called)
+    shown += (x for x in graph.nodes if x in given or (x.requires_grad and not x.inputs))
+    return names_of(dict.fromkeys(shown), given)
 
 
 def _names_within(scene: Scene, names: dict[Node, str]) -> dict[Node, str]:

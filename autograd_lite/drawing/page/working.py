@@ -14,13 +14,12 @@ import numpy as np
 
 from ...derivation import Expression
 from ...ops.table import shape_of
-from ..sheets.arrays import grid_shape
 from ..style import number
 from .lines import Line, Side, equation, typeset, words
 
 Place = tuple[int, ...]
 
-MOST_NUMBERS = 16  # of an array that is written out
+_MOST_NUMBERS, _LONGEST_SIDE = 16, 8  # of an array that is written out
 _MOST_DIGITS, _LONGEST_RULE, _LONGEST_SHAPES = 17, 50, 80
 _SLACK = 0.01  # how far an answer may be off, since a reader rounds on the way
 
@@ -55,7 +54,7 @@ class Working:
             self.lines.append(words("The result is empty."))
             return
         place = tuple(map(int, np.unravel_index(np.abs(result).argmax(), result.shape)))
-        ways = [x.worked_out() if len(x.text) > _LONGEST_RULE else x for x in ways]
+        ways = [x if _are_small(x) and len(x.text) < _LONGEST_RULE else _shorter(x) for x in ways]
         sides = self._sides(ways, result)
         if is_small(result):
             self.lines.append(equation("numbers", name, *sides, self._written(result)))
@@ -65,15 +64,16 @@ class Working:
             readings = [self._as_shown(x, result)[place] for x in ways if _are_small(x)]
             self._ask(entry(place).name, result[place], readings)
             return
-        if (
-            ways
-            and not is_small(result)
-            and len((shapes := ways[0].in_shapes()).text) < _LONGEST_SHAPES
-        ):
-            self.lines.append(
-                words("Shapes: ", shapes, f" gives {' × '.join(map(str, result.shape))}.")
-            )
+        if ways and not is_small(result):
+            self._add_shapes(ways[0], result)
         self._add_entry(entry(place), result[place], is_shown=is_small(result))
+
+    def _add_shapes(self, way: Expression, result: Any) -> None:
+        """Unless they are all the same."""
+        is_telling = any(shape_of(x.data) not in ((), result.shape) for x in way.operands)
+        if is_telling and len((shapes := way.in_shapes()).text) < _LONGEST_SHAPES:
+            outcome = Expression.name("", result).in_shapes()
+            self.lines.append(words("Shapes: ", shapes, " gives ", outcome, "."))
 
     def _add_entry(self, entry: Entry, result: Any, is_shown: bool) -> None:
         sides = self._sides([entry.way] if entry.way else [], result)
@@ -120,7 +120,13 @@ class Working:
 def is_small(data: Any) -> bool:
     """Whether `data` can be written out, as a number, a vector or a matrix."""
     shape = shape_of(data)
-    return len(shape) <= 2 and grid_shape(shape, MOST_NUMBERS) is not None
+    return len(shape) <= 2 and 0 < np.size(data) <= _MOST_NUMBERS and max((1, *shape)) <= _LONGEST_SIDE
+
+
+def _shorter(way: Expression) -> Expression:
+    """With its functions worked out, if that leaves some arithmetic on few numbers."""
+    shorter = way.worked_out()
+    return shorter if len(shorter.operands) > 1 and _are_small(shorter) else way
 
 
 def _are_small(way: Expression) -> bool:

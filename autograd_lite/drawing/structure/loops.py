@@ -84,16 +84,24 @@ def turns_in(group: Group) -> list[Group]:
 
 
 def states_named(top: Group, graph: Subject) -> dict[Node, str]:
-    """After a loop, `h` is its last state. The earlier ones are then h₁, h₂, …, by their turns."""
-    names = {}
+    """After a loop, `h` is its last state. The earlier ones are then h₀, h₁, …, by their turns.
+
+    A scan's variables leave no names, so its states are h and c, and what its gates share is z.
+    """
+    names: dict[Node, str] = {}
     for group in (x for x in top.groups() if x.kind != "fold" and turns_in(x)):
         turns = turns_in(group)
-        states = set(_results([turns[0]], graph))
-        spare = iter("hcs" if group.kind == "scan" else "")
+        states = _results([turns[0]], graph)
+        spare = {True: iter("hc"), False: iter("z")} if group.kind == "scan" else {}
         for column in reversed(list(zip(*(x.operations for x in turns), strict=False))):
             copies = (user for user, _ in graph.uses[column[-1]] if user.op.name == "copy")
             stem = next(filter(None, map(graph.called.get, (column[-1], *copies))), "")
-            stem = stem if stem.isalpha() else next(spare, "") if column[0] in states else ""
-            if stem and len({x.op for x in column}) == 1:
+            if spare and (column[0] in states or len(graph.uses[column[0]]) > 1):
+                stem = [next(spare[column[0] in states], ""), stem][stem.isalpha()]
+            if stem.isalpha() and len({x.op for x in column}) == 1:
                 names |= {x: stem + subscript(t.turn) for x, t in zip(column, turns, strict=True)}
+        for first, second in zip(turns[0].operations, turns[1].operations, strict=False):
+            for start, state in zip(first.inputs, second.inputs, strict=False):
+                if state in states and state in names and state is not start:
+                    names.setdefault(start, names[state][:-1] + subscript(0))
     return names

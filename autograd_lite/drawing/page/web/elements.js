@@ -28,11 +28,22 @@ export function fromMarkup(markup) {
   return copy(new DOMParser().parseFromString(markup, "text/html").body.firstElementChild);
 }
 
-// A piece of a line is plain text, or a formula.
+// A piece of a line is plain text, or a formula. Browsers do not break formulas, so each term of
+// a sum is one of its own.
 export function pieceElement(piece) {
   if (typeof piece === "string") return piece;
-  const formula = fromMarkup(`<math displaystyle="true">${piece.mathml}</math>`);
-  formula.setAttribute("alttext", piece.text);
+  const whole = fromMarkup(`<math displaystyle="true">${piece.mathml}</math>`);
+  const terms = [];
+  for (const part of [...whole.children]) {
+    const isSign = part.localName === "mo" && /^[+−]$/.test(part.textContent) && !part.hasAttribute("form");
+    const follows = terms.at(-1)?.lastChild;
+    const breaks = isSign && follows && follows.localName !== "mo";
+    if (breaks) part.setAttribute("form", "infix");
+    if (breaks || !follows) terms.push(whole.cloneNode());
+    terms.at(-1).append(part);
+  }
+  const formula = make("span", { className: "formula" }, ...terms);
+  formula.dataset.text = piece.text;
   return formula;
 }
 

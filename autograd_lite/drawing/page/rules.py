@@ -1,0 +1,109 @@
+"""The rules of one sheet's steps, from `derive`, and the lines that state them."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from ...core.graph import Node
+from ...derivation import Expression, Steps
+from ...ops.table import shape_of
+from ..structure.groups import Group, Item
+from ..structure.scene import Edge, Scene
+from ..style import number
+from .lines import Line, Side, equation, words
+from .working import is_small
+
+_MOST_WAYPOINTS, _MOST_INPUTS = 8, 12
+
+
+class Rules:
+    """A formula stops at the nodes that the sheet shows, and at the *waypoints* in its boxes.
+
+    Those are the nodes with a `telling` name, and those used several times, as an LSTM's z is.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        names: Mapping[Node, str],
+        telling: Container[Node],
+        gradients: Mapping[Node, Any],
+        digits: int,
+    ) -> None:
+        self.scene, self.names, self.gradients, self.digits = scene, names, gradients, digits
+        self._waypoints = {x: self._waypoints_in(x, telling) for x in scene.items}
+
+    def _waypoints_in(self, item: Item, telling: Container[Node]) -> list[Node]:
+        if not isinstance(item, Group) or item.kind == "function" or not self.apply_to(item):
+            return []
+        inner = (
+            x for x in item.operations if x in self.names and x not in self.scene.results(item)
+        )
+        found = [x for x in inner if x in telling or len(self.scene.graph.uses[x]) > 1]
+        return found if len(found) <= _MOST_WAYPOINTS else []
+
+    @cached_property
+    def _steps(self) -> Steps:
+        scene = self.scene
+        shown = [x for item in scene.items for x in (*scene.results(item), *self._waypoints[item])]
+        shown += (x for x in scene.item_of if not x.inputs and x in self.names)
+        return Steps(scene.graph, {x: self.names[x] for x in shown}, self.gradients)
+
+    def apply_to(self, item: Item) -> bool:
+        """A whole loop has no one rule, and within a fold all turns have the same."""
+        is_loop = isinstance(item, Group) and item.kind in ("scan", "fold")
+        return not is_loop and self.scene.top.kind != "fold"
+
+    def forward(self, item: Item) -> dict[Node, Expression]:
+        """The formula of each waypoint and result, oldest first, or none at all."""
+        nodes = [*self._waypoints[item], *self.scene.results(item)]
+        if not self.apply_to(item) or len(nodes) > _MOST_WAYPOINTS + 3:
+            return {}
+        if any(len(node.inputs) > _MOST_INPUTS for node in nodes):
+            return {}
+        nodes.sort(key=lambda node: node.born)
+        rules = {x: rule for x in nodes if (rule := self._steps.forward(x)) is not None}
+        return rules if len(rules) == len(nodes) else {}
+
+    def backward(self, edge: Edge) -> Expression | None:
+        if not self.apply_to(edge.target):
+            return None
+        if isinstance(edge.target, Group):
+            return self._through(edge.target, edge.source)
+        return self._steps.share(*edge.uses[0])
+
+    def _through(self, item: Item, source: Node) -> Expression | None:
+        nodes = (*self._waypoints[item], *self.scene.results(item))
+        later = [
+            x for x in nodes if x in self.gradients and (not source.inputs or x.born > source.born)
+        ]
+        return self._steps.through(later, source)
+
+    def on_the_way(self, item: Item, rules: Sequence[Expression]) -> list[Line]:
+        """The rules of the waypoints whose gradients these `rules` read, and so on."""
+        read, lines = {x.node for rule in rules for x in rule.operands if x.is_gradient}, []
+        for node in self._waypoints[item]:
+            if node in read and (rule := self._through(item, node)) is not None:
+                read |= {x.node for x in rule.operands if x.is_gradient}
+                lines = self.stated([Expression.delta(self.names[node])], rule) + lines
+        return [words("On the way:"), *lines] if lines else []
+
+    def stated(self, head: Sequence[Side], rule: Expression) -> list[Line]:
+        """A rule, and what those of its symbols mean that are no node of the sheet."""
+        said: list[list[Side]] = [[name, " = ", meaning] for name, meaning in rule.glosses]
+        glossed = {"", *(name.text for name, _ in rule.glosses)}
+        for name, node, _, data in rule.operands:
+            if node not in self.names and name not in glossed and shape_of(data):
+                numbers = (
+                    Expression.numbers(data, partial(number, digits=self.digits))
+                    if is_small(data)
+                    else None
+                )
+                said.append(
+                    [Expression.name(name), *([" = ", numbers] if numbers else [" is plain data"])]
+                )
+        parts = [part for one in said for part in (", and ", *one)]
+        remarks = [*(parts and ["Here ", *parts[1:], ". "]), " ".join(rule.legend)]
+        return [equation("rule", *head, rule), *[words(*remarks)] * any(remarks)]
