@@ -3,7 +3,6 @@ import math
 import pytest
 
 import autograd_lite as ag
-from autograd_lite.drawing.operations import ENTRIES
 from autograd_lite.ops import TABLE, Elementwise
 
 sympy = pytest.importorskip("sympy")
@@ -51,7 +50,7 @@ def test_the_paths_add_up_to_the_derivative():
     rule = ag.chain_rule(h * h + ag.where(x > 0, h, ag.log(-x)), x)
     assert len(rule.paths) == 6
     assert sum(math.prod(f.slope for f in path) for path in rule.paths) == rule.value == 36
-    assert r"\text{50\% of x\_1}" in rule.latex
+    assert r"\mathrm{50\%\ of\ x\_1}" in rule.latex
 
 
 def test_large_graphs_and_arrays_are_refused():
@@ -109,14 +108,15 @@ def test_a_formula_within_the_limits_prints():
 def test_names_stay_text_in_sympys_latex():
     label = r"50% \input{a}"
     formula = ag.to_sympy(ag.Value(1.0, label=label) ** 2 * ag.Value(1.0, label="w_1"))
-    assert sympy.latex(formula) == r"\text{50\% \textbackslash{}input\{a\}}^{2} w_{1}"
+    assert sympy.latex(formula) == r"\mathrm{50\%\ \backslash input\{a\}}^{2} w_{1}"
     assert formula.subs({sympy.Symbol(label): 3, sympy.Symbol("w_1"): 2}) == 18
     assert ag.to_sympy(ag.Value(1.0, label=label) + 1).subs(sympy.Symbol(label), 3) == 4
 
     double = ag.primitive(lambda x: 2 * x, lambda g, out, x: 2 * g, name="5% {f}")
     call = double(ag.Value(1.0, label="x"))
-    assert sympy.latex(ag.to_sympy(call**2)) == r"\text{5\% \{f\}}\left(x\right)^{2}"
+    assert sympy.latex(ag.to_sympy(call**2)) == r"\mathrm{5\%\ \{f\}}\left(x\right)^{2}"
 
 
-def test_drawing_has_an_entry_for_every_row():
-    assert set(TABLE) <= set(ENTRIES)
+def test_a_row_that_drawing_does_not_know_is_a_function_of_its_name():
+    y = ag.scipy.special.ndtri(ag.Value(0.3, label="p"))
+    assert str(ag.to_sympy(y)) == "ndtri(p)" and ">ndtri<" in ag.draw(y).dot

@@ -11,6 +11,7 @@ import autograd_lite as ag
 import nn
 from autograd_lite.drawing import page_data
 from autograd_lite.drawing.page import arrays, script, style
+from autograd_lite.engine.variable import node_of
 from tests.drawing import models
 from tests.drawing.browser import (
     caption,
@@ -31,8 +32,8 @@ def test_the_steps_show_the_chain_rule_with_the_real_numbers(open_page, chain):
     page = open_page(chain.E)
     assert "0.7311" not in visible_text(page)
     steps = "\n".join(captions(page))
-    assert "a1 = σ(z1)" in steps and "δ1 = ∂E/∂z1 = ∂E/∂a1 × ∂a1/∂z1" in steps
-    assert "(−0.1426) × 0.1966 = −0.0280" in steps
+    assert "a1 = σ(z1)" in steps and "δ1 = ∂E/∂z1 = ∂E/∂a1 · ∂a1/∂z1" in steps
+    assert "−0.1426 × 0.1966 = −0.0280" in steps
     assert "z1 1.0000 δ1 −0.0280" in " ".join(visible_text(page))
     assert "w1" in page.text_content(".node.lit") and chain.w1.grad == 0
     above, below = (x.bounding_box() for x in page.locator("mfrac").first.locator("> *").all())
@@ -122,7 +123,7 @@ def test_a_long_caption_scrolls_by_itself_and_the_next_starts_at_its_top(open_pa
     lines.focus()
     press(page, "ArrowDown", "ArrowDown")
     page.wait_for_function("document.querySelector('.lines').scrollTop > 0")
-    assert place(page) == step and page.locator(".view").bounding_box()["height"] > 100
+    assert place(page) == step and page.locator(".view").bounding_box()["height"] > 360 / 5
     assert page.locator(".phase").bounding_box()["y"] < lines.bounding_box()["y"]
     assert (
         page.evaluate("""() => {
@@ -348,8 +349,8 @@ def test_a_host_links_nodes_to_its_own_and_gives_new_data_at_the_same_place(host
     page.type("textarea", "q-")
     node(page, "w").click()
     [chosen] = page.evaluate("chosen")
-    assert (chosen["born"], chosen["number"]) == ([w.born], 3.0)
-    page.evaluate("born => page.highlight([born])", x.born)
+    assert (chosen["born"], chosen["number"]) == ([node_of(w).born], 3.0)
+    page.evaluate("born => page.highlight([born])", node_of(x).born)
     assert "x" in page.text_content(".highlighted") and caption(page).endswith("2.0000")
 
     longer = (w * ag.Value(5.0, label="x")).named("z") + 1

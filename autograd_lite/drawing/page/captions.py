@@ -147,7 +147,9 @@ class Captions:
         for inside, turn in self._last_turn(edge.target):
             return self._through_loop(edge.source, inside, turn)
         if _is(edge.target, "fold"):
-            said = f"The sweep runs back through {_title(edge.target)}, each by the rule of the last"
+            said = (
+                f"The sweep runs back through {_title(edge.target)}, each by the rule of the last"
+            )
             return [words(f"{said} turn. This is all that they give ", self.name(edge.source), ".")]
         through = f" passes back through {_title(edge.target)}."
         return [words("The gradient of ", *self.listed(self._fed(edge)), through)]

@@ -94,7 +94,10 @@ class Rules:
         """A rule, and what those of its symbols mean that are no node of the sheet."""
         said: list[list[Side]] = [[name, " = ", meaning] for name, meaning in rule.glosses]
         glossed = {"", *(name.text for name, _ in rule.glosses)}
-        for name, node, _, data in rule.operands:
+        read = (
+            x for own in (rule, *(meaning for _, meaning in rule.glosses)) for x in own.operands
+        )
+        for name, node, _, data in {x.name: x for x in read}.values():
             if node not in self.names and name not in glossed and shape_of(data):
                 numbers = (
                     Expression.numbers(data, partial(number, digits=self.digits))

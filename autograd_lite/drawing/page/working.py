@@ -120,7 +120,9 @@ class Working:
 def is_small(data: Any) -> bool:
     """Whether `data` can be written out, as a number, a vector or a matrix."""
     shape = shape_of(data)
-    return len(shape) <= 2 and 0 < np.size(data) <= _MOST_NUMBERS and max((1, *shape)) <= _LONGEST_SIDE
+    return (
+        len(shape) <= 2 and 0 < np.size(data) <= _MOST_NUMBERS and max((1, *shape)) <= _LONGEST_SIDE
+    )
 
 
 def _shorter(way: Expression) -> Expression:
