@@ -55,7 +55,7 @@ def evaluated(side):
     code = re.sub(r"(?<=[)T]) (?=array|\()", " @ ", code)
     code = re.sub(r"(?<=\d) (?=[a-z(σ])", " * ", code)
     code = re.sub(NUMBER, r"float64(\g<0>)", code)
-    if re.search(r"\||Σ|axis|repeat|added|[)\]]\[|[<>=≤≥≠]", side):
+    if re.search(r"\||Σ|⁻¹|axis|repeat|added|[)\]]\[|[<>=≤≥≠]", side):
         return None
     with np.errstate(all="ignore"):
         try:
@@ -173,7 +173,7 @@ def test_a_function_passes_its_gradient_back_in_one_step_and_says_what_it_reads(
 def test_each_share_is_named_as_one_and_the_gradient_has_one_value(sheets):
     x = ag.Value(3.0, label="x")
     steps = captions(sheets((x * x + x).named("y"))[0])
-    shares = [step for step in steps if "This arrow brings" in step]
+    shares = [step for step in steps if "This is share" in step]
     assert [re.search(r"\nshare (\d) =.*\n.* (\S+)$", x).groups() for x in shares] == [
         ("1", "1.0000"),
         ("2", "3.0000"),

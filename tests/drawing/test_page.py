@@ -35,6 +35,7 @@ def test_the_steps_show_the_chain_rule_with_the_real_numbers(open_page, chain):
     assert "a1 = σ(z1)" in steps and "δ1 = ∂E/∂z1 = ∂E/∂a1 · ∂a1/∂z1" in steps
     assert "−0.1426 × 0.1966 = −0.0280" in steps
     assert "z1 1.0000 δ1 −0.0280" in " ".join(visible_text(page))
+    assert "x 1.0000 grad −0.0280" in " ".join(visible_text(page))
     assert "w1" in page.text_content(".node.lit") and chain.w1.grad == 0
     above, below = (x.bounding_box() for x in page.locator("mfrac").first.locator("> *").all())
     assert above["y"] + above["height"] <= below["y"]
@@ -76,7 +77,7 @@ def test_a_picture_with_no_steps_is_a_page_too(open_page, chain):
 @pytest.mark.parametrize("model", [models.neurons, models.classifier])
 def test_text_is_readable_and_the_view_follows_on_every_screen(open_page, model):
     root = model()["E"]
-    for size, least in (((1280, 720), 13), ((1920, 1080), 19), ((390, 844), 13)):
+    for size, least in (((1280, 720), 12), ((1920, 1080), 17), ((390, 844), 12)):
         page, root = open_page(root, size), None
         assert least_text(page) >= least
         last = int(page.get_attribute(".slider", "max"))

@@ -159,7 +159,7 @@ class Walkthrough:
         caption = captions.backward(edge, shares[edge], called := f"share {count}")
         said = f" is used more than once, so its gradient is the sum of {len(shares)} shares."
         said += " Share 1 comes from uses that have no arrow here." * (None in shares)
-        caption.lines.insert(0, words(name, f"{said} This arrow brings {called}."))
+        caption.lines.insert(0, words(name, f"{said} This is {called}."))
         items = [scene.item_of[node], edge.target]
         self._add("Backward", items, caption, [(called, shares[edge])], givens, arrows=arrows)
         if count == len(shares):

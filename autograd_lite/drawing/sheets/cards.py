@@ -89,7 +89,7 @@ class Cards:
         data = joined([node.data for node in nodes])
         is_shown = self.values or not nodes[0].inputs
         value = shown(data, FORWARD, self.digits) if is_shown else span(BLANK, FORWARD, 14)
-        if self.grads is None or not all(node.requires_grad for node in nodes):
+        if self.grads is None or not all(x.requires_grad or x in self.grads for x in nodes):
             return [self._marked([value], "value")]
         gradient = span(BLANK, BACKWARD, 14)
         if all(node in self.grads for node in nodes):

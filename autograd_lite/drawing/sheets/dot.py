@@ -124,7 +124,7 @@ class Sheet:
     def _slope(self, edge: Edge) -> str | None:
         """The label of an arrow: the local derivative, where a number or a name says it."""
         node = edge.target
-        if not self.cards.grads or isinstance(node, Group) or not edge.source.requires_grad:
+        if isinstance(node, Group) or edge.source not in (self.cards.grads or ()):
             return None
         if node.op.name == "add" and np.size(node.data) > 1:
             return None  # arrays are wide enough without a 1 beside them

@@ -54,7 +54,8 @@ export class Camera {
   reset(elements = this.#followed) {
     this.#width = this.#room.width;
     const legible = Math.max(1.1, this.#width / 1200);
-    if (!this.#isReaders) this.scale = clamp(this.#fitting, legible, 1.4 * legible);
+    const isLegible = this.#fitting >= legible / 1.1;
+    if (!this.#isReaders) this.scale = isLegible ? Math.min(this.#fitting, 1.4 * legible) : legible;
     this.follow(elements, false);
   }
 

@@ -21,6 +21,7 @@ export class Picture {
       (key) => new Set(past.flatMap((earlier) => earlier[key])),
     );
     const lit = new Set(step.phase === "Start" ? [] : [step.nodes[0], ...step.arrows]);
+    const giver = step.phase === "Backward" && step.nodes[1];
     const paths = new Set(chosen ? [chosen] : []);
     for (const id of paths) this.sheet.nodes[id]?.next.forEach((next) => paths.add(next));
     for (const [id, part] of this.parts) {
@@ -31,7 +32,7 @@ export class Picture {
       hide(".edge text", crossed);
       part.classList.toggle("waiting", id in this.sheet.nodes && !values.has(id));
       part.classList.toggle("lit", lit.has(id));
-      part.classList.toggle("on-path", paths.has(id) && !lit.has(id));
+      part.classList.toggle("on-path", (paths.has(id) || id === giver) && !lit.has(id));
       part.classList.toggle("aside", paths.size > 0 && !paths.has(id) && !lit.has(id));
     }
   }
