@@ -125,7 +125,8 @@ def _applied(sympy: Any, node: Node, operands: list[Any]) -> Any:
         return sympy.Function(name)(*operands)
 
     def as_latex(call: Any, printer: Any, exp: str | None = None) -> str:
-        text = rf"{Expression.name(name).latex}\left({', '.join(map(printer._print, call.args))}\right)"
+        inside = ", ".join(map(printer._print, call.args))
+        text = rf"{Expression.name(name).latex}\left({inside}\right)"
         return text if exp is None else f"{text}^{{{exp}}}"
 
     return sympy.Function(name, __dict__={"_latex": as_latex})(*operands)

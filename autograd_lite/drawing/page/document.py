@@ -38,7 +38,7 @@ class Page:
             own = _names_within(scene, names)
             cards = Cards(scene, own, True, gradients or None, self._digits, marks=True)
             sheet = Sheet(cards, Rows(scene, wrap=False))
-            rules[sheet] = Rules(scene, own, telling, gradients, self._digits)
+            rules[sheet] = Rules(scene, own, telling, sweep, self._digits)
         insides: dict[Item, Rules] = {x.scene.top: x for x in rules.values()}
         links, arrays = Links(list(rules)), Arrays()
         data = [

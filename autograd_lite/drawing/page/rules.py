@@ -6,9 +6,12 @@ from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from ...core.graph import Node
 from ...derivation import Expression, Steps
 from ...ops.table import shape_of
+from ...reading import Sweep
 from ..structure.groups import Group, Item
 from ..structure.scene import Edge, Scene
 from ..style import number
@@ -29,10 +32,11 @@ class Rules:
         scene: Scene,
         names: Mapping[Node, str],
         telling: Container[Node],
-        gradients: Mapping[Node, Any],
+        sweep: Sweep | str,
         digits: int,
     ) -> None:
-        self.scene, self.names, self.gradients, self.digits = scene, names, gradients, digits
+        self.scene, self.names, self._sweep, self.digits = scene, names, sweep, digits
+        self.gradients = {} if isinstance(sweep, str) else sweep.gradients
         self._waypoints = {x: self._waypoints_in(x, telling) for x in scene.items}
 
     def _waypoints_in(self, item: Item, telling: Container[Node]) -> list[Node]:
@@ -64,15 +68,17 @@ class Rules:
         if any(len(node.inputs) > _MOST_INPUTS for node in nodes):
             return {}
         nodes.sort(key=lambda node: node.born)
-        rules = {x: rule for x in nodes if (rule := self._steps.forward(x)) is not None}
+        rules = {x: rule for x in nodes if (rule := _checked(self._steps.forward(x), x.data))}
         return rules if len(rules) == len(nodes) else {}
 
     def backward(self, edge: Edge) -> Expression | None:
-        if not self.apply_to(edge.target):
+        if isinstance(self._sweep, str) or not self.apply_to(edge.target):
             return None
         if isinstance(edge.target, Group):
-            return self._through(edge.target, edge.source)
-        return self._steps.share(*edge.uses[0])
+            rule = self._through(edge.target, edge.source)
+        else:
+            rule = self._steps.share(*edge.uses[0])
+        return _checked(rule, self._sweep.share(edge.uses))
 
     def _through(self, item: Item, source: Node) -> Expression | None:
         nodes = (*self._waypoints[item], *self.scene.results(item))
@@ -85,7 +91,7 @@ class Rules:
         """The rules of the waypoints whose gradients these `rules` read, and so on."""
         read, lines = {x.node for rule in rules for x in rule.operands if x.is_gradient}, []
         for node in self._waypoints[item]:
-            if node in read and (rule := self._through(item, node)) is not None:
+            if node in read and (rule := _checked(self._through(item, node), self.gradients[node])):
                 read |= {x.node for x in rule.operands if x.is_gradient}
                 lines = self.stated([Expression.delta(self.names[node])], rule) + lines
         return [words("On the way:"), *lines] if lines else []
@@ -110,3 +116,12 @@ class Rules:
         parts = [part for one in said for part in (", and ", *one)]
         remarks = [*(parts and ["Here ", *parts[1:], ". "]), " ".join(rule.legend)]
         return [equation("rule", *head, rule), *[words(*remarks)] * any(remarks)]
+
+
+def _checked(rule: Expression | None, result: Any) -> Expression | None:
+    """The `rule`, if it gives the engine's `result`, but for float32's rounding."""
+    if rule is None or result is None or np.size(rule.value) != np.size(result):
+        return None
+    size = np.max(np.abs(result), where=np.isfinite(result), initial=1.0)
+    is_true = np.allclose(np.ravel(rule.value), np.ravel(result), 0, 1e-5 * size, equal_nan=True)
+    return rule if is_true else None

@@ -20,7 +20,9 @@ from .boxes import Links
 from .captions import Caption, Captions
 from .lines import words
 
-_HINT = "Step with → and ←. Choose a node to see where its gradient comes from."
+_START = "The inputs and the parameters are known. Step with → and ←, or choose a node."
+_KEY = "Values are blue. Gradients are orange, and so is the local derivative on an arrow."
+_HEAT = " In a heat map, colour is positive and grey is negative."
 _UNTRACKED = " is not tracked, so backward skips it. Its gradient here is along these arrows."
 
 Shown = tuple[str, Any]  # an array's name, and its numbers
@@ -98,7 +100,7 @@ class Walkthrough:
     def _forward(self) -> None:
         scene = self._scene
         known = list(filter(scene.is_leaf, scene.items))
-        caption = Caption([words("The inputs and the parameters are known."), words(_HINT)])
+        caption = Caption([words(_START), words(_KEY + _HEAT * self._sheet.has_heat_maps)])
         givens = self._values(x for item in known for x in scene.results(item))
         self._add("Start", (known or scene.items)[:1], caption, (), givens, values=self._ids(known))
         for item in scene.items:
@@ -192,13 +194,12 @@ class Walkthrough:
             edges, steps = self._leaving[item], self._steps_of[item]
             paths[item] = count = sum(paths[edge.target] for edge in edges) or 1.0
             names = [x for node in scene.ends(item) for x in self._names_of(node)]
+            names += [item.title] if isinstance(item, Group) else []
             many = "1 path leads" if count == 1 else f"{count:,.6g} paths lead"
             arrows = [x for edge in edges for x in self._sheet.arrows.get(edge, [])]
             frames = scene.frames[item]
             nodes[self._sheet.ids[item]] = {
-                "names": list(
-                    map(printable, names + [item.title] if isinstance(item, Group) else names)
-                ),
+                "names": list(map(printable, names)),
                 "born": [node.born for node in operations_in(item)],
                 "number": _number_of(item),
                 "forward": steps.get("Forward", 0),

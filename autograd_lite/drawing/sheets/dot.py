@@ -51,7 +51,10 @@ class Sheet:
             self._add_arrows(item)
         self._add_nodes()
         self._graph.body += self._edges.body
-        self._graph.attr(label=self._legend(), labelloc="b")
+        labels = (label for nodes in self._members.values() for _, label, _ in nodes)
+        self.has_heat_maps = any("fixedsize" in label for label in labels)
+        if not cards.marks:  # the page has its key in its first caption
+            self._graph.attr(label=self._legend(), labelloc="b")
         self.dot = self._graph.source
 
     def _has_slopes(self) -> bool:
@@ -62,7 +65,8 @@ class Sheet:
             return _LOOKS["box" if has_inside(item) else "operation"]
         kind = self.scene.graph.kinds[item]
         if kind == "input" or (kind == "operation" and item in self.scene.given):
-            kind = "input" if np.size(item.data) == 1 else "array input"
+            # An octagon takes much room around a gradient.
+            kind = "input" if np.size(item.data) == 1 and not self.cards.marks else "array input"
         return _LOOKS[kind]
 
     def _place(self, near: Item, *node: Any) -> None:
@@ -183,7 +187,7 @@ class Sheet:
         hints = []
         if self.rows.far:
             hints.append("A dotted box stands for the nodes that it names.")
-        if any("fixedsize" in node[1] for nodes in self._members.values() for node in nodes):
+        if self.has_heat_maps:
             hints.append("In a heat map, colour is positive and grey is negative.")
         rows = [key, span(" ".join(hints), MUTED, 13)] if hints else [key]
         notices = [span(notice, style.ALERT, 14, bold=True) for notice in self.scene.notices]

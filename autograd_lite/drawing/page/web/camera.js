@@ -17,8 +17,8 @@ export class Camera {
   #isReaders = false; // whether the reader chose the scale
   #width = 0;
 
-  constructor(view, stage) {
-    Object.assign(this, { view, stage });
+  constructor(view, stage, leastScale) {
+    Object.assign(this, { view, stage, leastScale });
     view.onpointerdown = (event) => {
       if (!this.#pointers.size) this.#dragged = 0;
       if (!event.button) this.#pointers.set(event.pointerId, this.#pointOf(event));
@@ -53,9 +53,9 @@ export class Camera {
   // The whole picture if its text can then be read across a room, and otherwise a part of it.
   reset(elements = this.#followed) {
     this.#width = this.#room.width;
-    const legible = Math.max(1.1, this.#width / 1200);
-    const isLegible = this.#fitting >= legible / 1.1;
-    if (!this.#isReaders) this.scale = isLegible ? Math.min(this.#fitting, 1.4 * legible) : legible;
+    const least = this.leastScale ?? Math.max(1, this.#width / 1320);
+    const legible = Math.max(1.1 * least, 0.9);
+    if (!this.#isReaders) this.scale = this.#fitting < least ? legible : Math.min(this.#fitting, 1.4 * legible);
     this.follow(elements, false);
   }
 

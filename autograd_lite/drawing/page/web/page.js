@@ -50,6 +50,7 @@ let mounted = 0;
 
 // Shows `data` in `element`, which must have a height. The options, each of which may be left out:
 //   step               where to start; Infinity is the end
+//   leastScale         how far the whole graph may shrink to fit: at 1 its least text has 12 px
 //   keys               the element whose keys are heard, by default the page's own
 //   onChoose(node)     the reader chose a node, or null
 //   onPoint(node)      the pointer is over a node, or null
@@ -73,7 +74,7 @@ class Page {
     this.ui = Object.fromEntries([...this.root.querySelectorAll("[class]")].map((x) => [x.className, x]));
     this.ui.find.setAttribute("list", this.ui.names.id = `ag-names-${mounted++}`);
     this.options = options;
-    this.camera = new Camera(this.ui.view, this.ui.stage);
+    this.camera = new Camera(this.ui.view, this.ui.stage, options.leastScale);
     this.#listen();
     this.#load(data);
     this.go(options.step ?? 0);
@@ -122,6 +123,7 @@ class Page {
     const chosen = Object.keys(nodes).find((id) => nodes[id].names[0] === old.nodes[this.chosen]?.names[0]);
     const step = same >= 0 ? same : chosen ? this.#stepOf(nodes[chosen], phase) : this.step;
     this.go(wasAtEnd && !chosen ? Infinity : step, box, chosen);
+    this.camera.reset();
   }
 
   // Rings these nodes, and leaves the step as it is.
