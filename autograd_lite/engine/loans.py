@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.graph import Node, births
 from .notes import Notes
-from .ownership import is_held
+from .ownership import is_held, overwriting
 
 loans: Notes[Loan] = Notes()
 
@@ -41,12 +41,17 @@ class Loan:
 
 
 def lend(node: Node, is_in_graph: bool) -> Any:
+    """The array of `node`, once no other thread is in the middle of writing it."""
+    array = node.data
+    for lock in tuple(overwriting):
+        with lock:
+            pass
     if (loan := loans.get(id(node))) is None:
         loans.put(node, loan := Loan())
     if is_in_graph and loan.snapshot is None:
         loan.snapshot = node.data.tobytes("A")
     loan.held = next(births)
-    return node.data
+    return array
 
 
 def overwritten(node: Node) -> Node | None:

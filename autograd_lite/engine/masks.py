@@ -21,10 +21,6 @@ from .plain import is_concrete
 
 BY_PLACE = frozenset(op for op in TABLE.values() if op.kind is Kind.SELECT)
 PRODUCTS = frozenset(op for op in TABLE.values() if op.kind is Kind.PRODUCT)
-# The rule of a linear row only routes the gradient, so it routes a mask as well.
-ROUTING = frozenset(
-    op for op in TABLE.values() if op.linear and not isinstance(op, Elementwise)
-).difference(BY_PLACE)
 # Besides those that select by place, `max` and its kin leave out elements by their values, and
 # windows those between their strides. A mask for these is made only where a slope is steep.
 SELECTORS = BY_PLACE.union(
@@ -102,9 +98,11 @@ class Masks:
         if mask is None and not (selects and self.follows(parent)):
             self.add(parent, None)
             return share
+        # The rule of such a row only routes the gradient, so it routes a mask as well.
+        routes = (op.linear or op.kind is Kind.EXTREME) and not isinstance(op, Elementwise)
         if op.name == "where":
             reached: Mask | None = _branch(node, position, mask)
-        elif selects or op in ROUTING or op.name in ("max", "min"):
+        elif selects or routes:
             selected = self._routed(node, position, mask) if self.follows(parent) else True
             is_all = op is windows.windows and is_concrete(selected) and np.all(selected)
             reached = None if is_all else Mask(selected)

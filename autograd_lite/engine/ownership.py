@@ -43,20 +43,10 @@ def is_in_graph(tensor: Any) -> bool:
 
 
 def writable(holder: Any) -> Any:
-    """The array of a node or a cell, replaced by a copy if overwriting it could be noticed."""
-    [array] = unshared((holder.data,))
-    if not (array.flags.owndata and array.flags.carray):
-        array = array.copy()
-    holder.data = array
-    return array
-
-
-def handed_out(array: Any) -> Any:
-    """`array`, for the user to keep, once no other thread is in the middle of writing it."""
-    for lock in tuple(overwriting):
-        with lock:
-            pass
-    return array
+    """The array of a node, replaced by a copy if overwriting it could be noticed."""
+    if is_held(holder) or not (holder.data.flags.owndata and holder.data.flags.carray):
+        holder.data = holder.data.copy()
+    return holder.data
 
 
 def read_only(array: Any) -> Any:

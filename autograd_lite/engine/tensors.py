@@ -18,7 +18,7 @@ from .memory import Alias, writing
 from .modes import adopted, local, mode
 from .nodes import ArrayNode, Constant, array_node
 from .operands import ArrayOperand, Operand, as_operand, xp
-from .ownership import handed_out, is_in_graph, overwriting, read_only
+from .ownership import is_in_graph, read_only
 from .plain import FLOAT32, FLOAT64, is_concrete
 from .variable import Variable, data_of, node_of, untracked_data
 
@@ -168,9 +168,8 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
             if alias.memory.patches and alias.memory.is_tracked():
                 return alias.memory.patches.numbers()  # type: ignore[no-any-return]
             self._settled()
-        in_graph = is_in_graph(self)
-        data = lend(self._node, in_graph)
-        return handed_out(data) if overwriting else data  # type: ignore[no-any-return]
+        in_graph = is_in_graph(self)  # first, since an argument counts as a reference
+        return lend(self._node, in_graph)  # type: ignore[no-any-return]
 
     @data.setter
     def data(self, data: Any) -> None:

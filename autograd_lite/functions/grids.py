@@ -42,7 +42,8 @@ def linspace(
     dtype = np.result_type(start, stop, 1.0)
     shares, step = np.linspace(0, 1, num, endpoint, retstep=True, dtype=dtype)
     shares = shares.reshape(-1, *[1] * max(ndim_of(start), ndim_of(stop)))
-    points = start * (1 - shares) + stop * shares
+    # Each end is left out of the other, so that its slope may be infinite.
+    points = where(shares < 1, start * (1 - shares), 0) + where(shares > 0, stop * shares, 0)
     points = moveaxis(points, 0, axis) if axis else points
     return (points, (1.0 * stop - start) * float(step)) if retstep else points
 

@@ -169,7 +169,7 @@ def test_labels_that_might_be_ignored_send_no_mask_into_the_network():
 
 
 @pytest.mark.parametrize("compile", [lambda f: f, ag.jit])
-def test_what_a_pool_never_reads_and_a_column_that_is_not_solved_for_are_left_out(compile):
+def test_unread_cells_columns_and_ends_are_left_out(compile):
     def pooled(x):
         return ag.avg_pool2d(ag.sqrt(x).reshape(1, 1, 1, 4), (1, 3)).sum()
 
@@ -179,3 +179,5 @@ def test_what_a_pool_never_reads_and_a_column_that_is_not_solved_for_are_left_ou
     x = np.array([1.0, 4.0, 9.0, 0.0])
     np.testing.assert_allclose(compile(ag.grad(pooled))(x), [1 / 6, 1 / 12, 1 / 18, 0])
     np.testing.assert_allclose(compile(ag.grad(solved))(x), [1 / 2, 0, 1 / 12, 0])
+    last = compile(ag.grad(lambda x: np.linspace(ag.sqrt(x[3]), x[0], 3)[-1]))
+    assert_array_equal(last(x), [1, 0, 0, 0])
