@@ -14,6 +14,8 @@ import numpy as np
 import scalars
 from workloads import NETWORKS, batches, median_time
 
+WARM_UP = 3.0  # seconds. Eager code compiles what it has run for long enough.
+
 
 def serve(forms, outcome, divisor=1):
     """Say what was computed, and then time the quickest form whenever a line arrives."""
@@ -52,6 +54,13 @@ def course(name, contender):
     arrays = [[np.asarray(x, float) for x in form()] for form in forms]
     outcome = [[x + np.linalg.norm(a) for a in xs for x in models.fingerprint(a)] for xs in arrays]
     serve(forms, {"outcome": outcome, "first": seconds})
+
+
+def first_loop(name, contender):
+    forms = list(courses.LEARNERS[contender](courses.FIRST_LOOPS[name]))
+    outcome = {"outcome": [[run()] for run in forms]}
+    median_time(forms[0], WARM_UP)
+    serve(forms, outcome, courses.STEPS)
 
 
 def first_call(name):

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from courses import COURSES
+from courses import COURSES, FIRST_LOOPS
 from models import MODELS
 from workloads import NETWORKS
 
@@ -120,6 +120,17 @@ def eager(options):
     steps("Without llvmlite, float32", names, contenders, "float32", rounds, options.release)
 
 
+def loops(options):
+    heading("No jit: steps of Adam, float32", "network", "eager", "PyTorch", "loss")
+    for name in options.loops:
+        found = race(
+            ("eager", "PyTorch"), lambda who, n=name: ("first_loop", n, who), options.rounds, 1e-3
+        )
+        ours, theirs = found.values()
+        times = duration(ours["time"]), compared(theirs, ours, "time")
+        row(FIRST_LOOPS[name].title, *times, f"{ours['outcome'][0][0]:.5f}")
+
+
 def models(options):
     heading("Scientific models", "work", "jit", "JAX", "jit's first call", "JAX's first call")
     for name in options.models:
@@ -180,11 +191,13 @@ def costs(options):
 
 
 def main():
-    tables = {f.__name__: f for f in (compiled, float64, eager, courses, models, scalar, costs)}
+    makers = loops, compiled, float64, eager, courses, models, scalar, costs
+    tables = {f.__name__: f for f in makers}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="the MNIST folder; without it, inputs are random")
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
+    parser.add_argument("--loops", nargs="+", choices=FIRST_LOOPS, default=FIRST_LOOPS)
     parser.add_argument("--courses", nargs="+", choices=COURSES, default=COURSES)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument(
