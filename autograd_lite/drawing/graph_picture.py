@@ -74,7 +74,7 @@ def _gradients(scene: Scene, wanted: bool | None) -> dict[Node, Any] | None:
         return {}
     if not _is_swept(graph.root):
         return _swept(graph) if wanted else None
-    found = {node: node.grad for node in graph.nodes if node.grad is not None}
+    found = {x: x.grad for x in graph.nodes if x.requires_grad and x.grad is not None}
     if not scene.notices and np.array_equal(np.ravel(graph.root.grad), [1]):
         own = _swept(graph)
         if not all(_agree(found.get(node), own[node]) for node in own if not node.inputs):

@@ -206,7 +206,7 @@ class Captions:
         """
         results, (user, position) = self._fed(edge), edge.uses[0]
         slopes: list[Any] | None = None
-        if user is edge.target and not place and not shape_of(user.data):
+        if not isinstance(edge.target, Group) and not place and not shape_of(user.data):
             slopes = None if (slope := local_slope(user, position)) is None else [np.asarray(slope)]
         elif self._rules.apply_to(edge.target):
             slopes = column(operations_in(edge.target), set(edge.uses), edge.source, place, results)

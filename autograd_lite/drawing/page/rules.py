@@ -89,7 +89,8 @@ class Rules:
 
     def on_the_way(self, item: Item, rules: Sequence[Expression]) -> list[Line]:
         """The rules of the waypoints whose gradients these `rules` read, and so on."""
-        read, lines = {x.node for rule in rules for x in rule.operands if x.is_gradient}, []
+        read = {x.node for rule in rules for x in rule.operands if x.is_gradient}
+        lines: list[Line] = []
         for node in self._waypoints[item]:
             if node in read and (rule := _checked(self._through(item, node), self.gradients[node])):
                 read |= {x.node for x in rule.operands if x.is_gradient}

@@ -63,7 +63,7 @@ class Sheet:
     def _looks(self, item: Item) -> dict[str, str]:
         if isinstance(item, Group):
             return _LOOKS["box" if has_inside(item) else "operation"]
-        kind = self.scene.graph.kinds[item]
+        kind: str = self.scene.graph.kinds[item]
         if kind == "input" or (kind == "operation" and item in self.scene.given):
             # An octagon takes much room around a gradient.
             kind = "input" if np.size(item.data) == 1 and not self.cards.marks else "array input"
