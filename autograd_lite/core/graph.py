@@ -52,14 +52,4 @@ def topological_order(*roots: Node) -> list[Node]:
     return sorted(found, key=attrgetter("born"))
 
 
-# The fields' former names, until their last readers have moved.
 blank = object.__new__
-for _old, _new in {
-    "value": "data",
-    "gradient": "grad",
-    "parents": "inputs",
-    "operation": "op",
-    "tracked": "requires_grad",
-}.items():
-    setattr(Node, _old, getattr(Node, _new))
-Node.fill = lambda self, *how: (Node.__init__(self, *how), self)[1]  # type: ignore[attr-defined]

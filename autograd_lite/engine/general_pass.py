@@ -11,11 +11,11 @@ import numpy as np
 
 from ..core.graph import Node
 from ..core.tensor import unbroadcast
-from ..ops import joint, shapes
+from ..ops import Kind, joint, shapes
 from ..ops.table import Variadic, arrays, shape_of
 from . import anomalies
 from .joints import parts_of
-from .masks import PRODUCTS, Mask, Masks, weights
+from .masks import Mask, Masks, weights
 from .modes import mode
 from .operands import Operand, xp
 from .plain import FLOAT64, as_float
@@ -75,7 +75,7 @@ class GeneralPass:
         out, args = node.data, [x.data for x in node.inputs]
         if self._lift is not None and out is not None:
             out, args = self._lift(node), list(map(self._operand, node.inputs))
-        if masks is not None and mask is not None and op in PRODUCTS:
+        if masks is not None and mask is not None and op.kind is Kind.PRODUCT:
             args = masks.factors(node, mask, args)
         maths = arrays if self._is_plain and type(g) is np.ndarray else xp
 

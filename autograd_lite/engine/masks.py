@@ -19,12 +19,10 @@ from .markers import downstream
 from .operands import xp
 from .plain import is_concrete
 
-BY_PLACE = frozenset(op for op in TABLE.values() if op.kind is Kind.SELECT)
-PRODUCTS = frozenset(op for op in TABLE.values() if op.kind is Kind.PRODUCT)
-# Besides those that select by place, `max` and its kin leave out elements by their values, and
-# windows those between their strides. A mask for these is made only where a slope is steep.
-SELECTORS = BY_PLACE.union(
-    (op for op in TABLE.values() if op.kind is Kind.EXTREME), [windows.windows]
+# These leave elements out: by their places, by their values, or between their strides. For the last
+# two kinds, a mask is made only where a slope behind them is steep.
+SELECTORS = frozenset(
+    [windows.windows, *(op for op in TABLE.values() if op.kind in (Kind.SELECT, Kind.EXTREME))]
 )
 
 
@@ -40,7 +38,7 @@ class Mask(NamedTuple):
 def may_be_steep(node: Any) -> bool:
     """Whether `node`'s slope may be infinite, as far as can be told without its numbers."""
     op = node.op
-    if not node.inputs or op.bounded or op in PRODUCTS or op is joint.part:
+    if not node.inputs or op.bounded or op.kind is Kind.PRODUCT or op is joint.part:
         return False
     fixed = [x.data for x in node.inputs if not x.requires_grad]
     if not all(is_concrete(x) and np.isfinite(x).all() for x in fixed):
@@ -94,7 +92,7 @@ class Masks:
     def crossed(self, node: Any, position: int, mask: Mask | None, share: Any) -> Any:
         """Tell the parent at `position` what is selected. Gives its `share`, without the rest."""
         op, parent = node.op, node.inputs[position]
-        selects = op in BY_PLACE or (op in SELECTORS and self.is_steep(parent))
+        selects = op.kind is Kind.SELECT or (op in SELECTORS and self.is_steep(parent))
         if mask is None and not (selects and self.follows(parent)):
             self.add(parent, None)
             return share
@@ -106,7 +104,7 @@ class Masks:
             selected = self._routed(node, position, mask) if self.follows(parent) else True
             is_all = op is windows.windows and is_concrete(selected) and np.all(selected)
             reached = None if is_all else Mask(selected)
-        elif op in PRODUCTS and not self.is_steep(parent):
+        elif op.kind is Kind.PRODUCT and not self.is_steep(parent):
             reached = None
             if mask is not None and position < 2 and self._may_hold_nan(node.inputs[1 - position]):
                 share = xp.where(_reach(node, position, mask.selected), share, 0.0)
@@ -207,7 +205,7 @@ def _reach(node: Any, position: int, selected: Any) -> Any:
         return xp.reshape(xp.any(selected, axis=tuple(axes), keepdims=False), shape=new_shape)
 
     last = len(shape) - 1
-    if op in PRODUCTS:
+    if op.kind is Kind.PRODUCT:
         if position == 2:
             return selected
         if len(own) > 1 and position == 0:
