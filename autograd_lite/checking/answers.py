@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import re
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Node
-from ..derivation.symbols import identifier
+from ..derivation import identifier
 from ..engine import Value
 from ..engine.variable import Variable
 from .graph import Graph
@@ -20,6 +21,7 @@ from .replay import Array, Gradients
 SPELLINGS = (("d", ""), ("d_", ""), ("grad_", ""), ("nabla_", ""), ("", "_grad"))
 LOSSES = ("L", "E", "J", "C", "l", "loss", "Loss", "cost")  # as in dLdW and dE_dW
 _LIKE_AN_ANSWER = re.compile(r"(?!data|dtype)(d|g[A-Z_]|[δ∂∇]|nabla).+|.*grad.*")
+MOST_ITEMS = 100
 _ROWS = (list, tuple, np.ndarray)
 
 
@@ -36,6 +38,7 @@ class Answer:
     shape: tuple[int, ...]
     given: Array | None
     is_float32: bool
+    source: Any = None  # the person's own object
 
     def gather(self, gradients: Gradients) -> Array:
         if len(self.nodes) == 1:
@@ -73,10 +76,6 @@ class Reader:
         keys = [x for x in self._unmatched if is_ok or not x.startswith(("delta", "δ"))]
         unmatched = f"Not judged, since no node has a name to match: {', '.join(keys)}."
         return [*self._notes, *[unmatched] * bool(keys)]
-
-    def keys_of(self, answers: list[Answer]) -> list[str]:
-        """The entries of `names` that hold these."""
-        return list(dict.fromkeys(answer.title.partition("[")[0] for answer in answers))
 
     def from_grads(self, grads: Any) -> list[Answer]:
         if not isinstance(grads, Mapping):
@@ -133,7 +132,10 @@ class Reader:
 
     def _like_answers(self, others: dict[Any, Any], answers: list[Answer]) -> Iterator[str]:
         """Those spelled like a gradient, with nearly a node's name or with its size."""
-        judged = {x.given.tobytes() for x in answers if x.given is not None}
+
+        def is_judged(item: Any) -> bool:
+            return any(x.source is item for x in answers)
+
         answered = {node for x in answers for node in x.nodes} | {self._graph.root}
         sizes = {x.data.size for x in self._graph.order if x.data.size > 1}
         sizes |= {x.data.size for x in self._graph.names if x.requires_grad and x not in answered}
@@ -142,14 +144,15 @@ class Reader:
             if not isinstance(key, str) or not _LIKE_AN_ANSWER.fullmatch(key):
                 continue
             is_near = any(stem.casefold() in alike for stem in self._stems(key))
-            items = given.values() if isinstance(given, dict) else [given]
-            for item in (*items, *(given[:1] if isinstance(given, list | tuple) else ())):
-                try:
-                    array = _numbers(item)
-                except (TypeError, ValueError):
-                    continue
-                is_sized = array.size in sizes and array.dtype.kind == "f"
-                if (is_near or is_sized) and array.astype(float).tobytes() not in judged:
+            items = [*given.values()] if isinstance(given, dict) else given
+            for item in items[:MOST_ITEMS] if isinstance(items, list | tuple) else [given]:
+                is_array = isinstance(item, np.ndarray | Variable) or hasattr(type(item), "detach")
+                if not (is_array or isinstance(item, numbers.Real | list)):
+                    continue  # to read it might be to load a data set
+                size = math.prod(item.shape) if is_array else 1
+                size *= len(items) if isinstance(given, list) and not is_array else 1
+                size *= len(item) if isinstance(item, list) else 1
+                if (is_near or (size in sizes and type(item) is not int)) and not is_judged(item):
                     yield key
                     break
 
@@ -307,7 +310,7 @@ def _is_row_of_objects(thing: Any) -> bool:
 def _plain(given: Any) -> Any:
     if isinstance(given, Variable):
         return given._settled().data
-    if hasattr(given, "detach"):  # PyTorch's tensor
+    if hasattr(type(given), "detach"):  # PyTorch's tensor
         return np.array(given.tolist(), np.float32 if given.element_size() < 8 else float)
     return list(map(_plain, given)) if _is_row_of_objects(given) else given
 
@@ -329,4 +332,4 @@ def _answer(name: str, title: str, nodes: list[Any], shape: tuple[int, ...], giv
             f"{title} is not an array of numbers. {error} Give an array, a list or a tensor. If it "
             "is not meant as an answer, rename it, or say what is with grads=."
         ) from None
-    return Answer(name, title, nodes, shape, array.astype(float), array.dtype == np.float32)
+    return Answer(name, title, nodes, shape, array.astype(float), array.dtype == np.float32, given)

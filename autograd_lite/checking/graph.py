@@ -12,12 +12,12 @@ import numpy as np
 
 from .. import reading
 from ..core.graph import Node, topological_order
+from ..derivation import Steps
 from ..engine.boxes import boxes_of, members
 from ..engine.variable import Variable
 from ..ops import Kind
 from ..ops.table import CONSTANT
 from ..reading import Use
-from .expressions import expression
 from .replay import Array, Gradients, Rule, Rules, Step, nothing, replay, twin
 
 # The time of a replay is estimated, and not measured, so that a verdict is the same everywhere.
@@ -166,8 +166,11 @@ class Graph:
     def describe_step(self, node: Any) -> str:
         """The expression that made `node`, or the call of which it is an inner step."""
         shown = self.hidden.get(node, node)
-        original, twins = self.originals.get(shown, shown), self.twins
-        return f"`{expression(original, lambda x: self.names.get(twins.get(x, x)))}`"
+        return f"`{self._steps.sketch(self.originals.get(shown, shown))}`"
+
+    @cached_property
+    def _steps(self) -> Steps:
+        return Steps(self.named, self.original_names)
 
     def function_of(self, node: Any) -> str:
         """The function that the user called to make `node`, perhaps as one of its inner steps."""

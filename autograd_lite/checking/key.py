@@ -77,22 +77,22 @@ class AnswerKey:
         notes += reader.remarks(is_ok=all(x.mark == "right" for x in findings))
         return report_on(findings, self.graph, notes, formulas)
 
-    @np.errstate(all="ignore")
     def accepts(self, grads: Mapping[Any, Any]) -> bool:
         """Whether all of these are right. It looks for no cause, and so is quick."""
         try:
-            answers = Reader(self.graph, self._names).from_grads(grads)
-        except (TypeError, ValueError):
+            return bool(grads) and not self.gaps(grads)
+        except (TypeError, ValueError):  # they cannot be read
             return False
-        return bool(answers) and all(map(self._is_right, self._as_meant(answers)[0]))
 
     def given(self, grads: Mapping[Any, Any] | None) -> Mapping[Any, Any]:
         """`grads`, or else the entries of `names` that are answers."""
         if grads is not None:
             return grads
-        reader = Reader(self.graph, self._names)
-        return {key: self._names[key] for key in reader.keys_of(reader.from_names())}  # type: ignore[index]
+        answers = Reader(self.graph, self._names).from_names()
+        keys = {answer.title.partition("[")[0] for answer in answers}
+        return {key: x for key, x in (self._names or {}).items() if key in keys}
 
+    @np.errstate(all="ignore")
     def gaps(self, grads: Mapping[Any, Any]) -> dict[str, Array | None]:
         """How far each wrong answer is from the truth, or None if it has another shape."""
         answers = Reader(self.graph, self._names).from_grads(grads)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..derivation.quoting import Lines
+from ..derivation import Lines
 from .graph import Graph
 from .history import Finding
 from .verdict import Fault, Report

@@ -42,7 +42,9 @@ def test_a_local_derivative_is_no_gradient_of_the_loss():
 def test_what_looks_like_an_answer_and_matches_no_node_is_listed(spelling):
     names = worked(without=LATER)
     names[spelling] = -names.pop("dW1")
-    assert f"no node has a name to match: {spelling}." in ag.check(names["L"], names=names).text
+    for given in (names[spelling], names[spelling].tolist()):
+        text = ag.check(names["L"], names=names | {spelling: given}).text
+        assert f"no node has a name to match: {spelling}." in text
 
 
 def test_answers_in_a_dict_that_match_no_node_are_listed():
@@ -62,6 +64,11 @@ def test_an_answer_finds_its_node_in_a_dict_of_parameters():
 
 def test_data_and_settings_are_not_listed():
     names = worked() | {"data": np.ones((3, 7)), "depth": 2, "decay": 0.9, "device": "cpu"}
+
+    class Lazy:
+        __len__ = __getitem__ = pytest.fail
+
+    names["ds"] = Lazy()
     names["grads"] = {"dW1": names["dW1"]}
     assert ag.check(names["L"], names=names).text.count("\n") == 0
 

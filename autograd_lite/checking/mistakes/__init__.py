@@ -15,6 +15,14 @@ from .change import CLOSER, Change, habits, together
 __all__ = ["Catalogue", "Change"]
 
 STEPS_A_CHANGE = 4  # the work of making one, and of sorting it among the habits
+_ON_A_USE = (
+    *(factors.wrong_constants, operands.wrong_operands, operands.early_updates),
+    *(sources.other_gradients, reductions.wrong_sums, probabilities.wrong_terms),
+)
+_ON_A_NODE = (
+    *(sources.other_parts, paths.cuts, paths.overwrites, operands.transpositions),
+    *(reductions.wrong_statistics, probabilities.labels_alone),
+)
 
 
 class Catalogue:
@@ -112,15 +120,5 @@ def _can_be_written(graph: Graph, change: Change) -> bool:
 
 def _into_node(graph: Graph, node: Any) -> Iterator[Change]:
     for edge in graph.uses[node]:
-        yield from factors.wrong_constants(graph, edge)
-        yield from operands.wrong_operands(graph, edge)
-        yield from operands.early_updates(graph, edge)
-        yield from sources.other_gradients(graph, edge)
-        yield from reductions.wrong_sums(graph, edge)
-        yield from probabilities.wrong_terms(graph, edge)
-    yield from sources.other_parts(graph, node)
-    yield from paths.cuts(graph, node)
-    yield from paths.overwrites(graph, node)
-    yield from operands.transpositions(graph, node)
-    yield from reductions.wrong_statistics(graph, node)
-    yield from probabilities.labels_alone(graph, node)
+        yield from (change for mistakes in _ON_A_USE for change in mistakes(graph, edge))
+    yield from (change for mistakes in _ON_A_NODE for change in mistakes(graph, node))

@@ -43,7 +43,7 @@ def is_data(thing: Any, depth: int = 4) -> bool:
 
 
 def is_pure_function(thing: Any) -> bool:
-    if isinstance(thing, np.ufunc) or thing is getattr(math, getattr(thing, "__name__", ""), math):
+    if isinstance(thing, np.ufunc) or any(thing is x for x in vars(math).values()):
         return True
     return isinstance(thing, type(np.sum)) and not thing.__name__.startswith("save")
 
