@@ -143,6 +143,11 @@ class Scene:
             cost, kind, (self.source.put(node, text),), habit or (self.source[node], text)
         )
 
+    @cached_property
+    def quote(self) -> str:
+        """The person's own, for a dict's keys."""
+        return max("'\"", key=lambda mark: self.source.text.count(f"[{mark}"))
+
     def parent(self, node: Any) -> Any:
         return self.source.parents[node]
 
@@ -209,7 +214,7 @@ class Scene:
                 for place, x in held.items() if len(held) < 30 else ():
                     is_named = isinstance(place[1], str)
                     if is_named or (type(holder) is tuple and isinstance(x, np.ndarray | float)):
-                        text = name + objects.spelled(holder, place)
+                        text = name + objects.spelled(holder, place).replace("'", self.quote)
                         pending.append((text, x))
                         yield Thing(text, x, depth + 0.4 * (not is_named))
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import heapq
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from . import formulas
 from .bench import Bench, Score
-from .changes import changes_to, habits
+from .changes import ODD_VALUES, changes_to, habits
 from .limits import Runaway
 from .scene import Change, Phrases, Scene
 from .source import Source, Splice
@@ -18,6 +20,7 @@ from .suspects import doubts
 
 MOST_CHANGES, MOST_BRANCHES = 6, 4
 SECONDS_FOR_BETTER = 1.0
+FOR_FORMULAS = 2.5  # the cost at which expressions are solved for
 
 
 @dataclass(eq=False)
@@ -89,6 +92,19 @@ class Search:
         for change in [*(change for _, change in found), *habits(found)]:
             self._plan(version.head_start + change.cost, self._try, version, source, change)
 
+        for scene, doubt in scenes if version.score.gaps else ():
+            for rank, node in enumerate(formulas.sites(scene)):
+                cost = version.head_start + doubt + FOR_FORMULAS + 0.1 * rank
+                self._plan(cost, self._solve, version, scene, node, doubt)
+
+    def _solve(self, version: Version, scene: Scene, node: Any, doubt: float) -> None:
+        bench, found = version.bench, []
+        with suppress(*ODD_VALUES):
+            if equations := formulas.equations(bench, self._trial, version.score, scene, node):
+                found = bench.call(lambda: formulas.solutions(scene, node, *equations))
+        for change in found:
+            self._try(version, scene.source, change._replace(cost=change.cost + doubt))
+
     def _score(self, version: Version, source: Source, splices: Sequence[Splice]) -> Score:
         self.trials += 1
         try:
@@ -143,9 +159,9 @@ class Search:
                 confidence = mended.bench.call(self._confidence)
         except (Exception, Runaway):
             return
-        rank = -confidence, sum(x.cost for x in mended.changes)
+        rank = -confidence, sum(x.cost + 1 for x in mended.changes) - 1
         if self._best is None:
-            extra = SECONDS_FOR_BETTER * (1 if confidence == 1 else 2.5)
+            extra = SECONDS_FOR_BETTER * (1 if confidence == 1 and not version.changes else 2.5)
             self._deadline = min(self._deadline, time.process_time() + extra)
         if self._best is None or rank < self._best[0]:
             self._best = rank, mended

@@ -186,7 +186,7 @@ def slopes(scene: Scene, node: Any) -> Iterator[Change]:
     parts = chain(node, ast.Mult, ast.Div)
     for x in alike:
         is_gradient = x.text.removeprefix("self.").startswith(("d", "grad"))
-        rest = [part for part in parts if x.text not in _words(scene, part[1])]
+        rest = [part for part in parts if x.text.replace('"', "'") not in _words(scene, part[1])]
         for slope, extra in slopes_at(scene, x):
             extra += x.cost + 1.5 * is_gradient
             new = f"{scene.text(node)} * {slope}"

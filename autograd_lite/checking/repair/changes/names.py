@@ -119,7 +119,9 @@ def constants(scene: Scene, node: Any) -> Iterator[Change]:
     elif isinstance(old, str) and isinstance(parent, ast.Subscript):
         holder = scene.value(parent.value)
         for key in holder if isinstance(holder, dict) and len(holder) < 30 else ():
-            yield scene.change(2.2 - _likeness(old, str(key)), "name", node, repr(key))
+            yield scene.change(
+                2.2 - _likeness(old, str(key)), "name", node, repr(key).replace("'", scene.quote)
+            )
     elif isinstance(old, int | float):
         is_negated = isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.USub)
         site, old = (parent, -old) if is_negated else (node, old)

@@ -56,6 +56,10 @@ def _operators(scene: Scene, target: Any) -> Iterator[Change]:
     if sign != "=" and isinstance(target, ast.Name):
         text = f"{target.id} = {target.id} {sign[:-1]} {scene.text(statement.value)}"
         yield Change(1.8, "shared", (source.put(statement, text),), "not in place")
+    if isinstance(target, ast.Subscript) and isinstance(statement.value, ast.Constant):
+        for x in (x for x in scene.reals if not x.shape):
+            text = f"{source[target]} *= {x.text}"
+            yield Change(2.2 + x.cost, "wrong slope", (source.put(statement, text),))
     if isinstance(target, ast.Subscript) and sign in ("=", "+=", "-="):
         parts = getattr(target.slice, "elts", [target.slice])
         values = [scene.value(x) for x in parts]

@@ -34,7 +34,7 @@ def is_method(scene: Scene, call: Any) -> bool:
 
 
 def operands(scene: Scene, call: Any) -> list[Any]:
-    return [call.func.value] * is_method(scene, call) + list(call.args)
+    return [call.func.value, *call.args] if is_method(scene, call) else list(call.args)
 
 
 def chain(node: Any, forward: type, inverse: type) -> list[tuple[bool, Any]]:
