@@ -14,12 +14,14 @@ from types import FunctionType
 from typing import Any
 
 from ..verdict import Verdict
+from .exam import Exam
 from .judge import Judge
+from .nodes import with_names
 from .pairing import chosen
-from .program import Program
+from .program import Broken, Program
 from .state import undisturbed
 
-__all__ = ["check_layer", "check_loss"]
+__all__ = ["check_layer", "check_loss", "forward_graph"]
 Function = Callable[..., Any]
 Wrt = Sequence[str | int] | str | int | None
 
@@ -60,6 +62,28 @@ def check_loss(
     dw is right.
     """
     return _verdict(f, None, args, reference, wrt, False, 0)
+
+
+def forward_graph(
+    forward: Function, backward: Function | None, args: Sequence[Any], wrt: Wrt = None
+) -> tuple[Any, dict[str, Any]]:
+    """The root of the forward pass's graph and the names of its parts, for `draw` and `derive`.
+
+    `backward` is None for a loss. A layer's root is `(out * dout).sum()`, for a random `dout`.
+    """
+    with undisturbed(forward, backward, args, seed=0):
+        program = Program(forward, backward, args)
+        try:
+            exam = Exam(program, wrt, False, 0)
+        except Broken as broken:
+            raise broken.error from None
+        with exam.forward_only():
+            run, names = with_names(program, program.leaves, exam.varied(), exam.point.douts)
+    own = {} if backward is None else {"out": run.outs[0], "dout": exam.point.douts[0]}
+    for name, x in (own | {"E": run.root}).items():
+        if not any(x is other for other in names.values()):
+            names.setdefault(name, x)
+    return run.root, names
 
 
 def _require_function(function: Any, name: str) -> None:

@@ -17,7 +17,7 @@ from ..repair import Forbidden, Repair, Score, mend
 from ..verdict import UNKNOWN, Fault, Report
 from . import faults
 from .exam import Case, Exam, Given
-from .nodes import on_nodes
+from .nodes import with_names
 from .pairing import Input
 from .program import Broken, Program
 from .reference import comparisons, varied
@@ -163,10 +163,8 @@ class Judge:
         ):
             return None
         with exam.forward_only():
-            run = on_nodes(exam.program, point.leaves, exam.wanted, point.douts, with_names=True)
+            run, names = with_names(exam.program, point.leaves, exam.wanted, point.douts)
         leaves = dict(zip(exam.wanted, run.leaves, strict=True))
-        names = {y.name: leaf for y, leaf in leaves.items()}
-        names |= {name: node for name, node in run.names.items() if name not in names}
         answers = {leaves[y]: case.undivided(y, g) for y, g in given.items() if case.fits(y, g)}
         report = AnswerKey(run.root, names).mark(answers, seconds=SECONDS_FOR_CAUSE)
         return next((fault for fault in report.faults if fault.mistake), None)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import importlib
 import math
+import operator
 from collections.abc import Callable, Sequence
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ import numpy as np
 from ... import objects
 from ...engine import Tensor, tracking
 from ...engine.operands import as_operand
-from ...engine.variable import Variable, data_of
+from ...engine.variable import Variable
 from ...numpy import creation
 from ...numpy.arrays import Array, operands_in
 from .pairing import Input
@@ -139,45 +140,69 @@ _SPECIAL = (
 
 
 class NodeRun(NamedTuple):
-    """`root` is the outputs' weighted sum, and `names` has the forward pass's own variables."""
+    """`root` is the outputs' weighted sum."""
 
     root: Any
     outs: list[Any]
     leaves: list[Any]
-    names: dict[str, Any]
 
 
 def on_nodes(
+    program: Program, leaves: Sequence[Any], wanted: Sequence[Input], douts: Sequence[Any]
+) -> NodeRun:
+    """It gets copies of the leaves, since it may change its arguments in place."""
+    return _run(program, leaves, wanted, douts, operator.pos, lambda run: run())
+
+
+def with_names(
+    program: Program, leaves: Sequence[Any], wanted: Sequence[Input], douts: Sequence[Any]
+) -> tuple[NodeRun, dict[str, Any]]:
+    """A run whose graph is to be read, and the forward pass's own names for its parts."""
+    frames: list[dict[str, Any]] = []
+    codes = {function.__code__ for function in program.state.functions}
+
+    def note(frame: FrameType) -> None:
+        if frame.f_code in codes:
+            kinds = (Variable, np.ndarray)
+            frames.append({k: x for k, x in frame.f_locals.items() if isinstance(x, kinds)})
+
+    def watched(run: Callable[[], Any]) -> Any:
+        frames.clear()
+        return watching(run, note)
+
+    try:
+        run = _run(program, leaves, wanted, douts, lambda leaf: leaf, watched)
+    except RuntimeError:  # it changes a leaf
+        run = _run(program, leaves, wanted, douts, operator.pos, watched)
+    names = {x.name: leaf for x, leaf in zip(wanted, run.leaves, strict=True)}
+    own = max(reversed(frames), key=len, default={})
+    return run, names | {name: x for name, x in own.items() if name not in names}
+
+
+def _run(
     program: Program,
     leaves: Sequence[Any],
     wanted: Sequence[Input],
     douts: Sequence[Any],
-    *,
-    with_names: bool = False,
+    handed: Callable[[Any], Any],
+    call: Callable[[Callable[[], Any]], Any],
 ) -> NodeRun:
-    state, frames = program.state, list[dict[str, Any]]()
-    codes = {function.__code__ for function in state.functions}
-
-    def note(frame: FrameType) -> None:
-        if frame.f_code in codes:
-            frames.append({k: x for k, x in frame.f_locals.items() if isinstance(x, Variable)})
-
-    state.restore()
+    program.state.restore()
     try:
         _stand_in(program)
         with tracking():
             tracked = [Tensor(leaves[x.place], requires_grad=True) for x in wanted]
-            given = [_Kept.of(x) for x in leaves]
+            given = [_Kept.of(x) if type(x) is np.ndarray else x for x in leaves]
             for x, leaf in zip(wanted, tracked, strict=True):
-                given[x.place] = _Kept.of(+leaf)  # no leaf, so that it can be changed in place
-            run = functools.partial(program.forward, *program.arguments(given))
-            result = watching(run, note) if with_names else run()
+                given[x.place] = _Kept.of(handed(leaf))
+            result = call(functools.partial(program.forward, *program.arguments(given)))
             outs = [as_operand(x) for x in objects.leaves(program.split(result)[0])]
-            root = sum((np.sum(x * dout) for x, dout in zip(outs, douts, strict=True)), Tensor(0))
+            outs = [x if isinstance(x, Variable) else Tensor(x) for x in outs]
+            parts = outs if program.backward is None else map(operator.mul, outs, douts)
+            root = functools.reduce(operator.add, [x.sum() if x.shape else x for x in parts])
     finally:
-        state.restore()
-    names = max(reversed(frames), key=len, default={})
-    return NodeRun(root, [np.asarray(data_of(x)) for x in outs], tracked, names)
+        program.state.restore()
+    return NodeRun(root if isinstance(root, Variable) else Tensor(root), outs, tracked)
 
 
 def _stand_in(program: Program) -> None:

@@ -58,9 +58,9 @@ def variations(
     deadline = time.process_time() + SECONDS_FOR_VARIATIONS
     for place, x in enumerate(leaves):
         if type(x) is int or isinstance(x, float):
-            other = x + 1 if type(x) is int else 0.77 * x or 0.3
-            if _runs(program, changed := [*leaves[:place], other, *leaves[place + 1 :]]):
-                yield changed
+            others = (x + 1, x - 1, 2 * x, 1) if type(x) is int else (0.77 * x or 0.3,)
+            changed = ([*leaves[:place], y, *leaves[place + 1 :]] for y in others if y and y != x)
+            yield from islice((x for x in changed if _runs(program, x)), 1)
     axes: dict[int, list[tuple[int, int]]] = {}
     for place, x in enumerate(leaves):
         for axis, length in enumerate(x.shape if _is_numeric(x) else ()):
@@ -72,20 +72,23 @@ def variations(
         for group in islice(groups, MOST_RESIZINGS if length > 1 else 0):
             if time.process_time() > deadline:
                 return
-            if done.isdisjoint(group) and _runs(program, changed := _longer(leaves, group, rng)):
-                done.update(group)
-                yield changed
+            # Windows that must fit exactly take no single further row, but twice as many.
+            for extra in (1, length) if done.isdisjoint(group) else ():
+                if _runs(program, changed := _longer(leaves, group, extra, rng)):
+                    done.update(group)
+                    yield changed
+                    break
 
 
 def _is_numeric(x: Any) -> bool:
     return isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
 
 
-def _longer(leaves: Sequence[Any], axes: Any, rng: np.random.Generator) -> list[Any]:
+def _longer(leaves: Sequence[Any], axes: Any, extra: int, rng: np.random.Generator) -> list[Any]:
     leaves = list(leaves)
     for place, axis in axes:
         x = leaves[place]
-        last = x.take([0], axis)
+        last = x.take(range(extra), axis)
         if x.ndim > 1 and np.allclose(x.sum(axis), 1):  # they are probabilities, or one-hot
             last = np.zeros_like(last)
         elif x.dtype.kind == "f" and (x != x.round()).any():

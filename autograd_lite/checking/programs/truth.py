@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...engine.variable import data_of
 from .nodes import NodeRun
 from .pairing import Input
 from .program import Array, Program
@@ -88,7 +89,7 @@ class Probes:
 
 
 def by_nodes(point: Point, wanted: Sequence[Input], run: NodeRun) -> dict[Input, Gradient]:
-    if not point.gives(run.outs):
+    if not point.gives([np.asarray(data_of(x)) for x in run.outs]):
         raise ArithmeticError("it gives other numbers there")
     if run.root.requires_grad:
         run.root.backward()

@@ -109,7 +109,7 @@ def solutions(scene: Scene, node: Any, rows: Array, gaps: Array) -> list[Change]
         for effect, wanted in zip(effects[1:], target[1:], strict=True):
             fit &= np.abs(effect / wanted - scales) < 10 * TOLERANCE * np.abs(scales)
         for i, j in np.argwhere(fit)[:200]:
-            scale = 1 / scales[i, j]
+            scale = float(1 / scales[i, j])
             for number in (x for x in numbers if abs(x.value / abs(scale) - 1) < 10 * TOLERANCE):
                 text = number.text.format(_product(f"{fronts[i].text} {lasts[j].text}"))
                 text = text.replace("* 1 /", "/")
@@ -175,7 +175,7 @@ def _compounds(
     for a, b in combinations([x.text for x in fitting], 2):
         yield from ((f"({a} - {b})", 0.7), (f"({a} + {b})", 0.75))
     for axis in axes_of(len(room)) if len(whole) < 14 else (0, -1):
-        rest = f", axis={axis}, keepdims=True)" if len(room) > 1 else ")"
+        rest = f", axis={scene.axis(axis, len(room))}, keepdims=True)" if len(room) > 1 else ")"
         for a in whole:
             yield f"{scene.np}.sum({a}{rest}", 0.6
             yield f"{scene.np}.mean({a}{rest}", 0.6

@@ -148,6 +148,10 @@ class Scene:
         """The person's own, for a dict's keys."""
         return max("'\"", key=lambda mark: self.source.text.count(f"[{mark}"))
 
+    def axis(self, axis: Any, ndim: int) -> Any:
+        """The last axis is -1 for a person who writes it so."""
+        return -1 if axis == ndim - 1 and (ndim > 2 or "axis=-1" in self.source.text) else axis
+
     def parent(self, node: Any) -> Any:
         return self.source.parents[node]
 

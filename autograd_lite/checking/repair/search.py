@@ -10,16 +10,21 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from . import formulas
 from .bench import Bench, Score
 from .changes import ODD_VALUES, changes_to, habits
 from .limits import Runaway
-from .scene import Change, Phrases, Scene
+from .scene import Change, Phrases, Scene, tokens
 from .source import Source, Splice
 from .suspects import doubts
 
 MOST_CHANGES, MOST_BRANCHES = 6, 4
 SECONDS_FOR_BETTER = 1.0
+PER_WORD = 0.1  # of two repairs, the shorter reads better
+# These bring in a number, which may fit only because two sizes or settings happen to be equal.
+BY_CHANCE = ("constant", "count", "mean", "scale", "two")
 FOR_FORMULAS = 2.5  # the cost at which expressions are solved for
 
 
@@ -48,13 +53,14 @@ class Search:
         self._queue: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
         self._serial = count()
         self._best: tuple[tuple[float, float], Version] | None = None
-        self.trials = 0
+        self._length = 0
 
     def run(self, start: Version) -> Version | None:
+        self._length = _length(start)
         self._plan(0.0, self._expand, start)
         while self._queue and time.process_time() < self._deadline:
             cost, _, task, arguments = heapq.heappop(self._queue)
-            if self._best is not None and self._best[0] <= (-1.0, cost):
+            if self._best is not None and self._best[0] <= (-1.0, cost - 2 * PER_WORD):
                 break
             task(*arguments)
         return None if self._best is None else self._best[1]
@@ -106,7 +112,6 @@ class Search:
             self._try(version, scene.source, change._replace(cost=change.cost + doubt))
 
     def _score(self, version: Version, source: Source, splices: Sequence[Splice]) -> Score:
-        self.trials += 1
         try:
             code = version.bench.code(source, splices)
         except (SyntaxError, ValueError):
@@ -132,15 +137,16 @@ class Search:
     def _after(self, version: Version, source: Source, change: Change, score: Score) -> Version:
         """The version with no more of the change than it takes to get this score."""
         splices = list(change.splices)
-        for splice in change.splices if len(splices) > 1 else ():
-            fewer = [x for x in splices if x != splice]
+
+        def suffices(fewer: list[Splice]) -> bool:
             other = self._score(version, source, fewer)
-            if (
-                fewer
-                and not score.crash
-                and (other.right, other.matches) == (score.right, score.matches)
-            ):
-                splices = fewer
+            return (other.right, other.matches) == (score.right, score.matches)
+
+        if len(splices) > 1 and score.right:
+            splices = next(([x] for x in splices if suffices([x])), splices)
+            for splice in list(splices):
+                if (fewer := [x for x in splices if x != splice]) and suffices(fewer):
+                    splices = fewer
         return Version(version.bench.changed(source, splices), score, (*version.changes, change))
 
     def _branch(
@@ -152,6 +158,10 @@ class Search:
 
     def _prove(self, version: Version, source: Source, change: Change, score: Score) -> None:
         mended = self._after(version, source, change, score)
+        growth = np.clip(_length(mended) - self._length, -3, 20)
+        cost = sum(x.cost + 1 for x in mended.changes) - 1 + PER_WORD * float(growth)
+        if self._best is not None and self._best[0] <= (-1.0, cost):
+            return
         try:
             with mended.bench.hook.for_many_runs():
                 if not mended.bench.call(self._proof):
@@ -159,12 +169,16 @@ class Search:
                 confidence = mended.bench.call(self._confidence)
         except (Exception, Runaway):
             return
-        rank = -confidence, sum(x.cost + 1 for x in mended.changes) - 1
-        if self._best is None:
+        if confidence < 1 and any(x.kind in BY_CHANCE for x in mended.changes):
+            return
+        if self._best is None or (-confidence, cost) < self._best[0]:
+            self._best = (-confidence, cost), mended
             extra = SECONDS_FOR_BETTER * (1 if confidence == 1 and not version.changes else 2.5)
             self._deadline = min(self._deadline, time.process_time() + extra)
-        if self._best is None or rank < self._best[0]:
-            self._best = rank, mended
+
+
+def _length(version: Version) -> int:
+    return sum(len(tokens(x.text)) for x in version.bench.sources)
 
 
 def _progress(old: Score, new: Score) -> tuple[Any, float] | None:

@@ -45,7 +45,8 @@ def doubts(
             doubt = POSSIBLE
         else:
             doubt = _by_reach(score, other)
-        found.append(FORWARD if other.is_forbidden else doubt)
+        is_returned = isinstance(visit.statement, ast.Return) and visit is visits[-1]
+        found.append(FORWARD if other.is_forbidden and not is_returned else doubt)
     # What cannot be disturbed, such as a loop's range, is as likely as the likeliest line near it.
     least: dict[Any, float] = {}
     for visit, doubt in zip(visits, found, strict=True):

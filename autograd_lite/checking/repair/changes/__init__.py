@@ -16,7 +16,7 @@ _FOR_EXPRESSIONS = (
     *(arithmetic.slopes, arithmetic.terms, arithmetic.functions, arithmetic.comparisons),
     *(layout.products, layout.arrangements, layout.reductions, layout.new_reductions),
     *(calls.other_functions, calls.arguments, calls.subscripts_of_einsum),
-    *(indices.offsets, indices.subscripts),
+    *(indices.offsets, indices.subscripts, indices.keys),
 )
 # The person's variables may hold anything. A family that cannot read them has nothing to offer.
 ODD_VALUES = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -54,5 +54,5 @@ def habits(changes: Sequence[tuple[Any, Change]]) -> Iterator[Change]:
             for chosen in sets:
                 splices = sorted(splice for x in chosen for splice in x.splices)
                 if len(chosen) > 1 and all(a.end <= b.start for a, b in pairwise(splices)):
-                    cost = sum(x.cost for x in chosen) / len(chosen) + extra
+                    cost = sum(x.cost for x in chosen) / len(chosen) + extra + 0.03 * len(chosen)
                     yield Change(cost, chosen[0].kind, tuple(splices), chosen[0].habit)

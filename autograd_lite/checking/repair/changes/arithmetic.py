@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..flow import names_in
-from ..scene import REAL, UNKNOWN, WHOLE, Change, Scene, Thing, fits_in, shape_of, sort_of
+from ..scene import REAL, WHOLE, Change, Scene, Thing, fits_in, shape_of, sort_of
 from ..source import CLOSE, OPEN, Splice
 from .syntax import SIGNS, called, chain, depth_cost, is_op, is_whole_product, product
 
@@ -48,7 +48,9 @@ def operators(scene: Scene, node: Any) -> Iterator[Change]:
     source, sort = scene.source, sort_of(scene.value(node))
     if isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.Constant):
         yield scene.change(1.0, "sign", node, source[node.operand], "no minus")
-    elif sort == REAL and is_whole_product(scene, node):
+    elif isinstance(node, ast.UnaryOp):
+        yield scene.change(1.1, "sign", node, source[node.operand], "no minus")
+    elif sort == REAL and is_whole_product(scene, node) and not source[node].startswith("-"):
         text = source[node] if is_op(node, ast.Mult, ast.Div) else scene.text(node)
         yield scene.change(1.5 + depth_cost(scene, node), "sign", node, f"-{text}", "minus")
     if not isinstance(node, ast.BinOp) or type(node.op) not in SIGNS:
@@ -85,6 +87,9 @@ def brackets(scene: Scene, node: Any) -> Iterator[Change]:
         a, b, c = text(node.left), text(inner.left), text(inner.right)
         if (sign, own) not in (("+", "+"), ("+", "-"), ("*", "*"), ("*", "/")):
             yield scene.change(2.2, "brackets", node, f"{OPEN}{a} {sign} {b}{CLOSE} {own} {c}")
+    if is_op(node, ast.Mult, ast.Div) and is_op(inner := node.left, ast.Add, ast.Sub):
+        a, b, c, own = text(inner.left), text(inner.right), text(node.right), SIGNS[type(inner.op)]
+        yield scene.change(2.2, "brackets", node, f"{a} {sign} {c} {own} {b}")
     for side, other in ((node.left, node.right), (node.right, node.left)):
         if called(side) in ("sum", "mean", "sqrt", "exp", "tanh") and side.args:
             inside = side.args[0]
@@ -216,6 +221,7 @@ def terms(scene: Scene, node: Any) -> Iterator[Change]:
     cost = 2.3 + depth_cost(scene, node) + 0.4 * is_op(parent, ast.Mult, ast.Div)
     text, room = scene.text(node), shape_of(value)
     numbers = [x for x in scene.reals if not x.shape]
+    is_outermost = isinstance(parent, ast.stmt | ast.Tuple | ast.Dict)
 
     def plus(extra: float, term: str) -> Change:
         return scene.change(cost + extra, "term", node, f"{text} {term}", term)
@@ -223,7 +229,7 @@ def terms(scene: Scene, node: Any) -> Iterator[Change]:
     for x in _fitting(scene, node):
         extra = x.cost + 0.7 * (x.shape != room)
         yield from (plus(extra, f"+ {x.text}"), plus(extra + 0.6, f"- {x.text}"))
-        for number in numbers if x.shape == room and room and isinstance(parent, ast.stmt) else ():
+        for number in numbers if x.shape == room and room and is_outermost else ():
             penalty = f"{number.text} * {x.text}"
             extra = x.cost + number.cost - 0.4 * ((ast.Mult, number.text) in scene.phrases.uses)
             yield from (plus(extra + 1.0, f"+ {penalty}"), plus(extra + 1.0, f"+ 2 * {penalty}"))
@@ -236,7 +242,10 @@ def terms(scene: Scene, node: Any) -> Iterator[Change]:
 def functions(scene: Scene, node: Any) -> Iterator[Change]:
     """A function or a power that is left out."""
     value, parent = scene.value(node), scene.parent(node)
-    if sort_of(value) != REAL or isinstance(node, ast.Constant) or value is UNKNOWN:
+    if sort_of(value) == WHOLE and sort_of(scene.value(parent)) == REAL:
+        yield scene.change(2.2, "count", node, f"{scene.np}.sqrt({scene.source[node]})")
+        yield scene.change(2.2, "count", node, f"{scene.text(node)} ** 2")
+    if sort_of(value) != REAL or isinstance(node, ast.Constant):
         return
     if isinstance(parent, ast.Subscript | ast.Attribute):
         return

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ..scene import REAL, WHOLE, Change, Scene, shape_of, sort_of
+from ..scene import REAL, UNKNOWN, WHOLE, Change, Scene, shape_of, sort_of
 from .syntax import is_op
 
 
@@ -69,6 +69,27 @@ def subscripts(scene: Scene, node: Any) -> Iterator[Change]:
         for key in sorted(keys | {f"{name}]" for name in scene.counters}):
             if key.endswith("]") and sort_of(scene.value(new := f"{node.id}[{key}")) == REAL:
                 yield scene.change(3.2, "index", node, new)
+
+
+def keys(scene: Scene, node: Any) -> Iterator[Change]:
+    """The index that another array is given, or places counted from the start of its window."""
+    source, parent = scene.source, scene.parent(node)
+    if not isinstance(parent, ast.Subscript) or node is not parent.slice:
+        return
+    ours = getattr(node, "elts", [node])
+    for text, other in scene.phrases.expressions.items():
+        theirs = getattr(other.slice, "elts", [other.slice]) if type(other) is ast.Subscript else []
+        if len(theirs) != len(ours) or scene.value(text) is UNKNOWN:
+            continue
+        yield Change(2.6, "borrowed", (source.put(node, ", ".join(map(ast.unparse, theirs))),))
+        starts = [
+            source.put(x, f"{ast.unparse(window.lower)} + {scene.text(x)}")
+            for x, window in zip(ours, theirs, strict=True)
+            if isinstance(window, ast.Slice) and window.lower and not isinstance(x, ast.Slice)
+        ]
+        if starts:
+            yield Change(2.0, "index", tuple(starts))
+            yield from (Change(2.3, "index", (x,)) for x in starts)
 
 
 def _pads(scene: Scene) -> list[Any]:

@@ -116,6 +116,8 @@ def _flips(scene: Scene, node: Any, ndim: int) -> Iterator[Change]:
             is_last = first + count == ndim
             extra = 0.9 * (not is_last) + 0.6 * (count == 1 and ndim in (2, 4))
             yield scene.change(cost + extra, "flip", node, f"{scene.text(node)}[{key}]", key)
+            if (bare := _bare(scene, node)) is not node:
+                yield scene.change(cost + extra, "flip", node, f"{scene.text(bare)}[{key}]")
 
 
 def _reshapes(scene: Scene, node: Any, own: list[Any]) -> Iterator[Change]:
@@ -150,7 +152,8 @@ def reductions(scene: Scene, node: Any) -> Iterator[Change]:
     kept = options.pop("keepdims", "False") != "False"
     head = [] if is_method(scene, node) else [source[own[0]]]
     start, end = source.span(node)[0], source.span(node.func)[1]
-    for axis in [None, *axes_of(len(shape_of(scene.value(own[0]))))]:
+    ndim = len(shape_of(scene.value(own[0])))
+    for axis in [None, *(scene.axis(x, ndim) for x in axes_of(ndim))]:
         for keeps in (kept, not kept) if axis is not None else (False,):
             parts = head + [f"{'axis=' * (not is_placed)}{axis}"] * (axis is not None)
             parts += ["keepdims=True"] * keeps + [f"{key}={x}" for key, x in options.items()]

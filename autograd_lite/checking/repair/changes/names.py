@@ -137,7 +137,7 @@ def _numbers(scene: Scene, site: Any, old: Any) -> Iterator[Change]:
         for text, other in scene.phrases.numbers.items():
             yield scene.change(2.2 + 9 * (other == old), kind, site, text)
     for new, cost in news.items():
-        if new != old:
+        if new != old and not (new in (0, 1) and is_op(scene.parent(site), ast.Mult)):
             yield scene.change(cost, kind, site, str(new) if is_index else f"{new:g}")
     for x in scene.wholes if is_index else scene.sizes + [x for x in scene.reals if not x.shape]:
         is_setting = not is_index and not isinstance(x.value, int | np.integer)

@@ -37,7 +37,7 @@ def changes(scene: Scene) -> Iterator[Change]:
     if isinstance(statement, SIMPLE):
         yield from _places(scene)
         if any(name in scene.variables for name in written(statement)):
-            yield Change(2.4, "needless", (scene.source.put(statement, "pass"),), "pass")
+            yield Change(2.8, "needless", (scene.source.put(statement, "pass"),), "pass")
 
 
 def _operators(scene: Scene, target: Any) -> Iterator[Change]:
