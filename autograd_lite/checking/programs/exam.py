@@ -22,8 +22,8 @@ from .program import Array, Broken, Program, Unreadable, floats, watching
 from .state import State
 from .truth import COARSE_RTOL, RTOL, Point, Probes, by_differences, by_nodes
 
-SECONDS_FOR_DIFFERENCES = 2.0
-NEAR = 2e-2
+SECONDS_FOR_DIFFERENCES, SLOW_ON_NODES, SLOW_RUN = 2.0, 0.25, 0.005
+NEAR = 2e-2  # no guard changes a gradient by a larger share
 Given = dict[Input, Any]  # an array in the input's shape, or whatever else was returned
 
 
@@ -117,7 +117,8 @@ class Exam:
     def __init__(self, program: Program, wrt: Any, mean_in_weights: bool, seed: int) -> None:
         self.program, self.rng = program, np.random.default_rng([seed, 0x6A09E667])
         self._is_listed = wrt is not None
-        self._codes = {x: x.__code__ for x in program.state.functions}
+        self._own_codes = {x: x.__code__ for x in program.state.functions}
+        self._codes, self._is_slow = dict(self._own_codes), False
         self.no_nodes: Exception | None = None  # why central differences serve
         self.unjudged: list[str] = []
         self.unanswered: list[Input] = []
@@ -200,13 +201,13 @@ class Exam:
         return int(point.outs[0].shape[axis]) if x in weights else 1
 
     @cached_property
-    def further(self) -> list[Case]:
-        return [case for case in (self.fresh(), self.fresh()) if case is not None]
+    def first(self) -> Case:
+        """The given numbers."""
+        return self._case(self.point, in_full=True)
 
     @cached_property
-    def first(self) -> Case:
-        """The given numbers. They may hold ties, so it is the further ones that vouch for nodes."""
-        return self._case(self.point, is_tested=not self.further, in_full=True)
+    def further(self) -> list[Case]:
+        return [case for case in (self.fresh(), self.fresh()) if case is not None]
 
     def varied(self) -> list[Input]:
         """The inputs that get other numbers: those that are known to have a gradient."""
@@ -214,49 +215,91 @@ class Exam:
             return self.program.without_masks(self.wanted) or self.wanted[:1]
         return [x for x in self.wanted if self._is_listed or x in (self._labels or ())]
 
-    def fresh(self) -> Case | None:
-        """Further numbers, if any can be found that the forward pass takes."""
+    def _further_point(self) -> Point | None:
         varied = self.varied() or self.wanted
         for is_near in (False, True, True):
             leaves = samples.further(self.program, varied, self.rng, is_near=is_near)
             with suppress(Exception), self.forward_only():
                 if (point := Point(self.program, leaves, self.rng)).is_finite:
-                    return self._case(point, is_tested=True, in_full=False)
+                    return point
         return None
 
-    @cached_property
-    def variations(self) -> list[Case]:
-        start, found = (self.further or [self.first])[0].point.leaves, []
+    def fresh(self) -> Case | None:
+        """Further numbers, if any can be found that the forward pass takes."""
+        point = self._further_point()
+        return None if point is None else self._case(point, in_full=False)
+
+    def _probed(self, point: Point) -> Case:
+        return Case(self, point, {x: Probes(point, x, self.rng) for x in self.wanted})
+
+    def _outcome(self, leaves: Any) -> tuple[Case, frozenset[str] | None]:
+        """The answers that the person's own code gets right, or None if it crashes."""
         with self.forward_only():
-            for leaves in samples.variations(self.program, start, self.rng):
+            case = self._probed(Point(self.program, leaves, self.rng))
+        with suppress(Exception, SystemExit), installed(self._own_codes):
+            return case, case.score().right
+        return case, None
+
+    def variations(self, case: Case) -> list[Case]:
+        """Other sizes and settings, as far as what is right for `case` stays right."""
+        found, right = [], self._outcome(case.point.leaves)[1]
+        with self.forward_only():
+            for leaves in samples.variations(self.program, case.point.leaves, self.rng):
                 with suppress(Exception):
-                    point = Point(self.program, leaves, self.rng)
-                    truth = {x: Probes(point, x, self.rng) for x in self.wanted}
-                    found.append(Case(self, point, truth))
+                    other, own = self._outcome(leaves)
+                    found += [other] * (not right or (own is not None and own >= right))
         return found
 
-    def _case(self, point: Point, *, is_tested: bool, in_full: bool) -> Case:
+    def quicker(self, case: Case) -> Case:
+        """A case that goes wrong as `case` does, and is cheap to run thousands of times."""
+        start, leaves = time.process_time(), case.point.leaves
+        with suppress(Exception, SystemExit):
+            case.returned()
+        if time.process_time() - start > SLOW_RUN:
+            right = self._outcome(leaves)[1]
+
+            def is_alike(other: Any) -> bool:
+                with suppress(Exception):
+                    return self._outcome(other)[1] == right
+                return False
+
+            with self.forward_only():
+                leaves = samples.smaller(self.program, leaves, is_alike)
+        if leaves is case.point.leaves and (case.run or self.no_nodes):
+            return case
         with self.forward_only():
-            if self.no_nodes is None:
+            return self._case(Point(self.program, leaves, self.rng), in_full=True)
+
+    def _case(self, point: Point, *, in_full: bool) -> Case:
+        """Unless it is wanted `in_full`, probes serve where more would be slow."""
+        with self.forward_only():
+            start = time.process_time()
+            if self.no_nodes is None and (in_full or not self._is_slow):
                 try:
-                    return self._on_nodes(point, is_tested)
+                    case = self._on_nodes(point)
                 except Exception as error:
                     self.no_nodes = error
-            start = time.process_time()
-            truth: dict[Input, Any] = {x: Probes(point, x, self.rng) for x in self.wanted}
-            seconds = (time.process_time() - start) / (2 * len(truth))
-            count = sum(np.size(point.leaves[x.place]) for x in truth)
+                else:
+                    self._is_slow = time.process_time() - start > SLOW_ON_NODES
+                    return case
+            start, case = time.process_time(), self._probed(point)
+            seconds = (time.process_time() - start) / (2 * len(self.wanted))
+            count = sum(np.size(point.leaves[x.place]) for x in self.wanted)
             if seconds * count < SECONDS_FOR_DIFFERENCES * (1 if in_full else 0.1):
-                truth = {x: by_differences(point, x) for x in truth}
-            return Case(self, point, truth)
+                return Case(self, point, {x: by_differences(point, x) for x in self.wanted})
+            return case
 
-    def _on_nodes(self, point: Point, is_tested: bool) -> Case:
+    def _on_nodes(self, point: Point) -> Case:
+        """Differences vouch for the graph. If a tie could mislead them, other numbers decide."""
         run = on_nodes(self.program, point.leaves, self.wanted, point.douts)
         truth = by_nodes(point, self.wanted, run)
-        for x, gradient in truth.items() if is_tested else ():
-            rtol = 1e-2 if self.program.is_coarse else 10 * RTOL
+        rtol = 1e-2 if self.program.is_coarse else 10 * RTOL
+        for x, gradient in truth.items():
             if not any(Probes(point, x, self.rng).agrees(gradient.numbers, rtol) for _ in range(2)):
-                raise ArithmeticError(f"a path from {x.name} to the output leaves the graph")
+                if point is not self.point or not (other := self._further_point()):
+                    raise ArithmeticError(f"a path from {x.name} to the output leaves the graph")
+                self._on_nodes(other)
+                break
         return Case(self, point, truth, run)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -23,7 +24,7 @@ from .program import Broken, Program
 from .reference import comparisons, varied
 
 SECONDS, SECONDS_FOR_CAUSE = 8.0, 0.7
-MOST_NODES_FOR_CAUSE = 1500
+MOST_NODES_FOR_CAUSE = 400
 FAILURES = (Exception, SystemExit)
 ON_OTHER_NUMBERS = "The given numbers hide this. It shows on others of the same shapes."
 
@@ -176,11 +177,11 @@ class Judge:
         proofs += filter(None, [exam.fresh() for _ in range(2 - len(proofs))])
         repair = None
         if len(proofs) >= 2:
-            is_quick = trial is not exam.first
+            quick = trial if trial is exam.first else exam.quicker(trial)
             repair = self._mend(
-                lambda: trial.score(is_quick=is_quick),
-                [*proofs, exam.first],
-                lambda: exam.variations,
+                lambda: quick.score(is_quick=quick is not exam.first),
+                [*proofs, *[trial] * (quick is not trial), exam.first],
+                functools.cache(lambda: exam.variations(quick)),
             )
         if repair is None:
             return fault if fault.cause or fault.mistake else replace(fault, cause=UNKNOWN)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations, islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from .pairing import Input
 from .program import Array, Program
 
 MOST_RESIZINGS, SECONDS_FOR_VARIATIONS = 60, 0.7
+Axis = tuple[int, int]  # a leaf's place, and one of its axes
 
 
 def further(
@@ -61,23 +63,66 @@ def variations(
             others = (x + 1, x - 1, 2 * x, 1) if type(x) is int else (0.77 * x or 0.3,)
             changed = ([*leaves[:place], y, *leaves[place + 1 :]] for y in others if y and y != x)
             yield from islice((x for x in changed if _runs(program, x)), 1)
-    axes: dict[int, list[tuple[int, int]]] = {}
-    for place, x in enumerate(leaves):
-        for axis, length in enumerate(x.shape if _is_numeric(x) else ()):
-            axes.setdefault(length, []).append((place, axis))
-    for length, alike in axes.items():
-        counts = sorted(range(1, len(alike) + 1), key=lambda n: min(n, len(alike) - n + 2.5))
-        groups = (group for count in counts for group in combinations(alike, count))
-        done: set[tuple[int, int]] = set()
-        for group in islice(groups, MOST_RESIZINGS if length > 1 else 0):
-            if time.process_time() > deadline:
-                return
+    for length, groups in _axes_by_length(leaves).items():
+        done: set[Axis] = set()
+        for group in groups:
             # Windows that must fit exactly take no single further row, but twice as many.
             for extra in (1, length) if done.isdisjoint(group) else ():
-                if _runs(program, changed := _longer(leaves, group, extra, rng)):
+                if time.process_time() > deadline:
+                    return
+                changed = _longer(leaves, group, extra, rng)
+                if _runs(program, changed) and _uses_the_ends(program, changed, group):
                     done.update(group)
                     yield changed
                     break
+
+
+def smaller(program: Program, leaves: Sequence[Any], is_alike: Callable[[Any], bool]) -> Any:
+    """The same numbers with shorter axes, as far as the program still behaves alike."""
+    deadline = time.process_time() + SECONDS_FOR_VARIATIONS
+    for length, groups in sorted(_axes_by_length(leaves).items(), reverse=True):
+        done: set[Axis] = set()
+        for group in groups if length > 2 else ():
+            is_first = any(axis == 0 for _, axis in group)
+            for new in (2, length // 2) if is_first else (length // 2 + 1, length // 2):
+                if time.process_time() > deadline:
+                    return leaves
+                if new < 2 or not done.isdisjoint(group):
+                    break
+                changed = list(leaves)
+                for place, axis in group:
+                    changed[place] = changed[place].take(range(new), axis)
+                if _runs(program, changed) and is_alike(changed):
+                    done.update(group)
+                    leaves = changed
+    return leaves
+
+
+def _axes_by_length(leaves: Sequence[Any]) -> dict[int, list[tuple[Axis, ...]]]:
+    """The sets of axes that may have to change together, the likeliest first."""
+    axes: dict[int, list[Axis]] = {}
+    for place, x in enumerate(leaves):
+        for axis, length in enumerate(x.shape if _is_numeric(x) else ()):
+            axes.setdefault(length, []).append((place, axis))
+    found = {}
+    for length, alike in axes.items():
+        counts = sorted(range(1, len(alike) + 1), key=lambda n: min(n, len(alike) - n + 2.5))
+        groups = (group for count in counts for group in combinations(alike, count))
+        found[length] = list(islice(groups, MOST_RESIZINGS if length > 1 else 0))
+    return found
+
+
+def _uses_the_ends(program: Program, leaves: Sequence[Any], axes: Sequence[Axis]) -> bool:
+    """A bias that is too long for its layer may run, and is still no fair question."""
+    outs = program.output(leaves)
+    floats = [(place, axis) for place, axis in axes if leaves[place].dtype.kind == "f"]
+    for place, axis in floats:
+        changed = [*leaves[:place], leaves[place].copy(), *leaves[place + 1 :]]
+        np.moveaxis(changed[place], axis, 0)[-1] += 3.0
+        with suppress(Exception):
+            if all(map(np.array_equal, program.output(changed), outs)):
+                return False
+    return bool(floats)
 
 
 def _is_numeric(x: Any) -> bool:

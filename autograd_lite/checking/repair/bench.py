@@ -90,7 +90,9 @@ def head_of(statement: Any) -> Any:
     if isinstance(statement, ast.If | ast.While):
         return statement.test
     if isinstance(statement, ast.Expr):
-        return statement.value if isinstance(statement.value, ast.Call) else None
+        call: Any = statement.value
+        is_call = isinstance(call, ast.Call)
+        return call if is_call and getattr(call.func, "id", "") != "print" else None
     kinds = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return)
     return statement.value if isinstance(statement, kinds) else None
 

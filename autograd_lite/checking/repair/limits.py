@@ -58,7 +58,7 @@ class Limits:
         if self.steps > self._most_steps:
             raise Runaway
         kind = type(value)
-        if kind is np.ndarray:
+        if isinstance(value, np.ndarray):
             size = value.size
         elif kind is list:
             size = len(value)

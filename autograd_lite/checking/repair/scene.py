@@ -108,6 +108,7 @@ class Scene:
         read = names_in(self.source.tree) | {"np"}
         self._globals = {name: namespace[name] for name in read if name in namespace}
         self._globals |= {name: x for name, x in namespace.items() if type(x) is FunctionType}
+        self._globals |= dict.fromkeys(("print", "input", "open"))  # only values are wanted here
         self.scopes = [self._globals | scope for scope in visit.scopes]
         self._values: dict[str, Any] = {}
         self.np = next((name for name, x in namespace.items() if x is np), "np")

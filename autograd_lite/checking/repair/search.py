@@ -22,7 +22,7 @@ from .suspects import doubts
 
 MOST_CHANGES, MOST_BRANCHES = 6, 4
 SECONDS_FOR_BETTER = 1.0
-PER_WORD = 0.1  # of two repairs, the shorter reads better
+PER_STEP, PER_WORD = 2.0, 0.1  # of two repairs, the shorter reads better
 # These bring in a number, which may fit only because two sizes or settings happen to be equal.
 BY_CHANCE = ("constant", "count", "mean", "scale", "two")
 FOR_FORMULAS = 2.5  # the cost at which expressions are solved for
@@ -159,7 +159,7 @@ class Search:
     def _prove(self, version: Version, source: Source, change: Change, score: Score) -> None:
         mended = self._after(version, source, change, score)
         growth = np.clip(_length(mended) - self._length, -3, 20)
-        cost = sum(x.cost + 1 for x in mended.changes) - 1 + PER_WORD * float(growth)
+        cost = sum(x.cost + PER_STEP for x in mended.changes) - PER_STEP + PER_WORD * float(growth)
         if self._best is not None and self._best[0] <= (-1.0, cost):
             return
         try:
