@@ -10,6 +10,7 @@ from __future__ import annotations
 import dis
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from types import FunctionType
 from typing import Any
 
@@ -19,7 +20,7 @@ from .judge import Judge
 from .nodes import with_names
 from .pairing import chosen
 from .program import Broken, Program
-from .state import undisturbed
+from .state import undisturbed, without_entropy
 
 __all__ = ["check_layer", "check_loss", "forward_graph"]
 Function = Callable[..., Any]
@@ -115,7 +116,8 @@ def _verdict(
             raise ValueError("wrt is empty. List the arguments that get a gradient.")
         theirs = None if reference is None else program.with_forward(reference)
         editable = [x for x in program.state.functions if not _is_adapter(x, caller)]
-        return Judge(program, editable, seed).report(theirs, wrt, mean_in_weights).verdict()
+        with nullcontext() if program.repeats_itself() else without_entropy():
+            return Judge(program, editable, seed).report(theirs, wrt, mean_in_weights).verdict()
 
 
 def _is_adapter(function: FunctionType, caller: dict[str, Any]) -> bool:

@@ -34,6 +34,7 @@ class Case:
         self, exam: Exam, point: Point, truth: dict[Input, Any], run: NodeRun | None = None
     ) -> None:
         self.exam, self.point, self.truth, self.run = exam, point, truth, run
+        self.has_kink = False
         self.by_convention: set[Input] = set()  # the answers that only a convention made right
         self._codes: list[Any] = []
         self._halfway: tuple[list[Any], State, Any, Any] | None = None
@@ -73,10 +74,13 @@ class Case:
             return np.asarray(given is None and not self.truth[x].matters)
         rtol, given = COARSE_RTOL if self.exam.program.is_coarse else RTOL, self.undivided(x, given)
         agrees = np.asarray(self.truth[x].agrees(given, rtol))
-        if agrees.all() or (is_quick and self.run and not self.truth[x].agrees(given, NEAR).all()):
+        if agrees.all() or not self.truth[x].matters:
             return agrees
-        if self.run is None or not self.truth[x].matters:
-            return agrees | (self.run is None and self._is_guarded(x, given))
+        if self.run is None:
+            return agrees | self._is_guarded(x, given)
+        may_be_far = not is_quick and (self.has_kink or self.exam.program.is_bounded)
+        if not may_be_far and not self.truth[x].agrees(given, NEAR).all():
+            return agrees
         if self.key.accepts({self.node(x): given}):
             self.by_convention.add(x)
             return np.asarray(True)
@@ -232,22 +236,20 @@ class Exam:
     def _probed(self, point: Point) -> Case:
         return Case(self, point, {x: Probes(point, x, self.rng) for x in self.wanted})
 
-    def _outcome(self, leaves: Any) -> tuple[Case, frozenset[str] | None]:
+    def _right(self, case: Case) -> frozenset[str] | None:
         """The answers that the person's own code gets right, or None if it crashes."""
-        with self.forward_only():
-            case = self._probed(Point(self.program, leaves, self.rng))
         with suppress(Exception, SystemExit), installed(self._own_codes):
-            return case, case.score().right
-        return case, None
+            return case.score(is_quick=True).right
+        return None
 
     def variations(self, case: Case) -> list[Case]:
         """Other sizes and settings, as far as what is right for `case` stays right."""
-        found, right = [], self._outcome(case.point.leaves)[1]
+        found, right = [], self._right(case)
         with self.forward_only():
             for leaves in samples.variations(self.program, case.point.leaves, self.rng):
                 with suppress(Exception):
-                    other, own = self._outcome(leaves)
-                    found += [other] * (not right or (own is not None and own >= right))
+                    other = self._probed(Point(self.program, leaves, self.rng))
+                    found += [other] * (not right or (self._right(other) or set()) >= right)
         return found
 
     def quicker(self, case: Case) -> Case:
@@ -255,20 +257,27 @@ class Exam:
         start, leaves = time.process_time(), case.point.leaves
         with suppress(Exception, SystemExit):
             case.returned()
-        if time.process_time() - start > SLOW_RUN:
-            right = self._outcome(leaves)[1]
-
-            def is_alike(other: Any) -> bool:
-                with suppress(Exception):
-                    return self._outcome(other)[1] == right
-                return False
-
-            with self.forward_only():
-                leaves = samples.smaller(self.program, leaves, is_alike)
-        if leaves is case.point.leaves and (case.run or self.no_nodes):
+        is_slow = time.process_time() - start > SLOW_RUN
+        if not is_slow and (case.run or self.no_nodes):
             return case
+        shapes = self._fitting(leaves)
         with self.forward_only():
-            return self._case(Point(self.program, leaves, self.rng), in_full=True)
+            if is_slow:
+                leaves = samples.smaller(self.program, leaves, lambda x: self._fitting(x) == shapes)
+            small = self._case(Point(self.program, leaves, self.rng), in_full=True)
+        if self._right(small) == self._right(case):
+            return small
+        with self.forward_only():
+            return self._case(case.point, in_full=True)
+
+    def _fitting(self, leaves: Any) -> set[Input] | None:
+        """The answers that have their right shape, or None if the person's own code crashes."""
+        with suppress(Exception, SystemExit):
+            with self.forward_only():
+                case = Case(self, Point(self.program, leaves, self.rng), {})
+            with installed(self._own_codes):
+                return {x for x, given in case.given().items() if case.fits(x, given)}
+        return None
 
     def _case(self, point: Point, *, in_full: bool) -> Case:
         """Unless it is wanted `in_full`, probes serve where more would be slow."""
@@ -294,13 +303,17 @@ class Exam:
         run = on_nodes(self.program, point.leaves, self.wanted, point.douts)
         truth = by_nodes(point, self.wanted, run)
         rtol = 1e-2 if self.program.is_coarse else 10 * RTOL
+        case = Case(self, point, truth, run)
         for x, gradient in truth.items():
-            if not any(Probes(point, x, self.rng).agrees(gradient.numbers, rtol) for _ in range(2)):
+            probes = Probes(point, x, self.rng)
+            case.has_kink |= probes.doubt > 1e-4 * np.linalg.norm(gradient.numbers)
+            if not probes.agrees(gradient.numbers, rtol):
                 if point is not self.point or not (other := self._further_point()):
                     raise ArithmeticError(f"a path from {x.name} to the output leaves the graph")
                 self._on_nodes(other)
+                case.has_kink = True
                 break
-        return Case(self, point, truth, run)
+        return case
 
 
 def _fitted(numbers: Any, shape: tuple[int, ...]) -> Any:

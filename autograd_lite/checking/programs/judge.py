@@ -23,7 +23,7 @@ from .pairing import Input
 from .program import Broken, Program
 from .reference import comparisons, varied
 
-SECONDS, SECONDS_FOR_CAUSE = 8.0, 0.7
+SECONDS, SECONDS_FOR_CAUSE = 7.5, 0.7
 MOST_NODES_FOR_CAUSE = 400
 FAILURES = (Exception, SystemExit)
 ON_OTHER_NUMBERS = "The given numbers hide this. It shows on others of the same shapes."

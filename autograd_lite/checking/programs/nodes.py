@@ -6,11 +6,13 @@ that keep nodes. Restoring the program's state puts them back.
 
 from __future__ import annotations
 
+import builtins
 import functools
 import importlib
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -195,7 +197,8 @@ def _run(
             given = [_Kept.of(x) if type(x) is np.ndarray else x for x in leaves]
             for x, leaf in zip(wanted, tracked, strict=True):
                 given[x.place] = _Kept.of(handed(leaf))
-            result = call(functools.partial(program.forward, *program.arguments(given)))
+            with _importing_for(program):
+                result = call(functools.partial(program.forward, *program.arguments(given)))
             outs = [as_operand(x) for x in objects.leaves(program.split(result)[0])]
             outs = [x if isinstance(x, Variable) else Tensor(x) for x in outs]
             parts = outs if program.backward is None else map(operator.mul, outs, douts)
@@ -203,6 +206,23 @@ def _run(
     finally:
         program.state.restore()
     return NodeRun(root if isinstance(root, Variable) else Tensor(root), outs, tracked)
+
+
+@contextmanager
+def _importing_for(program: Program) -> Iterator[None]:
+    """An `import numpy` inside one of the person's functions gives the stand-in too."""
+    real, own = builtins.__import__, {id(x.__globals__) for x in program.state.functions}
+
+    def import_(name: str, globals: Any = None, *args: Any, **options: Any) -> Any:
+        module = real(name, globals, *args, **options)
+        return _for_nodes(module) if id(globals) in own else module
+
+    if any(name.split(".")[0] in _LIBRARIES for name in program.state.names):
+        builtins.__import__ = import_
+    try:
+        yield
+    finally:
+        builtins.__import__ = real
 
 
 def _stand_in(program: Program) -> None:

@@ -117,6 +117,12 @@ class Program:
     def output(self, leaves: Sequence[Any]) -> list[Array]:
         return self.numbers(self.start(leaves)[0])
 
+    def repeats_itself(self) -> bool:
+        try:
+            return all(map(np.array_equal, self.output(self.leaves), self.output(self.leaves)))
+        except (Exception, SystemExit):
+            return True
+
     def finish(self, out: Any, rest: Any, douts: Sequence[Array]) -> Any:
         """The gradients, as they are returned."""
         if self.backward is None:

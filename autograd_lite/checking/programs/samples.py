@@ -80,7 +80,7 @@ def variations(
 def smaller(program: Program, leaves: Sequence[Any], is_alike: Callable[[Any], bool]) -> Any:
     """The same numbers with shorter axes, as far as the program still behaves alike."""
     deadline = time.process_time() + SECONDS_FOR_VARIATIONS
-    for length, groups in sorted(_axes_by_length(leaves).items(), reverse=True):
+    for length, groups in _axes_by_length(leaves).items():
         done: set[Axis] = set()
         for group in groups if length > 2 else ():
             is_first = any(axis == 0 for _, axis in group)

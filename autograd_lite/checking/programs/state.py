@@ -141,6 +141,17 @@ class _Silence(io.TextIOBase):
 
 
 @contextmanager
+def without_entropy() -> Iterator[None]:
+    """A block in which `np.random.default_rng()`, with no seed, always gives the same numbers."""
+    module: Any = np.random.bit_generator
+    real, module.randbits = module.randbits, lambda bits: 0
+    try:
+        yield
+    finally:
+        module.randbits = real
+
+
+@contextmanager
 def undisturbed(*roots: Any, seed: int) -> Iterator[None]:
     """A block that may run `roots` thousands of times. It prints nothing and changes nothing."""
     state = State(*roots)

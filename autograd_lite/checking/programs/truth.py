@@ -80,6 +80,7 @@ class Probes:
     def __init__(self, point: Point, x: Input, rng: np.random.Generator) -> None:
         directions = rng.normal(size=(2, *np.shape(point.leaves[x.place])))
         self._slopes = [(v, point.slope(x, v)) for v in directions]
+        self.doubt = max(slope.doubt for _, slope in self._slopes)
         self.matters = any(abs(slope.value) > slope.doubt for _, slope in self._slopes)
 
     def agrees(self, given: Array, rtol: float) -> Array:

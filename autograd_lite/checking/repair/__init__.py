@@ -47,14 +47,14 @@ def mend(
     """
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        search = Search(trial, proof, confidence, seconds)
         sources = [x for x in map(Source.of, functions) if x is not None]
-        bench = Bench(sources, hook := Hook())
+        bench = Bench(sources, hook := Hook(seconds))
         bench.look(trial)
         score = bench.score(trial)
         if score.ok or score.is_forbidden:  # the text is not that of the code
             return None
         hook.settle(is_complete=not score.crash)
+        search = Search(trial, proof, confidence, hook)
         mended = search.run(Version(Bench(sources, hook), score))
     if mended is None:
         return None

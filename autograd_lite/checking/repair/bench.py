@@ -54,8 +54,8 @@ class Visit(NamedTuple):
 class Hook(Limits):
     """All that instrumented code calls."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds)
         self.scopes: dict[int, list[dict[str, Any]]] = {}
         self.counts: dict[int, int] = {}
         self.alter: Callable[[Any], Any] = lambda value: value
@@ -118,6 +118,8 @@ class Bench:
             return run()
 
     def score(self, trial: Callable[[], Score], codes: Any = None) -> Score:
+        if self.hook.is_late():
+            return Score(is_forbidden=True)
         try:
             return self.call(trial, codes)  # type: ignore[no-any-return]
         except (Forbidden, Runaway, MemoryError, RecursionError, SystemExit):

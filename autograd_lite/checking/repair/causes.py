@@ -12,6 +12,7 @@ CAUSES: dict[str, tuple[str, str | None]] = {
     "repeated": ("An element that is picked more than once gets only one share.", "repeated_index"),
     "kept": ("An old value is kept, where it should be replaced.", None),
     "shared": ("An array is changed in place, while its old numbers are still needed.", None),
+    "left out": ("A step of the backward pass is left out.", "missing_path"),
     "needless": ("A step is taken that the forward pass does not call for.", None),
     "sign": ("A sign is the wrong way round.", "flipped_sign"),
     "operator": ("Two values are joined by the wrong operation.", None),

@@ -18,7 +18,7 @@ from .bench import Bench, Score, head_of
 from .changes.arithmetic import slopes_at
 from .changes.layout import axes_of
 from .changes.syntax import is_whole_product
-from .scene import REAL, Change, Scene, Thing, fits_in, shape_of, sort_of
+from .scene import REAL, WHOLE, Change, Scene, Thing, fits_in, shape_of, sort_of
 from .source import CLOSE, OPEN
 
 MOST_NUMBERS, MOST_VARIABLES, MOST_FOUND = 400, 24, 5
@@ -35,10 +35,10 @@ def sites(scene: Scene) -> list[Any]:
         node
         for node in scene.nodes
         if node in inside
-        and sort_of(value := scene.value(node)) == REAL
-        and EQUATIONS <= np.size(value) <= MOST_NUMBERS
-        and value.dtype.kind == "f"
-        and (is_whole_product(scene, node) or isinstance(node, ast.BinOp))
+        and sort_of(value := scene.value(node)) in (REAL, WHOLE)
+        and EQUATIONS <= np.prod(scene.room(node)) <= MOST_NUMBERS
+        and np.result_type(value).kind != "b"
+        and (is_whole_product(scene, node) or isinstance(node, ast.BinOp) or not shape_of(value))
     ]
 
 
@@ -53,7 +53,7 @@ def equations(
     bench: Bench, trial: Callable[[], Score], score: Score, scene: Scene, node: Any
 ) -> Equations | None:
     """None if no value of `node` mends the answers, or they are not linear in it."""
-    shape, code = shape_of(scene.value(node)), bench.altering(scene.source, node)
+    shape, code = scene.room(node), bench.altering(scene.source, node)
     rng, size = np.random.default_rng(0), int(np.prod(shape))
 
     def gaps_after(step: Array) -> Any:
@@ -75,7 +75,7 @@ def equations(
     if any(np.array_equal(once[name], score.gaps[name]) for name in score.wrong):
         return None
     effects = np.array([gap - joined(gaps_after(unit)) for unit in np.eye(size)]).T
-    if not np.isfinite(effects).all():
+    if bench.hook.is_late() or not np.isfinite(effects).all():
         return None
     if not _is_small(effects @ np.linalg.lstsq(effects, gap, rcond=1e-9)[0] - gap, gap):
         return None
@@ -89,7 +89,7 @@ def _is_small(error: Array, beside: Array) -> bool:
 
 def solutions(scene: Scene, node: Any, rows: Array, gaps: Array) -> list[Change]:
     """The simplest products that, added to `node` or in its place, meet the equations."""
-    value = scene.value(node)
+    value = np.broadcast_to(scene.value(node), scene.room(node))
     simple, compound = _factors(scene, value.shape)
     fronts = [Thing("", 1.0, 0.0), *simple]
     fronts += [
@@ -156,6 +156,7 @@ def _factors(scene: Scene, room: tuple[int, ...]) -> tuple[list[Thing], list[Thi
     simple += [Thing(f"/ {x.text}", 1 / x.value, 0.35 + x.cost / 4) for x in positive]
     compound = [Thing(f"/ {x.text} ** {n}", x.value**-n, 0.5) for x in positive for n in (2, 3)]
     texts = [*_compounds(scene, fitting, room), *_matrix_products(scene, arrays, room)]
+    texts += _sums(scene, arrays, room)
     texts += [(f"{OPEN}{text}{CLOSE}", 0.6) for text in scene.phrases.expressions]
     for text, cost in texts:
         value = scene.value(text)
@@ -184,6 +185,18 @@ def _compounds(
             total = f"{scene.np}.sum({a} * {b}{rest}"
             yield from ((total, 0.9), (f"({a} - {total})", 1.1), (f"({b} - {total})", 1.1))
             yield f"{scene.np}.mean({a} * {b}{rest}", 0.9
+
+
+def _sums(scene: Scene, arrays: list[Thing], room: tuple[int, ...]) -> Iterator[tuple[str, float]]:
+    """Of larger arrays, and of their products."""
+    for x in (x for x in arrays if x.value.size > np.prod(room)):
+        for axis in axes_of(len(x.shape)):
+            for keeps in (False, True):
+                if np.sum(x.value, axis, keepdims=keeps).shape == room:
+                    rest = f", axis={axis}{', keepdims=True' * keeps})"
+                    yield f"{scene.np}.sum({x.text}{rest}", 0.5
+                    for y in (y for y in arrays if y.shape == x.shape and y.text > x.text):
+                        yield f"{scene.np}.sum({x.text} * {y.text}{rest}", 0.8
 
 
 def _matrix_products(

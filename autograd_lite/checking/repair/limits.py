@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import math
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
@@ -17,6 +18,7 @@ import numpy as np
 from .source import HOOK, Source, Wrap
 
 MARGIN = 20  # a changed program gets this many times the steps and sizes of the person's own
+GRACE = 1.0
 SMALL = 1500  # no operation on two arrays of this size can fill the memory
 _PRODUCTS = {"dot": True, "matmul": True, "multiply": False, "outer": None, "kron": None}
 
@@ -28,12 +30,16 @@ class Runaway(BaseException):
 class Limits:
     """Until `settle` is called, it only measures."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
+        self.deadline = time.process_time() + seconds
         self.steps, self.largest = 0, 0
         self._most_steps: float = math.inf
         self._most_size: float = math.inf
         self._is_large = False
         self._lefts: list[tuple[tuple[int, ...], bool | None]] = []
+
+    def is_late(self) -> bool:
+        return time.process_time() > self.deadline
 
     def begin(self) -> None:
         self.steps = 0
@@ -47,15 +53,18 @@ class Limits:
 
     @contextmanager
     def for_many_runs(self) -> Iterator[None]:
-        self._most_steps *= 50
+        """A proof, which may also end a little late."""
+        self._most_steps *= 500
+        self.deadline += GRACE
         try:
             yield
         finally:
-            self._most_steps /= 50
+            self._most_steps /= 500
+            self.deadline -= GRACE
 
     def step(self, value: Any) -> Any:
         self.steps += 1
-        if self.steps > self._most_steps:
+        if self.steps > self._most_steps or (not self.steps % 256 and self.is_late()):
             raise Runaway
         kind = type(value)
         if isinstance(value, np.ndarray):

@@ -153,6 +153,17 @@ class Scene:
         """The last axis is -1 for a person who writes it so."""
         return -1 if axis == ndim - 1 and (ndim > 2 or "axis=-1" in self.source.text) else axis
 
+    def room(self, node: Any) -> tuple[int, ...]:
+        """The shape of `node`, or for a number in `np.where` or `a[key] = ...`, that it fills."""
+        shape, parent = shape_of(self.value(node)), self.parent(node)
+        if shape or self.turns > 1:
+            return shape
+        if isinstance(parent, ast.Assign | ast.AugAssign):
+            target = targets_of(parent)[0]
+            return shape_of(self.value(target)) if isinstance(target, ast.Subscript) else ()
+        is_choice = getattr(getattr(parent, "func", None), "attr", None) == "where"
+        return shape_of(self.value(parent)) if is_choice else ()
+
     def parent(self, node: Any) -> Any:
         return self.source.parents[node]
 

@@ -15,10 +15,10 @@ import numpy as np
 from . import formulas
 from .bench import Bench, Score
 from .changes import ODD_VALUES, changes_to, habits
-from .limits import Runaway
+from .limits import Limits, Runaway
 from .scene import Change, Phrases, Scene, tokens
 from .source import Source, Splice
-from .suspects import doubts
+from .suspects import UNLIKELY, doubts
 
 MOST_CHANGES, MOST_BRANCHES = 6, 4
 SECONDS_FOR_BETTER = 1.0
@@ -46,10 +46,10 @@ class Search:
         trial: Callable[[], Score],
         proof: Callable[[], bool],
         confidence: Callable[[], float],
-        seconds: float,
+        limits: Limits,
     ) -> None:
         self._trial, self._proof, self._confidence = trial, proof, confidence
-        self._deadline = time.process_time() + seconds
+        self._limits = limits
         self._queue: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
         self._serial = count()
         self._best: tuple[tuple[float, float], Version] | None = None
@@ -58,7 +58,7 @@ class Search:
     def run(self, start: Version) -> Version | None:
         self._length = _length(start)
         self._plan(0.0, self._expand, start)
-        while self._queue and time.process_time() < self._deadline:
+        while self._queue and not self._limits.is_late():
             cost, _, task, arguments = heapq.heappop(self._queue)
             if self._best is not None and self._best[0] <= (-1.0, cost - 2 * PER_WORD):
                 break
@@ -80,8 +80,10 @@ class Search:
                 (Scene(visit, phrases, bench.hook), doubt)
             )
         for source, scenes in by_function.items():
-            least = min(doubt for _, doubt in scenes)
-            self._plan(version.head_start + least, self._list, version, source, scenes)
+            for is_likely in (True, False):  # listing takes time too
+                if own := [x for x in scenes if (x[1] < UNLIKELY) == is_likely]:
+                    least = min(doubt for _, doubt in own) + 0.7
+                    self._plan(version.head_start + least, self._list, version, source, own)
 
     def _list(
         self, version: Version, source: Source, scenes: Sequence[tuple[Scene, float]]
@@ -90,7 +92,7 @@ class Search:
         kinds = {x.kind for x in version.changes}
         found = []
         for scene, doubt in scenes:
-            if time.process_time() > self._deadline:
+            if self._limits.is_late():
                 return
             for change in version.bench.call(lambda scene=scene: list(changes_to(scene))):  # type: ignore[misc]
                 again = 0.5 * (change.habit in made) + 0.5 * (change.kind in kinds)
@@ -174,7 +176,7 @@ class Search:
         if self._best is None or (-confidence, cost) < self._best[0]:
             self._best = (-confidence, cost), mended
             extra = SECONDS_FOR_BETTER * (1 if confidence == 1 and not version.changes else 2.5)
-            self._deadline = min(self._deadline, time.process_time() + extra)
+            self._limits.deadline = min(self._limits.deadline, time.process_time() + extra)
 
 
 def _length(version: Version) -> int:

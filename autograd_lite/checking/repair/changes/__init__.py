@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 from typing import Any
 
 from ..scene import Change, Scene
-from . import arithmetic, calls, indices, layout, names, statements
+from . import additions, arithmetic, calls, indices, layout, names, statements
 
 _FOR_EXPRESSIONS = (
     *(names.others, names.borrowed, names.swaps, names.constants),
@@ -24,7 +24,7 @@ MOST_FOR_HABIT = 3.6  # an unlikely slip is not made twice
 
 
 def changes_to(scene: Scene) -> Iterator[Change]:
-    families = [statements.changes(scene), names.throughout(scene)]
+    families = [statements.changes(scene), names.throughout(scene), additions.after(scene)]
     families += [family(scene, node) for node in scene.nodes for family in _FOR_EXPRESSIONS]
     for changes in families:
         with suppress(*ODD_VALUES):

@@ -115,10 +115,12 @@ def scales(scene: Scene, node: Any) -> Iterator[Change]:
 
     def times(extra: float, sign: str, number: str, kind: str = "scale") -> Change:
         is_usual = (ast.Div if sign == "/" else ast.Mult, number) in scene.phrases.uses
-        new = f"{number} * {front}" if number == "2" and sign == "*" else f"{text} {sign} {number}"
+        new = (
+            f"{number} * {front}" if number.isdigit() and sign == "*" else f"{text} {sign} {number}"
+        )
         return scene.change(cost + extra - 0.3 * is_usual, kind, node, new, (sign, number))
 
-    yield from (times(0.0, "*", "2", "two"), times(0.3, "/", "2"))
+    yield from (times(0.0, "*", "2", "two"), times(0.3, "/", "2"), times(0.9, "*", "3"))
     for x in scene.sizes:
         yield times(x.cost, "/", x.text, "mean")
         yield times(x.cost + 0.9, "*", x.text)
@@ -233,7 +235,7 @@ def terms(scene: Scene, node: Any) -> Iterator[Change]:
             extra = x.cost + number.cost - 0.4 * ((ast.Mult, number.text) in scene.phrases.uses)
             yield from (plus(extra + 1.0, f"+ {penalty}"), plus(extra + 1.0, f"+ 2 * {penalty}"))
     for number in numbers if room else ():
-        yield plus(number.cost + 0.5 + 1.5 * (number.value > 0.5), f"+ {number.text}")
+        yield plus(number.cost + 0.5 + 0.4 * (number.value > 0.5), f"+ {number.text}")
     yield from (plus(1.2, "- 1"), plus(1.4, "+ 1"))
     yield scene.change(cost + 0.4, "term", node, f"1 - {text}")
 
@@ -257,6 +259,8 @@ def functions(scene: Scene, node: Any) -> Iterator[Change]:
     forms |= {f"{helper}({text})": 0.1 for helper in scene.helpers}
     if np.all(np.asarray(value) >= 0):
         forms[f"{scene.np}.sqrt({text})"] = 0.0
+    if isinstance(parent, ast.Call):
+        forms |= {"1": 0.0, "0": 0.0}
     for new, extra in forms.items():
         yield scene.change(cost + extra, "function", node, new)
     if is_name and shape_of(value) and isinstance(parent, ast.Assign | ast.Tuple):

@@ -57,6 +57,9 @@ def subscripts(scene: Scene, node: Any) -> Iterator[Change]:
     source, value = scene.source, scene.value(node)
     if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
         yield scene.change(2.4, "index", node, source[node.value])
+    if isinstance(node, ast.Subscript) and isinstance(inner := node.value, ast.Subscript):
+        a, b = node.slice, inner.slice
+        yield Change(1.5, "order", (source.put(a, source[b]), source.put(b, source[a])))
     if isinstance(node, ast.Slice):
         yield from _slices(scene, node)
     shape = shape_of(value)
@@ -116,6 +119,10 @@ def _slices(scene: Scene, node: Any) -> Iterator[Change]:
         if x.value > 1 and x.text not in scene.counters:
             cost = 3.6 + x.cost - 0.9 * ((ast.Mult, x.text) in scene.phrases.uses)
             yield scene.change(cost, "stride", node, f"{lower}:{upper}:{x.text}", ("step", x.text))
+            if is_op(node.upper, ast.Add):
+                stop = f"{source[node.upper.left]} + {x.text} * {scene.text(node.upper.right)}"
+                new = f"{lower}:{stop}:{x.text}"
+                yield scene.change(cost - 0.3, "stride", node, new, ("steps", x.text))
     for x in _pads(scene):
         pad, is_start = x.text, lower in ("", "0")
         start = pad if is_start else f"{lower} + {pad}"

@@ -130,6 +130,8 @@ def _reshapes(scene: Scene, node: Any, own: list[Any]) -> Iterator[Change]:
             yield scene.change(cost, "transpose", node, f"{inner}.transpose{order}")
     if called(node) == "reshape":
         yield scene.change(2.0, "transpose", node, f"{inner}.T")
+        for order in list(permutations(range(len(shape))))[1:] if 2 < len(shape) < 5 else ():
+            yield scene.change(2.4, "transpose", own[0], f"{inner}.transpose{order}")
         lengths = own[1].elts if len(own) == 2 and isinstance(own[1], ast.Tuple) else own[1:]
         for order in list(permutations(range(len(lengths))))[1:] if len(lengths) < 5 else ():
             new = ", ".join(scene.source[lengths[order.index(i)]] for i in range(len(order)))

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from autograd_lite.checking.programs import check_layer, check_loss
+from autograd_lite import check_layer, check_loss
 
 _serial = itertools.count()
 
