@@ -102,6 +102,7 @@ def test_a_gradient_is_never_dropped_in_silence():
 def test_submodules_are_numpys():
     from autograd_lite.numpy.lib.stride_tricks import sliding_window_view
     from autograd_lite.numpy.linalg import norm
+
     from autograd_lite.numpy.random import default_rng
 
     assert norm is numpy.linalg.norm and np.sin is numpy.sin and np.__version__ == numpy.__version__

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import is_users
+from ..repair.owners import is_own_code
 from ..verdict import Edit, Fault
 from .program import Array, Unreadable
 
@@ -28,7 +28,7 @@ def places_of(error: BaseException) -> list[Edit]:
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if is_users(frame.f_code) and "-packages" not in frame.f_code.co_filename
+        if is_own_code(frame.f_code)
     ]
     return [Edit(file, line, linecache.getline(file, line).strip()) for file, line in frames[-1:]]
 

@@ -44,6 +44,14 @@ def _share_passed(cases: Sequence[Any]) -> float:
     return sum(map(_passes, cases)) / len(cases) if cases else 1.0
 
 
+def _is_blank(case: Case) -> bool:
+    """Whether the function still gives only what a handout does: zeros, None or an excuse."""
+    try:
+        return not any(isinstance(x, np.ndarray) and x.any() for x in case.given().values())
+    except FAILURES as error:
+        return isinstance(error, NotImplementedError)
+
+
 class Judge:
     """`editable` are the functions in which a repair may lie."""
 
@@ -182,6 +190,7 @@ class Judge:
                 lambda: quick.score(is_quick=quick is not exam.first),
                 [*proofs, *[trial] * (quick is not trial), exam.first],
                 functools.cache(lambda: exam.variations(quick)),
+                0.15 if _is_blank(trial) else 1.0,
             )
         if repair is None:
             return fault if fault.cause or fault.mistake else replace(fault, cause=UNKNOWN)

@@ -15,7 +15,7 @@ import numpy as np
 from ... import objects
 from ...engine.generators import has_state, set_state, state_of
 from ...engine.operands import Operand
-from ...errors import is_users
+from ..repair.owners import is_own_class, is_own_data, is_own_function, is_own_module
 
 ABSENT = object()
 _ATOMS = frozenset({int, float, bool, str, bytes, type(None), np.float64, np.int64})
@@ -25,19 +25,6 @@ def names_in(code: CodeType) -> set[str]:
     """The globals and attributes that `code`, or a function within it, names."""
     inner = (names_in(x) for x in code.co_consts if isinstance(x, CodeType))
     return set(code.co_names).union(*inner)
-
-
-def _is_users_module(module: ModuleType) -> bool:
-    file = vars(module).get("__file__")
-    if file is None:
-        return vars(module).get("__spec__") is None or hasattr(module, "__path__")
-    return "-packages" not in file and is_users(_is_users_module.__code__.replace(co_filename=file))
-
-
-def _is_users_function(thing: Any) -> bool:
-    if type(thing) is not FunctionType:
-        return False
-    return is_users(thing.__code__) and "-packages" not in thing.__code__.co_filename
 
 
 class State:
@@ -73,21 +60,21 @@ class State:
             self._generators.append((thing, state_of(thing)))
             return []
         if isinstance(thing, ModuleType):
-            self._modules += [thing] * _is_users_module(thing)
+            self._modules += [thing] * is_own_module(thing)
             return []
         if isinstance(thing, type):
-            return self._members(thing)
-        if type(thing) is FunctionType and not _is_users_function(thing):
+            return self._members(thing) if is_own_class(thing) else []
+        if type(thing) is FunctionType and not is_own_function(thing):
             return [getattr(thing, "__wrapped__", None)]
+        if not (type(thing) is FunctionType or objects.is_fixed(thing) or is_own_data(thing)):
+            return []
         held = objects.parts(thing)
         found = [*held.values(), type(thing)]
         if type(thing) is FunctionType:
             self.functions.append(thing)
             self.names |= (names := names_in(thing.__code__))
             found += self._named(thing.__globals__, names | {"float"})
-        if not objects.is_fixed(thing) and (
-            held or objects.is_container(thing) or _can_hold(thing)
-        ):
+        if not objects.is_fixed(thing) and (held or type(thing) is not FunctionType):
             self.holders.append((thing, held))
         return found
 
@@ -102,11 +89,9 @@ class State:
             name: getattr(x, "__func__", x) if isinstance(x, staticmethod | classmethod) else x
             for name, x in vars(kind).items()
         }
-        if not any(map(_is_users_function, members.values())):
-            return list(kind.__bases__)
         data = {name: x for name, x in vars(kind).items() if not name.startswith("__")}
         self._class_attributes += [(kind, name, x) for name, x in data.items()]
-        methods = filter(_is_users_function, members.values())
+        methods = filter(is_own_function, members.values())
         return [*data.values(), *methods, *kind.__bases__]
 
     def restore(self) -> None:
@@ -129,10 +114,6 @@ class State:
             set_state(generator, draws)
         np.random.set_state(self._draws[0])
         random.setstate(self._draws[1])
-
-
-def _can_hold(thing: Any) -> bool:
-    return type(thing) is set or bool(type(thing).__dictoffset__ or objects.slots_of(type(thing)))
 
 
 class _Silence(io.TextIOBase):

@@ -51,7 +51,7 @@ def mend(
         bench = Bench(sources, hook := Hook(seconds))
         bench.look(trial)
         score = bench.score(trial)
-        if score.ok or score.is_forbidden:  # the text is not that of the code
+        if score.ok or not score.is_like(Bench([], hook).score(trial)):  # the text has been edited
             return None
         hook.settle(is_complete=not score.crash)
         search = Search(trial, proof, confidence, hook)

@@ -14,6 +14,7 @@ import numpy as np
 
 from ... import objects
 from .limits import Limits, Runaway
+from .owners import is_own_data
 from .source import HOOK, Source, Splice, Wrap, installed
 
 
@@ -40,6 +41,13 @@ class Score:
     @property
     def ok(self) -> bool:
         return bool(self.right) and not self.wrong
+
+    def is_like(self, other: Score) -> bool:
+        gaps = [(x, other.gaps.get(name, 0.0)) for name, x in self.gaps.items()]
+        is_close = all(
+            np.shape(a) == np.shape(b) and np.allclose(a, b, equal_nan=True) for a, b in gaps
+        )
+        return is_close and not self.is_forbidden and self.wrong == other.wrong
 
 
 class Visit(NamedTuple):
@@ -77,8 +85,7 @@ def _kept(x: Any, copies: dict[int, Any], depth: int = 3) -> Any:
             copies[id(x)] = x.copy(), x
             copies[id(x)][0].flags.writeable = False
         return copies[id(x)][0]
-    is_record = type(x).__module__ != "builtins" and objects.native_base(type(x)) is object
-    if depth and (objects.is_container(x) or is_record) and len(held := objects.parts(x)) < 200:
+    if depth and is_own_data(x) and len(held := objects.parts(x)) < 200:
         return objects.like(x, {place: _kept(y, copies, depth - 1) for place, y in held.items()})
     return x
 

@@ -1,5 +1,4 @@
 """Right solutions with helpers, loops over time and dicts of parameters."""
-# ruff: noqa: RUF059
 
 import numpy as np
 
