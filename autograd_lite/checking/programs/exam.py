@@ -77,7 +77,7 @@ class Case:
         if agrees.all() or not self.truth[x].matters:
             return agrees
         if self.run is None:
-            return agrees | self._is_guarded(x, given)
+            return np.asarray(agrees | self._is_guarded(x, given))
         may_be_far = not is_quick and (self.has_kink or self.exam.program.is_bounded)
         if not may_be_far and not self.truth[x].agrees(given, NEAR).all():
             return agrees
@@ -188,6 +188,14 @@ class Exam:
         numbers = self.program.leaves[x.place]
         is_mask = set(np.unique(numbers)) == {0, 1}
         return not (is_loss or is_mask or any(isinstance(key, str) for key in labels.values()))
+
+    def due(self) -> list[Input]:
+        """The inputs that are marked if the program crashes."""
+        if self._labels is not None or self._is_listed:
+            return self.wanted
+        return [
+            x for x in self.wanted if x == self.wanted[0] or self._is_due(x, {self.wanted[0]: 0})
+        ]
 
     def read(self, returned: Any, point: Point) -> Given:
         answers = answers_in(returned, to_floats=self._to_floats)

@@ -130,7 +130,7 @@ class Judge:
             except FAILURES as error:
                 part = "loss function" if exam.program.backward is None else "backward pass"
                 score, fault = Score(), faults.crash(error, part)
-                marks = marks or {x.name: "wrong" for x in exam.wanted}
+                marks = marks or {x.name: "wrong" for x in exam.due()}
             else:
                 marks = {x.name: "right" for x in given if x.name not in marks} | marks
                 marks |= dict.fromkeys(score.wrong, "wrong")

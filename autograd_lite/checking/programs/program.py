@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dis
 import sys
 from collections.abc import Callable, Sequence
 from types import FrameType
@@ -70,7 +71,7 @@ class Program:
         self.is_coarse = "float32" in self.state.names
         self.is_bounded = not _BOUNDED.isdisjoint(self.state.names)
         parameters = [] if backward is None else positional(backward)
-        self._takes_cache = len(parameters) != 1
+        self._names = [x.name for x in parameters]
         self._douts = max(1, sum(x.default is x.empty for x in parameters) - 1)
 
     def with_forward(self, forward: Function) -> Program:
@@ -130,7 +131,30 @@ class Program:
         dout = objects.rebuild(out, [x.copy() if x.ndim else x[()] for x in douts])
         if self._douts > 1 and isinstance(dout, tuple) and len(dout) == self._douts:
             return self.backward(*dout, rest)
-        return self.backward(dout, rest) if self._takes_cache else self.backward(dout)
+        if len(self._names) == 1:
+            return self.backward(rest if self._names == ["cache"] else dout)
+        return self.backward(dout, rest)
+
+    def is_last_layer(self, outs: Sequence[Array]) -> bool:
+        """Whether it gives a loss, and is called so that no gradient can come from above."""
+        if self.backward is None:
+            return True
+        code = getattr(self.backward, "__code__", None)
+        is_dropped = self._names == ["cache"] or (
+            getattr(code, "co_name", None) == "<lambda>"
+            and bool(self._names)
+            and not any(
+                name in _read(x)
+                for name in self._names[:1]
+                for x in dis.get_instructions(self.backward)
+            )
+        )
+        return is_dropped and [x.size for x in outs] == [1]
+
+
+def _read(instruction: dis.Instruction) -> Any:
+    """One instruction may load two variables."""
+    return instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
 
 
 def watching(run: Callable[[], Any], on_return: Callable[[FrameType], None]) -> Any:

@@ -22,6 +22,7 @@ def further(
 ) -> list[Any]:
     """New numbers for the `wanted` inputs. Labels, masks and settings stay as they are."""
     keeps_range = is_near or program.is_bounded
+    is_near |= "clip" in program.state.names  # larger gradients may be clipped on purpose
     leaves = list(program.leaves)
     for x in wanted:
         old = np.asarray(leaves[x.place])
@@ -61,8 +62,8 @@ def variations(
     for place, x in enumerate(leaves):
         if type(x) is int or isinstance(x, float):
             others = (x + 1, x - 1, 2 * x, 1) if type(x) is int else (0.77 * x or 0.3,)
-            changed = ([*leaves[:place], y, *leaves[place + 1 :]] for y in others if y and y != x)
-            yield from islice((x for x in changed if _runs(program, x)), 1)
+            settings = ([*leaves[:place], y, *leaves[place + 1 :]] for y in others if y and y != x)
+            yield from islice((x for x in settings if _runs(program, x)), 1)
     for length, groups in _axes_by_length(leaves).items():
         done: set[Axis] = set()
         for group in groups:

@@ -28,7 +28,7 @@ class Point:
     def __init__(self, program: Program, leaves: Sequence[Any], rng: np.random.Generator) -> None:
         self.program, self.leaves = program, leaves
         self.outs = program.output(leaves)
-        if program.backward is None:
+        if program.is_last_layer(self.outs):
             self.douts = [np.ones(x.shape) for x in self.outs]
         else:
             self.douts = [np.asarray(rng.normal(size=x.shape)) for x in self.outs]

@@ -139,7 +139,8 @@ class Bench:
     def look(self, trial: Callable[[], Score]) -> list[Visit]:
         """The statements that run, in the order of their first turns."""
         self.hook.scopes, self.hook.counts = {}, {}
-        keys, codes = [], {}
+        keys: list[tuple[Source, Any]] = []
+        codes: dict[Any, CodeType] = {}
         for source in self.sources:
             wraps = []
             for statement in source.statements:

@@ -66,7 +66,7 @@ def feeding(source: Source, end: Any, names: set[str]) -> set[Any]:
 
 def first_result_alone(source: Source) -> list[Splice]:
     """What leaves of a loss function only the lines that compute the loss."""
-    returns = [x for x in source.statements if isinstance(x, ast.Return)]
+    returns: list[Any] = [x for x in source.statements if isinstance(x, ast.Return)]
     if not returns or not all(isinstance(x.value, ast.Tuple) and x.value.elts for x in returns):
         return []
     needed = set().union(*(feeding(source, x, names_in(x.value.elts[0])) for x in returns))

@@ -49,8 +49,8 @@ class Source:
         self._head = "if 1:\n" * text[0].isspace()
         self._lines = text.split("\n")
         self._starts = [0, *accumulate(len(x) + 1 for x in self._lines)]
-        self.tree: Any = ast.parse(self._head + text).body[0]
-        self.tree = self.tree.body[0] if self._head else self.tree
+        top: Any = ast.parse(self._head + text).body[0]
+        self.tree = top.body[0] if self._head else top
 
     @classmethod
     def of(cls, function: FunctionType) -> Source | None:
@@ -110,7 +110,7 @@ class Source:
     def spliced(self, splices: Iterable[Splice], wraps: Sequence[Wrap] = ()) -> str:
         """The changed text. A wrap goes where a splice takes away what it would be around."""
         splices = list(splices)
-        cuts = [(x.start, 2, 0, x.end, x.text) for x in splices]
+        cuts = [(x.start, 2, (0, 0), x.end, x.text) for x in splices]
         for rank, (start, end, before, after) in enumerate(wraps):
             if all(
                 x.end <= start or end <= x.start or start <= x.start <= x.end <= end

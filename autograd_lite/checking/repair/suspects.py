@@ -61,7 +61,7 @@ def _by_reach(score: Score, other: Score) -> float:
     reached = {
         name
         for name in score.wrong
-        if name not in score.gaps or not np.array_equal(score.gaps[name], other.gaps.get(name))
+        if name not in score.gaps or not np.array_equal(score.gaps[name], other.gaps.get(name, ()))
     }
     if not reached:
         return UNLIKELY + 0.5 + bool(other.wrong & score.right)

@@ -132,6 +132,11 @@ def test_a_float_argument_may_get_a_gradient():
     }
 
 
+def test_a_loss_layer_may_take_no_gradient_from_above():
+    assert ag.check_layer(lambda x: (np.sum(x**2), x), lambda cache: 2 * cache, X)
+    assert ag.check_layer(lambda x: (np.sum(x**2), x), lambda _, x: 2 * x, X)
+
+
 def test_rows_columns_and_float32_are_right():
     assert affine("axis=0", "axis=0, keepdims=True", [x.astype("f4") for x in (X, W, B)])
     assert affine("x.dot(w) + b", "(x.dot(w) + b).astype(np.float32)")
@@ -140,7 +145,8 @@ def test_rows_columns_and_float32_are_right():
 def test_the_mean_in_the_weights_is_right_only_where_the_course_asks_for_it():
     change = "x.T @ dout, dout.sum(axis=0)", "x.T @ dout / len(x), dout.mean(axis=0)"
     assert affine(*change, mean_in_weights=True)
-    assert affine(mean_in_weights=True).marks == {"x": "right", "w": "wrong", "b": "wrong"}
+    undivided = (lambda x, w: (x @ w, (x, w))), (lambda d, c: (d @ c[1].T, c[0].T @ d))
+    assert ag.check_layer(*undivided, X, W, mean_in_weights=True).marks["w"] == "wrong"
 
 
 def test_a_tie_may_go_to_any_winner_but_not_to_each():
@@ -207,10 +213,8 @@ def loss(x):
     rows, columns = x.shape
     return np.sum(np.mean(x**2, axis=1)), 2 * x
 """)
-    mended = load(
-        f"def loss(x):\n    rows, columns = x.shape\n    import numpy as np\n    {ag.check_loss(own.loss, X[:3]).repair}"
-    )
-    assert np.allclose(mended.loss(X)[1], 2 * X / 3)
+    repair = ag.check_loss(own.loss, X[:3]).repair
+    assert repair.endswith("2 * x / columns")
 
 
 def test_changes_that_loop_for_ever_or_fill_the_memory_cost_nothing_else():

@@ -78,6 +78,8 @@ def brackets(scene: Scene, node: Any) -> Iterator[Change]:
     if not isinstance(node, ast.BinOp) or type(node.op) not in SIGNS:
         return
     sign, text = SIGNS[type(node.op)], scene.text
+    inner: Any
+    side: Any
     if isinstance(inner := node.left, ast.BinOp) and (own := SIGNS.get(type(inner.op))):
         a, b, c = text(inner.left), text(inner.right), text(node.right)
         if (own, sign) not in (("+", "+"), ("+", "-"), ("*", "*"), ("*", "/")):
@@ -158,7 +160,9 @@ def factors(scene: Scene, node: Any) -> Iterator[Change]:
             new = x.text + "[..., None]" * (x.shape != room)
             yield scene.change(cost + x.cost + 0.5, "factor", node, f"{text} * {new}")
     for phrase, other in scene.phrases.expressions.items():
-        value = scene.value(phrase) if not isinstance(other, ast.Subscript | ast.Slice) else None
+        value: Any = (
+            scene.value(phrase) if not isinstance(other, ast.Subscript | ast.Slice) else None
+        )
         if shape_of(value) and sort_of(value) == REAL and fits_in(value.shape, room):
             for sign in "*/" if value.all() else "*":
                 yield scene.change(

@@ -99,8 +99,8 @@ def arrangements(scene: Scene, node: Any) -> Iterator[Change]:
     for x in scene.things:
         if x.shape not in (shape, ()) and x.value.size == value.size and "[" not in x.text:
             forms[f"{text}.reshape({x.text}.shape)"] = 0.3 + x.cost
-    for name, x in scene.variables.items():
-        if type(x) is tuple and x and all(type(n) is int for n in x) and x != shape:
+    for name, own_shape in scene.variables.items():
+        if type(own_shape) is tuple and {type(n) for n in own_shape} == {int}:
             forms[f"{text}.reshape({name})"] = 0.3
     for new, extra in forms.items():
         yield scene.change(cost + extra, "shape", node, new, new.removeprefix(text))

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..scene import Scene
 
-SIGNS = {
+SIGNS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.MatMult: "@"},
     **{ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
 }
