@@ -22,7 +22,7 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,7 @@ CELL, DEFAULT = "cell", "default"
 
 Place = tuple[str, Any]  # a way of holding, and the index, key or name
 Parts = dict[Place, Any]
+Fact = TypeVar("Fact")
 Test = Callable[[Any], bool]
 
 _SEQUENCES = (list, tuple, deque)
@@ -44,6 +45,11 @@ _BUILT_IN_SLOTS = {
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
 }
+
+
+def per_class(fact: Callable[[type], Fact]) -> Callable[[type], Fact]:
+    """Work out a fact about a class once."""
+    return functools.lru_cache(maxsize=1024)(fact)
 
 
 class Path:
@@ -88,7 +94,7 @@ def spelled(holder: Any, place: Place) -> str:
     return f"[{key!r}]"
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def native_base(kind: type) -> Any:
     """The class written in C that lays out the instances of `kind`."""
     return next(
@@ -99,7 +105,7 @@ def native_base(kind: type) -> Any:
     )
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def slots_of(kind: type) -> dict[str, Any]:
     """The descriptor of each slot. The parts of a method or a partial are slots too."""
     return {
@@ -121,13 +127,17 @@ def attributes_of(thing: Any) -> dict[str, Any]:
     if issubclass(kind, threading.local):
         return threading.local.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
     if kind.__dictoffset__ and not issubclass(kind, type | ModuleType):
-        with suppress(AttributeError):
+        try:
             return object.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
+        except AttributeError:  # a class that is written in C may keep it to itself
+            pass
     return {}
 
 
 def parts(thing: Any) -> Parts:
     """All that `thing` holds directly, by place. Classes and Python's modules hold nothing."""
+    if type(thing) is list or type(thing) is tuple:
+        return {(ITEM, i): x for i, x in enumerate(thing)}
     thing = _contents(thing)
     kind = type(thing)
     found: Parts = {}
@@ -145,7 +155,7 @@ def parts(thing: Any) -> Parts:
         defaults = zip(_with_defaults(thing), thing.__defaults__ or (), strict=False)
         for name, x in (*defaults, *(thing.__kwdefaults__ or {}).items()):
             found[DEFAULT, name] = x
-    if kind is not list and kind is not tuple and kind is not dict:
+    if kind is not dict:
         for name, slot in slots_of(kind).items():
             with suppress(AttributeError):  # it is empty
                 found[SLOT, name] = slot.__get__(thing)
@@ -279,10 +289,10 @@ def blank(thing: Any) -> Any:
 
 def like(thing: Any, held: Parts) -> Any:
     """A new object of the same class as `thing`, which holds `held`."""
+    if type(thing) is list or type(thing) is tuple:
+        return type(thing)(held.values())
     thing = _contents(thing)
     kind, base = type(thing), native_base(type(thing))
-    if kind is list or kind is tuple:
-        return kind(held.values())
     items = {key: x for (how, key), x in held.items() if how in (ITEM, MEMBER)}
     if kind is dict or kind is MappingProxyType:
         return kind(items)
@@ -299,7 +309,7 @@ def like(thing: Any, held: Parts) -> Any:
     return new
 
 
-@functools.lru_cache(maxsize=1024)
+@per_class
 def _is_container_class(kind: type) -> bool:
     containers = (*_SEQUENCES, dict, SimpleNamespace)
     # A dataclass that can be called is a model or a function, and not a record of numbers.
@@ -390,7 +400,8 @@ def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
 
 def matching_leaves(tree: Any, other: Any, role: str) -> list[Any]:
     """What `other` holds at each leaf of `tree`. A list may stand for an array or a tuple."""
-    found, matches = [], {}
+    found = []
+    matches: dict[Path, Parts] = {}
     for path, ours in _walk_containers(tree):
         theirs = other if path.parent is None else matches[path.parent][path.how, path.key]
         if is_container(ours):

@@ -4,17 +4,27 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import objects
-from ..core.graph import blank
-from ..engine import Tensor, Value
+from ..engine import Tensor
 from ..engine.markers import COMPILED, is_tracked_leaf
 from ..engine.memory import alias_of
 from ..engine.modes import switched
+from ..engine.nodes import ArrayNode, ScalarNode, new_handle
+from ..ops.table import NO_PARAMS
 from ..tracing.tracer import refusal
 
 
 def without_graph(data: Any) -> Any:
     """A node for a result that was computed from tracked leaves."""
-    return blank(Value if type(data) is float else Tensor)._start(data, True, COMPILED)
+    if type(data) is float:
+        return new_handle(ScalarNode(data, True, COMPILED))
+    node = ArrayNode(data, True, COMPILED)
+    node.params = NO_PARAMS
+    return new_handle(node)
+
+
+def check_view(tensor: Tensor, changed: Iterable[Tensor]) -> None:
+    if tensor._is_view():
+        check_apart(tensor, [x for x in changed if x is not tensor])
 
 
 def check_apart(assigned: Tensor, others: Iterable[Tensor]) -> None:
@@ -22,7 +32,7 @@ def check_apart(assigned: Tensor, others: Iterable[Tensor]) -> None:
         return
     if any(x._alias is not None and x._alias.memory is assigned._alias.memory for x in others):
         raise refusal(
-            "jit cannot assign items of a tensor while it also uses a view of the same numbers "
+            "jit cannot change a tensor while it also uses a view of the same numbers "
             "from outside. Take the view inside the function, or pass a .copy()."
         )
 

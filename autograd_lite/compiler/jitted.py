@@ -246,7 +246,7 @@ def _line_that_causes(reason: str, f: Any, args: Any, kwargs: Any) -> str:
     latest: list[tuple[str, int]] = []
 
     def trace(frame: FrameType, event: str, _: Any) -> Any:
-        if found or not is_users(frame.f_code):
+        if found or recorder.guards.is_busy or not is_users(frame.f_code):
             return None
         if latest and recorder.guards.disturbance() == reason:
             found.append(describe_line(*latest[0]))

@@ -67,6 +67,7 @@ class Outputs:
         if flags := recorder.guards.flags_set():
             self._effects += flags
             self.keeps_guards = False
+        self._check_views(loans)
         for loan in assigned:
             self._assign(loan, loans)
         expression = self._expression(result)
@@ -101,7 +102,9 @@ class Outputs:
         writes = reads.intersection(self._written).union(map(id, generators))
         if loans or generators:
             is_passed = not self._written <= reads
-            self.source.claim = Claim(frozenset(reads), frozenset(writes), is_passed)
+            self.source.claim = Claim(
+                frozenset(reads), frozenset(writes), len(captured) < len(loans), is_passed
+            )
 
     def _wholly_or_not_at_all(
         self, call: str, effects: list[str], generators: list[Any]
@@ -111,8 +114,14 @@ class Outputs:
             return [call]
         constant = self.source.constant
         states = {f"g{i}": constant(x) for i, x in enumerate(generators)}
+        saving = [
+            f"{constant(x.bit_generator)}.state"
+            if type(x) is np.random.Generator
+            else f"{constant(state_of)}({constant(x)})"
+            for x in generators
+        ]
         return [
-            *(f"{state} = {constant(state_of)}({x})" for state, x in states.items()),
+            *(f"{state} = {x}" for state, x in zip(states, saving, strict=True)),
             "s = None",
             "try:",
             *(f" {line}" for line in (call, *effects)),
@@ -140,6 +149,16 @@ class Outputs:
         for field in ("op", "requires_grad", "label"):
             if getattr(own, field) is not before[field]:
                 self._change_guarded(f"{place}.{field}", getattr(own, field))
+
+    def _check_views(self, loans: list[Loan]) -> None:
+        """A view would follow its tensor's new numbers within the call, but is an input apart."""
+        constant = self.source.constant
+        tensors = [x for x in loans if isinstance(x.borrowed.real, Tensor)]
+        changed = _tuple(x.fetch for x in tensors if x.place in self._changed)
+        for loan in tensors if changed != "()" else ():
+            if loan.fetch != constant(loan.borrowed.real) or loan.borrowed.real._is_view():
+                check = f"{constant(calls.check_view)}({loan.fetch}, {changed})"
+                self.source.guards.append(f"if {loan.fetch}._alias is not None: {check}")
 
     def _assign(self, loan: Loan, loans: list[Loan]) -> None:
         """Repeat the item assignments to a tensor from outside."""

@@ -16,6 +16,7 @@ class Claim(NamedTuple):
 
     reads: frozenset[int]
     writes: frozenset[int]
+    has_arguments: bool
     writes_arguments: bool
 
 

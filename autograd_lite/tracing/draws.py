@@ -5,6 +5,7 @@ from typing import Any
 
 from .. import objects
 from ..ops import Op
+from ..ops.table import Params
 
 # The methods of `Generator` and `RandomState` that give new numbers, and do nothing else.
 DISTRIBUTIONS = frozenset(
@@ -27,5 +28,11 @@ def _draw(*operands: Any, generator: Any, method: str, call: tuple[Sequence[Any]
     return getattr(generator, method)(*call[0], **call[1])
 
 
-DRAW = Op("draw", _draw, listed=False)
-DRAW.is_pure = False
+class _Draw(Op):
+    is_pure = False
+
+    def compute(self, args: Sequence[Any], params: Params) -> Any:
+        return _draw(*args, **params)  # no arithmetic of ours needs quieting
+
+
+DRAW = _Draw("draw", _draw, listed=False)

@@ -137,3 +137,21 @@ def test_an_interrupted_step_happens_wholly_or_not_at_all(backend):
         assert -w.data == pytest.approx(state["t"][0])
         assert state["state.0.0"] == pytest.approx(1 - 0.9 ** state["t"][0])
     assert taken[0] == 1 < taken[-1]
+
+
+@pytest.mark.parametrize("is_passed", [False, True])
+def test_two_functions_that_change_one_tensor_take_turns(backend, is_passed):
+    total = ag.zeros(100_000)
+
+    def add(*given):
+        target = given[0] if given else total
+        target.data = target.data + 1
+
+    def work(args):
+        f = ag.jit(add, backend=backend)
+        for _ in range(501):
+            f(*args)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work, [(), (total,) * is_passed]))
+    assert_array_equal(total.data, 1002)

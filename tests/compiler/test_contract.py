@@ -517,3 +517,33 @@ def test_a_long_chain_of_scalars(jit):
     f = jit(ag.value_and_grad(decay))
     for k in (0.5, 1.0, 2.0):
         assert_allclose(f(k), [(1 - k / 5000) ** 5000, -((1 - k / 5000) ** 4999)], rtol=1e-10)
+
+
+def test_a_view_from_outside_of_a_tensor_that_changes_is_refused(jit):
+    w = ag.Tensor([1.0, 2.0])
+    first = w[:1]
+    with pytest.raises(ag.JitError, match="view"):
+        jit(lambda: setattr(w, "data", w.data + 1) or first.data * 1)()
+    assert w.data.tolist() == [1, 2]
+
+
+def test_live_integers_can_be_shifted(jit):
+    f = jit(lambda x, i: x[i >> 1] + x[(1 << i) % 4] + (i << 2))
+    assert [f(np.arange(4.0), np.array(i)) for i in range(4)] == [1, 6, 9, 13]
+
+
+@dataclasses.dataclass
+class Line:
+    slope: float
+    offsets: np.ndarray
+    name: str = "line"
+
+
+def test_a_dataclass_goes_in_and_out_with_one_recording(jit):
+    f = jit(ag.grad(lambda line: line.slope**2 if line.name else 0.0))
+    for k in (1.0, 2.0, 3.0):
+        found = f(Line(k, np.full(2, k)))
+        assert (found.slope, found.offsets.tolist(), found.name) == (2 * k, [0, 0], "line")
+    assert recordings(f) == 1
+    branching = jit(lambda line: line.offsets if line.slope > 1 else -line.offsets)
+    assert [branching(Line(k, np.ones(1)))[0] for k in (2.0, 0.0)] == [1, -1]

@@ -1,9 +1,8 @@
-"""Whatever Python state a function reads, a compiled call sees it as it is now, or is refused."""
+"""The corners of Python that `test_surroundings` does not generate, and what guards may cost."""
 
 import array
 import builtins
 import collections
-import contextvars
 import ctypes
 import dataclasses
 import enum
@@ -64,77 +63,8 @@ class AttributeDict(dict):
     __getattr__ = dict.__getitem__
 
 
-class OwnNamespace(dict):
-    def __init__(self, **items):
-        super().__init__(**items)
-        self.__dict__ = self
-
-
 class Settings(collections.UserDict):
     pass
-
-
-class Wrapping(collections.abc.Mapping):
-    def __init__(self, **items):
-        self._items = items
-
-    def __getitem__(self, key):
-        return self._items[key]
-
-    def __iter__(self):
-        return iter(self._items)
-
-    def __len__(self):
-        return len(self._items)
-
-
-def stores(make):
-    """The container, and how to replace its item."""
-    container = make()
-    return container, container.__setitem__
-
-
-def behind(view):
-    items = {"k": 0.0}
-    return view(items), items.__setitem__
-
-
-def wrapping():
-    mapping = Wrapping(k=0.0)
-    return mapping, mapping._items.__setitem__
-
-
-MAPPINGS = {
-    "OrderedDict": lambda: stores(collections.OrderedDict),
-    "defaultdict": lambda: stores(lambda: collections.defaultdict(float)),
-    "Counter": lambda: stores(collections.Counter),
-    "UserDict": lambda: stores(collections.UserDict),
-    "UserDict's subclass": lambda: stores(Settings),
-    "dict's subclass": lambda: stores(AttributeDict),
-    "its own __dict__": lambda: stores(OwnNamespace),
-    "ChainMap": lambda: behind(lambda items: collections.ChainMap({}, items)),
-    "MappingProxyType": lambda: behind(types.MappingProxyType),
-    "Mapping's subclass": wrapping,
-    "large dict": lambda: stores(lambda: dict.fromkeys(range(300))),
-    "large OrderedDict": lambda: stores(lambda: collections.OrderedDict.fromkeys(range(300))),
-}
-SEQUENCES = {
-    "deque": lambda: collections.deque([0.0], maxlen=3),
-    "UserList": lambda: collections.UserList([0.0]),
-    "list's subclass": lambda: type("Row", (list,), {})([0.0]),
-    "object array": lambda: np.array([None, "text"]),
-    "large list": lambda: [[] for _ in range(300)],
-    "large deque": lambda: collections.deque([] for _ in range(300)),
-}
-
-
-@pytest.mark.parametrize("kind", [*MAPPINGS, *SEQUENCES])
-def test_an_item_of_any_container_is_current(kind):
-    key = "k" if kind in MAPPINGS else 0
-    container, store = MAPPINGS[kind]() if kind in MAPPINGS else stores(SEQUENCES[kind])
-    follows(lambda: container[key], lambda k: store(key, k))
-    store(key, numbers := np.zeros(2))
-    follows(lambda: container[key], numbers.fill)
 
 
 @pytest.mark.parametrize(
@@ -387,20 +317,14 @@ def test_a_module_that_is_first_imported_inside_is_followed(tmp_path, monkeypatc
         del sys.modules["users_settings"]
 
 
-def test_what_lies_behind_a_reference_is_current():
-    thing, numbers, items = Plain(), np.zeros(1), {}
-    reference, proxy, values = weakref.ref(thing), weakref.proxy(thing), items.values()
-    weak, total, variable = weakref.WeakValueDictionary(a=thing), numbers.sum, VARIABLE
-    for read in (lambda: reference().k, lambda: proxy.k, lambda: weak["a"].k):
+def test_what_lies_behind_a_proxy_or_a_bound_method_is_current():
+    thing, numbers = Plain(), np.zeros(1)
+    proxy, weak, total = weakref.proxy(thing), weakref.WeakValueDictionary(a=thing), numbers.sum
+    for read in (lambda: proxy.k, lambda: weak["a"].k):
         follows(read, lambda k: setattr(thing, "k", k))
-    follows(lambda: sum(values), lambda k: items.update(k=k))
     follows(lambda: total(), numbers.fill)
-    follows(lambda: variable.get(), variable.set)
     member = enum.Enum("Mutable", {"A": [0.0]}, module=__name__).A
     follows(lambda: member.value[0], lambda k: member.value.__setitem__(0, k))
-
-
-VARIABLE = contextvars.ContextVar("k")
 
 
 def test_each_thread_gets_its_own_local():
@@ -524,14 +448,6 @@ def test_a_large_container_behaves_like_a_small_one(kind, read):
         assert_allclose(f(), read(data))
 
 
-def test_a_large_dict_notices_a_key_that_comes_later():
-    table = {i: float(i) for i in range(300)}
-    f = jit(lambda x: x * table.get("k", 1.0) + ("k" in table))
-    assert f(1.0) == 1
-    table["k"] = table.pop(5)
-    assert f(1.0) == 6
-
-
 def test_objects_in_a_large_container_have_their_methods_followed():
     points = [Point(1.0) for _ in range(300)]
     follows(lambda: points[7].scaled(), set_global)
@@ -623,11 +539,6 @@ def test_pythons_and_numpys_small_holders_are_current():
     places = np.zeros(1, int)
     pick = operator.itemgetter(places)
     follows(lambda: pick(np.arange(5.0))[0], places.fill)
-
-
-def test_a_dict_of_many_numbers_is_current():
-    counts = collections.Counter(range(100))
-    follows(lambda: counts[7], lambda k: counts.__setitem__(7, k))
 
 
 def test_what_repr_shows_is_current():

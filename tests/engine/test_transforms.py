@@ -1,3 +1,6 @@
+import dataclasses
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -149,3 +152,37 @@ def test_detect_anomaly_names_the_operation_and_the_line(leaf):
         root = ag.sqrt(x)
         with pytest.raises(FloatingPointError, match=r"(?s)sqrt .* backward.*root = ag.sqrt"):
             (root * 2).backward()
+
+
+@pytest.mark.parametrize(
+    "f", [lambda x: x * ~(x > 0), lambda x: x * ((x > 0) + (x > 1)), lambda x: x * ~(np.exp(x) > 1)]
+)
+def test_a_numpy_number_is_compared_as_it_is_without_the_transform(f, run):
+    x = np.float64(9)
+    assert run(ag.value_and_grad(f))(x) == (f(x), f(x) / 9)
+
+
+def test_dataclasses_and_namespaces_cross_the_transforms():
+    state = dataclasses.make_dataclass("State", ["position", "rest"], frozen=True, slots=True)
+
+    def step(s, x):
+        return state(s.position + s.rest.speed * x, s.rest), None
+
+    def end(s):
+        return ag.scan(step, s, np.array([1.0, 2.0]))[0].position
+
+    slopes = ag.vmap(ag.grad(end))(state(np.zeros(2), SimpleNamespace(speed=np.ones(2))))
+    assert (slopes.position.tolist(), slopes.rest.speed.tolist()) == ([1, 1], [3, 3])
+
+
+def test_a_matrix_that_no_memory_holds_is_refused_at_once():
+    with pytest.raises(MemoryError, match=r"100,000 by 100,000.*hvp"):
+        ag.hessian(lambda x: (x**2).sum())(np.ones(100_000))
+
+
+def test_the_habits_of_other_libraries_are_told_what_to_write():
+    with pytest.raises(TypeError, match="Write argnums=1"):
+        ag.grad(max, argnum=1)
+    brentq = pytest.importorskip("scipy.optimize").brentq
+    with pytest.raises(TypeError, match=r"Write ag\.scipy\.optimize\.brentq"):
+        ag.grad(lambda a: brentq(lambda x: x * x - a, 0, 5))(2.0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from types import FunctionType, MappingProxyType, MethodType, ModuleType
+from types import FunctionType, MappingProxyType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ class Checks(Survey):
 
     def may_be_another(self, found: Found) -> bool:
         """Whether a later call may meet another object, as long as its parts pass their checks."""
-        kind = type(found.real)
+        kind: Any = type(found.real)
         if found.place[0] == FIELD:
             return False
         is_valued = kind.__hash__ is not object.__hash__ or safe.is_ours(kind)
@@ -80,7 +80,7 @@ class Checks(Survey):
             return
         if kind is FunctionType and not names:
             check(f"not {found.fetch}.__dict__", cause)
-        elif any(map(safe.is_ours, kind.__mro__)):  # each name is looked up anyway
+        elif safe.descends_from_ours(kind):  # each name is looked up anyway
             if kind.__dictoffset__:
                 check(f"len({self._namespace(found)}) == {len(names)}", cause)
         elif objects.has_attributes(kind) and objects.attributes_of(thing) is not thing:
@@ -163,8 +163,8 @@ def _is_text(thing: Any) -> bool:
     return type(thing) is tuple and all(type(item) is str for item in thing)
 
 
-def _is_read_plainly(kind: type, name: str) -> bool:
+def _is_read_plainly(kind: Any, name: str) -> bool:
     """Whether `thing.name` gives what is stored, and runs none of the user's code."""
     member = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
-    is_hooked = type(kind.__getattribute__) is not type(object.__getattribute__)
+    is_hooked = not isinstance(kind.__getattribute__, WrapperDescriptorType)
     return not is_hooked and getattr(member, "__objclass__", None) is not None

@@ -55,7 +55,8 @@ class Reader:
         return bool(base.__len__(self.stand_in) != len(self._real))
 
     def call(self, method: str, *args: Any, **options: Any) -> Any:
-        real, key = self._real, args[0] if args else slice
+        real = self._real
+        key: Any = args[0] if args else slice
         is_mostly_unread = self._item.cache_info().currsize < max(len(real) // 4, MANY)
         if is_mostly_unread and not self.whole.cache_info().currsize and not options:
             if isinstance(real, dict):

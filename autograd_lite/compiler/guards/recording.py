@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,7 +52,7 @@ class Guards(Checks):
         self._readers: dict[Found, large.Reader] = {}
         self._copies: dict[Found, Any] = {}  # of the large containers that were needed whole
         self._overlays: dict[tuple[Found, Place], Overlay | None] = {}
-        self._is_busy = False
+        self.is_busy = False
 
     def enter(
         self, f: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -114,7 +115,11 @@ class Guards(Checks):
         thing, kind, stand_in = found.real, type(found.real), self._twins.stand_in
         if found in self._twins.made and (safe.is_ours(kind) or not issubclass(kind, Variable)):
             return
-        if kind is CACHE:
+        if found in self._exposed:
+            if kind is CACHE:
+                raise self.unwatchable(found)
+            super().open(found)
+        elif kind is CACHE:
             stand_in(found, stand_ins.Asking(thing, functools.partial(self._ask, found, {})))
         elif stand_ins.is_iterator(kind):
             stand_in(found, stand_ins.Refusing(found.name))
@@ -129,6 +134,10 @@ class Guards(Checks):
             stand_in(found, reader.stand_in)
         else:
             super().open(found)
+            if found.is_passed and objects.is_container(thing):  # a transform reads every field
+                for place, part in (found.held or {}).items():
+                    if self._is_input(part, True) or dataclasses.is_dataclass(part):
+                        self.follow(found, place)
             if is_numpys(thing):
                 stand_in(found, stand_ins.Drawing(thing, found.name, self._inputs.tracer))
 
@@ -144,7 +153,7 @@ class Guards(Checks):
     @contextmanager
     def _surveying(self) -> Iterator[None]:
         """Meet more things in this block. At its end, each is exposed or may have a twin."""
-        self._is_busy = True
+        self.is_busy = True
         try:
             yield
             self._settle()
@@ -152,7 +161,7 @@ class Guards(Checks):
             self._inputs.tracer.trouble = trouble
             raise
         finally:
-            self._is_busy = False
+            self.is_busy = False
 
     def _settle(self) -> None:
         checked = len(self._settled)
@@ -249,7 +258,7 @@ class Guards(Checks):
         tracer: Any = mode().tracer
         while tracer is not None and tracer is not self._inputs.tracer:
             tracer = tracer.outer
-        return real if tracer is None or self._is_busy else self._use(kind, place)
+        return real if tracer is None or self.is_busy else self._use(kind, place)
 
     def _whole(self, container: Found) -> Any:
         with self._surveying():
@@ -304,7 +313,7 @@ class Guards(Checks):
     def fetch_of(self, thing: Any) -> str | None:
         """The expression for a guarded object, or its twin, in a later call."""
         found = self._twins.by_twin.get(id(thing)) or self.seen.get(id(thing))
-        return found and found.fetch
+        return None if found is None else found.fetch
 
     def _twin_of_real(self, thing: Any) -> Any:
         return self._twins.of(self.seen.get(id(thing)), thing)
@@ -327,7 +336,7 @@ class Guards(Checks):
     # What the function has changed
 
     def _changed(self) -> Iterator[tuple[Found, Place, Any]]:
-        self._is_busy, twins = True, self._twins
+        self.is_busy, twins = True, self._twins
         try:
             for found in self.found:
                 changes = self.changes(found, found.real, {})
@@ -344,7 +353,7 @@ class Guards(Checks):
                     }
                 yield from ((found, place, x) for place, x in changes.items())
         finally:
-            self._is_busy = False
+            self.is_busy = False
 
     def disturbance(self) -> str | None:
         """What the function has changed that a compiled call could not, if anything."""
@@ -367,7 +376,7 @@ class Guards(Checks):
 
     def close(self) -> None:
         """Leave the user's objects as they were found."""
-        self._is_busy = True
+        self.is_busy = True
         try:
             for made in self._overlays.values():
                 if made is not None:

@@ -48,9 +48,11 @@ class Source:
         ]
         if self.claim is not None:
             claims, wait = self.constant(turns.claims), self.constant(turns.wait_for_turn)
+            entry = self.constant((self.claim, (), {}))
+            entry = f"{entry}[0], args, kwargs" if self.claim.has_arguments else entry
             lines = [
                 "try:",
-                f" {claims}[lock] = {self.constant(self.claim)}, args, kwargs",
+                f" {claims}[lock] = {entry}",
                 f" if len({claims}) > 1: {wait}(lock)",
                 *(f" {line}" for line in lines),
                 f"finally: {claims}.pop(lock, None)",

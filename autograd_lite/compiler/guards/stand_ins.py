@@ -18,7 +18,8 @@ class Drawing(StandIn):
     def __init__(self, real: Any, name: str, tracer: Tracer) -> None:
         vars(self).update(real=real, _name=name, _tracer=tracer)
 
-    __class__ = property(lambda self: type(self.real))  # type: ignore[assignment]
+    _tracer: Any
+    __class__ = property(lambda self: type(self.real))
 
     def __getattr__(self, method: str) -> Any:
         getattr(self.real, method)

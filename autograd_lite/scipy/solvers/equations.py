@@ -13,11 +13,11 @@ from ...errors import JitError, located
 from ...functions.arguments import cast
 from ...functions.joining import concatenate
 from ...functions.shapes import reshape
-from ...ops import effects
 from ...tracing import Program, trace
+from ...tracing.draws import DRAW
 from ...tracing.lines import Lines
+from ...tracing.reach import Unwatchable, repeatable
 from ...transforms.paths import fresh_variable
-from ...transforms.scanning.draws import refusing_draws
 
 
 def doubles(x: Any) -> Any:
@@ -33,8 +33,7 @@ def traced(name: str, f: Callable[..., Any], *given: Any) -> tuple[Program, list
     shape = np.shape(given[-1])
 
     def equations(*variables: Any) -> list[Any]:
-        with refusing_draws(f):
-            result = f(*variables)
+        result = f(*variables)
         if result is None:
             raise TypeError(located(f"{name}'s function returned None. Return its result."))
         parts = result if isinstance(result, list | tuple) else [result]
@@ -46,9 +45,18 @@ def traced(name: str, f: Callable[..., Any], *given: Any) -> tuple[Program, list
             )
         return [flat if flat.shape == shape else reshape(flat, shape)]
 
-    with switched(origins=None):  # anomalies are looked for in the solution
-        program = trace(equations, *map(fresh_variable, given), name=name)
-    if any(step.op is effects.uniform for step in program.steps):
+    try:
+        with switched(origins=None), repeatable(f):  # anomalies are looked for in the solution
+            program = trace(equations, *map(fresh_variable, given), name=name)
+    except Unwatchable as trouble:
+        raise JitError(
+            located(
+                f"{name}'s function must give the same whenever it is given the same, with no "
+                f"random numbers and no other effect, but it depends on {trouble}. Use that "
+                "outside, and give the function its numbers."
+            )
+        ) from None
+    if any(step.op is DRAW for step in program.steps):
         raise JitError(located(f"{name}'s function cannot draw random numbers. Turn dropout off."))
     shared = [x.get() if isinstance(x, Cell) else x for x in program.captured]
     return Program(program.inputs, program.steps, program.outputs, [], [0]), shared

@@ -6,7 +6,6 @@ import contextvars
 import operator
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -30,7 +29,7 @@ def namespace(thing: Any) -> Mapping[str, Any]:
 def get(holder: Any, place: Place) -> Any:
     """What `holder` has at `place` now, or MISSING."""
     how, key = place
-    with suppress(LookupError, AttributeError, ValueError, ReferenceError):
+    try:
         if how == ATTRIBUTE:
             member = namespace(holder)[key]
             return member.real if issubclass(type(member), Overlaid) else member
@@ -52,7 +51,8 @@ def get(holder: Any, place: Place) -> Any:
         if how == IMPORT:
             return sys.modules[key]
         return getattr(holder, key) if how == FIELD else key(holder)
-    return MISSING
+    except (LookupError, AttributeError, ValueError, ReferenceError):
+        return MISSING
 
 
 def put(holder: Any, place: Place, part: Any) -> None:

@@ -43,9 +43,9 @@ PURE = {
         prod radians remainder sin sinh sqrt sumprod tan tanh trunc ulp""",
     "numbers": "Complex Integral Number Rational Real",
     "operator": """
-        abs add and_ concat contains eq floordiv ge getitem gt iadd imul index inv invert is_ is_not
-        isub itemgetter itruediv le lshift lt matmul mod mul ne neg not_ or_ pos pow rshift setitem
-        sub truediv truth xor""",
+        abs add and_ concat contains eq floordiv ge getitem gt iadd imul index inv invert is_
+        is_not isub itemgetter itruediv le lshift lt matmul mod mul ne neg not_ or_ pos pow rshift
+        setitem sub truediv truth xor""",
     "pprint": "pformat pprint",
     "re": "compile findall fullmatch match search split sub",
     "reprlib": "recursive_repr",
@@ -71,18 +71,19 @@ PURE = {
         hsplit hstack i0 identity iinfo imag index_exp indices inner insert interp intersect1d
         isclose iscomplex iscomplexobj isdtype isin isneginf isposinf isreal isrealobj isscalar
         issubdtype iterable ix_ kaiser kron lexsort linspace logspace mask_indices matrix
-        matrix_transpose max mean median memmap meshgrid mgrid min moveaxis nan_to_num nanargmax
-        nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod
-        nanquantile nanstd nansum nanvar ndarray ndenumerate ndim ndindex nonzero ogrid ones
-        ones_like outer packbits pad partition percentile permute_dims piecewise place poly poly1d
-        polyadd polyder polydiv polyfit polyint polymul polysub polyval printoptions prod
-        promote_types ptp put put_along_axis putmask quantile r_ ravel ravel_multi_index real
-        real_if_close recarray repeat require reshape resize result_type roll rollaxis roots rot90
-        round s_ searchsorted select setdiff1d setxor1d shape sinc size sort split squeeze stack std
-        sum swapaxes take take_along_axis tensordot tile trace transpose trapezoid tri tril
-        tril_indices tril_indices_from trim_zeros triu triu_indices triu_indices_from union1d unique
-        unique_all unique_counts unique_inverse unique_values unpackbits unravel_index unstack
-        unwrap vander var vdot vectorize vsplit vstack where zeros zeros_like""",
+        matrix_transpose max may_share_memory mean median memmap meshgrid mgrid min moveaxis
+        nan_to_num nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin
+        nanpercentile nanprod nanquantile nanstd nansum nanvar ndarray ndenumerate ndim ndindex
+        nonzero ogrid ones ones_like outer packbits pad partition percentile permute_dims piecewise
+        place poly poly1d polyadd polyder polydiv polyfit polyint polymul polysub polyval
+        printoptions prod promote_types ptp put put_along_axis putmask quantile r_ ravel
+        ravel_multi_index real real_if_close recarray repeat require reshape resize result_type
+        roll rollaxis roots rot90 round s_ searchsorted select setdiff1d setxor1d shape
+        shares_memory sinc size sort split squeeze stack std sum swapaxes take take_along_axis
+        tensordot tile trace transpose trapezoid tri tril tril_indices tril_indices_from trim_zeros
+        triu triu_indices triu_indices_from union1d unique unique_all unique_counts unique_inverse
+        unique_values unpackbits unravel_index unstack unwrap vander var vdot vectorize vsplit
+        vstack where zeros zeros_like""",
     "numpy.fft": """
         fft fft2 fftfreq fftn fftshift hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2 irfftn
         rfft rfft2 rfftfreq rfftn""",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import collections
 import contextvars
 import ctypes
 import functools
@@ -29,15 +30,16 @@ from .names import code_within
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _OURS = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep)
 
-_PLAIN = (type(None), int, float, complex, str, bytes, range, np.generic, np.dtype, re.Pattern)
-_PLAIN += (type(...), type(NotImplemented), CodeType, types.GenericAlias, types.UnionType)  # type: ignore[assignment]
-_HINTS = (typing.TypeVar, type(typing.Optional), *type(typing.Sized).__mro__[1:2])
-_DESCRIPTORS = (types.MethodDescriptorType, types.WrapperDescriptorType)
-_DESCRIPTORS += (types.ClassMethodDescriptorType, types.GetSetDescriptorType)  # type: ignore[assignment]
+_PLAIN: Any = (type(None), int, float, complex, str, bytes, range, np.generic, np.dtype, re.Pattern)
+_PLAIN += (type(...), type(NotImplemented), CodeType, types.GenericAlias, types.UnionType)
+_HINTS: Any = (typing.TypeVar, type(typing.Optional), type(typing.Sized).__base__)
+_DESCRIPTORS: Any = (types.MethodDescriptorType, types.WrapperDescriptorType)
+_DESCRIPTORS += (types.ClassMethodDescriptorType, types.GetSetDescriptorType)
+# What Python itself keeps in a class: for `isinstance`, for a slot, and for a named tuple's field.
 _FIELDS = (
     type(vars(ABC)["_abc_impl"]),
     types.MemberDescriptorType,
-    type(NamedTuple("Row", [("item", int)]).item),
+    type(vars(collections.namedtuple("Row", "item"))["item"]),
 )
 _HEAP_TYPE = 1 << 9
 
@@ -77,8 +79,12 @@ def _known(modules_loaded: int) -> _Known:
     members = [y for x in listed for y in (vars(x).values() if isinstance(x, type) else [x])]
     functions = [x for x in members if type(x) is FunctionType]
     modules = ours + [x for name, x in _modules(pure.PURE) if name != "sys"]
-    by_id = ({id(x): x for x in things} for things in (listed + furniture, reflective, modules))
-    return _Known(*by_id, {code for x in functions for code in code_within(x.__code__)})  # type: ignore[call-arg]
+    code = {code for x in functions for code in code_within(x.__code__)}
+    return _Known(_by_id(listed + furniture), _by_id(reflective), _by_id(modules), code)
+
+
+def _by_id(things: list[Any]) -> dict[int, Any]:
+    return {id(thing): thing for thing in things}
 
 
 def _modules(table: dict[str, str]) -> Iterator[tuple[str, ModuleType]]:
@@ -111,9 +117,14 @@ def is_our_code(code: CodeType) -> bool:
     return code.co_filename.startswith(_OURS)
 
 
-@functools.lru_cache(maxsize=1024)
+@objects.per_class
 def is_ours(kind: type) -> bool:
     return _is_our_module(sys.modules.get(vars(kind).get("__module__", "")))
+
+
+@objects.per_class
+def descends_from_ours(kind: type) -> bool:
+    return any(map(is_ours, kind.__mro__))
 
 
 def is_plain(thing: Any) -> bool:
@@ -166,6 +177,7 @@ def is_wrapper(code: CodeType) -> bool:
     return code in _known(len(sys.modules)).code
 
 
+@objects.per_class
 def is_trusted(kind: type) -> bool:
     """Whether the methods of a class need no reading."""
     known = _known(len(sys.modules))
@@ -175,6 +187,7 @@ def is_trusted(kind: type) -> bool:
     return is_built_in or is_ours(kind) or kind is np.ufunc
 
 
+@objects.per_class
 def is_transparent(kind: type) -> bool:
     """Whether all the state of an instance is in its parts, or is given by its `readers`."""
     hidden = (x for x in kind.__mro__ if not _is_python(x) and x not in _READERS)
@@ -182,7 +195,7 @@ def is_transparent(kind: type) -> bool:
     return not is_spent_by_reading and all(is_trusted(x) or _is_python(x) for x in kind.__mro__)
 
 
-@functools.lru_cache(maxsize=1024)
+@objects.per_class
 def _is_python(kind: type) -> bool:
     """Whether a class statement made `kind`. One that is written in C may hide anything."""
     return bool(kind.__flags__ & _HEAP_TYPE) and not any(
@@ -205,6 +218,7 @@ def readers(thing: Any) -> list[Callable[[Any], Any]]:
     return list(found)
 
 
+@objects.per_class
 def state_of_library(kind: type) -> list[objects.Place]:
     """The attributes that the listed bases of `kind` read."""
     bases = (base.__name__ for base in kind.__mro__ if is_trusted(base))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import os
 import sys
 from collections import deque
@@ -39,9 +40,10 @@ _SELDOM |= {"__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__ge
 _SELDOM |= {"__copy__", "__deepcopy__", "__dir__", "__sizeof__"}
 _NEVER = {"__del__", "__init_subclass__", "__set_name__", "__class_getitem__", "__subclasshook__"}
 _NEVER |= {"__dict__", "__weakref__", "__annotate__", "__annotate_func__", "__wrapped__"}
+_BEYOND_DRAWS = {"spawn", "bit_generator", "get_state"}  # a generator's state shows no use of these
 # Python adds these to a class when it is copied, pickled or inspected.
 CLASS_CACHES = frozenset({"__slotnames__", "__annotations__", "__annotations_cache__"})
-CACHE = type(safe.is_ours)  # what `lru_cache` makes
+CACHE = type(functools.cache(abs))  # what `lru_cache` makes
 BUILT_IN_METHODS = (BuiltinMethodType, MethodWrapperType)
 MANY = 256
 
@@ -71,6 +73,7 @@ class Found:
     held: Parts | None = None
     followed: Parts = field(default_factory=dict)
     parts: dict[Place, Found] = field(default_factory=dict)
+    via: Found | None = None  # for messages: what was being looked into when it was met
     fetch: str = ""  # for guards: the expression that gives it in a later call
 
 
@@ -89,6 +92,7 @@ class Survey:
         self.assigned: set[str] = set()
         self.reflects = self.writes = False
         self.generators: list[tuple[Found, Any]] = []
+        self._current: Found | None = None
         self._unopened: deque[Found] = deque()
         self.subjects: dict[Found, tuple[int, bool]] = {}  # with the names that have been tried
 
@@ -104,7 +108,7 @@ class Survey:
             holder.followed[place] = thing = places.get(holder.real, place)
             is_inside = place[0] in (ITEM, ATTRIBUTE, SLOT) and objects.is_container(holder.real)
             is_passed = holder.is_passed and is_inside
-            new = Found(thing, name_of(holder, place), holder, place, is_passed)
+            new = Found(thing, name_of(holder, place), holder, place, is_passed, via=self._current)
             if found := self.meet(new):
                 holder.parts[place] = found
         if (part := holder.parts.get(place)) and issubclass(type(part.real), ModuleType):
@@ -170,18 +174,20 @@ class Survey:
         """Open what has been met, and try each name on each object. Either may bring more."""
         while True:
             while self._unopened:
-                self.open(self._unopened.popleft())
+                self._current = self._unopened.popleft()
+                self.open(self._current)
             now = len(self.names), self.reflects
             if not (behind := [x for x, then in self.subjects.items() if then != now]):
                 return
             for subject in behind:
-                self.subjects[subject] = now
+                self.subjects[subject], self._current = now, subject
                 self._try_names(subject)
 
     def open(self, found: Found) -> None:
         thing, kind = found.real, type(found.real)
         if is_numpys(thing):
             self.generators.append((found, state_of(thing)))
+            self.subjects[found] = (-1, False)
         elif kind is FunctionType:
             self._open_function(found)
         elif issubclass(kind, type):
@@ -253,7 +259,7 @@ class Survey:
             self.follow(found, place)
         if safe.is_ours(kind) and (inner := _only_part(thing)):
             self.follow(found, inner)
-        elif any(map(safe.is_ours, kind.__mro__)):
+        elif safe.descends_from_ours(kind):
             self._follow_for_our_code(found)
         else:
             for place in held:
@@ -297,6 +303,8 @@ class Survey:
             for name in self.names_in_module(found, self.reflects):
                 self.follow_in_module(found, name, ())
             return
+        if is_numpys(thing) and not _BEYOND_DRAWS.isdisjoint(self.names):
+            raise self.unwatchable(found)
         is_class = issubclass(kind, type)
         # `==` reads all the attributes of two namespaces, if those have the same names.
         reads_all = self.reflects or (kind is SimpleNamespace and self._has_a_peer(found))
@@ -341,10 +349,10 @@ class Survey:
 
     def unwatchable(self, found: Found) -> BaseException:
         """The error for a thing that is not safe. It names what the user's own code names."""
-        culprit, above = found, found.holder
+        culprit, above = found, found.via
         while above is not None:
             culprit = above if _is_installed(above.real) else culprit
-            above = above.holder
+            above = above.via
         while culprit.holder and (culprit.place[0] == READING or type(culprit.real) is tuple):
             culprit = culprit.holder
         if culprit.place == (FIELD, "__self__") or culprit.place == (SLOT, "__self__"):
@@ -437,7 +445,7 @@ def _imported(names: Iterable[str], variables: dict[str, Any]) -> Iterator[str]:
 def _only_part(ours: Any) -> Place | None:
     """A primitive's forward runs in every call, and a compiled function is traced as it is."""
     if isinstance(ours, Op):
-        return (SLOT if "rules" in objects.slots_of(type(ours)) else ATTRIBUTE), "rules"
+        return ATTRIBUTE, "rules"
     return (ATTRIBUTE, "__wrapped__") if "__wrapped__" in places.namespace(ours) else None
 
 
@@ -445,6 +453,7 @@ def _overrides_trusted(kind: type, name: str) -> bool:
     return any(name in vars(base) for base in kind.__mro__ if safe.is_trusted(base))
 
 
+@objects.per_class
 def _named_by_our_bases(kind: type) -> set[str]:
     members = (x for base in kind.__mro__ if safe.is_ours(base) for x in vars(base).values())
     methods = (x for x in members if type(x) is FunctionType)

@@ -97,7 +97,7 @@ def _python_loop(f: Any, init: Any, xs: Any, order: range, dtypes: set[Any]) -> 
 
     def given(x: Any) -> Any:
         if x.__class__ is float:
-            return x if is_narrow else Value(x)
+            return x if is_narrow else Value(x, requires_grad=False)
         is_plain_array = isinstance(x, np.ndarray) and x.dtype in (FLOAT32, FLOAT64)
         return Tensor(x) if is_plain_array else xp.copy(x) if shape_of(x) else x
 
