@@ -206,9 +206,9 @@ def _compile(
 def _runner(plan: Plan, backend: str) -> Runner:
     if backend == "numpy":
         return Interpreter(plan)
-    from ..native import Executable
+    from ..native import Executable, exact_executable
 
-    return Executable(plan)
+    return exact_executable(plan) if backend == "exact" else Executable(plan)
 
 
 @contextmanager

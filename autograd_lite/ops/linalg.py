@@ -57,6 +57,12 @@ def _inner_by_matrix(xp: Any, g: Any, out: Any, x: Any, w: Any, *bias: Any) -> A
 
 
 def _matmul(a: Any, b: Any) -> Any:
+    if type(a) is type(b) is np.ndarray and a.ndim > 2 == b.ndim and a.shape[-1] == len(b):
+        # One product for the whole stack, where NumPy would make one for each matrix.
+        out = np.empty((*a.shape[:-1], b.shape[1]), np.result_type(a, b))
+        rows = math.prod(a.shape[:-1])
+        np.matmul(a.reshape(rows, len(b)), b, out=out.reshape(rows, b.shape[1]))
+        return out
     # `dot` starts quicker, but takes a lone element for a factor, and then has 0 · ∞ = 0.
     suits_dot = a.ndim <= 2 and b.ndim <= 2 and a.size > 1 and b.size > 1
     return a.dot(b) if suits_dot else np.matmul(a, b)

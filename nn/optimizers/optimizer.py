@@ -10,6 +10,8 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import engine
 from autograd_lite.engine import Cell
+from autograd_lite.engine.notes import Notes
+from autograd_lite.handover import Handover
 
 from ..arguments import Leaf, non_negative
 from ..modules.module import clear_gradients
@@ -18,6 +20,8 @@ from .groups import ParamGroup, Params, groups_in
 from .regrouping import Operands, in_blocks, is_elementwise, is_large, joined, lot_of
 
 State = tuple[Any, ...]
+
+_handovers: Notes[Handover] = Notes()  # kept apart, so that an optimizer can be copied and pickled
 
 
 class _Slot:
@@ -123,6 +127,13 @@ class Optimizer(engine.Watched):
     def step(self) -> None:
         """Move each parameter that has a gradient. If that fails or is interrupted, none moves."""
         engine.watch(self)
+        if engine.is_tracing() or not _claims_elementwise(self):
+            return self._move()
+        if (handover := _handovers.get(id(self))) is None:
+            _handovers.put(self, handover := Handover())
+        handover.run(self._move, lambda compiler: compiler.Procedure(alias_of(self)._move))
+
+    def _move(self) -> None:
         holders: list[Any] = []
         contents: list[Any] = []
         try:
@@ -279,6 +290,15 @@ class Optimizer(engine.Watched):
             taken.add(id(after))
             results.append(engine.conformed(after, before))
         return results
+
+
+def alias_of(optimizer: Optimizer) -> Optimizer:
+    """A second object with the very same attributes, which does not keep the first alive."""
+    if getattr(optimizer, "__slots__", ()):
+        return optimizer  # slots cannot be shared
+    alias = object.__new__(type(optimizer))
+    alias.__dict__ = vars(optimizer)
+    return alias
 
 
 def leaves_of(optimizer: Optimizer) -> tuple[Leaf, ...]:

@@ -8,7 +8,7 @@ from autograd_lite.compiler import compiled_or_refused
 
 from ..modules.inputs import Several, applied, with_arrays
 from ..modules.module import Module, clear_gradients
-from ..optimizers.optimizer import Optimizer, leaves_of
+from ..optimizers.optimizer import Optimizer, alias_of, leaves_of
 from ..optimizers.parameters import checked_loss
 from .data import Loss
 
@@ -48,18 +48,9 @@ def compiled_step(model: Module, loss: Loss, optimizer: Optimizer, form: Several
     key, parts = id(optimizer), (model, loss, *model.parameters())
     kept = _kept.pop(key, None)
     if kept is None or kept.form != form or list(map(id, parts)) != list(map(id, kept.made_for)):
-        step = compiled_or_refused(eager_step(model, loss, _alias(optimizer), form))
+        step = compiled_or_refused(eager_step(model, loss, alias_of(optimizer), form))
         kept = _Kept(step, parts, form, weakref.ref(optimizer, lambda _: _kept.pop(key, None)))
     _kept[key] = kept
     for oldest in list(_kept)[:-_MOST_KEPT]:
         _kept.pop(oldest, None)
     return kept.step
-
-
-def _alias(optimizer: Optimizer) -> Optimizer:
-    """A second object with the very same attributes, which does not keep the first alive."""
-    if getattr(optimizer, "__slots__", ()):
-        return optimizer  # slots cannot be shared
-    alias = object.__new__(type(optimizer))
-    alias.__dict__ = vars(optimizer)
-    return alias

@@ -25,6 +25,7 @@ from ..paths import released
 from . import running
 from .bodies import Body, behind, body_of, on_paths, traced
 from .keeping import Kept
+from .repeats import repeated
 from .selection import MoreMasks, Selection
 
 
@@ -45,7 +46,23 @@ def applied(args: Sequence[Any], params: Params) -> list[Any]:
 def _rule(
     _: Any, gs: Sequence[Any], outs: Sequence[Any], args: Sequence[Any], wanted: Any, **params: Any
 ) -> list[Any]:
-    return _shares(gs, outs, args, wanted, params)
+    arrived = tuple(i for i, g in enumerate(gs) if g is not None)
+
+    def shares(*given: Any) -> list[Any]:
+        args, outs, seeds = running.split(given, len(wanted), len(gs))
+        by_place = dict(zip(arrived, seeds, strict=True))
+        return _shares(list(map(by_place.get, range(len(gs)))), outs, args, wanted, params)
+
+    given = [*args, *outs, *map(gs.__getitem__, arrived)]
+    return list(repeated(shares, given, params, arrived, *wanted))
+
+
+def _run(*args: Any, **params: Any) -> Any:
+    def results(*args: Any) -> list[Any]:
+        is_traced = mode().tracer is not None
+        return list(apply(SCAN, *args, **params) if is_traced else running.run(*args, **params))
+
+    return repeated(results, args, params)
 
 
 def _masking_rule(
@@ -149,6 +166,6 @@ def _like(step: Step, share: Any) -> Any:
     return xp.astype(share, dtype=step.dtype) if step.form in PYTHON_NUMBERS else share
 
 
-SCAN = Joint("scan", running.run, _rule, sketch=running.sketch, listed=False)
+SCAN = Joint("scan", _run, _rule, sketch=running.sketch, listed=False)
 SCAN.is_pure = False  # its body may hold a user's primitive
 SCAN.masking_rule = _masking_rule
