@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,8 @@ class _UFunc(ctypes.Structure):
     )
 
 
-class LoopKernel(NamedTuple):
+@dataclass(frozen=True)
+class LoopKernel:
     """Clears some bytes of the third operand, and then calls a ufunc's loop for each row."""
 
     def text(self, target: Target) -> str:
