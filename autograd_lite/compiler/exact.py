@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import apply, xp
+from ..engine.operands import apply
 from ..handover import Function, Unfit
 from ..ops import elementwise, linalg
 from ..tracing import Step, evaluate, trace
@@ -22,6 +22,7 @@ from ..transforms.scanning.row import SCAN
 from ..transforms.scanning.running import split
 from .backends import choose_backend
 from .jitted import Jitted
+from .rewrites import REWRITES
 
 TRIALS = 3
 _COMPOSED = (linalg.inner, linalg.affine, elementwise.sigmoid)  # their kernels are a few other rows
@@ -98,9 +99,12 @@ def _exactly(step: Step, args: list[Any]) -> Any:
         return _loop(*args, **step.params)
     if step.op in _COMPOSED and step.shape and step.args[0].dtype.kind == "f":
         return evaluate(trace(step.op.forward, *args), args, _exactly)
-    if step.op is elementwise.power and step.shape and step.args[0].dtype.kind == "f":
-        if type(args[1]) is float and args[1] == 2:
-            return xp.multiply(args[0], args[0])
+    if (
+        step.op is elementwise.power
+        and step.shape
+        and (square := REWRITES[step.op](*args)) is not None
+    ):
+        return square
     if is_exact(step):
         return run_step(step, args)
     return apply(_by_numpy(step.op), *args, **step.params)
