@@ -50,6 +50,3 @@ def topological_order(*roots: Node) -> list[Node]:
                 found.append(node)
                 waiting.append(node.inputs)
     return sorted(found, key=attrgetter("born"))
-
-
-blank = object.__new__
