@@ -8,6 +8,7 @@ the engine's sweep with the person's earlier answers put in. Where that does not
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,8 @@ from .scripts import mended
 from .verdict import Verdict
 
 __all__ = ["AnswerKey", "Verdict", "check"]
+
+SECONDS_IN_ALL, SECONDS_FOR_A_REPAIR = 7.0, 3.0  # of the processor; a last trial may overrun
 
 
 def check(
@@ -38,5 +41,8 @@ def check(
     >>> check(x**2, {x: 6.0}).ok
     True
     """
+    start = time.process_time()
     key = AnswerKey(root, names, rtol=rtol, decimals=decimals)
-    return mended(key.mark(grads), key, grads, sys._getframe(1)).verdict()
+    report = key.mark(grads)
+    seconds = min(SECONDS_FOR_A_REPAIR, SECONDS_IN_ALL - (time.process_time() - start))
+    return mended(report, key, grads, sys._getframe(1), seconds).verdict()

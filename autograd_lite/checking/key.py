@@ -20,7 +20,7 @@ from .replay import Array
 from .verdict import Report
 from .wording import report_on
 
-SECONDS = 4.0
+SECONDS = 3.5
 
 
 class AnswerKey:

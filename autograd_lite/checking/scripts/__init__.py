@@ -21,16 +21,14 @@ from ..verdict import UNKNOWN, Edit, Fault, Report
 from .excerpt import Excerpt
 from .renumbering import Variables, renumber
 
-SECONDS = 3.0
 Place = tuple[Any, ...]  # a variable, and perhaps a key in it
 
 
-def mended(report: Report, key: AnswerKey, grads: Any, frame: FrameType) -> Report:
+def mended(report: Report, key: AnswerKey, grads: Any, frame: FrameType, seconds: float) -> Report:
     """`report` with the edits that make the answers right, if the lines before `frame` have any."""
-    if (
-        not report.faults
-        or (repair := _repair(key, key.given(grads), set(report.marks), frame)) is None
-    ):
+    if not report.faults or seconds <= 0:
+        return report
+    if (repair := _repair(key, key.given(grads), set(report.marks), frame, seconds)) is None:
         return report
     # A 1/m that is left until the weights is no longer a fault once they are right.
     first = min(report.faults, key=lambda fault: fault.mistake == "missing_mean")
@@ -49,7 +47,7 @@ def mended(report: Report, key: AnswerKey, grads: Any, frame: FrameType) -> Repo
 
 @np.errstate(all="ignore")
 def _repair(
-    key: AnswerKey, given: Mapping[Any, Any], names: set[str], frame: FrameType
+    key: AnswerKey, given: Mapping[Any, Any], names: set[str], frame: FrameType, seconds: float
 ) -> Repair | None:
     graph, variables = key.graph.named, Variables(key.graph.named)
     places = {name: next(_places_of(x, frame.f_locals), ()) for name, x in given.items()}
@@ -79,7 +77,7 @@ def _repair(
             is_faithful = key.are_same(given, answers(key))
         except Exception:
             is_faithful = False  # these lines alone are not what ran
-        repair = mend(code.functions, trial, proof, SECONDS) if is_faithful else None
+        repair = mend(code.functions, trial, proof, seconds) if is_faithful else None
     if repair is None or any(edit.line not in code.origins for edit in repair.edits):
         return None
     edits = []
