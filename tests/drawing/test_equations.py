@@ -208,7 +208,7 @@ def test_multiplying_along_an_arrow_as_shown_is_always_right(sheets):
     names = models.neurons((3, 4, 4, 1))
     [sheet], count = sheets(names["E"], boxes=False), 0
     for step in (x for x in sheet["steps"] if x["question"]):
-        *_, side, _ = ["", *text_of(step["lines"][-1]).split("= ")]
+        *_, side, _ = ["", *captions({"steps": [step]})[0].split("\n")[-1].split("= ")]
         if re.fullmatch(r"[−\d.e()]+( [×+] [−\d.e()]+)+ ", side):
             shown = re.sub(NUMBER + "(?!e)", lambda x: f"{float(x[0]):.4f}", in_python(side))
             count += (is_rounded_alike := "0.0000" not in shown)
@@ -232,7 +232,7 @@ def test_an_array_output_says_why_there_is_no_sweep(sheets):
     assert "not one number" in captions(sheets(nn.Parameter([1.0, 2.0]) * 2)[0])[-1]
 
 
-def test_an_operation_with_several_results_is_one_step_with_a_rule(sheets):
+def test_an_operation_with_several_results_is_one_step(sheets):
     a = nn.Parameter([[2.0, 1.0], [1.0, 2.0]])
     w, v = np.linalg.eigh(a)
     E = w[1] + 0 * v.sum()
@@ -241,7 +241,7 @@ def test_an_operation_with_several_results_is_one_step_with_a_rule(sheets):
     assert "eigh(a)" in steps[1] and "= [1.0000, 3.0000]" in steps[1]
     # It reads the lower triangle, and here w[1] = (a₀₀ + a₁₁) / 2 + a₁₀.
     assert "= [0.5000, 0.0000; 1.0000, 0.5000]" in steps[-1]
-    assert steps[-1].startswith("∂E/∂a = ") and "δv" in steps[-1] and "δw" in steps[-1]
+    assert count_true_equations([{"steps": sheet["steps"][-1:]}])
 
 
 def test_a_convolution_and_pools_have_the_textbooks_rules(sheets):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -28,6 +28,9 @@ _MOST_RESULTS = 3  # that are written out
 class Caption(NamedTuple):
     lines: list[Line]
     question: dict[str, Any] | None = None
+
+    def without_givens(self) -> Caption:
+        return Caption([line for line in self.lines if line["kind"] != "givens"], self.question)
 
 
 class Captions:
@@ -60,9 +63,9 @@ class Captions:
             name, ways = self.name(node), [rules[node]] if rules else []
             lines += self._rules.stated([name], *ways) if ways else []
             if node in results:
-                entry = partial(self._bare_entry, node)
+                entry = partial(_bare_entry, self.name, node)
                 lines += Working(None if ways else name, node.data, ways, entry, self._digits).lines
-        return Caption([line for line in lines if line["kind"] != "givens"])
+        return Caption(lines).without_givens()
 
     def _forward_in_words(self, item: Item) -> list[Line]:
         sources = self.listed(edge.source for edge in self._scene.edges(item))
@@ -75,9 +78,6 @@ class Captions:
             for node, rule in rules.items():
                 lines += inside.stated([Expression.name(inside.names[node])], rule)
         return lines
-
-    def _bare_entry(self, node: Node, place: Place) -> Entry:
-        return Entry(self.name(node, place))
 
     # Backward
 
@@ -106,7 +106,9 @@ class Captions:
         name = None if ways else called or self.gradient(edge.source)
         working = Working(name, share, ways, entry, self._digits)
         earlier = self._rules.on_the_way(edge.target, [rule] if rule else [])
-        return Caption(lines + working.lines + earlier, working.question)
+        caption = Caption(lines + working.lines + earlier, working.question)
+        is_on_the_graph = is_scalar and not isinstance(edge.target, Group)
+        return caption.without_givens() if is_on_the_graph else caption
 
     def total(self, node: Node, shares: Sequence[Any]) -> Caption:
         def added(place: Place) -> Expression:
@@ -119,7 +121,7 @@ class Captions:
         terms = [f"share {i}" for i in range(1, len(shares) + 1)]
         terms = terms if len(terms) <= 4 else [terms[0], "…", terms[-1]]
         is_short = len(shares) <= _MOST_TERMS
-        ways = [added(())] if is_short and len(shares) * np.size(shares[0]) <= 48 else []
+        ways = [added(())] if is_short else []
         working = Working(None, self._gradients[node], ways, entry, self._digits)
         lines = [
             words("Paths meet at ", self.name(node), ", so their shares add up."),
@@ -128,9 +130,7 @@ class Captions:
         return Caption(lines + working.lines, working.question)
 
     def arrival(self, node: Node) -> Caption:
-        def entry(place: Place) -> Entry:
-            return Entry(self.gradient(node, place))
-
+        entry = partial(_bare_entry, self.gradient, node)
         working = Working(self.gradient(node), self._gradients[node], [], entry, self._digits)
         return Caption([words("This gradient arrives from outside the box."), *working.lines])
 
@@ -228,6 +228,10 @@ class Captions:
                     local = Expression.name("slope", slope[at])
                 terms.append(self.gradient(result, at) * local)
         return terms or None
+
+
+def _bare_entry(named: Callable[[Node, Place], Expression], node: Node, place: Place) -> Entry:
+    return Entry(named(node, place))
 
 
 def _is(item: Item, *kinds: str) -> bool:

@@ -18,7 +18,8 @@ from ..style import number
 from .lines import Line, Side, equation, words
 from .working import is_small
 
-_MOST_WAYPOINTS, _MOST_INPUTS = 8, 12
+_MOST_WAYPOINTS = 8
+_LONGEST_RULE = 360  # characters, which leaves room for the four gates of an LSTM
 
 
 class Rules:
@@ -64,8 +65,6 @@ class Rules:
         """The formula of each waypoint and result, oldest first, or none at all."""
         nodes = [*self._waypoints[item], *self.scene.results(item)]
         if not self.apply_to(item) or len(nodes) > _MOST_WAYPOINTS + 3:
-            return {}
-        if any(len(node.inputs) > _MOST_INPUTS for node in nodes):
             return {}
         nodes.sort(key=lambda node: node.born)
         rules = {x: rule for x in nodes if (rule := _checked(self._steps.forward(x), x.data))}
@@ -120,8 +119,10 @@ class Rules:
 
 
 def _checked(rule: Expression | None, result: Any) -> Expression | None:
-    """The `rule`, if it gives the engine's `result`, but for float32's rounding."""
+    """The `rule`, if it can be read, and gives the engine's `result` but for rounding."""
     if rule is None or result is None or np.size(rule.value) != np.size(result):
+        return None
+    if len(rule.text) > _LONGEST_RULE:
         return None
     size = np.max(np.abs(result), where=np.isfinite(result), initial=1.0)
     is_true = np.allclose(np.ravel(rule.value), np.ravel(result), 0, 1e-5 * size, equal_nan=True)

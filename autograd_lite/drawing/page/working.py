@@ -20,6 +20,7 @@ from .lines import Line, Side, equation, typeset, words
 Place = tuple[int, ...]
 
 _MOST_NUMBERS, _LONGEST_SIDE = 16, 8  # of an array that is written out
+_MOST_OPERANDS = 48  # numbers on one side of an equation
 _MOST_DIGITS, _LONGEST_RULE, _LONGEST_SHAPES = 17, 50, 80
 _SLACK = 0.01  # how far an answer may be off, since a reader rounds on the way
 
@@ -58,9 +59,8 @@ class Working:
         sides = self._sides(ways, result)
         if is_small(result):
             self.lines.append(equation("numbers", name, *sides, self._written(result)))
-        if sides or not result.ndim:
-            if result.ndim:  # the graph may not show these operands in full
-                self.lines.append(equation("givens", name, sides[0]))
+        if sides:
+            self.lines.append(equation("givens", name, sides[0]))
             readings = [self._as_shown(x, result)[place] for x in ways if _are_small(x)]
             self._ask(entry(place).name, result[place], readings)
             return
@@ -132,7 +132,8 @@ def _shorter(way: Expression) -> Expression:
 
 
 def _are_small(way: Expression) -> bool:
-    return all(is_small(data) for *_, data in way.operands)
+    operands = [x.data for x in way.operands]
+    return all(map(is_small, operands)) and sum(map(np.size, operands)) <= _MOST_OPERANDS
 
 
 def _last_place(x: float, digits: int) -> float:

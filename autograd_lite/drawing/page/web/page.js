@@ -231,7 +231,8 @@ class Page {
     Object.assign(field, { value: answer.typed ?? "", readOnly: Boolean(answer.mark) });
     check.textContent = answer.mark ? "Go on" : "Check";
     mark.dataset.mark = answer.mark ?? "";
-    mark.textContent = answer.mark ? verdictText(answer, question, this.#results) : "";
+    const hint = question.name.text.includes("[") ? "Indices count from 0." : "";
+    mark.textContent = answer.mark ? verdictText(answer, question, this.#results) : hint;
   }
 
   #showControls() {
