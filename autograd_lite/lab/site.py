@@ -3,22 +3,19 @@
 import base64
 import gzip
 import hashlib
-import io
 import json
 import shutil
-import zipfile
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from string import Template
 
 from ..drawing.page import script, style
 from . import parts
+from .archives import Files, for_the_worker
 from .parts import Unavailable
 from .programs import Program, examples
 from .worker.session import Session
 
-Files = dict[str, bytes]
 ASSETS = "lab-files"  # all but index.html lies in this folder
 _HERE = Path(__file__).parent
 _MARK = b'<meta name="generator" content="autograd-lite lab">'
@@ -53,7 +50,7 @@ def files_of(exercises: list[Program]) -> Files:
         files[file], imports[name] = (modules / name / path).read_bytes(), f"./{ASSETS}/{file}"
 
     downloads = {}
-    for name, content in _python(cache).items():
+    for name, content in for_the_worker(cache).items():
         # Not every host compresses. A new name for new contents keeps stale copies out.
         packed = gzip.compress(content, 6, mtime=0)
         file = f"parts/{name}-{hashlib.sha256(packed).hexdigest()[:8]}.bin"
@@ -89,39 +86,6 @@ def write(files: Files, folder: Path) -> None:
     for path, content in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content)
-
-
-def _python(cache: Path) -> Files:
-    """What the worker downloads, and shows the progress of."""
-    pyodide = cache / "npm" / "node_modules" / "pyodide"
-    lock = json.loads((pyodide / "pyodide-lock.json").read_bytes())
-    wheels = (x for wheel in sorted((cache / "wheels").glob("*.whl")) for x in _members(wheel))
-    return {
-        "python": (pyodide / "pyodide.asm.wasm").read_bytes(),
-        "lock": json.dumps({**lock, "packages": {}}).encode(),
-        "library": _archive(_members(pyodide / "python_stdlib.zip")),
-        "wheels": _archive(x for x in wheels if "/tests/" not in x[0] and x[0][-4:] != ".pyi"),
-        "package": _archive(_own_modules()),
-    }
-
-
-def _members(archive: Path) -> Iterator[tuple[str, bytes]]:
-    with zipfile.ZipFile(archive) as opened:
-        yield from ((name, opened.read(name)) for name in opened.namelist())
-
-
-def _own_modules() -> Iterator[tuple[str, bytes]]:
-    root = _HERE.parents[1]
-    for file in sorted([*root.glob("autograd_lite/**/*.py"), *root.glob("nn/**/*.py")]):
-        if file.with_name("__init__.py").exists():  # which leaves out examples and solutions
-            yield file.relative_to(root).as_posix(), file.read_bytes()
-
-
-def _archive(members: Iterator[tuple[str, bytes]]) -> bytes:
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for name, data in members:
-            archive.writestr(zipfile.ZipInfo(name), data)
-    return content.getvalue()
 
 
 def _licences(modules: Path) -> str:

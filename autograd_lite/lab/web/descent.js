@@ -34,7 +34,7 @@ export class Descent {
     ui.descend.disabled = loss === null;
     ui.rewind.hidden = !graph?.moved;
     const story = `from ${written(losses[0] ?? 0)}, in ${steps} step${steps > 1 ? "s" : ""}`;
-    this.say(loss === null ? "" : !Number.isFinite(loss) && steps ? "Undo, and try a smaller rate." : steps ? story : "Each weight moves against its gradient.");
+    this.say(loss === null ? "" : !Number.isFinite(loss) && steps ? "Undo, and try a smaller rate." : steps ? story : "A step moves w by −rate × ∂E/∂w.");
     this.#draw(losses.filter(Number.isFinite));
   }
 

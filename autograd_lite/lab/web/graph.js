@@ -37,6 +37,7 @@ export class Graph {
     else {
       this.#page = mount(ui.page, page, {
         step: Infinity,
+        leastScale: 0.7,
         onPoint: (node) => this.#light(node ?? this.#chosen),
         onChoose: (node) => this.#choose(node),
         onPlace: () => this.#follow(),

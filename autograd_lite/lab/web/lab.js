@@ -242,5 +242,5 @@ addEventListener("beforeunload", (event) => shelf.hasUnsavedWork() && event.prev
 shelf.onSavedElsewhere((key) => key === `text ${program.id}` && savedText() !== editor.text && editor.replace(savedText()));
 
 setTheme(shelf.load("theme"));
-python.restart();
 openAddress();
+python.start();

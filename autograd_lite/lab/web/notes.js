@@ -9,6 +9,7 @@ export class Notes {
   latex = null;
 
   constructor() {
+    new ResizeObserver(() => requestAnimationFrame(() => this.#typeset())).observe(ui.formulas, { box: "border-box" });
     for (const tab of tabs) tab.onclick = () => this.#select(tab);
     ui.tabs.onkeydown = ({ key, target }) => {
       const step = { ArrowRight: 1, ArrowLeft: -1 }[key];
@@ -37,11 +38,26 @@ export class Notes {
       return [ui.formulas, ui.code].forEach((panel) => panel.replaceChildren(aside(text)));
     }
     ui.code.replaceChildren(make("pre", {}, formulas.code));
+    this.#typeset();
+  }
+
+  // In two columns, if one is too long and two have room.
+  #typeset() {
+    const panel = ui.formulas;
+    if (!this.latex || panel.hidden) return;
+    const { scrollTop } = panel;
     try {
-      temml.render(this.latex, ui.formulas, { displayMode: true, throwOnError: true });
+      temml.render(this.latex, panel, { displayMode: true, throwOnError: true });
     } catch {
-      ui.formulas.replaceChildren(make("pre", {}, this.latex));
+      return panel.replaceChildren(make("pre", {}, this.latex));
     }
+    const left = panel.querySelector("math");
+    if (panel.scrollHeight > panel.clientHeight && 2.4 * left.getBoundingClientRect().width < panel.clientWidth) {
+      const right = panel.appendChild(left.cloneNode(true));
+      const [upper, lower] = [left, right].map((math) => [...math.querySelector("mtable").children]);
+      upper.forEach((row, i) => (i < upper.length / 2 ? lower[i] : row).remove());
+    }
+    panel.scrollTop = scrollTop;
   }
 
   showOutput(text) {

@@ -25,6 +25,10 @@ export class Python {
     return Boolean(this.#current) || this.#waiting.length > 0;
   }
 
+  start() {
+    if (!this.#worker) this.restart();
+  }
+
   restart() {
     this.#worker?.terminate();
     clearTimeout(this.#deadline);
@@ -44,7 +48,7 @@ export class Python {
   // `onPart` gets each part of the answer.
   ask(action, values, onPart) {
     this.#waiting.push({ request: JSON.stringify([action, values]), onPart });
-    if (!this.#worker) this.restart();
+    this.start();
     this.#next();
   }
 
