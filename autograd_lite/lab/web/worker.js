@@ -4,29 +4,27 @@ import createPyodideModule from "./parts/pyodide.asm.js";
 import { loadPyodide } from "./parts/pyodide.js";
 import { instance } from "./parts/viz.js";
 
-const POLL = 100; // milliseconds between looks at the ticket
+const POLL = 150; // milliseconds between looks at the ticket
 const SIGINT = 2;
 
 // A busy worker hears no message, and a plain host cannot allow shared memory. So each request
 // has a ticket, a blob's address, which the page revokes to cancel it.
-const ticket = {
-  address: null,
-  isRevoked: false,
-  seen: 0,
-  get isCancelled() {
-    if (this.address && !this.isRevoked && performance.now() > this.seen + POLL) {
-      try {
-        const request = new XMLHttpRequest();
-        request.open("GET", this.address, false);
-        request.send();
-      } catch {
-        this.isRevoked = true;
-      }
-      this.seen = performance.now();
-    }
-    return this.isRevoked;
-  },
-};
+const ticket = { address: null, isRevoked: false, due: Infinity };
+
+// The signal for Python, which asks very often. It is raised once a poll, so that its handler can end.
+function signal() {
+  if (performance.now() < ticket.due) return 0;
+  const began = performance.now();
+  try {
+    const request = new XMLHttpRequest();
+    request.open("GET", ticket.address, false);
+    if (!ticket.isRevoked) request.send();
+  } catch {
+    ticket.isRevoked = true;
+  }
+  ticket.due = performance.now() + Math.max(POLL, 5 * (performance.now() - began));
+  return ticket.isRevoked ? SIGINT : 0;
+}
 
 async function downloaded(downloads) {
   const total = Object.values(downloads).reduce((sum, { size }) => sum + size, 0);
@@ -67,14 +65,14 @@ export async function start(downloads) {
   const answer = python.pyimport("autograd_lite.lab.worker.browser").start(
     (dot) => viz.renderString(dot, { format: "svg" }),
     (part) => postMessage({ part }),
-    () => ticket.isCancelled,
+    () => ticket.isRevoked,
   );
-  python.setInterruptBuffer({ get 0() { return ticket.isCancelled ? SIGINT : 0; }, set 0(_) {} });
+  python.setInterruptBuffer({ get 0() { return signal(); }, set 0(_) {} });
 
   globalThis.onmessage = ({ data }) => {
-    Object.assign(ticket, { address: data.ticket, isRevoked: false, seen: performance.now() });
+    Object.assign(ticket, { address: data.ticket, isRevoked: false, due: performance.now() + POLL });
     answer(data.request);
-    Object.assign(ticket, { address: null, isRevoked: false });
+    ticket.due = Infinity;
     postMessage({ done: true });
   };
   postMessage({ done: true });
