@@ -23,8 +23,6 @@ _COPIED = {
     "pyodide.js": "pyodide/pyodide.mjs",  # not every host knows that .mjs is a script
     "pyodide.asm.js": "pyodide/pyodide.asm.mjs",
     "viz.js": "@viz-js/viz/dist/viz.js",
-    "temml.css": "temml/dist/Temml-Local.css",
-    "Temml.woff2": "temml/dist/Temml.woff2",
     "math.woff2": "@fontsource/stix-two-math/files/stix-two-math-latin-400-normal.woff2",
     **{
         f"{x}-{letters}.woff2": f"@fontsource-variable/{x}/files/{x}-{letters}-wght-normal.woff2"
@@ -41,6 +39,8 @@ def files_of(exercises: list[Program]) -> Files:
     files = {x.name: x.read_bytes() for x in (_HERE / "web").iterdir() if x.is_file()}
     files |= {"page.js": script().encode(), "page.css": style().encode()}
     files |= {f"parts/{name}": (modules / path).read_bytes() for name, path in _COPIED.items()}
+    temml = (modules / "temml" / "dist" / "Temml-Local.css").read_bytes()
+    files["parts/temml.css"] = b"#formulas {%b}" % temml  # it would restyle the graph's captions
     files["parts/licences.txt"] = _licences(modules).encode()
 
     imports = {}

@@ -319,7 +319,9 @@ js.fetch("{there}", mode="no-cors").catch(js.Boolean)
     assert lab.text("#output") == "200 refused False\n"
     outcomes = lab.tab.evaluate(
         """(src) => Promise.allSettled([
-          fetch(src, { mode: "no-cors" }), import(src), Object.assign(new Image(), { src }).decode(),
+          fetch(src, { mode: "no-cors" }),
+          import(src),
+          Object.assign(new Image(), { src }).decode(),
         ]).then((all) => all.map((x) => x.status))""",
         there,
     )

@@ -21,7 +21,12 @@ export class Graph {
       if (place) onNumber(place, number);
     };
     ui.number.onblur = () => (ui.leaf.hidden = true);
-    ui.number.onkeydown = ({ key }) => key === "Escape" && this.#page.root.focus({ preventScroll: true });
+    ui.number.onkeydown = ({ key }) => {
+      if (key === "Escape") this.#page.root.focus({ preventScroll: true });
+    };
+    ui.enlarge.onclick = () => {
+      ui.enlarge.textContent = ui.graph.classList.toggle("enlarged") ? "Shrink" : "Enlarge";
+    };
   }
 
   get isShown() {
