@@ -13,7 +13,7 @@ from ..ops import Kind, Op, elementwise, shapes
 from .printing import CODE, LATEX, MATHML, TEXT, Glossary, Identifiers, Notation, Writer
 from .printing.arithmetic import as_float
 from .terms import LITERAL, SYMBOL, Name, Term, as_quantity, behind, symbol, verbatim
-from .terms.rows import OUTER, PARTIAL
+from .terms.rows import ONEHOT, OUTER, PARTIAL
 
 Show = Callable[[float], str]
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "power", "sum", "transpose")
@@ -39,6 +39,7 @@ class Expression:
     ) -> None:
         self._term = term
         self._symbols = [x for x in behind([term]) if x.op is SYMBOL]
+        self._helpers = [x for x in self._symbols if x.args and x.args[0].op is not ONEHOT]
         given = [name.text for x in self._symbols if (name := x.name.of or x.name).is_given]
         self._identifiers = identifiers or Identifiers(given, taken)
 
@@ -88,7 +89,7 @@ class Expression:
     @cached_property
     def _glossary(self) -> Glossary:
         glossary = Glossary(self._identifiers, ties=False)
-        glossary.lines = {x: x.name for x in self._symbols if x.args}
+        glossary.lines = {x: x.name for x in self._helpers}
         return glossary
 
     def _in(self, notation: Notation) -> str:
@@ -115,7 +116,7 @@ class Expression:
     @property
     def glosses(self) -> list[tuple[Expression, Expression]]:
         """Each helper's name and its definition, after those that it reads."""
-        return [(self._with(x), self._with(x.args[0])) for x in self._symbols if x.args]
+        return [(self._with(x), self._with(x.args[0])) for x in self._helpers]
 
     @property
     def legend(self) -> list[str]:

@@ -31,6 +31,7 @@ from .terms import (
     Moving,
     Name,
     Term,
+    behind,
     defined,
     item,
     spread,
@@ -59,14 +60,14 @@ class LoopingShadows(Shadows):
 
     def roll(self, loop: Loop) -> bool:
         """Add the nodes of `loop` as one, if that can be done and is worth it."""
+        before = dict(self.made)
         try:
             recurrence = Recurrence(loop, self)
             self.recurrences |= dict.fromkeys(loop.places, recurrence)
             recurrence.read()
         except Unlike:
-            for node in loop.places:
-                self.recurrences.pop(node, None)
-                self.made.pop(node, None)
+            self.recurrences = {x: y for x, y in self.recurrences.items() if x not in loop.places}
+            self.made = before
             return False
         return True
 
@@ -164,10 +165,8 @@ class Recurrence(Rolled):
         """Derive the forward turn. It is written only as far as its values are needed."""
         self._body = Turn(self, self.backward)
         self._ahead = Turn(self, self.forward)
-        outer = self.outer
-        self._shadow.inputs = tuple(
-            outer.of(x) for own in (*self.given.values(), self.starts.values()) for x in own
-        )
+        reads = (x for own in (*self.given.values(), self.starts.values()) for x in own)
+        self._shadow.inputs = tuple(self.outer.of(x) for x in reads if x.requires_grad)
         self._shadow.born = max(x.born for x in self._body.made.values()) + 0.5  # type: ignore[assignment]
         for i in list(self._stores):
             self._write(i)
@@ -274,7 +273,7 @@ class Recurrence(Rolled):
                 self._gradients[i] = store = g.name.variable
                 clock.writes += defined(store, Term(STORE, (), {}, None)), g
         for x, reads in self.given.items():
-            if (g := sweep.gradients.get(body.made[x])) is not None:
+            if (g := sweep.gradients.get(body.of(x)) if x.requires_grad else None) is not None:
                 yield from self._delivered(g, reads)
         for i in last:
             if i not in steady:
@@ -382,8 +381,6 @@ class Turn(Shadows):
         for i, shadow in self.previous.items():
             shadow.requires_grad = loop.columns[i][-1] in outer.needed
             self.made[loop.columns[i][_NOW - 1]] = shadow
-        for node, reads in loop.given.items():
-            self.made[node] = self._of_reads(reads)
         self.add(nodes)
         suggest_names([self.made[x] for x in nodes])
 
@@ -391,11 +388,20 @@ class Turn(Shadows):
         outer = self._loop.outer
         shadows = list(map(outer._argument, reads))
         shadow = Shadow(outer.turns.term([x.data for x in shadows], self._clock))
+        symbols = (x for x in behind([shadow.data]) if x.op is SYMBOL and x.clock is None)
+        if any(x.name.variable.clock is self._loop.forward for x in symbols):
+            raise Unlike  # it would be needed before the loop that makes it
         shadow.requires_grad = any(x.requires_grad for x in shadows)
         return shadow
 
     def _of_data(self, node: Node) -> Shadow:
-        raise Unlike
+        if node not in self._loop.given:
+            raise Unlike
+        condition = self._condition(getattr(node, "recipe", None), node.data)
+        return self._of_reads(self._loop.given[node]) if condition is None else Shadow(condition)
+
+    def _is_known(self, node: Any) -> bool:
+        return isinstance(node, Node) and (node in self.made or node in self._loop.given)
 
     def _params(self, node: Any) -> Any:
         if node not in self._loop.loop.places:  # a step of a function that was traced again
@@ -406,7 +412,7 @@ class Turn(Shadows):
 
     def _arguments(self, node: Node, box: Box) -> tuple[Sequence[Any], Mapping[str, Any]]:
         def argument(values: Sequence[Any]) -> Any:
-            if isinstance(values[_NOW], Node) and values[_NOW] in self.made:
+            if self._is_known(values[_NOW]):
                 return self.of(values[_NOW])
             if isinstance(values[_NOW], Node | np.ndarray | np.generic | list):
                 return self._of_reads(values)
@@ -421,7 +427,7 @@ class Turn(Shadows):
 
     def _retraced(self, box: Box, node: Node) -> Shadow | None:
         """Plain arguments would be this turn's alone."""
-        if all(isinstance(x, Node) and x in self.made for x in operands_of(box)):
+        if all(map(self._is_known, operands_of(box))):
             return super()._retraced(box, node)
         return None
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.graph import Node
+from ..engine.boxes import Box, members
 from ..engine.nodes import array_node
 from ..ops import Kind, elementwise
 from ..ops.table import CONSTANT, quietly, shape_of
@@ -177,6 +178,44 @@ def _candidates(
                     lambda x, eps, axes=axes: wholes.standardised(x, axes, eps),
                     [z, eps],
                 )
+
+
+def filling(out: Node, box: Box) -> Found | None:
+    """The engine gathers many small writes into one call. Numbering their elements shows where
+    each piece lies, if every one is a slice that no other overwrote."""
+    pieces = [x for x in box.args[1:] if isinstance(x, Node)]
+    if box.name != "assign" or len(pieces) != len(box.args[1:]) or box.args[0].requires_grad:
+        return None
+    if len(set(pieces)) < len(pieces) or not all(np.size(x.data) for x in pieces):
+        return None
+    ends = np.cumsum([0, *(np.size(x.data) for x in pieces)])
+    numbers = {
+        x: np.arange(a, b, dtype=float).reshape(shape_of(x.data))
+        for x, a, b in zip(pieces, ends, ends[1:], strict=False)
+    }
+    numbers[box.args[0]] = np.full(shape_of(out.data), -1.0)
+    for x in (x for x in members(out, box) if x.inputs):
+        numbers[x] = x.op.compute([numbers.get(y, y.data) for y in x.inputs], x.params)  # type: ignore[attr-defined]
+    places = np.full(ends[-1] + 1, -1)
+    places[numbers[out].astype(int).ravel()] = range(out.data.size)
+    keys = []
+    for x, first, last in zip(pieces, places[ends[:-1]], places[ends[1:] - 1], strict=True):
+        if min(first, last) < 0:
+            return None
+        corners = zip(
+            *(np.unravel_index(i, out.data.shape) for i in (first, last)),
+            out.data.shape,
+            strict=True,
+        )
+        key = tuple(
+            slice(None) if b - a + 1 == n else int(a) if a == b else slice(int(a), int(b) + 1)
+            for a, b, n in corners
+        )
+        if not np.array_equal(np.ravel(numbers[out][key]), np.ravel(numbers[x])):
+            return None
+        keys.append(key)
+    is_once = np.count_nonzero(numbers[out] >= 0) == ends[-1]
+    return Found("assign", partial(wholes.filled, keys), box.args) if is_once else None
 
 
 def _is_sliding(node: Node) -> bool:

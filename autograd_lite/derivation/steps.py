@@ -136,9 +136,3 @@ class Steps:
             )
         more = [word("…")] * (not 0 < len(inputs) <= 3)
         return word(name, *map(operand, inputs[:3]), *more)
-
-
-from .printing import with_layer  # noqa: E402, F401
-
-Formula = Any
-forward = share = share_through = lambda *_: None  # until the page has moved

@@ -202,6 +202,13 @@ def binary_cross_entropy_with_logits(
     return _loss(logits, losses, defined(Name("p"), xp.sigmoid(logits)) - target, reduction)
 
 
+def binary_cross_entropy(
+    p: Term, y: Any, weight: None = None, *, reduction: str = "mean"
+) -> Whole | None:
+    losses = -(y * xp.log(p) + (1.0 - y) * xp.log(1.0 - p))
+    return _loss(p, losses, (p - y) / (p * (1.0 - p)), reduction) if weight is None else None
+
+
 def outer(a: Term, b: Term) -> Whole | None:
     if (a.ndim, b.ndim) != (1, 1):
         return None
@@ -266,9 +273,19 @@ def assign(whole: Term, value: Term, key: shapes.Key, *arrays: Any) -> Whole | N
     )
 
 
+def filled(keys: list[shapes.Key], blank: Term, *pieces: Term) -> Whole:
+    """`blank` with each piece at its own key."""
+    rules: list[tuple[Term, Any]] = []
+    for key, piece in zip(keys, pieces, strict=True):
+        placed = xp.reshape(piece, shape=np.shape(blank.data[key]))
+        blank = verbatim(shapes.assigned, (blank, placed), {"key": key})
+        rules.append((piece, lambda g, _, key=key, x=piece: xp.index(g, key=key).reshape(x.shape)))
+    return Whole(blank, rules)
+
+
 _BY_OWN_NAME: tuple[Callable[..., Whole | None], ...] = (
     *(softmax, log_softmax, logsumexp, mean, prod, norm, outer, einsum, assign),
-    *(max_pool2d, avg_pool2d),
+    *(binary_cross_entropy, max_pool2d, avg_pool2d),
     *(leaky_relu, elu, silu, gelu, cross_entropy, binary_cross_entropy_with_logits),
 )
 WHOLES: dict[str, Callable[..., Whole | None]] = {

@@ -46,9 +46,9 @@ def test_a_function_is_one_step_and_its_helpers_are_glossed():
     z, y = tracked(np.ones((2, 4))), np.array([0, 3])
     steps, graph = steps_of(nn.cross_entropy(z, y), z=z, y=y)
     whole = steps.through([graph.root], graph.node("z"))
-    assert whole.text == "(p − onehot) / 2"
+    assert whole.text == "(p − onehot(y)) / 2"
     glosses = {name.text: meaning.text for name, meaning in whole.glosses}
-    assert glosses == {"p": "softmax[axis 1](z)", "onehot": "onehot(y)"}
+    assert glosses == {"p": "softmax[axis 1](z)"}
     assert_allclose(whole.value, (0.25 - np.eye(4)[y]) / 2)
 
 
@@ -57,7 +57,7 @@ def test_a_value_is_computed_from_the_digits_that_are_shown():
     c = a * b
     steps, graph = steps_of(c, a=a, b=b, c=c)
     shown = steps.forward(graph.root).in_numbers(show)
-    assert shown.text == "−0.01 × (−3.00)" and shown.value == pytest.approx(0.03)
+    assert shown.text == "(−0.01) × (−3.00)" and shown.value == pytest.approx(0.03)
 
 
 def test_functions_can_be_worked_out_first():

@@ -113,7 +113,7 @@ def subtract(w: Writer, term: Term) -> Written:
 
 
 def _has_digits(term: Term) -> bool:
-    return term.op is LITERAL or (term.weight < 20 and any(map(_has_digits, term.args[:2])))
+    return term.op is LITERAL or (0 < term.weight < 20 and any(map(_has_digits, term.args[:2])))
 
 
 def _times(w: Writer, x: Term, y: Term, right: Written) -> str:
@@ -135,7 +135,7 @@ def multiply(w: Writer, term: Term) -> Written:
         left = w.fill("<0.>", left)
     if x.op is NUMBER and y.is_a("matmul") and w.is_inline(y):
         return w.fill(f"<0+>{sign}<1@>", left, right, level=min(left.level, MATMUL))
-    if left.level == SUM and (x.op in (NUMBER, LITERAL) or x.is_a("negative")):
+    if left.level == SUM and (x.op is NUMBER or x.is_a("negative")):
         return w.fill(f"<0>{sign}<1^>", left, right, level=SUM)
     return w.fill(f"<0*>{sign}<1^>", left, right, level=PRODUCT)
 
@@ -152,7 +152,7 @@ def divide(w: Writer, term: Term) -> Written:
     x, y = term.args
     left, right = _operands(w, term)
     if not w.typeset:
-        if left.level == SUM and (x.op in (NUMBER, LITERAL) or x.is_a("negative")):
+        if left.level == SUM and (x.op is NUMBER or x.is_a("negative")):
             return w.fill("<0> / <1^>", left, right, level=SUM)
         return w.fill("<0@> / <1^>", left, right, level=MATMUL if left.level == MATMUL else PRODUCT)
     if y.op is not NUMBER or not x.weight or not w.is_inline(x):

@@ -61,7 +61,8 @@ def _as_array(w: Writer, x: Term) -> Written:
 
 def index(w: Writer, term: Term) -> Written:
     x, *arrays = term.args
-    return w.fill("<0.>[<1>]", _as_array(w, x), subscript(w, term.params["key"], arrays))
+    template = "<0>[<1>]" if x.op is SYMBOL and not x.args else "<0.>[<1>]"
+    return w.fill(template, _as_array(w, x), subscript(w, term.params["key"], arrays))
 
 
 def part(w: Writer, term: Term) -> Written:
@@ -72,6 +73,7 @@ def scatter(w: Writer, term: Term) -> Written:
     if w.is_code:
         return by_helper(w, term)
     x, *arrays = term.args
+    w.explain("added at [i] means an array of zeros, to which that is added at the place i.")
     return w.fill("<0@>' added at '[<1>]", x, subscript(w, term.params["key"], arrays), level=TEST)
 
 
@@ -111,7 +113,8 @@ def broadcast_to(w: Writer, term: Term) -> Written:
     if x.size == term.size and x.shape:
         return reshape(w, term)
     if not w.is_code:
-        return w.call("repeat", x, w.shape(term.shape))
+        w.explain("repeat copies a number or an array until it fills that shape.")
+        return w.call("repeat", x, _plain(w, "×".join(map(str, term.shape))))
     if x.is_number(0) and x.dtype.kind == "f":
         return w.call("np.zeros", w.shape(term.shape))
     return w.call("np.full", w.shape(term.shape), as_float(w, x).text)
@@ -144,7 +147,7 @@ def padded(w: Writer, x: Term, widths: Sequence[tuple[int, int]]) -> Written:
     w.explain("pad puts so many zeros around an array.")
     own = [pair for pair in widths if w.is_code or any(pair)] or [(0, 0)]
     counts = {count for pair in own for count in pair}
-    shown = counts.pop() if len(counts) == 1 else tuple(widths)
+    shown = counts.pop() if len(counts) == 1 else own[0] if len(set(own)) == 1 else tuple(widths)
     return w.call(w.pick("np.pad", "pad"), x, _plain(w, shown))
 
 

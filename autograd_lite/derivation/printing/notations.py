@@ -257,6 +257,14 @@ class MathML(Typeset):
         return f"<mrow>{left}{inside}{right}</mrow>"
 
     def scripts(self, base: str, above: str, below: str) -> str:
+        if (
+            above
+            and not below
+            and base.startswith("<msub>")
+            and base.count("<msub>") == 1
+            and base.endswith("</msub>")
+        ):
+            return f"<msubsup>{base[6:-7]}<mrow>{above}</mrow></msubsup>"
         tag = "m" + "sub" * bool(below) + "sup" * bool(above)
         return _element(tag, *filter(None, (base, below, above))) if above or below else base
 

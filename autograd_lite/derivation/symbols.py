@@ -1,1 +1,0 @@
-from .printing import identifier  # noqa: F401
