@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,8 +84,9 @@ class Backward:
             attempt = self._attempt(Way(), loops)
             if attempt.shadows.recurrences:
                 page = self.page_of(attempt)
-                if not self._misses(_run(page, attempt.gradients)):
-                    return page
+                with suppress(LookupError, NameError, ValueError):  # the turns were not alike
+                    if not self._misses(_run(page, attempt.gradients)):
+                        return page
         return self.page_of(self.written_out())
 
     def written_out(self) -> Attempt:

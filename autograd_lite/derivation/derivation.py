@@ -7,6 +7,7 @@ from typing import Any
 
 from ..reading import Graph, loss_node
 from .backward import Backward, TooLarge
+from .fills import stack_fills
 from .printing import LATEX, Page
 from .printing.notations import BROWSER_LATEX
 
@@ -52,6 +53,7 @@ def derive(root: Any, *, names: Mapping[str, Any] | None = None) -> Derivation:
     """
     node = loss_node(root, "derive")
     try:
-        return Derivation(Backward(Graph(node, names, scan_steps=_LONGEST_SCAN)).page())
+        graph = Graph(node, names, scan_steps=_LONGEST_SCAN, rewrite=stack_fills)
+        return Derivation(Backward(graph).page())
     except TooLarge:
         return Derivation(Backward(Graph(node, names)).page())

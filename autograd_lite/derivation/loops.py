@@ -252,16 +252,9 @@ class Recurrence(Rolled):
                 seeds[body.made[node]] = [self._seed(by_turn, np.shape(node.data))]
         carried = {i: self._carried(i) for i in last}
         sweep = self._sweep(seeds, carried)
-        # What is only added up, as a loss is, has the same gradient in every turn. So has an
-        # array that is filled, at the places that each turn wrote.
-        steady = [
-            i
-            for i in last
-            if body.made[turn[i]] not in seeds
-            and (
-                self._is_filled(i) or _meaning(sweep.gradients.get(body.previous[i])) is carried[i]
-            )
-        ]
+        # What is only added up, as a loss is, has the same gradient in every turn.
+        passed = {i: _meaning(sweep.gradients.get(body.previous[i])) for i in last}
+        steady = [i for i in last if passed[i] is carried[i]]
         for i in steady:
             last[i] = carried[i] = self._steady[i] = self._kept(i, last[i])
         sweep = self._sweep(seeds, carried, steady) if steady else sweep
@@ -305,21 +298,6 @@ class Recurrence(Rolled):
         if node not in outer.wanted or i in self.series:
             return g
         return defined(Name("", of=outer.data.named(outer.names[node], node.data, node).name), g)
-
-    def _is_filled(self, i: int) -> bool:
-        """Whether each turn assigns to a part of its own of a plain array, and none reads it."""
-        uses, written = self.outer.graph.uses, np.zeros(np.shape(self.columns[i][0].data), bool)
-        for node in self.columns[i]:
-            box = next((x for x in boxes_of(node) if x.name == "assign"), None)
-            if box is None or len(box.args) != 3 or type(key := box.args[2]) is not tuple:
-                return False
-            is_last = node is self.columns[i][-1]
-            if written[key].any() or not (
-                is_last or (len(uses[node]) == 1 and node not in self.outer.wanted)
-            ):
-                return False
-            written[key] = True
-        return not self.starts[i].requires_grad
 
     def _apart(self, by_turn: Sequence[list[Term]]) -> tuple[list[Term], list[Term]]:
         """The last turn's shares that are like the other turns', and the rest."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
@@ -35,8 +35,11 @@ from .terms import (
 from .terms.layout import without_ones
 from .terms.rows import LOGSUMEXP, ONEHOT, SOFTMAX
 
-_MOST_TERMS = 150
+_MOST_TERMS = 80
+_MOST_ARRAYS = 3  # the targets, a shift and a mask
 _LINKS = (elementwise.exp, elementwise.sigmoid, elementwise.tanh, SOFTMAX, LOGSUMEXP)
+_AFTER_LOGITS = ("exp", "sigmoid", "logaddexp", "softmax", "log_softmax", "logsumexp")
+_FURTHEST = 4
 _DIVISORS = 10**7  # the largest count that a mean is over
 
 
@@ -47,13 +50,20 @@ class _TooLong(Exception):
 class Errors:
     """`conditions` has what a shorter gradient takes for granted of the targets, by its name."""
 
-    def __init__(self, shadows: Iterable[Shadow], conditions: dict[Name, tuple[Term, str]]) -> None:
+    def __init__(
+        self, shadows: Collection[Shadow], conditions: dict[Name, tuple[Term, str]]
+    ) -> None:
         self._conditions = conditions
         self._named = {x.data: x for x in shadows if x.inputs and x.data is not x.formula}
+        # Logits lie a few steps before an exponential, as in exp(-abs(z)).
+        self._logits: set[Shadow] = set()
+        nearest = {x for x in shadows if x.op.name in _AFTER_LOGITS}
+        for _ in range(_FURTHEST):
+            self._logits |= (nearest := {y for x in nearest for y in x.inputs})
 
     def shorter(self, z: Shadow, name: Name, g: Term, shares: Sequence[Term]) -> Term | None:
         """`g`, the gradient `name` of `z`, if it or one of its `shares` is a multiple of p − y."""
-        if not z.data.size or not g.weight:
+        if z not in self._logits or not z.data.size or not g.weight:
             return None
         if (error := self._error(z, name, g)) is not None:
             return error
@@ -94,9 +104,12 @@ class _Formula:
         self._terms: list[Term] = behind([g], self._parts_of)
         self._free = [x for x in self._terms if x.op is SYMBOL and not self._parts[x]]
         self._free = [x for x in self._free if x is not z.data and x.dtype.kind in "fbiu"]
+        self._moving = {z.data}
+        for x in self._terms:
+            self._moving.update([x] * (not self._moving.isdisjoint(self._parts[x])))
         self.is_likely = (
-            z.data in self._parts
-            and any(x.op in _LINKS and self._parts[x] for x in self._terms)
+            any(x.op in _LINKS and x in self._moving and self._parts[x] for x in self._terms)
+            and sum(x.size > 1 for x in self._free) <= _MOST_ARRAYS
             and not any(x.op is NUMBER and is_guard(x.data) for x in self._terms)
         )
 
@@ -123,17 +136,15 @@ class _Formula:
             yield over, xp.reshape(next(own, defined(Name("p"), p)), shape=z.shape)
 
     def targets(self) -> Iterator[Term]:
-        """What has the shape of `z` and does not come of it, and the places that are picked."""
-        z, moving = self._z.data, {self._z.data}
-        for x in self._terms:
-            moving.update([x] if not moving.isdisjoint(self._parts[x]) else [])
+        """The places that are picked, and what has the shape of `z` and does not come of it."""
+        z, moving = self._z.data, self._moving
         fixed = [
             x for x in self._terms if x not in moving and _lies_as(x, z) and x.op is not NUMBER
         ]
-        for x in sorted(fixed, key=lambda x: x.op is not SYMBOL)[:4]:
-            yield xp.reshape(x, shape=z.shape)
         for x in (x for x in self._terms if x.is_a("scatter") and x.shape == z.shape):
             yield defined(Name("onehot"), _picked(x))
+        for x in sorted(fixed, key=lambda x: x.op is not SYMBOL)[:4]:
+            yield xp.reshape(x, shape=z.shape)
 
     def as_error(self, axes: tuple[int, ...], p: Term, y: Term) -> tuple[Term, str] | None:
         """The gradient as a multiple of p − y, and what that takes for granted of y."""

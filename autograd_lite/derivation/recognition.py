@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.graph import Node
-from ..engine.boxes import Box, members
 from ..engine.nodes import array_node
 from ..ops import Kind, elementwise
 from ..ops.table import CONSTANT, quietly, shape_of
@@ -27,6 +26,7 @@ _LONGEST = 24  # operations of a softmax or its like
 _MOST_NAMES = 8  # that its loops leave behind, among the steps of a convolution
 _CURVED = frozenset({"exp", "expm1", "power", "tanh", "sinh", "sigmoid", "logaddexp"})
 _LONGEST_STRIDE = 4
+_CUTTING = ("index", "windows", "reshape", "concatenate")
 # The usual orders of axes, with _ for those along which the filters slide.
 _OF_INPUTS = ("_", "c_", "n_", "_c", "nc_", "n_c")
 _OF_FILTERS = ("_", "c_", "f_", "_c", "_f", "fc_", "_cf", "f_c")
@@ -180,44 +180,6 @@ def _candidates(
                 )
 
 
-def filling(out: Node, box: Box) -> Found | None:
-    """The engine gathers many small writes into one call. Numbering their elements shows where
-    each piece lies, if every one is a slice that no other overwrote."""
-    pieces = [x for x in box.args[1:] if isinstance(x, Node)]
-    if box.name != "assign" or len(pieces) != len(box.args[1:]) or box.args[0].requires_grad:
-        return None
-    if len(set(pieces)) < len(pieces) or not all(np.size(x.data) for x in pieces):
-        return None
-    ends = np.cumsum([0, *(np.size(x.data) for x in pieces)])
-    numbers = {
-        x: np.arange(a, b, dtype=float).reshape(shape_of(x.data))
-        for x, a, b in zip(pieces, ends, ends[1:], strict=False)
-    }
-    numbers[box.args[0]] = np.full(shape_of(out.data), -1.0)
-    for x in (x for x in members(out, box) if x.inputs):
-        numbers[x] = x.op.compute([numbers.get(y, y.data) for y in x.inputs], x.params)  # type: ignore[attr-defined]
-    places = np.full(ends[-1] + 1, -1)
-    places[numbers[out].astype(int).ravel()] = range(out.data.size)
-    keys = []
-    for x, first, last in zip(pieces, places[ends[:-1]], places[ends[1:] - 1], strict=True):
-        if min(first, last) < 0:
-            return None
-        corners = zip(
-            *(np.unravel_index(i, out.data.shape) for i in (first, last)),
-            out.data.shape,
-            strict=True,
-        )
-        key = tuple(
-            slice(None) if b - a + 1 == n else int(a) if a == b else slice(int(a), int(b) + 1)
-            for a, b, n in corners
-        )
-        if not np.array_equal(np.ravel(numbers[out][key]), np.ravel(numbers[x])):
-            return None
-        keys.append(key)
-    is_once = np.count_nonzero(numbers[out] >= 0) == ends[-1]
-    return Found("assign", partial(wholes.filled, keys), box.args) if is_once else None
-
-
 def _is_sliding(node: Node) -> bool:
     """Whether it may be a step of a convolution or of pooling."""
     return (
@@ -235,6 +197,7 @@ def sliding(
     if not (is_end and out.requires_grad and _is_sliding(out)) or np.size(out.data) < 2:
         return None
     plain = [x.thing for x in graph.given.plain() if x.thing.ndim and x.thing.dtype.kind != "b"]
+    has_patches, checked = False, 0
     names = itertools.count()
 
     def is_open(x: Node) -> bool:
@@ -243,9 +206,13 @@ def sliding(
 
     for sources, steps in _regions(out, is_open, 3):
         tracked = sorted(sources, key=lambda x: x.born)
-        for found in itertools.chain(
-            _poolings(out, tracked, steps), _convolutions(out, tracked, plain)
-        ):
+        # What is slid over was cut up. The patches of a plain array are data with no name.
+        cut = [x for x in tracked if any(y.op.name in _CUTTING for y, _ in graph.uses[x])]
+        read = (x for step in steps[checked:] for x in step.inputs if not x.inputs)
+        has_patches = has_patches or any(_is_unnamed_array(x, graph) for x in read)
+        inputs, checked = [*cut, *(plain if has_patches else ())], len(steps)
+        poolings = _poolings(out, tracked, steps) if cut else ()
+        for found in itertools.chain(poolings, _convolutions(out, inputs, tracked, plain)):
             if _holds(found, steps[::-1], tracked):
                 return found._replace(steps=steps[::-1])
     return None
@@ -268,12 +235,19 @@ def _layouts(x: tuple[int, ...], w: tuple[int, ...], out: tuple[int, ...]) -> li
     return found
 
 
-def _convolutions(out: Node, tracked: Sequence[Node], plain: Sequence[Any]) -> Iterator[Found]:
-    """Each tracked source has a part. Plain arrays, whose patches left no trace, take the rest."""
+def _is_unnamed_array(x: Node, graph: Graph) -> bool:
+    is_data = not x.requires_grad and x not in graph.names and x not in graph.pieces
+    return is_data and np.size(x.data) > 1 and x.data.dtype.kind == "f"
+
+
+def _convolutions(
+    out: Node, inputs: Sequence[Any], tracked: Sequence[Node], plain: Sequence[Any]
+) -> Iterator[Found]:
+    """Each tracked source has a part, as the input, the filters or the bias."""
     shape, count = shape_of(out.data), len(tracked)
-    for x, w in itertools.permutations([*tracked, *(plain if count < 3 else ())], 2):
+    for x, w in itertools.product(inputs, [*tracked, *plain]):
         rest = [y for y in tracked if y is not x and y is not w]
-        if len(rest) > 1 or len(rest) == count:
+        if x is w or len(rest) > 1 or len(rest) == count:
             continue
         given, size = np.shape(_data_of(x)), np.shape(_data_of(w))
         for layout in _layouts(given, size, shape):

@@ -18,7 +18,7 @@ from ..reading.pieces import is_round
 from ..reading.scans import Unrolling
 from .data import Data, is_unnamed, recognised
 from .probes import agree
-from .recognition import Found, activation, filling, sliding
+from .recognition import Found, activation, sliding
 from .retracing import operands_of, retraced
 from .shadow import Shadow, computed, of_whole
 from .terms import Name, Term, as_quantity, term_of, verbatim
@@ -219,8 +219,7 @@ class Shadows:
 
         try:
             args, options = self._arguments(node, box)
-            make = found.make if (found := filling(node, box)) else WHOLES[box.name]
-            whole = make(*map(term, args), **{k: term(x) for k, x in options.items()})
+            whole = WHOLES[box.name](*map(term, args), **{k: term(x) for k, x in options.items()})
         except (TypeError, ValueError, AttributeError, LookupError):
             return None  # arguments that the textbook's form does not cover
         shadows = [x for x in (*args, *options.values()) if isinstance(x, Shadow)]

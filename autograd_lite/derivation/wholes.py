@@ -273,16 +273,6 @@ def assign(whole: Term, value: Term, key: shapes.Key, *arrays: Any) -> Whole | N
     )
 
 
-def filled(keys: list[shapes.Key], blank: Term, *pieces: Term) -> Whole:
-    """`blank` with each piece at its own key."""
-    rules: list[tuple[Term, Any]] = []
-    for key, piece in zip(keys, pieces, strict=True):
-        placed = xp.reshape(piece, shape=np.shape(blank.data[key]))
-        blank = verbatim(shapes.assigned, (blank, placed), {"key": key})
-        rules.append((piece, lambda g, _, key=key, x=piece: xp.index(g, key=key).reshape(x.shape)))
-    return Whole(blank, rules)
-
-
 _BY_OWN_NAME: tuple[Callable[..., Whole | None], ...] = (
     *(softmax, log_softmax, logsumexp, mean, prod, norm, outer, einsum, assign),
     *(binary_cross_entropy, max_pool2d, avg_pool2d),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -42,16 +42,25 @@ class Graph:
     `pieces` has the untracked nodes that come of something named, and `given` the named data.
 
     A scan of up to `scan_steps` operations in all is opened, as if its loop were Python's.
+    `rewrite` may change the computed copies before they are read, and is told which have names.
     """
 
     def __init__(
-        self, root: Node, names: Mapping[str, Any] | None = None, *, scan_steps: int = 0
+        self,
+        root: Node,
+        names: Mapping[str, Any] | None = None,
+        *,
+        scan_steps: int = 0,
+        rewrite: Callable[[Sequence[Node], Container[Node]], None] | None = None,
     ) -> None:
         entries = [] if names is None else entries_in(names)
         named = {x.thing for x in entries if isinstance(x.thing, Node)}
         copies = copies_behind(root, named, scan_steps)
         self._copies = {(id(node), node.born): copy for node, copy in copies.items()}
         self.root = copies[root]
+        if rewrite is not None:
+            kept = {y for x, y in copies.items() if x in named or x.label is not None}
+            rewrite(_computed_behind(self.root), kept)
         self.computed = _computed_behind(self.root)
         self.nodes = self._with_leaves()
         self.names: dict[Node, list[str]] = {}

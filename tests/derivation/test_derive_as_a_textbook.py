@@ -7,6 +7,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import autograd_lite as ag
+import nn
 
 from ..graphs import tracked
 from .fresh import assert_holds_for_other_numbers, given, lines, run
@@ -42,7 +43,7 @@ def network(sigmoid, loss):
         A1 = np.tanh(W1 @ X)
         names = {"X": X, "Y": Y, "W1": W1, "W2": W2, "A1": A1, "Z2": W2 @ A1}
         names["A2"] = eval(sigmoid, globals(), names)
-        return eval(loss, globals(), names), names
+        return eval(loss, {**globals(), "nn": nn}, names), names
 
     return build
 

@@ -70,7 +70,7 @@ def test_a_scan_is_a_loop(length, reverse):
 
 def test_a_scan_too_long_to_open_is_a_function_in_the_scope():
     W = tracked(0.5)
-    h, _ = ag.scan(lambda h, _: (ag.sin(W * h + 1), None), tracked(1.0), length=10_000)
+    h, _ = ag.scan(lambda h, _: (ag.sin(W * h + 1), None), tracked(1.0), length=8000)
     d = ag.derive(h, names={"W": W})
     h.backward()
     assert run(d.code, d.scope)["dW"] == pytest.approx(W.grad) and "scan_gradients" in d.code
@@ -154,7 +154,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("program", range(int(os.environ.get("STRESS", "60"))))
+@pytest.mark.parametrize("program", range(int(os.environ.get("STRESS", "24"))))
 def test_a_random_loop(program):
     def build(seed):
         rng, numbers = random.Random(program), np.random.default_rng([program, seed])

@@ -46,7 +46,7 @@ def test_nodes_with_one_label_stay_apart():
 
 
 def test_a_large_graph_is_refused_and_a_part_of_it_is_not():
-    h = ag.Value(0.5)
+    first = h = ag.Value(0.5)
     for _ in range(2000):
         h = (h * h).tanh()
     v = ag.Value(2.0)
