@@ -131,7 +131,9 @@ def is_plain(thing: Any) -> bool:
     """Whether `thing` cannot change, so that its value says all about it."""
     if (kind := type(thing)) is tuple:
         return all(map(is_plain, thing))
-    return issubclass(kind, _PLAIN) and kind is not np.void and not kind.__dictoffset__
+    if not issubclass(kind, _PLAIN) or kind is np.void:  # a row of a structured array is a view
+        return False
+    return not kind.__dictoffset__ and "__slots__" not in vars(kind)  # as a user's subclass has
 
 
 def is_inert(thing: Any) -> bool:
