@@ -114,7 +114,7 @@ class Inputs:
             if not real.shape:
                 source.check(f"{fetch}._is_array is {real._is_array}", f"the type of {name}")
         elif isinstance(real, Variable):  # a `Value` keeps its node
-            is_captured = fetch == source.constant(real)
+            is_captured = source.is_constant(fetch, real)
             place = (
                 source.constant(real._node) if is_captured else source.variable(f"{fetch}._node")
             )

@@ -24,9 +24,9 @@ from ..tracing.reach import safe
 from ..tracing.tracer import refusal, was_assigned
 from ..transforms.loops import pruned
 from . import calls
+from .guards.turns import Claim
 from .inputs import OUTSIDE, Loan
 from .recorder import Recorder
-from .turns import Claim
 
 
 def _tuple(items: Iterable[str]) -> str:
@@ -97,7 +97,7 @@ class Outputs:
             lines = ["try:", f" {running}.add(lock)", *(f" {line}" for line in lines)]
             lines.append(f"finally: {running}.discard(lock)")
         self.source.body = [*lines, f"return {expression}"]
-        captured = [loan for loan in loans if loan.fetch == constant(loan.borrowed.real)]
+        captured = [loan for loan in loans if self._is_captured(loan)]
         reads = {id(loan.borrowed.real) for loan in captured}.union(map(id, generators))
         writes = reads.intersection(self._written).union(map(id, generators))
         if loans or generators:
@@ -150,13 +150,16 @@ class Outputs:
             if getattr(own, field) is not before[field]:
                 self._change_guarded(f"{place}.{field}", getattr(own, field))
 
+    def _is_captured(self, loan: Loan) -> bool:
+        return self.source.is_constant(loan.fetch, loan.borrowed.real)
+
     def _check_views(self, loans: list[Loan]) -> None:
         """A view would follow its tensor's new numbers within the call, but is an input apart."""
         constant = self.source.constant
         tensors = [x for x in loans if isinstance(x.borrowed.real, Tensor)]
         changed = _tuple(x.fetch for x in tensors if x.place in self._changed)
         for loan in tensors if changed != "()" else ():
-            if loan.fetch != constant(loan.borrowed.real) or loan.borrowed.real._is_view():
+            if not self._is_captured(loan) or loan.borrowed.real._is_view():
                 check = f"{constant(calls.check_view)}({loan.fetch}, {changed})"
                 self.source.guards.append(f"if {loan.fetch}._alias is not None: {check}")
 

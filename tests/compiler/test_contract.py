@@ -3,12 +3,14 @@
 import copy
 import dataclasses
 import functools
+import gc
 import inspect
 import math
 import pickle
 import threading
 import types
 import warnings
+import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from fractions import Fraction
 from multiprocessing import get_context
@@ -525,6 +527,15 @@ def test_a_view_from_outside_of_a_tensor_that_changes_is_refused(jit):
     with pytest.raises(ag.JitError, match="view"):
         jit(lambda: setattr(w, "data", w.data + 1) or first.data * 1)()
     assert w.data.tolist() == [1, 2]
+
+
+def test_the_arguments_of_the_recorded_call_are_not_kept_alive(jit):
+    f, x, w = jit(lambda pair: pair[0] * pair[1]), np.ones(2), ag.Tensor([1.0, 2.0])
+    f([x, w])
+    alive = weakref.ref(x), weakref.ref(w)
+    del x, w
+    gc.collect()
+    assert [ref() for ref in alive] == [None, None]
 
 
 def test_live_integers_can_be_shifted(jit):

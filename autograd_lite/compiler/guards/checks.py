@@ -52,7 +52,7 @@ class Checks(Survey):
 
     def met(self, new: Found, found: Found) -> None:
         source, fetch, kind = self.source, self._fetch(new), type(new.real)
-        if found is new and self.may_be_another(new) and fetch != source.constant(new.real):
+        if found is new and self.may_be_another(new) and not source.is_constant(fetch, new.real):
             new.fetch = source.variable(fetch)
             source.check(f"type({new.fetch}) is {source.constant(kind)}", f"the type of {new.name}")
             return
@@ -91,7 +91,7 @@ class Checks(Survey):
 
     def follow_items(self, found: Found, items: Parts) -> None:
         source, kind, base = self.source, type(found.real), objects.native_base(type(found.real))
-        is_fixed = issubclass(kind, tuple) and found.fetch == source.constant(found.real)
+        is_fixed = issubclass(kind, tuple) and source.is_constant(found.fetch, found.real)
         is_flat = base is not np.ndarray and kind is not MappingProxyType and len(items) > 3
         if is_flat and all(self.is_inert(x, found.is_passed) for x in items.values()):
             found.followed.update(items)
@@ -124,7 +124,7 @@ class Checks(Survey):
             return new.fetch or self.source.constant(new.real)
         constant, (how, key) = self.source.constant, new.place
         real, kind, of = holder.real, type(holder.real), holder.fetch
-        is_same = of == constant(real)
+        is_same = self.source.is_constant(of, real)
         if new.real is not MISSING:
             if is_same and objects.is_fixed(real) and (how == SLOT or (how, kind) == (ITEM, tuple)):
                 return constant(new.real)

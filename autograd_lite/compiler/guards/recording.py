@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FunctionType, MethodType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -27,18 +27,15 @@ from .checks import Checks
 from .overlay import Overlay, overlay
 from .twins import Twins, can_have_twin
 
-if TYPE_CHECKING:
-    from ..inputs import Inputs
-
 
 class Guards(Checks):
     """Call `enter`, run what it returns, ask for `disturbance` and `flags_set`, and `close`.
 
-    What the function will meet as it really is, and not as a twin, is *exposed*. An array that is
-    exposed cannot be live, so its numbers are guarded.
+    `inputs` makes the stand-ins for live data. What the function will meet as it really is, and
+    not as a twin, is *exposed*. An exposed array cannot be live, so its numbers are guarded.
     """
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Any) -> None:
         super().__init__(inputs.source)
         self._inputs = inputs
         answering = built_ins(self._twin_of_real, self._real_of, self._id_of)
@@ -50,6 +47,7 @@ class Guards(Checks):
         self._settled: set[Found] = set()  # these have their twins by now, if they get any
         self._links: list[Found] = []  # each place that has been followed since
         self._readers: dict[Found, large.Reader] = {}
+        self._lazy_modules: set[Found] = set()
         self._copies: dict[Found, Any] = {}  # of the large containers that were needed whole
         self._overlays: dict[tuple[Found, Place], Overlay | None] = {}
         self.is_busy = False
@@ -146,7 +144,10 @@ class Guards(Checks):
 
     def names_in_module(self, module: Found, reflects: bool) -> list[str]:
         """Its twin will tell which of the others a computed name picks."""
-        return super().names_in_module(module, reflects and module in self._exposed)
+        is_too_late = module in self._settled and module not in self._lazy_modules
+        return super().names_in_module(
+            module, reflects and (is_too_late or module in self._exposed)
+        )
 
     # Twins, and what cannot have one
 
@@ -196,9 +197,7 @@ class Guards(Checks):
         holder: Any = link.holder
         if issubclass(type(holder.real), type):
             return False
-        is_lazy = holder in self._readers or (
-            self._is_read_by_computed_names(holder) and holder in self._twins.made
-        )
+        is_lazy = holder in self._readers or holder in self._lazy_modules
         is_made = holder in self._settled and not is_lazy
         return is_made or holder in self._exposed or link.place[0] == READING
 
@@ -230,6 +229,7 @@ class Guards(Checks):
                 return getattr(module.real, name)
             return self._twins.of(module.parts.get(place), module.followed[place])
 
+        self._lazy_modules.add(module)
         variables = vars(self._twins.made[module])
         for name in [x for x in variables if not x.startswith("__")]:
             del variables[name]

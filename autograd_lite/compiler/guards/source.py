@@ -6,7 +6,7 @@ Straight-line Python costs some 20 ns a guard. No user's text goes in: objects a
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .. import turns
+from . import turns
 
 
 class Miss(NamedTuple):
@@ -27,6 +27,10 @@ class Source:
         name = self._names.setdefault(id(thing), f"c{len(self._names)}")
         self.namespace[name] = thing
         return name
+
+    def is_constant(self, fetch: str, thing: Any) -> bool:
+        """Whether `fetch` gives `thing` in every call. To ask keeps nothing alive."""
+        return self._names.get(id(thing)) == fetch
 
     def variable(self, expression: str) -> str:
         if expression.isidentifier():

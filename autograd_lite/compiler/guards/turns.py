@@ -6,9 +6,9 @@ look at the others' only if it is not alone there.
 
 from typing import Any, NamedTuple
 
-from .. import objects
-from ..engine.locks import new_lock
-from ..engine.variable import Variable
+from ... import objects
+from ...engine.locks import new_lock
+from ...engine.variable import Variable
 
 
 class Claim(NamedTuple):
