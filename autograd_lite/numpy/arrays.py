@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -86,6 +86,9 @@ class Array(Tensor):
         if not part.shape and is_plain(self) and not isinstance(key, type(...)):
             return _read_only(part)[()]
         return self.of(part)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
 
     @property
     def T(self) -> Any:

@@ -18,8 +18,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import objects
+from ... import functions, objects
 from ...engine import Tensor, tracking
+from ...engine.generators import SAMPLERS
 from ...engine.operands import as_operand
 from ...engine.variable import Variable
 from ...numpy import creation
@@ -28,6 +29,7 @@ from .pairing import Input
 from .program import Program, watching
 from .state import ABSENT
 
+_HELD = (np.ndarray, *SAMPLERS[1:])
 _LIBRARIES = ("numpy", "scipy", "math")
 
 
@@ -35,6 +37,19 @@ class _Kept(Array):
     """It keeps its gradient where a `Tensor` gives plain numbers or refuses."""
 
     __slots__ = ()
+
+    @classmethod
+    def of(cls, x: Any) -> Any:
+        if type(x) is np.ndarray and x.dtype.kind in "biu":
+            return x.view(_Labels)
+        return _Draws(x) if isinstance(x, SAMPLERS[1:]) else super().of(x)
+
+    def __float__(self) -> float:
+        """For printing. If it loses a path, the differences notice."""
+        return float(Tensor.item(self))
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(float(self), digits)
 
     def item(self, *index: Any) -> Any:
         return self.reshape(-1)[index[0]] if len(index) == 1 else self[index].reshape(())
@@ -54,6 +69,30 @@ class _Kept(Array):
     @property
     def itemsize(self) -> int:
         return self.dtype.itemsize
+
+
+class _Labels(np.ndarray[Any, Any]):
+    """Whole numbers or booleans, which take a node in `dot`, and whose floats can hold one."""
+
+    def dot(self, other: Any) -> Any:  # type: ignore[override]
+        return _Kept.of(np.dot(np.asarray(self), other))
+
+    def astype(self, *args: Any, **options: Any) -> Any:
+        return _Kept.of(np.asarray(self).astype(*args, **options))
+
+    def __array_wrap__(self, array: Any, context: Any = None, is_scalar: bool = False) -> Any:
+        return _Kept.of(np.asarray(array)) if array.ndim else array[()]
+
+
+class _Draws:
+    """A random generator whose arrays can hold nodes."""
+
+    def __init__(self, generator: Any) -> None:
+        self._generator = generator
+
+    def __getattr__(self, name: str) -> Any:
+        draw = getattr(self._generator, name)
+        return lambda *args, **options: _Kept.of(draw(*args, **options))
 
 
 def _as_strided(x: Any, shape: Any = None, strides: Any = None, **options: Any) -> Any:
@@ -100,7 +139,9 @@ def _ours_for(function: Any, home: str) -> Any:
     """What does the work of a library's function, when it is given a node."""
     name = getattr(function, "__name__", "")
     if home == "math":
-        return {"pow": np.power, "fsum": sum}.get(name) or vars(np).get(name, function)
+        return {"pow": np.power, "fsum": sum}.get(name) or (vars(functions) | vars(np)).get(
+            name, function
+        )
     if home.startswith("scipy."):
         scipy = importlib.import_module("...scipy", __package__)
         return getattr(getattr(scipy, home.split(".")[1], None), name, function)
@@ -136,6 +177,8 @@ _SPECIAL = (
     *((getattr(np, name), getattr(creation, name)) for name in ("ndarray", "r_", "c_")),
     (np.lib.stride_tricks.as_strided, _as_strided),
     (np.vectorize, _vectorize),
+    (np.ndenumerate, lambda x: ((index, x[index]) for index in np.ndindex(np.shape(x)))),
+    (np.isscalar, lambda x: not x.shape if isinstance(x, Variable) else np.isscalar(x)),
     (math.floor, math.floor),
     (math.ceil, math.ceil),
 )
@@ -194,7 +237,7 @@ def _run(
         _stand_in(program)
         with tracking():
             tracked = [Tensor(leaves[x.place], requires_grad=True) for x in wanted]
-            given = [_Kept.of(x) if type(x) is np.ndarray else x for x in leaves]
+            given = [x if isinstance(x, Variable) else _Kept.of(x) for x in leaves]
             for x, leaf in zip(wanted, tracked, strict=True):
                 given[x.place] = _Kept.of(handed(leaf))
             with _importing_for(program):
@@ -231,7 +274,7 @@ def _stand_in(program: Program) -> None:
 
     def stand_in(x: Any) -> Any:
         if id(x) not in made:
-            made[id(x)] = _Kept.of(x) if type(x) is np.ndarray else _for_nodes(x)
+            made[id(x)] = _Kept.of(x) if isinstance(x, _HELD) else _for_nodes(x)
         return made[id(x)]
 
     for namespace, name, x in program.state.globals.values():

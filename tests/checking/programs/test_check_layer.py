@@ -189,6 +189,23 @@ def test_differences_serve_where_nodes_fail_or_lose_a_path(lost):
     assert not ag.check_layer(own.forward, lambda d, x: d * x, X)
 
 
+@pytest.mark.parametrize(
+    "out",
+    [
+        "(x > 0).astype(float).__imul__(x) * 2 + (x < 0) * 2.0 * x",
+        "np.eye(5, dtype=int).dot(x) * 2",
+        "np.array([[2 * v.item() for v in row] for row in copy.deepcopy(x)])",
+        "np.vectorize(lambda v: math.log(math.exp(float(v)) ** 2))(x)",
+        "2 * np.lib.stride_tricks.as_strided(x, x.shape, x.strides)",
+        "2 * x + 0 * np.random.default_rng(0).random((5, 5)).dot(x)",
+        "__import__('numpy', globals()).array(x.tolist()) * 2 if numpy else 0",
+    ],
+)
+def test_what_needs_plain_numbers_in_numpy_runs_on_nodes(out):
+    own = load(f"import copy, math, numpy, numpy as np\nforward = lambda x: {out}")
+    assert ag.check_layer(own.forward, lambda dout, _: 2 * dout, X).text == "dx is right."
+
+
 def test_a_mask_from_a_generator_with_no_seed_is_judged():
     def forward(x):
         mask = np.random.default_rng().random(x.shape) > 0.5
