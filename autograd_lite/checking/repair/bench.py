@@ -71,7 +71,7 @@ class Hook(Limits):
     def at(self, key: int) -> None:
         """Keep the variables as the statement first sees them, and at some later turns."""
         count = self.counts[key] = self.counts.get(key, 0) + 1
-        if count in (1, 2, 3, 8, 23, 60):
+        if count in (1, 2, 3, 8, 23):
             copies: dict[int, Any] = {}
             scope = {name: _kept(x, copies) for name, x in sys._getframe(1).f_locals.items()}
             self.scopes.setdefault(key, []).append(scope)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from itertools import combinations, combinations_with_replacement, permutations
+from itertools import chain, combinations, combinations_with_replacement, permutations, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ Array = np.ndarray[Any, Any]
 
 def sites(scene: Scene) -> list[Any]:
     """The expressions to solve for, outermost first."""
-    if scene.turns > 1 or not isinstance(scene.statement, ast.Assign | ast.AugAssign | ast.Return):
+    if not isinstance(scene.statement, ast.Assign | ast.AugAssign | ast.Return):
         return []
     inside = set(ast.walk(head_of(scene.statement)))
     return [
@@ -54,10 +54,12 @@ def equations(
 ) -> Equations | None:
     """None if no value of `node` mends the answers, or they are not linear in it."""
     shape, code = scene.room(node), bench.altering(scene.source, node)
+    is_repeated = scene.visit.turns > 1
     rng, size = np.random.default_rng(0), int(np.prod(shape))
 
-    def gaps_after(step: Array) -> Any:
-        bench.hook.alter = lambda x: x + step.reshape(shape)
+    def gaps_after(step: Array, later: Any = 0.0) -> Any:
+        steps = chain([step.reshape(shape)], repeat(later))
+        bench.hook.alter = lambda x: x + next(steps)
         return bench.score(trial, code).gaps
 
     step = rng.normal(size=size)
@@ -67,12 +69,17 @@ def equations(
         return None
 
     def joined(gaps: Any) -> Array:
-        return np.concatenate([np.resize(gaps.get(name, 0.0), n) for name, n in sizes.items()])
+        return np.concatenate([np.resize(gaps.get(name, 0.0), n) for name, n in sizes.items()])[own]
 
+    # In a loop, only the first turn is solved for, on the numbers that no later turn reaches.
+    own: Any = slice(None)
+    own = joined(gaps_after(step, 0.37)) == joined(once) if is_repeated else own
     gap = joined(score.gaps)
+    if not gap.any():
+        return None
     if not _is_small(joined(twice) - 2 * joined(once) + gap, joined(once) - gap):
         return None
-    if any(np.array_equal(once[name], score.gaps[name]) for name in score.wrong):
+    if not is_repeated and any(np.array_equal(once[x], score.gaps[x]) for x in score.wrong):
         return None
     effects = np.array([gap - joined(gaps_after(unit)) for unit in np.eye(size)]).T
     if bench.hook.is_late() or not np.isfinite(effects).all():

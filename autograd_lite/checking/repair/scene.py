@@ -102,24 +102,28 @@ def _is_pure(node: Any) -> bool:
 class Scene:
     def __init__(self, visit: Visit, phrases: Phrases, limits: Limits) -> None:
         self.source, self.statement, self.turns = visit.source, visit.statement, visit.turns
-        self.phrases, self._limits = phrases, limits
+        self.visit, self.phrases, self._limits = visit, phrases, limits
         self.variables = visit.scopes[-1]
         namespace = self.source.function.__globals__
         read = names_in(self.source.tree) | {"np"}
         self._globals = {name: namespace[name] for name in read if name in namespace}
         self._globals |= {name: x for name, x in namespace.items() if type(x) is FunctionType}
         self._globals |= dict.fromkeys(("print", "input", "open"))  # only values are wanted here
-        self.scopes = [self._globals | scope for scope in visit.scopes]
         self._values: dict[str, Any] = {}
         self.np = next((name for name, x in namespace.items() if x is np), "np")
-        self._globals[self.np] = np
-        for scope in self.scopes:
-            scope.setdefault(self.np, np)
+        self.scope = {self.np: np} | self._globals | self.variables
 
-    def evaluate(self, text: str, scope: dict[str, Any] | None = None) -> Any:
+    def at_first_turn(self) -> Scene:
+        if self.turns == 1:
+            return self
+        first = Scene(self.visit._replace(scopes=self.visit.scopes[:1]), self.phrases, self._limits)
+        first.turns = 1
+        return first
+
+    def _evaluate(self, text: str) -> Any:
         self._limits.begin()
         try:
-            return eval(_compiled(text), self.scopes[-1] if scope is None else scope)
+            return eval(_compiled(text), self.scope)
         except (Exception, Runaway):
             return UNKNOWN
 
@@ -127,7 +131,7 @@ class Scene:
         """At a late turn, since a loop's first has many zeros."""
         text = node if isinstance(node, str) else self.source[node]
         if text not in self._values:
-            self._values[text] = self.evaluate(text)
+            self._values[text] = self._evaluate(text)
         return self._values[text]
 
     def text(self, node: Any) -> str:
@@ -264,7 +268,7 @@ class Scene:
         """The person's own functions of one array, such as `sigmoid_prime`."""
         found = []
         own = self.source.function
-        candidates = {name: x for name, x in self.scopes[-1].items() if type(x) is FunctionType}
+        candidates = {name: x for name, x in self.scope.items() if type(x) is FunctionType}
         for name, member in vars(type(self.variables.get("self"))).items():
             candidates[f"self.{name}"] = getattr(member, "__func__", member)
         for name, function in candidates.items():

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -25,7 +26,7 @@ SECONDS_FOR_BETTER = 1.0
 PER_STEP, PER_WORD = 2.0, 0.1  # of two repairs, the shorter reads better
 # These bring in a number, which may fit only because two sizes or settings happen to be equal.
 BY_CHANCE = ("constant", "count", "mean", "scale", "two")
-FOR_FORMULAS = 2.5  # the cost at which expressions are solved for
+FOR_FORMULAS = 2.0  # the cost at which expressions are solved for
 
 
 @dataclass(eq=False)
@@ -101,8 +102,9 @@ class Search:
             self._plan(version.head_start + change.cost, self._try, version, source, change)
 
         for scene, doubt in scenes if version.score.gaps else ():
-            for rank, node in enumerate(formulas.sites(scene)):
-                cost = version.head_start + doubt + FOR_FORMULAS + 0.1 * rank
+            scene = scene.at_first_turn()
+            for rank, node in enumerate(version.bench.call(partial(formulas.sites, scene))):
+                cost = version.head_start + doubt + FOR_FORMULAS + 0.3 * min(rank, 2) + 0.1 * rank
                 self._plan(cost, self._solve, version, scene, node, doubt)
 
     def _solve(self, version: Version, scene: Scene, node: Any, doubt: float) -> None:

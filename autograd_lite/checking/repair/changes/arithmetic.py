@@ -182,6 +182,7 @@ def slopes_at(scene: Scene, x: Thing) -> Iterator[tuple[str, float]]:
         yield form.format(x=x.text, np=scene.np), cost + 2.5 * (">" in form and low > 0)
     for helper in scene.helpers:
         yield f"{helper}({x.text})", 0.0
+        yield f"(1 - {helper}({x.text}))", 0.5 + ("sig" not in helper)
         yield f"{helper}({x.text}) * (1 - {helper}({x.text}))", 0.3 + ("sig" not in helper)
     for leak in (y for y in scene.reals if not y.shape and 0 < y.value < 1 and low < 0):
         yield f"{scene.np}.where({x.text} > 0, 1, {leak.text})", 0.8

@@ -46,7 +46,7 @@ def other_functions(scene: Scene, node: Any) -> Iterator[Change]:
     function = scene.value(node.func)
     if type(function) is FunctionType and isinstance(node.func, ast.Name):
         # Any function that the program itself calls is safe to call again.
-        for other, x in scene.scopes[-1].items():
+        for other, x in scene.scope.items():
             is_safe = type(x) is FunctionType and (x in scene.phrases.functions or is_formula(x))
             if is_safe and x.__code__.co_argcount == function.__code__.co_argcount:
                 others[other] = 1.8

@@ -172,7 +172,7 @@ def new_reductions(scene: Scene, node: Any) -> Iterator[Change]:
         value = scene.value(x)
         if sort_of(value) != REAL or not shape_of(value) or isinstance(parent, ast.Subscript):
             continue
-        cost = 1.9 + 2.5 * depth_cost(scene, node)
+        cost = 1.9 + 2.5 * depth_cost(scene, node) + 2.0 * (not value.any())
         for name, extra in (("sum", 0.0), ("mean", 1.0)):
             call = f"{scene.np}.{name}({scene.source[x]}"
             yield scene.change(cost + extra + 0.3, "sum", node, f"{call})")

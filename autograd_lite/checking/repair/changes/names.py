@@ -63,7 +63,7 @@ def _is_index(scene: Scene, node: Any) -> bool:
 
 def borrowed(scene: Scene, node: Any) -> Iterator[Change]:
     """A like expression from elsewhere in the program."""
-    if isinstance(node, ast.Constant | ast.Tuple):
+    if isinstance(node, ast.Tuple):
         return
     old, is_slice = scene.source[node], isinstance(node, ast.Slice)
     value, words = scene.value(node), set(tokens(old))
