@@ -24,7 +24,7 @@ from .program import Broken, Program
 from .reference import comparisons, varied
 
 SECONDS, SECONDS_FOR_CAUSE = 7.5, 0.7
-MOST_NODES_FOR_CAUSE = 400
+MOST_NODES_FOR_CAUSE = 120  # on a larger graph the catalogue would take the search's time
 FAILURES = (Exception, SystemExit)
 ON_OTHER_NUMBERS = "The given numbers hide this. It shows on others of the same shapes."
 

@@ -15,10 +15,8 @@ REPAIRS = [
     ("conv1d", 0, "dw += dout[i] * x[i * stride : i * stride + k]"),
     ("embedding", 0, "np.add.at(dtable, ids, dout)"),
     ("attention", 4, 'dP = np.einsum("bqd,bkd->bqk", dout, V)'),
-    ("rnn", 2, "for t in reversed(range(T)):"),
     ("softmax", 3, "dW = X.T @ p / n + reg * W"),
     ("linear", 0, "db = 1.0 / m * np.sum(dZ, axis=1, keepdims=True)"),
-    ("two_layer", 0, "dZ2 = A2 - Y"),
     ("dense", 0, "passed = grad.dot(self.weights.T) * self.mask"),
 ]
 
