@@ -52,6 +52,16 @@ def _is_blank(case: Case) -> bool:
         return isinstance(error, NotImplementedError)
 
 
+def _by_catalogue(case: Case, given: Given) -> Report:
+    """What `check` says, given the forward pass's own names for its steps."""
+    exam, point = case.exam, case.point
+    with exam.forward_only():
+        run, names = with_names(exam.program, point.leaves, exam.wanted, point.douts)
+    leaves = dict(zip(exam.wanted, run.leaves, strict=True))
+    answers = {leaves[x]: case.undivided(x, numbers) for x, numbers in given.items()}
+    return AnswerKey(run.root, names).mark(answers, seconds=SECONDS_FOR_CAUSE)
+
+
 class Judge:
     """`editable` are the functions in which a repair may lie."""
 
@@ -159,23 +169,17 @@ class Judge:
         if not case.fits(x, numbers):
             return Fault(where, "", x.name, "wrong_shape", details=details)
         with suppress(Exception):
-            if (known := self._known_cause(case, given, x)) is not None:
+            if (known := self._known_cause(case, given)) is not None:
                 return Fault(where, known.cause, x.name, known.mistake, (), details, (), known.hint)
         return Fault(where, "", x.name, details=details)
 
-    def _known_cause(self, case: Case, given: Given, x: Input) -> Fault | None:
-        """From the catalogue, which is given the forward pass's own names for its steps."""
-        exam, point = case.exam, case.point
+    def _known_cause(self, case: Case, given: Given) -> Fault | None:
         if (
             case.run is None
             or len(topological_order(node_of(case.run.root))) > MOST_NODES_FOR_CAUSE
         ):
             return None
-        with exam.forward_only():
-            run, names = with_names(exam.program, point.leaves, exam.wanted, point.douts)
-        leaves = dict(zip(exam.wanted, run.leaves, strict=True))
-        answers = {leaves[y]: case.undivided(y, g) for y, g in given.items() if case.fits(y, g)}
-        report = AnswerKey(run.root, names).mark(answers, seconds=SECONDS_FOR_CAUSE)
+        report = _by_catalogue(case, {x: g for x, g in given.items() if case.fits(x, g)})
         return next((fault for fault in report.faults if fault.mistake), None)
 
     def _mended(self, exam: Exam, fault: Fault, failing: list[Case]) -> Fault:
@@ -213,8 +217,7 @@ class Judge:
             remarks.append(f"{names} {verb} right." if is_all else f"Right: {names}.")
         if (case := exam.first).by_convention and len(right) == len(marks):
             given = case.given()
-            answers = {case.node(x): case.undivided(x, given[x]) for x in case.by_convention}
-            remarks += case.key.mark(answers, seconds=0.1).remarks[1:]
+            remarks += _by_catalogue(case, {x: given[x] for x in case.by_convention}).remarks[1:]
         if exam.unjudged:
             remarks.append(f"Not judged, as no argument matches: {', '.join(exam.unjudged)}.")
         left = [title(x) for x in exam.unanswered if x not in exam.wanted and not x.is_nested]

@@ -220,7 +220,7 @@ def with_names(
     except RuntimeError:  # it changes a leaf
         run = _run(program, leaves, wanted, douts, operator.pos, watched)
     names = {x.name: leaf for x, leaf in zip(wanted, run.leaves, strict=True)}
-    own = max([*reversed(frames), {}], key=len)
+    own: dict[str, Any] = max([*reversed(frames), {}], key=len)
     return run, names | {name: x for name, x in own.items() if name not in names}
 
 

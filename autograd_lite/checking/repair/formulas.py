@@ -69,7 +69,8 @@ def equations(
         return None
 
     def joined(gaps: Any) -> Array:
-        return np.concatenate([np.resize(gaps.get(name, 0.0), n) for name, n in sizes.items()])[own]
+        parts = [np.resize(gaps.get(name, 0.0), n) for name, n in sizes.items()]
+        return np.asarray(np.concatenate(parts)[own])
 
     # In a loop, only the first turn is solved for, on the numbers that no later turn reaches.
     own: Any = slice(None)

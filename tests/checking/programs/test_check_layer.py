@@ -170,7 +170,7 @@ def test_either_slope_of_a_kink_is_right(slope):
 
 def test_a_guard_in_a_logarithm_may_be_left_out_and_is_mentioned():
     verdict = ag.check_loss(lambda p: (np.sum(np.log(p + 1e-5)), 1 / p), np.array([0.2, 0.5, 0.1]))
-    assert verdict and "1e-05" in verdict.text
+    assert verdict and "guard in `log(p + 1e-5)`" in verdict.text
 
 
 def test_the_given_numbers_hide_no_mistake():
