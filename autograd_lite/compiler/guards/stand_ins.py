@@ -25,7 +25,8 @@ class Drawing(StandIn):
         getattr(self.real, method)
 
         def draw(*args: Any, **options: Any) -> Any:
-            if mode().tracer is not self._tracer:  # `vmap` and `scan` then run their loop
+            now: Any = mode()
+            if now.tracer is not self._tracer:  # `vmap` and `scan` then run their loop
                 self._give_up()
             return self._tracer.draw(self.real, method, args, options)
 
