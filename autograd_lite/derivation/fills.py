@@ -29,7 +29,8 @@ def stack_fills(computed: Sequence[Node], named: Container[Node]) -> None:
             steps += (x for x in members(node, node.box) if x.inputs)
             node, *written = node.box.args
             rows += (x for x in written if isinstance(x, Node))
-        if len(set(rows)) == len(rows) and len(rows) in shape_of(last.data):
+        is_fill = rows and not node.requires_grad and len(set(rows)) == len(rows)
+        if is_fill and len(rows) in shape_of(last.data):
             _stack(last, node, rows, sorted(steps, key=lambda x: x.born))
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from ..core.graph import Node
 from ..engine.boxes import Box, boxes_of
 from ..ops import elementwise
-from ..ops.joint import Joint, part
+from ..ops.joint import part
 from ..reading import Loop
 from .data import Data, is_unnamed
 from .hints import suggest_names
@@ -91,17 +91,15 @@ class Recurrence(Rolled):
         self.starts: dict[int, Node] = {}
         self.given: dict[Node, tuple[Node, ...]] = {}
         for column in self.columns:
-            if (isinstance(column[0].op, Joint) and "body" in column[0].params) or len(
-                {len(x.inputs) for x in column}
-            ) > 1:  # type: ignore[attr-defined]
+            if "body" in column[0].params or len({len(x.inputs) for x in column}) > 1:
                 raise Unlike
             for reads in zip(*(x.inputs for x in column), strict=True):
                 self._wire(reads)
         self.series = {i: x for i, own in enumerate(self.columns) if (x := outer.turns.series(own))}
         self._check_worth()
         self.names = {i: name for i in range(loop.period) if (name := self._name(i)) is not None}
-        self.forward = Clock(outer.counter, self.length, _NOW)
-        self.backward = Clock(outer.counter, self.length, _NOW, is_reversed=True)
+        self.ahead = Clock(outer.counter, self.length, _NOW)
+        self.back = Clock(outer.counter, self.length, _NOW, is_reversed=True)
         self._stores: dict[int, Name] = {}
         self._gradients: dict[int, Name] = {}
         self._steady: dict[int, Term] = {}
@@ -163,8 +161,8 @@ class Recurrence(Rolled):
 
     def read(self) -> None:
         """Derive the forward turn. It is written only as far as its values are needed."""
-        self._body = Turn(self, self.backward)
-        self._ahead = Turn(self, self.forward)
+        self._body = Turn(self, self.back)
+        self._forward = Turn(self, self.ahead)
         reads = (x for own in (*self.given.values(), self.starts.values()) for x in own)
         self._shadow.inputs = tuple(self.outer.of(x) for x in reads if x.requires_grad)
         self._shadow.born = max(x.born for x in self._body.made.values()) + 0.5  # type: ignore[assignment]
@@ -183,8 +181,8 @@ class Recurrence(Rolled):
             return item(name, places[0] if clock is None else Moving(places, clock), data, items)
         if i not in self._stores:
             self._stores[i] = name = self.names.get(i) or Name("u", numbered=True, suffix="_at")
-            name.clock = self.forward
-            if hasattr(self, "_ahead"):
+            name.clock = self.ahead
+            if hasattr(self, "_forward"):
                 self._write(i)
         return item(self._stores[i], turns[0] if clock is None else Moving(turns, clock), data)
 
@@ -207,12 +205,12 @@ class Recurrence(Rolled):
         return spread(start, np.broadcast_shapes(start.shape, np.shape(self.columns[i][0].data)))
 
     def _write(self, i: int) -> None:
-        store, writes = self._stores[i], self.forward.writes
+        store, writes = self._stores[i], self.ahead.writes
         start = Term(STORE, (self._first(i),) if i in self.starts else (), {}, None)
-        name = Name("", whole=store, at=Moving(range(self.length), self.forward), born=i)
+        name = Name("", whole=store, at=Moving(range(self.length), self.ahead), born=i)
         writes += (
             defined(store, start),
-            defined(name, self._ahead.made[self.columns[i][_NOW]].formula),
+            defined(name, self._forward.made[self.columns[i][_NOW]].formula),
         )
         writes.sort(key=lambda x: x.name.born if x.clock else -1)
 
@@ -240,7 +238,7 @@ class Recurrence(Rolled):
         return item(self._gradients[i], key, node.data) if i in self._gradients else None
 
     def pass_back(self, shares: Mapping[Any, list[Term]]) -> Iterable[tuple[Shadow, Term]]:
-        body, clock, turn = self._body, self.backward, self.loop.turns[_NOW]
+        body, clock, turn = self._body, self.back, self.loop.turns[_NOW]
         seeds: dict[Shadow, list[Term]] = {}
         last: dict[int, Term] = {}
         for i, node in enumerate(turn):
@@ -266,8 +264,8 @@ class Recurrence(Rolled):
                 self._gradients[i] = store = g.name.variable
                 clock.writes += defined(store, Term(STORE, (), {}, None)), g
         for x, reads in self.given.items():
-            if (g := sweep.gradients.get(body.of(x)) if x.requires_grad else None) is not None:
-                yield from self._delivered(g, reads)
+            if x.requires_grad and body.of(x) in sweep.gradients:
+                yield from self._delivered(sweep.gradients[body.of(x)], reads)
         for i in last:
             if i not in steady:
                 g = sweep.gradients.get(body.previous[i], spread(term_of(0.0), last[i].shape))
@@ -305,25 +303,25 @@ class Recurrence(Rolled):
         for kept in itertools.combinations(range(len(last)), len(others[0])):
             with suppress(Unlike, ValueError):
                 for terms in zip(*others, (last[k] for k in kept), strict=True):
-                    self.outer.turns.formula(terms, self.backward)
+                    self.outer.turns.formula(terms, self.back)
                 return [last[k] for k in kept], [x for k, x in enumerate(last) if k not in kept]
         return last, []
 
     def _seed(self, by_turn: Sequence[list[Term]], shape: tuple[int, ...]) -> Term:
         totals, used = [total(x, shape) for x in by_turn], [t for t, x in enumerate(by_turn) if x]
         if len(used) > 1:
-            return self.outer.turns.term(totals, self.backward)
-        turn = {"key": (Moving(range(self.length), self.backward),), "turn": used[0]}
+            return self.outer.turns.term(totals, self.back)
+        turn = {"key": (Moving(range(self.length), self.back),), "turn": used[0]}
         return verbatim(WHEN, (total([], shape), totals[used[0]]), turn, totals[used[0]].data)
 
     def _carried(self, i: int) -> Term:
         state = self.names[i]
-        name = Name("", of=Name(state.text, state.numbered, suffix="_next"), clock=self.backward)
-        return symbol(name, np.ones(np.shape(self.columns[i][0].data)), self.backward)
+        name = Name("", of=Name(state.text, state.numbered, suffix="_next"), clock=self.back)
+        return symbol(name, np.ones(np.shape(self.columns[i][0].data)), self.back)
 
     def _delivered(self, g: Term, reads: Sequence[Node]) -> Iterator[tuple[Shadow, Term]]:
         """What all turns read gets a sum, and what each reads alone gets an item."""
-        clock, first = self.backward, self.outer.of(reads[0])
+        clock, first = self.back, self.outer.of(reads[0])
         if len(set(reads)) == 1:
             name = Name(
                 "", of=Name(first.name.text, first.name.numbered, suffix="_loop"), clock=clock
@@ -367,7 +365,7 @@ class Turn(Shadows):
         shadows = list(map(outer._argument, reads))
         shadow = Shadow(outer.turns.term([x.data for x in shadows], self._clock))
         symbols = (x for x in behind([shadow.data]) if x.op is SYMBOL and x.clock is None)
-        if any(x.name.variable.clock is self._loop.forward for x in symbols):
+        if any(x.name.variable.clock is self._loop.ahead for x in symbols):
             raise Unlike  # it would be needed before the loop that makes it
         shadow.requires_grad = any(x.requires_grad for x in shadows)
         return shadow
@@ -384,9 +382,8 @@ class Turn(Shadows):
     def _params(self, node: Any) -> Any:
         if node not in self._loop.loop.places:  # a step of a function that was traced again
             return node.params
-        return self._loop.outer.turns.setting(
-            [x.params for x in self._loop.loop.column(node)], self._clock
-        )  # type: ignore[attr-defined]
+        column: Any = self._loop.loop.column(node)
+        return self._loop.outer.turns.setting([x.params for x in column], self._clock)
 
     def _arguments(self, node: Node, box: Box) -> tuple[Sequence[Any], Mapping[str, Any]]:
         def argument(values: Sequence[Any]) -> Any:

@@ -172,8 +172,8 @@ class _Formula:
         def ratio(doubled: Term | None = None) -> float | None:
             draw = functools.partial(self._drawn, settings, doubled, is_binary)
             runs = probed(steps, self._parts.__getitem__, draw, error.size)
-            pairs = [[run.get(x, x.data) for run in runs] for x in (self._g, error)]
-            return _ratio(*pairs, TOLERANCE * 100) if runs else None
+            top, bottom = ([run.get(x, x.data) for run in runs] for x in (self._g, error))
+            return _ratio(top, bottom, TOLERANCE * 100) if runs else None
 
         if (number := ratio()) is None:
             return None

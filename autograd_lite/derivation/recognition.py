@@ -152,7 +152,7 @@ def _of_one(z: Node, steps: Sequence[Node], named: Container[Node]) -> Found | N
 
 
 def _candidates(
-    z: Node, steps: Sequence[Node], numbers: Sequence[Node], has_names: bool
+    z: Node, steps: Sequence[Any], numbers: Sequence[Node], has_names: bool
 ) -> Iterator[Found]:
     """Steps with names keep their own lines, and only the best-known forms pass over them."""
     shape, own = shape_of(z.data), shape_of(steps[-1].data)

@@ -6,16 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..core.graph import Node
-from ..ops import TABLE, Elementwise, Op
+from ..ops import TABLE, Elementwise, Kind, Op
 from ..ops.joint import part
 from ..ops.table import LEAF, NO_PARAMS, Params
 from .terms import SYMBOL, Name, Term, defined, tidy, verbatim
 
-# The forward pass is written as the user wrote it, but for these.
-_TIDIED = {
-    TABLE[name]
-    for name in ("copy", "astype", "item", "detach", "reshape", "broadcast_to", "sum", "max", "min")
-}
+# The forward pass is written as the user wrote it, but for these and for copies.
+_TIDIED = {TABLE[x] for x in ("detach", "reshape", "broadcast_to", "sum", "max", "min", "tip")}
 
 
 class Shadow(Node):
@@ -49,7 +46,8 @@ class Shadow(Node):
 
 def computed(op: Op, inputs: Sequence[Shadow], params: Params, data: Any = None) -> Shadow:
     args = [x.data for x in inputs]
-    formula = tidy(op, *args, **params) if op in _TIDIED else verbatim(op, args, params, data)
+    is_tidied = op in _TIDIED or op.kind is Kind.COPY
+    formula = tidy(op, *args, **params) if is_tidied else verbatim(op, args, params, data)
     return Shadow(formula, op, inputs, params)
 
 

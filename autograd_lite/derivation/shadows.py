@@ -127,7 +127,7 @@ class Shadows:
             return self.data.named(self.graph.aside[x], x.data, x)
         if self._is_known(x) or isinstance(x.op, Marker) or not x.inputs or not depth:
             return self.of(x).data  # type: ignore[no-any-return]
-        return verbatim(x.op, [self._aside(y, depth - 1) for y in x.inputs], x.params)  # type: ignore[attr-defined]
+        return verbatim(x.op, [self._aside(y, depth - 1) for y in x.inputs], x.params)
 
     def _is_known(self, node: Node) -> bool:
         return node in self.made or node in self.names

@@ -40,7 +40,7 @@ class Steps:
     def forward(self, node: Node) -> Expression | None:
         """The data of `node`, from the nearest named nodes."""
         shadows = self._shadows([node])
-        return shadows and self._expression(shadows.of(node).formula)
+        return None if shadows is None else self._expression(shadows.of(node).formula)
 
     def share(self, user: Node, position: int) -> Expression | None:
         """What the input of `user` at `position` gets over that one edge, in its own shape."""
@@ -92,7 +92,9 @@ class Steps:
             if hidden
             else self._names
         )
-        shadows = Shadows(Data(self._graph, factors=False), names, [source], Way())
+        shadows = Shadows(
+            Data(self._graph, factors=False), names, [source] if source else [], Way()
+        )
         shadows.add(sorted((x for x in nodes if x.inputs), key=lambda x: x.born), unboxed)
         return shadows
 

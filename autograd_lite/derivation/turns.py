@@ -107,9 +107,8 @@ class Turns:
             raise Unlike
         if first.name.whole is not None and all(x.name.whole is first.name.whole for x in terms):
             items = {k: y for x in terms for k, y in (x.params["items"] or {}).items()}
-            return item(
-                first.name.whole, Moving([x.name.at for x in terms], clock), now.data, items
-            )  # type: ignore[misc]
+            keys: Any = [x.name.at for x in terms]
+            return item(first.name.whole, Moving(keys, clock), now.data, items)
         if (series := self.series([x.name.node for x in terms])) is None:
             raise Unlike
         name, keys = series

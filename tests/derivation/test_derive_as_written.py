@@ -207,3 +207,13 @@ def test_padding_with_zeros_is_one_call_and_is_undone_by_one_slice(text, formula
 
     last = lines(build)[-1]
     assert formula is None or last == f"dW = {formula}"
+
+
+@pytest.mark.parametrize("data", [2.0, [2.0], [[2.0]]])
+@pytest.mark.parametrize("reduction", ["var", "mean", "sum", "prod", "max"])
+def test_a_reduction_may_be_over_one_number(reduction, data):
+    x = tracked(data)
+    d = ag.derive(3 * getattr(x, reduction)(), names={"x": x})
+    assert np.array_equal(
+        run(d.code, d.scope)["dx"], np.full(x.shape, 0 if reduction == "var" else 3)
+    )

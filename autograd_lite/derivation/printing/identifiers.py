@@ -10,7 +10,8 @@ from collections.abc import Iterable
 
 from ..terms import Name
 
-RESERVED = frozenset({"np", "float", "__builtins__", "__debug__", *keyword.kwlist})
+_BUILT_IN = ("float", "range", "reversed", "len", "slice", "tuple", "zip")  # the code calls these
+RESERVED = frozenset({"np", *_BUILT_IN, "__builtins__", "__debug__", *keyword.kwlist})
 
 
 def _spelled(text: str) -> str:

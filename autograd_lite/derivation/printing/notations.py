@@ -182,7 +182,7 @@ class Latex(Typeset):
             return self._ESCAPES.get(x, x)
         if x in self._SIGNS:
             return f"{{{self._SIGNS[x]}}}"
-        base, *marks = unicodedata.normalize("NFD", x)
+        base, *marks = list(unicodedata.normalize("NFD", x))
         if marks and all(mark in self._ACCENTS for mark in marks):
             accents = "".join(f"{self._ACCENTS[mark].rstrip()}{{" for mark in reversed(marks))
             return accents + self._character(base) + "}" * len(marks)

@@ -205,8 +205,8 @@ class Page:
             found += [*(own if len(own) <= _MOST_HELPERS else ()), line]
         found = list({line.name: line for line in found}.values())
         rows = [row for line in found for row in statements(self._writer(CODE, line.name), line)]
-        read = {x.name for line in found for x in self._written_in(line) if x.op is SYMBOL}
-        remark = self._unnamed_data(CODE, [x for x in self._unnamed if x in read])
+        data = {x.name for line in found for x in self._written_in(line) if x.op is SYMBOL}
+        remark = self._unnamed_data(CODE, [x for x in self._unnamed if x in data])
         return [*rows, f"# {remark}"] if remark else rows
 
     def _sides(self, notation: Notation, line: Line) -> tuple[str, list[str]]:

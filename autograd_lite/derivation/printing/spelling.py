@@ -5,6 +5,8 @@ A row with no entry is a call by its name: of NumPy's function, or else of one i
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..terms import ARRAY, LITERAL, NUMBER, STORE, Term, rows, term_of
 from ..terms.numbers import PI
 from . import arithmetic, arrays
@@ -74,7 +76,7 @@ def _store(w: Writer, term: Term) -> Written:
 _IN_LINALG = ("solve", "cholesky", "det", "eigh", "svd", "qr", "pinv")
 _REDUCTIONS = ("max", "min", "any", "all", "argmax", "argmin", "cumsum")
 
-SPELLINGS |= {
+_TABLE: dict[Any, Spelling] = {
     **{name: function(f"np.linalg.{name}") for name in _IN_LINALG},
     **dict.fromkeys(("copy", "detach", "tip"), lambda w, term: w(term.args[-1])),
     NUMBER: arithmetic.number,
@@ -163,3 +165,4 @@ SPELLINGS |= {
         "overlap_add", "put back", "put back adds each patch to the place that it was taken from."
     ),
 }
+SPELLINGS.update(_TABLE)

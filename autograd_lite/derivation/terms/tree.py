@@ -114,7 +114,7 @@ class Term(ArrayOperand):
         own = 0 if op is shapes.transpose or op is shapes.broadcast_to else 1
         self.weight: int = 0 if is_atom else min(own + sum(x.weight for x in args), HEAVIEST)
         indices = moving_in([params["name"].at] if op is SYMBOL else params.get("key", ()))
-        clocks = (params.get("clock"), *(x.clock for x in (*args, *indices)))
+        clocks = (params.get("clock"), *(x.clock for x in args), *(x.clock for x in indices))
         self.clock: Clock | None = next(filter(None, clocks), None)
 
     @property
