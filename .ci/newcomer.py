@@ -1,5 +1,6 @@
 """A first use of a clean install. Its argument is the back end that `jit` should choose."""
 
+import subprocess
 import sys
 from importlib import resources
 from pathlib import Path
@@ -26,5 +27,9 @@ nn.fit(model, inputs, targets, optimizer=nn.Adam(model.parameters(), 0.1), epoch
 nn.save("model.safetensors", model)
 nn.load("model.safetensors", twin := nn.MLP([2, 4, 1]))
 assert nn.accuracy(twin.predict(inputs), targets) == 1
+
+assert resources.files(ag).joinpath("lab/course/1_chain/handout.py").is_file()
+command = Path(sys.executable).with_name("autograd-lite")
+assert ag.__version__ in subprocess.check_output([command, "--version"], encoding="utf-8")
 assert ag.jit(abs).backend == sys.argv[1]
 print(f"Python {sys.version.split()[0]}, NumPy {np.__version__}, {sys.argv[1]} back end: all well")

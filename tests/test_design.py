@@ -12,7 +12,7 @@ import autograd_lite as ag
 import nn
 from autograd_lite.drawing import Picture
 from autograd_lite.drawing.paths import ChainRule
-from nn.explanation import Explanation, Verdict
+from nn.explanation import Explanation
 from nn.training import History
 
 ROOT = Path(__file__).parents[1]
@@ -94,9 +94,10 @@ def signature(function):
 
 def public_api():
     things = {f"{m.__name__}.{name}": getattr(m, name) for m in (ag, nn) for name in m.__all__}
-    results = Picture, ChainRule, History, Explanation, Verdict
+    results = Picture, ChainRule, History, Explanation
     for name, thing in {**things, **{kind.__name__: kind for kind in results}}.items():
-        yield name + (signature(thing) if name in things and thing is not ag.JitError else "")
+        is_called = name in things and callable(thing) and thing is not ag.JitError
+        yield name + (signature(thing) if is_called else "")
         if isinstance(thing, type) and thing is not ag.JitError:
             inherited = {
                 key for base in thing.__mro__[1:] if base in things.values() for key in dir(base)
