@@ -216,7 +216,11 @@ class Page:
         if formula.op is STORE:
             return w.name(Name("", whole=name, at=-1)).text, [w(*formula.args).text]
         left = w.name(name).text
-        if (subject := self._subject(name)) is not None and name.of and name.clock is None:
+        if (
+            (subject := self._subject(name)) is not None
+            and name.of
+            and not (name.clock or line.clock)
+        ):
             slope = partial(w, w.name(self._root), w.name(name.of)).text
             is_read = subject.is_inner or self._is_copied(name)
             left = f"{left} = {slope}" if is_read else slope
