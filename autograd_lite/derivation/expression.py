@@ -13,7 +13,7 @@ from ..ops import Kind, Op, elementwise, shapes
 from .printing import CODE, LATEX, MATHML, TEXT, Glossary, Identifiers, Notation, Writer
 from .printing.arithmetic import as_float
 from .terms import LITERAL, SYMBOL, Name, Term, as_quantity, behind, symbol, verbatim
-from .terms.rows import ONEHOT, OUTER, PARTIAL
+from .terms.rows import OUTER, PARTIAL
 
 Show = Callable[[float], str]
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "power", "sum", "transpose")
@@ -39,7 +39,7 @@ class Expression:
     ) -> None:
         self._term = term
         self._symbols = [x for x in behind([term]) if x.op is SYMBOL]
-        self._helpers = [x for x in self._symbols if x.args and x.args[0].op is not ONEHOT]
+        self._helpers = [x for x in self._symbols if x.args]
         given = [name.text for x in self._symbols if (name := x.name.of or x.name).is_given]
         self._identifiers = identifiers or Identifiers(given, taken)
 

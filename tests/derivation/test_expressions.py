@@ -46,9 +46,9 @@ def test_a_function_is_one_step_and_its_helpers_are_glossed():
     z, y = tracked(np.ones((2, 4))), np.array([0, 3])
     steps, graph = steps_of(nn.cross_entropy(z, y), z=z, y=y)
     whole = steps.through([graph.root], graph.node("z"))
-    assert whole.text == "(p − onehot(y)) / 2"
+    assert whole.text == "(p − onehot) / 2"
     glosses = {name.text: meaning.text for name, meaning in whole.glosses}
-    assert glosses == {"p": "softmax[axis 1](z)"}
+    assert glosses == {"p": "softmax[axis 1](z)", "onehot": "onehot(y)"}
     assert_allclose(whole.value, (0.25 - np.eye(4)[y]) / 2)
 
 

@@ -114,7 +114,7 @@ def broadcast_to(w: Writer, term: Term) -> Written:
         return reshape(w, term)
     if not w.is_code:
         w.explain("repeat copies a number or an array until it fills that shape.")
-        return w.call("repeat", x, _plain(w, "×".join(map(str, term.shape))))
+        return w.call("repeat", x, _plain(w, str(term.shape).replace(",)", ")")))
     if x.is_number(0) and x.dtype.kind == "f":
         return w.call("np.zeros", w.shape(term.shape))
     return w.call("np.full", w.shape(term.shape), as_float(w, x).text)
@@ -249,6 +249,7 @@ def norm(w: Writer, term: Term) -> Written:
 def onehot(w: Writer, term: Term) -> Written:
     [labels] = term.args
     if not w.is_code:
+        w.explain("onehot gives each label a row of zeros, with a 1 in the label's place.")
         return w.call("onehot", labels)
     column = ("<0+>", "<0.>[:, None]", "<0.>[..., None]")[min(labels.ndim, 2)]
     return w.fill(f"{column} == np.arange({term.params['count']})", labels, level=TEST)
