@@ -27,7 +27,7 @@ def test_the_code_runs_and_prints_what_it_says(page, tmp_path, monkeypatch, caps
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for name, anchor in re.findall(r"\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text("utf-8")):
-        text = (page.parent / name if name else page).read_text("utf-8")
+        text = (page.parent / name if name else page).read_text("utf-8", "replace")  # or a picture
         headings = [
             re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in re.findall("#+ (.*)", text)
         ]
