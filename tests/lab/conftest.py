@@ -79,7 +79,13 @@ def visitor(request):
     api, site = pytest.importorskip("playwright.sync_api"), request.getfixturevalue("site")
     with host(site.parents[1]) as server, api.sync_playwright() as playwright:
         browser = getattr(playwright, name).launch(executable_path=program, **BROWSERS[name])
-        yield Visitor(browser.new_context().new_page(), f"{server.address}/my%20class/lab/")
+        try:
+            tab = browser.new_page()
+        except api.Error as error:
+            if "unknown command" not in error.message:
+                raise
+            pytest.skip(f"this Playwright is too new for this {name}: install 'playwright<1.63'")
+        yield Visitor(tab, f"{server.address}/my%20class/lab/")
         browser.close()
 
 

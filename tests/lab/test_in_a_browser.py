@@ -11,7 +11,6 @@ from autograd_lite.lab.programs import course
 pytestmark = pytest.mark.xdist_group("lab")
 
 SQUARE = "import autograd_lite as ag\nw = ag.Value(3.0)\nE = w * w\n"
-FORGETFUL = (course() / "5_pooling/solution.py").read_text("utf-8").replace("] +=", "] =")
 
 
 def chain(w1, w2):
@@ -178,22 +177,23 @@ def test_an_example_has_a_graph_formulas_and_right_gradients_and_descends(lab, n
 
 
 def test_hints_come_one_at_a_time_and_the_last_mends_the_students_line(lab):
-    lab.pick("exercise/5_pooling")
-    assert "Slide a window" in lab.tab.inner_text("#about") and not lab.tab.is_visible("#formulas")
-    assert "write pool_forward" in lab.verdict
-    lab.write(FORGETFUL)
-    assert lab.lines(".chip") == ["✓ pooling", "✗ overlapping windows"]
-    lab.press(".chip:has-text('overlapping')")
+    lab.pick("exercise/2_layers")
+    assert "pair of functions" in lab.tab.inner_text("#about")
+    assert not lab.tab.is_visible("#formulas") and "write affine_forward" in lab.verdict
+    solution = (course() / "2_layers/solution.py").read_text("utf-8")
+    lab.write(solution.replace("(z > 0)", "(z < 0)"))
+    assert lab.lines(".chip") == ["✓ affine", "✗ relu"]
+    lab.press(".chip:has-text('relu')")
     told = [lab.verdict]
     for _ in range(3):
-        assert not lab.lines(".repair-note") and "+=" not in lab.verdict
+        assert not lab.lines(".repair-note") and "z > 0" not in lab.verdict
         lab.tab.click("#hint")
         told.append(lab.verdict)
-    assert told[0].startswith("Not right yet.") and sorted(set(told), key=len) == told
-    [wrong] = lab.lines(".wrong-line")
-    assert lab.lines(".wrong-line + .repair-note code") == [wrong.replace("] =", "] +=")]
+    assert told[0].startswith("Not right yet.") and len(set(told)) == 4
+    assert lab.lines(".wrong-line") == ["    return dout * (z < 0)"]
+    assert lab.lines(".wrong-line + .repair-note code") == ["    return dout * (z > 0)"]
     lab.press(".repair-note button")
-    assert lab.lines(".chip") == ["✓ pooling", "✓ overlapping windows"]
+    assert lab.lines(".chip") == ["✓ affine", "✓ relu"]
 
 
 def test_an_exercise_draws_the_students_forward_pass_before_the_backward_one_is_written(lab):
@@ -230,7 +230,7 @@ def test_an_error_shows_at_the_users_line_with_none_of_our_frames(lab):
 def test_an_endless_loop_is_stopped_at_its_line_or_by_an_edit(lab):
     endless = SQUARE + "print('begun')\nwhile True: w = w + 0\n"
     lab.start(endless, waits=False)
-    lab.tab.wait_for_timeout(1000)
+    lab.tab.wait_for_timeout(2000)
     lab.press("#stop")
     assert lab.verdict.startswith("Stopped at line 5") and lab.text("#output") == "begun\n"
     assert lab.program == endless

@@ -6,7 +6,7 @@ PROJECTOR = {"width": 1280, "height": 720}
 class Visitor:
     def __init__(self, tab, address):
         self.tab, self.address, self.errors = tab, address, []
-        tab.set_default_timeout(120_000)
+        tab.set_default_timeout(60_000)
         tab.on("pageerror", lambda error: self.errors.append(error))
         # Notes each status, and whether there was a graph and a verdict before Python had loaded.
         tab.add_init_script("""{
@@ -19,11 +19,13 @@ class Visitor:
           })).observe(document, { subtree: true, childList: true });
         }""")
         tab.goto(address)
-        self.wait()
+        tab.wait_for_selector("body[data-state=ready], #notice:visible", timeout=180_000)
+        assert not self.text("#notice")
         self.while_loading = tab.evaluate("seen")
 
     def begin(self):
         self.errors.clear()
+        self.wait()
         self.tab.set_viewport_size(PROJECTOR)
         self.tab.evaluate("localStorage.clear(); document.querySelector('dialog[open]')?.close()")
 

@@ -1,9 +1,5 @@
 // Runs Python and Graphviz. python.js starts it, and is its only correspondent.
 
-import createPyodideModule from "./parts/pyodide.asm.js";
-import { loadPyodide } from "./parts/pyodide.js";
-import { instance } from "./parts/viz.js";
-
 const POLL = 150; // milliseconds between looks at the ticket
 const SIGINT = 2;
 
@@ -45,7 +41,13 @@ async function downloaded(downloads) {
 }
 
 export async function start(downloads) {
-  const [files, viz] = await Promise.all([downloaded(downloads), instance()]);
+  // Firefox would judge a static import by the policy for workers, which allows only blobs.
+  const [files, viz, { loadPyodide }, { default: createPyodideModule }] = await Promise.all([
+    downloaded(downloads),
+    import("./parts/viz.js").then(({ instance }) => instance()),
+    import("./parts/pyodide.js"),
+    import("./parts/pyodide.asm.js"),
+  ]);
   postMessage({ stage: "Starting Python" });
   // Pyodide fetches these two itself, and is handed what has just arrived.
   const own = { "pyodide.asm.wasm": files.python, "python_stdlib.zip": files.library };
