@@ -45,7 +45,7 @@ def visit(browser, address):
         tab.wait_for_selector(READY)
     print(f"the graph follows an edit after {statistics.median(waits[:-1]):.2f} s (median of 5)")
 
-    seconds(edit("dz1 = ", " * a1 * (1 - a1)", ""), ".repair-note")
+    seconds(edit("dz1 = ", "a1 * (1 - a1)", "a1"), ".repair-note")
     for _ in range(6):
         tab.click("#descend")
     tab.wait_for_selector(READY)

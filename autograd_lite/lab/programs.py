@@ -1,6 +1,7 @@
 """The programs that a visitor can pick: examples, and exercises as `mark` takes them."""
 
 import ast
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,7 +39,8 @@ def exercises_in(folder: Path) -> list[Program]:
     """One for each file of questions in `folder`, or called exercise.py in one of its folders."""
     if not folder.is_dir():
         raise Unreadable(f"{folder} is not a folder.")
-    files = sorted([*folder.glob("[!.]*.py"), *folder.glob("[!.]*/exercise.py")])
+    files = [*folder.glob("[!.]*.py"), *folder.glob("[!.]*/exercise.py")]
+    files.sort(key=lambda x: re.sub(r"\d+", lambda n: n[0].zfill(9), str(x)))  # 2 before 10
     files = [x for x in files if x.stem == "exercise" or (_questions(x) and not _is_secret(x))]
     if not files:
         raise Unreadable(

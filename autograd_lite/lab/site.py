@@ -64,6 +64,7 @@ def files_of(exercises: list[Program]) -> Files:
     page = Template(files.pop("index.html").decode()).substitute(
         assets=ASSETS,
         imports=(import_map := json.dumps({"imports": imports})),
+        preloads="".join(f'<link rel="modulepreload" href="{x}">' for x in imports.values()),
         digest=base64.b64encode(hashlib.sha256(import_map.encode()).digest()).decode(),
         contents=json.dumps(contents).replace("<", "\\u003c"),
     )

@@ -115,9 +115,9 @@ def test_the_graph_the_formulas_and_the_verdict_follow_what_is_typed(lab):
 
 def test_a_mistake_is_named_and_mended_on_its_line(lab):
     lab.pick("chain")
-    lab.write(lab.program.replace("w2 * a1 * (1 - a1)", "w2 * a1"))
+    lab.write(lab.program.replace("(1 - a1)", "(1 + a1)"))
     assert lab.verdict.startswith("dz1 is wrong.")
-    assert lab.lines(".wrong-line") == ["dz1 = dz2 * w2 * a1"]
+    assert lab.lines(".wrong-line") == ["dz1 = dz2 * w2 * a1 * (1 + a1)"]
     lab.press(".repair-note button")
     assert "are right" in lab.verdict and not lab.lines(".wrong-line")
 
@@ -130,10 +130,9 @@ def test_a_node_and_its_line_light_up_together(lab):
     assert lab.lines(".lit-line") == ["a1 = ag.sigmoid(z1)"]
     [lit] = lab.lines(".node.highlighted")
     assert "a1" in lit.split()
-    lab.tab.focus(".next")
-    for key in "Home", "ArrowRight":
-        lab.tab.keyboard.press(key)
-    assert lab.lines(".lit-line") == ["z1 = w1 * x"]
+    lab.tab.click("#walk")
+    lab.tab.keyboard.press("ArrowRight")
+    assert lab.lines(".lit-line") == ["z1 = w1 * x"] and "Forward" in lab.tab.inner_text(".caption")
 
 
 def test_a_leaf_is_changed_in_place_and_in_the_program(lab):
@@ -184,6 +183,7 @@ def test_hints_come_one_at_a_time_and_the_last_mends_the_students_line(lab):
     lab.write(solution.replace("(z > 0)", "(z < 0)"))
     assert lab.lines(".chip") == ["✓ affine", "✗ relu"]
     lab.press(".chip:has-text('relu')")
+    assert lab.lines(".node") and not lab.tab.is_visible(".caption")  # which has the answer
     told = [lab.verdict]
     for _ in range(3):
         assert not lab.lines(".repair-note") and "z > 0" not in lab.verdict
@@ -228,7 +228,7 @@ def test_an_error_shows_at_the_users_line_with_none_of_our_frames(lab):
 
 
 def test_an_endless_loop_is_stopped_at_its_line_or_by_an_edit(lab):
-    endless = SQUARE + "print('begun')\nwhile True: w = w + 0\n"
+    endless = SQUARE + "print('begun')\nwhile True: pass\n"
     lab.start(endless, waits=False)
     lab.tab.wait_for_timeout(2000)
     lab.press("#stop")
@@ -263,6 +263,18 @@ def test_work_survives_a_crash_a_loop_that_ignores_stop_and_a_reload(lab):
     lab.tab.reload()
     lab.wait()
     assert lab.program == SQUARE + "dw = 6" and lab.verdict == "dw is right."
+
+
+def test_a_browser_that_will_not_save_says_so(lab):
+    lab.tab.evaluate("""() => {
+      window.setItem = Storage.prototype.setItem;
+      Storage.prototype.setItem = () => { throw new Error("full"); };
+    }""")
+    lab.start(SQUARE)
+    told = lab.text("#notice")
+    lab.tab.evaluate("() => { Storage.prototype.setItem = setItem; }")
+    lab.write(SQUARE + "dw = 6")
+    assert "not saving your work" in told and not lab.tab.is_visible("#notice")
 
 
 def test_starting_again_asks_first(lab):

@@ -6,16 +6,16 @@ values. Raising one score lowers the other weights of its row, and so `dS` has a
 
 import numpy as np
 
-from autograd_lite import Tensor, softmax
+import autograd_lite as ag
 
 rng = np.random.default_rng(0)
 Q, K, V, y = rng.normal(size=(4, 3, 4))
-Q = Tensor(Q, requires_grad=True)
-K = Tensor(K, requires_grad=True)
-V = Tensor(V, requires_grad=True)
+Q = ag.Tensor(Q, requires_grad=True)
+K = ag.Tensor(K, requires_grad=True)
+V = ag.Tensor(V, requires_grad=True)
 
 S = Q @ K.T / 2  # 2 is √4
-A = softmax(S)
+A = ag.softmax(S)
 out = A @ V
 E = ((out - y) ** 2).mean()
 

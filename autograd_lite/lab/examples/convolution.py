@@ -6,17 +6,17 @@ nine windows, each weighted by the gradient at its place.
 
 import numpy as np
 
-from autograd_lite import Tensor, conv2d, relu
+import autograd_lite as ag
 
 rng = np.random.default_rng(0)
 x = rng.normal(size=(1, 1, 4, 4))
 start = rng.normal(size=(1, 1, 2, 2))
-w = Tensor(start, requires_grad=True)
+w = ag.Tensor(start, requires_grad=True)
 
-z = conv2d(x, w)
-a = relu(z)
+z = ag.conv2d(x, w)
+a = ag.relu(z)
 E = ((a - 1) ** 2).mean()
 
 # Your own gradients.
 dz = 2 * (a - 1) / 9 * (z > 0)
-dw = conv2d(x, dz)
+dw = ag.conv2d(x, dz)

@@ -6,16 +6,16 @@ most terms cancel: what is left is p − y.
 
 import numpy as np
 
-from autograd_lite import Tensor, softmax
+import autograd_lite as ag
 
 rng = np.random.default_rng(0)
 x = rng.normal(size=(4, 2))
 y = np.eye(3)[[0, 2, 1, 2]]  # one-hot
 start = rng.normal(size=(3, 2))
-W = Tensor(start, requires_grad=True)
+W = ag.Tensor(start, requires_grad=True)
 
 z = x @ W.T
-p = softmax(z)
+p = ag.softmax(z)
 E = -(y * np.log(p)).sum() / 4
 
 # Your own gradients.

@@ -42,12 +42,13 @@ export class Descent {
     ui.steps.textContent = text;
   }
 
+  // One number is no curve.
   #draw(losses) {
-    const [low, high] = [Math.min(0, ...losses), Math.max(...losses)];
+    const [low, high] = [Math.min(...losses), Math.max(...losses)];
     const points = losses.map((loss, i) => [`${(100 * i) / Math.max(losses.length - 1, 8)}%`, `${(100 * (high - loss)) / (high - low || 1)}%`]);
     ui.curve.replaceChildren(
       ...points.slice(1).map(([x2, y2], i) => shape("line", { x1: points[i][0], y1: points[i][1], x2, y2 })),
-      ...points.slice(points.length > MOST_DOTS ? -1 : 0).map(([cx, cy]) => shape("circle", { cx, cy, r: 3 })),
+      ...points.slice(points.length > MOST_DOTS ? -1 : points.length > 1 ? 0 : 1).map(([cx, cy]) => shape("circle", { cx, cy, r: 3 })),
     );
   }
 }

@@ -3,6 +3,9 @@
 import { numberIn, prose, ui } from "./dom.js";
 import { mount } from "./page.js";
 
+// How far a graph may shrink to be seen whole: at first sight, and while it is stepped through.
+const LEAST_SCALE = { overview: 0.48, steps: 0.7 };
+
 export class Graph {
   #page = null;
   #places = {};
@@ -24,6 +27,10 @@ export class Graph {
     ui.number.onkeydown = ({ key }) => {
       if (key === "Escape") this.#page.root.focus({ preventScroll: true });
     };
+    ui.walk.onclick = () => {
+      this.#page.root.querySelector(".next").focus();
+      this.#page.go(0);
+    };
     ui.enlarge.onclick = () => {
       ui.enlarge.textContent = ui.graph.classList.toggle("enlarged") ? "Shrink" : "Enlarge";
     };
@@ -40,14 +47,16 @@ export class Graph {
     this.#chosen = null;
     if (this.#page) this.#page.update(page);
     else {
+      ui.graph.classList.add("overview");
       this.#page = mount(ui.page, page, {
         step: Infinity,
-        leastScale: 0.7,
+        leastScale: LEAST_SCALE.overview,
         onPoint: (node) => this.#light(node ?? this.#chosen),
         onChoose: (node) => this.#choose(node),
         onPlace: () => this.#follow(),
       });
     }
+    if (ui.graph.matches(".overview")) ui.page.querySelectorAll(".lit").forEach((x) => x.classList.remove("lit"));
     this.pointAt(this.editor.cursorLine(), true);
   }
 
@@ -90,7 +99,12 @@ export class Graph {
   // Stepping through the graph steps through the program too.
   #follow() {
     if (!this.#page?.root.contains(document.activeElement)) return;
-    const { sheet, step } = this.#page;
+    const { sheet, step, camera } = this.#page;
+    if (ui.graph.matches(".overview")) {
+      ui.graph.classList.remove("overview"); // the step's caption comes into view
+      camera.leastScale = LEAST_SCALE.steps;
+      queueMicrotask(() => camera.reset());
+    }
     this.#chosen = null;
     this.editor.light(this.#linesOf(sheet.nodes[sheet.steps[step].nodes[0]]), true);
   }

@@ -25,7 +25,7 @@ const editor = new Editor(ui.editor, { onEdit, onLine: (line) => graph.pointAt(l
 const graph = new Graph(editor, changeLeaf);
 const verdict = new Verdict(editor, () => run());
 const notes = new Notes();
-const descent = new Descent((rate) => askOfGraph("descend", { rate }, true), () => run());
+const descent = new Descent((rate) => askOfGraph("descend", { rate }), () => run());
 const python = new Python(downloads, { onLoading, onChange: showState, onLost });
 
 // Programs
@@ -93,8 +93,8 @@ function openAddress() {
 
 function onEdit() {
   const { text } = editor;
-  if (!shelf.save(`text ${program.id}`, text === program.text ? null : text)) notify(NOT_SAVED);
-  else if (mayRun) notify("");
+  const isSaved = text === savedText() || shelf.save(`text ${program.id}`, text === program.text ? null : text);
+  if (!isSaved || mayRun) notify(isSaved ? "" : NOT_SAVED);
   ui.reset.hidden = text === program.text;
   isInSync = false;
   graph.forgetLines();
@@ -125,9 +125,9 @@ function runOnRequest() {
   run();
 }
 
-function askOfGraph(action, values, isStep = false) {
+function askOfGraph(action, values, onPart = listener(action === "descend")) {
   if (!isInSync) run();
-  if (mayRun) python.ask(action, values, listener(isStep));
+  if (mayRun) python.ask(action, values, onPart);
 }
 
 function changeLeaf({ literal, turn }, number) {
@@ -146,7 +146,6 @@ function listener(isStep = false) {
     verdict: (found) => verdict.show(found),
     result: (result) => verdict.showResult(result, error && !result.unwritten),
     refusal: (text) => descent.say(text),
-    svg: (svg) => svg && download(`${fileName()}.svg`, svg, "image/svg+xml"),
     error(found) {
       if (!(error = found)) return;
       if (!error.unwritten) verdict.showError(error);
@@ -228,7 +227,7 @@ ui.share.onclick = () => {
   navigator.clipboard?.writeText(ui.link.value).then(() => (ui.copied.value = "Copied."), () => {});
 };
 ui.menu.onclick = () => ui.menu.hidePopover();
-ui["save-svg"].onclick = () => askOfGraph("svg", {});
+ui["save-svg"].onclick = () => askOfGraph("svg", {}, ({ svg }) => svg && download(`${fileName()}.svg`, svg, "image/svg+xml"));
 ui["save-latex"].onclick = () => download(`${fileName()}.tex`, `\\documentclass{article}\n\\usepackage{amsmath, amssymb}\n\\begin{document}\n\\[\n${notes.latex}\n\\]\n\\end{document}\n`, "application/x-tex");
 ui["save-program"].onclick = () => download(`${fileName()}.py`, editor.text, "text/x-python");
 ui.theme.onclick = () => {

@@ -41,7 +41,7 @@ export class Notes {
     this.#typeset();
   }
 
-  // In two columns, if one is too long and two have room.
+  // In two columns, if one is too long and two show it all.
   #typeset() {
     const panel = ui.formulas;
     if (!this.latex || panel.hidden) return;
@@ -51,8 +51,8 @@ export class Notes {
     } catch {
       return panel.replaceChildren(make("pre", {}, this.latex));
     }
-    const left = panel.querySelector("math");
-    if (panel.scrollHeight > panel.clientHeight && 2.4 * left.getBoundingClientRect().width < panel.clientWidth) {
+    const [left, length] = [panel.querySelector("math"), panel.scrollHeight / panel.clientHeight];
+    if (length > 1 && length < 2 && 2.4 * left.getBoundingClientRect().width < panel.clientWidth) {
       const right = panel.appendChild(left.cloneNode(true));
       const [upper, lower] = [left, right].map((math) => [...math.querySelector("mtable").children]);
       upper.forEach((row, i) => (i < upper.length / 2 ? lower[i] : row).remove());

@@ -7,7 +7,7 @@ const unsaved = new Map(); // what the storage refused
 
 export function load(key) {
   try {
-    return unsaved.get(key) ?? JSON.parse(localStorage.getItem(PREFIX + key));
+    return unsaved.has(key) ? unsaved.get(key) : JSON.parse(localStorage.getItem(PREFIX + key));
   } catch {
     return null;
   }

@@ -68,7 +68,7 @@ class Watch:
             if any(isinstance(frame.f_locals.get(name), Variable) for name in LOSSES):
                 self.scope = dict(frame.f_locals)
         self._mark()
-        return self._in_program
+        return frame.f_trace  # Stop may have put another there
 
     def _mark(self) -> None:
         born = next(births)
