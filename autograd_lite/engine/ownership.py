@@ -1,6 +1,6 @@
 """Who may overwrite an array. An array that anybody else holds or views keeps its numbers.
 
-This is the one place that reads reference counts.
+This is the one place that acts on reference counts.
 """
 
 from collections.abc import Callable, Sequence

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import itertools
 import struct
@@ -10,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy import empty
 
 from ..engine.ownership import unshared
 from ..tracing.plan import Plan, Results, Values
@@ -19,6 +19,7 @@ from . import machine
 from .board import ROW_WORDS, Orders
 from .calls import Call, Shared
 from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job
+from .entry import entry
 from .exact import direct_call, is_exact
 from .host import Array, Memory, Stage, calls_blas
 from .rounds import Rounds
@@ -30,7 +31,6 @@ from .tape import TapeKernel
 from .tasks import Host, Loop, Task
 from .team import NOBODY, TEAM, Team, own_memory
 
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object, ctypes.c_void_p)
 _GAP = [0] * ROW_WORDS  # keeps what threads write in different cache lines
 
 
@@ -45,7 +45,7 @@ class Executable:
         self._shares = False
         lowered, self._target = schedule.lowered, machine.host()
         self._alive: list[Any] = []  # all that native code has an address of
-        self._enter = _ENTRY(self._build(DriverKernel()))
+        self._enter, self._most_references, self._unshared = entry(self._target)
         self._tape = TapeKernel(tuple(schedule.opcodes))
 
         self._memory = Memory(schedule.arena)
@@ -162,9 +162,12 @@ class Executable:
     def run(self, state: Values, arrays: Values, numbers: Values) -> Results:
         if self._shares:
             self._team.start()
-        state = unshared(state, fitting_copy)
+        if type(state) is not tuple or self._most_references(state) > self._unshared:
+            state = unshared(state, fitting_copy)
         self._pack(*numbers)
-        fresh = [*itertools.starmap(np.empty, self._fresh)]
+        fresh = []
+        for shape, dtype in self._fresh:
+            fresh.append(empty(shape, dtype))
         everything = (*state, *arrays, *fresh, self._number_results)
         self._finished, self._steps_done[0] = None, 0
         try:
@@ -176,10 +179,11 @@ class Executable:
                     if status > 0:
                         self._complain(stage[1][status - 1], everything)
                     everything = self._refitted(everything, -status - 1)
-            return everything, fresh, self._numbers()
+                    state = everything[: len(state)]
+            return state, fresh, self._numbers()
         except BaseException:
             if self._steps_done[0]:
-                self._finished = everything, fresh, self._numbers()
+                self._finished = state, fresh, self._numbers()
             raise
 
     def finished(self) -> Results | None:
@@ -260,7 +264,7 @@ def _loop_in_python(
 
     def advance(operands: Values) -> Values:
         state, results, _ = run(tuple(operands[:carried]), operands[carried:], ())
-        return [*state[:carried], *results]
+        return [*state, *results]
 
     args = [memory.array(view, arrays) for view in rounds.args]
     for view, x in zip(rounds.results, run_with(advance, args, **rounds.step.params), strict=True):

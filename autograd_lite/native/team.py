@@ -13,6 +13,7 @@ import numpy as np
 from . import board, machine, sharing
 from .board import FIRST_LANE, MOST_THREADS, ROW_WORDS, SETTINGS
 from .cores import usable_cores
+from .entry import address_of
 from .pieces import OWN_BYTES
 
 _SERVE = ctypes.CFUNCTYPE(None, c_void_p, c_int64, c_int64, c_void_p)
@@ -35,16 +36,12 @@ def own_memory() -> np.ndarray[Any, Any]:
     return _aligned_rows(OWN_BYTES // (8 * ROW_WORDS))
 
 
-def _address_of(function: str) -> int:
-    return ctypes.cast(ctypes.pythonapi[function], c_void_p).value or 0
-
-
 def _held_lock() -> int:
     """One of Python's C locks, which exist on every system and work outside the interpreter."""
-    lock: int = ctypes.CFUNCTYPE(c_void_p)(_address_of("PyThread_allocate_lock"))()
+    lock: int = ctypes.CFUNCTYPE(c_void_p)(address_of("PyThread_allocate_lock"))()
     if not lock:
         raise RuntimeError("can't allocate lock")
-    ctypes.CFUNCTYPE(c_int, c_void_p, c_int)(_address_of("PyThread_acquire_lock"))(lock, 1)
+    ctypes.CFUNCTYPE(c_int, c_void_p, c_int)(address_of("PyThread_acquire_lock"))(lock, 1)
     return lock
 
 
@@ -80,7 +77,7 @@ class Team:
     def _hire(self, threads: int, code: machine.Built) -> None:
         settings = self._board[SETTINGS]
         for word, function in _LOCK_FUNCTIONS.items():
-            settings[word] = _address_of(function)
+            settings[word] = address_of(function)
         settings[board.NEVER_FREE] = settings[board.NEVER_FREE] or _held_lock()
         settings[board.QUIT] = 0
         self._code, self._wake = code, _WAKE(code.engine.get_function_address("wake"))

@@ -1,7 +1,5 @@
 """Graphs of scalars that are long enough for the compiler to hold them as integers."""
 
-import random
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -38,13 +36,22 @@ def test_a_long_chain_has_the_gradient_of_its_closed_form():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_long_runs_of_numbers_between_array_operations_match_eager(seed):
+    rolls = np.random.default_rng(seed).integers(2**30, size=20_000).tolist()
+
     def f(numbers, array):
-        rng, numbers = random.Random(seed), list(numbers)
+        left, numbers = iter(rolls), list(numbers)
+
+        def pick(options):
+            return options[next(left) % len(options)]
+
+        def three():
+            return [pick(numbers) for _ in range(3)]
+
         while len(numbers) < 1500:
-            for _ in range(rng.choice([1, 5, 200])):
-                numbers.append(rng.choice(MOVES)(*rng.choices(numbers, k=3)))
-            array = ag.tanh(array * numbers[-1] + ag.stack(rng.choices(numbers, k=3)))
-            numbers.append(xp.item(array[rng.randrange(3)]))
+            for _ in range(pick([1, 5, 200])):
+                numbers.append(pick(MOVES)(*three()))
+            array = ag.tanh(array * numbers[-1] + ag.stack(three()))
+            numbers.append(xp.item(array[pick(range(3))]))
         return sum(numbers) + array.sum()
 
     eager = ag.value_and_grad(f, (0, 1))
