@@ -11,7 +11,7 @@ from ..core import backward as scalars
 from ..core import tensor
 from ..core.backward import sweep
 from ..core.graph import Node, topological_order
-from ..ops import Elementwise, Op, elementwise, joint, shapes
+from ..ops import Elementwise, Kind, Op, elementwise, joint, shapes
 from ..ops.table import LEAF
 from .changes import check_unchanged
 from .general_pass import SEEDS, SELECTED, GeneralPass, Observer
@@ -21,6 +21,7 @@ from .masks import SELECTORS, Masks
 from .modes import mode
 from .nodes import ArrayNode, array_node
 
+_SPREADING = Kind.REARRANGE, Kind.MOVE
 _lock = new_lock()  # a sweep works in the nodes' own gradient slots
 
 
@@ -97,7 +98,7 @@ def _checked_sweep(
     if can_look and not (options.get("lift") or options.get("observer")):
         simple = None if options else _simple_pass(order, operations)
         sweep(order, seed, simple or GeneralPass(order, **options))
-        if not (selects and _has_nan(order)):
+        if not (selects and _has_nan(order, not options)):
             return
         _restore(order, start)
     if masks is None and selects:
@@ -120,10 +121,24 @@ def _suits_floats(op: Op) -> bool:
     return isinstance(op, Elementwise) and len(op.rules) <= 2 and op is not elementwise.item
 
 
-def _has_nan(order: list[Node]) -> bool:
+def _has_nan(order: list[Node], is_whole: bool) -> bool:
+    """If the order `is_whole`, a NaN that a node hands on is found further down."""
     for node in order:
         if type(g := node.grad) is np.ndarray:
+            if is_whole and g.size > 4096 and _hands_on_nan(node):
+                continue
             g = np.vdot(g, g) if g.ndim else g.item()
         if g != g:
             return True
     return False
+
+
+def _hands_on_nan(node: Node) -> bool:
+    """Whether each element of its gradient goes into that of a tracked input."""
+    op, inputs = node.op, node.inputs
+    if isinstance(op, Elementwise):
+        uses_all = op.kind in (Kind.COPY, Kind.SUM) or len(op.factors) == len(inputs)
+    else:
+        uses_all = op.kind is Kind.PRODUCT or (op.kind in _SPREADING and len(inputs) == 1)
+    is_tracked = any(x.requires_grad for x in inputs)
+    return uses_all and is_tracked and all(np.size(x.data) for x in inputs)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import apply, as_operand, xp
-from ..engine.plain import require
+from ..engine.plain import is_concrete, require
 from ..engine.variable import Variable, data_of
 from ..ops import TABLE, Elementwise
 from .registry import implements, register
@@ -135,4 +135,6 @@ def normal_cdf(x: Any) -> Any:
 
 def _gated(x: Any, gate: Any) -> Any:
     """x · gate, for a gate that rises from 0 to 1. At ±∞ the product would meet 0 · ∞."""
-    return xp.where(xp.isinf(x), xp.relu(x), xp.multiply(x, gate))
+    if is_concrete(endless := xp.isinf(x)) and not np.any(endless):
+        return xp.multiply(x, gate)
+    return xp.where(endless, xp.relu(x), xp.multiply(x, gate))

@@ -137,9 +137,11 @@ def attended(
     marks = None
     if (mask is not None or np.any(is_causal)) and not (_is_finite(k) and _is_finite(v)):
         # A weight of 0 would not hide a NaN. It moves to the scores, where the mask can.
-        of_k, of_v = (reductions.sum(data_of(x) * 0.0, -1, keepdims=True) for x in (k, v))
-        k, v = xp.blanked(of_k == 0, k), xp.blanked(of_v == 0, v)
-        marks = swapaxes(of_k + of_v, -1, -2)
+        zeros = [data_of(x) * 0.0 for x in (k, v)]
+        k, v = xp.blanked(zeros[0] == 0, k), xp.blanked(zeros[1] == 0, v)
+        zeros = [zeros[0] + zeros[1]] if k.shape == v.shape else zeros
+        sums = [reductions.sum(x, -1, keepdims=True) for x in zeros]
+        marks = swapaxes(sum(sums[1:], sums[0]), -1, -2)
     weights = _attention_weights(q, k, mask, is_causal, marks)
     weights = weights if dropout is None else dropout(weights)
     return xp.matmul(weights, v), weights

@@ -142,7 +142,6 @@ ROWS: dict[str, Rule] = {
     "solve_triangular": rules.solve_triangular,
     "sparse_matmul": through_numpy,
     # Others
-    "uniform": through_numpy,
     "part": rounds.part,
 }
 

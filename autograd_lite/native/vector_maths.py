@@ -6,32 +6,12 @@ from decimal import Decimal
 
 import numpy as np
 
+from ..ops.error_function import NEAR_ZERO, TAIL
 from .ir import FLOAT32, FLOAT64, INT32, Vector
 
 # ln 2 in two parts. The first is so short that its product with any exponent is exact.
 LN2_HIGH = 355 / 512
 LN2_LOW = float(Decimal(2).ln() - Decimal(LN2_HIGH))
-
-# (x + 3) exp(x²) erfc(x) in powers of (x − 3) / (x + 3), from x = 0 to where erfc underflows: to
-# 10.5 in float32, and to 27.5 in float64. They are Chebyshev fits, made with `mpmath.chebyfit`.
-# fmt: off
-_ERFC = {
-    FLOAT32: (
-        1.0740069058441986, -0.8833944637484836, 0.5902284472024083, -0.31046651801320224,
-        0.11952707769183597, -0.026837425744763773, -0.0012172093228500463, 0.0030796321469769255,
-        -0.0004971422377149683, -0.00033315035514392625,
-    ),
-    FLOAT64: (
-        1.0740069070883398, -0.8833944531698837, 0.5902283571041005, -0.31046726190055324,
-        0.11952776128737946, -0.02682723462493867, -0.0012124166295302537, 0.0030340620078960485,
-        -0.0005483096613882773, -0.0002767778985118868, 0.00010756125978404707,
-        3.0398395857214974e-05, -1.7469531163649673e-05, -4.749811089571144e-06,
-        2.7624151327076425e-06, 9.99581291027978e-07, -4.025735997562877e-07,
-        -2.3331470746830066e-07, 4.014040714241591e-08, 4.8920275880392766e-08,
-        2.49104231279171e-09, -6.421561420477452e-09, -1.6264297830467866e-09,
-    ),
-}
-# fmt: on
 
 
 def _integers(x: Vector) -> Vector:
@@ -152,7 +132,7 @@ def _tail(x: Vector) -> Vector:
     square = x * x
     excess = (short - x).times_plus(short + x, square - short * short)
     inverse = 1 / (x + 3)
-    scaled = _polynomial((x - 3) * inverse, _ERFC[x.dtype]) * inverse
+    scaled = _polynomial((x - 3) * inverse, TAIL[x.dtype]) * inverse
     return scaled.times_plus(excess, scaled) * exp(-square)
 
 
@@ -162,8 +142,5 @@ def erfc(x: Vector) -> Vector:
 
 
 def erf(x: Vector) -> Vector:
-    terms = range(1, 10 if x.dtype == FLOAT32 else 18)
-    slope = 2 / math.sqrt(math.pi)
-    series = [slope * (-1) ** k / (math.factorial(k) * (2 * k + 1)) for k in terms]
-    near_zero = _polynomial(x * x, [slope - 1, *series]).times_plus(x, x)
+    near_zero = _polynomial(x * x, NEAR_ZERO[x.dtype]).times_plus(x, x)
     return abs(x).test("<", 1).choose(near_zero, (1 - _tail(x)).intrinsic("copysign", x))

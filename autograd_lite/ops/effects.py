@@ -13,6 +13,4 @@ def _require(holds: Any, message: str, error: type[Exception]) -> bool:
 
 # The same numbers as plain data. A program keeps this step, which says where gradients stop.
 detach = Op("detach", lambda x: x)
-# These two run even if nothing reads their result.
-require = Op("require", _require)
-uniform = Op("uniform", lambda generator, shape, dtype: generator.random(shape, dtype))
+require = Op("require", _require)  # it runs even if nothing reads its result

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .table import COPY, EXTREME, SELECT, SUM, Elementwise, Kernel, Rule, is_tracked, zeros_like
+from . import error_function
+from .table import COPY, EXTREME, SELECT, SUM, Elementwise, Rule, is_tracked, zeros_like
 
 POSITIVE = (0.2, 3.0)
 INSIDE_UNIT = (-0.9, 0.9)
@@ -76,15 +77,22 @@ def _over_squares(xp: Any, top: Any, x: Any, y: Any) -> Any:
     return top / length / length
 
 
-def _each(function: Kernel) -> Kernel:
-    """An array kernel for a function that `math` has and NumPy lacks."""
-
-    def forward(x: Any) -> Any:
-        x = np.asarray(x)
-        results = map(function, x.ravel().tolist())
-        return np.fromiter(results, np.result_type(x, 1.0), x.size).reshape(x.shape)
-
-    return forward
+def _where(condition: Any, x: Any, y: Any) -> Any:
+    """NumPy's stumbles at each change of a condition. To keep or to clear bits takes no branch."""
+    kept, other = (y, x) if type(x) is float else (x, y)
+    is_large = type(condition) is type(kept) is np.ndarray and condition.size >= 2048
+    if not (
+        is_large
+        and (type(other), condition.dtype) == (float, bool)
+        and repr(other) == "0.0"
+        and kept.dtype in (np.float32, np.float64)
+        and kept.flags.c_contiguous
+        and condition.flags.c_contiguous
+    ):
+        return np.where(condition, x, y)
+    out, bits = np.empty(np.broadcast(condition, kept).shape, kept.dtype), f"i{kept.itemsize}"
+    np.multiply(kept.view(bits), condition if kept is x else ~condition, out=out.view(bits))
+    return out
 
 
 def _sigmoid(x: Any) -> Any:
@@ -190,10 +198,10 @@ arccosh = Elementwise("arccosh", np.arccosh, math.acosh,
     libm="acosh", domain=(1.2, 4.0))
 arctanh = Elementwise("arctanh", np.arctanh, math.atanh,
     lambda xp, g, out, x: g / ((1.0 - x) * (1.0 + x)), libm="atanh", domain=INSIDE_UNIT)
-erf = Elementwise("erf", _each(math.erf), math.erf,
+erf = Elementwise("erf", error_function.erf, math.erf,
     _fading(lambda xp, g, out, x: g * (2 / math.sqrt(math.pi) * xp.exp(-x * x))),
     libm="erf", bounded=True)
-erfc = Elementwise("erfc", _each(math.erfc), math.erfc,
+erfc = Elementwise("erfc", error_function.erfc, math.erfc,
     _fading(lambda xp, g, out, x: g * (-2 / math.sqrt(math.pi) * xp.exp(-x * x))),
     libm="erfc", bounded=True)
 
@@ -210,13 +218,13 @@ maximum = Elementwise("maximum", np.maximum, lambda x, y: x if x >= y or x != x 
 minimum = Elementwise("minimum", np.minimum, lambda x, y: x if x <= y or x != x else y,
     lambda xp, g, out, x, y: _share(xp, g, x > y, x == y),
     lambda xp, g, out, x, y: _share(xp, g, y > x, x == y), kind=EXTREME, never_raises=True)
-where = Elementwise("where", np.where, lambda condition, x, y: x if condition else y,
+where = Elementwise("where", _where, lambda condition, x, y: x if condition else y,
     None,
     lambda xp, g, out, condition, x, y: xp.where(condition, g, 0.0),
     lambda xp, g, out, condition, x, y: xp.where(condition, 0.0, g),
     kind=SELECT, never_raises=True, public=False)
 # x where it counts, and 0 elsewhere. Unlike `where`, it sends no mask on to what lies behind x.
-blanked = Elementwise("blanked", lambda counts, x: np.where(counts, x, 0.0),
+blanked = Elementwise("blanked", lambda counts, x: _where(counts, x, 0.0),
     lambda counts, x: x if counts else 0.0,
     None, lambda xp, g, out, counts, x: xp.blanked(counts, g),
     factors=(1,), never_raises=True, public=False)

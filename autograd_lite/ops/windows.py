@@ -50,17 +50,27 @@ def _windows(x: Any, **geometry: Ints) -> Any:
 
 
 def _overlap_add(parts: Any, shape: Ints, **geometry: Ints) -> Any:
-    out, count = np.zeros(shape, np.result_type(parts)), len(geometry["size"])
-    places = as_strided(out, *window_layout(shape, out.strides, **geometry))
-    if are_disjoint(**geometry):
-        places[...] = parts
-        return out
+    out, size = np.zeros(shape, np.result_type(parts)), geometry["size"]
+    count, layout = len(size), window_layout(shape, out.strides, **geometry)
+    places = as_strided(out, *layout)
     # No element comes twice in one window, nor twice at one offset: loop over whichever are fewer.
-    size, positions = geometry["size"], places.shape[-count:]
-    by_offset = math.prod(size) <= math.prod(positions)
-    for place in np.ndindex(size if by_offset else positions):
-        key = (..., *place, *[slice(None)] * (count if by_offset else 0))
-        places[key] += parts[key]
+    positions = places.shape[-count:]
+    if not places.size or math.prod(size) > math.prod(positions):
+        for position in np.ndindex(positions):
+            places[(..., *position)] += parts[(..., *position)]
+        return out
+    keys = {offset: (..., *offset, *[slice(None)] * count) for offset in np.ndindex(size)}
+    if are_disjoint(**geometry):
+        for key in keys.values():
+            places[key] = parts[key]
+        return out
+    # NumPy adds short rows slowly. So each offset's are spread among zeros, and added as one row.
+    spread, total = np.zeros(out.size, out.dtype), out.reshape(-1)
+    first = as_strided(spread, *layout)[(..., *[0] * count, *[slice(None)] * count)]
+    for offset, key in keys.items():
+        first[...] = parts[key]
+        start = np.dot(offset, layout[1][-2 * count : -count]) // out.itemsize
+        total[start:] += spread[: out.size - start]
     return out
 
 

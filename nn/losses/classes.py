@@ -9,6 +9,7 @@ import autograd_lite as ag
 from autograd_lite import engine
 from autograd_lite.engine.operands import xp
 from autograd_lite.errors import warn
+from autograd_lite.functions.statistics import excess_of
 
 from ..arguments import (
     as_array,
@@ -54,7 +55,7 @@ def cross_entropy(
 
     # Softmax ignores a shift, so this one needs no gradient. It keeps exp from overflowing.
     shifted = logits - ag.max(engine.data_of(logits), -1, keepdims=True)
-    log_total = ag.log(ag.sum(ag.exp(shifted), -1))
+    log_total = ag.log1p(excess_of(shifted, (shifted.ndim - 1,), keepdims=False))
     shares = None
     if are_shares:
         surprises = log_total[..., None] - shifted

@@ -130,9 +130,9 @@ def _owns(part: Any, module: Holder, packages: set[str]) -> bool:
 
 def _is_whole(part: Any) -> bool:
     """Optimizers and schedulers, which are `Watched`, answer for their own state."""
-    if isinstance(part, (engine.Watched, *stateful_kinds())):
+    if isinstance(part, engine.Watched):
         return not isinstance(part, Holder)
-    return is_data(part) or bool(nodes_in(part))
+    return isinstance(part, stateful_kinds()) or is_data(part) or bool(nodes_in(part))
 
 
 def _trains(part: Any) -> bool:

@@ -4,6 +4,7 @@ Small arrays are joined, since each NumPy call has a fixed cost. Large ones go a
 since many temporaries of their size miss the cache. The operands are never changed.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,7 +14,12 @@ import numpy as np
 Operands = Sequence[Any]
 Formula = Callable[..., Sequence[Any]]
 
-SMALL, BLOCK_BYTES = 4096, 120_000  # malloc maps fresh pages from 128 KiB
+SMALL, BLOCK_BYTES = 4096, 120_000
+
+# glibc gives freed memory back to the system, and the next step then faults each page in anew. It
+# keeps up to twice the largest block that it has seen freed, though, and this one is never touched.
+if sys.platform == "linux":
+    np.empty(31 * 2**20, np.uint8)
 
 
 def lot_of(theta: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -48,15 +49,18 @@ class Snapshot:
         if scheduler is not None:
             self._cells += [scheduler._epoch, *cells_of(scheduler.optimizer)]
         self._holders: list[tuple[Any, objects.Parts]] = []
+        self._copies: list[Any] = []
 
     def take(self) -> None:
         if not self._holders or not all(_is_unchanged(*pair) for pair in self._holders):
             self._find_parts()
-        # Copies, since a layer may write into `.data`.
-        numbers = [engine.data_of(leaf) for leaf in self._leaves]
-        self._data = [x if isinstance(x, float) else x.copy() for x in numbers]
-        self._copies = [array.copy() for array in self._arrays]
-        self._contents = [cell.get() for cell in self._cells]
+        # Copies, since a layer may write into `.data`, and a compiled step works in place.
+        numbers = [
+            *map(engine.data_of, self._leaves),
+            *(x.data for x in self._cells),
+            *self._arrays,
+        ]
+        self._copies = list(map(_copied, numbers, self._copies or repeat(None)))
         self._streams = list(map(state_of, self._generators))
 
     def _find_parts(self) -> None:
@@ -80,21 +84,24 @@ class Snapshot:
         self._arrays = [
             x for x in parts if type(x) is np.ndarray and is_data(x) and x.flags.writeable
         ]
+        self._copies = []
         self._generators = list(filter(has_state, parts))
         distinct = {id(x): x for x in holders if not objects.is_fixed(x)}
         self._holders = [(x, objects.parts(x)) for x in distinct.values()]
 
     def restore(self) -> None:
         """Go back to the last `take`, once."""
-        for array, before in zip(self._arrays, self._copies, strict=True):
+        copies, self._copies = iter(self._copies), []
+        numbers, contents = ([next(copies) for _ in xs] for xs in (self._leaves, self._cells))
+        for array, before in zip(self._arrays, copies, strict=True):
             array[...] = before
         # A leaf that is stored counts as changed, which would spoil graphs that have used it.
         changed = {
             leaf: data
-            for leaf, data in zip(self._leaves, self._data, strict=True)
+            for leaf, data in zip(self._leaves, numbers, strict=True)
             if not np.array_equal(engine.data_of(leaf), data, equal_nan=True)
         }
-        engine.store_all([*changed, *self._cells], [*changed.values(), *self._contents])
+        engine.store_all([*changed, *self._cells], [*changed.values(), *contents])
         for generator, state in zip(self._generators, self._streams, strict=True):
             set_state(generator, state)
         for holder, held in self._holders:
@@ -104,6 +111,16 @@ class Snapshot:
     def is_sound(self) -> bool:
         """Whether all that the optimizer steps is finite now."""
         return all(_is_finite(engine.data_of(leaf)) for leaf in self._stepped)
+
+
+def _copied(numbers: Any, room: Any) -> Any:
+    """The last copy is the `room` for the next, since fresh memory costs more than copying."""
+    if isinstance(numbers, float):
+        return numbers
+    if room is None or (room.shape, room.dtype) != (numbers.shape, numbers.dtype):
+        return numbers.copy()
+    room[...] = numbers
+    return room
 
 
 def _is_unchanged(holder: Any, held: objects.Parts) -> bool:

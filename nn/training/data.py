@@ -60,8 +60,8 @@ def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "")
         [(name, x)] = tables.items()
         if x.dtype.kind == "f" or not _takes_indices(model, x, dtype):
             x = _cast(x, dtype, name)
-            takes_rows = bool(parts_of(model, Linear)) or bool(parts_of(model, Perceptron))
-            x = x[:, None] if x.ndim == 1 and takes_rows else x
+            if x.ndim == 1 and (parts_of(model, Linear) or parts_of(model, Perceptron)):
+                x = x[:, None]
     output = output_shape(model, x)
     _warn_if_samples_mix(model, x)
     return Samples(x, _targets(model, loss, y, y_name, output, dtype))
@@ -135,10 +135,7 @@ def _takes_indices(model: Module, x: Array, dtype: Any) -> bool:
 
 def _warn_if_samples_mix(model: Module, x: Any) -> None:
     """PyTorch's default layout runs without complaint along the samples, as if they were time."""
-    layers: list[Any] = [
-        *parts_of(model, Recurrent).values(),
-        *parts_of(model, MultiheadAttention).values(),
-    ]
+    layers = [x for x in Module.modules(model) if isinstance(x, Recurrent | MultiheadAttention)]
     if not (suspects := [layer for layer in layers if not layer.batch_first]):
         return
     alone, again, after_another = (model.predict(x[rows]) for rows in ([-1, -1], [-1, -1], [0, -1]))
@@ -210,7 +207,7 @@ def _table(data: Any, name: str) -> Array:
         is_number = np.vectorize(_is_number_or_missing, [bool])(table)
         _refuse_rows(~is_number, table, name, "is no real number. Encode it as one", columns)
         table = table.astype(np.float64)
-    if table.dtype.kind == "f":
+    if table.dtype.kind == "f" and not np.isfinite(table).all():
         rule = "is missing or infinite. Drop that row, or fill the value in"
         _refuse_rows(~np.isfinite(table), table, name, rule, columns)
     return np.ascontiguousarray(table)
