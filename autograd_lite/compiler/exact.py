@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,7 +24,7 @@ from .backends import choose_backend
 from .jitted import Jitted
 from .rewrites import REWRITES
 
-TRIALS = 3
+TRIALS = 8
 _COMPOSED = (linalg.inner, linalg.affine, elementwise.sigmoid)  # their kernels are a few other rows
 
 
@@ -61,8 +61,10 @@ def pure_function(f: Function, *args: Any) -> Function:
     with _or_unfit():
         from ..native import exact_executable
 
-        recorded = trace(f, *args)
-        program = trace(lambda *xs: evaluate(recorded, xs, _exactly), *args)
+        orders = list(map(_axes_in_memory, args))
+        backs = [order and tuple(np.argsort(order).tolist()) for order in orders]
+        recorded = trace(lambda *xs: f(*_transposed(xs, backs)), *_transposed(args, orders))
+        program = trace(lambda *xs: evaluate(recorded, xs, _exactly), *_transposed(args, orders))
         plan = Plan(program.steps, array_results=program.outputs)
         for step in program.inputs:
             (plan.numbers if step.form is float else plan.arrays).append(step)
@@ -72,7 +74,8 @@ def pure_function(f: Function, *args: Any) -> Function:
 
     def quick(*args: Any) -> list[Any]:
         start = time.perf_counter()
-        arrays, numbers = ([x for x in args if (type(x) is float) == kind] for kind in (0, 1))
+        given = _transposed(args, orders)
+        arrays, numbers = ([x for x in given if (type(x) is float) == kind] for kind in (0, 1))
         found = runner.run((), arrays, numbers)[1]
         results = [None if i is None else found[i] for i in places]
         if len(gains) < TRIALS:
@@ -85,6 +88,17 @@ def pure_function(f: Function, *args: Any) -> Function:
         return results
 
     return quick
+
+
+def _axes_in_memory(x: Any) -> tuple[int, ...] | None:
+    """Native code takes arrays in C's order, which a transposed one has with these axes."""
+    if type(x) is float or x.flags.c_contiguous:
+        return None
+    return tuple(sorted(range(x.ndim), key=lambda axis: -x.strides[axis]))
+
+
+def _transposed(xs: Sequence[Any], orders: Sequence[Any]) -> list[Any]:
+    return [x.transpose(axes) if axes else x for x, axes in zip(xs, orders, strict=True)]
 
 
 def _are_equal(x: Any, y: Any) -> bool:

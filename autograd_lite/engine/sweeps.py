@@ -20,6 +20,7 @@ from .markers import Marker
 from .masks import SELECTORS, Masks
 from .modes import mode
 from .nodes import ArrayNode, array_node
+from .repeats import repeated_sweep
 
 _SPREADING = Kind.REARRANGE, Kind.MOVE
 _lock = new_lock()  # a sweep works in the nodes' own gradient slots
@@ -97,7 +98,8 @@ def _checked_sweep(
     can_look = masks is None and now.tracer is None and now.origins is None
     if can_look and not (options.get("lift") or options.get("observer")):
         simple = None if options else _simple_pass(order, operations)
-        sweep(order, seed, simple or GeneralPass(order, **options))
+        run = sweep if options else repeated_sweep
+        run(order, seed, simple or GeneralPass(order, **options))
         if not (selects and _has_nan(order, not options)):
             return
         _restore(order, start)

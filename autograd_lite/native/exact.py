@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import TABLE, Op, elementwise, joint, linalg, reductions, shapes
+from ..ops import TABLE, Op, elementwise, joint, linalg, reductions, shapes, windows
 from ..ops.table import CONSTANT, PYTHON_NUMBERS
 from ..tracing.program import INPUT, Step
 from ..transforms.loops import LOOP
@@ -23,7 +23,7 @@ _EXACT = """
     add subtract multiply divide negative sqrt abs sign relu floor ceil where blanked
     less less_equal greater greater_equal equal not_equal isnan isinf isfinite
     logical_not logical_and logical_or invert bitwise_and bitwise_or bitwise_xor any all
-    copy detach astype item reshape transpose broadcast_to index stack concatenate require
+    copy detach astype item reshape transpose broadcast_to index stack concatenate windows require
 """
 EXACT = {CONSTANT, INPUT, joint.part, *map(TABLE.__getitem__, _EXACT.split())}
 
@@ -33,6 +33,12 @@ def is_exact(step: Step) -> bool:
         return all(x.form in PYTHON_NUMBERS for x in step.args) and step.form is float
     if step.op is LOOP:
         return all(map(is_exact, step.params["body"].steps))
+    if step.op is reductions.total:  # a count
+        [x] = step.args
+        return x.op is elementwise.astype and x.args[0].dtype == bool and math.prod(x.shape) < 2**24
+    if step.op is windows.overlap_add:  # both add up offset by offset, unless those are many
+        size = step.params["size"]
+        return bool(math.prod(size) <= math.prod(step.args[0].shape[-len(size) :]))
     is_padding = step.op is shapes.scatter and len(step.args) == 1
     return step.op in EXACT or is_padding or type(step.op) is ByNumPy
 
@@ -114,11 +120,7 @@ def direct_call(task: Task) -> Call | None:
     if any(x.form in PYTHON_NUMBERS or 0 in x.shape for x in step.args):
         return None
     if (row := step.op.row) is linalg.matmul:
-        a, b, out = views
-        if any(len(x.shape) != 2 for x in views):
-            return None
-        steps = [0, 0, 0, *(stride or 1 for x in (a, b, out) for stride in x.strides)]
-        return _call(np.matmul, [a, b, out], [0] * 3, 1, [1, *a.shape, b.shape[1]], steps)
+        return _product(*views)
     if row is reductions.total:
         return _sum(views[0], views[1], step.params["axis"])
     if type(row.forward) is not np.ufunc or step.params:
@@ -131,6 +133,21 @@ def direct_call(task: Task) -> Call | None:
             advances, steps = ([x.strides[i] for x in flat] for i in (0, 1))
             return _call(row.forward, flat, advances, rows, [length], steps)
     return None
+
+
+def _product(a: View, b: View, out: View) -> Call | None:
+    """Stacks of matrices that BLAS takes as they lie. For vectors NumPy has other ways."""
+    views: list[Any] = [a, b, out]
+    if len(a.shape) > 2 == len(b.shape):
+        views[::2] = (x.reshaped((math.prod(x.shape[:-1]), x.shape[-1])) for x in (a, out))
+    if None in views or len(out.shape) > 4:
+        return None
+    if not all(len(x.shape) > 1 and min(x.strides[-2:]) == 1 for x in views):
+        return None
+    rows, count, m, n = (1, 1, *views[2].shape)[-4:]
+    strides = [x.broadcast((rows, count, *x.shape[-2:])).strides for x in views]
+    steps = [*(x[1] for x in strides), *(step for x in strides for step in x[2:])]
+    return _call(np.matmul, views, [x[0] for x in strides], rows, [count, m, a.shape[-1], n], steps)
 
 
 def _sum(x: View, out: View, axes: tuple[int, ...]) -> Call | None:

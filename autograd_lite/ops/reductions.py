@@ -16,6 +16,11 @@ def restore_axes(xp: Any, reduced: Any, x: Any, axis: Axes) -> Any:
     return xp.reshape(reduced, shape=kept)
 
 
+def _sum(x: Any, axis: Axes, keepdims: bool) -> Any:
+    """In C's order, so that the rounding does not depend on how `x` lies in memory."""
+    return np.add.reduce(np.asarray(x, order="C"), axis, keepdims=keepdims)
+
+
 def _sum_rule(xp: Any, g: Any, out: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
     return xp.broadcast_to(restore_axes(xp, g, x, axis) if shape_of(g) else g, shape=shape_of(x))
 
@@ -32,7 +37,7 @@ def _cumsum_rule(xp: Any, g: Any, out: Any, x: Any, axis: int) -> Any:
     return xp.index(xp.cumsum(xp.index(g, key=backwards), axis=axis), key=backwards)
 
 
-total = Op("sum", np.add.reduce, _sum_rule, kind=SUM)
+total = Op("sum", _sum, _sum_rule, kind=SUM)
 largest = Op("max", np.maximum.reduce, _extremum_rule, kind=EXTREME)
 smallest = Op("min", np.minimum.reduce, _extremum_rule, kind=EXTREME)
 any_true = Op("any", np.logical_or.reduce)

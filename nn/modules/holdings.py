@@ -1,5 +1,6 @@
 """All that a model or a loss holds: the engine's walk over objects, with where it stops."""
 
+import inspect
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -132,6 +133,8 @@ def _is_whole(part: Any) -> bool:
     """Optimizers and schedulers, which are `Watched`, answer for their own state."""
     if isinstance(part, engine.Watched):
         return not isinstance(part, Holder)
+    if type(part) is FunctionType:  # ours, such as an activation, hold nothing of the user's
+        return package_of(inspect.unwrap(part)) == "autograd_lite"
     return isinstance(part, stateful_kinds()) or is_data(part) or bool(nodes_in(part))
 
 

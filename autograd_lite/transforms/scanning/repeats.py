@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.modes import mode
-from ...handover import Function, Handover
+from ...handover import Function, handover_for
 from ...ops import TABLE
 from ...ops.table import CONSTANT, Params
 from ...tracing import Program, Step
@@ -29,12 +28,7 @@ def repeated(f: Function, args: Sequence[Any], params: Params, *purpose: Hashabl
         return f(*args)
     kinds = tuple(None if type(x) is float else (x.shape, x.strides, x.dtype) for x in args)
     key = text, *({**params, "body": None}).values(), kinds, purpose
-    return _handover(key).run(f, lambda compiler: compiler.pure_function(f, *args), *args)
-
-
-@functools.lru_cache(maxsize=64)
-def _handover(key: Hashable) -> Handover:
-    return Handover()
+    return handover_for(key).run(f, lambda compiler: compiler.pure_function(f, *args), *args)
 
 
 def _spelled_out(body: Program) -> Hashable:
