@@ -127,7 +127,7 @@ def _has_nan(order: list[Node], is_whole: bool) -> bool:
     """If the order `is_whole`, a NaN that a node hands on is found further down."""
     for node in order:
         if type(g := node.grad) is np.ndarray:
-            if is_whole and g.size > 4096 and _hands_on_nan(node):
+            if is_whole and g.size > 2**15 and _hands_on_nan(node):
                 continue
             g = np.vdot(g, g) if g.ndim else g.item()
         if g != g:

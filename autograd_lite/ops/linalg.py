@@ -68,6 +68,12 @@ def _matmul(a: Any, b: Any) -> Any:
     return a.dot(b) if suits_dot else np.matmul(a, b)
 
 
+def _affine(x: Any, w: Any, b: Any) -> Any:
+    z = _matmul(x, w.T)
+    fits = type(z) is type(b) is np.ndarray and (z.dtype, z.shape[-1:]) == (b.dtype, b.shape)
+    return np.add(z, b, out=z) if fits else z + b
+
+
 def _inner_by_samples(xp: Any, g: Any, out: Any, x: Any, w: Any, *bias: Any) -> Any:
     return xp.matmul(g, w)
 
@@ -78,6 +84,6 @@ matmul = Op("matmul", _matmul, _matmul_by_left, _matmul_by_right, kind=PRODUCT, 
 inner = Op("inner", lambda x, w: _matmul(x, w.T),
     _inner_by_samples, _inner_by_matrix, kind=PRODUCT, factors=(0, 1))
 # The same plus a vector: a whole layer's z in one node. `jit` records it as those two steps.
-affine = Op("affine", lambda x, w, b: _matmul(x, w.T) + b,
+affine = Op("affine", _affine,
     _inner_by_samples, _inner_by_matrix, lambda xp, g, out, x, w, b: g, kind=PRODUCT)
 # fmt: on

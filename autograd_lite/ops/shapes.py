@@ -22,7 +22,11 @@ def filled(key: Key, arrays: tuple[Any, ...]) -> Key:
 
 def _scatter(x: Any, *arrays: Any, key: Key, shape: tuple[int, ...]) -> Any:
     out = np.zeros(shape, np.result_type(x))
-    if arrays:
+    if key == (INDEX_ARRAY,) and out.ndim > 1 and np.size(x) >= max(out.size, 1024):
+        # Rows, as of an embedding. NumPy has a quick way for single numbers alone.
+        places = np.arange(out.size).reshape(shape)[arrays[0]]
+        np.add.at(out.reshape(-1), places.ravel(), np.broadcast_to(x, places.shape).ravel())
+    elif arrays:
         np.add.at(out, filled(key, arrays), x)  # a repeated index must add up
     else:
         out[key] = x
