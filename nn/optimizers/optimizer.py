@@ -21,6 +21,7 @@ from .regrouping import Operands, in_blocks, is_elementwise, is_large, joined, l
 
 State = tuple[Any, ...]
 
+_PRICE = 0.005  # of compiling a step, in seconds a parameter
 _handovers: Notes[Handover] = Notes()  # kept apart, so that an optimizer can be copied and pickled
 
 
@@ -131,7 +132,8 @@ class Optimizer(engine.Watched):
             return self._move()
         if (handover := _handovers.get(id(self))) is None:
             _handovers.put(self, handover := Handover())
-        handover.run(self._move, lambda compiler: compiler.Procedure(alias_of(self)._move))
+        price = _PRICE * len(self._memory.slots)
+        handover.run(self._move, lambda to: to.Procedure(alias_of(self)._move), price=price)
 
     def _move(self) -> None:
         holders: list[Any] = []
@@ -267,7 +269,7 @@ class Optimizer(engine.Watched):
 
     def _checked_update(self, theta: Any, grad: Any, *state: Any) -> list[Any]:
         """What `update` gives, in the form in which it is stored."""
-        old = [theta, *state]
+        stored = old = [theta, *state]
         if isinstance(grad, float):
             # Python's floats raise where IEEE gives infinity or NaN; NumPy's do not.
             grad, *old = (_numpys(x) if x.__class__ is float else x for x in (grad, *old))
@@ -278,7 +280,7 @@ class Optimizer(engine.Watched):
                 "item for each of init_state's. With no state, write `return (theta,)`."
             )
         taken, results = {id(grad), *map(id, old)}, []
-        for before, after in zip(old, new, strict=True):
+        for before, after in zip(stored, new, strict=True):
             if getattr(after, "shape", ()) != getattr(before, "shape", ()):
                 raise ValueError(
                     f"{type(self).__name__}.update turned shape {np.shape(before)} into "
