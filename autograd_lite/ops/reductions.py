@@ -16,7 +16,7 @@ def restore_axes(xp: Any, reduced: Any, x: Any, axis: Axes) -> Any:
     return xp.reshape(reduced, shape=kept)
 
 
-def _sum(x: Any, axis: Axes, keepdims: bool) -> Any:
+def _sum(x: Any, axis: Axes, keepdims: Any) -> Any:
     """In C's order, so that the rounding does not depend on how `x` lies in memory."""
     return np.add.reduce(np.asarray(x, order="C"), axis, keepdims=keepdims)
 

@@ -59,14 +59,14 @@ def _overlap_add(parts: Any, shape: Ints, **geometry: Ints) -> Any:
         for position in np.ndindex(positions):
             places[(..., *position)] += parts[(..., *position)]
         return out
-    keys = {offset: (..., *offset, *[slice(None)] * count) for offset in np.ndindex(size)}
+    keys: Any = {offset: (..., *offset, *[slice(None)] * count) for offset in np.ndindex(size)}
     if are_disjoint(**geometry):
         for key in keys.values():
             places[key] = parts[key]
         return out
     # NumPy adds short rows slowly. So each offset's are spread among zeros, and added as one row.
     spread, total = np.zeros(out.size, out.dtype), out.reshape(-1)
-    first = as_strided(spread, *layout)[(..., *[0] * count, *[slice(None)] * count)]
+    first = as_strided(spread, *layout)[keys[(0,) * count]]
     for offset, key in keys.items():
         first[...] = parts[key]
         start = np.dot(offset, layout[1][-2 * count : -count]) // out.itemsize
