@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ from .jitted import Jitted
 from .rewrites import REWRITES
 
 TRIALS = 8
+FEWEST_SUMS = 16  # in a product: fewer might pass the trials by chance
 _COMPOSED = (linalg.inner, linalg.affine, elementwise.sigmoid)  # their kernels are a few other rows
 
 
@@ -55,7 +57,7 @@ class Procedure(Jitted):
 def pure_function(f: Function, *args: Any) -> Function:
     """`f`, from arrays and floats like these `args` to a list of arrays and Nones.
 
-    The order in which NumPy sums depends on how arrays lie in memory. So the first calls run both
+    The order in which BLAS sums depends on how arrays lie in memory. So the first calls run both
     forms, and the compiled one must give the same results, sooner.
     """
     with _or_unfit():
@@ -119,6 +121,9 @@ def _exactly(step: Step, args: list[Any]) -> Any:
         and (square := REWRITES[step.op](*args)) is not None
     ):
         return square
+    is_sum = step.op is linalg.matmul and step.args[0].shape[-1] > 1
+    if is_sum and math.prod(step.shape) < FEWEST_SUMS:
+        raise Unfit
     if is_exact(step):
         return run_step(step, args)
     return apply(_by_numpy(step.op), *args, **step.params)

@@ -80,15 +80,15 @@ class ParamGroup(Mapping[str, Any]):
             raise KeyError(f"{name!r} is no setting of this group. Make a new optimizer.")
         if name == "lr":
             optimizer._in_group(self._number).lr = setting
-        elif optimizer.group_settings:
-            optimizer.group_settings[self._number][name] = optimizer._checked(name, setting)
+        elif optimizer._group_settings:
+            optimizer._group_settings[self._number][name] = optimizer._checked(name, setting)
         else:
             setattr(optimizer, name, optimizer._checked(name, setting))
 
     def __iter__(self) -> Iterator[str]:
         view = self._optimizer._in_group(self._number)
         names = ["params", "lr", *vars(view), *view._optional]
-        return iter({x: 0 for x in names if x[0] != "_" and x != "group_settings"})
+        return iter({x: 0 for x in names if x[0] != "_"})
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

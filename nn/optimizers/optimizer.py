@@ -58,7 +58,7 @@ class Optimizer(engine.Watched):
     """
 
     elementwise = False
-    group_settings: tuple[dict[str, Any], ...] = ()  # those that each group has of its own
+    _group_settings: tuple[dict[str, Any], ...] = ()  # those that each group has of its own
     _group = 0
     _optional: tuple[str, ...] = ()
 
@@ -69,7 +69,7 @@ class Optimizer(engine.Watched):
         rates = [own.pop("lr", lr) for own in settings]
         if len(settings) > 1 or settings[0]:
             checked = ({key: self._checked(key, x) for key, x in own.items()} for own in settings)
-            self.group_settings = tuple(checked)
+            self._group_settings = tuple(checked)
         for cell, rate in zip(_rates(self), rates, strict=True):
             cell.set(checked_rate(rate))
 
@@ -78,15 +78,15 @@ class Optimizer(engine.Watched):
 
     def _in_group(self, number: int) -> Self:
         """This optimizer as one group sees it: the same memory, with that group's settings."""
-        if not self.group_settings:
+        if not self._group_settings:
             return self
-        own, view = self.group_settings[number], copy.copy(self)
+        own, view = self._group_settings[number], copy.copy(self)
         if strays := [name for name in own if name != "name" and not hasattr(self, name)]:
             raise TypeError(
                 f"A group sets {strays[0]}, but {type(self).__name__} has no attribute of that "
                 f"name for it to replace. Keep the argument as self.{strays[0]}."
             )
-        vars(view).update(own, group_settings=(), _group=number)
+        vars(view).update(own, _group_settings=(), _group=number)
         return view
 
     @property
@@ -111,7 +111,7 @@ class Optimizer(engine.Watched):
 
     @lr.setter
     def lr(self, lr: float) -> None:
-        if len(self.group_settings) > 1:
+        if len(self._group_settings) > 1:
             raise AttributeError(
                 "Each group of this optimizer has a rate of its own. Write "
                 '`for group in optimizer.param_groups: group["lr"] = ...`.'
@@ -139,7 +139,7 @@ class Optimizer(engine.Watched):
         holders: list[Any] = []
         contents: list[Any] = []
         try:
-            for number in range(len(self.group_settings) or 1):
+            for number in range(len(self._group_settings) or 1):
                 self._in_group(number)._note_moves(holders, contents)
         finally:
             self._memory.t = None

@@ -25,7 +25,7 @@ class Scheduler(engine.Watched):
     `self.optimizer.lr` and `self.initial_lr` are then that group's.
     """
 
-    later_initial_lrs: tuple[float, ...] = ()  # of the groups after the first
+    _later_initial_lrs: tuple[float, ...] = ()  # of the groups after the first
     _group = 0
 
     def __init__(self, optimizer: Optimizer) -> None:
@@ -37,7 +37,7 @@ class Scheduler(engine.Watched):
         self.optimizer = optimizer
         self.initial_lr = optimizer.lr
         if later := optimizer.param_groups[1:]:
-            self.later_initial_lrs = tuple(group["lr"] for group in later)
+            self._later_initial_lrs = tuple(group["lr"] for group in later)
         self._epoch = engine.Cell(0.0)
 
     def next_lr(self, metric: float | None) -> float:
@@ -62,12 +62,12 @@ class Scheduler(engine.Watched):
             raise
 
     def _set_rates(self, metric: Any) -> None:
-        if not self.later_initial_lrs:
+        if not self._later_initial_lrs:
             self.optimizer.lr = self.next_lr(metric)
             return
         # The later groups ask copies, so that what `next_lr` counts is counted once.
-        askers = [self, *(copy.copy(self) for _ in self.later_initial_lrs)]
-        for number, initial in enumerate(self.later_initial_lrs, start=1):
+        askers = [self, *(copy.copy(self) for _ in self._later_initial_lrs)]
+        for number, initial in enumerate(self._later_initial_lrs, start=1):
             own = {"optimizer": self.optimizer._in_group(number), "initial_lr": initial}
             vars(askers[number]).update(plain_attributes(self), **own, _group=number)
         self._store([asker.next_lr(metric) for asker in askers])

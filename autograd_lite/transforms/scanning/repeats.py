@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -12,23 +13,42 @@ from ...engine.modes import mode
 from ...handover import Function, handover_for
 from ...ops import TABLE
 from ...ops.table import CONSTANT, Params
-from ...tracing import Program, Step
+from ...tracing import Program, Step, evaluate, trace
 
 SHORTEST = 4  # rounds
 # In elements. Beyond these NumPy's calls cost little beside their work, and a key would be costly.
 LARGEST_STEP, LARGEST_CONSTANT = 2**18, 2**12
 
 
-def repeated(f: Function, args: Sequence[Any], params: Params, *purpose: Hashable) -> Any:
+def handed_over(f: Function, args: Sequence[Any], params: Params) -> Any:
+    """`f(*args)`, where `f` runs the loop that has these `params`."""
+    if (key := _key(args, params)) is None:
+        return f(*args)
+    return handover_for(key).run(f, lambda compiler: compiler.pure_function(f, *args), *args)
+
+
+def traced_once(f: Function, args: Sequence[Any], params: Params, *purpose: Hashable) -> Any:
     """`f(*args)`, where `f` depends on nothing but the loop's `params` and the `purpose`."""
+    if (key := _key(args, params)) is None:
+        return f(*args)
+    if not (programs := _programs((key, purpose))):
+        programs.append(trace(f, *args, name="scan"))
+    return evaluate(programs[0], args)
+
+
+@functools.lru_cache(maxsize=32)
+def _programs(key: Hashable) -> list[Program]:
+    return []
+
+
+def _key(args: Sequence[Any], params: Params) -> Hashable:
     now = mode()
     is_plain = all(type(x) in (np.ndarray, float) for x in args)
     is_eager = now.tracer is None and now.origins is None and params["length"] >= SHORTEST
     if not (is_plain and is_eager and (text := _spelled_out(params["body"]))):
-        return f(*args)
+        return None
     kinds = tuple(None if type(x) is float else (x.shape, x.strides, x.dtype) for x in args)
-    key = text, *({**params, "body": None}).values(), kinds, purpose
-    return handover_for(key).run(f, lambda compiler: compiler.pure_function(f, *args), *args)
+    return text, *({**params, "body": None}).values(), kinds
 
 
 def _spelled_out(body: Program) -> Hashable:

@@ -25,7 +25,7 @@ from ..paths import released
 from . import running
 from .bodies import Body, behind, body_of, on_paths, traced
 from .keeping import Kept
-from .repeats import repeated
+from .repeats import handed_over, traced_once
 from .selection import MoreMasks, Selection
 
 
@@ -54,7 +54,7 @@ def _rule(
         return _shares(list(map(by_place.get, range(len(gs)))), outs, args, wanted, params)
 
     given = [*args, *outs, *map(gs.__getitem__, arrived)]
-    return list(repeated(shares, given, params, arrived, *wanted))
+    return list(traced_once(shares, given, params, arrived, *wanted))
 
 
 def _run(*args: Any, **params: Any) -> Any:
@@ -62,7 +62,7 @@ def _run(*args: Any, **params: Any) -> Any:
         is_traced = mode().tracer is not None
         return list(apply(SCAN, *args, **params) if is_traced else running.run(*args, **params))
 
-    return repeated(results, args, params)
+    return handed_over(results, args, params)
 
 
 def _masking_rule(
