@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import functions
+from .complex import Complex
 from .engine import Tensor, Value, detect_anomaly, no_grad
 from .engine.habits import missing
 from .errors import JitError
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 __all__ = [
+    "Complex",
     "JitError",
     "Tensor",
     "Value",

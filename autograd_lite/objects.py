@@ -2,7 +2,8 @@
 
 `parts` reads one object, and `walk` all that can be reached from it. Neither runs any of the user's
 code, such as a property or a `__getitem__`. Transforms see less: `leaves` and `rebuild` open only
-containers, which are lists, tuples, dicts, deques, dataclasses and namespaces.
+containers, which are lists, tuples, dicts, deques, dataclasses and namespaces. To them a complex
+array is a container too, of its real and its imaginary part.
 """
 
 from __future__ import annotations
@@ -50,6 +51,30 @@ _BUILT_IN_SLOTS = {
 def per_class(fact: Callable[[type], Fact]) -> Callable[[type], Fact]:
     """Work out a fact about a class once."""
     return functools.lru_cache(maxsize=1024)(fact)
+
+
+class Pair:
+    """The base of `Complex`: a complex array whose parts are held apart."""
+
+    __slots__ = ("imag", "real")
+    real: Any
+    imag: Any
+
+    def __init__(self, real: Any, imag: Any) -> None:
+        object.__setattr__(self, "real", real)
+        object.__setattr__(self, "imag", imag)
+
+
+# `complex` gives it `join(real, imag)`, and `split(z)`, which takes a real z too.
+complex_numbers = SimpleNamespace()
+_COMPLEX = (Pair, complex, np.complexfloating)
+
+
+def is_complex(thing: Any) -> bool:
+    """Whether `thing` is a complex number or array: Python's, NumPy's or ours."""
+    return (
+        thing.dtype.kind == "c" if type(thing) is np.ndarray else issubclass(type(thing), _COMPLEX)
+    )
 
 
 class Path:
@@ -187,6 +212,7 @@ def walk(
     once: bool = False,
     nearest_first: bool = False,
     skip: Callable[[Path, Any], bool] | None = None,
+    read: Callable[[Any], Parts] = parts,
 ) -> Iterator[tuple[Path, Any]]:
     """`root`, which is called `name`, and all that it holds, each holder before its parts.
 
@@ -206,7 +232,7 @@ def walk(
         yield path, thing
         if id(thing) not in opened and not (is_leaf is not None and is_leaf(thing)):
             opened[id(thing)] = thing
-            inner = [(Path(path, thing, *place), x) for place, x in parts(thing).items()]
+            inner = [(Path(path, thing, *place), x) for place, x in read(thing).items()]
             if nearest_first:
                 pending.extend(inner)
             else:
@@ -311,7 +337,7 @@ def like(thing: Any, held: Parts) -> Any:
 
 @per_class
 def _is_container_class(kind: type) -> bool:
-    containers = (*_SEQUENCES, dict, SimpleNamespace)
+    containers = (*_SEQUENCES, dict, SimpleNamespace, Pair)
     # A dataclass that can be called is a model or a function, and not a record of numbers.
     is_record = hasattr(kind, "__dataclass_fields__") and "__call__" not in dir(kind)
     return issubclass(kind, containers) or is_record
@@ -323,7 +349,13 @@ def is_container(thing: Any) -> bool:
 
 
 def _is_no_container(thing: Any) -> bool:
-    return not _is_container_class(type(thing))
+    return not (_is_container_class(type(thing)) or is_complex(thing))
+
+
+def _opened(thing: Any) -> Parts:
+    if is_complex(thing):
+        return {(SLOT, "real"): thing.real, (SLOT, "imag"): thing.imag}
+    return parts(thing)
 
 
 def _is_setting(holder: Any, how: str, part: Any) -> bool:
@@ -335,12 +367,15 @@ def _is_setting(holder: Any, how: str, part: Any) -> bool:
 
 def branches(container: Any) -> Parts:
     """The parts of a container that transforms look at."""
-    held = parts(container).items()
+    held = _opened(container).items()
     return {place: x for place, x in held if not _is_setting(container, place[0], x)}
 
 
 def _walk_containers(tree: Any, name: str = "") -> Iterator[tuple[Path, Any]]:
-    return walk(tree, _is_no_container, name, skip=lambda at, x: _is_setting(at.holder, at.how, x))
+    def is_setting(at: Path, part: Any) -> bool:
+        return _is_setting(at.holder, at.how, part)
+
+    return walk(tree, _is_no_container, name, skip=is_setting, read=_opened)
 
 
 def leaf_names(tree: Any, name: str) -> list[str]:
@@ -357,7 +392,7 @@ def named_leaves(tree: Any, name: str = "") -> list[tuple[Path, Any]]:
 def leaves(tree: Any) -> list[Any]:
     """Everything in `tree` that is not a container, in order. None holds nothing."""
     flat = tree if type(tree) is tuple or type(tree) is list else (tree,)
-    if any(map(_is_container_class, map(type, flat))):
+    if not all(map(_is_no_container, flat)):
         return [leaf for _, leaf in named_leaves(tree)]
     return [leaf for leaf in flat if leaf is not None]
 
@@ -365,8 +400,14 @@ def leaves(tree: Any) -> list[Any]:
 def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
     """New containers, shaped like `tree`, that hold `new_leaves`."""
     remaining = iter(new_leaves)
-    if not is_container(tree):
-        return None if tree is None else next(remaining)
+
+    def replaced(leaf: Any) -> Any:
+        if is_complex(leaf):
+            return complex_numbers.join(next(remaining), next(remaining))
+        return None if leaf is None else next(remaining)
+
+    if not is_container(tree) or is_complex(tree):
+        return replaced(tree)
     above = {id(tree): tree}  # the containers being rebuilt, or their copies if a cycle needs them
     pending: list[tuple[Any, Iterator[tuple[Place, Any]], Parts, Any]]
     pending = [(tree, iter(parts(tree).items()), {}, None)]
@@ -375,8 +416,8 @@ def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
         for place, part in unread:
             if _is_setting(container, place[0], part):
                 held[place] = part
-            elif not is_container(part):
-                held[place] = None if part is None else next(remaining)
+            elif not is_container(part) or is_complex(part):
+                held[place] = replaced(part)
             elif id(part) not in above:
                 above[id(part)] = part
                 pending.append((part, iter(parts(part).items()), {}, place))
@@ -404,7 +445,10 @@ def matching_leaves(tree: Any, other: Any, role: str) -> list[Any]:
     matches: dict[Path, Parts] = {}
     for path, ours in _walk_containers(tree):
         theirs = other if path.parent is None else matches[path.parent][path.how, path.key]
-        if is_container(ours):
+        if is_complex(ours):
+            real, imag = complex_numbers.split(theirs)
+            matches[path] = {(SLOT, "real"): real, (SLOT, "imag"): imag}
+        elif is_container(ours):
             matches[path] = _matching_parts(ours, theirs, role)
         elif ours is not None:
             found.append(theirs)

@@ -145,12 +145,12 @@ def nodes_behind(result: Any) -> set[Leaf]:
 
 def distinct_leaves(params: Iterable[Leaf], taker: str) -> tuple[Leaf, ...]:
     """The leaves in `params`, each once."""
-    if isinstance(params, NODES) or not isinstance(params, Iterable):
+    if isinstance(params, (*NODES, ag.Complex)) or not isinstance(params, Iterable):
         raise TypeError(
             f"{taker} takes a list of parameters, but got a {type(params).__name__}. "
             "Pass model.parameters(), or a list such as [w, b]."
         )
-    leaves = list(params)
+    leaves = [x for z in params for x in ((z.real, z.imag) if isinstance(z, ag.Complex) else (z,))]
     for position, leaf in enumerate(leaves):
         if not isinstance(leaf, NODES):
             raise TypeError(

@@ -208,6 +208,9 @@ class Outputs:
 
     def _expression(self, x: Any) -> str:
         constant = self.source.constant
+        if objects.is_complex(x):
+            real, imag = map(self._expression, (x.real, x.imag))
+            return f"{constant(objects.complex_numbers.join)}({real}, {imag})"
         if isinstance(x, Live) or type(x) is np.ndarray:
             step = self.recorder.step_of(x)
             if step.form is float:

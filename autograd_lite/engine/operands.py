@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import user_line
+from ..objects import Pair
 from ..ops import TABLE, Op, elementwise, logic
 from ..ops.table import PYTHON_NUMBERS, Params
 from .labels import from_pandas
+from .realness import NotReal, not_real, retried
 
 # Filled by `functions`: what each NumPy function or ufunc does when it is given an operand.
 # SciPy's ufuncs are listed by name.
@@ -48,7 +50,7 @@ def as_operand(x: Any) -> Any:
     if type(x) is np.ndarray and x.dtype.kind in "biuf":
         return x
     if isinstance(x, list | tuple) and _holds_operand(x):
-        return NUMPY_FUNCTIONS[np.stack](x)
+        return as_operand(NUMPY_FUNCTIONS[np.stack](x))
     if isinstance(x, np.generic) and x.dtype.kind in "biuf":
         return x
     if isinstance(x, numbers.Real):
@@ -60,12 +62,15 @@ def _holds_operand(items: Sequence[Any]) -> bool:
     if PYTHON_NUMBERS.issuperset(map(type, items)):
         return False
     return any(
-        isinstance(item, Operand) or (isinstance(item, list | tuple) and _holds_operand(item))
+        isinstance(item, Operand | Pair)
+        or (isinstance(item, list | tuple) and _holds_operand(item))
         for item in items
     )
 
 
 def _real_array(x: Any) -> Any:
+    if isinstance(x, Pair):
+        raise not_real()
     if isinstance(x, np.ndarray) and hasattr(x, "mask"):
         raise TypeError("A masked array would lose its mask. Use where(mask, ...), or x.filled().")
     if isinstance(x, np.matrix):
@@ -83,7 +88,7 @@ def _real_array(x: Any) -> Any:
     if kind in "biuf":
         return array
     if kind == "c":
-        raise TypeError("Complex data is not supported. Pass x.real and x.imag separately.")
+        raise not_real()
     if kind == "O" and _holds_operand(list(array.flat)):
         return as_operand(array.tolist())
     strangers = (item for item in array.flat if not isinstance(item, numbers.Real | np.bool_))
@@ -97,7 +102,10 @@ def _real_array(x: Any) -> Any:
 
 def operator_for(op: Op, *, reflected: bool = False) -> Callable[[Any, Any], Any]:
     def method(self: Operand, other: Any) -> Any:
-        other = as_operand(other)
+        try:
+            other = as_operand(other)
+        except NotReal:
+            return retried(op.name, (other, self) if reflected else (self, other), {})
         return apply(op, other, self) if reflected else apply(op, self, other)
 
     return method
@@ -107,6 +115,8 @@ def _equality(op: Op) -> Callable[[Any, Any], Any]:
     def method(self: Operand, other: Any) -> Any:
         try:
             other = as_operand(other)
+        except NotReal:
+            return retried(op.name, (self, other), {})
         except TypeError:
             return NotImplemented
         return apply(op, self, other)
@@ -153,8 +163,14 @@ class Operand:
     def real(self) -> Any:
         return self
 
+    @property
+    def imag(self) -> Any:
+        return NUMPY_FUNCTIONS[np.imag](self)
+
     def conj(self) -> Any:
         return self
+
+    conjugate = conj
 
     def __neg__(self) -> Any:
         return apply(elementwise.negative, self)
@@ -168,7 +184,8 @@ class Operand:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         if (outs := options.pop("out", None)) is not None:
-            if len(outs) > 1 or not (isinstance(outs[0], ArrayOperand) and outs[0]._rank):
+            is_tensor = isinstance(outs[0], ArrayOperand) and outs[0]._rank
+            if len(outs) > 1 or not (is_tensor or isinstance(outs[0], Pair)):
                 raise self._unsupported(
                     f"{name} cannot write this result into a plain array. Make the array with "
                     "`import autograd_lite.numpy as np`, or write `a = a + x` in place of `a += x`."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import weakref
 from collections.abc import Callable, Sequence
@@ -20,11 +21,14 @@ from .nodes import ArrayNode, Constant, array_node
 from .operands import ArrayOperand, Operand, as_operand, xp
 from .ownership import is_in_graph, read_only
 from .plain import FLOAT32, FLOAT64, is_concrete
+from .realness import holds_complex, not_real, on_complex
 from .variable import Variable, data_of, node_of, untracked_data
 
 
 def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     dtype = np.dtype(dtype)
+    if dtype.kind == "c":
+        raise not_real()
     if dtype not in (FLOAT32, FLOAT64):
         raise TypeError(f"A Tensor holds float32 or float64, not {dtype}. Choose one of the two.")
     return dtype
@@ -32,10 +36,11 @@ def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 
 def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def method(self: Tensor, other: Any) -> Any:
-        tensor, other = local(self), as_operand(other)
+        tensor = local(self)
         is_step = not tensor._is_view() and self._is_stepped(op.__name__)
         if self._is_scalar() and not is_step:
             return op(self, other)
+        other = as_operand(other)
         with writing:
             result = op(self, other)
             if result.shape != self.shape:
@@ -75,7 +80,8 @@ def _reduction(name: str) -> Callable[..., Any]:
 class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
     """An array of float32 or float64 that remembers how it was computed.
 
-    `data` is copied. float32 stays float32, and other numbers become float64.
+    `data` is copied. float32 stays float32, and other numbers become float64. Complex data gives a
+    `Complex`, which holds two tensors.
     """
 
     __slots__ = ("_alias", "_is_array")
@@ -99,6 +105,14 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
         self._start(xp.astype(data, dtype=float_dtype(dtype)), bool(requires_grad))
         adopted(self)._node.label = label
         self._is_array = True
+
+    @functools.wraps(__init__)
+    def __new__(cls, /, *args: Any, **options: Any) -> Any:
+        data, dtype = args[0] if args else options.get("data"), options.get("dtype")
+        is_complex = holds_complex(data) or (dtype is not None and np.dtype(dtype).kind == "c")
+        if is_complex and not cls.__dictoffset__:  # a user's subclass would lose its own methods
+            return on_complex("Tensor", (cls, *args), options)
+        return object.__new__(cls)
 
     def _is_scalar(self) -> bool:
         """Whether NumPy would have a number here, as for a sum or an element, and no 0-d array."""

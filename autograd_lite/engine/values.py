@@ -14,7 +14,7 @@ from ..ops.table import CONSTANT, PYTHON_NUMBERS, shape_of
 from .forward import as_numpys
 from .modes import DEFAULT, adopted, local, mode
 from .nodes import ScalarNode, new_handle
-from .operands import apply, as_operand
+from .operands import apply, operator_for
 from .plain import FLOAT64, as_float
 from .variable import Variable, data_of, untracked_data
 
@@ -31,10 +31,11 @@ def _unary(op: Elementwise) -> Method:
 
 def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
     """The methods for `x - y`, `2 - x` and `x -= y`."""
+    general, general_reflected = operator_for(op), operator_for(op, reflected=True)
 
     def plain(x: Any, y: Any) -> Any:
         if mode() is not DEFAULT or type(y) not in _NUMBERS:
-            return apply(op, x, as_operand(y))
+            return general(x, y)
         node: Any = record(op, x._node, y._node if type(y) is Value else _constant(y))
         result = _blank(Value)  # `new_handle`, written out: this is most of a scalar program
         result._node = node
@@ -43,7 +44,7 @@ def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
 
     def reflected(y: Any, x: Any) -> Any:
         if mode() is not DEFAULT or type(x) not in PYTHON_NUMBERS:
-            return apply(op, as_operand(x), y)
+            return general_reflected(y, x)
         return new_handle(record(op, _constant(x), y._node))
 
     special = f"__{name}__"

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from ..engine import Tensor
 from ..engine.operands import as_operand
 from ..engine.variable import Variable
+from ..objects import is_complex
 from .arguments import Ints, cast, dtype_of, integers
 from .registry import implements
 from .shapes import broadcast_to
@@ -39,7 +40,7 @@ def full(shape: Ints, fill_value: Any, dtype: DTypeLike | None = None) -> Tensor
 
 def zeros_like(a: Any, dtype: DTypeLike | None = None) -> Tensor:
     """An untracked `Tensor` of zeros in the shape of `a`: float32 if that is, and else float64."""
-    a = as_operand(a)
+    a = a if is_complex(a) else as_operand(a)
     return Tensor(np.zeros(np.shape(a), dtype_of(a)), dtype=dtype)
 
 

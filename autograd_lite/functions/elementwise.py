@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engine.operands import apply, as_operand, xp
 from ..engine.plain import is_concrete, require
+from ..engine.realness import NotReal, retried
 from ..engine.variable import Variable, data_of
 from ..ops import TABLE, Elementwise
 from .registry import implements, register
@@ -15,10 +16,16 @@ from .registry import implements, register
 
 def _function(op: Elementwise) -> Callable[..., Any]:
     def unary(x: Any, /) -> Any:
-        return apply(op, as_operand(x))
+        try:
+            return apply(op, as_operand(x))
+        except NotReal:
+            return retried(op.name, (x,), {})
 
     def binary(x1: Any, x2: Any, /) -> Any:
-        return apply(op, as_operand(x1), as_operand(x2))
+        try:
+            return apply(op, as_operand(x1), as_operand(x2))
+        except NotReal:
+            return retried(op.name, (x1, x2), {})
 
     ufunc = getattr(np, op.name, None)
     ufuncs = [ufunc] if isinstance(ufunc, np.ufunc) else []

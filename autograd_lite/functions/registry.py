@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from ..engine import boxes
 from ..engine.operands import NUMPY_FUNCTIONS, ArrayOperand, Operand
+from ..engine.realness import COMPOSING, NotReal, retried
 from ..engine.views import viewing
 from .spellings import respelled
 
@@ -37,6 +38,8 @@ def implements(
         def entry(*args: Any, **options: Any) -> Any:
             try:
                 return call(args, options)
+            except NotReal:
+                return retried(name, args, options)
             except TypeError:
                 if isinstance(out := options.get("out"), ArrayOperand):
                     del options["out"]
@@ -46,6 +49,7 @@ def implements(
                     raise
             return call(*again)
 
+        COMPOSING.add(entry.__code__)
         return register(entry, *numpy_functions, method=method)
 
     return decorate

@@ -142,6 +142,7 @@ ROWS: dict[str, Rule] = {
     "solve_triangular": rules.solve_triangular,
     "sparse_matmul": through_numpy,
     # Others
+    "fourier": through_numpy,
     "part": rounds.part,
 }
 

@@ -41,21 +41,25 @@ def example_of(data: Any) -> Any:
 
 
 def _in_place(op: Op) -> Callable[[Any, Any], Any]:
+    general = operator_for(op)
+
     def method(self: Live, other: Any) -> Any:
-        result = apply(op, self, as_operand(other))
-        return self._become(result) if isinstance(self.example, np.ndarray) else result
+        if isinstance(self.example, np.ndarray):
+            return self._become(apply(op, self, as_operand(other)))
+        return general(self, other)
 
     return method
 
 
 def _arithmetic(op: Elementwise) -> Callable[[Any, Any], Any]:
     """An operator of a `LiveFloat`, which goes straight to the tracer if it meets another."""
+    general = operator_for(op)
 
     def method(self: Live, other: Any) -> Any:
         tracer: Any = mode().tracer
         if type(other) is LiveFloat and other.tracer is self.tracer is tracer:
             return tracer.on_floats(op, self, other)
-        return apply(op, self, as_operand(other))
+        return general(self, other)
 
     return method
 

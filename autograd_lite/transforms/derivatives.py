@@ -89,6 +89,17 @@ def _directions(tree: Any, given: Any, role: str) -> list[Any]:
     return [as_float(x) if not isinstance(x, Variable) and is_number(x) else x for x in directions]
 
 
+def _check_real(output: Any, transform: str) -> None:
+    if any(
+        objects.is_complex(x)
+        for _, x in objects.walk(output, lambda x: not objects.is_container(x))
+    ):
+        raise TypeError(
+            f"{transform} needs a real result, not a complex one. Return abs(z) ** 2 or z.real. "
+            "For the derivative of a holomorphic f, use jvp(f, (z,), (np.ones_like(z),))."
+        )
+
+
 def _argument_tuple(args: Any, transform: str) -> tuple[Any, ...]:
     if not isinstance(args, tuple | list):
         raise TypeError(f"{transform} takes tuples of arguments: {transform}(f, (x,), (v,)).")
@@ -121,6 +132,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) 
     def value_and_gradient(*args: Any, **kwargs: Any) -> Any:
         restricted, chosen = restricted_to(f, argnums, args, kwargs)
         paths, output, aux = run_on_variables(restricted, chosen, has_aux)
+        _check_real(output, "grad")
         if isinstance(output, list | tuple | dict) or math.prod(shape_of(output)) != 1:
             found = f"shape {output.shape}" if shape_of(output) else f"a {type(output).__name__}"
             raise TypeError(
@@ -155,7 +167,8 @@ def elementwise_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False
     @functools.wraps(f, updated=())
     def gradient(*args: Any, **kwargs: Any) -> Any:
         restricted, chosen = restricted_to(f, argnums, args, kwargs)
-        paths, _, aux = run_on_variables(restricted, chosen, has_aux)
+        paths, output, aux = run_on_variables(restricted, chosen, has_aux)
+        _check_real(output, "elementwise_grad")
         found = paths.pull([np.ones(shape) for shape in paths.shapes])
         result = released(objects.rebuild(chosen, found))
         return (result, released(aux, floats=True)) if has_aux else result

@@ -105,8 +105,8 @@ def _as_variable(x: Any) -> Any:
 
 
 def _named_parameters(params: Iterable[Any]) -> dict[Node, str]:
-    named = {}
-    for i, leaf in enumerate([params] if isinstance(params, Variable) else params):
+    named, is_one = {}, isinstance(params, Variable | objects.Pair)
+    for i, leaf in enumerate(objects.leaves(params if is_one else list(params))):
         if not isinstance(leaf, Variable) or not is_tracked_leaf(node_of(leaf)):
             raise TypeError(
                 f"params[{i}] is not a tracked leaf. Pass model.parameters(), or nodes made with "

@@ -90,7 +90,7 @@ special.betainc(2, 0.5, v * v) * special.betaincc(1, 3, v * v); special.stdtr(3.
 special.jv(1.5, v * v) * special.y1(u * u); special.iv(2, v) * special.k0(u * u)
 special.i1e(v) * special.kve(0.5, u * u); sp.linalg.sqrtm(S + 0.1 * v)
 sp.linalg.solve_banded((2, 1), S + 3 * (np.arange(4) == 1)[:, None].astype(S.dtype), B)
-sp.signal.convolve(A, B, "same")
+sp.signal.convolve(A, B, "same"); np.fft.irfft(np.fft.rfft(A) ** 2)
 nn.cross_entropy(A, [1, -100, 0], reduction="none")
 """
 CALLS = [call.strip() for call in re.split("[;\n]", CALLS.strip())]

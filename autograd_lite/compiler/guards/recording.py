@@ -80,6 +80,8 @@ class Guards(Checks):
 
     def _is_input(self, thing: Any, is_passed: bool) -> bool:
         kind = type(thing)
+        if objects.is_complex(thing):
+            return is_passed and not objects.is_container(thing)
         if kind is np.ndarray or kind is np.memmap:
             return thing.dtype.kind in "biuf"
         if issubclass(kind, Variable):
@@ -96,9 +98,9 @@ class Guards(Checks):
                 self._twins.made[new] = self._inputs.passed_node(thing, new.fetch, name)
                 self._passed_nodes.append(new)
             else:
-                self._twins.made[new] = live = self._inputs.data(thing, new.fetch, name)
+                self._twins.made[new] = twin = self._live(thing, new.fetch, name)
                 if not _is_an_argument(new):
-                    self.fixable[live.step] = new
+                    self.fixable.update({live.step: new for live in objects.leaves(twin)})
             return
         super().met(new, found)
         is_array_like = hasattr(kind, "__array__") or safe.is_sparse(kind)
@@ -108,6 +110,18 @@ class Guards(Checks):
                 f"jit takes NumPy arrays of real numbers, but {name} is a "
                 f"{getattr(thing, 'dtype', '')} {kind.__name__}. Pass np.asarray(x, float)."
             )
+
+    def _live(self, data: Any, fetch: str, name: str) -> Any:
+        if not objects.is_complex(data):
+            return self._inputs.data(data, fetch, name)
+        kind = self.source.constant(type(data))
+        self.source.check(f"type({fetch}) is {kind}", f"the type of {name}")
+        if type(data) is np.ndarray:
+            self.source.check(f"{fetch}.dtype.kind == 'c'", f"the dtype of {name}")
+        parts = (
+            self._inputs.data(getattr(data, x), f"{fetch}.{x}", name) for x in ("real", "imag")
+        )
+        return objects.rebuild(data, parts)
 
     def open(self, found: Found) -> None:
         thing, kind, stand_in = found.real, type(found.real), self._twins.stand_in
@@ -207,7 +221,7 @@ class Guards(Checks):
                 continue
             self._exposed.add(found)
             thing, stand_in = found.real, self._twins.made.get(found)
-            if isinstance(stand_in, Live):
+            if isinstance(stand_in, Live | objects.Pair) and not objects.is_container(thing):
                 self.guard_contents(found)
             elif isinstance(stand_in, stand_ins.Asking | stand_ins.Refusing):
                 raise self.unwatchable(found)

@@ -39,6 +39,7 @@ ROWS: dict[str, Rule] = {
     # Along axes
     **dict.fromkeys(("sum", "max", "min", "any", "all", "cumsum"), rules.along_axes),
     **dict.fromkeys(("argmax", "argmin", "argsort"), rules.along_axes),
+    "fourier": rules.unchanged,
     # Linear algebra
     "matmul": products.matmul,
     "inner": products.inner,

@@ -1,0 +1,274 @@
+"""Functions of each complex element, in real arithmetic. Here z = x + iy.
+
+On a branch cut the sign of a zero picks the side, as in NumPy.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..engine import data_of
+from ..engine.operands import NUMPY_FUNCTIONS, xp
+from ..engine.variable import Variable
+from ..functions import where, zeros_like
+from ..ops.table import shape_of
+from .pairs import Function, full_parts, joined, parts, typed_parts, version_of
+
+LN2, LN10 = math.log(2), math.log(10)
+_MOST_PRODUCTS = 100  # a smaller whole exponent is done by multiplying, as NumPy does it
+
+
+@version_of()
+def add(z: Any, w: Any, /) -> Any:
+    a, b, c, d = parts(z, w)
+    return joined(a + c, b + d)
+
+
+@version_of()
+def subtract(z: Any, w: Any, /) -> Any:
+    a, b, c, d = parts(z, w)
+    return joined(a - c, b - d)
+
+
+@version_of()
+def multiply(z: Any, w: Any, /) -> Any:
+    a, b, c, d = parts(z, w)
+    return joined(a * c - b * d, a * d + b * c)
+
+
+@version_of()
+def divide(z: Any, w: Any, /) -> Any:
+    """Smith's method: scaled by the larger part of w, so that nothing is squared."""
+    a, b, c, d = parts(z, w)
+    is_flat = abs(data_of(c)) >= abs(data_of(d))
+    large, small = xp.where(is_flat, c, d), xp.where(is_flat, d, c)
+    ratio = xp.divide(small, xp.where(large == 0, 1.0, large))
+    u, v = xp.where(is_flat, 1.0, ratio), xp.where(is_flat, ratio, 1.0)
+    scale = large + small * ratio
+    return joined(xp.divide(a * u + b * v, scale), xp.divide(b * u - a * v, scale))
+
+
+@version_of()
+def negative(z: Any, /) -> Any:
+    x, y = parts(z)
+    return joined(-x, -y)
+
+
+@version_of("conj", "conjugate")
+def conjugate(z: Any, /) -> Any:
+    x, y = parts(z)
+    return joined(+x, -y)
+
+
+def _turned(z: Any, sign: float) -> Any:
+    """z times i or −i. A product would lose the signs of zeros."""
+    x, y = parts(z)
+    return joined(-sign * y, sign * x)
+
+
+@version_of("abs", "absolute")
+def absolute(z: Any, /) -> Any:
+    return xp.hypot(*parts(z))
+
+
+@version_of()
+def angle(z: Any, deg: bool = False) -> Any:
+    """At 0 there is no angle to change, and the gradient is 0."""
+    x, y = parts(z)
+    radians = xp.arctan2(y, x)
+    radians = xp.where(_is_zero(x, y), data_of(radians), radians)
+    return radians * (180 / math.pi) if deg else radians
+
+
+def _is_zero(x: Any, y: Any) -> Any:
+    return xp.logical_and(x == 0, y == 0)
+
+
+@version_of()
+def sign(z: Any, /) -> Any:
+    x, y = parts(z)
+    length = xp.where(_is_zero(x, y), math.inf, xp.hypot(x, y))
+    return joined(x / length, y / length)
+
+
+@version_of("where")
+def chosen(condition: Any, z: Any = None, w: Any = None, /) -> Any:
+    if z is None and w is None:
+        return np.nonzero(condition != 0)
+    a, b, c, d = typed_parts(z, w)
+    return joined(where(condition, a, c), where(condition, b, d))
+
+
+@version_of()
+def exp(z: Any, /) -> Any:
+    x, y = parts(z)
+    length = xp.exp(x)
+    return joined(length * xp.cos(y), length * xp.sin(y))
+
+
+@version_of()
+def expm1(z: Any, /) -> Any:
+    x, y = parts(z)
+    return joined(xp.expm1(x) * xp.cos(y) - 2.0 * xp.sin(0.5 * y) ** 2, xp.exp(x) * xp.sin(y))
+
+
+def _scale(x: Any, y: Any) -> Any:
+    """A constant factor that takes the largest numbers and the smallest away from the limits."""
+    x, y = data_of(x), data_of(y)
+    size = xp.maximum(abs(x), abs(y))
+    one = xp.minimum(size, 0.0) + 1.0  # in their dtype
+    return xp.where(size > 2.0**100, one / 16, xp.where(size < 2.0**-100, one * 2.0**60, one))
+
+
+@version_of()
+def log(z: Any, /) -> Any:
+    x, y = parts(z)
+    k = _scale(x, y)
+    return joined(xp.log(xp.hypot(k * x, k * y)) - xp.log(k), xp.arctan2(y, x))
+
+
+@version_of()
+def log1p(z: Any, /) -> Any:
+    x, y = parts(z)
+    near, far = 0.5 * xp.log1p(x * (2.0 + x) + y * y), log(joined(1.0 + x, +y))
+    return joined(xp.where(absolute(z) < 0.5, near, far.real), far.imag)
+
+
+@version_of()
+def sqrt(z: Any, /) -> Any:
+    """The larger part comes from a sum that cannot cancel, and the other from 2·re·im = y."""
+    x, y = parts(z)
+    is_right, is_above, k = x >= 0, xp.arctan2(data_of(y), -1.0) > 0, _scale(x, y)
+    total = k * xp.where(is_right, x, -x) + xp.hypot(k * x, k * y)
+    large = xp.sqrt(0.5 * total) / xp.sqrt(k)
+    large = xp.where(xp.logical_or(is_right, is_above), large, -large)
+    small = 0.5 * y / xp.where(large == 0, 1.0, large)
+    return joined(xp.where(is_right, large, small), xp.where(is_right, small, large))
+
+
+@version_of("power", "float_power")
+def power(z: Any, w: Any, /) -> Any:
+    if type(w) in (int, float) and abs(w) < _MOST_PRODUCTS and w == int(w):
+        return _whole_power(z, int(w)) if w >= 0 else divide(1.0, _whole_power(z, -int(w)))
+    x, y, u, v = typed_parts(z, w)
+    z, w, is_zero = joined(+x, +y), joined(+u, +v), _is_zero(x, y)
+    # 0 has no logarithm. Its first powers keep their derivatives.
+    at_zero = chosen(u > 0, 0.0 * z, math.nan * z)
+    for n in range(3):
+        at_zero = chosen(w == n, _whole_power(z, n), at_zero)
+    return chosen(is_zero, at_zero, exp(multiply(w, log(chosen(is_zero, 1.0, z)))))
+
+
+def _whole_power(z: Any, n: int) -> Any:
+    if n < 2:
+        x, y = full_parts(z)
+        return joined(x**n, +y if n else 0.0)
+    half = z if n < 4 else _whole_power(z, n // 2)
+    return multiply(multiply(half, half), z) if n % 2 else multiply(half, half)
+
+
+@version_of()
+def sinh(z: Any, /) -> Any:
+    x, y = parts(z)
+    return joined(xp.sinh(x) * xp.cos(y), xp.cosh(x) * xp.sin(y))
+
+
+@version_of()
+def cosh(z: Any, /) -> Any:
+    x, y = parts(z)
+    return joined(xp.cosh(x) * xp.cos(y), xp.sinh(x) * xp.sin(y))
+
+
+@version_of()
+def tanh(z: Any, /) -> Any:
+    """sinh z over cosh z, both divided by cosh x, which would overflow."""
+    x, y = parts(z)
+    t, cos, sin = xp.tanh(x), xp.cos(y), xp.sin(y)
+    sech_squared = 4.0 * xp.sigmoid(2.0 * x) * xp.sigmoid(-2.0 * x)
+    scale = cos * cos + (t * sin) ** 2
+    return joined(t / scale, sech_squared * sin * cos / scale)
+
+
+# The inverse functions are Kahan's, from "Branch cuts for complex elementary functions" (1987).
+
+
+def _roots(z: Any) -> list[Any]:
+    """The parts of √(1 − z) and of √(1 + z)."""
+    x, y = parts(z)
+    return parts(sqrt(joined(1.0 - x, -y)), sqrt(joined(1.0 + x, +y)))
+
+
+@version_of()
+def arcsin(z: Any, /) -> Any:
+    a, b, c, d = _roots(z)
+    return joined(xp.arctan2(parts(z)[0], a * c - b * d), xp.arcsinh(a * d - b * c))
+
+
+@version_of()
+def arccos(z: Any, /) -> Any:
+    a, b, c, d = _roots(z)
+    return joined(2.0 * xp.arctan2(a, c), xp.arcsinh(b * c - a * d))
+
+
+@version_of()
+def arccosh(z: Any, /) -> Any:
+    x, y = parts(z)
+    a, b, c, d = parts(sqrt(joined(x - 1.0, +y)), sqrt(joined(x + 1.0, +y)))
+    return joined(xp.arcsinh(a * c + b * d), 2.0 * xp.arctan2(b, c))
+
+
+@version_of()
+def arctanh(z: Any, /) -> Any:
+    a, b, c, d = parts(log1p(z), log1p(negative(z)))
+    return joined(0.5 * (a - c), 0.5 * (b - d))
+
+
+def _circular(hyperbolic: Function) -> Function:
+    """As sin z is −i·sinh(iz). The same turns lead from arcsin to arcsinh."""
+    return lambda z: _turned(hyperbolic(_turned(z, 1.0)), -1.0)
+
+
+def _either(test: Function) -> Function:
+    return lambda z: xp.logical_or(*map(test, parts(z)))
+
+
+@version_of()
+def equal(z: Any, w: Any, /) -> Any:
+    a, b, c, d = parts(z, w)
+    return xp.logical_and(a == c, b == d)
+
+
+for _name, _function in {
+    "sin": _circular(sinh),
+    "cos": lambda z: cosh(_turned(z, 1.0)),
+    "tan": _circular(tanh),
+    "arctan": _circular(arctanh),
+    "arcsinh": _circular(arcsin),
+    "exp2": lambda z: exp(multiply(z, LN2)),
+    "log2": lambda z: joined(*(x / LN2 for x in parts(log(z)))),
+    "log10": lambda z: joined(*(x / LN10 for x in parts(log(z)))),
+    "square": lambda z: multiply(z, z),
+    "reciprocal": lambda z: divide(1.0, z),
+    "real": lambda val: val.real,
+    "imag": lambda val: val.imag,
+    "not_equal": lambda z, w: xp.logical_not(equal(z, w)),
+    "isnan": _either(xp.isnan),
+    "isinf": _either(xp.isinf),
+    "isfinite": lambda z: xp.logical_and(*map(xp.isfinite, parts(z))),
+    "isreal": lambda x: parts(x)[1] == 0,
+    "iscomplex": lambda x: parts(x)[1] != 0,
+}.items():
+    version_of(_name)(_function)
+
+
+def _no_imaginary_part(val: Any) -> Any:
+    if isinstance(val, Variable):
+        return zeros_like(val)
+    return np.zeros_like(val) if shape_of(val) else 0.0
+
+
+# Code for complex numbers may be given real ones.
+NUMPY_FUNCTIONS.update({np.angle: angle, np.imag: _no_imaginary_part})
+NUMPY_FUNCTIONS[np.isreal] = lambda x: np.ones(x.shape, bool)[()]
+NUMPY_FUNCTIONS[np.iscomplex] = lambda x: np.zeros(x.shape, bool)[()]

@@ -1,0 +1,238 @@
+"""Functions that are linear, or linear in each argument: the real ones serve, part by part."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import functions
+from ..engine import Tensor, data_of
+from ..engine.realness import not_real, on_complex, without_version
+from ..functions.arguments import layout_of
+from ..objects import is_complex
+from . import elementary
+from .pairs import Complex, Function, full_parts, joined, on_numbers, operand, parts, version_of
+
+# Each of these takes numbers in so many leading arguments, and in the options of `_NUMBERS`.
+_OF_ONE = """
+    array_split around broadcast_to copy cumsum delete diag diagflat diagonal dsplit
+    expand_dims flip fliplr flipud hsplit matrix_transpose mean moveaxis positive
+    ravel repeat reshape rint roll rollaxis rot90 round split squeeze sum swapaxes take
+    take_along_axis tile trace transpose tril triu vsplit"""
+_OF_TWO = "append linspace"
+_OF_SEVERAL = "column_stack concatenate dstack hstack stack vstack"  # in one list
+_NUMBERS = {"a", "append", "arr", "array", "ary", "constant_values", "initial", "m", "prepend"}
+_NUMBERS |= {"start", "stop", "v", "values", "x"}
+_LINEAR_PADDING = ("constant", "edge", "reflect", "symmetric", "wrap")
+
+
+def real_dtype(dtype: Any) -> np.dtype[Any]:
+    """The dtype of the parts of a complex `dtype`."""
+    if np.dtype(dtype).kind != "c":
+        raise not_real()
+    return np.finfo(dtype).dtype
+
+
+def _by_parts(function: Function, count: int, split: Function = full_parts) -> Function:
+    def version(*args: Any, **options: Any) -> Any:
+        if options.get("dtype") is not None:
+            options["dtype"] = real_dtype(options["dtype"])
+        if (out := options.pop("out", None)) is not None:
+            out[...] = version(*args, **options)
+            return out
+        leading = [split(x) for x in args[:count]]
+        named = {key: _split_option(x) for key, x in options.items() if key in _NUMBERS}
+        if any(map(is_complex, args[count:])):
+            raise without_version(f"This argument of {function.__name__}")
+        real, imag = (
+            function(
+                *(x[i] for x in leading),
+                *args[count:],
+                **options | {key: x[i] for key, x in named.items()},
+            )
+            for i in (0, 1)
+        )
+        if isinstance(real, list | tuple):
+            return type(real)(map(joined, real, imag))
+        return joined(real, imag)
+
+    return version
+
+
+def _split_option(x: Any) -> tuple[Any, Any]:
+    return (None, None) if x is None else full_parts(x)
+
+
+def _split_each(arrays: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(map(list, zip(*map(full_parts, arrays), strict=True)))
+
+
+for _name in _OF_ONE.split():
+    version_of(_name)(_by_parts(getattr(np, _name), 1))
+for _name in _OF_TWO.split():
+    version_of(_name)(_by_parts(getattr(np, _name), 2))
+for _name in _OF_SEVERAL.split():
+    version_of(_name)(_by_parts(getattr(np, _name), 1, _split_each))
+for _name in ("atleast_1d", "atleast_2d", "atleast_3d"):
+    version_of(_name)(_by_parts(getattr(np, _name), 64))
+version_of("add.reduce")(_by_parts(np.add.reduce, 1))
+
+
+@version_of()
+def diff(a: Any, n: int = 1, axis: int = -1, *ends: Any, **options: Any) -> Any:
+    named = dict(zip(("prepend", "append"), ends, strict=False))
+    return _by_parts(np.diff, 1)(a, n, axis, **named, **options)
+
+
+@version_of()
+def pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> Any:
+    if mode not in _LINEAR_PADDING:
+        raise without_version(f"pad with mode={mode!r}")
+    return _by_parts(np.pad, 1)(array, pad_width, mode, **options)
+
+
+@version_of()
+def block(arrays: Any) -> Any:
+    def part(x: Any, i: int) -> Any:
+        return [part(item, i) for item in x] if type(x) is list else full_parts(x)[i]
+
+    return joined(np.block(part(arrays, 0)), np.block(part(arrays, 1)))
+
+
+@version_of()
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    if x is None:
+        return elementary.multiply(dx, _by_parts(np.trapezoid, 1)(y, axis=axis))
+    return _expanded(np.trapezoid, y, x, axis=axis)
+
+
+def _expanded(product: Function, *args: Any, **options: Any) -> Any:
+    """Multiply out: each complex factor in turn is its real part plus i times the other."""
+    for i, x in enumerate(args):
+        if is_complex(x):
+            terms = (
+                _expanded(product, *args[:i], part, *args[i + 1 :], **options)
+                for part in (x.real, x.imag)
+            )
+            first, second = terms
+            if not is_complex(first):
+                return joined(first, second)
+            return joined(first.real - second.imag, first.imag + second.real)
+    return product(*args, **options)
+
+
+def _product(function: Function, conjugated: int | None = None) -> Function:
+    def version(a: Any, b: Any, /, *args: Any, **options: Any) -> Any:
+        factors = [x if hasattr(x, "tocsr") else operand(x) for x in (a, b)]
+        if conjugated is not None and is_complex(factors[conjugated]):
+            factors[conjugated] = elementary.conjugate(factors[conjugated])
+        return _expanded(function, *factors, *args, **options)
+
+    return version
+
+
+for _name in ("convolve", "cross", "dot", "inner", "kron", "outer", "tensordot"):
+    version_of(_name)(_product(getattr(np, _name)))
+for _name, _conjugated in (("vdot", 0), ("vecdot", 0), ("correlate", 1)):
+    version_of(_name)(_product(getattr(np, _name), _conjugated))
+matmul = version_of("matmul")(_product(functions.matmul))
+version_of("multiply.outer")(_product(np.multiply.outer))
+version_of("multi_dot")(lambda arrays: functools.reduce(_product(np.dot), arrays))
+version_of("affine")(lambda x, weight, bias: _product(np.inner)(x, weight) + bias)
+
+
+@version_of()
+def einsum(subscripts: str, /, *factors: Any, **options: Any) -> Any:
+    if not isinstance(subscripts, str):
+        raise without_version("einsum without a string of subscripts")
+    return _expanded(np.einsum, subscripts, *map(operand, factors), **options)
+
+
+@version_of()
+def solve(a: Any, b: Any) -> Any:
+    """One real system of twice the size."""
+    (p, q), (x, y) = full_parts(a), full_parts(b)
+    if np.ndim(x) == 1:
+        return solve(a, joined(x[:, None], y[:, None]))[..., 0]
+    matrix = np.concatenate([np.concatenate(row, -1) for row in ([p, -q], [q, p])], -2)
+    both, size = functions.solve(matrix, np.concatenate([x, y], -2)), x.shape[-2]
+    return joined(+both[..., :size, :], +both[..., size:, :])
+
+
+@version_of()
+def inv(a: Any) -> Any:
+    real, _ = parts(a)
+    return solve(a, np.eye(real.shape[-1], dtype=real.dtype))
+
+
+@version_of()
+def matrix_power(a: Any, n: int) -> Any:
+    if n < 0:
+        return matrix_power(inv(a), -n)
+    if n < 2:
+        return joined(np.linalg.matrix_power(a.real, n), n * a.imag)
+    half = matrix_power(a, n // 2)
+    return half @ half @ a if n % 2 else half @ half
+
+
+# Conversions, and new arrays
+
+
+@version_of()
+def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Any:
+    if np.dtype(dtype).kind == "b":
+        return x != 0
+    dtype = real_dtype(dtype)
+    return joined(*(functions.astype(part, dtype) for part in full_parts(x)))
+
+
+@version_of()
+def array(object: Any, dtype: Any = None) -> Any:
+    dtype = dtype and real_dtype(dtype)
+    return joined(*(functions.array(x, dtype) for x in full_parts(object)))
+
+
+@version_of("Tensor")
+def leaf(kind: type[Tensor], data: Any, *, dtype: Any = None, **options: Any) -> Any:
+    """Two leaves of the class `kind`."""
+    dtype, label = dtype and real_dtype(dtype), options.pop("label", None)
+    z = Complex._of(*(kind(x, dtype=dtype, **options) for x in full_parts(data)))
+    return z if label is None else z.named(label)
+
+
+@version_of()
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return array(on_complex("broadcast_to", (fill_value, shape), {}), dtype)
+
+
+version_of("zeros")(lambda shape, dtype: full(shape, 0.0, dtype))
+version_of("ones")(lambda shape, dtype: full(shape, 1.0, dtype))
+
+
+@version_of()
+def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return full(np.shape(a) if shape is None else shape, fill_value, dtype or a.dtype)
+
+
+# Questions, whose answers have no gradient
+
+
+def _layout(x: Any) -> Any:
+    return np.empty(np.shape(x), np.result_type(layout_of(x)))
+
+
+def _numbers(x: Any) -> Any:
+    return np.asarray(data_of(x))
+
+
+def _asking(function: Function, read: Function) -> Function:
+    return lambda *args, **options: on_numbers(function, read, args, options)
+
+
+for _name in ("shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"):
+    version_of(_name)(_asking(getattr(np, _name), _layout))
+for _name in ("zeros_like", "ones_like", "empty_like"):
+    version_of(_name)(_asking(getattr(np, _name), _layout))
+for _name in ("allclose", "isclose", "array_equal", "count_nonzero", "nonzero"):
+    version_of(_name)(_asking(getattr(np, _name), _numbers))

@@ -1,0 +1,375 @@
+"""`Complex`, and the two steps around every complex function: take apart, and join."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .. import functions, objects
+from ..engine import Tensor, Value, data_of, is_concrete
+from ..engine.habits import missing
+from ..engine.operands import Operand, as_operand, xp
+from ..engine.plain import FLOAT32, FLOAT64, as_float
+from ..engine.realness import COMPLEX_FUNCTIONS, NotReal, not_real, on_complex
+from ..engine.variable import Variable, untracked_data
+from ..errors import located
+from ..functions.arguments import dtype_of
+from ..objects import Pair, is_complex
+from ..ops.table import PYTHON_NUMBERS, shape_of
+
+Function = Callable[..., Any]
+
+
+def version_of(*names: str) -> Callable[[Function], Function]:
+    """Answer for NumPy's functions of these names, or else for the one of the same name."""
+
+    def register(function: Function) -> Function:
+        COMPLEX_FUNCTIONS.update(dict.fromkeys(names or [function.__name__], function))
+        return function
+
+    return register
+
+
+def operand(x: Any) -> Any:
+    """`x` as one number or array, be it real or complex."""
+    if is_complex(x):
+        return x
+    try:
+        return as_operand(x)
+    except NotReal:
+        if isinstance(x, list | tuple):
+            return on_complex("stack", [x], {})
+        if hasattr(x, "mask") or hasattr(x, "iloc") or isinstance(x, np.matrix):
+            raise TypeError(f"Convert this complex {type(x).__name__} with np.asarray.") from None
+        return np.asarray(x)
+
+
+def _is_weak(x: Any) -> bool:
+    """Whether `x` takes the dtype of the arrays that it meets."""
+    return x.__class__ in PYTHON_NUMBERS or isinstance(x, Value)
+
+
+def parts(*numbers: Any) -> list[Any]:
+    """The real and the imaginary part of each, all in one precision."""
+    found = [y for x in map(operand, numbers) for y in _both(x)]
+    dtype = FLOAT32 if dtype_of(*found, 0.0).itemsize <= 4 else FLOAT64
+    return [_as(x, dtype) for x in found]
+
+
+def typed_parts(*numbers: Any) -> list[Any]:
+    """`parts`, with bare numbers in the arrays' dtype: `where` makes float64 of two bare ones."""
+    found = parts(*numbers)
+    if all(map(_is_weak, found)):
+        return found
+    dtype = dtype_of(*found)
+    return [xp.astype(x, dtype=dtype) if _is_weak(x) else x for x in found]
+
+
+def _both(x: Any) -> tuple[Any, Any]:
+    return (x.real, x.imag) if is_complex(x) else (x, 0.0)
+
+
+def _as(x: Any, dtype: np.dtype[Any]) -> Any:
+    if _is_weak(x):
+        return x if isinstance(x, Value) else as_float(x)
+    return x if x.dtype == dtype else xp.astype(x, dtype=dtype)
+
+
+def full_parts(z: Any) -> tuple[Any, Any]:
+    """The two parts in one shape and dtype, even if `z` is real."""
+    z = operand(z)
+    return (z.real, z.imag) if is_complex(z) else (z, _zeros_like(z))
+
+
+def _zeros_like(x: Any) -> Any:
+    return 0.0 if _is_weak(x) else np.zeros(x.shape, x.dtype)
+
+
+def joined(real: Any, imag: Any) -> Any:
+    """real + i·imag, from parts that nobody else holds. Plain numbers give NumPy's own."""
+    real, _, imag, _ = parts(real, imag)
+    shape = np.broadcast_shapes(shape_of(real), shape_of(imag))
+    are_weak, dtype = _is_weak(real) and _is_weak(imag), dtype_of(real, imag)
+    if is_concrete(real) and is_concrete(imag):
+        z = np.empty(shape, np.result_type(dtype, 1j))
+        z.real, z.imag = real, imag
+        is_array = isinstance(real, np.ndarray)
+        return z.item() if are_weak else z if is_array or shape else z[()]
+    are_nodes = isinstance(real, Variable) or isinstance(imag, Variable)
+
+    def fitted(x: Any) -> Any:
+        if _is_weak(x) and not are_weak:
+            x = xp.astype(x, dtype=dtype)
+        if shape_of(x) != shape:
+            x = xp.astype(xp.broadcast_to(x, shape=shape), dtype=dtype)
+        if not are_nodes or isinstance(x, Variable):
+            return x
+        return Value(x, requires_grad=False) if are_weak else Tensor._holding(xp.copy(x))
+
+    return Complex._of(fitted(real), fitted(imag))
+
+
+class ByPart(NamedTuple):
+    """The derivatives of a complex result by a complex argument: a gradient for each part."""
+
+    of_real: Any
+    of_imag: Any
+
+
+def _method(name: str) -> Function:
+    return lambda *args, **options: on_complex(name, args, options)
+
+
+def _operators(name: str) -> tuple[Function, Function, Function]:
+    """The methods for `z * w`, `2 * z` and `z *= w`."""
+
+    def augmented(z: Complex, w: Any) -> Any:
+        if _is_scalar(z.real):
+            return on_complex(name, (z, w), {})
+        if name in ("add", "subtract"):  # part by part, which is also how a leaf takes a step
+            change = operator.iadd if name == "add" else operator.isub
+            for ours, theirs in zip((z.real, z.imag), parts(w), strict=True):
+                change(ours, theirs)
+        else:
+            z[...] = on_complex(name, (z, w), {})
+        return z
+
+    return _method(name), lambda z, w: on_complex(name, (w, z), {}), augmented
+
+
+def _is_scalar(x: Any) -> bool:
+    return x._is_scalar() if isinstance(x, Tensor) else not isinstance(x, np.ndarray)
+
+
+def _on_parts(name: str) -> Function:
+    def method(z: Complex, *args: Any, **options: Any) -> Any:
+        return joined(*(getattr(x, name)(*args, **options) for x in (z.real, z.imag)))
+
+    return method
+
+
+def _read_only(z: Any) -> Any:
+    """The parts are stored apart, so a write into their joined copy would be lost."""
+    if type(z) is np.ndarray:
+        z.flags.writeable = False
+    return z
+
+
+class Complex(Pair):
+    """A complex array, which holds two real tensors: `.real` and `.imag`.
+
+    Complex arithmetic on nodes gives one, and so does `ag.Tensor(z)`. The gradient of a real loss
+    by it is ∂loss/∂real + i·∂loss/∂imag, so a step against it goes downhill.
+    """
+
+    __slots__ = ()
+    __pandas_priority__ = __array_priority__ = 5000
+
+    def __init__(self, real: Any, imag: Any) -> None:
+        z = joined(*(functions.array(as_operand(x)) for x in (real, imag)))
+        Pair.__init__(self, z.real, z.imag)
+
+    @classmethod
+    def _of(cls, real: Any, imag: Any) -> Self:
+        Pair.__init__(z := object.__new__(cls), real, imag)
+        return z
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("real", "imag"):
+            getattr(self, name)[...] = value
+        else:
+            object.__setattr__(self, name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self.real, self.imag)
+
+    def __copy__(self) -> Any:
+        return self._of(*map(copy.copy, (self.real, self.imag)))
+
+    shape = property(lambda z: shape_of(z.real))
+    ndim = property(lambda z: len(z.shape))
+    size = property(lambda z: np.size(z.real))
+    dtype = property(lambda z: np.result_type(dtype_of(z.real), 1j))
+    T, mT = property(_method("transpose")), property(_method("matrix_transpose"))
+
+    @property
+    def data(self) -> Any:
+        """A read-only copy of the numbers. Assigning stores a copy."""
+        real, imag = data_of(self.real), data_of(self.imag)
+        return _read_only(joined(real, imag))
+
+    @data.setter
+    def data(self, z: Any) -> None:
+        self.real.data, self.imag.data = full_parts(z)
+
+    @property
+    def grad(self) -> Any:
+        """None, or ∂loss/∂real + i·∂loss/∂imag as a read-only array."""
+        grads = self.real.grad, self.imag.grad
+        if all(g is None for g in grads):
+            return None
+        return _read_only(joined(*(_zeros_like(self.real) if g is None else g for g in grads)))
+
+    @grad.setter
+    def grad(self, z: Any) -> None:
+        self.real.grad, self.imag.grad = (None, None) if z is None else full_parts(z)
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether a gradient flows to either part. Writable on leaves."""
+        return bool(self.real.requires_grad or self.imag.requires_grad)
+
+    @requires_grad.setter
+    def requires_grad(self, tracked: bool) -> None:
+        self.real.requires_grad = self.imag.requires_grad = tracked
+
+    def named(self, label: str) -> Self:
+        """Label the parts `label_re` and `label_im`, and return this array."""
+        self.real.label, self.imag.label = f"{label}_re", f"{label}_im"
+        return self
+
+    def backward(self, grad: Any = None) -> None:
+        """Pass back `grad`, a real loss's gradient by this array. It has no default."""
+        if grad is None:
+            raise TypeError(
+                "backward needs a real loss, but this is complex. Start from abs(z) ** 2 or z.real."
+            )
+        if shape_of(grad := operand(grad)) != self.shape:
+            raise ValueError(f"The seed of backward must have shape {self.shape}. Reshape it.")
+        np.stack([self.real, self.imag]).backward(np.stack(full_parts(grad)))
+
+    def item(self) -> complex:
+        """The one number in this array, as Python's complex."""
+        return complex(*(x.item() if hasattr(x, "item") else x for x in (self.real, self.imag)))
+
+    def tolist(self) -> Any:
+        """The numbers as nested lists. If they are tracked, use `.data.tolist()`."""
+        return np.asarray(self).tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if dtype is not None and np.dtype(dtype).kind not in "cO":
+            raise not_real()
+        action = "Converting to a NumPy array"
+        numbers = (np.asarray(untracked_data(x, action)) for x in (self.real, self.imag))
+        return np.asarray(joined(*numbers), dtype)
+
+    def __complex__(self) -> complex:
+        return complex(float(self.real), float(self.imag))
+
+    def __float__(self) -> float:
+        raise not_real()
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __len__(self) -> int:
+        return len(self.real)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(joined, self.real, self.imag)
+
+    def __getitem__(self, key: Any) -> Any:
+        return joined(self.real[key], self.imag[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        real, imag = parts(value)
+        self.real[key], self.imag[key] = real, imag
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        if (outs := options.pop("out", None)) is not None:
+            if not isinstance(outs[0], Complex | Tensor):
+                raise TypeError(
+                    located(
+                        f"{ufunc.__name__} cannot write this result into a plain array. Start from "
+                        "ag.zeros(shape, complex), or write `a = a + z` in place of `a += z`."
+                    )
+                )
+            outs[0][...] = getattr(ufunc, method)(*args, **options)
+            return outs[0]
+        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        return _answer(name, getattr(ufunc, method), args, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return _answer(function.__name__, function, args, options)
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("subtract")
+    __mul__, __rmul__, __imul__ = _operators("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
+    __pow__, __rpow__, __ipow__ = _operators("power")
+    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
+    __neg__, __pos__, __abs__ = _method("negative"), _method("copy"), _method("absolute")
+    __lt__, __le__ = _method("less"), _method("less_equal")
+    __gt__, __ge__ = _method("greater"), _method("greater_equal")
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: Any) -> Any:
+        return NotImplemented if other is None else on_complex("equal", (self, other), {})
+
+    def __ne__(self, other: Any) -> Any:
+        return NotImplemented if other is None else on_complex("not_equal", (self, other), {})
+
+    vars().update(
+        (name, _on_parts(name)) for name in ("copy", "detach", "flatten", "reshape", "transpose")
+    )
+    vars().update(
+        (name, _method(name))
+        for name in """
+            abs all angle any astype conj conjugate cos cosh cumprod cumsum diagonal dot exp log
+            mean prod ravel reciprocal repeat round sin sinh sqrt square squeeze std sum swapaxes
+            take tan tanh trace var""".split()  # noqa: SIM905
+    )
+
+    def __getattr__(self, name: str) -> Any:
+        raise missing("Complex", name)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        if isinstance(z := self.data, Complex):
+            return f"Complex({z.real!r}, {z.imag!r})"
+        text = np.array2string(np.asarray(z), separator=", ", prefix="Complex(")
+        dtype = "" if self.dtype == np.complex128 else f", dtype={self.dtype}"
+        return f"Complex({text}{dtype}{', requires_grad=True' if self.requires_grad else ''})"
+
+
+def _restored(real: Any, imag: Any) -> Complex:
+    return Complex._of(real, imag)
+
+
+def _answer(name: str, numpys: Function, args: Any, options: Any) -> Any:
+    """NumPy itself answers what we cannot, if no node is involved, as under `jit` none need be."""
+    has_nodes = any(isinstance(x, Variable) for x in objects.leaves((args, options)))
+    if name in COMPLEX_FUNCTIONS or has_nodes:
+        return on_complex(name, args, options)
+    return on_numbers(numpys, np.asarray, args, options)
+
+
+def on_numbers(function: Function, read: Function, args: Any, options: Any) -> Any:
+    """Call `function` with plain arrays, which `read` gives for each real operand."""
+    given = objects.leaves((args, options))
+    args, options = objects.rebuild(
+        (args, options), (x if is_concrete(x) else read(x) for x in given)
+    )
+    return function(*args, **options)
+
+
+def _rejoined(real: Any, imag: Any) -> Any:
+    """What a transform gives for a complex array, from what it has for each part."""
+    if is_complex(real):
+        return ByPart(real, imag)
+    if objects.is_container(real):
+        others = objects.branches(imag)
+        both = {at: _rejoined(x, others[at]) for at, x in objects.branches(real).items()}
+        return objects.like(real, objects.parts(real) | both)
+    if isinstance(real, Operand | np.ndarray | np.generic | float):
+        return joined(real, imag)
+    return Complex._of(real, imag)  # of placeholders, such as the steps of a program
+
+
+objects.complex_numbers.join, objects.complex_numbers.split = _rejoined, full_parts
