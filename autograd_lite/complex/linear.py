@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import functions
 from ..engine import Tensor, data_of
-from ..engine.realness import not_real, on_complex, without_version
+from ..engine.realness import holds_complex, not_real, on_complex, without_version
 from ..functions.arguments import layout_of
 from ..objects import is_complex
 from . import elementary
@@ -43,7 +43,7 @@ def _by_parts(function: Function, count: int, split: Function = full_parts) -> F
             return out
         leading = [split(x) for x in args[:count]]
         named = {key: _split_option(x) for key, x in options.items() if key in _NUMBERS}
-        if any(map(is_complex, args[count:])):
+        if holds_complex([args[count:], [x for key, x in options.items() if key not in named]]):
             raise without_version(f"This argument of {function.__name__}")
         real, imag = (
             function(
@@ -137,9 +137,21 @@ for _name in ("convolve", "cross", "dot", "inner", "kron", "outer", "tensordot")
 for _name, _conjugated in (("vdot", 0), ("vecdot", 0), ("correlate", 1)):
     version_of(_name)(_product(getattr(np, _name), _conjugated))
 matmul = version_of("matmul")(_product(functions.matmul))
-version_of("multiply.outer")(_product(np.multiply.outer))
+for _name in ("cross", "matmul", "outer", "tensordot"):
+    version_of(f"numpy.linalg.{_name}")(_product(getattr(np.linalg, _name)))
 version_of("multi_dot")(lambda arrays: functools.reduce(_product(np.dot), arrays))
 version_of("affine")(lambda x, weight, bias: _product(np.inner)(x, weight) + bias)
+
+
+def _outer(name: str) -> Function:
+    def version(a: Any, b: Any, /) -> Any:
+        return on_complex(name, (np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b), {})
+
+    return version
+
+
+for _name in ("add", "subtract", "multiply", "divide"):
+    version_of(f"{_name}.outer")(_outer(_name))
 
 
 @version_of()
@@ -202,7 +214,7 @@ def leaf(kind: type[Tensor], data: Any, *, dtype: Any = None, **options: Any) ->
 
 
 @version_of()
-def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+def full(shape: Any, fill_value: Any, dtype: Any = None, **layout: Any) -> Any:
     return array(on_complex("broadcast_to", (fill_value, shape), {}), dtype)
 
 

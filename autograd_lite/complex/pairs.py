@@ -14,7 +14,7 @@ from ..engine import Tensor, Value, data_of, is_concrete
 from ..engine.habits import missing
 from ..engine.operands import Operand, as_operand, xp
 from ..engine.plain import FLOAT32, FLOAT64, as_float
-from ..engine.realness import COMPLEX_FUNCTIONS, NotReal, not_real, on_complex
+from ..engine.realness import COMPLEX_FUNCTIONS, NotReal, name_of, not_real, on_complex
 from ..engine.variable import Variable, untracked_data
 from ..errors import located
 from ..functions.arguments import dtype_of
@@ -22,6 +22,11 @@ from ..objects import Pair, is_complex
 from ..ops.table import PYTHON_NUMBERS, shape_of
 
 Function = Callable[..., Any]
+_CUT_OFF = (
+    "A plain array or number would cut this complex array off from its gradient. To print or plot "
+    "the numbers, use .data or .item(). To keep the gradient, write np.exp for cmath.exp, and make "
+    "arrays with ag.array and ag.zeros(shape, complex)."
+)
 
 
 def version_of(*names: str) -> Callable[[Function], Function]:
@@ -141,6 +146,17 @@ def _operators(name: str) -> tuple[Function, Function, Function]:
     return _method(name), lambda z, w: on_complex(name, (w, z), {}), augmented
 
 
+def _equality(name: str) -> Function:
+    def method(z: Complex, other: Any) -> Any:
+        try:
+            other = operand(other)
+        except TypeError:
+            return NotImplemented
+        return on_complex(name, (z, other), {})
+
+    return method
+
+
 def _is_scalar(x: Any) -> bool:
     return x._is_scalar() if isinstance(x, Tensor) else not isinstance(x, np.ndarray)
 
@@ -189,6 +205,15 @@ class Complex(Pair):
 
     def __copy__(self) -> Any:
         return self._of(*map(copy.copy, (self.real, self.imag)))
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """A pair of stand-ins answers `isinstance` as the plain data that it stands for would."""
+        if isinstance(self.real, np.ndarray):
+            return np.ndarray
+        if isinstance(self.real, np.generic):
+            return self.dtype.type
+        return complex if isinstance(self.real, float) else Complex
 
     shape = property(lambda z: shape_of(z.real))
     ndim = property(lambda z: len(z.shape))
@@ -253,12 +278,14 @@ class Complex(Pair):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if dtype is not None and np.dtype(dtype).kind not in "cO":
             raise not_real()
-        action = "Converting to a NumPy array"
-        numbers = (np.asarray(untracked_data(x, action)) for x in (self.real, self.imag))
-        return np.asarray(joined(*numbers), dtype)
+        try:
+            real, imag = (untracked_data(x, "") for x in (self.real, self.imag))
+        except TypeError:
+            raise TypeError(located(_CUT_OFF)) from None
+        return np.asarray(joined(np.asarray(real), np.asarray(imag)), dtype)
 
     def __complex__(self) -> complex:
-        return complex(float(self.real), float(self.imag))
+        return complex(np.asarray(self).item())
 
     def __float__(self) -> float:
         raise not_real()
@@ -290,11 +317,11 @@ class Complex(Pair):
                 )
             outs[0][...] = getattr(ufunc, method)(*args, **options)
             return outs[0]
-        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        name = name_of(ufunc if method == "__call__" else (ufunc, method))
         return _answer(name, getattr(ufunc, method), args, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return _answer(function.__name__, function, args, options)
+        return _answer(name_of(function), function, args, options)
 
     __add__, __radd__, __iadd__ = _operators("add")
     __sub__, __rsub__, __isub__ = _operators("subtract")
@@ -305,13 +332,8 @@ class Complex(Pair):
     __neg__, __pos__, __abs__ = _method("negative"), _method("copy"), _method("absolute")
     __lt__, __le__ = _method("less"), _method("less_equal")
     __gt__, __ge__ = _method("greater"), _method("greater_equal")
+    __eq__, __ne__ = _equality("equal"), _equality("not_equal")
     __hash__ = object.__hash__
-
-    def __eq__(self, other: Any) -> Any:
-        return NotImplemented if other is None else on_complex("equal", (self, other), {})
-
-    def __ne__(self, other: Any) -> Any:
-        return NotImplemented if other is None else on_complex("not_equal", (self, other), {})
 
     vars().update(
         (name, _on_parts(name)) for name in ("copy", "detach", "flatten", "reshape", "transpose")
@@ -320,15 +342,19 @@ class Complex(Pair):
         (name, _method(name))
         for name in """
             abs all angle any astype conj conjugate cos cosh cumprod cumsum diagonal dot exp log
-            mean prod ravel reciprocal repeat round sin sinh sqrt square squeeze std sum swapaxes
-            take tan tanh trace var""".split()  # noqa: SIM905
+            max mean min prod ravel reciprocal repeat round sin sinh sqrt square squeeze std sum
+            swapaxes take tan tanh trace var""".split()  # noqa: SIM905
     )
 
     def __getattr__(self, name: str) -> Any:
         raise missing("Complex", name)
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else repr(self)
+        if not spec:
+            return repr(self)
+        if not self.shape:
+            return format(self.item(), spec)
+        return np.array2string(self.data, formatter={"all": lambda z: format(z, spec)})
 
     def __repr__(self) -> str:
         if isinstance(z := self.data, Complex):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.realness import without_version
+from ..engine.realness import holds_complex, without_version
 from ..functions.arguments import Axis, axes_of
 from .elementary import absolute, add, multiply
 from .pairs import full_parts, joined, operand, version_of
@@ -48,6 +48,8 @@ def std(a: Any, axis: Axis = None, **options: Any) -> Any:
 
 @version_of()
 def average(a: Any, axis: Axis = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    if holds_complex(weights):
+        raise without_version("The argument weights")
     return joined(*(np.average(x, axis, weights, keepdims=keepdims) for x in full_parts(a)))
 
 

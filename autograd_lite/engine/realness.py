@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import located
+from ..errors import is_users, located
 from ..objects import is_complex
 from ..ops.table import PYTHON_NUMBERS
 
@@ -52,6 +52,17 @@ def without_version(name: str) -> NotReal:
     return NotReal(located(reason))
 
 
+def name_of(function: Any) -> str:
+    """The key of one of NumPy's functions, or of a pair such as `(np.add, "outer")`."""
+    if isinstance(function, tuple):
+        return f"{function[0].__name__}.{function[1]}"
+    name: str = getattr(function, "__name__", function)
+    has_namesake = callable(function) and getattr(np, name, function) is not function
+    if has_namesake and not isinstance(function, np.ufunc):  # np.linalg.trace is not np.trace
+        return f"{function.__module__}.{name}"
+    return name
+
+
 def on_complex(name: str, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
     """Call the complex version of NumPy's function `name`."""
     if name not in COMPLEX_FUNCTIONS:
@@ -66,7 +77,7 @@ def retried(name: str, args: Sequence[Any], options: Mapping[str, Any]) -> Any:
     That may hold for real numbers alone, as `vdot` needs no conjugate. So it must start over too.
     """
     frame: FrameType | None = sys._getframe(2)
-    while frame is not None and frame.f_code is not on_complex.__code__:
+    while frame and frame.f_code is not on_complex.__code__ and not is_users(frame.f_code):
         if frame.f_code in COMPOSING:
             raise not_real() from None
         frame = frame.f_back

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from ..engine import boxes
 from ..engine.operands import NUMPY_FUNCTIONS, ArrayOperand, Operand
-from ..engine.realness import COMPOSING, NotReal, retried
+from ..engine.realness import COMPOSING, NotReal, name_of, retried
 from ..engine.views import viewing
 from .spellings import respelled
 
@@ -19,6 +19,14 @@ def register(function: Function, *numpy_functions: Any, method: bool = False) ->
     if method:
         setattr(Operand, function.__name__, function)
     return function
+
+
+def _complex_name(function: Any, numpy_functions: tuple[Any, ...]) -> str:
+    if numpy_functions:
+        return name_of(numpy_functions[0])
+    # SciPy's `correlate` is not NumPy's, and must not get its complex version.
+    package, name = function.__module__.removeprefix("autograd_lite."), function.__name__
+    return f"{name}" if package.startswith("functions.") else f"{package}.{name}"
 
 
 def implements(
@@ -39,7 +47,7 @@ def implements(
             try:
                 return call(args, options)
             except NotReal:
-                return retried(name, args, options)
+                return retried(_complex_name(function, numpy_functions), args, options)
             except TypeError:
                 if isinstance(out := options.get("out"), ArrayOperand):
                     del options["out"]
