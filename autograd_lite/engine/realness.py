@@ -57,9 +57,10 @@ def name_of(function: Any) -> str:
     if isinstance(function, tuple):
         return f"{function[0].__name__}.{function[1]}"
     name: str = getattr(function, "__name__", function)
-    has_namesake = callable(function) and getattr(np, name, function) is not function
-    if has_namesake and not isinstance(function, np.ufunc):  # np.linalg.trace is not np.trace
-        return f"{function.__module__}.{name}"
+    if isinstance(function, str | np.ufunc):
+        return name
+    if callable(namesake := getattr(np, name, None)) and namesake is not function:
+        return f"{function.__module__}.{name}"  # np.linalg.trace is not np.trace
     return name
 
 
