@@ -112,6 +112,18 @@ class Scene:
         self._values: dict[str, Any] = {}
         self.np = next((name for name, x in namespace.items() if x is np), "np")
         self.scope = {self.np: np} | self._globals | self.variables
+        self._inner = [
+            x
+            for part in own_parts(self.statement)
+            for x in ast.walk(part)
+            if isinstance(x, ast.comprehension)
+        ]
+        for loop in self._inner:  # its variables are taken at its last turn too
+            pairs = ", ".join(f"{name!r}: {name}" for name in names_in(loop.target))
+            turn = f"for {self.source[loop.target]} in {self.source[loop.iter]}"
+            if (last := self._evaluate(f"[{{{pairs}}} {turn}][-1]")) is not UNKNOWN:
+                self.variables = self.variables | last
+                self.scope |= last
 
     def at_first_turn(self) -> Scene:
         if self.turns == 1:
@@ -129,6 +141,8 @@ class Scene:
 
     def value(self, node: Any) -> Any:
         """At a late turn, since a loop's first has many zeros."""
+        if not isinstance(node, str | ast.expr):
+            return UNKNOWN
         text = node if isinstance(node, str) else self.source[node]
         if text not in self._values:
             self._values[text] = self._evaluate(text)
@@ -194,7 +208,7 @@ class Scene:
     def counters(self) -> set[str]:
         """The variables of the loops around the statement."""
         loops = [x for x in self.source.ancestors(self.statement) if isinstance(x, ast.For)]
-        return names_in(*(target for loop in loops for target in targets_of(loop)))
+        return names_in(*(target for loop in loops + self._inner for target in targets_of(loop)))
 
     @cached_property
     def things(self) -> list[Thing]:
@@ -204,10 +218,12 @@ class Scene:
             for x in ast.walk(self.source.tree)
             if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Load)
         )
+        loops = [x for x in self.source.statements if isinstance(x, ast.For)]
+        left_over = names_in(*(x.target for x in loops)) - self.counters  # from loops that ended
         found = [
             Thing(name, x, 0.0 if reads[name] else -0.5)
             for name, x in self.variables.items()
-            if name.isidentifier() and name != "_"
+            if name.isidentifier() and name != "_" and name not in left_over
         ]
         found += [Thing(name, x, 0.3) for name, x in self._globals.items()]
         known = {id(x.value) for x in found if isinstance(x.value, np.ndarray)}

@@ -63,7 +63,8 @@ class Search:
             cost, _, task, arguments = heapq.heappop(self._queue)
             if self._best is not None and self._best[0] <= (-1.0, cost - 2 * PER_WORD):
                 break
-            task(*arguments)
+            with suppress(*ODD_VALUES):
+                task(*arguments)
         return None if self._best is None else self._best[1]
 
     def _plan(self, cost: float, task: Callable[..., None], *arguments: Any) -> None:
@@ -108,12 +109,10 @@ class Search:
                 self._plan(cost, self._solve, version, scene, node, doubt)
 
     def _solve(self, version: Version, scene: Scene, node: Any, doubt: float) -> None:
-        bench, found = version.bench, []
-        with suppress(*ODD_VALUES):
-            if equations := formulas.equations(bench, self._trial, version.score, scene, node):
-                found = bench.call(lambda: formulas.solutions(scene, node, *equations))
-        for change in found:
-            self._try(version, scene.source, change._replace(cost=change.cost + doubt))
+        bench = version.bench
+        if equations := formulas.equations(bench, self._trial, version.score, scene, node):
+            for change in bench.call(lambda: formulas.solutions(scene, node, *equations)):
+                self._try(version, scene.source, change._replace(cost=change.cost + doubt))
 
     def _score(self, version: Version, source: Source, splices: Sequence[Splice]) -> Score:
         try:

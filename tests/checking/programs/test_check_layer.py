@@ -224,6 +224,14 @@ def test_the_reference_judges_the_forward_pass_apart():
     assert verdict.repair == "return x.dot(w) + b, (x, w)"
 
 
+def test_a_line_with_a_comprehension_is_mended():
+    own = load("""import numpy as np
+def loss(x):
+    return np.sum(x**3), np.array([3 * v for v in x])
+""")
+    assert "for v in x" in ag.check_loss(own.loss, B).repair
+
+
 def test_a_repair_never_rests_on_sizes_that_happen_to_be_equal():
     own = load("""import numpy as np
 def loss(x):

@@ -19,7 +19,7 @@ _FOR_EXPRESSIONS = (
     *(indices.offsets, indices.subscripts, indices.keys),
 )
 # The person's variables may hold anything. A family that cannot read them has nothing to offer.
-ODD_VALUES = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+ODD_VALUES = (ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError)
 MOST_FOR_HABIT = 3.6  # an unlikely slip is not made twice
 
 

@@ -136,6 +136,8 @@ def _numbers(scene: Scene, site: Any, old: Any) -> Iterator[Change]:
         news = {0.5: 2.2, 4: 3.0, 1.5: 3.0, -0.5: 2.8, -1.5: 2.8, 2 * old: 1.9, old / 2: 1.9} | news
         for text, other in scene.phrases.numbers.items():
             yield scene.change(2.2 + 9 * (other == old), kind, site, text)
+    if getattr(scene.parent(site), "step", None) is site:
+        del news[1]
     for new, cost in news.items():
         if new != old and not (new in (0, 1) and is_op(scene.parent(site), ast.Mult)):
             yield scene.change(cost, kind, site, str(new) if is_index else f"{new:g}")

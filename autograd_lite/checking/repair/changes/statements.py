@@ -56,6 +56,9 @@ def _operators(scene: Scene, target: Any) -> Iterator[Change]:
     if sign != "=" and isinstance(target, ast.Name):
         text = f"{target.id} = {target.id} {sign[:-1]} {scene.text(statement.value)}"
         yield Change(1.8, "shared", (source.put(statement, text),), "not in place")
+        for x in scene.sizes if sign == "+=" and not is_repeated else ():
+            text = f"{target.id} = {target.id} / {x.text} + {scene.text(statement.value)}"
+            yield Change(1.9 + x.cost, "mean", (source.put(statement, text),))
     if isinstance(target, ast.Subscript) and isinstance(statement.value, ast.Constant):
         for x in (x for x in scene.reals if not x.shape):
             text = f"{source[target]} *= {x.text}"
