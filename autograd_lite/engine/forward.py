@@ -48,6 +48,8 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     result = op.compute(data, params) if tracer is None else apply(op, *data, **params)
     is_numpys = now.numpys is not None and not has_arrays and _any_is_numpys(parents, now.numpys)
     if not op.rules:
+        if labels.noted:
+            labels.follow(op, args, data, params, result)
         if tracked and now.grad and not params:
             conditions.remember(result, op, tuple(parents))
         return as_numpys(result) if is_numpys else result

@@ -6,6 +6,7 @@ would have been a Series or a DataFrame too.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -38,6 +39,13 @@ def from_pandas(given: Any, array: Any) -> Any:
     return array
 
 
+def carried(source: Any, copy: Any) -> Any:
+    """`copy`, with the labels of `source` if that has any."""
+    if found := noted.get(id(source)):
+        noted.put(copy, found)
+    return copy
+
+
 def refusal(difference: str) -> ValueError:
     return ValueError(
         f"This comes from a pandas object, and pandas would {difference}. For NumPy's meaning, "
@@ -57,7 +65,7 @@ def follow(op: Op, args: Sequence[Any], data: Sequence[Any], params: Params, out
     elif op.name == "matmul":
         if len(given) == 2:
             _match(given[0].axes[-1:], given[1].axes[:1])
-        return
+        axes = _product_axes(args, found)
     elif op.name == "transpose":
         axes = tuple(axes[i] for i in params["axes"])
     elif op.name == "index":
@@ -72,7 +80,21 @@ def follow(op: Op, args: Sequence[Any], data: Sequence[Any], params: Params, out
         axes = tuple(x for i, x in enumerate(axes) if i not in params["axis"])
     elif op.name != "cumsum":
         return
-    _note(out, axes, has_gaps)
+    if op.rules:
+        _note(out, axes, has_gaps)
+
+
+def _product_axes(args: Sequence[Any], found: Sequence[Labels | None]) -> tuple[Any, ...]:
+    """A product with a frame has labels. A bare frame comes first only in NumPy's, as `np.dot`."""
+    left, right = (x is not None and len(x.axes) == 2 for x in found)
+    if not (right or (left and not isinstance(args[0], np.ndarray))):
+        return ()
+    counting = sys.modules["pandas"].RangeIndex
+    first, second = (
+        its.axes if its else tuple(map(counting, x.shape))
+        for x, its in zip(args, found, strict=True)
+    )
+    return (*first[:-1], *second[1:])
 
 
 def _match(ours: Sequence[Any], theirs: Sequence[Any]) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from .. import objects
 from ..core.graph import Node, topological_order
 from ..engine import Tensor, Value
+from ..engine.labels import carried
 from ..engine.markers import SPENT, awaits_gradient, downstream
 from ..engine.masks import Masks
 from ..engine.modes import mode, switched
@@ -35,7 +36,7 @@ def fresh_variable(x: Any) -> Variable:
     if isinstance(x, Variable) and node_of(x).requires_grad and mode().grad:
         return xp.copy(x)  # type: ignore[no-any-return]
     data = data_of(x) if isinstance(x, Variable) else x
-    return Value(data) if is_number(data) else Tensor(data, requires_grad=True)
+    return Value(data) if is_number(data) else carried(x, Tensor(data, requires_grad=True))
 
 
 def watch_containers(tree: Any) -> None:

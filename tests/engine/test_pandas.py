@@ -27,6 +27,7 @@ GIVEN = {
         *("np.nansum(w * gaps)", "np.mean(w * frame)", "(w * frame).mean(axis=0).sum()"),
         *("np.sum(w * a * b.to_numpy())", "(w * s) @ s", "np.sum((w * s)[1:] * s[1:])"),
         *("(w * gaps)[gaps.notna()].sum()", "np.sum((w * frame).sum(axis=1) * s)"),
+        *("np.dot(frame, w * np.ones(2)).std()", "np.sum((w * frame) @ np.ones(2) * s)"),
     ],
 )
 def test_what_pandas_and_numpy_agree_on_works(text):
@@ -45,6 +46,12 @@ def test_what_pandas_and_numpy_agree_on_works(text):
         *("(w * gaps).cumsum()", "(w * gaps).prod()", "(w * frame).mean()", "(w * frame).sum()"),
         *("(w * shuffled)[0]", "(w * s)[1:] - (w * s)[:-1]", "(w * frame).sum(axis=1) * shuffled"),
         *("(w * s)[shuffled > 1]", "(w * frame).T * shuffled", "(w * s)[1:].std()"),
+        *(
+            "((w * frame) @ np.ones(2)).std()",
+            "(w * np.ones(3)) @ frame * a",
+            "(w * gaps).argmax()",
+        ),
+        "w * a > b",
     ],
 )
 def test_what_they_disagree_on_is_refused(text, w):
@@ -56,3 +63,26 @@ def test_a_frame_times_a_node_names_the_cure_and_the_users_line():
     with pytest.raises(TypeError, match=r"^pandas.*frame\.to_numpy\(\) @ x") as caught:
         ag.grad(lambda b: (GIVEN["frame"] @ b).sum())(np.ones(2))
     assert __file__ in str(caught.value)
+
+
+TRANSFORMS = [ag.grad, ag.jacobian, ag.hessian, lambda f: lambda x: ag.jvp(f, (x,), (x,))]
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("s", "x.std()"), ("a", "(x * b).sum()"), ("shuffled", "x[0]"), ("frame", "x.mean()")],
+)
+def test_a_transforms_own_argument_keeps_its_labels(transform, name, text):
+    with pytest.raises(ValueError, match=r"pandas would.*\.to_numpy\(\)"):
+        transform(lambda x: eval(text, GIVEN | {"x": x}))(GIVEN[name])
+
+
+def test_derivatives_by_a_series_are_those_by_its_numbers():
+    def f(x):
+        first, *_ = x
+        return first * x.std(ddof=1) + np.sum(x[1:] ** 3) + x @ x
+
+    series = GIVEN["shuffled"]
+    for transform in (ag.grad, ag.hessian):
+        assert_allclose(transform(f)(series), transform(f)(series.to_numpy()))
