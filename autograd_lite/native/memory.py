@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ OWN = -1  # stands for the memory of whichever thread runs a piece
 Shape = tuple[int, ...]
 
 
+@functools.lru_cache(maxsize=1024)
 def dense_strides(shape: Shape) -> Shape:
     return tuple(0 if size == 1 else math.prod(shape[i + 1 :]) for i, size in enumerate(shape))
 

@@ -21,6 +21,7 @@ from ..ops import Elementwise, Kind, Op, effects, joint, shapes
 from ..ops.table import PYTHON_NUMBERS, Params, quietly
 from .advice import rewrite_here
 from .draws import DRAW, OPERAND
+from .examples import Examples, numbers_of
 from .live import ARITHMETIC, Live, LiveFloat, example_of, stand_in_for
 from .merging import Steps
 from .program import INPUT, FullStep, Step
@@ -69,6 +70,7 @@ class Tracer:
         self.name = name
         self.outer: Any = mode().tracer
         self.steps = Steps()
+        self.examples: Examples = Examples(getattr(self.outer, "examples", None))
         self.refusals: list[str] = []
         self.trouble: Unwatchable | None = None
         self.borrowed: dict[int, Borrowed] = {}
@@ -87,13 +89,15 @@ class Tracer:
     def close(self) -> None:
         self._thread = None
         self._own, self.steps, self.borrowed, self.enclosed = set(), Steps(), {}, {}
+        self.examples = Examples()
 
     def input(self, data: Any) -> Live:
         """A stand-in for a number or an array that may be another one in each call."""
         if isinstance(data, Live):
             self._check_is_enclosing(data.tracer)
         example = example_of(data)
-        return stand_in_for(self, FullStep(INPUT, example), example)
+        self.examples.keep(step := FullStep(INPUT, example), data)
+        return stand_in_for(self, step, example)
 
     def stand_in(self, real: Variable | Cell) -> Borrowed:
         """A leaf or a cell like `real`, around a new input."""
@@ -147,12 +151,13 @@ class Tracer:
         )
         params = {"generator": generator, "method": method, "call": call}
         spare = params | {"generator": copy.deepcopy(generator)}
-        example = DRAW.compute([x.example for x in live], spare)
+        example = DRAW.compute(list(map(numbers_of, live)), spare)
         if not isinstance(example, np.ndarray | np.generic | int | float) or (
             np.asarray(example).dtype.kind not in "biuf"
         ):
             raise giving_up(f"a draw by {method} of other things than numbers")
         step = self.steps.fresh(DRAW, example, tuple(map(self.step_of, live)), params)
+        self.examples.keep(step, example)
         return stand_in_for(self, step, example)
 
     def record(self, op: Op, args: Sequence[Any], params: Params) -> Any:
@@ -174,34 +179,47 @@ class Tracer:
                 examples.append(x.example)
             if type(examples[-1]) in _WHOLE_NUMBERS and (floats := _as_floats(op, args)):
                 return self.record(op, floats, params)
-        step, example = self._step_and_example(op, tuple(sources), examples, params)
+        step, example = self._step_and_example(op, tuple(sources), args, examples, params)
         if step.form is tuple:
             parts = (self.steps.part(step, index, x) for index, x in enumerate(example))
             return tuple(stand_in_for(self, *pair) for pair in zip(parts, example, strict=True))
         live: Any = stand_in_for(self, step, example)
-        if type(example) is np.ndarray and len(args) == 1 and type(op) is not Elementwise:
+        if type(example) is not np.ndarray:
+            return live
+        if len(args) == 1 and type(op) is not Elementwise:
             [source] = args
             if example.base is not None or example is examples[0]:
                 live.shared, live.viewed = True, source.viewed or (source, source.step)
+        self.examples.add(live)
         return live
 
     def _step_and_example(
-        self, op: Op, args: tuple[Step, ...], examples: list[Any], params: Params
+        self, op: Op, sources: tuple[Step, ...], args: Any, examples: list[Any], params: Params
     ) -> tuple[Step, Any]:
         if isinstance(op, joint.Joint) and op.sketch is not None:
             with paused():
                 example = quietly(op.sketch, *examples, **params)
             self.is_sketching = True
-        elif op is effects.require and (self.is_sketching or self.steps.holds(op, args, params)):
+        elif op is effects.require and (self.is_sketching or self.steps.holds(op, sources, params)):
             example = True
         elif op.is_pure:
-            example = op.compute(examples, params)
+            example = self._pure_example(op, args, examples, params)
+            return self.steps.pure(op, example, sources, params), example
         else:
             op = self.runnable(op)
             with paused():
-                example = op.compute(examples, params)
-        add = self.steps.pure if op.is_pure else self.steps.fresh
-        return add(op, example, args, params), example
+                example = op.compute(list(map(numbers_of, args)), params)
+        step = (self.steps.pure if op.is_pure else self.steps.fresh)(op, example, sources, params)
+        self.examples.keep(step, example)
+        return step, example
+
+    def _pure_example(self, op: Op, args: Any, examples: list[Any], params: Params) -> Any:
+        try:
+            return op.compute(examples, params)
+        except Exception:
+            if self.examples.are_true:
+                raise
+        return op.compute(list(map(numbers_of, args)), params)  # zeros may have been the cause
 
     def on_floats(self, op: Any, x: Live, y: Live | None = None) -> Live:
         """`record`, for `ARITHMETIC` on floats of this trace: that is most of a long graph."""
@@ -218,7 +236,7 @@ class Tracer:
         """Code that is run and not traced, as an optimizer's `init_state` is, gets numbers."""
         if self._thread != threading.get_ident():
             raise self._escaped()
-        return op.compute([example_of(arg) for arg in args], params)
+        return op.compute(list(map(numbers_of, args)), params)
 
     def step_of(self, x: Any) -> Step:
         """The step behind live data, or a constant step for plain data."""
@@ -248,9 +266,9 @@ class Tracer:
                 "ag.where(condition, a, b), compute with ag or NumPy functions, fill ag.zeros in "
                 "place of np.zeros, or return the value and read it outside."
             )
-        if not isinstance(live.example, np.ndarray):
-            return live.example
-        numbers = live.example.copy("K")
+        if not isinstance(numbers := numbers_of(live), np.ndarray):
+            return numbers
+        numbers = numbers.copy("K")
         numbers.flags.writeable = not live.shared  # a write would not reach the real array
         return numbers
 
