@@ -158,7 +158,7 @@ def less_one(terms: Any, leading: Any, axes: tuple[int, ...], keepdims: bool) ->
     return xp.add(rest, xp.subtract(whole, 1.0))
 
 
-def excess_of(shifted: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+def _excess(shifted: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
     """Σ eˣ − 1, for an x whose largest element is 0."""
     terms = xp.exp(shifted)
     return less_one(terms, xp.astype(xp.equal(terms, 1.0), dtype=dtype_of(terms)), axes, keepdims)
@@ -170,7 +170,7 @@ def logsumexp(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     a = as_floats(a)
     axes = axes_of(a, axis)
     peak = finite_peak(a, axes)
-    excess = excess_of(xp.subtract(a, peak), axes, keepdims)
+    excess = _excess(xp.subtract(a, peak), axes, keepdims)
     logarithm = xp.where(xp.equal(excess, -1.0), -math.inf, xp.log1p(excess))
     return xp.add(logarithm, xp.reshape(peak, shape=shape_of(excess)))
 
@@ -190,4 +190,4 @@ def log_softmax(x: Any, axis: Axis = -1) -> Any:
     x = as_floats(x)
     axes = axes_of(x, axis)
     shifted = xp.subtract(x, _peak(x, axes))
-    return xp.subtract(shifted, xp.log1p(excess_of(shifted, axes, keepdims=True)))
+    return xp.subtract(shifted, xp.log1p(_excess(shifted, axes, keepdims=True)))

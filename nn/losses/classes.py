@@ -9,7 +9,7 @@ import autograd_lite as ag
 from autograd_lite import engine
 from autograd_lite.engine.operands import xp
 from autograd_lite.errors import warn
-from autograd_lite.functions.statistics import excess_of
+from autograd_lite.functions.statistics import less_one
 
 from ..arguments import (
     as_array,
@@ -55,7 +55,7 @@ def cross_entropy(
 
     # Softmax ignores a shift, so this one needs no gradient. It keeps exp from overflowing.
     shifted = logits - ag.max(engine.data_of(logits), -1, keepdims=True)
-    log_total = ag.log1p(excess_of(shifted, (shifted.ndim - 1,), keepdims=False))
+    log_total = _log_of_sum(ag.exp(shifted))
     shares = None
     if are_shares:
         surprises = log_total[..., None] - shifted
@@ -94,6 +94,16 @@ def nll_loss(
     counts = _counted("nll_loss", numbers, logs.shape[-1], ignore_index)
     shares = None if weight is None else _at(numbers, weight)
     return _reduced_by_class(weighted(shares, -_at(numbers, logs)), counts, shares, reduction)
+
+
+def _log_of_sum(terms: Any) -> Any:
+    """The largest term is 1, beside which a sum loses the digits of a sure answer's small rest."""
+    logarithm, numbers = ag.log(ag.sum(terms, -1)), engine.data_of(terms)
+    if engine.is_concrete(numbers) and np.all(engine.data_of(logarithm) > 0.1):
+        return logarithm
+    leading = xp.astype(numbers == 1.0, dtype=terms.dtype)
+    precise = xp.log1p(less_one(numbers, leading, (terms.ndim - 1,), keepdims=False))
+    return logarithm + (precise - engine.data_of(logarithm))
 
 
 def _classes_last(name: str, scores: Any, labels: tuple[int, ...] | None, axis: int) -> Any:
