@@ -19,7 +19,7 @@ def without_graph(data: Any) -> Any:
         return new_handle(ScalarNode(data, True, COMPILED))
     node = ArrayNode(data, True, COMPILED)
     node.params = NO_PARAMS
-    return new_handle(node)
+    return new_handle(node, Tensor)
 
 
 def check_view(tensor: Tensor, changed: Iterable[Tensor]) -> None:

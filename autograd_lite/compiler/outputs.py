@@ -50,6 +50,7 @@ class Outputs:
         self.line = line
         self.plan = Plan()
         self._effects: list[str] = []
+        self._state: list[str] = []  # the places of the plan's state
         self._changed: list[str] = []
         self.keeps_guards = True
 
@@ -60,9 +61,9 @@ class Outputs:
         self._tracked = downstream(topological_order(*ends), awaits_gradient)
         self._written = {id(loan.borrowed.real) for loan in assigned}
         for loan in loans:
-            count = len(self._effects)
+            count = len(self._effects) + len(self._state)
             self._write_back(loan)
-            if len(self._effects) > count:
+            if len(self._effects) + len(self._state) > count:
                 self._written.add(id(loan.borrowed.real))
         if flags := recorder.guards.flags_set():
             self._effects += flags
@@ -83,7 +84,7 @@ class Outputs:
                 (plan.numbers if step.form is float else plan.arrays).append(step)
         groups = (plan.state, plan.arrays, plan.numbers)
         call = f"s, a, n = run({', '.join(_tuple(map(fetches.__getitem__, g)) for g in groups)})"
-        effects = self._effects
+        effects = [f"{_tuple(self._state)} = s", *self._effects] if self._state else self._effects
         if self._changed:
             numbers = " = ".join(f"{node}.born" for node in self._changed)
             effects = [
@@ -193,7 +194,7 @@ class Outputs:
             plan.numbers.append(old)
             plan.new_numbers.append(new)
         else:
-            self._effects.append(f"{place} = s[{len(plan.state)}]")
+            self._state.append(place)
             plan.state.append(old)
             plan.new_state.append(new)
         return True

@@ -16,6 +16,7 @@ from ...tracing.reach.places import FIELD, GLOBAL, MISSING, READING
 from ...tracing.reach.survey import CLASS_CACHES
 from .source import Source
 
+_FEW = 32  # items. A line for each is quicker to run than a loop, but slower to compile.
 _SLOW = 1000  # items
 _READINGS = {
     (dict, places.keys): "tuple({})",
@@ -92,7 +93,7 @@ class Checks(Survey):
     def follow_items(self, found: Found, items: Parts) -> None:
         source, kind, base = self.source, type(found.real), objects.native_base(type(found.real))
         is_fixed = issubclass(kind, tuple) and source.is_constant(found.fetch, found.real)
-        is_flat = base is not np.ndarray and kind is not MappingProxyType and len(items) > 3
+        is_flat = base is not np.ndarray and kind is not MappingProxyType and len(items) > _FEW
         if is_flat and all(self.is_inert(x, found.is_passed) for x in items.values()):
             found.followed.update(items)
             self.note(before := tuple(items.values()))
@@ -130,6 +131,8 @@ class Checks(Survey):
                 return constant(new.real)
             if how == ITEM and kind in (list, tuple, deque, dict):
                 return f"{of}[{key if type(key) is int else constant(key)}]"
+            if how == ITEM and (base := objects.native_base(kind)) in (list, tuple, deque):
+                return f"{constant(base.__getitem__)}({of}, {key})"
             if how == ATTRIBUTE:
                 return f"{self._namespace(holder)}[{constant(key)}]"
             if how == GLOBAL and key in real.__globals__:
