@@ -131,8 +131,9 @@ def log(z: Any, /) -> Any:
 @version_of()
 def log1p(z: Any, /) -> Any:
     x, y = parts(z)
-    near, far = 0.5 * xp.log1p(x * (2.0 + x) + y * y), log(joined(1.0 + x, +y))
-    return joined(xp.where(absolute(z) < 0.5, near, far.real), far.imag)
+    is_near, far = xp.hypot(data_of(x), data_of(y)) < 0.5, log(joined(1.0 + x, +y))
+    x, y = xp.where(is_near, x, 0.0), xp.where(is_near, y, 0.0)
+    return joined(xp.where(is_near, 0.5 * xp.log1p(x * (2.0 + x) + y * y), far.real), far.imag)
 
 
 @version_of()
@@ -151,10 +152,13 @@ def sqrt(z: Any, /) -> Any:
 def power(z: Any, w: Any, /) -> Any:
     if type(w) in (int, float) and abs(w) < _MOST_PRODUCTS and w == int(w):
         return _whole_power(z, int(w)) if w >= 0 else divide(1.0, _whole_power(z, -int(w)))
+    if type(w) is float and w == 0.5:
+        return sqrt(z)
     x, y, u, v = typed_parts(z, w)
     z, w, is_zero = joined(+x, +y), joined(+u, +v), _is_zero(x, y)
     # 0 has no logarithm. Its first powers keep their derivatives.
-    at_zero = chosen(u > 0, 0.0 * z, math.nan * z)
+    is_pole = xp.logical_and(is_zero, xp.logical_and(u <= 0, w != 0))
+    at_zero = z * xp.where(is_pole, math.nan, xp.minimum(abs(data_of(x)), 0.0))
     for n in range(3):
         at_zero = chosen(w == n, _whole_power(z, n), at_zero)
     return chosen(is_zero, at_zero, exp(multiply(w, log(chosen(is_zero, 1.0, z)))))

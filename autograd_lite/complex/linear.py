@@ -38,9 +38,6 @@ def _by_parts(function: Function, count: int, split: Function = full_parts) -> F
     def version(*args: Any, **options: Any) -> Any:
         if options.get("dtype") is not None:
             options["dtype"] = real_dtype(options["dtype"])
-        if (out := options.pop("out", None)) is not None:
-            out[...] = version(*args, **options)
-            return out
         leading = [split(x) for x in args[:count]]
         named = {key: _split_option(x) for key, x in options.items() if key in _NUMBERS}
         if holds_complex([args[count:], [x for key, x in options.items() if key not in named]]):
@@ -125,6 +122,8 @@ def _expanded(product: Function, *args: Any, **options: Any) -> Any:
 def _product(function: Function, conjugated: int | None = None) -> Function:
     def version(a: Any, b: Any, /, *args: Any, **options: Any) -> Any:
         factors = [x if hasattr(x, "tocsr") else operand(x) for x in (a, b)]
+        if any(hasattr(x, "tocsr") and x.dtype.kind == "c" for x in factors):
+            raise TypeError("A sparse matrix must be real. Multiply by A.real and A.imag in turn.")
         if conjugated is not None and is_complex(factors[conjugated]):
             factors[conjugated] = elementary.conjugate(factors[conjugated])
         return _expanded(function, *factors, *args, **options)

@@ -30,6 +30,8 @@ def caption(node: Any, operands: Sequence[str]) -> str:
     """The operation of `node`, with those `operands` written in that are numbers: `(·) − 1`."""
     row = row_name(node.op) or ""
     name = _NAMES.get(row, str(node.op.name))
+    if row == "fourier":
+        return "ifft" if node.params["inverse"] else "fft"
     if row == "index":
         return OPERAND + key_text(node.params["key"])
     if set(operands) == {OPERAND}:

@@ -69,7 +69,11 @@ def on_complex(name: str, args: Sequence[Any], options: Mapping[str, Any]) -> An
     if name not in COMPLEX_FUNCTIONS:
         raise without_version(name) from None
     with np.errstate(all="ignore"):
-        return COMPLEX_FUNCTIONS[name](*args, **options)
+        result = COMPLEX_FUNCTIONS[name](*args, **{k: x for k, x in options.items() if k != "out"})
+    if (out := options.get("out")) is None:
+        return result
+    out[...] = result
+    return out
 
 
 def retried(name: str, args: Sequence[Any], options: Mapping[str, Any]) -> Any:

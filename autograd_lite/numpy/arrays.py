@@ -13,6 +13,7 @@ from ..engine.modes import is_tracing
 from ..engine.operands import Operand
 from ..engine.plain import FLOAT32, FLOAT64, is_concrete
 from ..engine.variable import node_of
+from ..objects import Pair
 
 Function = Callable[..., Any]
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
@@ -151,7 +152,7 @@ def _read_only(x: Any) -> Any:
 def operands_in(x: Any) -> list[Any]:
     if type(x) in (list, tuple):
         return [operand for item in x for operand in operands_in(item)]
-    return [x] if isinstance(x, Operand) else []
+    return [x] if isinstance(x, Operand | Pair) else []
 
 
 def _call(function: Function, numbers: dict[int, Any], args: Any, options: Any) -> Any:

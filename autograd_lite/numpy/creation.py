@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import functions
 from ..engine import Tensor
+from ..objects import Pair
 from .arrays import Array, is_plain, on_numbers, operands_in
 
 __all__ = [
@@ -49,7 +50,7 @@ def _converting(numpys: Function) -> Function:
 
     @functools.wraps(numpys)
     def convert(a: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
-        if isinstance(a, Tensor) and dtype in (None, a.dtype) and not options.get("copy"):
+        if isinstance(a, Tensor | Pair) and dtype in (None, a.dtype) and not options.get("copy"):
             return a
         if operands_in(a):
             return array(a, dtype)
@@ -97,7 +98,7 @@ class _AnyArray(type):
     def __instancecheck__(cls, x: Any) -> bool:
         if cls is not ndarray:
             return super().__instancecheck__(x)
-        return isinstance(x, np.ndarray | Tensor)
+        return isinstance(x, np.ndarray | Tensor | Pair)
 
 
 class ndarray(np.ndarray[Any, Any], metaclass=_AnyArray):

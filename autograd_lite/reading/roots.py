@@ -9,10 +9,13 @@ import numpy as np
 from ..core.graph import Node
 from ..engine.modes import is_tracing, unsupported
 from ..engine.variable import Variable
+from ..objects import Pair
 from ..ops.table import shape_of
 
 
 def checked_variable(x: Any, taker: str) -> Variable:
+    if isinstance(x, Pair):
+        raise TypeError(f"{taker} takes a real result, not a complex one. Pass abs(z) or z.real.")
     if not isinstance(x, Variable):
         raise TypeError(
             f"{taker} takes a Value or a Tensor, such as a loss, but got a {type(x).__name__}. "

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
+import autograd_lite.numpy as anp
 import nn
 
 Z = np.array([1 + 2j, 0.5 - 1j, -2 + 0.3j])
@@ -150,6 +151,28 @@ def test_a_solvers_function_may_use_complex_numbers_inside():
         return ag.scipy.integrate.odeint(slope, [1.0, 0.0], [0, 1])[1, 1]
 
     assert ag.grad(turned)(0.6) == pytest.approx(np.cos(0.6), 1e-5)
+
+
+def test_our_numpy_makes_arrays_of_complex_nodes():
+    def f(x):
+        return anp.asarray(anp.array([anp.exp(1j * x[0]), 2j]) * anp.ones(2)).imag.sum()
+
+    assert_allclose(ag.grad(f)(X), [np.cos(X[0]), 0, 0])
+
+
+def test_branches_that_are_not_taken_are_no_anomalies():
+    z = ag.Tensor(Z, requires_grad=True)
+    with ag.detect_anomaly():
+        np.sum(z**1.5 + np.log1p(1e200 * z) + np.sqrt(z) / z).real.backward()
+    assert_allclose(z.grad.conj(), 1.5 * Z**0.5 + 1 / Z - 0.5 * Z**-1.5)
+
+
+def test_a_derivation_names_each_transform_and_its_code_runs():
+    x = ag.Tensor(X, requires_grad=True, label="x")
+    found = ag.derive(energy(np.fft.fft(x)))
+    assert "∂E/∂x = ifft[norm forward](" in str(found)
+    exec(found.code, scope := dict(found.scope))
+    assert_allclose(scope["dx"], 6 * X)  # Parseval's theorem
 
 
 class Filter(nn.Module):

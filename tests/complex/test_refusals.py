@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 import nn
 
-pytest.importorskip("scipy")
+sparse = pytest.importorskip("scipy.sparse")
 from ..engine.calls import CALLS, arguments_for
 
 Z = np.array([1 + 2j, 3 - 1j])
@@ -55,6 +55,10 @@ def test_every_real_function_gives_numpys_complex_number_or_refuses(text):
         ("np.linalg.trace(z[:, None, None])", "numpy.linalg.trace takes no complex"),
         ("ag.scipy.signal.correlate(t, Z)", "scipy.signal.correlate takes no complex"),
         ("np.fft.rfft(z)", "rfft"),
+        ("ag.derive(z * z)", "derive takes a real result"),
+        ("ag.draw(z * z)", "draw takes a real result"),
+        ("ag.check_loss(lambda w: (abs(w).sum(), w), Z)", "Complex arguments cannot be marked"),
+        ("z @ sparse.csr_array(np.diag(Z))", "sparse matrix must be real"),
         ("z.max()", "max takes no complex"),
         ("z < 1", "less takes no complex"),
         ("ag.relu(z)", "relu takes no complex"),
@@ -63,7 +67,7 @@ def test_every_real_function_gives_numpys_complex_number_or_refuses(text):
 def test_what_would_lose_something_is_refused_by_name(text, reason):
     t, z = ag.Tensor(Z.real), ag.Tensor(Z, requires_grad=True)
     with pytest.raises(TypeError, match=reason):
-        exec(text, {"np": np, "ag": ag, "nn": nn, "Z": Z, "t": t, "z": z})
+        exec(text, {"np": np, "ag": ag, "nn": nn, "sparse": sparse, "Z": Z, "t": t, "z": z})
     assert_allclose(t.data, Z.real)
 
 

@@ -83,7 +83,7 @@ def test_an_unsupported_function_names_itself_and_the_line():
         (lambda: ag.Tensor([1, 2]) + np.ones(3), r"\(2,\) and \(3,\)"),
         (lambda: ag.Tensor(["1.5"]), "the text '1.5'"),
         (lambda: ag.Value("1.5"), "the text '1.5'"),
-        (lambda: ag.Tensor([1j]), "Complex"),
+        (lambda: ag.Value(1j), "Complex"),
         (lambda: ag.Tensor([[1], [1, 2]]), "equal length"),
         (lambda: ag.Value([1, 2]), "Use a Tensor"),
         (lambda: ag.einsum("ij,jk", np.ones((2, 3)), np.ones((2, 3))), "axis 'j'"),

@@ -62,6 +62,10 @@ class Program:
 
     def __init__(self, forward: Function, backward: Function | None, args: Sequence[Any]) -> None:
         self.forward, self.backward = forward, backward
+        if any(objects.is_complex(path.holder) for path, _ in objects.named_leaves(tuple(args))):
+            raise TypeError(
+                "Complex arguments cannot be marked. Pass z.real and z.imag, and join them inside."
+            )
         self.leaves = [plain(x) for x in objects.leaves(tuple(args))]
         self._args = objects.rebuild(tuple(args), self.leaves)
         self._is_flat = not any(x is None or objects.is_container(x) for x in args)

@@ -69,6 +69,17 @@ def _when(w: Writer, term: Term) -> Written:
     return w.fill(template, *term.args, *turns, level=TEST)
 
 
+def _fourier(w: Writer, term: Term) -> Written:
+    if w.is_code:
+        return function("fourier")(w, term)
+    w.explain("fft and ifft are NumPy's. A last axis holds the real and the imaginary part.")
+    axes, norm = term.params["axes"], term.params["norm"]
+    settings = [] if axes == (-1,) else [f"axes {' '.join(map(str, axes))}"]
+    settings += [] if norm == "backward" else [f"norm {norm}"]
+    below = ", ".join(settings) and w.notation.word(", ".join(settings))
+    return w.call("ifft" if term.params["inverse"] else "fft", *term.args, below=below)
+
+
 def _store(w: Writer, term: Term) -> Written:
     return w.fill("{-1: <0>}" if term.args else "{}", *term.args)
 
@@ -136,6 +147,7 @@ _TABLE: dict[Any, Spelling] = {
     "inv": numpy("np.linalg.inv(<0>)", lambda w, term: raised(w, term.args[0], w(term_of(-1.0)))),
     "det_sign": forms("np.linalg.slogdet(<0>)[0]", "sign(det(<0>))"),
     "logabsdet": forms("np.linalg.slogdet(<0>)[1]", "log|det(<0>)|"),
+    "fourier": _fourier,
     "part": arrays.part,
     ARRAY: arrays.array,
     "reshape": arrays.reshape,

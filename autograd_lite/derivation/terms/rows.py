@@ -75,6 +75,11 @@ _SOURCES = '''
         out[tuple(slice(None, None, step) for step in steps)] = x
         return out
 
+    def fourier(x, axes, inverse, norm):
+        """The Fourier transform of complex numbers whose two parts lie along the last axis."""
+        z = (np.fft.ifftn if inverse else np.fft.fftn)(x[..., 0] + 1j * x[..., 1], None, axes, norm)
+        return np.stack([z.real, z.imag], axis=-1)
+
     def windows(x, size, stride, dilation):
         """Each window on the last axes of x, in shape (..., *size, *positions)."""
         axes = range(-len(size), 0)
