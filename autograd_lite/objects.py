@@ -59,6 +59,7 @@ class Pair:
     __slots__ = ("imag", "real")
     real: Any
     imag: Any
+    dtype: Any
 
     def __init__(self, real: Any, imag: Any) -> None:
         object.__setattr__(self, "real", real)

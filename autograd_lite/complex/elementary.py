@@ -13,7 +13,8 @@ from ..engine.operands import NUMPY_FUNCTIONS, xp
 from ..engine.variable import Variable
 from ..functions import where, zeros_like
 from ..ops.table import shape_of
-from .pairs import Function, full_parts, joined, parts, typed_parts, version_of
+from .pairs import joined
+from .parts import Function, full_parts, parts, typed_parts, version_of
 
 LN2, LN10 = math.log(2), math.log(10)
 _MOST_PRODUCTS = 100  # a smaller whole exponent is done by multiplying, as NumPy does it
@@ -243,7 +244,7 @@ def equal(z: Any, w: Any, /) -> Any:
     return xp.logical_and(a == c, b == d)
 
 
-for _name, _function in {
+_SHORT_ONES: dict[str, Function] = {
     "sin": _circular(sinh),
     "cos": lambda z: cosh(_turned(z, 1.0)),
     "tan": _circular(tanh),
@@ -262,7 +263,8 @@ for _name, _function in {
     "isfinite": lambda z: xp.logical_and(*map(xp.isfinite, parts(z))),
     "isreal": lambda x: parts(x)[1] == 0,
     "iscomplex": lambda x: parts(x)[1] != 0,
-}.items():
+}
+for _name, _function in _SHORT_ONES.items():
     version_of(_name)(_function)
 
 

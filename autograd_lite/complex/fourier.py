@@ -15,7 +15,8 @@ from ..objects import is_complex
 from ..ops.fourier import OPPOSITE_NORM
 from ..ops.table import shape_of
 from .elementary import conjugate
-from .pairs import Function, full_parts, joined, operand, version_of
+from .pairs import joined
+from .parts import Function, full_parts, operand, version_of
 
 Sizes = Sequence[int] | None
 

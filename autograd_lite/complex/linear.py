@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import functions
-from ..engine import Tensor, data_of
-from ..engine.realness import holds_complex, not_real, on_complex, without_version
-from ..functions.arguments import layout_of
+from ..engine.realness import holds_complex, on_complex, without_version
 from ..objects import is_complex
 from . import elementary
-from .pairs import Complex, Function, full_parts, joined, on_numbers, operand, parts, version_of
+from .pairs import joined
+from .parts import Function, full_parts, operand, parts, real_dtype, version_of
 
 # Each of these takes numbers in so many leading arguments, and in the options of `_NUMBERS`.
 _OF_ONE = """
@@ -25,13 +24,6 @@ _OF_SEVERAL = "column_stack concatenate dstack hstack stack vstack"  # in one li
 _NUMBERS = {"a", "append", "arr", "array", "ary", "constant_values", "initial", "m", "prepend"}
 _NUMBERS |= {"start", "stop", "v", "values", "x"}
 _LINEAR_PADDING = ("constant", "edge", "reflect", "symmetric", "wrap")
-
-
-def real_dtype(dtype: Any) -> np.dtype[Any]:
-    """The dtype of the parts of a complex `dtype`."""
-    if np.dtype(dtype).kind != "c":
-        raise not_real()
-    return np.finfo(dtype).dtype
 
 
 def _by_parts(function: Function, count: int, split: Function = full_parts) -> Function:
@@ -185,65 +177,3 @@ def matrix_power(a: Any, n: int) -> Any:
         return joined(np.linalg.matrix_power(a.real, n), n * a.imag)
     half = matrix_power(a, n // 2)
     return half @ half @ a if n % 2 else half @ half
-
-
-# Conversions, and new arrays
-
-
-@version_of()
-def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Any:
-    if np.dtype(dtype).kind == "b":
-        return x != 0
-    dtype = real_dtype(dtype)
-    return joined(*(functions.astype(part, dtype) for part in full_parts(x)))
-
-
-@version_of()
-def array(object: Any, dtype: Any = None) -> Any:
-    dtype = dtype and real_dtype(dtype)
-    return joined(*(functions.array(x, dtype) for x in full_parts(object)))
-
-
-@version_of("Tensor")
-def leaf(kind: type[Tensor], data: Any, *, dtype: Any = None, **options: Any) -> Any:
-    """Two leaves of the class `kind`."""
-    dtype, label = dtype and real_dtype(dtype), options.pop("label", None)
-    z = Complex._of(*(kind(x, dtype=dtype, **options) for x in full_parts(data)))
-    return z if label is None else z.named(label)
-
-
-@version_of()
-def full(shape: Any, fill_value: Any, dtype: Any = None, **layout: Any) -> Any:
-    return array(on_complex("broadcast_to", (fill_value, shape), {}), dtype)
-
-
-version_of("zeros")(lambda shape, dtype: full(shape, 0.0, dtype))
-version_of("ones")(lambda shape, dtype: full(shape, 1.0, dtype))
-
-
-@version_of()
-def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return full(np.shape(a) if shape is None else shape, fill_value, dtype or a.dtype)
-
-
-# Questions, whose answers have no gradient
-
-
-def _layout(x: Any) -> Any:
-    return np.empty(np.shape(x), np.result_type(layout_of(x)))
-
-
-def _numbers(x: Any) -> Any:
-    return np.asarray(data_of(x))
-
-
-def _asking(function: Function, read: Function) -> Function:
-    return lambda *args, **options: on_numbers(function, read, args, options)
-
-
-for _name in ("shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"):
-    version_of(_name)(_asking(getattr(np, _name), _layout))
-for _name in ("zeros_like", "ones_like", "empty_like"):
-    version_of(_name)(_asking(getattr(np, _name), _layout))
-for _name in ("allclose", "isclose", "array_equal", "count_nonzero", "nonzero"):
-    version_of(_name)(_asking(getattr(np, _name), _numbers))

@@ -1,27 +1,26 @@
-"""`Complex`, and the two steps around every complex function: take apart, and join."""
+"""`Complex`, and `joined`, with which every complex function ends."""
 
 from __future__ import annotations
 
 import copy
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
 from .. import functions, objects
 from ..engine import Tensor, Value, data_of, is_concrete
 from ..engine.habits import missing
-from ..engine.operands import Operand, as_operand, xp
-from ..engine.plain import FLOAT32, FLOAT64, as_float
-from ..engine.realness import COMPLEX_FUNCTIONS, NotReal, name_of, not_real, on_complex
+from ..engine.operands import as_operand, xp
+from ..engine.realness import COMPLEX_FUNCTIONS, name_of, not_real, on_complex
 from ..engine.variable import Variable, untracked_data
 from ..errors import located
 from ..functions.arguments import dtype_of
-from ..objects import Pair, is_complex
-from ..ops.table import PYTHON_NUMBERS, shape_of
+from ..objects import Pair
+from ..ops.table import shape_of
+from .parts import Function, full_parts, is_weak, operand, parts, zero_part
 
-Function = Callable[..., Any]
 _CUT_OFF = (
     "A plain array or number would cut this complex array off from its gradient. To print or plot "
     "the numbers, use .data or .item(). To keep the gradient, write np.exp for cmath.exp, and make "
@@ -29,76 +28,11 @@ _CUT_OFF = (
 )
 
 
-def version_of(*names: str) -> Callable[[Function], Function]:
-    """Answer for NumPy's functions of these names, or else for the one of the same name."""
-
-    def register(function: Function) -> Function:
-        COMPLEX_FUNCTIONS.update(dict.fromkeys(names or [function.__name__], function))
-        return function
-
-    return register
-
-
-def operand(x: Any) -> Any:
-    """`x` as one number or array, be it real or complex."""
-    if is_complex(x):
-        return x
-    try:
-        return as_operand(x)
-    except NotReal:
-        if isinstance(x, list | tuple):
-            return on_complex("stack", [x], {})
-        if hasattr(x, "mask") or hasattr(x, "iloc") or isinstance(x, np.matrix):
-            raise TypeError(f"Convert this complex {type(x).__name__} with np.asarray.") from None
-        return np.asarray(x)
-
-
-def _is_weak(x: Any) -> bool:
-    """Whether `x` takes the dtype of the arrays that it meets."""
-    return x.__class__ in PYTHON_NUMBERS or isinstance(x, Value)
-
-
-def parts(*numbers: Any) -> list[Any]:
-    """The real and the imaginary part of each, all in one precision."""
-    found = [y for x in map(operand, numbers) for y in _both(x)]
-    dtype = FLOAT32 if dtype_of(*found, 0.0).itemsize <= 4 else FLOAT64
-    return [_as(x, dtype) for x in found]
-
-
-def typed_parts(*numbers: Any) -> list[Any]:
-    """`parts`, with bare numbers in the arrays' dtype: `where` makes float64 of two bare ones."""
-    found = parts(*numbers)
-    if all(map(_is_weak, found)):
-        return found
-    dtype = dtype_of(*found)
-    return [xp.astype(x, dtype=dtype) if _is_weak(x) else x for x in found]
-
-
-def _both(x: Any) -> tuple[Any, Any]:
-    return (x.real, x.imag) if is_complex(x) else (x, 0.0)
-
-
-def _as(x: Any, dtype: np.dtype[Any]) -> Any:
-    if _is_weak(x):
-        return x if isinstance(x, Value) else as_float(x)
-    return x if x.dtype == dtype else xp.astype(x, dtype=dtype)
-
-
-def full_parts(z: Any) -> tuple[Any, Any]:
-    """The two parts in one shape and dtype, even if `z` is real."""
-    z = operand(z)
-    return (z.real, z.imag) if is_complex(z) else (z, _zeros_like(z))
-
-
-def _zeros_like(x: Any) -> Any:
-    return 0.0 if _is_weak(x) else np.zeros(x.shape, x.dtype)
-
-
 def joined(real: Any, imag: Any) -> Any:
     """real + i·imag, from parts that nobody else holds. Plain numbers give NumPy's own."""
     real, _, imag, _ = parts(real, imag)
     shape = np.broadcast_shapes(shape_of(real), shape_of(imag))
-    are_weak, dtype = _is_weak(real) and _is_weak(imag), dtype_of(real, imag)
+    are_weak, dtype = is_weak(real) and is_weak(imag), dtype_of(real, imag)
     if is_concrete(real) and is_concrete(imag):
         z = np.empty(shape, np.result_type(dtype, 1j))
         z.real, z.imag = real, imag
@@ -107,7 +41,7 @@ def joined(real: Any, imag: Any) -> Any:
     are_nodes = isinstance(real, Variable) or isinstance(imag, Variable)
 
     def fitted(x: Any) -> Any:
-        if _is_weak(x) and not are_weak:
+        if is_weak(x) and not are_weak:
             x = xp.astype(x, dtype=dtype)
         if shape_of(x) != shape:
             x = xp.astype(xp.broadcast_to(x, shape=shape), dtype=dtype)
@@ -116,13 +50,6 @@ def joined(real: Any, imag: Any) -> Any:
         return Value(x, requires_grad=False) if are_weak else Tensor._holding(xp.copy(x))
 
     return Complex._of(fitted(real), fitted(imag))
-
-
-class ByPart(NamedTuple):
-    """The derivatives of a complex result by a complex argument: a gradient for each part."""
-
-    of_real: Any
-    of_imag: Any
 
 
 def _method(name: str) -> Function:
@@ -136,7 +63,7 @@ def _operators(name: str) -> tuple[Function, Function, Function]:
         if _is_scalar(z.real):
             return on_complex(name, (z, w), {})
         if name in ("add", "subtract"):  # part by part, which is also how a leaf takes a step
-            change = operator.iadd if name == "add" else operator.isub
+            change: Function = operator.iadd if name == "add" else operator.isub
             for ours, theirs in zip((z.real, z.imag), parts(w), strict=True):
                 change(ours, theirs)
         else:
@@ -237,7 +164,7 @@ class Complex(Pair):
         grads = self.real.grad, self.imag.grad
         if all(g is None for g in grads):
             return None
-        return _read_only(joined(*(_zeros_like(self.real) if g is None else g for g in grads)))
+        return _read_only(joined(*(zero_part(self.real) if g is None else g for g in grads)))
 
     @grad.setter
     def grad(self, z: Any) -> None:
@@ -265,7 +192,7 @@ class Complex(Pair):
             )
         if shape_of(grad := operand(grad)) != self.shape:
             raise ValueError(f"The seed of backward must have shape {self.shape}. Reshape it.")
-        np.stack([self.real, self.imag]).backward(np.stack(full_parts(grad)))
+        functions.stack([self.real, self.imag]).backward(np.stack(full_parts(grad)))
 
     def item(self) -> complex:
         """The one number in this array, as Python's complex."""
@@ -383,19 +310,3 @@ def on_numbers(function: Function, read: Function, args: Any, options: Any) -> A
         (args, options), (x if is_concrete(x) else read(x) for x in given)
     )
     return function(*args, **options)
-
-
-def _rejoined(real: Any, imag: Any) -> Any:
-    """What a transform gives for a complex array, from what it has for each part."""
-    if is_complex(real):
-        return ByPart(real, imag)
-    if objects.is_container(real):
-        others = objects.branches(imag)
-        both = {at: _rejoined(x, others[at]) for at, x in objects.branches(real).items()}
-        return objects.like(real, objects.parts(real) | both)
-    if isinstance(real, Operand | np.ndarray | np.generic | float):
-        return joined(real, imag)
-    return Complex._of(real, imag)  # of placeholders, such as the steps of a program
-
-
-objects.complex_numbers.join, objects.complex_numbers.split = _rejoined, full_parts

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..engine.realness import holds_complex, without_version
-from ..functions.arguments import Axis, axes_of
+from ..functions.arguments import axes_of
 from .elementary import absolute, add, multiply
-from .pairs import full_parts, joined, operand, version_of
+from .pairs import joined
+from .parts import full_parts, operand, version_of
 
 
 @version_of()
-def prod(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+def prod(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """Halves are multiplied until one element is left, so a zero needs no care."""
     z = operand(a)
     axes = axes_of(z, axis)
@@ -36,25 +37,25 @@ def cumprod(a: Any, axis: int | None = None) -> Any:
 
 
 @version_of()
-def var(a: Any, axis: Axis = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+def var(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
     real, imag = (np.var(x, axis, ddof=ddof, keepdims=keepdims) for x in full_parts(a))
     return real + imag
 
 
 @version_of()
-def std(a: Any, axis: Axis = None, **options: Any) -> Any:
+def std(a: Any, axis: Any = None, **options: Any) -> Any:
     return np.sqrt(var(a, axis, **options))
 
 
 @version_of()
-def average(a: Any, axis: Axis = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     if holds_complex(weights):
         raise without_version("The argument weights")
     return joined(*(np.average(x, axis, weights, keepdims=keepdims) for x in full_parts(a)))
 
 
 @version_of()
-def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Any:
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     x = operand(x)
     axes = axes_of(x, axis)
     if len(axes) == 2 and ord in (2, -2, "nuc"):
@@ -67,7 +68,7 @@ def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> 
 
 
 @version_of()
-def vector_norm(x: Any, /, *, axis: Axis = None, keepdims: bool = False, ord: Any = 2) -> Any:
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
     axes = axes_of(x, axis)
     sizes = np.concatenate(full_parts(x), axes[0]) if ord == 2 and axes else absolute(x)
     return np.linalg.vector_norm(sizes, axis=axis, keepdims=keepdims, ord=ord)

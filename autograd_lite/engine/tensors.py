@@ -6,7 +6,7 @@ import functools
 import operator
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -107,11 +107,11 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
         self._is_array = True
 
     @functools.wraps(__init__)
-    def __new__(cls, /, *args: Any, **options: Any) -> Any:
+    def __new__(cls, /, *args: Any, **options: Any) -> Self:
         data, dtype = args[0] if args else options.get("data"), options.get("dtype")
         is_complex = holds_complex(data) or (dtype is not None and np.dtype(dtype).kind == "c")
         if is_complex and not cls.__dictoffset__:  # a user's subclass would lose its own methods
-            return on_complex("Tensor", (cls, *args), options)
+            return on_complex("Tensor", (cls, *args), options)  # type: ignore[no-any-return]
         return object.__new__(cls)
 
     def _is_scalar(self) -> bool:

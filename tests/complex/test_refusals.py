@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import autograd_lite as ag
 import nn
 
-sparse = pytest.importorskip("scipy.sparse")
 from ..engine.calls import CALLS, arguments_for
 
 Z = np.array([1 + 2j, 3 - 1j])
