@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--csv", type=Path, metavar="FILE", help="write the marks, one row a submission")
     add("--feedback", type=Path, metavar="DIR", help="write a text file for each submission")
     add("--gradescope", type=Path, metavar="FILE", help="write results.json for one submission")
-    add("--seconds", type=_positive, default=30, help="the limit for one question (30)")
+    add("--seconds", type=_positive, default=30, help="processor time for one question (30)")
     add("--megabytes", type=_positive, default=2048, help="the limit on memory (2048)")
     add("--jobs", type=_positive, default=os.cpu_count(), help="submissions at once (one a core)")
     add("--seed", type=int, default=0, help="gives the questions other numbers (0)")
@@ -55,7 +55,9 @@ def _mark(options: Namespace) -> Report:
     job = Job(exercise, len(questions), options.seconds, int(options.megabytes), abs(options.seed))
     with ThreadPoolExecutor(int(options.jobs or 1) or 1) as pool:
         done = pool.map(partial(marked, job=job), submissions)
-        results = list(tqdm(done, "Marking", len(submissions), leave=False, unit="submission"))
+        count = len(submissions)
+        bar = tqdm(done, "Marking", count, leave=False, unit="submission", disable=count == 1)
+        results = list(bar)
     names = [submission.name for submission in submissions]
     report = Report(questions, dict(zip(names, results, strict=True)), options.hints)
 

@@ -59,7 +59,7 @@ def _run(submission: Submission, job: Job, first: int, folder: Path) -> None:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            timeout=START_SECONDS + job.seconds * (job.questions - first),
+            timeout=START_SECONDS + worker.PATIENCE * job.seconds * (job.questions - first),
             check=False,
         )
 
@@ -74,7 +74,8 @@ def _ending(folder: Path, job: Job) -> Result:
         f"\n  {place.encode().decode('unicode_escape', 'replace')}, line {n}"
         for place, n in own[:1]
     )
-    if dump.startswith("Timeout"):
-        text = f"This was stopped after {job.seconds:g} seconds. Look for a loop that never ends."
+    if dump and "fatal" not in dump.partition("\n")[0].lower():
+        text = f"This was stopped at its limit of {job.seconds:g} s."
+        text += " Look for a loop that never ends." if where else ""
         return Result(False, text + where, "out of time")
     return Result(False, f"This ended Python itself, with no error to show.{where}", "crash")

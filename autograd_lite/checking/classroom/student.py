@@ -38,6 +38,15 @@ class Program:
         """The text of all that assigns `name`. An import defines nothing."""
         return "\n".join(ast.unparse(x.tree) for x in self.statements if name in x.assigns) or None
 
+    def leaves_blank(self, name: str) -> bool:
+        """Whether `name` is a function as a handout has it, with nothing filled in."""
+        last = [x.tree for x in self.statements if name in x.assigns][-1]
+        return isinstance(last, ast.FunctionDef) and all(
+            isinstance(x, ast.Pass | ast.Raise)
+            or (isinstance(x, ast.Expr) and isinstance(x.value, ast.Constant))
+            for x in last.body
+        )
+
     def run(self, names: Iterable[str], errors: list[str]) -> ModuleType:
         """A new module with these names in it, but for those whose statements add to `errors`."""
         module = ModuleType(f"handed in {self.name}")
@@ -61,9 +70,12 @@ class Student:
         self._load(set(expected))
 
     def _homes(self, name: str) -> list[Program]:
-        """One file for each different definition of `name`."""
+        """One file for each different definition of `name`. A blank one gives way."""
         homes = {text: x for x in self._programs if (text := x.definition(name))}
-        return list(homes.values()) or list(self._programs[: len(self._programs) == 1])
+        written = [x for x in homes.values() if not x.leaves_blank(name)]
+        # A lone file may also import the name.
+        lone = list(self._programs) if len(self._programs) == 1 else []
+        return written or list(homes.values())[:1] or lone
 
     def _load(self, names: set[str]) -> None:
         # Names that are asked for together share one module, and so its global variables.

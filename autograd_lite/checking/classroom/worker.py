@@ -5,10 +5,12 @@ Each result is written at once, so that a crash loses only the question in hand.
 
 import faulthandler
 import json
+import signal
 import sys
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import BinaryIO
 
 from .. import programs  # noqa: F401  (loaded before the clock starts)
 from .cells import Unreadable, cells_of
@@ -16,6 +18,7 @@ from .questions import Result, ask, questions_in
 from .submissions import files_of, programs_of
 
 JOB, RESULTS, TRACEBACK = "job.json", "results.jsonl", "traceback.txt"
+PATIENCE = 5  # times the limit, by the clock: for code that sleeps, and for a busy machine
 
 
 def main(folder: Path) -> None:
@@ -29,8 +32,7 @@ def main(folder: Path) -> None:
     with open(folder / RESULTS, "w", 1, "utf-8") as results, open(folder / TRACEBACK, "wb") as last:
         faulthandler.enable(last)
         for question in questions:
-            # This ends the process even inside NumPy, and notes where it was.
-            faulthandler.dump_traceback_later(job["seconds"], exit=True, file=last)
+            _limit_time(job["seconds"], last)
             try:
                 files = files_of(path)
                 # Last on the path, so that a student's random.py hides nothing.
@@ -41,6 +43,14 @@ def main(folder: Path) -> None:
                 result = Result(False, str(error), "unreadable")
             print(json.dumps(asdict(result)), file=results)
         faulthandler.dump_traceback_later(1, exit=True, file=last)  # a thread may be left running
+
+
+def _limit_time(seconds: float, last: BinaryIO) -> None:
+    """End the process after so much of its own time, even inside NumPy, and note where it was."""
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGPROF, last, chain=True)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+    faulthandler.dump_traceback_later(seconds * PATIENCE, exit=True, file=last)
 
 
 def _limit_memory(megabytes: int) -> None:

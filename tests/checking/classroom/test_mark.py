@@ -104,6 +104,7 @@ def test_a_folder_is_one_submission_whose_files_may_import_each_other(mark):
         "0012/work/sizes.py": "N = 3",
         "0012/more.ipynb": notebook("from sizes import N\ndef three(): return N"),
         "0012/.ipynb_checkpoints/more.ipynb": notebook("def three(): return 0"),
+        "0012/handout.py": "def square(x):\n    'To do.'\n    raise NotImplementedError",
         "twice/new.py": RIGHT,
         "twice/old.py": WRONG,
     }
@@ -115,7 +116,7 @@ def test_a_folder_is_one_submission_whose_files_may_import_each_other(mark):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("while True: pass", "stopped after 3 seconds"),
+        ("while True: pass", "limit of 1 s. Look for a loop"),
         ("input()", "input() gets no answer"),
         ("import os; os._exit(0)", "ended Python itself"),
         ("raise SystemExit", "SystemExit"),
@@ -130,7 +131,7 @@ def test_a_folder_is_one_submission_whose_files_may_import_each_other(mark):
 def test_a_disaster_costs_one_question(line, message, mark):
     questions = "def check_square(s, rng): return s.first()\ndef check_three(s, rng): return True"
     Path("exercise.py").write_text(questions, "utf-8")
-    _, printed, rows = mark({"é.py": f"def first():\n    {line}\n"}, "--seconds", "3")
+    _, printed, rows = mark({"é.py": f"def first():\n    {line}\n"}, "--seconds", "1")
     assert scores(rows) == {"é.py": ("0", "1")}
     assert message in printed
     assert "é.py, line 2" in printed or "_exit" in line
