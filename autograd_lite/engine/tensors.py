@@ -60,21 +60,27 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return method
 
 
-def _reduction(name: str) -> Callable[..., Any]:
+class _Reduction:
     """NumPy's method, unless the tensor comes from pandas, whose method has other defaults."""
 
-    def method(self: Tensor, *args: Any, **options: Any) -> Any:
-        if found := labels.noted.get(id(self)):
-            if name in ("std", "var") and "ddof" not in options:
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: Tensor | None, kind: type) -> Any:
+        method = getattr(Operand, self.name).__get__(tensor, kind)
+        if (found := labels.noted.get(id(tensor))) is None:
+            return method
+
+        def checked(*args: Any, **options: Any) -> Any:
+            if self.name in ("std", "var") and "ddof" not in options:
                 raise labels.refusal("divide by n − 1 here. Pass ddof=1 for that, or ddof=0 for n")
             if len(found.axes) > 1 and not args and "axis" not in options:
                 raise labels.refusal(
                     "go by column here. Pass axis=0 for that, or axis=None for all"
                 )
-        return getattr(Operand, name)(self, *args, **options)
+            return method(*args, **options)
 
-    method.__name__ = name
-    return method
+        return checked
 
 
 class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
@@ -208,9 +214,7 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
         """The numbers as nested lists of floats. If they are tracked, use `.data.tolist()`."""
         return untracked_data(self, "tolist()").tolist()
 
-    sum, prod, mean = _reduction("sum"), _reduction("prod"), _reduction("mean")
-    std, var, min, max = map(_reduction, ("std", "var", "min", "max"))
-    cumsum, cumprod = _reduction("cumsum"), _reduction("cumprod")
+    sum, prod, mean, std, var, min, max, cumsum, cumprod = (_Reduction() for _ in range(9))
 
     def __getitem__(self, key: Any) -> Any:
         if labels.noted:
