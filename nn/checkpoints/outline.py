@@ -2,9 +2,12 @@
 
 import inspect
 import json
+from array import array
 from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
+from numbers import Number
+from types import BuiltinMethodType, MethodWrapperType
 from typing import Any
 
 import numpy as np
@@ -12,16 +15,19 @@ import numpy as np
 from autograd_lite import objects
 
 from ..layers import Sequential
-from ..modules.holdings import holdings, package_of
+from ..modules.holdings import Held, holdings, package_of
 from ..modules.module import Module, parts_of
 from ..modules.state import is_data, is_plain
 from ..perceptrons.mlp import Perceptron
 from .checkpoint_file import as_json, digest
+from .code import reading
 
 Outline = dict[str, dict[str, Any]]
 
 # These change how a layer starts or trains, and not what it predicts.
 _FOR_TRAINING = {"seed", "init", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
+_VALUES = (slice, range, Number)
+_ARRAYS = (np.ndarray, Number)
 _SAME_NETWORK = {"ScalarMLP": "MLP", "ScalarLinear": "Linear"}
 
 
@@ -50,7 +56,8 @@ def outline(model: Module) -> Outline:
             if is_plain(setting := getattr(module, key, module)):
                 settings[f"{name}.{key}"] = setting
     outermost = ""  # the library's object that the walk is inside
-    for held in holdings(model, "model"):
+    parts = holdings(model, "model")
+    for held in parts:
         if held.is_direct and callable(held.part) and not isinstance(held.part, Module):
             settings[held.name] = getattr(held.part, "__name__", "a function")
         elif held.is_direct and isinstance(held.part, Enum):
@@ -61,7 +68,27 @@ def outline(model: Module) -> Outline:
                 kind = type(held.part).__name__
                 strangers[held.name] = f"a {kind} with checksum {digest(arrays)[:12]}"
     found = {"layers": layers, "settings": settings, "strangers": strangers}
+    found["values"] = _unstored_values(parts)
     return json.loads(as_json(found))  # type: ignore[no-any-return]
+
+
+def _unstored_values(parts: list[Held]) -> dict[str, str]:
+    """The values that no file holds: a slice, or what `forward` reads of a helper's text.
+
+    Text is only compared, and by a checksum, since a helper may hold a path or a password too.
+    """
+    read, found = reading(parts), {}
+    for held in parts:
+        is_read = held.place[1] in read.names or held.place[0] in (objects.CELL, objects.DEFAULT)
+        if isinstance(held.part, _VALUES) and not is_data(held.part):
+            if held.is_direct or is_read or held.place[0] == objects.ITEM:
+                found[held.name] = repr(held.part)
+        elif type(held.part) is str and is_read and not (held.is_direct or held.is_foreign):
+            found[held.name] = f"a text with checksum {digest({}, held.part)[:12]}"
+    for name, part in read.shared.items():
+        if type(part) is np.ndarray and is_data(part):
+            found[name] = f"an array with checksum {digest({'': part})[:12]}"
+    return found
 
 
 def _arrays_of(stranger: Any) -> dict[str, Any]:
@@ -76,7 +103,11 @@ def _arrays_of(stranger: Any) -> dict[str, Any]:
 
     found = objects.walk(stranger, is_leaf, once=True, skip=is_private)
     arrays = {path.dotted: x for path, x in found}
-    if hasattr(type(stranger), "__array__"):
+    if hasattr(type(stranger), "rvs"):  # a frozen distribution, whose settings are bare numbers
+        arrays = {name: np.asarray(x) for name, x in arrays.items() if isinstance(x, _ARRAYS)}
+    if type(stranger) in (BuiltinMethodType, MethodWrapperType):  # such as `matrix.dot`
+        arrays = {"": stranger.__self__}
+    if hasattr(type(stranger), "__array__") or type(stranger) is array:
         with suppress(TypeError, ValueError, RuntimeError):
             arrays = {"": np.asarray(stranger)}
     return {name: x for name, x in arrays.items() if type(x) is np.ndarray and is_data(x)}
@@ -110,6 +141,7 @@ def compare(details: dict[str, Any], model: Module) -> None:
         "layers": {**then["layers"], **now["layers"]},
         "settings": [name for name in then["settings"] if name in now["settings"]],
         "strangers": then["strangers"],
+        "values": [name for name in then.get("values", ()) if name in now["values"]],
     }
     for section, names in compared.items():
         for name in names:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+import autograd_lite as ag
 from autograd_lite import objects
 
 from ..modules.holdings import Held, Holder, holdings, lookup, stateful_kinds
@@ -87,7 +88,9 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
         held = objects.parts(holder)
         present: Any = held.get(place)
         if place in held:
-            if not is_data(present) or str(encoded(present)) == str(text):
+            if is_data(present) and str(encoded(present)) == str(text):
+                continue
+            if not (is_data(present) or _holds_only_results(present)):
                 continue
         elif how == objects.ITEM and not isinstance(holder, dict):
             continue
@@ -102,7 +105,19 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
         elif in_place and _can_take(present, data):
             present[...] = data
         else:
-            _store(root, holder, place, data, in_place)
+            store(root, holder, place, data, in_place)
+
+
+def is_a_result(part: Any) -> bool:
+    """Whether an operation made this tensor, and no call of `Tensor` or of `Parameter`."""
+    if type(part) is not ag.Tensor:
+        return False
+    return bool(part.inputs) or not (part.requires_grad or part._is_array)
+
+
+def _holds_only_results(part: Any) -> bool:
+    """Whether it is such as a cache of activations, which the saved model had not filled yet."""
+    return all(is_a_result(x) or is_data(x) for x in objects.leaves(part))
 
 
 def _can_take(array: Any, data: Any) -> bool:
@@ -111,14 +126,15 @@ def _can_take(array: Any, data: Any) -> bool:
     return bool(array.flags.writeable and (array.shape, array.dtype) == (data.shape, data.dtype))
 
 
-def _store(root: Any, holder: Any, place: objects.Place, part: Any, in_place: bool) -> None:
+def store(root: Any, holder: Any, place: objects.Place, part: Any, in_place: bool = False) -> None:
+    """Put `part` in its place, or in a copy of a holder that is fixed or may be shared."""
     is_copied = not in_place and not isinstance(holder, FunctionType) and _is_record(holder)
     if holder is root or not (is_copied or objects.is_fixed(holder)):
         objects.put(holder, place, part)
         return
     new = objects.like(holder, objects.parts(holder) | {place: part})
     while mention := next((x for x in holdings(root) if x.part is holder), None):
-        _store(root, mention.holder, mention.place, new, in_place)
+        store(root, mention.holder, mention.place, new, in_place)
 
 
 def _is_record(part: Any, depth: int = 20) -> bool:

@@ -10,16 +10,16 @@ import numpy as np
 import autograd_lite as ag
 
 from ..arguments import PathLike, nodes_in
-from ..modules.holdings import lookup
+from ..modules.holdings import holdings, lookup
 from ..modules.keys import stored_parts
 from ..modules.module import Module
-from ..modules.state import is_data
 from ..optimizers import Optimizer
 from ..optimizers.optimizer import leaves_of
 from ..optimizers.schedulers import Scheduler
 from ..optimizers.snapshot import Snapshot, roots_of
-from . import checkpoint_file, helpers, others, outline, plain
+from . import checkpoint_file, constants, helpers, others, outline, plain
 from .checkpoint_file import Contents
+from .code import reading
 
 # The model's arrays have the names of its `state_dict`. The others start with a role and a slash.
 _ROLES = {"optimizer": Optimizer, "scheduler": Scheduler}
@@ -84,10 +84,11 @@ def gather(
     given = _checked(model, optimizer, scheduler)
     roots = {"model": model} if loss is None else roots_of(model, loss)
     arrays = model.state_dict()
-    parts = stored_parts(model).items()
+    parts, results = stored_parts(model).items(), constants.results(model)
     details: dict[str, Any] = {
         "model": list(arrays),
         "constants": [name for name, part in parts if not nodes_in(part)[0].requires_grad],
+        "results": list(results),
         "activations": outline.activations(model),
         "outline": outline.outline(model),
         "plain": list(map(plain.entry, plain.plain_parts(model))),
@@ -95,7 +96,10 @@ def gather(
     }
     if len(text := json.dumps(details["plain"])) > _ROOM_IN_THE_HEADER:
         arrays[_OVERFLOW], details["plain"] = np.frombuffer(text.encode(), np.uint8), _OVERFLOW
-    arrays |= others.arrays(roots | {"optimizer": optimizer and leaves_of(optimizer)})
+    arrays |= constants.arrays(model, results)
+    arrays |= others.arrays(
+        roots | _shared(model) | {"optimizer": optimizer and leaves_of(optimizer)}
+    )
     contents = Contents(arrays, details)
     for role, helper in given.items():
         helpers.add(contents, role, helper, roots)
@@ -126,28 +130,28 @@ def _fill(contents: Contents, model: Module, given: dict[str, Any], loss: Any) -
     roots = {"model": model} if loss is None else roots_of(model, loss)
     outline.compare(details, model)
     # Files of earlier releases do not say which tensors were trained, and only `fit` made any.
-    for name in details.get("constants", details["model"] if loss else ()):
-        _make_if_born_late(model, name, arrays)
+    untrained = details.get("constants", details["model"] if loss else ())
+    entries = details.get("plain", [])
+    entries = json.loads(arrays[entries].tobytes()) if entries == _OVERFLOW else entries
+    results = details.get("results", ())
+    constants.make_room(model, {x: arrays[x] for x in untrained if x in arrays}, results)
+    constants.restore(model, arrays)
     stepped: dict[int, Any] = {}
     for role, helper in given.items():
         stepped |= helpers.restore(contents, role, helper, roots)
-    entries = details.get("plain", [])
-    plain.restore(model, json.loads(arrays[entries].tobytes()) if entries == _OVERFLOW else entries)
+    plain.restore(model, entries)
     settings = {role: vars(helper) for role, helper in given.items()}
     others.restore_streams(roots | settings, details.get("generators", {}))
-    others.restore_leaves(roots | {"optimizer": stepped}, arrays)
-    model.load_state_dict(
-        {name: arrays[name] for name in details["model"]} | _once_other(model, arrays)
-    )
+    others.restore_leaves(roots | _shared(model) | {"optimizer": stepped}, arrays)
+    state = {name: arrays[name] for name in details["model"]} | _once_other(model, arrays)
+    if "results" in details:
+        state |= constants.left_over(model, state, results)
+    model.load_state_dict(state)
 
 
-def _make_if_born_late(model: Module, name: str, arrays: dict[str, Any]) -> None:
-    """A running mean may be missing, None or a plain 0 until a batch makes a tensor of it."""
-    holder_name, _, key = name.rpartition(".")
-    holder = lookup(model, holder_name)
-    is_users = isinstance(holder, Module) and not outline.is_a_setting(holder, key)
-    if is_users and name in arrays and is_data(vars(holder).get(key)):
-        setattr(holder, key, ag.Tensor(arrays[name]))
+def _shared(model: Module) -> others.Roots:
+    """A layer that is made in a class's body, and not in `__init__`, is saved too."""
+    return {"classes": reading(holdings(model)).shared}
 
 
 def _once_other(model: Module, arrays: dict[str, Any]) -> dict[str, Any]:
