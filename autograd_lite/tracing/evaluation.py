@@ -47,7 +47,7 @@ def trace(
                 for y in map(as_operand, objects.leaves(result))
             ]
         tracer.raise_what_was_caught()
-        if any(map(_was_changed, tracer.borrowed.values())):
+        if any(_was_changed(x, tracer.first_grads.get(key)) for key, x in tracer.borrowed.items()):
             raise refusal(
                 f"{name} cannot repeat a change to a node from outside its function, be it to the "
                 ".data, the items or, by backward(), the .grad. Return the new value, use ag.grad, "
@@ -63,11 +63,11 @@ def trace(
         tracer.close()
 
 
-def _was_changed(borrowed: Borrowed) -> bool:
+def _was_changed(borrowed: Borrowed, first_grad: Any) -> bool:
     own = borrowed.own
     if getattr(own.data, "step", None) is not borrowed.step or was_assigned(borrowed):
         return True
-    return not isinstance(own, Cell) and own.grad is not own.no_gradient
+    return not isinstance(own, Cell) and own.grad is not first_grad
 
 
 def run_step(step: Step, args: list[Any]) -> Any:

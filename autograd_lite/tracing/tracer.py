@@ -74,6 +74,7 @@ class Tracer:
         self.refusals: list[str] = []
         self.trouble: Unwatchable | None = None
         self.borrowed: dict[int, Borrowed] = {}
+        self.first_grads: dict[int, Any] = {}  # those that the borrowed nodes came with
         self.enclosed: dict[Step, tuple[Step, Live]] = {}  # the outer traces' data, by their steps
         # Whether some examples come of a sketch, and so say nothing about this call's numbers.
         self.is_sketching: bool = getattr(self.outer, "is_sketching", False)
@@ -87,7 +88,7 @@ class Tracer:
             raise JitError(self.refusals[0])
 
     def close(self) -> None:
-        self._thread = None
+        self._thread, self.first_grads = None, {}
         self._own, self.steps, self.borrowed, self.enclosed = set(), Steps(), {}, {}
         self.examples = Examples()
 
@@ -125,7 +126,10 @@ class Tracer:
 
     def _borrow(self, real: Any) -> Any:
         if id(real) not in self.borrowed:
-            self.borrowed[id(real)] = self.stand_in(real)
+            self.borrowed[id(real)] = borrowed = self.stand_in(real)
+            if not isinstance(real, Cell):
+                with switched(tracer=self.outer):
+                    borrowed.own.grad = self.first_grads[id(real)] = node_of(real).grad
         return self.borrowed[id(real)].stand_in
 
     def adopt(self, holder: Any) -> None:

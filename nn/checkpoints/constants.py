@@ -30,7 +30,7 @@ def results(model: Module) -> dict[str, Any]:
 
 
 def arrays(model: Module, found: dict[str, Any]) -> dict[str, Any]:
-    """Those of the results that come of none of the model's leaves, as `0.1 * Parameter(x)` does."""
+    """The results that come of none of the model's leaves, as `0.1 * Parameter(x)` does."""
     if not (nodes := {name: node_of(x) for name, x in found.items() if x.inputs}):
         return {}
     own = {node_of(x) for part in stored_parts(model).values() for x in nodes_in(part)}

@@ -24,8 +24,9 @@ class Names:
     attributes: dict[str, None] = field(default_factory=dict)
     modules: dict[str, None] = field(default_factory=dict)
     assigned: set[str] = field(default_factory=set)  # among the variables and cells
+    assigned_attributes: set[str] = field(default_factory=set)
     reflects: bool = False
-    writes: bool = False  # by `x[i] = y` or `x += y`
+    writes: bool = False  # by `x[i] = y`, `x += y` or `out=`
 
 
 @functools.lru_cache(maxsize=1024)
@@ -36,13 +37,14 @@ def names_in(code: CodeType) -> Names:
         lines = [x for x in dis.get_instructions(part) if x.opname not in _WITHOUT_EFFECT]
         for place in range(len(lines)):
             _note(names, lines[place], lines[place + 1 : place + 12])
+        names.writes |= any(type(x) is tuple and "out" in x for x in part.co_consts)  # a keyword
     names.reflects |= not _REFLECTIVE.isdisjoint(names.attributes)
     return names
 
 
 def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction]) -> None:
     operation, name = line.opname, line.argval
-    names.writes |= operation in ("STORE_SUBSCR", "STORE_SLICE") or (
+    names.writes |= operation in ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR") or (
         operation == "BINARY_OP" and line.argrepr.endswith("=")
     )
     if operation.endswith(("_GLOBAL", "LOAD_NAME", "_GLOBALS", "DEREF")):
@@ -62,6 +64,8 @@ def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction])
         names.reflects = True
     elif line.opcode in dis.hasname:
         names.attributes[name] = None
+        if operation in ("STORE_ATTR", "DELETE_ATTR"):
+            names.assigned_attributes.add(name)
     elif line.opcode in dis.hasconst and type(name) is str:
         names.attributes.update(dict.fromkeys(formatted_attributes(name)))
 

@@ -12,11 +12,12 @@ import numpy as np
 from ... import objects
 from ...engine.state import Watched
 from ...engine.variable import Variable
+from ...errors import JitError, located
 from ...objects import Parts
-from .survey import MANY, Found, Survey, Unwatchable
+from .blame import WRITING, Suspect, holds_a_stand_in, other_threads
+from .survey import MANY, Found, Survey, Unwatchable, name_of
 
 _SMALL = 2**16  # bytes. To compare a larger array is worth its time only where code may write.
-_WRITING = {"at", "copyto", "fill", "fill_diagonal", "place", "put", "putmask", "sort"}
 _DATA = (int, float, str, np.generic, np.ndarray, Variable)
 _current: ContextVar[Survey | None] = ContextVar("survey", default=None)
 
@@ -57,18 +58,44 @@ def repeatable(*things: Any) -> Iterator[None]:
     watch = _Watch()
     for thing in things:
         watch.root(thing, getattr(thing, "__name__", "an argument"))
-    if watch.writes or not _WRITING.isdisjoint(watch.names):
+    if watch.writes or not WRITING.isdisjoint(watch.names):
         for found in watch.large:
             Survey.open(watch, found)
-    token = _current.set(watch)
+    token, others_ran = _current.set(watch), other_threads()
     try:
         yield
     finally:
         _current.reset(token)
-        undone = [found for found in watch.found if watch.undo(found)]
-        moved = watch.rewind()
-    if moved or undone:
-        raise Unwatchable(f"{(moved or undone[0]).name}, which it changes")
+        changed = _undo_own(watch) if others_ran() else _undo_all(watch)
+    if changed:
+        raise Unwatchable(f"{changed.name}, which changes")
+
+
+def _undo_all(watch: Survey) -> Found | None:
+    undone = [found for found in watch.found if watch.undo(found)]
+    return watch.rewind() or next(iter(undone), None)
+
+
+def _undo_own(watch: Survey) -> Found | None:
+    """Another thread ran too, so a change is put back only if it is surely the block's."""
+    code = Suspect(watch)
+    changed = {x: at for x in watch.found if (at := watch.changes(x, x.real, {}))}
+    doubtful = []
+    for found, changes in changed.items():
+        if any(map(holds_a_stand_in, changes.values())):
+            watch.undo(found)
+        else:
+            doubtful += (name_of(found, at) for at in changes if code.may_change(found, at))
+    moved = watch.rewind() if code.may_draw() else None
+    if doubtful:
+        raise JitError(
+            located(
+                f"{doubtful[0]} changed while a function was traced for vmap or scan. Another "
+                "thread ran meanwhile, and either may have done it, so it is left as it is. Let "
+                "the function return what it would store, and read a copy of what others change."
+            )
+        )
+    return moved or next(iter(changed), None)
 
 
 def note_use(thing: Any) -> None:

@@ -1,0 +1,84 @@
+"""Who changed something during a trace: the traced function, or another thread?"""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import islice
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from ... import objects
+from ...engine.operands import Operand
+from ...engine.plain import is_concrete
+from ...engine.state import Watched
+from ...engine.variable import Variable
+from ...objects import ATTRIBUTE, CELL, SLOT, Place
+from .names import names_in
+from .places import GLOBAL
+from .survey import BUILT_IN_METHODS, MANY, Found, Survey
+
+# The methods and the listed functions that change an array, and those that change a container.
+WRITING = {"at", "copyto", "fill", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+WRITING |= {"sort"}
+_CHANGING = WRITING | {
+    *("add", "append", "appendleft", "clear", "discard", "extend", "extendleft", "heapify"),
+    *("heappop", "heappush", "iadd", "imul", "insert", "isub", "itruediv", "move_to_end", "pop"),
+    *("popitem", "popleft", "remove", "reverse", "rotate", "setdefault", "setitem", "shuffle"),
+    *("subtract", "update", "__setitem__"),
+}
+_METHODS = (MethodType, *BUILT_IN_METHODS)
+_SETTING = {"train", "eval", "apply", "step", "load_state_dict", "__setattr__"}  # of our objects
+
+
+def other_threads() -> Callable[[], bool]:
+    """A function that tells whether another of Python's threads may have run since this call."""
+    if len(sys._current_frames()) == 1:
+        return lambda: False
+    if sys.platform == "win32":  # whose clocks are too coarse
+        return lambda: True
+    own, whole = time.thread_time_ns(), time.process_time_ns()
+    return lambda: time.process_time_ns() - whole > time.thread_time_ns() - own
+
+
+def holds_a_stand_in(thing: Any) -> bool:
+    """No other thread sees those."""
+    parts = islice(objects.walk(thing, lambda x: not objects.is_container(x)), MANY)
+    operands = (x for _, x in parts if issubclass(type(x), Operand))
+    return not all(is_concrete(x._node.data if isinstance(x, Variable) else x) for x in operands)
+
+
+class Suspect:
+    """What the code that a survey has met could do, to judge by its names."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        met = [x for found in survey.found for x in (found.real, *found.followed.values())]
+        functions = [
+            x.real for x in survey.found if type(x.real) is FunctionType and x.held is not None
+        ]
+        self._assigned = {x for f in functions for x in names_in(f.__code__).assigned_attributes}
+        # A method may be held ready, as by `note = log.append`.
+        self._names = {
+            *survey.names,
+            *(getattr(x, "__name__", "") for x in met if type(x) in _METHODS),
+        }
+
+    def may_change(self, found: Found, place: Place) -> bool:
+        how, key = place
+        if self._survey.reflects or how in (GLOBAL, CELL):
+            return True
+        if how in (ATTRIBUTE, SLOT):
+            is_ours = isinstance(found.real, Watched)
+            return key in self._assigned or (is_ours and not _SETTING.isdisjoint(self._names))
+        is_filled = type(found.real) is defaultdict
+        return is_filled or self._survey.writes or not _CHANGING.isdisjoint(self._names)
+
+    def may_draw(self) -> bool:
+        """Our own layers draw nothing while they are traced."""
+        methods = {*dir(np.random.Generator), *dir(np.random.RandomState)} - {*dir(object)}
+        return self._survey.reflects or not methods.isdisjoint(self._names)
