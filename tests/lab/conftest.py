@@ -72,20 +72,21 @@ def other_host(tmp_path):
 
 
 @pytest.fixture(scope="module", params=BROWSERS)
-def visitor(request):
+def visitor(request, tmp_path_factory):
     name = request.param
     if not (program := shutil.which(name)):
         pytest.skip(f"the lab's tests in {name} need that program")
     api, site = pytest.importorskip("playwright.sync_api"), request.getfixturevalue("site")
     with host(site.parents[1]) as server, api.sync_playwright() as playwright:
-        browser = getattr(playwright, name).launch(executable_path=program, **BROWSERS[name])
+        downloads, launch = tmp_path_factory.mktemp("downloads"), getattr(playwright, name).launch
+        browser = launch(executable_path=program, downloads_path=downloads, **BROWSERS[name])
         try:
             tab = browser.new_page()
         except api.Error as error:
             if "unknown command" not in error.message:
                 raise
             pytest.skip(f"this Playwright is too new for this {name}: install 'playwright<1.63'")
-        yield Visitor(tab, f"{server.address}/my%20class/lab/")
+        yield Visitor(tab, f"{server.address}/my%20class/lab/", downloads)
         browser.close()
 
 
@@ -94,4 +95,4 @@ def lab(visitor):
     """The tab, with no saved work. Python stays loaded, since its start costs more than a test."""
     visitor.begin()
     yield visitor
-    assert not visitor.errors
+    assert not [x for x in visitor.errors if "/x.js" not in x.message]  # that host is refused

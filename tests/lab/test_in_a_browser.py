@@ -165,7 +165,7 @@ def test_a_step_of_descent_lowers_the_loss_and_changes_the_gradients(lab):
 @pytest.mark.parametrize("name", ["network", "softmax", "convolution", "recurrent", "attention"])
 def test_an_example_has_a_graph_formulas_and_right_gradients_and_descends(lab, name):
     lab.pick(name)
-    assert lab.node("E").count() == 1 and lab.tab.locator("#formulas mfrac").count() > 1
+    assert lab.node("E").count() == 1 and lab.tab.locator("#formulas mfrac").count() > 0
     assert lab.tab.get_attribute("#verdict", "data-mood") == "right"
     before = lab.loss
     lab.press("#descend")

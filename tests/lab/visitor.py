@@ -4,8 +4,8 @@ PROJECTOR = {"width": 1280, "height": 720}
 
 
 class Visitor:
-    def __init__(self, tab, address):
-        self.tab, self.address, self.errors = tab, address, []
+    def __init__(self, tab, address, downloads):
+        self.tab, self.address, self.downloads, self.errors = tab, address, downloads, []
         tab.set_default_timeout(60_000)
         tab.on("pageerror", lambda error: self.errors.append(error))
         # Notes each status, and whether there was a graph and a verdict before Python had loaded.
@@ -93,8 +93,14 @@ class Visitor:
         return float(self.text("#loss").split("=")[1].replace("−", "-"))
 
     def download(self, what):
-        """The name and the text of the file that the browser is handed."""
+        """The name and the text of the file. Chromium tells its name, and Firefox just uses it."""
+        before, told = set(self.downloads.iterdir()), []
+        self.tab.once("download", lambda x: told.append(x.suggested_filename))
         self.tab.click("#downloads")
-        with self.tab.expect_download() as event:
-            self.tab.click(f"#menu button:has-text('{what}')")
-        return event.value.suggested_filename, event.value.path().read_text("utf-8")
+        self.tab.click(f"#menu button:has-text('{what}')")
+        for _ in range(600):
+            self.tab.wait_for_timeout(100)
+            match list(set(self.downloads.iterdir()) - before):
+                case [file] if file.suffix not in (".part", ".crdownload") and file.stat().st_size:
+                    return told[0] if told else file.name, file.read_text("utf-8")
+        raise TimeoutError(f"The {what} did not download.")
