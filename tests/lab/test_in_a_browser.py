@@ -53,7 +53,7 @@ def test_on_a_phone_nothing_is_cut_off_at_the_side(lab):
     lab.tab.set_viewport_size({"width": 360, "height": 740})
     lab.pick("chain")
     assert lab.tab.evaluate("document.documentElement.scrollWidth") <= 360
-    for part in "#picker", "#theme", "#stop", "#editor", ".next", "#descend", "#formulas":
+    for part in "#picker", "#theme", "#stop", "#editor", "#walk", "#descend", "#formulas":
         box = lab.tab.locator(part).bounding_box()
         assert 0 <= box["x"] < box["x"] + box["width"] <= 360 and box["height"] >= 30
     lab.press("#descend")
@@ -165,7 +165,7 @@ def test_a_step_of_descent_lowers_the_loss_and_changes_the_gradients(lab):
 @pytest.mark.parametrize("name", ["network", "softmax", "convolution", "recurrent", "attention"])
 def test_an_example_has_a_graph_formulas_and_right_gradients_and_descends(lab, name):
     lab.pick(name)
-    assert lab.node("E").count() == 1 and lab.tab.locator("#formulas mfrac").count() > 0
+    assert lab.node("E").count() == 1 and lab.tab.locator("#formulas math mtr").count() > 1
     assert lab.tab.get_attribute("#verdict", "data-mood") == "right"
     before = lab.loss
     lab.press("#descend")

@@ -25,6 +25,13 @@ function layer() {
   return { field, set: (ranges) => effect.of(Decoration.set(ranges, true)) };
 }
 
+// A line that wraps goes on to the right of its own margin, so that blocks stay plain to see.
+const HANGING = EditorView.decorations.compute(["doc"], ({ doc }) =>
+  Decoration.set(Array.from({ length: doc.lines }, (_, i) => {
+    const { text, from } = doc.line(i + 1);
+    return Decoration.line({ attributes: { style: `--hang: ${Math.min(text.match(/^ */)[0].length + 3, 24)}ch` } }).range(from);
+  })));
+
 class Note extends WidgetType {
   constructor(element) {
     super();
@@ -57,6 +64,7 @@ export class Editor {
       this.#remark.field,
       keymap.of([{ key: "Mod-Enter", run: () => (onRun(), true) }, ...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap, indentWithTab]),
       EditorView.lineWrapping, // no code can hide beyond the edge
+      HANGING,
       EditorView.contentAttributes.of({ "aria-label": "The program", "aria-describedby": "keys" }),
       EditorView.updateListener.of((update) => {
         if (update.docChanged) onEdit();

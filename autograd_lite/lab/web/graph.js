@@ -28,8 +28,9 @@ export class Graph {
       if (key === "Escape") this.#page.root.focus({ preventScroll: true });
     };
     ui.walk.onclick = () => {
-      this.#page.root.querySelector(".next").focus();
+      ui.walk.focus();
       this.#page.go(0);
+      ui.page.querySelector(".next").focus();
     };
     ui.enlarge.onclick = () => {
       ui.enlarge.textContent = ui.graph.classList.toggle("enlarged") ? "Shrink" : "Enlarge";
@@ -42,6 +43,7 @@ export class Graph {
 
   show({ page, places }) {
     ui.blank.hidden = true;
+    ui["save-svg"].disabled = false;
     ui.graph.classList.remove("stale");
     this.#places = places;
     this.#chosen = null;
@@ -55,8 +57,10 @@ export class Graph {
         onChoose: (node) => this.#choose(node),
         onPlace: () => this.#follow(),
       });
+      ui.page.querySelector("nav").prepend(ui.walk);
+      ui.page.querySelector("nav").append(ui.enlarge);
     }
-    if (ui.graph.matches(".overview")) ui.page.querySelectorAll(".lit").forEach((x) => x.classList.remove("lit"));
+    if (ui.graph.matches(".overview")) ui.page.querySelectorAll(".lit, .on-path").forEach((x) => x.classList.remove("lit", "on-path"));
     this.pointAt(this.editor.cursorLine(), true);
   }
 
@@ -67,6 +71,7 @@ export class Graph {
     ui.page.replaceChildren();
     ui.graph.classList.remove("stale");
     ui.blank.hidden = false;
+    ui["save-svg"].disabled = true;
     ui.blank.replaceChildren(...prose(text));
   }
 

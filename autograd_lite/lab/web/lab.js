@@ -159,7 +159,6 @@ function listener(isStep = false) {
   };
   return (part) => {
     for (const [kind, value] of Object.entries(part)) show[kind]?.(value);
-    ui["save-svg"].disabled = !graph.isShown;
   };
 }
 

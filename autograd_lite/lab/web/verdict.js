@@ -60,7 +60,7 @@ export class Verdict {
 
   // Of a program that is no exercise, all is told at once.
   show(verdict) {
-    if (!verdict) return this.say("Write your own gradients, and they are marked here. Call the gradient of a node `w` `dw`.");
+    if (!verdict) return this.say("Write your own gradients, and they are marked here. For a node `w`, write a line `dw = …`.");
     if (verdict.trouble) return this.say(verdict.trouble);
     this.#fill(verdict.ok ? "right" : "wrong", paragraphs(verdict.text));
     ui.marks.replaceChildren(...Object.entries(verdict.marks).map(([name, mark]) => chip("span", name, mark)));
