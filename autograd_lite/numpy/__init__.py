@@ -1,6 +1,7 @@
 """NumPy, with arrays that can hold nodes: `import autograd_lite.numpy as np`.
 
-Every name is NumPy's own, but for the functions that make an array to fill.
+Every name is NumPy's own, but for the functions that make an array to fill, and those that must
+also take a list of nodes.
 """
 
 import sys
@@ -9,10 +10,14 @@ from typing import Any
 import numpy as _numpy
 
 from . import creation, random
+from .lists import taking_lists as _taking_lists
 
 _SUBMODULES = ("fft", "lib", "linalg", "ma", "polynomial", "testing", "typing")
 
 globals().update({name: x for name, x in vars(_numpy).items() if name in _numpy.__all__})
+for _name in _numpy.__all__:
+    if type(_function := vars(_numpy).get(_name)) is type(_numpy.mean):
+        globals()[_name] = _taking_lists(_function)
 globals().update({name: getattr(creation, name) for name in creation.__all__})
 globals()["random"] = sys.modules[f"{__name__}.random"]
 __all__ = ["random"]

@@ -36,6 +36,8 @@ def places_of(error: BaseException) -> list[Edit]:
 def crash(error: BaseException, part: str) -> Fault:
     if isinstance(error, Unreadable):
         return Fault(f"The {part} gives no result.", str(error), hint=str(error))
+    if isinstance(error, NotImplementedError) and not error.args:
+        return Fault(f"The {part} is not written yet.", mistake="crash", edits=places_of(error))
     told = f"{type(error).__name__}: {first_line(error)}".removesuffix(": ")
     return Fault(f"The {part} crashes.", told, mistake="crash", edits=places_of(error), hint=told)
 

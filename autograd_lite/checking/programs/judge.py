@@ -26,6 +26,7 @@ from .reference import comparisons, varied
 SECONDS, SECONDS_FOR_CAUSE = 7.5, 0.7
 MOST_NODES_FOR_CAUSE = 120  # on a larger graph the catalogue would take the search's time
 FAILURES = (Exception, SystemExit)
+SYMPTOMS = ("missing_path", "wrong_operand", "missing_mean")
 ON_OTHER_NUMBERS = "The given numbers hide this. It shows on others of the same shapes."
 
 
@@ -165,7 +166,9 @@ class Judge:
             details += ["If it is not asked for, list the gradients that are in wrt=."] * (
                 x in case.exam.unanswered and len(case.exam.unanswered) < len(given)
             )
-            return Fault(where, "", x.name, "missing_layer", details=details)
+            is_empty = all(g is None for g in given.values())
+            told = "No gradient comes back. Look at the function's `return`." * is_empty
+            return Fault(where, told, x.name, "missing_layer", details=details, hint=told)
         if not case.fits(x, numbers):
             return Fault(where, "", x.name, "wrong_shape", details=details)
         with suppress(Exception):
@@ -201,7 +204,8 @@ class Judge:
         if fault.mistake == "crash":
             details = [fault.cause, *fault.details]
             return replace(fault, cause=repair.cause, details=details, edits=repair.edits)
-        if fault.cause and repair.mistake in (fault.mistake, None):
+        is_symptom = repair.is_of_shape and fault.mistake in SYMPTOMS
+        if fault.cause and repair.mistake in (fault.mistake, None) and not is_symptom:
             return replace(fault, edits=repair.edits)
         mistake = repair.mistake or fault.mistake
         return replace(

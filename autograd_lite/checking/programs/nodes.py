@@ -22,9 +22,10 @@ from ... import functions, objects
 from ...engine import Tensor, tracking
 from ...engine.generators import SAMPLERS
 from ...engine.operands import as_operand
-from ...engine.variable import Variable
+from ...engine.variable import Variable, node_of
 from ...numpy import creation
 from ...numpy.arrays import Array, operands_in
+from ...numpy.lists import taking_lists
 from .pairing import Input
 from .program import Program, watching
 from .state import ABSENT
@@ -61,6 +62,15 @@ class _Kept(Array):
         return self.copy()
 
     __copy__ = __deepcopy__
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return super().shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        """It stops being a view. If that matters, the differences notice."""
+        self._hold(node_of(self.copy().reshape(shape)))
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -147,7 +157,7 @@ def _ours_for(function: Any, home: str) -> Any:
         return getattr(getattr(scipy, home.split(".")[1], None), name, function)
     if name in creation.__all__ and vars(np)[name] is function:
         return getattr(creation, name)
-    return function
+    return taking_lists(function)
 
 
 def _for_nodes(thing: Any) -> Any:

@@ -18,7 +18,7 @@ import numpy as np
 
 from ..verdict import Edit
 from .bench import Bench, Forbidden, Hook, Score
-from .causes import CAUSES
+from .causes import CAUSES, OF_SHAPE
 from .search import Search, Version
 from .source import Source
 
@@ -29,6 +29,7 @@ class Repair(NamedTuple):
     edits: list[Edit]
     cause: str
     mistake: str | None
+    is_of_shape: bool
 
 
 def mend(
@@ -60,7 +61,8 @@ def mend(
         return None
     pairs = zip(sources, mended.bench.sources, strict=True)
     edits = [edit for old, new in pairs for edit in _edits(old, new)]
-    return Repair(edits, *CAUSES[mended.changes[0].kind])
+    kind = mended.changes[0].kind
+    return Repair(edits, *CAUSES[kind], kind in OF_SHAPE)
 
 
 def _edits(old: Source, new: Source) -> Iterator[Edit]:

@@ -26,6 +26,9 @@ CAUSES: dict[str, tuple[str, str | None]] = {
     "factor": ("A factor of the chain rule is missing.", "wrong_operand"),
     "extra factor": ("There is a factor too many.", None),
     "term": ("A term is missing: not every use of a value sends its share back.", "missing_path"),
+    "part": ("A part of an expression is left out.", None),
+    "power": ("A power is left out.", None),
+    "spelling": ("A name is misspelt.", None),
     "extra term": ("There is a term too many.", None),
     "missing slope": ("The slope of a function is left out.", "missing_slope"),
     "wrong slope": ("The slope is not that of the forward pass's function.", "wrong_slope"),
@@ -52,3 +55,6 @@ CAUSES: dict[str, tuple[str, str | None]] = {
     "sequence": ("Two steps are taken in the wrong order.", None),
     "formula": ("The formula is not the derivative of its step of the forward pass.", None),
 }
+
+# These slips lie in the program's shape. On the graph they only look like a lost path or operand.
+OF_SHAPE = frozenset(("range", "transpose", "indentation", "sequence", "stride", "padding"))

@@ -96,7 +96,7 @@ class Phrases:
 def _is_pure(node: Any) -> bool:
     """Whether it may be evaluated where the person did not write it."""
     calls = (x.func for x in ast.walk(node) if isinstance(x, ast.Call))
-    return all(getattr(x, "attr", getattr(x, "id", "")) in _FORMULA for x in calls)
+    return all(getattr(x, "attr", getattr(x, "id", "")) in FORMULA for x in calls)
 
 
 class Scene:
@@ -228,6 +228,7 @@ class Scene:
         found += [Thing(name, x, 0.3) for name, x in self._globals.items()]
         known = {id(x.value) for x in found if isinstance(x.value, np.ndarray)}
         found += [x for x in self._members() if id(x.value) not in known]
+        found += self._elements()
         texts = {x.text.replace('"', "'") for x in found}
         for text, node in self.phrases.expressions.items():
             if isinstance(node, ast.Subscript) and text.replace('"', "'") not in texts:
@@ -239,6 +240,17 @@ class Scene:
             and (sort_of(x.value) != WHOLE or self._limits.allows(x.value))
         ]
 
+    def _elements(self) -> Iterator[Thing]:
+        """This turn's part of each argument, such as `dout[i, j]`."""
+        loops = [x for x in self.source.ancestors(self.statement) if isinstance(x, ast.For)]
+        counters = [self.source[x] for loop in loops[::-1] for x in targets_of(loop)]
+        for argument in self.source.tree.args.args:
+            ndim = len(shape_of(self.variables.get(argument.arg)))
+            for key in sorted({*counters[:ndim], ", ".join(counters[:ndim])} - {""}):
+                text = f"{argument.arg}[{key}]"
+                if np.isscalar(value := self.value(text)):
+                    yield Thing(text, value, 0.3)
+
     def _members(self) -> Iterator[Thing]:
         pending = list(self.variables.items())
         for depth in (0.1, 0.5):
@@ -248,7 +260,7 @@ class Scene:
                     {} if isinstance(holder, np.ndarray | FunctionType) else objects.parts(holder)
                 )
                 for place, x in held.items() if len(held) < 30 else ():
-                    is_named = isinstance(place[1], str)
+                    is_named = isinstance(place[1], str) or hasattr(type(holder), "_fields")
                     if is_named or (type(holder) is tuple and isinstance(x, np.ndarray | float)):
                         text = name + objects.spelled(holder, place).replace("'", self.quote)
                         pending.append((text, x))
@@ -294,7 +306,7 @@ class Scene:
         return found
 
 
-_FORMULA = {
+FORMULA = {
     *("np", "numpy", "math", "exp", "log", "log1p", "tanh", "sqrt", "square", "power", "abs"),
     *("maximum", "minimum", "where", "clip", "sum", "max", "mean", "astype", "float", "sign"),
     *("zeros_like", "ones_like", "empty_like", "copy", "shape", "reshape", "ndim", "dtype", "cosh"),
@@ -306,7 +318,7 @@ _FORMULA = {
 def is_formula(function: FunctionType, depth: int = 3) -> bool:
     """Only what is plainly arithmetic is ever called on our own initiative."""
     code = function.__code__
-    others = [function.__globals__.get(name) for name in set(code.co_names) - _FORMULA]
+    others = [function.__globals__.get(name) for name in set(code.co_names) - FORMULA]
     has_loop = not _BACKWARD_JUMPS.isdisjoint(code.co_code[::2])
     return not has_loop and all(
         depth and type(x) is FunctionType and is_formula(x, depth - 1) for x in others

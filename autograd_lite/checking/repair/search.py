@@ -145,7 +145,8 @@ class Search:
             other = self._score(version, source, fewer)
             return (other.right, other.matches) == (score.right, score.matches)
 
-        if len(splices) > 1 and score.right:
+        # Half of a move would write one statement twice, and lose another.
+        if len(splices) > 1 and score.right and change.kind != "sequence":
             splices = next(([x] for x in splices if suffices([x])), splices)
             for splice in list(splices):
                 if (fewer := [x for x in splices if x != splice]) and suffices(fewer):
@@ -161,7 +162,9 @@ class Search:
 
     def _prove(self, version: Version, source: Source, change: Change, score: Score) -> None:
         mended = self._after(version, source, change, score)
-        growth = np.clip(_length(mended) - self._length, -3, 20)
+        # A statement that is deleted may have had other work to do, such as a weight's update.
+        is_deleted = any(x.kind == "needless" for x in mended.changes)
+        growth = 20 if is_deleted else np.clip(_length(mended) - self._length, -3, 20)
         cost = sum(x.cost + PER_STEP for x in mended.changes) - PER_STEP + PER_WORD * float(growth)
         if self._best is not None and self._best[0] <= (-1.0, cost):
             return

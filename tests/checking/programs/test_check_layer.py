@@ -85,7 +85,7 @@ def test_helpers_in_other_files_run_on_nodes_and_are_mended(tmp_path, monkeypatc
     ("old", "new", "line", "words"),
     [
         ("x.dot(w)", "x.dot(w.T)", 3, "The forward pass crashes. ValueError"),
-        ("x, w = cache", "raise NotImplementedError", 5, "The backward pass crashes. NotImpl"),
+        ("x, w = cache", "raise NotImplementedError", 5, "The backward pass is not written yet"),
         ("x, w = cache", "raise SystemExit", 5, "SystemExit"),
     ],
 )

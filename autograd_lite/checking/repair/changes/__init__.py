@@ -11,7 +11,7 @@ from ..scene import Change, Scene
 from . import additions, arithmetic, calls, indices, layout, names, statements
 
 _FOR_EXPRESSIONS = (
-    *(names.others, names.borrowed, names.swaps, names.constants),
+    *(names.others, names.spellings, names.borrowed, names.swaps, names.constants),
     *(arithmetic.operators, arithmetic.brackets, arithmetic.scales, arithmetic.factors),
     *(arithmetic.slopes, arithmetic.terms, arithmetic.functions, arithmetic.comparisons),
     *(layout.products, layout.arrangements, layout.reductions, layout.new_reductions),

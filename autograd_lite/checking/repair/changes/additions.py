@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ..flow import SIMPLE, written
-from ..scene import INDICES, REAL, UNKNOWN, Change, Scene, shape_of, sort_of
+from ..flow import SIMPLE, names_in, written
+from ..scene import INDICES, REAL, UNKNOWN, Change, Scene, fits_in, shape_of, sort_of
 from ..source import Splice
 
 
@@ -62,6 +62,16 @@ def _carries(scene: Scene) -> Iterator[tuple[float, str]]:
     changed = set().union(*(written(x) for x in ast.walk(loop) if isinstance(x, ast.stmt)))
     arrays = [x for x in scene.reals if x.shape and x.text.isidentifier()]
     fresh = [x for x in arrays if x.text in changed]
+    updates = (x for x in loop.body if isinstance(x, ast.Assign | ast.AugAssign))
+    carried = {
+        name
+        for x in updates
+        for name in written(x)
+        if isinstance(x, ast.AugAssign) or name in names_in(x.value)
+    }
+    for x in (x for x in fresh if x.text in carried):
+        for y in (y for y in scene.reals if fits_in(y.shape, x.shape)):
+            yield 3.0 + y.cost, f"{x.text} = {x.text} * {y.text}"
     for x in (x for x in arrays if x.text not in changed and not x.value.any()):
         for y in fresh:
             if y.shape == x.shape:

@@ -48,7 +48,7 @@ def operators(scene: Scene, node: Any) -> Iterator[Change]:
     source, sort = scene.source, sort_of(scene.value(node))
     if isinstance(node, ast.UnaryOp) and not isinstance(node.operand, ast.Constant):
         yield scene.change(1.0, "sign", node, source[node.operand], "no minus")
-    elif isinstance(node, ast.UnaryOp):
+    elif isinstance(node, ast.UnaryOp) and not _is_place(scene, node):
         yield scene.change(1.1, "sign", node, source[node.operand], "no minus")
     elif sort == REAL and is_whole_product(scene, node) and not source[node].startswith("-"):
         text = source[node] if is_op(node, ast.Mult, ast.Div) else scene.text(node)
@@ -66,11 +66,17 @@ def operators(scene: Scene, node: Any) -> Iterator[Change]:
         kind = "sign" if sign == "-" else "order"
         yield scene.change(1.05 + (sign == "/"), kind, node, f"{right} {sign} {left}")
     kind = "extra term" if sign in "+-" else "extra factor"
-    kind = "index" if sort == WHOLE else kind
+    if sort == WHOLE:
+        kind = "range" if called(scene.parent(node)) == "range" else "index"
     yield scene.change(1.6, kind, node, source[node.left], ("drop", sign, source[node.right]))
     if sign != "**":
         cost = 1.7 + (sign in "-/")
         yield scene.change(cost, kind, node, source[node.right], ("drop", source[node.left]))
+
+
+def _is_place(scene: Scene, node: Any) -> bool:
+    """Whether a minus there counts backwards, and is no sign."""
+    return isinstance(parent := scene.parent(node), ast.Slice) or called(parent) == "range"
 
 
 def brackets(scene: Scene, node: Any) -> Iterator[Change]:
@@ -228,9 +234,12 @@ def terms(scene: Scene, node: Any) -> Iterator[Change]:
     text, room = scene.text(node), shape_of(value)
     numbers = [x for x in scene.reals if not x.shape]
     is_outermost = isinstance(parent, ast.stmt | ast.Tuple | ast.Dict)
+    is_divisor = is_op(parent, ast.Div) and parent.right is node
+    is_argument = called(parent) not in (None, "sum", "mean", "dot") or is_op(parent, ast.Pow)
+    kind = "part" if is_divisor or is_argument else "term"  # only a share of a sum is a path
 
     def plus(extra: float, term: str) -> Change:
-        return scene.change(cost + extra, "term", node, f"{text} {term}", term)
+        return scene.change(cost + extra, kind, node, f"{text} {term}", term)
 
     for x in _fitting(scene, node):
         extra = x.cost + 0.7 * (x.shape != room)
@@ -242,7 +251,7 @@ def terms(scene: Scene, node: Any) -> Iterator[Change]:
     for number in numbers if room else ():
         yield plus(number.cost + 0.5 + 0.4 * (number.value > 0.5), f"+ {number.text}")
     yield from (plus(1.2, "- 1"), plus(1.4, "+ 1"))
-    yield scene.change(cost + 0.4, "term", node, f"1 - {text}")
+    yield scene.change(cost + 0.4, "part", node, f"1 - {text}")
 
 
 def functions(scene: Scene, node: Any) -> Iterator[Change]:
@@ -267,7 +276,7 @@ def functions(scene: Scene, node: Any) -> Iterator[Change]:
     if isinstance(parent, ast.Call):
         forms |= {"1": 0.0, "0": 0.0}
     for new, extra in forms.items():
-        yield scene.change(cost + extra, "function", node, new)
+        yield scene.change(cost + extra, "power" if "**" in new[-4:] else "function", node, new)
     if is_name and shape_of(value) and isinstance(parent, ast.Assign | ast.Tuple):
         yield scene.change(2.0, "shared", node, f"{operand}.copy()", "copy")
 

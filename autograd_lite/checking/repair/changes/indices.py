@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..scene import REAL, UNKNOWN, WHOLE, Change, Scene, shape_of, sort_of
-from .syntax import is_op
+from .syntax import called, is_op
 
 
 def offsets(scene: Scene, node: Any) -> Iterator[Change]:
@@ -19,8 +19,9 @@ def offsets(scene: Scene, node: Any) -> Iterator[Change]:
     role = in_slice, is_counter, isinstance(scene.statement, ast.Assign) and _is_whole(scene)
     is_outermost = not is_op(parent, ast.Add, ast.Sub)
     if is_outermost:
+        kind = "range" if called(parent) == "range" else "index"
         for step in ("+ 1", "- 1"):
-            yield scene.change(1.7, "index", node, f"{text} {step}", (step, role))
+            yield scene.change(1.7, kind, node, f"{text} {step}", (step, role))
     if is_counter:
         yield scene.change(3.0, "index", node, f"-{text}")
     for x in scene.wholes:
@@ -56,7 +57,9 @@ def _is_whole(scene: Scene) -> bool:
 def subscripts(scene: Scene, node: Any) -> Iterator[Change]:
     source, value = scene.source, scene.value(node)
     if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
-        yield scene.change(2.4, "index", node, source[node.value])
+        keys = getattr(node.slice, "elts", [node.slice])
+        is_flip = {source[x] for x in keys} - {":", "..."} == {"::-1"}
+        yield scene.change(*(1.5, "flip") if is_flip else (2.4, "index"), node, source[node.value])
     if isinstance(node, ast.Subscript) and isinstance(inner := node.value, ast.Subscript):
         a, b = node.slice, inner.slice
         yield Change(1.5, "order", (source.put(a, source[b]), source.put(b, source[a])))

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 from functools import lru_cache
 from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
 
-from ..scene import OTHER, REAL, UNKNOWN, WHOLE, Change, Scene, shape_of, sort_of, tokens
-from .syntax import is_op
+from ..scene import FORMULA, OTHER, REAL, UNKNOWN, WHOLE, Change, Scene, shape_of, sort_of, tokens
+from ..source import Splice
+from .syntax import called, is_op
+
+HARMLESS = FORMULA | {"zeros", "ones", "flatten", "concatenate", "unravel_index", "einsum", "pad"}
 
 
 @lru_cache(maxsize=4096)
@@ -26,7 +29,7 @@ def others(scene: Scene, node: Any) -> Iterator[Change]:
     is_name = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
     if isinstance(node, ast.Name) and value is UNKNOWN:  # it is misspelt
         for name in scene.variables:
-            yield scene.change(3.0 - 2 * _likeness(old, name), "name", node, name)
+            yield scene.change(3.0 - 2 * _likeness(old, name), "spelling", node, name)
     elif isinstance(node, ast.Name) and isinstance(value, list | tuple | dict):
         for name, x in scene.variables.items():
             if type(x) is type(value) and name != old:
@@ -47,6 +50,20 @@ def others(scene: Scene, node: Any) -> Iterator[Change]:
     if is_count and is_name and is_op(scene.parent(node), ast.Div, ast.Mult):
         for a, b in combinations(scene.sizes[:8], 2):
             yield scene.change(3.4 + a.cost + b.cost, "count", node, f"{a.text} * {b.text}")
+
+
+def spellings(scene: Scene, node: Any) -> Iterator[Change]:
+    """An attribute, a method or a library's function that does not exist."""
+    node = node.func if isinstance(node, ast.Call) else node
+    if not isinstance(node, ast.Attribute) or (owner := scene.value(node.value)) is UNKNOWN:
+        return
+    if scene.value(node) is UNKNOWN:
+        end, known = scene.source.span(node)[1], dir(owner)
+        # Only what is plain arithmetic may be called on our own initiative.
+        if isinstance(scene.parent(node), ast.Call) and scene.parent(node).func is node:
+            known = [x for x in known if x in HARMLESS]
+        for rank, name in enumerate(get_close_matches(node.attr, known)):
+            yield Change(0.5 + 0.1 * rank, "spelling", (Splice(end - len(node.attr), end, name),))
 
 
 def _is_index(scene: Scene, node: Any) -> bool:
@@ -137,7 +154,10 @@ def _numbers(scene: Scene, site: Any, old: Any) -> Iterator[Change]:
         for text, other in scene.phrases.numbers.items():
             yield scene.change(2.2 + 9 * (other == old), kind, site, text)
     if getattr(scene.parent(site), "step", None) is site:
+        kind = "flip"
         del news[1]
+    elif called(scene.parent(site)) == "range":
+        kind = "range"
     for new, cost in news.items():
         if new != old and not (new in (0, 1) and is_op(scene.parent(site), ast.Mult)):
             yield scene.change(cost, kind, site, str(new) if is_index else f"{new:g}")
