@@ -50,8 +50,11 @@ def cross_entropy(
     weight = _class_weights(name, weight, logits)
     warn_if_squashed(name, logits)
     counts = None if are_shares else _counted(name, numbers, logits.shape[-1], ignore_index)
-    if counts is not None:
-        logits = xp.blanked(counts[..., None], logits)  # whatever padding holds, even NaN
+    if counts is not None:  # whatever padding holds, even NaN
+        # `where` masks all that lies behind, which slows a compiled step by a tenth.
+        is_padded = ignore_index != IGNORED or not np.all(engine.numbers_now(counts))
+        rows = counts[..., None]
+        logits = ag.where(rows, logits, 0.0) if is_padded else xp.blanked(rows, logits)
 
     # Softmax ignores a shift, so this one needs no gradient. It keeps exp from overflowing.
     shifted = logits - ag.max(engine.data_of(logits), -1, keepdims=True)
