@@ -349,8 +349,13 @@ def is_container(thing: Any) -> bool:
     return _is_container_class(type(thing))
 
 
+@per_class
+def _is_leaf_class(kind: type) -> bool:
+    return not (_is_container_class(kind) or issubclass(kind, _COMPLEX))
+
+
 def _is_no_container(thing: Any) -> bool:
-    return not (_is_container_class(type(thing)) or is_complex(thing))
+    return thing.dtype.kind != "c" if type(thing) is np.ndarray else _is_leaf_class(type(thing))
 
 
 def _opened(thing: Any) -> Parts:
@@ -401,14 +406,10 @@ def leaves(tree: Any) -> list[Any]:
 def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
     """New containers, shaped like `tree`, that hold `new_leaves`."""
     remaining = iter(new_leaves)
-
-    def replaced(leaf: Any) -> Any:
-        if is_complex(leaf):
-            return complex_numbers.join(next(remaining), next(remaining))
-        return None if leaf is None else next(remaining)
-
-    if not is_container(tree) or is_complex(tree):
-        return replaced(tree)
+    if _is_no_container(tree):
+        return None if tree is None else next(remaining)
+    if is_complex(tree):
+        return complex_numbers.join(next(remaining), next(remaining))
     above = {id(tree): tree}  # the containers being rebuilt, or their copies if a cycle needs them
     pending: list[tuple[Any, Iterator[tuple[Place, Any]], Parts, Any]]
     pending = [(tree, iter(parts(tree).items()), {}, None)]
@@ -417,8 +418,10 @@ def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
         for place, part in unread:
             if _is_setting(container, place[0], part):
                 held[place] = part
-            elif not is_container(part) or is_complex(part):
-                held[place] = replaced(part)
+            elif _is_no_container(part):
+                held[place] = None if part is None else next(remaining)
+            elif is_complex(part):
+                held[place] = rebuild(part, remaining)
             elif id(part) not in above:
                 above[id(part)] = part
                 pending.append((part, iter(parts(part).items()), {}, place))

@@ -21,4 +21,4 @@ def _rule(xp: Any, g: Any, out: Any, x: Any, axes: Any, inverse: bool, norm: str
     return xp.fourier(g, axes=axes, inverse=not inverse, norm=OPPOSITE_NORM[norm])
 
 
-fourier = Op("fourier", _transform, _rule, factors=(0,), bounded=True)
+fourier = Op("fourier", _transform, _rule, factors=(0,))
