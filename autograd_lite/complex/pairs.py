@@ -53,7 +53,7 @@ def joined(real: Any, imag: Any) -> Any:
 
 
 def _method(name: str) -> Function:
-    return lambda *args, **options: on_complex(name, args, options)
+    return lambda *args, **options: _answer(name, getattr(np, name), args, options)
 
 
 def _operators(name: str) -> tuple[Function, Function, Function]:
@@ -274,6 +274,9 @@ class Complex(Pair):
     )
 
     def __getattr__(self, name: str) -> Any:
+        is_numpys = name[0] != "_" and name not in Pair.__slots__ and hasattr(np.ndarray, name)
+        if is_numpys and isinstance(self, np.ndarray):  # under `jit`, if the numbers can be fixed
+            return getattr(_read_only(np.asarray(self)), name)
         raise missing("Complex", name)
 
     def __format__(self, spec: str) -> str:
@@ -297,8 +300,9 @@ def _restored(real: Any, imag: Any) -> Complex:
 
 def _answer(name: str, numpys: Function, args: Any, options: Any) -> Any:
     """NumPy itself answers what we cannot, if no node is involved, as under `jit` none need be."""
-    has_nodes = any(isinstance(x, Variable) for x in objects.leaves((args, options)))
-    if name in COMPLEX_FUNCTIONS or has_nodes:
+    if name in COMPLEX_FUNCTIONS or any(
+        isinstance(x, Variable) for x in objects.leaves((args, options))
+    ):
         return on_complex(name, args, options)
     return on_numbers(numpys, np.asarray, args, options)
 

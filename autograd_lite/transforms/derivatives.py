@@ -90,10 +90,7 @@ def _directions(tree: Any, given: Any, role: str) -> list[Any]:
 
 
 def _check_real(output: Any, transform: str) -> None:
-    if any(
-        objects.is_complex(x)
-        for _, x in objects.walk(output, lambda x: not objects.is_container(x))
-    ):
+    if objects.is_complex(output):
         raise TypeError(
             f"{transform} needs a real result, not a complex one. Return abs(z) ** 2 or z.real. "
             "For the derivative of a holomorphic f, use jvp(f, (z,), (np.ones_like(z),))."
@@ -168,7 +165,8 @@ def elementwise_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False
     def gradient(*args: Any, **kwargs: Any) -> Any:
         restricted, chosen = restricted_to(f, argnums, args, kwargs)
         paths, output, aux = run_on_variables(restricted, chosen, has_aux)
-        _check_real(output, "elementwise_grad")
+        for _, part in objects.walk(output, lambda x: not objects.is_container(x)):
+            _check_real(part, "elementwise_grad")
         found = paths.pull([np.ones(shape) for shape in paths.shapes])
         result = released(objects.rebuild(chosen, found))
         return (result, released(aux, floats=True)) if has_aux else result

@@ -140,6 +140,14 @@ def test_jit_follows_complex_arguments_and_captured_arrays(backend):
         assert_allclose(compiled(z, 1j), filtered(z, 1j), 1e-6, strict=True)
 
 
+def test_under_jit_numpy_does_the_rest_for_the_spectrum_of_a_captured_array():
+    def f(x):
+        spectrum = np.fft.fft(X)
+        return x * spectrum.argmin() * spectrum.max() * np.sort(spectrum)
+
+    assert_allclose(ag.jit(f, backend="numpy")(X), f(X))
+
+
 def test_a_solvers_function_may_use_complex_numbers_inside():
     pytest.importorskip("scipy")
 

@@ -69,8 +69,8 @@ def test_a_matrix_with_no_inverse_spoils_only_its_own_place():
 
 def test_an_unsupported_function_names_itself_and_the_line():
     x = ag.Tensor([1.0, 2.0], requires_grad=True)
-    with pytest.raises(TypeError, match=r"(?s)no operation for numpy.fft.fft.*np.fft.fft\(x\)"):
-        np.fft.fft(x)
+    with pytest.raises(TypeError, match=r"(?s)no operation for numpy.poly.*np.poly\(x\)"):
+        np.poly(x)
     total = np.zeros(2)
     with pytest.raises(TypeError, match=r"(?s)a = a \+ x.*total \+= x"):
         total += x
