@@ -46,7 +46,8 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     for i in bare:
         data[i] = _admitted(args[i], has_arrays, op, i)
     result = op.compute(data, params) if tracer is None else apply(op, *data, **params)
-    is_numpys = now.numpys is not None and not has_arrays and _any_is_numpys(parents, now.numpys)
+    marked = None if has_arrays else now.numpys
+    is_numpys = marked is not None and (marked or bare) and _any_is_numpys(parents, marked)
     if not op.rules:
         if labels.noted:
             labels.follow(op, args, data, params, result)

@@ -19,7 +19,7 @@ class Cell:
     It keeps its shape and dtype. `jit` knows it by identity: load into a cell, never replace it.
     """
 
-    __slots__ = ("data",)
+    __slots__ = ("__weakref__", "data")
 
     def __init__(self, data: Any) -> None:
         is_array = isinstance(data, np.ndarray)

@@ -58,15 +58,18 @@ class Memory:
     def stage(self, step: Step, views: Sequence[View], result_view: View) -> Stage:
         operands = list(zip(map(self._fetcher, views), step.args, strict=True))
         target = self._fetcher(result_view)
+        is_product, is_object = step.op in (linalg.matmul, linalg.inner), step.form in (int, tuple)
 
         def compute(arrays: Values) -> None:
-            args = [self._as_recorded(fetch(arrays), arg) for fetch, arg in operands]
-            if step.op is linalg.matmul or step.op is linalg.inner:
+            args = []
+            for fetch, arg in operands:
+                args.append(self._as_recorded(fetch(arrays), arg))
+            if is_product:
                 right = args[1].T if step.op is linalg.inner else args[1]
                 quietly(np.matmul, args[0], right, out=target(arrays))
                 return
             result = step.checked(step.op.compute(args, step.params))
-            if is_object := step.form in (int, tuple):
+            if is_object:
                 self._objects[step] = result
             if not is_object or result_view.buffer.slot != ARENA:
                 target(arrays)[...] = result

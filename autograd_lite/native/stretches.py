@@ -44,8 +44,9 @@ def with_stretches(steps: Sequence[Step], results: Iterable[Step]) -> Sequence[S
     backwards: list[Step | Stretch] = []
     wanted, end = set(results), len(computed)
     for is_arithmetic, members in groupby(reversed(codes), bool):
-        start = end - len(list(members))
-        run = computed[start:end]
+        start = end - len(array("H", members))
+        run = computed[start:]
+        del computed[start:]
         if is_arithmetic and len(run) >= SHORTEST_STRETCH:
             stretch = _packed(run, codes[start:end], operations, wanted)
             backwards.append(stretch)

@@ -126,26 +126,36 @@ def _in_runs(work: Instructions) -> Array:
     return order
 
 
+def _lives(work: Instructions, order: Array, is_own: Array) -> Iterator[Array]:
+    """In turn: a row where it is written, and its negative after its last use."""
+    left = _readers(work) + 1
+    for x in _chunks(len(order)):
+        # An instruction reads its sources, and then writes its own row, which may be its last use.
+        rows = order[x]
+        uses = np.column_stack([work.sources[rows], np.zeros_like(rows), rows]).ravel()
+        np.subtract.at(left, uses, np.int32(1))
+        used, from_end = np.unique(uses[::-1], return_index=True)
+        ends = (left[used] == 0) & is_own[used]
+        events = np.zeros_like(uses)
+        events[len(uses) - 1 - from_end[ends]] = -used[ends]
+        events[MOST_SOURCES :: MOST_SOURCES + 2] = rows * is_own[rows]
+        yield events[events != 0]
+
+
 def _places(work: Instructions, order: Array, arena: Arena) -> Array:
     """Each row's register. One that only this tape knows is used again after its last reader."""
     is_own = work.codes != IDLE
     is_own[[*work.registers, *work.stores]] = False
-    # What happens in turn: an instruction reads its sources, and then writes its own row.
-    turns = (np.column_stack([work.sources[order[x]], order[x]]) for x in _chunks(len(order)))
-    events = chain.from_iterable(rows[is_own[rows]].data for rows in turns)
-
     places = np.full(len(is_own), -1, np.int32)
-    known, left, size = places.data, (_readers(work) + 1).data, 0
+    known, size = places.data, 0
     free: list[int] = []
-    for row in events:
-        if known[row] < 0:
-            if not free:
-                free.append(size)
-                size += 1
+    for row in chain.from_iterable(x.data for x in _lives(work, order, is_own)):
+        if row < 0:
+            free.append(known[-row])
+        elif free:
             known[row] = free.pop()
-        left[row] -= 1
-        if not left[row]:
-            free.append(known[row])
+        else:
+            known[row], size = size, size + 1
 
     if size:
         arena.place(room := Buffer((size,), FLOAT64))

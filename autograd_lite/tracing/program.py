@@ -98,7 +98,8 @@ def needed(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:
             wanted.discard(step)  # so the set stays small
             wanted.update(step.args)
             kept.append(step)
-    return kept[::-1]
+    kept.reverse()
+    return kept
 
 
 @dataclass(eq=False, repr=False)

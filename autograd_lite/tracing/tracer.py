@@ -7,6 +7,7 @@ import operator
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
+from weakref import ref
 
 import numpy as np
 
@@ -79,7 +80,7 @@ class Tracer:
         # Whether some examples come of a sketch, and so say nothing about this call's numbers.
         self.is_sketching: bool = getattr(self.outer, "is_sketching", False)
         self._thread: int | None = threading.get_ident()
-        self._own: set[Any] = set()
+        self._own: dict[int, ref[Any]] = {}  # weakly, so that a graph can go once it is swept
 
     def raise_what_was_caught(self) -> None:
         if self.trouble is not None:
@@ -89,7 +90,7 @@ class Tracer:
 
     def close(self) -> None:
         self._thread, self.first_grads = None, {}
-        self._own, self.steps, self.borrowed, self.enclosed = set(), Steps(), {}, {}
+        self._own, self.steps, self.borrowed, self.enclosed = {}, Steps(), {}, {}
         self.examples = Examples()
 
     def input(self, data: Any) -> Live:
@@ -122,7 +123,8 @@ class Tracer:
         return Borrowed(real, stand_in, own, live.step)
 
     def local(self, holder: Any) -> Any:
-        return holder if holder in self._own else self._borrow(holder)
+        own = self._own.get(id(holder))
+        return holder if own is not None and own() is holder else self._borrow(holder)
 
     def _borrow(self, real: Any) -> Any:
         if id(real) not in self.borrowed:
@@ -133,7 +135,7 @@ class Tracer:
         return self.borrowed[id(real)].stand_in
 
     def adopt(self, holder: Any) -> None:
-        self._own.add(holder)
+        self._own[id(holder)] = ref(holder)
 
     def watch(self, thing: Any) -> None:
         note_use(thing)
