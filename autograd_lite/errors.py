@@ -26,7 +26,19 @@ IN_AG_SCIPY = {
     ),
     "signal": ("convolve", "correlate", "convolve2d", "correlate2d"),
     "integrate": ("odeint", "solve_ivp"),
-    "optimize": ("brentq", "root"),
+    "optimize": ("brentq", "fsolve", "root"),
+}
+# What to write for other modules and functions of SciPy's.
+INSTEAD_OF_SCIPYS = {
+    "fft": "For Fourier transforms, np.fft takes nodes.",
+    "fftpack": "For Fourier transforms, np.fft takes nodes. Its rfft gives complex numbers.",
+    "interpolate": "For straight lines between points, np.interp takes nodes.",
+    "trapezoid": "np.trapezoid takes nodes.",
+    "quad": "Solve y′ = f(t) with ag.scipy.integrate.solve_ivp, starting from 0.",
+    **dict.fromkeys(
+        ("bisect", "brenth", "newton", "ridder", "root_scalar", "toms748"),
+        "For a root with a gradient, write ag.scipy.optimize.brentq or fsolve.",
+    ),
 }
 _ANY_OF_SCIPYS = (
     "SciPy takes no nodes. Look for this function in ag.scipy or np.linalg, or wrap it with "
@@ -102,7 +114,7 @@ def _for_scipy(frame: FrameType) -> str | None:
         owner = frame.f_locals.get("self")
         kind = type(getattr(owner, "dist", owner)).__name__
         distribution = kind.removesuffix("_gen").removesuffix("_frozen")
-        method = f".{name}" if name.endswith(("pdf", "pmf", "cdf", "sf")) else ""
+        method = f".{name}" if name.endswith(("pdf", "pmf", "cdf", "sf", "ppf")) else ""
         paths = [f"stats.{distribution}{method}"] if distribution in IN_AG_SCIPY["stats"] else []
     else:
         # A decorator's wrapper may look at the arguments before the function that it wraps runs.
@@ -111,6 +123,8 @@ def _for_scipy(frame: FrameType) -> str | None:
         paths = [f"{home}.{x}" for home, ours in IN_AG_SCIPY.items() for x in ours if x in names]
     if paths:
         return f"scipy.{paths[0]} takes no nodes. Write ag.scipy.{paths[0]}."
+    if instead := INSTEAD_OF_SCIPYS.get(module) or INSTEAD_OF_SCIPYS.get(name):
+        return f"scipy.{module} takes no nodes. {instead}"
     if module == "optimize":
         return "SciPy's optimizers need plain numbers, such as those of ag.value_and_grad(f)."
     return None

@@ -25,7 +25,8 @@ _OURS = {
     **dict.fromkeys(("ModuleDict", "ParameterDict"), "a plain dict"),
     **dict.fromkeys(("functional", "F"), "ag.relu, ag.conv2d, nn.cross_entropy and the like"),
     **dict.fromkeys(("optim", "lr_scheduler"), "nn.Adam, nn.StepLR and the like"),
-    **dict.fromkeys(("utils", "clip_grad_norm_"), "nn.clip_grad_norm"),
+    "clip_grad_norm_": "nn.clip_grad_norm",
+    "utils": "nn.clip_grad_norm to clip. There are no packed sequences: batch those of one length",
     **{f"{x}Cell": f"nn.{x}, on a sequence of length 1" for x in ("RNN", "GRU", "LSTM")},
     **{
         f"{x}Pool1d": f"ag.{x.lower()}_pool2d(x[:, :, None], (1, k))[:, :, 0]"

@@ -4,6 +4,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ..errors import located
+
 KEYWORDS = {
     "dim": "axis=",
     "dims": "axis=",
@@ -57,12 +59,14 @@ _METHODS = {
     "is_leaf": "not t.inputs",
     "requires_grad_": "t.requires_grad = True",
     "zero_": "t[...] = 0",
+    **{name: f"nn.init.{name}(t, ...)" for name in ("normal_", "uniform_")},
     **dict.fromkeys(("fill", "fill_", "copy_"), "t[...] = x"),
     **{f"{name}_": f"t {sign}= x" for name, sign in (("add", "+"), ("sub", "-"))},
     **{f"{name}_": f"t {sign}= x" for name, sign in (("mul", "*"), ("div", "/"))},
     **{name: f"ag.{name}(t)" for name in ("norm", "sort", "diag", "det", "tril", "triu", "flip")},
     **{name: f"ag.{name}(t, ...)" for name in ("matmul", "outer", "split", "roll", "tile")},
 }
+_MEMORY = ("flags", "strides", "ctypes")
 _TOP_LEVEL = {
     **_FUNCTIONS,
     **dict.fromkeys(("tensor", "as_tensor", "from_numpy", "FloatTensor"), "ag.Tensor(x)"),
@@ -85,6 +89,8 @@ def missing(kind_name: str, name: str) -> AttributeError:
             ours = f"np.{name}: NumPy's own names work beside ours"
     else:
         message, ours = f"{kind_name!r} object has no attribute {name!r}", _METHODS.get(name)
+        if ours is None and name in _MEMORY:  # often it is a library that asks
+            message = located(f"{message}. Only a NumPy array has that, such as t.data.")
     return AttributeError(f"{message}. Write {ours}." if ours else message)
 
 

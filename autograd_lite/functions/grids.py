@@ -145,6 +145,17 @@ def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
     return concatenate([first, inside, last], -1)
 
 
+@implements(np.unwrap)
+def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.pi) -> Any:
+    p = moveaxis(as_floats(p), axis, -1)
+    steps = reductions.diff(p)
+    # Of two turns that are equally good, NumPy takes the fewer.
+    turns = np.sign(steps) * np.ceil(abs(steps) / period - 0.5)
+    turns = turns if discont is None else where(abs(steps) < discont, 0.0, turns)
+    rest = p[..., 1:] - period * reductions.cumsum(turns, -1)
+    return moveaxis(concatenate([p[..., :1], rest], -1), -1, axis)
+
+
 def _places(obj: Any) -> Any:
     """They decide the result's shape, so their numbers are needed."""
     return np.asarray(obj) if isinstance(obj, Operand) else obj

@@ -221,6 +221,34 @@ class Continuous(Univariate):
         return self._computed(self._density, x, args, options)
 
 
+class Invertible(Continuous):
+    """`below` and `above` give the standard value that has the probability q on that side of it."""
+
+    def __init__(
+        self, name: str, standard: Callable[..., Term], tails: Tails, below: Any, above: Any
+    ) -> None:
+        super().__init__(name, standard, tails)
+        self._inverses = below, above
+
+    def _quantile(self, q: Any, args: Any, options: Any, *, is_above: bool) -> Any:
+        def formula(q: Any, *parameters: Any) -> Any:
+            *shapes, loc, scale = parameters
+            is_valid = (q >= 0) & (q <= 1) & (scale > 0) & self._standard(0.5, *shapes).is_valid
+            return _finished(loc + scale * self._inverses[is_above](q, *shapes), False, is_valid)
+
+        return self._computed(formula, q, args, options)
+
+    @method
+    def ppf(self, q: Any, *args: Any, **options: Any) -> Any:
+        """The quantile: the inverse of `cdf`."""
+        return self._quantile(q, args, options, is_above=False)
+
+    @method
+    def isf(self, q: Any, *args: Any, **options: Any) -> Any:
+        """The inverse of `sf`."""
+        return self._quantile(q, args, options, is_above=True)
+
+
 class Discrete(Univariate):
     _PLACING = (("loc", 0),)
 

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import NUMPY_FUNCTIONS
+from ..errors import INSTEAD_OF_SCIPYS
+
+_FITTERS = ("minimize", "curve_fit", "least_squares", "leastsq")
 
 
 def refusing_others(module: str, names: Sequence[str]) -> Callable[[str], Any]:
@@ -13,6 +16,9 @@ def refusing_others(module: str, names: Sequence[str]) -> Callable[[str], Any]:
 
     def refuse(name: str) -> Any:
         advice = "For plain numbers use SciPy, and for a gradient wrap it with ag.primitive."
+        advice = INSTEAD_OF_SCIPYS.get(name, advice)
+        if name in _FITTERS:
+            advice = "Use SciPy's own, and give it derivatives from ag.grad or ag.jacobian as jac."
         is_numpys = module.endswith("linalg") and name in np.linalg.__all__
         if is_numpys and getattr(np.linalg, name) in NUMPY_FUNCTIONS:
             advice = f"Write np.linalg.{name}, which takes nodes."

@@ -16,7 +16,7 @@ from .missing import refusing_others
 from .solvers.equations import doubles, traced
 from .solvers.roots import ROOT
 
-__all__ = ["brentq", "root"]
+__all__ = ["brentq", "fsolve", "root"]
 __getattr__ = refusing_others("ag.scipy.optimize", __all__)
 
 
@@ -68,23 +68,58 @@ def root(
     options: dict[str, Any] | None = None,
 ) -> Any:
     """A result whose `.x` makes `fun(x, *args)` 0, searched from `x0`. It raises if it fails."""
-    options = dict(options or {})
-
-    def search(f: Callable[[Any], Any], start: Any) -> tuple[Any, Any]:
-        found = scipy("optimize").root(f, start, (), method, None, tol, callback, options)
-        if not found.success or not np.isfinite(found.fun).all():
-            raise RuntimeError(
-                f"root found no root. {' '.join(found.message.split())} Try another x0 or method."
-            )
-        return found.x, (found.get("nfev", 0), found.get("nit", 0))
 
     def equations(x: Any) -> Any:
         result = fun(x, *_tuple(args))
         return result[0] if jac is True else result
 
+    return _root("root", equations, x0, method, tol, callback, dict(options or {}))
+
+
+@implements()
+def fsolve(
+    func: Callable[..., Any],
+    x0: Any,
+    args: Any = (),
+    fprime: Callable[..., Any] | None = None,
+    full_output: int = 0,
+    col_deriv: int = 0,
+    xtol: float = 1.49012e-8,
+    maxfev: int = 0,
+    band: tuple[int, int] | None = None,
+    epsfcn: float | None = None,
+    factor: float = 100,
+    diag: Any = None,
+) -> Any:
+    """The vector x that makes `func(x, *args)` 0, searched from `x0`. It raises if it fails."""
+    options = {"maxfev": maxfev, "band": band, "eps": epsfcn, "factor": factor, "diag": diag}
+    found = _root("fsolve", lambda x: func(x, *_tuple(args)), x0, "hybr", xtol, None, options)
+    if not full_output:
+        return found.x
+    return found.x, {"nfev": found.nfev, "fvec": found.fun}, 1, found.message
+
+
+def _root(
+    name: str,
+    equations: Callable[[Any], Any],
+    x0: Any,
+    method: str,
+    tol: float | None,
+    callback: Callable[..., Any] | None,
+    options: dict[str, Any],
+) -> Any:
+    def search(f: Callable[[Any], Any], start: Any) -> tuple[Any, Any]:
+        found = scipy("optimize").root(f, start, (), method, None, tol, callback, options)
+        if not found.success or not np.isfinite(found.fun).all():
+            raise RuntimeError(
+                f"{name} found no root. {' '.join(found.message.split())} Try another x0, or "
+                "root with another method."
+            )
+        return found.x, (found.get("nfev", 0), found.get("nit", 0))
+
     start = data_of(doubles(x0))
     start = ravel(start) if method.lower() in ("hybr", "lm") else start  # as in SciPy
-    body, shared = traced("root", equations, start)
+    body, shared = traced(name, equations, start)
     x, counts = apply(ROOT, start, *shared, body=body, search=search, slack=2 * (tol or 0.0))
     report = {"x": x, "fun": evaluate(body, [x, *shared])[0], "nfev": counts[0], "method": method}
     return scipy("optimize").OptimizeResult(report, success=True, message="The solution converged.")

@@ -10,9 +10,9 @@ from typing import Any
 from ..engine.operands import xp
 from ..functions.elementwise import normal_cdf, where
 from ..functions.gamma import betainc, betaincc, betaln, gammainc, gammaincc, log_gamma_ratio
-from ..functions.special import stdtr
+from ..functions.special import ndtri, stdtr
 from ..ops.special import LOG_ROOT_TWO_PI
-from .distributions import Continuous, Discrete, Tails, Term
+from .distributions import Continuous, Discrete, Invertible, Tails, Term
 from .missing import refusing_others
 from .multivariate import Dirichlet, MultivariateNormal
 
@@ -109,18 +109,25 @@ def _laplace_log_below(z: Any) -> Any:
     return where(z < 0, z - math.log(2), xp.log1p(-0.5 * xp.exp(-z)))
 
 
+def _laplace_quantile(q: Any) -> Any:
+    return where(q < 0.5, xp.log(2.0 * q), -xp.log(2.0 * (1.0 - q)))
+
+
 _POSITIVE, _COUNTS = (0.0, math.inf), (-1.0, math.inf)
 _NORMAL = _mirrored(normal_cdf, xp.log_ndtr)
 
 # fmt: off
-norm = Continuous("norm", _norm, _NORMAL)
+norm = Invertible("norm", _norm, _NORMAL, ndtri, lambda q: -ndtri(q))
 t = Continuous("t", _t, _mirrored(lambda z, df: stdtr(df, z), fixed=("df",)))
-laplace = Continuous("laplace", _laplace, _mirrored(_laplace_below, _laplace_log_below))
-lognorm = Continuous("lognorm", _lognorm, Tails(
+laplace = Invertible("laplace", _laplace, _mirrored(_laplace_below, _laplace_log_below),
+    _laplace_quantile, lambda q: -_laplace_quantile(q))
+lognorm = Invertible("lognorm", _lognorm, Tails(
     _of_logarithm(_NORMAL.below), _of_logarithm(_NORMAL.above), _POSITIVE, (),
-    _of_logarithm(_NORMAL.log_below), _of_logarithm(_NORMAL.log_above)))
-expon = Continuous("expon", _expon, Tails(
-    lambda z: -xp.expm1(-z), lambda z: xp.exp(-z), _POSITIVE, log_above=lambda z: -z))
+    _of_logarithm(_NORMAL.log_below), _of_logarithm(_NORMAL.log_above)),
+    lambda q, s: xp.exp(s * ndtri(q)), lambda q, s: xp.exp(-s * ndtri(q)))
+expon = Invertible("expon", _expon, Tails(
+    lambda z: -xp.expm1(-z), lambda z: xp.exp(-z), _POSITIVE, log_above=lambda z: -z),
+    lambda q: -xp.log1p(-q), lambda q: -xp.log(q))
 gamma = Continuous("gamma", _gamma, Tails(
     lambda z, a: gammainc(a, z), lambda z, a: gammaincc(a, z), _POSITIVE, ("a",)))
 chi2 = Continuous("chi2", _chi2, Tails(

@@ -53,9 +53,18 @@ def traced(name: str, f: Callable[..., Any], *given: Any) -> tuple[Program, list
             located(
                 f"{name}'s function must give the same whenever it is given the same, with no "
                 f"random numbers and no other effect, but it depends on {trouble}. Use that "
-                "outside, and give the function its numbers."
+                "outside, and give the function its numbers. If it is SciPy's, write ag.scipy's, "
+                "such as ag.scipy.stats.norm."
             )
         ) from None
+    except ValueError as error:
+        # NumPy hides why a node cannot go into its array behind "setting an array element".
+        if not (error.__cause__ and str(error).startswith("setting an array element")):
+            raise
+        raise TypeError(
+            f"{name}'s function is run on nodes, which a plain array cannot hold. Fill "
+            "ag.zeros_like(y) or ag.zeros(n) in place of NumPy's, or return a list."
+        ) from error
     if any(step.op is DRAW for step in program.steps):
         raise JitError(located(f"{name}'s function cannot draw random numbers. Turn dropout off."))
     shared = [x.get() if isinstance(x, Cell) else x for x in program.captured]
