@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..engine.operands import NUMPY_FUNCTIONS, xp
+from ..engine.operands import xp
 from ..engine.realness import without_version
 from ..functions.arguments import axes_of, dtype_of
 from ..functions.indexing import part_of
+from ..functions.registry import implements
 from ..objects import is_complex
 from ..ops.fourier import OPPOSITE_NORM
 from ..ops.table import shape_of
@@ -146,4 +147,4 @@ for _transform in (fftn, ifftn, rfftn, irfftn):
     _VERSIONS[f"{_name}n"] = _transform
 for _name, _version in _VERSIONS.items():
     _version.__name__ = _version.__qualname__ = _name
-    NUMPY_FUNCTIONS[getattr(np.fft, _name)] = version_of(_name)(_version)
+    implements(getattr(np.fft, _name))(version_of(_name)(_version))

@@ -48,7 +48,7 @@ def std(a: Any, axis: Any = None, **options: Any) -> Any:
 
 
 @version_of()
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
     if holds_complex(weights):
         raise without_version("The argument weights")
     return joined(*(np.average(x, axis, weights, keepdims=keepdims) for x in full_parts(a)))

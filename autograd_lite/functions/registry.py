@@ -57,7 +57,7 @@ def implements(
                     raise
             return call(*again)
 
-        COMPOSING.add(entry.__code__)
+        COMPOSING.add(entry.__code__)  # type: ignore[attr-defined]
         return register(entry, *numpy_functions, method=method)
 
     return decorate

@@ -74,6 +74,8 @@ QUERIES = [
     *("np.digitize(v, [0, 1])", "np.empty_like(A[:0])", "np.median(A)", "np.flip(A)"),
     *("np.clip(A, 0, 1)", "np.tile(A, 2)", "np.where(A, A, v)", "np.select([A > 0], [A])"),
     *(f"np.{name}(A)" for name in ("fix", "isposinf", "isneginf", "nanvar")),
+    *(f"np.{name}(A)" for name in ("angle", "imag", "isreal", "iscomplex", "unwrap")),
+    *(f"np.fft.{name}(A)" for name in np.fft.__all__ if "fft" in name and "freq" not in name),
     *("np.linalg.matrix_transpose(A)", "np.argpartition(v, 1)", "np.fill_diagonal(S, 1.0)"),
     *("np.copyto(v, u)", "np.putmask(v, u > 0, u)", "np.put_along_axis(v, np.arange(2), 1.0, 0)"),
 ]
@@ -82,7 +84,7 @@ QUERIES = [
 def numbers(result):
     if isinstance(result, list | tuple):
         return [numbers(x) for x in result]
-    return result.data if isinstance(result, ag.Tensor) else result
+    return result.data if isinstance(result, ag.Tensor | ag.Complex) else result
 
 
 @every_function
