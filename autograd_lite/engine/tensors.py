@@ -112,13 +112,14 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
         adopted(self)._node.label = label
         self._is_array = True
 
-    @functools.wraps(__init__)
     def __new__(cls, /, *args: Any, **options: Any) -> Self:
         data, dtype = args[0] if args else options.get("data"), options.get("dtype")
         is_complex = holds_complex(data) or (dtype is not None and np.dtype(dtype).kind == "c")
         if is_complex and not cls.__dictoffset__:  # a user's subclass would lose its own methods
             return on_complex("Tensor", (cls, *args), options)  # type: ignore[no-any-return]
         return object.__new__(cls)
+
+    functools.update_wrapper(__new__, __init__)  # so that `help` shows the real signature
 
     def _is_scalar(self) -> bool:
         """Whether NumPy would have a number here, as for a sum or an element, and no 0-d array."""
