@@ -129,12 +129,12 @@ def gradients(loss_of, params, x, steps=3):
 @pytest.mark.parametrize(("kind", "dtype"), [("LSTM", np.float32), ("GRU", np.float64)])
 def test_a_recurrent_layer_runs_and_is_swept_to_the_same_bits(both_ways, kind, dtype):
     def work():
-        layer = getattr(nn, kind)(5, 13, seed=0, dtype=dtype)
+        layer = getattr(nn, kind)(5, 29, seed=0, dtype=dtype)
 
         def loss_of(x):
             return ((h := layer(x)[0]) ** 2).sum(), h
 
-        return gradients(loss_of, layer.parameters(), numbers(9, 7, 5, dtype=dtype))
+        return gradients(loss_of, layer.parameters(), numbers(9, 19, 5, dtype=dtype))
 
     assert both_ways(work) == 4
 

@@ -40,3 +40,24 @@ def test_the_gradient_of_many_rows_of_a_table_counts_their_uses():
 def test_the_cross_entropy_of_a_very_sure_answer_keeps_its_digits(run):
     loss = run(nn.cross_entropy)(np.float32([[0, 20]]), np.array([1]))
     assert float(loss) == pytest.approx(math.exp(-20), rel=1e-6, abs=0)
+
+
+def test_a_wide_scan_has_the_first_and_second_derivatives_of_its_loop():
+    rng = np.random.default_rng(0)
+    xs, start = rng.normal(size=(5, 20, 30)), rng.normal(size=(30, 30)) / 5
+
+    def total(w, scans):
+        def step(h, x):
+            h = ag.tanh(h @ w + x) * ag.sigmoid(h)
+            return h, ag.exp(h)
+
+        if scans:
+            return ag.scan(step, xs[0], xs)[1][1:].sum()
+        h, ys = xs[0], []
+        for x in xs:
+            h, y = step(h, x)
+            ys.append(y)
+        return sum(ys[1:]).sum()
+
+    for derivative in (ag.grad(total), ag.grad(lambda *args: (ag.grad(total)(*args) ** 2).sum())):
+        np.testing.assert_allclose(derivative(start, True), derivative(start, False), 1e-9)

@@ -6,6 +6,7 @@ count the first two. Its results are the final state, and each output of the `bo
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,9 +18,11 @@ from ...engine.masks import Mask, Masks
 from ...engine.modes import mode
 from ...engine.operands import apply, xp
 from ...engine.variable import Variable, node_of
+from ...ops.elementwise import sigmoid
 from ...ops.joint import Joint
-from ...ops.table import PYTHON_NUMBERS, Params
+from ...ops.table import PYTHON_NUMBERS, Kind, Params
 from ...tracing import Program, Step, evaluate
+from ...tracing.evaluation import run_step
 from ..derivatives import run_on_variables
 from ..paths import released
 from . import running
@@ -27,6 +30,8 @@ from .bodies import Body, behind, body_of, on_paths, traced
 from .keeping import Kept
 from .repeats import handed_over, traced_once
 from .selection import MoreMasks, Selection
+
+_MOST_KEPT = 2**22  # elements, of `_costly` steps
 
 
 def loop(
@@ -39,8 +44,23 @@ def loop(
 def applied(args: Sequence[Any], params: Params) -> list[Any]:
     count = len(params["body"].outputs)
     if mode().grad and any(isinstance(x, Variable) and node_of(x).requires_grad for x in args):
-        params = {**params, "body": Kept(params["body"], params["carried"]).body}
+        body = Kept(params["body"], params["carried"]).body
+        costly = [x for x in _costly(body) if x not in body.outputs[params["carried"] :]]
+        size = params["length"] * sum(math.prod(x.shape) for x in costly)
+        if mode().tracer is None and size <= _MOST_KEPT:
+            body = body_of(body.inputs, body.steps, [*body.outputs, *costly])
+        params = {**params, "body": body}
     return list(apply(SCAN, *args, **params)[:count])
+
+
+def _costly(body: Program) -> list[Step]:
+    """The steps whose results take less time to keep than to compute again."""
+    return [
+        step
+        for step in body.steps
+        if step.op.kind is Kind.PRODUCT or step.op is sigmoid or getattr(step.op, "libm", None)
+        if math.prod(step.shape) >= 512
+    ]
 
 
 def _rule(
@@ -119,16 +139,26 @@ def _shares(
     saved = [outs[kept.body.outputs.index(x, carried)] for x in kept.steps]
     saved += [*args[carried:][:scanned], *(gs[i] for i in seeds)]
     width = carried + scanned + len(seeds)
+    as_nodes = any(isinstance(x, Variable) for x in (*gs, *args))
+    known = [] if as_nodes else [x for x in _costly(again) if x in body.outputs[carried:]]
+    saved[:0] = (outs[body.outputs.index(x, carried)] for x in known)
 
     def step_back(totals: list[Any], row: list[Any]) -> list[Any]:
         remaining = iter(row)
+        results = dict(zip(known, remaining, strict=False))
         row = [*kept.states(totals[: len(edited)], remaining), *remaining]
         totals = totals[len(edited) :]
         operands = [*row[: carried + scanned], *args[carried + scanned :]]
 
+        def recalled(step: Step, inputs: list[Any]) -> Any:
+            """A node gets the numbers that were kept, so the trace drops the step's own."""
+            if isinstance(result := run_step(step, inputs), Variable) and step in results:
+                node_of(result).data = results[step]
+            return result
+
         def forward(variables: list[Any]) -> Any:
             replaced = dict(zip(varied, variables, strict=True))
-            return evaluate(again, [replaced.get(i, x) for i, x in enumerate(operands)])
+            return evaluate(again, [replaced.get(i, x) for i, x in enumerate(operands)], recalled)
 
         paths = run_on_variables(forward, [operands[i] for i in varied])[0]
         given = [*totals[: len(state)], *row[carried + scanned : width]]
@@ -142,7 +172,6 @@ def _shares(
         restored = [row[i] for i in kept.edits]
         return [*restored, *shares[: len(first)], *masks, *shares[len(first) :]]
 
-    as_nodes = any(isinstance(x, Variable) for x in (*gs, *args))
     found = None
     while found is None:
         masks, more = (selection.first(), selection.sequences()) if selection else ([], [])
