@@ -59,7 +59,8 @@ def course(name, contender):
 def first_loop(name, contender):
     forms = list(courses.LEARNERS[contender](courses.FIRST_LOOPS[name]))
     outcome = {"outcome": [[run()] for run in forms]}
-    median_time(forms[0], WARM_UP)
+    if contender == "eager":
+        median_time(forms[0], WARM_UP, 8)
     serve(forms, outcome, courses.STEPS)
 
 

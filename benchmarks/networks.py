@@ -6,6 +6,7 @@ one pass of whole steps and returns the loss of the last.
 
 import functools
 import itertools
+import sys
 
 import numpy as np
 from workloads import starting_weights
@@ -47,6 +48,11 @@ def ours(network, x, y, backend=None):
         return loss
 
     yield _one_pass(ag.jit(step, backend=backend) if backend else step, x, y)
+
+
+def without_llvmlite(network, x, y):
+    sys.modules["llvmlite"] = None  # or eager code would compile what it repeats
+    return ours(network, x, y)
 
 
 def bare_kernels(network, x, y):
@@ -186,7 +192,7 @@ CONTENDERS = {
     "fit": our_fit,
     "bare kernels": bare_kernels,
     "jit on NumPy": functools.partial(ours, backend="numpy"),
-    "eager": ours,
+    "eager": without_llvmlite,
     "PyTorch": pytorch,
     "JAX": jax_forms,
     "scan": functools.partial(jax_forms, scan=True),
