@@ -36,7 +36,7 @@ _OURS = {
     "AdaptiveMaxPool2d": "x.max((2, 3), keepdims=True), for a size of 1",
     "Buffer": "ag.Tensor(x), which is saved and not trained",
     "DataLoader": "nn.fit, which shuffles and makes the batches",
-    "Dropout2d": "x * dropout(np.ones((*x.shape[:2], 1, 1))), with dropout = nn.Dropout(p)",
+    "Dropout1d": "dropout(x[..., None])[..., 0], with dropout = nn.Dropout2d(p)",
     "ReLU6": "ag.clip(x, 0, 6)",
     "Unflatten": "lambda x: x.reshape(len(x), *sizes), also in a Sequential",
     "UpsamplingNearest2d": "nn.Upsample",

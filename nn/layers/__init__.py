@@ -2,7 +2,7 @@
 
 from .attention import MultiheadAttention
 from .convolution import AvgPool2d, Conv1d, Conv2d, ConvTranspose2d, MaxPool2d
-from .dropout import Dropout
+from .dropout import Dropout, Dropout2d
 from .embedding import Embedding
 from .functions import GELU, Flatten, Identity, LeakyReLU, LogSoftmax, ReLU, Sigmoid, Softmax, Tanh
 from .linear import Linear
@@ -24,6 +24,7 @@ __all__ = [
     "Conv2d",
     "ConvTranspose2d",
     "Dropout",
+    "Dropout2d",
     "Embedding",
     "Flatten",
     "Identity",

@@ -39,7 +39,21 @@ class Dropout(Module):
         return x * (engine.as_float(kept) if isinstance(x, ag.Value) else kept)
 
     def __repr__(self) -> str:
-        return f"Dropout({self.p})"
+        return f"{type(self).__name__}({self.p})"
+
+
+class Dropout2d(Dropout):
+    """Dropout of whole channels, since neighbouring pixels would stand in for a dropped one."""
+
+    def forward(self, x: Any) -> Any:
+        if (x := as_floats(x)).ndim != 4:
+            raise ValueError(
+                f"Dropout2d takes (batch, channels, height, width), but got shape {x.shape}. For "
+                "one image, pass x[None]."
+            )
+        if not self.training or not self.p:
+            return x
+        return self._dropped(x, engine.uniform(self.generator, (*x.shape[:2], 1, 1), x.dtype))
 
 
 class WithDropout(Module):

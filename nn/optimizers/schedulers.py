@@ -50,6 +50,10 @@ class Scheduler(engine.Watched):
         count = self._epoch.get()
         return count if not engine.is_concrete(count) else int(count)
 
+    def get_last_lr(self) -> list[float]:
+        """The present rate of each group."""
+        return [group["lr"] for group in self.optimizer.param_groups]
+
     def step(self, metric: Any = None) -> None:
         """End an epoch, and set the optimizer's rate for the next."""
         engine.watch(self)
