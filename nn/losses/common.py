@@ -46,6 +46,6 @@ def are_probabilities(rows: Any) -> bool:
     """Whether each row adds up to 1, and not merely by being one-hot."""
     if not rows.ndim or rows.shape[-1] < 2 or not rows.size or not 0 <= rows.flat[0] <= 1:
         return False
-    if rows.min() < 0 or np.abs(rows.sum(axis=-1) - 1).max() > 1e-5:
+    if not (rows.min() >= 0 and np.abs(rows.sum(axis=-1) - 1).max() <= 1e-5):  # or it has a NaN
         return False
     return bool(np.count_nonzero(rows) > rows.size // rows.shape[-1])

@@ -14,6 +14,7 @@ def unit_rows(w, x):
     return (h := x @ w) / ag.sqrt((h**2).sum(-1, keepdims=True))
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("ignored", [-100, 2])
 @pytest.mark.parametrize(("model", "padding"), [(lambda w, x: x @ w, np.nan), (unit_rows, 0.0)])
 def test_the_gradient_is_that_of_the_other_rows_alone(model, padding, ignored):

@@ -14,7 +14,7 @@ from ...engine.state import Watched
 from ...engine.variable import Variable
 from ...errors import JitError, located
 from ...objects import Parts
-from .blame import WRITING, Suspect, holds_a_stand_in, other_threads
+from .blame import WRITING, Witness, holds_a_stand_in
 from .survey import MANY, Found, Survey, Unwatchable, name_of
 
 _SMALL = 2**16  # bytes. To compare a larger array is worth its time only where code may write.
@@ -22,7 +22,7 @@ _DATA = (int, float, str, np.generic, np.ndarray, Variable)
 _current: ContextVar[Survey | None] = ContextVar("survey", default=None)
 
 
-class _Watch(Survey):
+class _Watch(Witness):
     def __init__(self) -> None:
         super().__init__()
         self.large: list[Found] = []
@@ -61,32 +61,27 @@ def repeatable(*things: Any) -> Iterator[None]:
     if watch.writes or not WRITING.isdisjoint(watch.names):
         for found in watch.large:
             Survey.open(watch, found)
-    token, others_ran = _current.set(watch), other_threads()
+    token = _current.set(watch)
     try:
         yield
     finally:
         _current.reset(token)
-        changed = _undo_own(watch) if others_ran() else _undo_all(watch)
+        changed = _undo(watch)
     if changed:
-        raise Unwatchable(f"{changed.name}, which changes")
+        raise Unwatchable(f"{changed.name}, which it changes")
 
 
-def _undo_all(watch: Survey) -> Found | None:
-    undone = [found for found in watch.found if watch.undo(found)]
-    return watch.rewind() or next(iter(undone), None)
-
-
-def _undo_own(watch: Survey) -> Found | None:
-    """Another thread ran too, so a change is put back only if it is surely the block's."""
-    code = Suspect(watch)
-    changed = {x: at for x in watch.found if (at := watch.changes(x, x.real, {}))}
-    doubtful = []
-    for found, changes in changed.items():
-        if any(map(holds_a_stand_in, changes.values())):
-            watch.undo(found)
-        else:
-            doubtful += (name_of(found, at) for at in changes if code.may_change(found, at))
-    moved = watch.rewind() if code.may_draw() else None
+def _undo(watch: Witness) -> Found | None:
+    """Put back what is surely the block's doing. Gives one thing that had changed."""
+    undone, doubtful = [], []
+    for found in watch.found:
+        if changes := watch.changes(found, found.real, {}):
+            if any(map(holds_a_stand_in, changes.values())) or not watch.others_ran():
+                watch.undo(found)
+                undone.append(found)
+            else:
+                doubtful += (name_of(found, place) for place in changes)
+    moved = watch.rewind()
     if doubtful:
         raise JitError(
             located(
@@ -95,7 +90,7 @@ def _undo_own(watch: Survey) -> Found | None:
                 "the function return what it would store, and read a copy of what others change."
             )
         )
-    return moved or next(iter(changed), None)
+    return moved or next(iter(undone), None)
 
 
 def note_use(thing: Any) -> None:

@@ -85,3 +85,11 @@ def test_a_captured_nodes_gradient_can_be_read(loop, compiled):
     for sweeps in (1, 2, 3):
         (3 * v + t.sum()).backward()
         assert_allclose(f(XS), sweeps * (3 * XS + 2))
+
+
+def test_jit_keeps_another_threads_changes_too():
+    log, settings = [], SimpleNamespace(rate=2.0)
+    pause = meanwhile(lambda: (log.append("done"), setattr(settings, "rate", 3.0)))
+    f = ag.jit(lambda x: pause(x) * settings.rate + len(log), backend="numpy")
+    assert_allclose(f(XS), 3 * XS + 1)
+    assert (log, settings.rate) == (["done"], 3.0)
