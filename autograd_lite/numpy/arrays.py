@@ -33,7 +33,11 @@ class Array(Tensor):
         if type(x) in (list, tuple):
             return type(x)(map(cls.of, x))
         if type(x) is np.ndarray and x.dtype in (FLOAT32, FLOAT64):
-            return Tensor(x) if is_tracing() else cls(x)
+            if is_tracing():
+                return Tensor(x)
+            new = cls._holding(np.array(x))  # in the same layout, which decides what is a view
+            new._is_array = True
+            return new
         if type(x) in (Tensor, Array) and not is_tracing():
             x.__class__ = cls
         return x
@@ -84,7 +88,8 @@ class Array(Tensor):
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)
-        if not part.shape and is_plain(self) and not isinstance(key, type(...)):
+        is_view = any(x is ... for x in (key if type(key) is tuple else (key,)))
+        if not part.shape and is_plain(self) and not is_view:
             return _read_only(part)[()]
         return self.of(part)
 

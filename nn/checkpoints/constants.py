@@ -45,7 +45,7 @@ def make_room(model: Module, saved: dict[str, Any], known: Collection[str]) -> N
     """Give `model` a leaf for each of the file's untrained tensors. `known` names its results."""
     for name, array in saved.items():
         holder, place = _place_of(model, name)
-        present = objects.parts(holder).get(place)
+        present: Any = objects.parts(holder).get(place)
         if type(present) is ag.Tensor and not present.requires_grad:
             is_cached = name in known or plain.is_a_result(present)
             is_replaced = is_cached and present.shape != array.shape
@@ -61,7 +61,7 @@ def restore(model: Module, saved: dict[str, Any]) -> None:
     """Fill the places that `arrays` was read from."""
     for key, array in saved.items():
         name = key.removeprefix(_PREFIX)
-        present = lookup(model, name) if key != name else None
+        present: Any = lookup(model, name) if key != name else None
         if plain.is_a_result(present) and not np.array_equal(node_of(present).data, array):
             plain.store(model, *_place_of(model, name), ag.Tensor(array).detach())
 

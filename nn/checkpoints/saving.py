@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import autograd_lite as ag
+from autograd_lite.errors import warn
 
 from ..arguments import PathLike, nodes_in
 from ..modules.holdings import holdings, lookup
 from ..modules.keys import stored_parts
 from ..modules.module import Module
+from ..modules.state import listing
 from ..optimizers import Optimizer
 from ..optimizers.optimizer import leaves_of
 from ..optimizers.schedulers import Scheduler
-from ..optimizers.snapshot import Snapshot, roots_of
+from ..optimizers.snapshot import Snapshot, held_by, roots_of
 from . import checkpoint_file, constants, helpers, others, outline, plain
 from .checkpoint_file import Contents
 from .code import reading
@@ -147,6 +150,17 @@ def _fill(contents: Contents, model: Module, given: dict[str, Any], loss: Any) -
     if "results" in details:
         state |= constants.left_over(model, state, results)
     model.load_state_dict(state)
+    if loss is not None:
+        _warn_of_iterators({"model": model, "loss": loss})
+
+
+def _warn_of_iterators(roots: others.Roots) -> None:
+    held = [x for x in held_by(roots) if isinstance(x.part, Iterator)]
+    if names := [x.name for x in held if not hasattr(x.part, "write")]:  # a log is no state
+        warn(
+            f"No checkpoint holds how far an iterator has come, so {listing(names)} is not where "
+            "it was, and this run will differ from an unbroken one. Count in a plain integer."
+        )
 
 
 def _shared(model: Module) -> others.Roots:

@@ -86,3 +86,12 @@ def test_derivatives_by_a_series_are_those_by_its_numbers():
     series = GIVEN["shuffled"]
     for transform in (ag.grad, ag.hessian):
         assert_allclose(transform(f)(series), transform(f)(series.to_numpy()))
+
+
+@pytest.mark.parametrize("noise", [lambda: 0.0, np.random.default_rng(0).random])
+def test_a_scans_state_keeps_its_labels(noise):
+    series, gaps = GIVEN["s"], GIVEN["gaps"]
+    with pytest.raises(ValueError, match=r"pandas would.*\.to_numpy\(\)"):
+        ag.scan(lambda state, _: (state, state.std() + noise()), series, length=2)
+    last, _ = ag.scan(lambda state, _: (2 * state, noise()), gaps, length=2)
+    assert_allclose(last, [4, np.nan, 12])

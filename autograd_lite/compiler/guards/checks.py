@@ -11,7 +11,7 @@ import numpy as np
 from ... import objects
 from ...errors import warn
 from ...objects import ATTRIBUTE, CELL, ITEM, SLOT, Parts
-from ...tracing.reach import Found, Survey, places, safe
+from ...tracing.reach import Found, Witness, places, safe
 from ...tracing.reach.places import FIELD, GLOBAL, MISSING, READING
 from ...tracing.reach.survey import CLASS_CACHES
 from .source import Source
@@ -24,7 +24,7 @@ _READINGS = {
 }
 
 
-class Checks(Survey):
+class Checks(Witness):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self.source = source

@@ -32,7 +32,8 @@ _CHANGING = WRITING | {
     *("subtract", "update", "__setitem__"),
 }
 _METHODS = (MethodType, np.ufunc, *BUILT_IN_METHODS)
-_SETTING = {"train", "eval", "apply", "step", "zero_grad", "load_state_dict", "__setattr__"}  # of our objects
+# Those of our own objects, which may change anything that these hold.
+_SETTING = {"train", "eval", "apply", "step", "zero_grad", "load_state_dict", "__setattr__"}
 
 
 def _other_threads() -> Callable[[], bool]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ... import objects
 from ...engine import Tensor, Value
+from ...engine.labels import carried, noted
 from ...engine.operands import as_operand, xp
 from ...engine.plain import FLOAT32, FLOAT64
 from ...engine.variable import Variable, data_of
@@ -43,7 +44,9 @@ def scan(
     steps = _length(sequences, length)
     first = _operands(init, "state")
     dtypes = set(map(_dtype, [*first.values(), *sequences.values()]))
-    if not steps or np.dtype(np.float16) not in dtypes:  # which no node can hold
+    # No node holds a float16, and no stand-in the labels of a pandas object.
+    has_labels = any(id(x) in noted for x in first.values())
+    if not steps or not (np.dtype(np.float16) in dtypes or has_labels):
         with suppress(Unwatchable):
             return _traced_loop(f, init, xs, steps, bool(reverse), FLOAT32 in dtypes)
     return _python_loop(f, init, xs, range(steps)[:: -1 if reverse else 1], dtypes)
@@ -99,7 +102,7 @@ def _python_loop(f: Any, init: Any, xs: Any, order: range, dtypes: set[Any]) -> 
         if x.__class__ is float:
             return x if is_narrow else Value(x, requires_grad=False)
         is_plain_array = isinstance(x, np.ndarray) and x.dtype in (FLOAT32, FLOAT64)
-        return Tensor(x) if is_plain_array else xp.copy(x) if shape_of(x) else x
+        return carried(x, Tensor(x)) if is_plain_array else xp.copy(x) if shape_of(x) else x
 
     def returned(x: Any) -> Any:
         is_plain = isinstance(x, Variable) and not took_nodes and not x.requires_grad
