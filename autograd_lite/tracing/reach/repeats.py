@@ -73,7 +73,8 @@ def repeatable(*things: Any) -> Iterator[None]:
 
 def _undo(watch: Witness) -> Found | None:
     """Put back what is surely the block's doing. Gives one thing that had changed."""
-    undone, doubtful = [], []
+    undone: list[Found] = []
+    doubtful: list[str] = []
     for found in watch.found:
         if changes := watch.changes(found, found.real, {}):
             if any(map(holds_a_stand_in, changes.values())) or not watch.others_ran():
