@@ -31,14 +31,15 @@ def main(options: Namespace) -> int:
 
     try:
         exercises = exercises_in(options.exercises or course())
+        make = partial(site.files_of, exercises, is_teachers=bool(options.exercises))
         if options.export:
             site.check_room(options.export)
-            site.write(files := site.files_of(exercises), options.export)
+            site.write(files := make(), options.export)
             megabytes = sum(map(len, files.values())) / 1e6
             print(f"The lab is in {options.export} ({megabytes:.1f} MB). Copy it to a web host.")
             return 0
         with TemporaryDirectory() as folder, _server(folder, options.port) as server:
-            site.write(site.files_of(exercises), Path(folder))
+            site.write(make(), Path(folder))
             address = f"http://{LOOPBACK}:{server.server_port}/"
             print(f"The lab is at {address}. Ctrl+C ends it.", flush=True)
             if not options.no_browser:  # a browser in the terminal would block the server

@@ -32,8 +32,8 @@ _COPIED = {
 }
 
 
-def files_of(exercises: list[Program]) -> Files:
-    """Each file's contents, by its path."""
+def files_of(exercises: list[Program], is_teachers: bool) -> Files:
+    """Each file's contents, by its path. A teacher's lab opens on their first exercise."""
     cache, programs = parts.fetched(), [*examples(), *exercises]
     modules = cache / "npm" / "node_modules"
     files = {x.name: x.read_bytes() for x in (_HERE / "web").iterdir() if x.is_file()}
@@ -58,6 +58,7 @@ def files_of(exercises: list[Program]) -> Files:
 
     contents = {
         "programs": [asdict(x) for x in programs],
+        "first": (exercises if is_teachers else programs)[0].id,
         "downloads": downloads,
         "worked": list(Session().run(programs[0].text)),
     }

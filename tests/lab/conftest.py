@@ -20,7 +20,9 @@ BROWSERS = {
 }
 CUBE = '''"""The <b>cube</b>
 
-Write `cube(w)`, which gives the sum of cubes and its gradient.
+Write `cube(w)`, which gives the sum of cubes and its gradient:
+- the sum is $w_1^3 + w_2^3$
+- the gradient is an array
 """
 import autograd_lite as ag
 from cubes import total

@@ -138,7 +138,7 @@ def test_a_node_and_its_line_light_up_together(lab):
 def test_a_leaf_is_changed_in_place_and_in_the_program(lab):
     lab.pick("chain")
     lab.node("w1").click()
-    for text in "lots", "-0.5":
+    for text in "lots", "-1/2":
         lab.tab.fill("#number", text)
         lab.tab.keyboard.press("Enter")
     lab.wait()
@@ -210,6 +210,7 @@ def test_an_exercise_draws_the_students_forward_pass_before_the_backward_one_is_
 def test_a_teachers_bare_exercise_is_marked_with_its_helper(lab):
     lab.pick("exercise/cube")
     assert lab.text("#picker option:checked").endswith("The <b>cube</b>")
+    assert len(lab.lines("#about msubsup")) == len(lab.lines("#about br")) == 2
     assert "# Define cube." in lab.lines() and "cube is not defined" in lab.verdict
     lab.write("def cube(w):\n    return (w**3).sum(), 3 * w**2\n")
     assert lab.lines(".chip") == ["✓ cube"]
@@ -230,7 +231,7 @@ def test_an_error_shows_at_the_users_line_with_none_of_our_frames(lab):
 def test_an_endless_loop_is_stopped_at_its_line_or_by_an_edit(lab):
     endless = SQUARE + "print('begun')\nwhile True: pass\n"
     lab.start(endless, waits=False)
-    lab.tab.wait_for_timeout(2000)
+    lab.tab.wait_for_selector("#status:has-text('Still running')")
     lab.press("#stop")
     assert lab.verdict.startswith("Stopped at line 5") and lab.text("#output") == "begun\n"
     assert lab.program == endless

@@ -37,6 +37,10 @@ def test_no_solution_and_no_path_of_this_machine_is_exported(site):
         assert not any(secret in content for secret in secrets), file
 
 
+def test_a_teachers_lab_opens_on_their_first_exercise(site):
+    assert b'"first": "exercise/1_chain"' in (site / "index.html").read_bytes()
+
+
 def test_the_browser_gets_bytecode_for_what_it_loads_first(site):
     [package] = site.rglob("package-*.bin")
     names = zipfile.ZipFile(io.BytesIO(gzip.decompress(package.read_bytes()))).namelist()
@@ -50,7 +54,8 @@ def test_the_command_serves_the_course_on_the_loopback_address(fetched):
             address = server.stdout.readline().split()[4].rstrip(".")
             assert address.startswith("http://127.0.0.1:")
             get = build_opener(ProxyHandler({})).open
-            assert b"One step of an LSTM" in get(address).read()
+            page = get(address).read()
+            assert b"One step of an LSTM" in page and b'"first": "chain"' in page
             assert get(f"{address}lab-files/lab.js").headers["Content-Type"] == "text/javascript"
         finally:
             server.terminate()

@@ -86,6 +86,23 @@ def test_the_verdict_is_on_the_texts_numbers_when_a_weight_has_moved(session):
     assert float(answer["graph"]["loss"]) == 1.5**2 and answer["verdict"]["ok"]
 
 
+@pytest.mark.parametrize("stub", ["pass", "...", "raise NotImplementedError('you')", "return None"])
+def test_a_stub_is_unwritten_and_not_wrong(session, stub):
+    files = exercises_in(course())[7].exercise
+    stubs = f"def attention_backward(dout, cache):\n 'Yours.'\n {stub}\n"
+    answer = whole(session.run(f"{stubs}def attention_forward(Q, K, V): {stub}", files))
+    assert answer["error"]["unwritten"] == answer["result"]["unwritten"] == "attention_forward"
+    assert "autograd_lite" not in answer["error"]["text"]
+    solution = (course() / "8_attention/solution.py").read_text("utf-8")
+    forward = solution[: solution.index("def attention_backward")]
+    assert whole(session.run(forward + stubs, files))["result"]["unwritten"] == "attention_backward"
+
+
+def test_a_loss_that_is_not_a_number_is_not_marked_right(session):
+    answer = whole(session.run(START + "w = ag.Value(2)\nE = w + np.nan\ndw = 1"))
+    assert "`E` is nan" in answer["verdict"]["trouble"]
+
+
 def test_a_flood_of_output_keeps_its_end(session):
     output = whole(session.run("for i in range(20_000): print(i)"))["output"]
     assert output.startswith("…") and output.endswith("19999\n") and len(output) < 21_000

@@ -18,7 +18,7 @@ class Visitor:
             verdict: document.getElementById("judgement").textContent,
           })).observe(document, { subtree: true, childList: true });
         }""")
-        tab.goto(address)
+        tab.goto(f"{address}#open=chain")
         tab.wait_for_selector("body[data-state=ready], #notice:visible", timeout=180_000)
         assert not self.text("#notice")
         self.while_loading = tab.evaluate("seen")

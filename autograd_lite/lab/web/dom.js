@@ -15,10 +15,11 @@ export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? make("c
 
 // The number that a person typed, or else NaN, and then the field says so.
 export function numberIn(field) {
-  const text = field.value.trim().replace("−", "-").replace(",", ".");
-  const number = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : NaN;
+  const parts = field.value.replaceAll("−", "-").replaceAll(",", ".").split("/");
+  const [top, bottom = 1, extra] = parts.map((x) => (/^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i.test(x) ? Number(x) : NaN));
+  const number = extra === undefined ? top / bottom : NaN;
   if (Number.isFinite(number)) return number;
-  field.setCustomValidity("Type a number, such as -0.25 or 2e-3.");
+  field.setCustomValidity("Type a number, such as 0.25, 1/8 or 2e-3.");
   field.reportValidity();
   field.addEventListener("input", () => field.setCustomValidity(""), { once: true });
   return NaN;

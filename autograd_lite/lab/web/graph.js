@@ -4,7 +4,7 @@ import { numberIn, prose, ui } from "./dom.js";
 import { mount } from "./page.js";
 
 // How far a graph may shrink to be seen whole: at first sight, and while it is stepped through.
-const LEAST_SCALE = { overview: 0.48, steps: 0.7 };
+const LEAST_SCALE = { overview: 0.6, steps: 0.7 };
 
 export class Graph {
   #page = null;
@@ -31,6 +31,7 @@ export class Graph {
       ui.walk.focus();
       this.#page.go(0);
       ui.page.querySelector(".next").focus();
+      ui.graph.scrollIntoView({ block: "nearest" });
     };
     ui.enlarge.onclick = () => {
       ui.enlarge.textContent = ui.graph.classList.toggle("enlarged") ? "Shrink" : "Enlarge";

@@ -14,12 +14,13 @@ const FROM_A_LINK = "This program came from a link. Read it, and press Run if yo
 const NOT_SAVED = "This browser is not saving your work. Download the program before you leave.";
 const NO_GRAPH = "There is no graph yet. Compute a loss `E` from an `ag.Value` or an `ag.Tensor`.";
 
-const { programs, downloads, worked } = JSON.parse(ui.contents.textContent);
+const { programs, first, downloads, worked } = JSON.parse(ui.contents.textContent);
 let program = null; // the open one. That of a link has the id of its `home`, whose task it shares
 let mayRun = false;
 let hasRunALink = false;
 let isInSync = false; // whether the worker holds the graph that is shown
 let timer = null;
+let reminder = null;
 
 const editor = new Editor(ui.editor, { onEdit, onLine: (line) => graph.pointAt(line), onRun: runOnRequest });
 const graph = new Graph(editor, changeLeaf);
@@ -59,7 +60,7 @@ function open(chosen) {
   notes.open(program.about, isExercise(program));
   descent.show(null);
   graph.say(mayRun ? "The graph comes once Python has run the program." : "Press Run to see its graph.");
-  verdict.clear(mayRun ? "Waiting for Python." : "Nothing has run yet.");
+  verdict.clear(mayRun ? "The verdict comes once the program has run." : "Nothing has run yet.");
   if (program.id === programs[0].id && editor.text === program.text) worked.forEach(listener());
   run();
 }
@@ -87,7 +88,7 @@ function openAddress() {
   } catch (error) {
     trouble = error.message;
   }
-  open(find(shelf.load("open")) ?? programs[0]);
+  open(find(shelf.load("open")) ?? find(first));
   if (trouble) notify(mayRun ? trouble : `${trouble} ${FROM_A_LINK}`);
 }
 
@@ -194,9 +195,11 @@ function showState() {
   document.body.dataset.state = !python.isReady ? "loading" : isBusy ? "running" : "ready";
   ui.run.classList.toggle("primary", !mayRun);
   ui.stop.ariaDisabled = !isBusy;
+  clearTimeout(reminder);
   if (!python.isReady) return;
   ui.progress.hidden = true;
   ui.status.textContent = "";
+  if (isBusy) reminder = setTimeout(() => (ui.status.textContent = "Still running. Stop ends it."), 3000);
 }
 
 function notify(text) {

@@ -5,10 +5,25 @@ import { aside, make, prose, ui } from "./dom.js";
 
 const tabs = [...ui.tabs.children];
 
+// A task's prose may have a list, `code`, and $mathematics$.
+function paragraph(text) {
+  const pieces = (words) => words.split(/\$\$?(\S(?:[^$]*\S)?)\$\$?/).flatMap((part, i) => {
+    if (i % 2 === 0) return prose(part);
+    const span = make("span");
+    temml.render(part, span, { throwOnError: false });
+    return span;
+  });
+  const [start, ...items] = text.split(/^(?=(?:[-*]|\d+\.) )/m);
+  return make("p", {}, ...pieces(start), ...items.flatMap((item) => [make("br"), ...pieces(item)]));
+}
+
 export class Notes {
   latex = null;
 
   constructor() {
+    ui.spread.onclick = () => {
+      ui.spread.textContent = ui.notes.classList.toggle("spread") ? "Shrink" : "Enlarge";
+    };
     new ResizeObserver(() => requestAnimationFrame(() => this.#typeset())).observe(ui.formulas, { box: "border-box" });
     for (const tab of tabs) tab.onclick = () => this.#select(tab);
     ui.tabs.onkeydown = ({ key, target }) => {
@@ -22,7 +37,7 @@ export class Notes {
     ui["about-tab"].textContent = isExercise ? "Task" : "About";
     ui.notes.classList.toggle("is-task", isExercise);
     ui.about.replaceChildren(...about.split(/\n\s*\n/).map((text) =>
-      /^\s/.test(text) ? make("pre", {}, text.replace(/^ {1,4}/gm, "")) : make("p", {}, ...prose(text))));
+      /^\s/.test(text) ? make("pre", {}, text.replace(/^ {1,4}/gm, "")) : paragraph(text)));
     this.showFormulas(null);
     this.showOutput("");
     this.#select(ui[isExercise && about ? "about-tab" : isExercise ? "output-tab" : "formulas-tab"]);
@@ -52,7 +67,7 @@ export class Notes {
       return panel.replaceChildren(make("pre", {}, this.latex));
     }
     const [left, length] = [panel.querySelector("math"), panel.scrollHeight / panel.clientHeight];
-    if (length > 1 && length < 2 && 2.4 * left.getBoundingClientRect().width < panel.clientWidth) {
+    if (length > 1 && length < 2.2 && !this.latex.includes("end for") && 2.4 * left.getBoundingClientRect().width < panel.clientWidth) {
       const right = panel.appendChild(left.cloneNode(true));
       const [upper, lower] = [left, right].map((math) => [...math.querySelector("mtable").children]);
       upper.forEach((row, i) => (i < upper.length / 2 ? lower[i] : row).remove());

@@ -5,6 +5,9 @@ import { aside, make, prose, ui } from "./dom.js";
 const SIGNS = { right: "✓", wrong: "✗", follows: "↳", undecided: "?", waiting: "…", unwritten: "○" };
 const HINTS = ["Hint: where?", "Hint: why?", "Show the answer"];
 
+// A student has lines, and no file.
+const withoutFile = (text) => text.replaceAll("program.py, line", "line");
+
 function chip(tag, name, mark, properties = {}) {
   const element = make(tag, { className: "chip", title: mark, ...properties }, `${SIGNS[mark] ?? "?"} ${name}`);
   element.dataset.mark = mark;
@@ -14,7 +17,7 @@ function chip(tag, name, mark, properties = {}) {
 
 // The checker's text: sentences at the margin, and details and code set in from it.
 function paragraphs(text) {
-  return text.split("\n").map((line, i) => {
+  return withoutFile(text).split("\n").map((line, i) => {
     const kind = /^ {4}/.test(line) ? { "-": "code old", "+": "code new" }[line.match(/^ +([-+]) {2}/)?.[1]] ?? "code" : line[0] === " " ? "detail" : "";
     const [, first, rest] = i ? [, "", line] : line.match(/^(.*?(?:\.(?= )|$))(.*)$/s);
     return make("p", { className: kind }, ...(first ? [make("strong", {}, first)] : []), first ? rest : rest.replace(/^ {2,4}/, ""));
@@ -48,14 +51,14 @@ export class Verdict {
   showError({ text, lines, isStop }) {
     const line = lines.at(-1);
     const title = `${isStop ? "Stopped" : "Error"}${line ? ` at line ${line}` : ""}`;
-    const told = isStop ? "Your work is kept. Edit it, or press Run." : text;
+    const told = isStop ? "Your work is kept. Edit it, or press Run." : withoutFile(text);
     const link = (number, label) => make("button", { className: "link", onclick: () => this.editor.goTo(number) }, label);
     const callers = lines.slice(0, -1).slice(-5).reverse().map((x) => make("p", { className: "detail" }, "called from ", link(x, `line ${x}`)));
     const heading = make("p", {}, make("strong", {}, line ? link(line, title) : title));
     this.#fill(isStop ? "" : "wrong", [heading, make("p", {}, told), ...callers]);
     this.#results = [];
     this.#showQuestions();
-    this.editor.remark(line, isStop ? null : make("div", { className: "error-note" }, text.split("\n")[0]));
+    this.editor.remark(line, isStop ? null : make("div", { className: "error-note" }, told.split("\n")[0]));
   }
 
   // Of a program that is no exercise, all is told at once.

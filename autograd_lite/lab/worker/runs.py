@@ -99,9 +99,15 @@ class Attempt:
     def result(self) -> Result:
         return ask(self._question, [Program(PLACE, [Cell(PLACE, self._source.text)])])
 
-    def run(self, watch: Watch) -> None:
-        """The forward pass that the question hands to the checker, on the question's numbers."""
-        self._graph, call = None, {}
+    def unwritten(self, *roles: str) -> str | None:
+        """The first stub among the functions that the checker gets in these roles."""
+        call = self._call(Watch({}))
+        names = (getattr(call.get(role), "__name__", "") for role in roles)
+        return next(filter(self._source.is_unwritten, names), None)
+
+    def _call(self, watch: Watch) -> dict[str, Any]:
+        """The arguments that the question hands to the checker."""
+        call: dict[str, Any] = {}
         checkers = {x.__code__ for x in (check, check_layer, check_loss)}
 
         def stop_at_checker(frame: FrameType, event: str, _: Any) -> None:
@@ -115,10 +121,15 @@ class Attempt:
                 self.result()
         finally:
             sys.setprofile(None)
+        return {"forward": call.get("f"), **call}
+
+    def run(self, watch: Watch) -> None:
+        """The forward pass, on the question's numbers."""
+        self._graph = None
+        call = self._call(watch)
         if "root" in call:
             self._graph = Graph(call["root"], dict(call["names"] or {}))
-        elif call:
-            forward = call.get("forward") or call["f"]
+        elif forward := call["forward"]:
             with watch:
                 found = forward_graph(forward, call.get("backward"), call["args"], call["wrt"])
             self._graph = Graph(*found)

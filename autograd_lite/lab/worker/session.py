@@ -152,6 +152,11 @@ class Session:
                 if self._moved:  # the person's lines may hold the text's numbers
                     (script := Script(self._source)).run(Watch({}))
                     graph = script.graph()
+                loss = node_of(graph.root).data if graph else 0.0
+                if graph and not (np.size(loss) == 1 and np.isfinite(loss).all()):
+                    what = f"is {np.ravel(loss)[0]}" if np.size(loss) == 1 else "is an array"
+                    told = f"`{graph.name}` {what}. Marking needs a loss that is one finite number."
+                    return {"verdict": {"trouble": told}}
                 return {"verdict": graph and asdict(script.verdict(graph))}
             except Exception as error:
                 is_unanswered = str(error).startswith("check has nothing to judge")
@@ -161,8 +166,8 @@ class Session:
         attempts = [Attempt(self._source, question) for question in exercise.questions]
         self._program = attempts[chosen := min(chosen, len(attempts) - 1)]
         yield {"questions": [x.name.replace("_", " ") for x in exercise.questions]}
-        if (error := (ran := self._ran())["error"]) and error["lines"]:
-            error["unwritten"] = self._source.unwritten(error["lines"][-1])
+        if (error := (ran := self._ran())["error"]) and not error["isStop"]:
+            error["unwritten"] = attempts[chosen].unwritten("forward")
         yield ran
         yield from self._shown(ran)
         if error and error["isStop"]:
@@ -170,7 +175,11 @@ class Session:
         for i in sorted(range(len(attempts)), key=lambda i: i != chosen):
             with _captured():
                 result = attempts[i].result()
-            unwritten = result.line and self._source.unwritten(result.line)
+                is_forward = "forward pass" in result.text  # whose fault comes first
+                roles = ("forward",) if is_forward else ("forward", "backward")
+                unwritten = None if result.ok else attempts[i].unwritten(*roles)
+            if (result.cause or "").endswith("Error") and PLACE not in result.text:
+                result.text = f"The question itself fails, at no line of yours. {result.text}"
             yield {"result": {**asdict(result), "question": i, "unwritten": unwritten}}
 
 
@@ -181,8 +190,11 @@ def described(error: BaseException) -> Part:
         text, lines = f"{type(error).__name__}: {error.msg}", [error.lineno or 1]
     elif isinstance(error, EOFError) and "reading a line" in str(error):
         text = "input() gets no answer in the lab. Write the value in the program."
+    elif isinstance(error, ModuleNotFoundError):
+        text = f"The lab has no {error.name}. It has numpy, autograd_lite, nn and Python's library."
     else:
         text = "".join(traceback.format_exception_only(error)).strip()
+        text = text.removeprefix(f"{type(error).__module__}.")
     return {
         "text": text[:LONGEST_ERROR],
         "lines": list(dict.fromkeys(reversed(lines)))[::-1],

@@ -2,10 +2,13 @@
 
 import ast
 import linecache
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from .watch import PLACE
+
+_STUB = re.compile(r"""pass|\.\.\.|return( None)?|raise NotImplementedError.*|(['"]).*\2""", re.S)
 
 
 class Source:
@@ -32,13 +35,11 @@ class Source:
             values[0].end_col_offset,
         )
 
-    def unwritten(self, line: int) -> str | None:
-        """The name of the function that `line` stands in for, as a handout's lines do."""
-        for function in (x for x in ast.walk(self.tree) if isinstance(x, ast.FunctionDef)):
-            last = function.body[-1]
-            if last.lineno == line and ast.unparse(last).startswith("raise NotImplementedError"):
-                return function.name
-        return None
+    def is_unwritten(self, name: str) -> bool:
+        """Whether the function of that name is still a stub, as in a handout."""
+        functions = (x for x in ast.walk(self.tree) if isinstance(x, ast.FunctionDef))
+        body = next((x.body for x in functions if x.name == name), None)
+        return body is not None and all(_STUB.fullmatch(ast.unparse(x)) for x in body)
 
     def literal(self, number: float, span: tuple[Any, ...]) -> list[int] | None:
         """The place of `number`, if it is written exactly once within `span`."""
