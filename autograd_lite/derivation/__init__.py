@@ -4,10 +4,10 @@
 `terms/` is the expression tree that they are made of, and `printing/` writes it.
 """
 
-from .derivation import derive
+from .derivation import derive, derive_beside
 from .expression import Expression
 from .printing import identifier, with_layer
 from .quoting import Lines
 from .steps import Steps
 
-__all__ = ["Expression", "Lines", "Steps", "derive", "identifier", "with_layer"]
+__all__ = ["Expression", "Lines", "Steps", "derive", "derive_beside", "identifier", "with_layer"]

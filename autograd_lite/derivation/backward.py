@@ -50,10 +50,19 @@ class Attempt(NamedTuple):
 
 
 class Backward:
-    """The nodes have the graph's names, or else these `names`."""
+    """The nodes have the graph's names, or else these `names`.
 
-    def __init__(self, graph: Graph, names: Mapping[Node, str] | None = None) -> None:
+    `pictured` has the names that a picture beside the formulas has made up, by the nodes' births.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        names: Mapping[Node, str] | None = None,
+        pictured: Mapping[int, str] | None = None,
+    ) -> None:
         graph.check_fresh()
+        self._pictured = pictured or {}
         self._graph, root = graph, graph.root
         self._all_names = (
             _series_first(graph) if names is None else {x: [y] for x, y in names.items()}
@@ -167,7 +176,13 @@ class Backward:
         graph, shadows = self._graph, attempt.shadows
         given = [text for own in self._all_names.values() for text in own]
         given += [*(x.name for x in graph.pieces.values()), *(x for x, _ in graph.places.values())]
-        glossary = Glossary(Identifiers(given, graph.direct), ties=ties)
+        shared = {
+            x.name: self._pictured[node.born]
+            for node, x in shadows.made.items()
+            if node.born in self._pictured and x.name.numbered and node not in shadows.recurrences
+        }
+        identifiers = Identifiers(given, graph.direct, shared, self._pictured.values())
+        glossary = Glossary(identifiers, ties=ties)
         subjects = {
             x.name: Subject(x.data, x.formula, any(y.requires_grad for y in x.inputs))
             for x in (*shadows.inner, *attempt.order)

@@ -51,9 +51,16 @@ def derive(root: Any, *, names: Mapping[str, Any] | None = None) -> Derivation:
     >>> print(derive(y, names={"x": x, "y": y}).code)
     dx = 2 * x + np.cos(x)
     """
+    return derive_beside({}, root, names)
+
+
+def derive_beside(
+    pictured: Mapping[int, str], root: Any, names: Mapping[str, Any] | None
+) -> Derivation:
+    """`derive`, for a reader who also sees a picture. That calls some nodes u₁, u₂, …, by birth."""
     node = loss_node(root, "derive")
     try:
         graph = Graph(node, names, scan_steps=_LONGEST_SCAN, rewrite=stack_fills)
-        return Derivation(Backward(graph).page())
+        return Derivation(Backward(graph, pictured=pictured).page())
     except TooLarge:
-        return Derivation(Backward(Graph(node, names)).page())
+        return Derivation(Backward(Graph(node, names), pictured=pictured).page())

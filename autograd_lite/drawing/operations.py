@@ -26,10 +26,14 @@ def row_name(op: Op) -> str | None:
     return op.name if TABLE.get(op.name) is op else None
 
 
+def title(op: Op) -> str:
+    """What a reader calls the operation."""
+    return _NAMES.get(row_name(op) or "", str(op.name))
+
+
 def caption(node: Any, operands: Sequence[str]) -> str:
     """The operation of `node`, with those `operands` written in that are numbers: `(·) − 1`."""
-    row = row_name(node.op) or ""
-    name = _NAMES.get(row, str(node.op.name))
+    row, name = row_name(node.op) or "", title(node.op)
     if row == "fourier":
         return "ifft" if node.params["inverse"] else "fft"
     if row == "index":

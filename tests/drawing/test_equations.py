@@ -9,6 +9,7 @@ import scipy.special
 
 import autograd_lite as ag
 import nn
+from autograd_lite.derivation import derive_beside
 from autograd_lite.drawing import layout, page_data
 from autograd_lite.ops import TABLE, Elementwise
 from tests.drawing import models
@@ -278,3 +279,62 @@ def test_a_long_loop_is_folded_and_its_weight_ends_with_the_engines_gradient(she
     for sheet in [whole, *(x for x in others if x["title"].startswith("iteration"))]:
         [total] = [x for x in captions(sheet) if "∂E/∂Wh = share 1 + " in x]
         assert largest in total.rpartition("=")[2]
+
+
+def all_captions(sheets):
+    return "\n".join(x for sheet in sheets for x in captions(sheet))
+
+
+def test_a_product_of_signed_numbers_is_not_bracketed_within_a_product(sheets):
+    for op in (op for op in TABLE.values() if isinstance(op, Elementwise) and op.public):
+        leaves = [ag.Value(op.domain[1] * k) for k in (0.9, 0.4)][: len(op.rules)]
+        text = all_captions(sheets(getattr(ag, op.name)(*leaves) * -3))
+        assert not re.search(r"(?<!\w)\(\(?−[\d.]+\)? × [\d.]+\) ×", text), text
+
+
+def test_a_line_of_numbers_ends_at_its_result(sheets):
+    x = ag.Value(3.0)
+    text = all_captions(sheets((1 - x) * 2, names={"x": x}))
+    assert text.endswith("= 2.0000 × (−1.0000) = −2.0000")
+
+
+def test_no_gloss_equates_a_name_with_itself(sheets):
+    z, y = nn.Parameter(np.eye(2)), np.array([0, 1])
+    text = all_captions(sheets(nn.cross_entropy(z, y), names={"z": z, "y": y}))
+    assert "(z), onehot is short for onehot(y), and y = [0, 1]. onehot gives each label" in text
+    assert not re.search(r"(\w+) = \1\(", text)
+
+
+@pytest.mark.parametrize("last", [3.0, np.inf])
+def test_the_products_inside_prod_are_written_as_products(sheets, last):
+    with np.errstate(all="ignore"):
+        text = all_captions(sheets(ag.prod(nn.Parameter(np.array([1.0, 2.0, last])))))
+    assert "absorbing" not in text and "⊙ [2.0000, 1.0000]" in text
+    assert ("0 times anything is 0" in text) == (last == np.inf)
+
+
+def test_a_long_loop_of_two_operations_folds_and_a_sum_of_products_does_not(sheets):
+    w, h = ag.Value(0.9), ag.Value(1.0)
+    total = sum(w * ag.Value(k) for k in range(14))
+    for _ in range(60):
+        h = ag.tanh(w * h)
+    assert "iterations 2 to 59" in all_captions(sheets(h, boxes=False))
+    assert "iteration" not in all_captions(sheets(total, boxes=False))
+
+
+def test_formulas_beside_a_page_call_an_unnamed_node_what_the_page_does(sheets):
+    w, b = ag.Value(3.0), ag.Value(-2.0)
+    names = {"w": w, "b": b, "E": (w * w + b - 1) ** 2}
+    data = page_data(ag.draw(names["E"], names=names))
+    assert "u₁ = w²" in all_captions(data["sheets"]).replace("w · w", "w²")
+    assert "u₂ = u₁ + b" in all_captions(data["sheets"])
+    derivation = derive_beside(dict(data["madeUp"]), names["E"], names)
+    assert "u2 = w · w + b" in str(derivation) and "u1" not in str(derivation)
+    exec(derivation.code, derivation.scope)
+    assert derivation.scope["dw"] == 72
+
+
+def test_a_made_up_name_does_not_look_like_one_of_the_users(sheets):
+    u1 = ag.Value(3.0)
+    text = all_captions(sheets(ag.exp(ag.sin(u1)), names={"u1": u1}))
+    assert "u₂ = sin(u1)" in text and "u₁" not in text

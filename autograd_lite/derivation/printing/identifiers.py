@@ -6,7 +6,7 @@ import itertools
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ..terms import Name
 
@@ -31,11 +31,19 @@ def identifier(text: str) -> str:
 class Identifiers:
     """A different identifier for each name. The user's own come first, and then their gradients.
 
-    Names that we make up also keep clear of those to `avoid`.
+    Names that we make up also keep clear of those to `avoid`. Where a picture has made up names
+    too, ours are the `shared` ones, or else none of those that are `pictured`.
     """
 
-    def __init__(self, given: Iterable[str], avoid: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        given: Iterable[str],
+        avoid: Iterable[str] = (),
+        shared: Mapping[Name, str] | None = None,
+        pictured: Iterable[str] = (),
+    ) -> None:
         given = list(given)
+        self._shared, self._pictured = shared or {}, set(map(identifier, pictured))
         self._exact = {text for text in given if identifier(text) == text}
         self._users = {identifier(text) for text in given}
         self._avoid = {*avoid, *self._users, *(f"d{x}" for x in self._users)}
@@ -72,6 +80,8 @@ class Identifiers:
             return (x for x in _numbered(stem) if x not in self._users or (x == stem and is_own))
         tries = (f"{stem}{i}{name.suffix}" for i in itertools.count(1))
         tries = tries if name.numbered else _numbered(stem)
+        first = [identifier(self._shared[name])] if name in self._shared else []
+        tries = itertools.chain(first, (x for x in tries if x not in self._pictured))
         return (x for x in tries if x not in self._avoid)
 
 

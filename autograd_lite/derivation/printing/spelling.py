@@ -7,11 +7,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ..terms import ARRAY, LITERAL, NUMBER, STORE, Term, rows, term_of
 from ..terms.numbers import PI
 from . import arithmetic, arrays
 from .arithmetic import exponential, raised
-from .writer import ATOM, SPELLINGS, SUM, TEST, Spelling, Writer, Written
+from .writer import ATOM, SPELLINGS, SUM, TEST, Spelling, Writer, Written, by_helper
 
 
 def forms(code: str, mathematics: str, level: int = ATOM) -> Spelling:
@@ -69,6 +71,14 @@ def _when(w: Writer, term: Term) -> Written:
     return w.fill(template, *term.args, *turns, level=TEST)
 
 
+def _absorbing_multiply(w: Writer, term: Term) -> Written:
+    if w.is_code:
+        return by_helper(w, term)
+    if not all(np.isfinite(x.data).all() for x in term.args):
+        w.explain("Here 0 times anything is 0, even times ∞.")
+    return arithmetic.multiply(w, term)
+
+
 def _fourier(w: Writer, term: Term) -> Written:
     if w.is_code:
         return function("fourier")(w, term)
@@ -102,6 +112,7 @@ _TABLE: dict[Any, Spelling] = {
     "add": arithmetic.add,
     "subtract": arithmetic.subtract,
     "multiply": arithmetic.multiply,
+    "absorbing_multiply": _absorbing_multiply,
     "divide": arithmetic.divide,
     "power": arithmetic.power,
     "astype": arithmetic.astype,

@@ -12,6 +12,7 @@ import numpy as np
 from ...core.graph import Node
 from ...derivation import Expression
 from ...ops.table import shape_of
+from ..operations import title
 from ..slopes import column, local_slope
 from ..structure.groups import Group, Item, operations_in
 from ..structure.layers import delta_name
@@ -152,6 +153,7 @@ class Captions:
             )
             return [words(f"{said} turn. This is all that they give ", self.name(edge.source), ".")]
         through = f" passes back through {_title(edge.target)}."
+        through += " Open it to follow its steps." * (edge.target in self._insides)
         return [words("The gradient of ", *self.listed(self._fed(edge)), through)]
 
     def _through_loop(self, source: Node, inside: Rules, turn: Group) -> list[Line]:
@@ -239,4 +241,4 @@ def _is(item: Item, *kinds: str) -> bool:
 
 
 def _title(item: Item) -> str:
-    return item.title if isinstance(item, Group) else item.op.name
+    return item.title if isinstance(item, Group) else title(item.op)

@@ -45,7 +45,8 @@ class Page:
             Walkthrough(sheet, Captions(its, insides), links, arrays).data(sweep)
             for sheet, its in rules.items()
         ]
-        return {"sheets": data, "arrays": arrays.data(), "digits": self._digits}
+        made_up = [[x.born, name] for x, name in names.items() if x not in telling]
+        return {"sheets": data, "arrays": arrays.data(), "digits": self._digits, "madeUp": made_up}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial, (_finished, self())  # a graph cannot be pickled

@@ -32,8 +32,9 @@ def equation(kind: str, first: Side | None, *sides: Side) -> Line:
 
     `kind` is "rule", "numbers", which a question hides, or "givens", which only a question shows.
     """
-    distinct = {x["text"]: x for x in (typeset(side, "=") for side in sides)}
+    # Of equal sides the last stays, so that the line ends at its result.
+    distinct = {x["text"]: x for x in (typeset(side, "=") for side in reversed(sides))}
     return {
         "kind": kind,
-        "pieces": [*([] if first is None else [typeset(first)]), *distinct.values()],
+        "pieces": [*([] if first is None else [typeset(first)]), *reversed(distinct.values())],
     }

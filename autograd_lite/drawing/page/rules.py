@@ -98,7 +98,7 @@ class Rules:
 
     def stated(self, head: Sequence[Side], rule: Expression) -> list[Line]:
         """A rule, and what those of its symbols mean that are no node of the sheet."""
-        said: list[list[Side]] = [[name, " = ", meaning] for name, meaning in rule.glosses]
+        said = [_gloss(name, meaning) for name, meaning in rule.glosses]
         glossed = {"", *(name.text for name, _ in rule.glosses)}
         read = (
             x for own in (rule, *(meaning for _, meaning in rule.glosses)) for x in own.operands
@@ -113,9 +113,16 @@ class Rules:
                 said.append(
                     [Expression.name(name), *([" = ", numbers] if numbers else [" is plain data"])]
                 )
-        parts = [part for one in said for part in (", and ", *one)]
+        joints = [*[", "] * (len(said) - 1), ", and "][: len(said)]
+        parts = [part for joint, one in zip(joints, said, strict=True) for part in (joint, *one)]
         remarks = [*(parts and ["Here ", *parts[1:], ". "]), " ".join(rule.legend)]
         return [equation("rule", *head, rule), *[words(*remarks)] * any(remarks)]
+
+
+def _gloss(name: Expression, meaning: Expression) -> list[Side]:
+    """`onehot = onehot(y)` would define nothing: there the legend says what the function does."""
+    is_own_function = meaning.text.startswith(f"{name.text}(")
+    return [name, " is short for " if is_own_function else " = ", meaning]
 
 
 def _checked(rule: Expression | None, result: Any) -> Expression | None:

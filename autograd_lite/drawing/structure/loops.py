@@ -26,9 +26,9 @@ def add_iterations(groups: Iterable[Group], graph: Subject) -> None:
 def _with_iterations(items: list[Item], graph: Subject, is_scan: bool) -> list[Item]:
     runs = repeats(list(map(_look, items)), range(1, LONGEST + 1), 2 if is_scan else LEAST_TURNS)
     for start, stop, period in sorted(runs, key=lambda run: (run[0] - run[1], run[2])):
-        if period < SHORTEST and not is_scan and not any(map(_is_module, items[start:][:period])):
-            continue
         count = (stop - start) // period
+        if period < SHORTEST and not is_scan and not _is_short_loop(items[start:stop], period):
+            continue
         firsts = range(start, stop - count * period + 1)
         # Where the run is longer than its turns, cut it where the least passes between them.
         first = min(firsts, key=lambda i: len(_results(items[i : i + period], graph)))
@@ -47,6 +47,14 @@ def _look(item: Item) -> Hashable:
     if isinstance(item, Group):
         return item.detail or item.title, shape_of(last.data)
     return last.op, shape_of(last.data)
+
+
+def _is_short_loop(run: list[Item], period: int) -> bool:
+    """Modules, or a long chain such as h = tanh(W @ h). In a sum, no term reads the one before."""
+    if any(map(_is_module, run[:period])):
+        return True
+    is_long = period > 1 and len(run) // period > MOST_TURNS
+    return is_long and all(_feeds([x], [y]) for x, y in pairwise(run))
 
 
 def _is_module(item: Item) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -114,8 +115,9 @@ def _is_new_data(x: Any, known: list[Any]) -> bool:
 
 def names_of(nodes: Iterable[Node], given: Mapping[Node, str]) -> dict[Node, str]:
     """A different name for each node: the `given` one, or u₁, u₂, …."""
-    names, taken, labels = {}, set(), set(given.values())
-    spare = (name for i in itertools.count(1) if (name := f"u{subscript(i)}") not in labels)
+    names, taken = {}, set()
+    labels = {unicodedata.normalize("NFKC", x) for x in given.values()}  # u1 is typeset as u₁
+    spare = (f"u{subscript(i)}" for i in itertools.count(1) if f"u{i}" not in labels)
     for node in nodes:
         name = given[node] if node in given else next(spare)
         while name in taken:
