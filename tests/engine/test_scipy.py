@@ -189,7 +189,8 @@ def test_a_singular_or_indefinite_matrix_gives_nan():
 )
 def test_our_arguments_are_scipys(path):
     ours, theirs = (inspect.signature(eval(f"x.{path}", {"x": x})) for x in (ag.scipy, scipy))
-    assert list(ours.parameters) == list(theirs.parameters)
+    dropped = ("disp", "blocksize") if path == "linalg.sqrtm" else ()  # SciPy deprecates them
+    assert list(ours.parameters) == [x for x in theirs.parameters if x not in dropped]
 
 
 def test_the_errors_know_all_that_scipy_does_not_hand_over():
