@@ -27,6 +27,7 @@ SECONDS, SECONDS_FOR_CAUSE = 7.5, 0.7
 MOST_NODES_FOR_CAUSE = 120  # on a larger graph the catalogue would take the search's time
 FAILURES = (Exception, SystemExit)
 SYMPTOMS = ("missing_path", "wrong_operand", "missing_mean")
+FORWARD_FIRST = "That may only be because of the forward pass. Mend it first, and check again."
 ON_OTHER_NUMBERS = "The given numbers hide this. It shows on others of the same shapes."
 
 
@@ -82,7 +83,7 @@ class Judge:
             return report if exam is None else self._gradients(exam)
         wanted = exam.varied() if exam else program.without_masks(program.inputs)
         own = self._forward(reference, wanted, rng, part, exam)
-        report = Report() if exam is None else self._gradients(exam)
+        report = Report() if exam is None else self._gradients(exam, is_settled=not own)
         return replace(report, faults=[*own, *report.faults], forward=not own)
 
     def _mend(
@@ -124,7 +125,8 @@ class Judge:
                 fault = replace(fault, edits=repair.edits)
         return [fault]
 
-    def _gradients(self, exam: Exam) -> Report:
+    def _gradients(self, exam: Exam, *, is_settled: bool = True) -> Report:
+        """Advice that fits a forward pass which has yet to change would be false after it."""
         if not exam.point.is_finite:
             told = "For the given numbers its result holds a NaN or an infinity."
             return Report(faults=[Fault("The forward pass fails.", told, mistake="not_finite")])
@@ -152,8 +154,10 @@ class Judge:
                 hidden = [ON_OTHER_NUMBERS] * (case is not cases[0])
                 found = found or replace(fault, details=[*fault.details, *hidden])
         marks = {x.name: marks[x.name] for x in exam.wanted if x.name in marks}
-        if found is not None:
+        if found is not None and is_settled:
             found = self._mended(exam, found, failing)
+        elif found is not None and found.mistake not in ("crash", "missing_layer"):
+            found = Fault(found.where, FORWARD_FIRST, found.name, hint=FORWARD_FIRST)
         return Report(marks, [found] if found else [], self._remarks(exam, marks))
 
     def _wrong(self, case: Case, given: Given, score: Score) -> Fault:

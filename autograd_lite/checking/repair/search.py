@@ -24,8 +24,11 @@ from .suspects import UNLIKELY, doubts
 MOST_CHANGES, MOST_BRANCHES = 6, 4
 SECONDS_FOR_BETTER = 1.0
 PER_STEP, PER_WORD = 2.0, 0.1  # of two repairs, the shorter reads better
-# These bring in a number, which may fit only because two sizes or settings happen to be equal.
-BY_CHANCE = ("constant", "count", "mean", "scale", "two")
+# Any other change may fit only by chance, as when two sizes are equal or a setting is 1. So it must
+# hold for other sizes and settings too. These bring nothing in, and may leave some other limit.
+NEVER_BY_CHANCE = frozenset(
+    ("overwritten", "windows", "repeated", "kept", "shared", "sign", "spelling", "direction")
+) | {"sequence", "indentation"}
 FOR_FORMULAS = 2.0  # the cost at which expressions are solved for
 
 
@@ -175,7 +178,7 @@ class Search:
                 confidence = mended.bench.call(self._confidence)
         except (Exception, Runaway):
             return
-        if confidence < 1 and any(x.kind in BY_CHANCE for x in mended.changes):
+        if confidence < 1 and any(x.kind not in NEVER_BY_CHANCE for x in mended.changes):
             return
         if self._best is None or (-confidence, cost) < self._best[0]:
             self._best = (-confidence, cost), mended

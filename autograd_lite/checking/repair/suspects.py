@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .bench import Bench, Score, Visit, head_of
-from .flow import feeding, names_in, own_parts
+from .flow import feeding, names_in, own_parts, written
 
 LIKELY, POSSIBLE, UNLIKELY, FORWARD = 0.0, 0.6, 2.0, 3.5
 
@@ -51,10 +51,22 @@ def doubts(
     least: dict[Any, float] = {}
     for visit, doubt in zip(visits, found, strict=True):
         least[visit.source] = min(least.get(visit.source, FORWARD), doubt + 9 * (doubt == POSSIBLE))
+    shared = set() if score.crash else _after_other_branches(visits)
     return [
-        max(doubt, min(least[visit.source], UNLIKELY)) if doubt == POSSIBLE else doubt
+        (max(doubt, min(least[visit.source], UNLIKELY)) if doubt == POSSIBLE else doubt)
+        + POSSIBLE * (visit.statement in shared)
         for visit, doubt in zip(visits, found, strict=True)
     ]
+
+
+def _after_other_branches(visits: Sequence[Visit]) -> set[Any]:
+    """What also serves a branch that never ran, such as a test mode, which a change could break."""
+    ran, found = {x.statement for x in visits}, set()
+    for source, statement, _, _ in visits:
+        before = (x for x in source.statements if source.span(x) < source.span(statement))
+        if any(x not in ran and written(x) & names_in(*own_parts(statement)) for x in before):
+            found.add(statement)
+    return found
 
 
 def _by_reach(score: Score, other: Score) -> float:

@@ -117,3 +117,34 @@ def test_an_unwritten_function_and_a_missing_return_are_told_as_such():
 def test_lists_of_nodes_and_a_shape_that_is_set_run_on_nodes(loss):
     own = load(f"import numpy as np\ndef f(x):\n    {loss}\n    return total, 2 * x\n")
     assert ag.check_loss(own.f, X).text == "dx is right."
+
+
+def test_a_backward_pass_is_not_mended_to_fit_a_wrong_forward_pass():
+    own = load("def f(x):\n    return (x**2).sum(), 2 * x / x.size\n")
+    verdict = ag.check_loss(own.f, X, reference=lambda x: (x**2).mean())
+    assert verdict.repair == "return (x**2).mean(), 2 * x / x.size"
+    assert verdict.marks == {"x": "wrong"} and verdict.text.count("    +  ") == 1
+
+
+def test_a_repair_never_rests_on_a_setting_that_happens_to_be_1():
+    own = load("def f(w, reg):\n    g = w\n    return reg * (w * w).sum(), g\n")
+    scope = {"w": X, "reg": 0.3}
+    exec(ag.check_loss(own.f, X, 1.0).repair, scope)
+    assert np.allclose(scope["g"], 0.6 * X)
+
+
+def test_a_repair_leaves_the_branch_that_did_not_run_as_it_was():
+    own = load("""import numpy as np
+def forward(x, settings):
+    mask = np.random.rand(*x.shape) < settings["p"]
+    return x * mask / settings["p"], (settings, mask)
+def backward(dout, cache):
+    settings, mask = cache
+    if settings["mode"] == "train":
+        dx = dout * mask
+    else:
+        dx = dout
+    return dx
+""")
+    verdict = ag.check_layer(own.forward, own.backward, X, {"mode": "train", "p": 0.7})
+    assert verdict.repair == 'dx = dout * mask / settings["p"]'

@@ -137,6 +137,7 @@ def scales(scene: Scene, node: Any) -> Iterator[Change]:
         yield times(1.5 + a.cost + b.cost, "/", f"({a.text} * {b.text})", "mean")
     for x in (x for x in scene.reals if not x.shape):
         yield from (times(x.cost + 0.2, "*", x.text), times(x.cost + 0.3, "/", x.text))
+        yield scene.change(cost + x.cost + 1.0, "scale", node, f"2 * {x.text} * {front}")
         if 0 < x.value < 1:
             yield from (times(x.cost + 0.9, sign, f"(1 - {x.text})") for sign in "*/")
     for phrase, other in scene.phrases.expressions.items():

@@ -19,7 +19,8 @@ def offsets(scene: Scene, node: Any) -> Iterator[Change]:
     role = in_slice, is_counter, isinstance(scene.statement, ast.Assign) and _is_whole(scene)
     is_outermost = not is_op(parent, ast.Add, ast.Sub)
     if is_outermost:
-        kind = "range" if called(parent) == "range" else "index"
+        is_count = is_op(parent, ast.Mult, ast.Div) and sort_of(scene.value(parent)) == REAL
+        kind = "range" if called(parent) == "range" else "count" if is_count else "index"
         for step in ("+ 1", "- 1"):
             yield scene.change(1.7, kind, node, f"{text} {step}", (step, role))
     if is_counter:
