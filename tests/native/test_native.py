@@ -1,6 +1,5 @@
 """The native kernels: their accuracy, their odd sizes, and other processors than this one."""
 
-import functools
 import itertools
 import math
 
@@ -226,15 +225,15 @@ def test_many_steps_stop_at_a_bad_label_and_keep_the_earlier_ones():
 def test_an_interrupted_step_happens_wholly_or_not_at_all(many, too_late, monkeypatch):
     from autograd_lite.native import executable
 
-    entry, interrupts = executable._ENTRY, []
+    entry, interrupts = executable.entry(machine.host()), []
 
-    def enter(address, *args):
-        status = entry(address)(*args) if too_late or not interrupts else 0
+    def enter(*args):
+        status = entry.enter(*args) if too_late or not interrupts else 0
         if interrupts:
             raise interrupts.pop()
         return status
 
-    monkeypatch.setattr(executable, "_ENTRY", lambda address: functools.partial(enter, address))
+    monkeypatch.setattr(executable, "entry", lambda target: entry._replace(enter=enter))
     (step, optimizer, x, labels), (unbroken, other, _, _) = trainer(native), trainer(native)
     for f in (step, unbroken):
         losses_of(f, x[:3], labels[:3])
