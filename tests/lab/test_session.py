@@ -114,3 +114,12 @@ def test_each_solution_of_the_course_is_drawn_derived_and_right(session, exercis
     answer = whole(session.run(solution.read_text("utf-8"), exercise.exercise))
     assert answer["error"] is None and answer["result"]["ok"]
     assert answer["graph"]["page"] and answer["formulas"]["latex"]
+
+
+def test_the_formulas_and_the_graph_mean_one_node_by_a_made_up_name(session):
+    answer = whole(
+        session.run(START + "w, b = ag.Value(3), ag.Value(-2)\nE = (w * w + b - 1) ** 2")
+    )
+    steps = answer["graph"]["page"]["sheets"][0]["steps"]
+    assert [x["text"] for x in steps[2]["lines"][0]["pieces"]] == ["u₂", " = u₁ + b"]
+    assert "u_{2} = w \\cdot w + b" in answer["formulas"]["latex"]

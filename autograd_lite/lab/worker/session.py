@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...core.graph import topological_order
-from ...derivation import derive
+from ...derivation import derive_beside
 from ...drawing import Picture, draw, page_data
 from ...engine.sweeps import gradients
 from ...engine.variable import Variable, node_of
@@ -110,10 +110,12 @@ class Session:
         if graph is None:
             yield {"graph": None, "formulas": None}
             return
+        made_up: dict[int, str] = {}
         try:
             with _captured():
                 picture = draw(graph.root, names=graph.names, grads=True)
                 data = page_data(picture)
+            made_up = dict(data["madeUp"])
             self._picture, loss = picture, node_of(graph.root).data
             loss = f"{np.ravel(loss)[0]}" if np.size(loss) == 1 else None  # JSON has no NaN
             found = {"page": data, "name": graph.name, "loss": loss, "moved": bool(self._moved)}
@@ -122,7 +124,7 @@ class Session:
             yield {"graph": {"trouble": str(error)}}
         try:
             with _captured():
-                derivation = derive(graph.root, names=graph.names)
+                derivation = derive_beside(made_up, graph.root, graph.names)
             yield {"formulas": {"latex": derivation.latex, "code": derivation.code}}
         except Exception as error:
             yield {"formulas": {"trouble": str(error)}}
