@@ -33,7 +33,7 @@ def test_the_steps_show_the_chain_rule_with_the_real_numbers(open_page, chain):
     assert "0.7311" not in visible_text(page)
     steps = "\n".join(captions(page))
     assert "a1 = σ(z1)" in steps and "δ1 = ∂E/∂z1 = ∂E/∂a1 · ∂a1/∂z1" in steps
-    assert "−0.1426 × 0.1966 = −0.0280" in steps
+    assert "(−0.1426) × 0.1966 = −0.0280" in steps
     assert "z1 1.0000 δ1 −0.0280" in " ".join(visible_text(page))
     assert "x 1.0000 grad −0.0280" in " ".join(visible_text(page))
     assert "w1" in page.text_content(".node.lit") and chain.w1.grad == 0
