@@ -91,7 +91,10 @@ def as_floats(x: Any) -> Any:
 def plain_floats(x: Any) -> Any:
     """A copy of `x` as an array of floats, for a use that needs no gradient."""
     with ag.no_grad():
-        return ag.Tensor(x).data
+        floats = ag.Tensor(x).data
+    if floats.dtype.kind == "c":
+        raise TypeError("Complex numbers cannot be used here. Pass their .real and .imag parts.")
+    return floats
 
 
 def as_array(x: Any) -> Any:

@@ -50,8 +50,9 @@ def untracked_data(x: Any, action: str) -> Any:
         message = (
             f"{action} would cut a tracked {type(x).__name__} off from its gradient. To print or "
             "plot the numbers, use .item() or .data, and .detach() for a node. To keep the "
-            "gradient, `import autograd_lite.numpy as np`, or make arrays with ag.array and "
-            "ag.zeros. Write np.exp for math.exp, and A @ x for A.dot(x)."
+            "gradient, make the array that takes it with ag.array(A) or ag.zeros, as "
+            "`import autograd_lite.numpy as np` does for np.array and np.zeros. Write np.exp for "
+            "math.exp, and A @ x for A.dot(x)."
         )
         raise TypeError(located(message))
     return data_of(x)

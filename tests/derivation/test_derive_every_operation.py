@@ -24,6 +24,7 @@ UNNAMED_DATA = (
     "[1, 1, 7]",
     "_like(",
     "np.arange(",
+    "rfft",
     "stats.",
     "sym",
 )

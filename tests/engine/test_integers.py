@@ -99,7 +99,7 @@ def test_the_calls_reach_every_function_that_we_dispatch():
 
         def __array_ufunc__(self, ufunc, method, *args, **options):
             reached.update([ufunc, ufunc.__name__] if method == "__call__" else [(ufunc, method)])
-            options.pop("out", None)
+            options = {key: x for key, x in options.items() if key not in ("out", "where")}
             return np.asarray(getattr(ufunc, method)(*map(np.asarray, args), **options)).view(Spy)
 
     for text in TEXTS:
