@@ -76,7 +76,7 @@ def absolute(z: Any, /) -> Any:
 @version_of()
 def angle(z: Any, deg: bool = False) -> Any:
     """At 0 there is no angle to change, and the gradient is 0."""
-    x, y = parts(z)
+    x, y = (z, 0) if np.result_type(z).kind in "biu" else parts(z)  # integers keep NumPy's dtype
     radians = xp.arctan2(y, x)
     radians = xp.where(_is_zero(x, y), data_of(radians), radians)
     return radians * (180 / math.pi) if deg else radians

@@ -147,13 +147,15 @@ def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
 
 @implements(np.unwrap)
 def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.pi) -> Any:
-    p = moveaxis(as_floats(p), axis, -1)
-    steps = reductions.diff(p)
+    p = moveaxis(p, axis, -1)
+    dtype = np.result_type(dtype_of(p), period)
+    p, steps = as_floats(p), as_floats(reductions.diff(p))  # integers' steps wrap, as in NumPy
     # Of two turns that are equally good, NumPy takes the fewer.
     turns = np.sign(steps) * np.ceil(abs(steps) / period - 0.5)
     turns = turns if discont is None else where(abs(steps) < discont, 0.0, turns)
     rest = p[..., 1:] - period * reductions.cumsum(turns, -1)
-    return moveaxis(concatenate([p[..., :1], rest], -1), -1, axis)
+    whole = moveaxis(concatenate([p[..., :1], rest], -1), -1, axis)
+    return whole if dtype.kind == "f" else whole.astype(dtype)
 
 
 def _places(obj: Any) -> Any:

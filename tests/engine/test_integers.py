@@ -29,7 +29,22 @@ np.where(A, A, 1); np.select([A > 1], [A]); np.linalg.matrix_power(S, 0)
 np.interp(c, [0, 1], v[:2]); np.diff(v, prepend=0); np.dot(v, 2); np.inner(v, 100)
 np.stack([v[0], 100]); np.polyval([1, 2], v); np.polyval(v, 2); np.multiply.outer(v, 2)
 special.betaln(A, v); special.xlogy(A, v); special.gammaln(A); special.psi(A); special.logit(A)
+special.gammasgn(A); special.i0(A); special.i0e(A); special.i1(A); special.j0(A); special.j1(A)
+special.k0e(A); special.k1(A); special.k1e(A); special.y0(A); special.ive(1, A); special.kv(1, A)
+special.kn(1, A); special.yn(1, A); special.yv(1, A); np.fix(A); np.matrix_transpose(A)
+np.argpartition(v, 0)[0]; np.unwrap(v); np.angle(A); np.imag(A); np.isreal(A); np.iscomplex(A)
+np.fft.fftshift(A); np.fft.ifftshift(A); abs(np.fft.fft(A)); abs(np.fft.ifft(A)); np.fft.hfft(A)
+abs(np.fft.fft2(A)); abs(np.fft.ifft2(A)); abs(np.fft.fftn(A)); abs(np.fft.ifftn(A))
+abs(np.fft.rfft2(A)); abs(np.fft.rfftn(A)); abs(np.fft.ihfft(A)); np.fft.irfft(A); np.fft.irfft2(A)
+np.fft.irfftn(A); np.linalg.matrix_transpose(A); np.unwrap(np.arange(4) * 5 + (v > 0), period=4)
 """.strip()
+WRITES = [
+    "np.add.at(v.copy(), [0, 0], 1)",
+    "np.subtract.at(v.copy(), [0, 0], 1)",
+    "np.putmask(v.copy(), u > 1, 1)",
+    "np.fill_diagonal(S.copy(), 1)",
+    "np.put_along_axis(v.copy(), np.array([2]), 1, 0)",
+]
 # Their results are Python's own or depend on the data, so `jit` reads the numbers or refuses.
 ANSWERED_BY_NUMPY = {key for key, f in NUMPY_FUNCTIONS.items() if f.__name__ == "answer"}
 TEXTS = [text for text in CALLS if not text.startswith(("x.", "sp."))]
@@ -89,6 +104,13 @@ def test_native_code_gives_them_too(text):
     assert_as_numpy(text, "native")
 
 
+@pytest.mark.parametrize("text", WRITES)
+def test_a_compiled_write_into_integers_is_refused(text):
+    args = [integers(name, np.dtype(int)) for name in names_in(text)]
+    with pytest.raises(ag.JitError, match=r"Start from ag\.zeros"):
+        ag.jit(arguments_for(text)[0])(*args)
+
+
 def test_the_calls_reach_every_function_that_we_dispatch():
     reached = set()
 
@@ -102,7 +124,7 @@ def test_the_calls_reach_every_function_that_we_dispatch():
             options = {key: x for key, x in options.items() if key not in ("out", "where")}
             return np.asarray(getattr(ufunc, method)(*map(np.asarray, args), **options)).view(Spy)
 
-    for text in TEXTS:
+    for text in TEXTS + WRITES:
         f, arrays = arguments_for(text, oracle=True)
         with np.errstate(all="ignore"), contextlib.suppress(TypeError):  # bits of floats
             f(*(x.view(Spy) for x in arrays))

@@ -56,6 +56,7 @@ class Source:
     def of(cls, function: FunctionType) -> Source | None:
         """None for a lambda, and where the text cannot be read."""
         code = function.__code__
+        linecache.checkcache(code.co_filename)  # it may have been edited and run again
         lines = linecache.getlines(code.co_filename, function.__globals__)
         lines = [x.rstrip("\r\n") + "\n" for x in lines[code.co_firstlineno - 1 :]]
         first = next((i for i, x in enumerate(lines) if x.lstrip().startswith("def ")), None)

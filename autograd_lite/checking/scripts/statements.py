@@ -32,7 +32,7 @@ def before(frame: FrameType) -> list[Statement]:
     elif code.co_name != "<module>":
         return []
     else:
-        file, source = code.co_filename, "".join(linecache.getlines(code.co_filename))
+        file, source = code.co_filename, _text_of(code)
         *earlier, _ = cells = frame.f_globals.get("_ih") or [""]  # IPython's history
         for number, cell in list(enumerate(earlier))[-MOST_CELLS:]:
             found += (Statement(f"cell {number}", node, cell) for node in _parsed(cell))
@@ -40,8 +40,13 @@ def before(frame: FrameType) -> list[Statement]:
     return found + [Statement(file, node, source) for node in _up_to(body, frame.f_lineno)]
 
 
+def _text_of(code: CodeType) -> str:
+    linecache.checkcache(code.co_filename)  # it may have been edited and run again
+    return "".join(linecache.getlines(code.co_filename))
+
+
 def definition_of(code: CodeType) -> Statement | None:
-    source = "".join(linecache.getlines(code.co_filename))
+    source = _text_of(code)
     for node in (x for top in _parsed(source) for x in ast.walk(top)):
         is_named = isinstance(node, ast.FunctionDef) and node.name == code.co_name
         if is_named and _first_line(node) == code.co_firstlineno:
