@@ -79,13 +79,16 @@ def heading(title, *columns):
     row(*["---"] * len(columns))
 
 
+def with_released(contenders, release):
+    return (*contenders, *(RELEASED + who for who in contenders if release and who in OURS))
+
+
 def steps(title, names, contenders, dtype, rounds, release=None):
     """A table of times a step.
 
     In brackets: a peer's time over the first contender's, or the release's time over today's.
     """
-    if release:
-        contenders = (*contenders, *(RELEASED + who for who in contenders if who in OURS))
+    contenders = with_released(contenders, release)
     heading(title, "network", *contenders, "loss")
     for name in names:
         found = race(
@@ -131,28 +134,28 @@ def loops(options):
         row(FIRST_LOOPS[name].title, *times, f"{ours['outcome'][0][0]:.5f}")
 
 
-def models(options):
-    heading("Scientific models", "work", "jit", "JAX", "jit's first call", "JAX's first call")
-    for name in options.models:
-        model = MODELS[name]
+def gradients(title, kind, rows, contenders, options):
+    """A table of times a call, and of first calls. `rows` has each name's title and tolerance."""
+    contenders = with_released(contenders, options.release)
+    heading(title, "work", *contenders, "jit's first call", "JAX's first call")
+    for name, (work, rtol) in rows.items():
         found = race(
-            ("jit", "JAX"), lambda who, n=name: ("model", n, who), options.rounds, model.rtol
+            contenders, lambda who, n=name: (kind, n, who), options.rounds, rtol, options.release
         )
-        ours, theirs = found.values()
-        calls = duration(ours["time"]), compared(theirs, ours, "time")
-        row(model.title, *calls, duration(ours["first"]), compared(theirs, ours, "first"))
+        ours, *peers = found.values()
+        calls = duration(ours["time"]), *(compared(peer, ours, "time") for peer in peers)
+        row(work, *calls, duration(ours["first"]), compared(found["JAX"], ours, "first"))
+
+
+def models(options):
+    rows = {name: (MODELS[name].title, MODELS[name].rtol) for name in options.models}
+    gradients("Scientific models", "model", rows, ("jit", "JAX"), options)
 
 
 def courses(options):
+    rows = {name: (COURSES[name].title, 5e-3) for name in options.courses}
     contenders = ("jit", "PyTorch", "JAX")
-    firsts = "jit's first call", "JAX's first call"
-    heading("A first course: gradients, float32", "network", *contenders, *firsts)
-    for name in options.courses:
-        found = race(contenders, lambda who, n=name: ("course", n, who), options.rounds, 5e-3)
-        ours, *peers = found.values()
-        calls = duration(ours["time"]), *(compared(peer, ours, "time") for peer in peers)
-        firsts = duration(ours["first"]), compared(found["JAX"], ours, "first")
-        row(COURSES[name].title, *calls, *firsts)
+    gradients("A first course: gradients, float32", "course", rows, contenders, options)
 
 
 def scalar(options):
@@ -200,9 +203,7 @@ def main():
     parser.add_argument("--loops", nargs="+", choices=FIRST_LOOPS, default=FIRST_LOOPS)
     parser.add_argument("--courses", nargs="+", choices=COURSES, default=COURSES)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    parser.add_argument(
-        "--release", type=Path, help="a checkout of another release, to race in compiled and eager"
-    )
+    parser.add_argument("--release", type=Path, help="a checkout of another release, to race too")
     parser.add_argument("--rounds", type=int, default=7, help="turns for each contender")
     options = parser.parse_args()
     if options.release and not (options.release / "autograd_lite" / "__init__.py").is_file():
