@@ -6,21 +6,16 @@ MOST_THREADS = 16
 
 # The board is rows of 64-bit words. A row fills a cache line, and has its own writers.
 ROW_WORDS = 16
-SETTINGS, ACCOUNT, JOB, FIRST_LANE = range(4)
-# The words of the settings. The last three are the addresses of Python's C functions for locks.
-THREADS, QUIT, NEVER_FREE, ACQUIRE, ACQUIRE_TIMED, RELEASE = range(6)
-RANGE, ASLEEP, BED = range(3)  # of a lane. A worker sleeps by waiting for the lock `BED`.
-
-WORDS = {
-    "threads": (SETTINGS, THREADS),
-    "quit": (SETTINGS, QUIT),
-    "never_free": (SETTINGS, NEVER_FREE),
-    "acquire": (SETTINGS, ACQUIRE),
-    "acquire_timed": (SETTINGS, ACQUIRE_TIMED),
-    "release": (SETTINGS, RELEASE),
-    **{name: (ACCOUNT, i) for i, name in enumerate(("taken", "debt", "rest", "next_rest"))},
-    **{name: (JOB, i) for i, name in enumerate(("bases", "orders", "helped"))},
-}
+_ROWS = [
+    # The last three are the addresses of Python's C functions for locks.
+    ("threads", "quit", "never_free", "acquire", "acquire_timed", "release"),
+    ("taken", "debt", "rest", "next_rest"),
+    ("bases", "orders", "helped"),
+    # The first lane, which the others follow. A worker sleeps by waiting for the lock `bed`.
+    ("range", "asleep", "bed"),
+]
+WORDS = {name: i * ROW_WORDS + j for i, row in enumerate(_ROWS) for j, name in enumerate(row)}
+BOARD_WORDS = WORDS["range"] + MOST_THREADS * ROW_WORDS
 
 
 class Orders(NamedTuple):

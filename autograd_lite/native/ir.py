@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -35,18 +35,17 @@ def _arithmetic(name: str, *, reflected: bool = False) -> Callable[[Vector, Any]
     return method
 
 
-@dataclass(frozen=True, eq=False)
+@functools.cache
+def _vector_type(dtype: DType, lanes: int) -> str:
+    return f"<{lanes} x {'i1' if dtype == BOOL else stored_type(dtype)}>"
+
+
 class Vector:
     """A value in the function being written. Arithmetic on it writes instructions."""
 
-    writer: Instructions
-    name: str
-    dtype: DType
-    lanes: int
-
-    @property
-    def type(self) -> str:
-        return f"<{self.lanes} x {'i1' if self.dtype == BOOL else stored_type(self.dtype)}>"
+    def __init__(self, writer: Instructions, name: str, dtype: DType, lanes: int) -> None:
+        self.writer, self.name, self.dtype, self.lanes = writer, name, dtype, lanes
+        self.type = _vector_type(dtype, lanes)
 
     @property
     def _sign(self) -> str:
@@ -160,12 +159,19 @@ class Vector:
 
 
 class Instructions:
-    """One function named `kernel`, written from top to bottom."""
+    """One function, written from top to bottom."""
 
     def __init__(self) -> None:
-        self.lines = ["entry:"]
+        self.lines: list[str] = []
         self.block = "%entry"
         self._declarations: dict[str, None] = {}
+        self._entry: list[str] = []
+
+    def at_entry(self, instruction: str) -> str:
+        """As `emit`, but at the start of the function, outside all loops."""
+        name = f"%e{len(self._entry)}"
+        self._entry.append(f"{name} = {instruction}")
+        return name
 
     def emit(self, instruction: str) -> str:
         name = f"%v{len(self.lines)}"
@@ -185,9 +191,10 @@ class Instructions:
         self._declarations[f"declare {result_type} @{function}({types})"] = None
         return f"call {result_type} @{function}({', '.join(args)})"
 
-    def text(self, status: int | str = 0) -> str:
-        head = "define i64 @kernel(ptr %bases, ptr %table, ptr %own) nounwind {"
-        return "\n".join([*self._declarations, head, *self.lines, f"ret i64 {status}", "}"])
+    def text(self, status: object = 0, name: str = "kernel") -> str:
+        head = f"define i64 @{name}(ptr %bases, ptr %table, ptr %own) nounwind {{\nentry:"
+        lines = [*self._declarations, head, *self._entry, *self.lines, f"ret i64 {status}", "}\n"]
+        return "\n".join(lines)
 
     def constant(self, x: Any, dtype: DType, lanes: int) -> Vector:
         if dtype.kind == "f":

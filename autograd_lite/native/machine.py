@@ -17,7 +17,11 @@ class Target(NamedTuple):
     features: str
 
     def _has(self, feature: str) -> bool:
-        return f"+{feature}" in self.features.split(",")
+        return f"+{feature}," in f"{self.features},"
+
+    @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
 
     @property
     def vector_bytes(self) -> int:
@@ -25,7 +29,7 @@ class Target(NamedTuple):
 
     @property
     def registers(self) -> int:
-        return 32 if self._has("avx512f") or self.triple.startswith(("aarch64", "arm64")) else 16
+        return 32 if self._has("avx512f") or self.is_arm else 16
 
     def machine(self) -> Any:
         return llvm.Target.from_triple(self.triple).create_target_machine(
@@ -102,6 +106,8 @@ _shared_machine = functools.cache(Target.machine)
 @contextmanager
 def parsed(text: str) -> Iterator[Any]:
     """A module in a context of its own, since Numba may be using the global one."""
+    declared = re.compile(r"^declare .*", re.MULTILINE)  # each function has its own, which repeat
+    text = "\n".join([*dict.fromkeys(declared.findall(text)), declared.sub("", text)])
     if llvm.llvm_version_info[0] == 15:  # llvmlite 0.44 has no `splat`, and `ptr` only on request
         text = "\n".join(map(_without_splats, text.splitlines()))
         context = llvm.ContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))

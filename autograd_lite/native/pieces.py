@@ -138,7 +138,7 @@ def _map_cycles(x: MapKernel) -> float:
 def _instructions(operation: Operation) -> int:
     writer = Writer()
     operation.emit(*(writer.constant(0, dtype, 4) for dtype in operation.dtypes))
-    return len(writer.lines) - 1
+    return len(writer.lines)
 
 
 def _transpose_cut(kernel: TransposeKernel) -> Cut | None:

@@ -10,30 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from . import board, machine, sharing
-from .board import FIRST_LANE, MOST_THREADS, ROW_WORDS, SETTINGS
+from . import machine, sharing
+from .board import BOARD_WORDS, MOST_THREADS, ROW_WORDS, WORDS
 from .cores import usable_cores
 from .entry import address_of
 from .pieces import OWN_BYTES
 
-_SERVE = ctypes.CFUNCTYPE(None, c_void_p, c_int64, c_int64, c_void_p)
-_WAKE = ctypes.CFUNCTYPE(c_int64, c_void_p, c_int64)
-_LOCK_FUNCTIONS = {
-    board.ACQUIRE: "PyThread_acquire_lock",
-    board.ACQUIRE_TIMED: "PyThread_acquire_lock_timed",
-    board.RELEASE: "PyThread_release_lock",
-}
+_CODE = ctypes.CFUNCTYPE(c_int64, c_void_p, c_int64, c_void_p)  # takes a board, a lane and `own`
 
 
-def _aligned_rows(count: int) -> np.ndarray[Any, Any]:
-    words = np.zeros((count + 1) * ROW_WORDS, np.int64)
-    first = -words.ctypes.data // 8 % ROW_WORDS
-    return words[first : first + count * ROW_WORDS].reshape(count, ROW_WORDS)
+def _aligned(count: int) -> np.ndarray[Any, Any]:
+    words = np.zeros(count + ROW_WORDS, np.int64)
+    return words[-words.ctypes.data // 8 % ROW_WORDS :][:count]
 
 
 def own_memory() -> np.ndarray[Any, Any]:
     """Room for what a thread keeps to itself while it runs a piece."""
-    return _aligned_rows(OWN_BYTES // (8 * ROW_WORDS))
+    return _aligned(OWN_BYTES // 8)
 
 
 def _held_lock() -> int:
@@ -49,7 +42,7 @@ class Team:
     """Until it is started, and whenever it is stopped, callers run all their pieces themselves."""
 
     def __init__(self) -> None:
-        self._board = _aligned_rows(FIRST_LANE + MOST_THREADS)
+        self._board = _aligned(BOARD_WORDS)
         self.address: int = self._board.ctypes.data
         self.forget()
 
@@ -75,13 +68,14 @@ class Team:
             self._is_started = True
 
     def _hire(self, threads: int, code: machine.Built) -> None:
-        settings = self._board[SETTINGS]
-        for word, function in _LOCK_FUNCTIONS.items():
-            settings[word] = address_of(function)
-        settings[board.NEVER_FREE] = settings[board.NEVER_FREE] or _held_lock()
-        settings[board.QUIT] = 0
-        self._code, self._wake = code, _WAKE(code.engine.get_function_address("wake"))
-        serve = _SERVE(code.engine.get_function_address("serve"))
+        board = self._board
+        board[WORDS["acquire"]] = address_of("PyThread_acquire_lock")
+        board[WORDS["acquire_timed"]] = address_of("PyThread_acquire_lock_timed")
+        board[WORDS["release"]] = address_of("PyThread_release_lock")
+        board[WORDS["never_free"]] = board[WORDS["never_free"]] or _held_lock()
+        board[WORDS["quit"]] = 0
+        self._code = code
+        self._wake, serve = (_CODE(code.engine.get_function_address(x)) for x in ("wake", "serve"))
         employer, stops = threading.get_native_id(), self._stops
 
         def work(lane: int, code: machine.Built) -> None:
@@ -91,25 +85,25 @@ class Team:
             if self._stops != stops:
                 return  # Ctrl-C cut its start short, and `stop` did not find it alive
             own = own_memory()
-            serve(self.address, lane, threads, own.ctypes.data)
+            serve(self.address, lane, own.ctypes.data)
 
         for lane in range(1, threads):
-            words = self._board[FIRST_LANE + lane]
-            words[board.BED] = words[board.BED] or _held_lock()
+            bed = WORDS["bed"] + lane * ROW_WORDS
+            board[bed] = board[bed] or _held_lock()
             name = f"autograd_lite worker {lane}"
             self._workers.append(threading.Thread(None, work, name, (lane, code), daemon=True))
             self._workers[-1].start()
-            settings[board.THREADS] = lane + 1
+            board[WORDS["threads"]] = lane + 1
 
     def stop(self) -> None:
         """End the workers, once they have finished the pieces that they hold."""
         with self._changing:
             self._is_started = False
             self._stops += 1
-            self._board[SETTINGS, [board.THREADS, board.QUIT]] = 0, 1
+            self._board[[WORDS["threads"], WORDS["quit"]]] = 0, 1
             for lane, worker in enumerate(self._workers, start=1):
                 while worker.is_alive():
-                    self._wake(self.address, lane)
+                    self._wake(self.address, lane, None)
                     worker.join(0.001)
             self._workers.clear()
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .ir import BOOL, DType, Instructions, Vector, stored_type
+from .ir import BOOL, DType, Vector, stored_type
+from .words import Control
 
 # A position in memory, in elements: an integer, or the name of an i64.
 Index = int | str
 
 
-class Writer(Instructions):
+class Writer(Control):
     """Instructions, with addresses and loops."""
 
     def address(self, pointer: str, kind: str, index: Index) -> str:

@@ -32,7 +32,7 @@ def use_threads(monkeypatch):
         team.TEAM.forget()
         monkeypatch.setattr(team, "usable_cores", lambda: count)
 
-    monkeypatch.setitem(sharing._LIMITS, "longest_rest", 0)
+    monkeypatch.setattr(sharing, "LONGEST_REST", 0)
     machine.build.cache_clear()
     yield use
     team.TEAM.stop()
@@ -114,8 +114,8 @@ def test_training_is_the_same_on_any_number_of_threads_and_beside_others(use_thr
 def test_workers_do_take_pieces_and_sleep_when_idle(use_threads):
     use_threads(2)
     train, words = trainer(), team.TEAM._board
-    assert any(train(1) and words[board.JOB, 2] for _ in range(20_000))
-    asleep = words[board.FIRST_LANE + 1, board.ASLEEP :]
+    assert any(train(1) and words[board.WORDS["helped"]] for _ in range(20_000))
+    asleep = words[board.WORDS["asleep"] + board.ROW_WORDS :]
     assert any(time.sleep(0.01) or asleep[0] for _ in range(3000))
 
 
