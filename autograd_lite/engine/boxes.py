@@ -54,7 +54,7 @@ def call(name: str, function: Any, args: Any, options: Any, module: Any = None) 
         return result
     what = None
     for x in (result,) if isinstance(result, Variable) else _nodes_in(result):
-        node = x._settled()
+        node = x._node if x._alias is None else x._settled()
         # A function that is one row of the table has its name there already.
         if (module is None and node.op.name == name) or node.born < start:
             continue

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..core.graph import Node
-from ..ops import Kind, Op
+from ..ops import Op
 from ..ops.elementwise import item
-from ..ops.table import CONSTANT, LEAF, NO_PARAMS, PYTHON_NUMBERS, Params
+from ..ops.table import CONSTANT, COPY, LEAF, NO_PARAMS, PYTHON_NUMBERS, Params
 from . import anomalies, conditions, labels
-from .joints import holding, parts_of
 from .loans import loans
 from .modes import adopted, mode
-from .nodes import ArrayNode, Constant, ScalarNode, new_handle
+from .nodes import ArrayNode, Constant, ScalarNode, array_node, new_handle, parts_of
 from .operands import Operand, apply, xp
 from .ownership import owned
 from .plain import FLOAT32, FLOAT64, as_float, is_number
@@ -26,7 +25,7 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     """Compute the result, and remember how if a gradient may follow."""
     now = mode()
     tracer = now.tracer
-    parents: list[Any] = []
+    inputs: list[Any] = []
     data, bare = [], []  # the arguments' numbers, and the positions of those that are no nodes
     tracked = has_arrays = False
     for x in args:
@@ -39,51 +38,52 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
             has_arrays = has_arrays or x.no_gradient is None
             data.append(x.data)
         else:
-            has_arrays = has_arrays or not is_number(x)
+            has_arrays = has_arrays or not (type(x) is float or is_number(x))
             bare.append(len(data))
             data.append(x)
-        parents.append(x)
+        inputs.append(x)
     for i in bare:
-        data[i] = _admitted(args[i], has_arrays, op, i)
+        if type(data[i]) is not float:
+            data[i] = _admitted(data[i], has_arrays, op, i)
     result = op.compute(data, params) if tracer is None else apply(op, *data, **params)
-    marked = None if has_arrays else now.numpys
-    is_numpys = marked is not None and (marked or bare) and _any_is_numpys(parents, marked)
-    if not op.rules:
-        if labels.noted:
-            labels.follow(op, args, data, params, result)
-        if tracked and now.grad and not params:
-            conditions.remember(result, op, tuple(parents))
-        return as_numpys(result) if is_numpys else result
-    if type(result) is tuple:
-        return _record_joint(op, args, parents, data, result, params)
+    is_numpys = not has_arrays and (now.numpys or bare) and _any_is_numpys(inputs, now.numpys)
+    is_recorded = tracked and now.grad
 
-    if tracked and now.grad:
-        for i in bare:
-            parents[i] = _constant(args[i], data[i], result, op, i)
-        made_by, sources = op, tuple(parents)
+    if not op.rules:
+        out = result
+        if is_recorded and not params:
+            conditions.remember(result, op, tuple(inputs))
     else:
-        result = xp.detach(result) if tracked and tracer is not None else result
-        tracked, made_by, sources = False, LEAF, ()
-    node: Any
-    if op is item or (not has_arrays and op.gives_number(result)):
-        node = ScalarNode(as_float(result), tracked, made_by, sources)
-    else:
-        node = ArrayNode(owned(result), tracked, made_by, sources)
-        node.params = params or NO_PARAMS
-    out = new_handle(node)
-    if op.kind is Kind.COPY and op is not item and has_arrays:
-        out._is_array = not args[0]._is_scalar()
+        if is_recorded:
+            for i in bare:
+                inputs[i] = _constant(args[i], data[i], result, op, i)
+        made_by, sources = (op, tuple(inputs)) if is_recorded else (LEAF, ())
+        if type(result) is tuple:
+            return _parts(op, array_node(None, is_recorded, made_by, sources), result, data, params)
+        if tracer is not None and tracked and not is_recorded:
+            result = xp.detach(result)
+        node: Any
+        if op is item or (not has_arrays and op.gives_number(result)):
+            node = ScalarNode(as_float(result), is_recorded, made_by, sources)
+        else:
+            node = ArrayNode(owned(result), is_recorded, made_by, sources)
+            node.params = params or NO_PARAMS
+        out = new_handle(node)
+        if op.kind is COPY and op is not item and has_arrays:
+            out._is_array = not args[0]._is_scalar()
+        if tracer is not None:
+            tracer.adopt(out)
+        elif now.origins is not None:
+            anomalies.check_forward(now.origins, op.name, node, data)
     if labels.noted:
         labels.follow(op, args, data, params, out)
-    if tracer is not None:
-        tracer.adopt(out)
-    elif now.origins is not None:
-        anomalies.check_forward(now.origins, op.name, node, data)
     return as_numpys(out) if is_numpys else out
 
 
-def _any_is_numpys(parents: list[Any], marked: set[Any]) -> bool:
-    return any(x in marked if isinstance(x, Node) else isinstance(x, np.generic) for x in parents)
+def _any_is_numpys(inputs: list[Any], marked: set[Any] | None) -> bool:
+    return marked is not None and any(
+        x in marked if isinstance(x, Node) else isinstance(x, np.generic) for x in inputs
+    )
 
 
 def as_numpys(result: Any) -> Any:
@@ -97,22 +97,15 @@ def as_numpys(result: Any) -> Any:
     return result
 
 
-def _record_joint(
-    op: Op, args: Sequence[Any], parents: list[Any], data: list[Any], results: Any, params: Params
-) -> tuple[Any, ...]:
-    """A `Tensor` for each float among the `results`."""
+def _parts(op: Op, hidden: Any, results: Any, data: list[Any], params: Params) -> tuple[Any, ...]:
+    """A `Tensor` for each float among several `results`, which the `hidden` node holds.
+
+    Its data is an array of arrays, so whoever walks a graph can read it.
+    """
     now = mode()
-    if now.tracer is None:
-        results = tuple(map(owned, results))
-    elif not now.grad:
-        results = tuple(map(xp.detach, results))
-    how: tuple[Any, ...] = (False,)
-    if now.grad and any(isinstance(x, Node) and x.requires_grad for x in parents):
-        for i, x in enumerate(args):
-            if not isinstance(parents[i], Node):
-                parents[i] = _constant(x, data[i], None, op, i)
-        how = (True, op, tuple(parents))
-    hidden = holding(results, how, params)
+    if now.tracer is None or not now.grad:
+        results = list(map(owned if now.tracer is None else xp.detach, results))
+    hidden.data, hidden.params = np.fromiter(results, object, len(results)), params
     outs = parts_of(hidden)
     for i, node in enumerate(outs):
         if isinstance(node, Node):
@@ -125,8 +118,6 @@ def _record_joint(
 
 def _admitted(plain: Any, among_arrays: bool, op: Op, position: int) -> Any:
     """Plain data as a node's operation takes it. Conditions and indices keep their type."""
-    if type(plain) is float:
-        return plain
     if plain.__class__ in PYTHON_NUMBERS or not among_arrays:
         if op.has_rule(position):
             return as_float(plain)

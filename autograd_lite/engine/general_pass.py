@@ -14,9 +14,9 @@ from ..core.tensor import unbroadcast
 from ..ops import Kind, joint, shapes
 from ..ops.table import Variadic, arrays, shape_of
 from . import anomalies
-from .joints import parts_of
 from .masks import Mask, Masks, weights
 from .modes import mode
+from .nodes import parts_of
 from .operands import Operand, xp
 from .plain import FLOAT64, as_float
 

@@ -111,3 +111,21 @@ class Size(int):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return int, (int(self),)
+
+
+class _Missing:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: Any, kind: type | None = None) -> NoReturn:
+        raise missing("Tensor", self.name)
+
+
+class Habits:
+    """Answers for those names alone, since a `__getattr__` would slow every other attribute."""
+
+    __slots__ = ()
+    vars().update((name, _Missing(name)) for name in (*_METHODS, *_MEMORY))
+
+    def __dir__(self) -> list[str]:
+        return [x for x in super().__dir__() if x not in vars(Habits) or hasattr(type(self), x)]

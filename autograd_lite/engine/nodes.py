@@ -5,6 +5,7 @@ from weakref import ref
 
 from ..core import Value
 from ..core.tensor import TensorNode
+from ..ops.joint import part
 from ..ops.table import NO_PARAMS
 
 # The class of the handles on each class of node. `Value` and `Tensor` enter themselves.
@@ -15,17 +16,17 @@ class ScalarNode(Value):
     """`handle`, if set, refers weakly to the user's object, so that `.inputs` can give that one.
 
     Where it is gone, `.inputs` makes another: of the same `kind`, a class and its attributes, if it
-    was a subclass's. The user of such a node keeps what it has `shown`.
+    was a subclass's.
     """
 
-    __slots__ = ("handle", "kind", "shown")
+    __slots__ = ("handle", "kind")
     params = NO_PARAMS
 
 
 class ArrayNode(TensorNode):
     """The same for an array."""
 
-    __slots__ = ("__weakref__", "handle", "kind", "shown")
+    __slots__ = ("__weakref__", "handle", "kind")
 
 
 class Constant(ArrayNode):
@@ -51,3 +52,12 @@ def new_handle(node: Any, kind: Any = None) -> Any:
     handle._hold(node)
     node.handle = ref(handle)
     return handle
+
+
+def parts_of(hidden: Any) -> list[Any]:
+    """A new node for each float among the results that `hidden` holds. Integers stay plain."""
+    how: Any = (True, part, (hidden,)) if hidden.requires_grad else (False,)
+    return [
+        array_node(result, *how, params={"index": index}) if result.dtype.kind == "f" else result
+        for index, result in enumerate(hidden.data)
+    ]

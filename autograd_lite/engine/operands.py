@@ -6,21 +6,22 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Iterator, Sequence
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import user_line
 from ..objects import Pair
-from ..ops import TABLE, Op, elementwise, logic
-from ..ops.table import PYTHON_NUMBERS, Params
+from ..ops import TABLE, Elementwise, Op, elementwise, logic
+from ..ops.table import NO_PARAMS, PYTHON_NUMBERS, Params
 from .labels import from_pandas
 from .realness import NotReal, not_real, retried
 
-# Filled by `functions`: what each NumPy function or ufunc does when it is given an operand.
-# SciPy's ufuncs are listed by name.
+# Filled by `functions`: what each NumPy function or ufunc does when it is given an operand, with
+# SciPy's ufuncs listed by name, and what each of an operand's named methods does.
 NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+METHODS: dict[str, Callable[..., Any]] = {}
 
 
 def apply(op: Op, /, *args: Any, **params: Any) -> Any:
@@ -103,29 +104,35 @@ def _real_array(x: Any) -> Any:
 def operator_for(op: Op, *, reflected: bool = False) -> Callable[[Any, Any], Any]:
     def method(self: Operand, other: Any) -> Any:
         try:
-            other = as_operand(other)
+            other = other if isinstance(other, Operand) else as_operand(other)
         except NotReal:
             return retried(op.name, (other, self) if reflected else (self, other), {})
-        return apply(op, other, self) if reflected else apply(op, self, other)
-
-    return method
-
-
-def _equality(op: Op) -> Callable[[Any, Any], Any]:
-    def method(self: Operand, other: Any) -> Any:
-        try:
-            other = as_operand(other)
-        except NotReal:
-            return retried(op.name, (self, other), {})
         except TypeError:
-            return NotImplemented
-        return apply(op, self, other)
+            if op in (logic.equal, logic.not_equal):
+                return NotImplemented
+            raise
+        args = (other, self) if reflected else (self, other)
+        return self._apply(op, args, NO_PARAMS) if self._rank else apply(op, *args)
 
     return method
+
+
+def _both_ways(op: Op) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
+    return operator_for(op), operator_for(op, reflected=True)
+
+
+class Method:
+    """`x.sum` is the function `sum` with x as its first argument. `functions` composes it."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, x: Any, kind: type | None = None) -> Any:
+        return METHODS[self.name] if x is None else MethodType(METHODS[self.name], x)
 
 
 class Operand:
-    """Something that operations take besides plain data. `functions` adds its named methods."""
+    """Something that operations take besides plain data."""
 
     __slots__ = ()
     _rank = 0  # 1 for a `Value` or a `Tensor`, which goes ahead of any other operand
@@ -137,35 +144,32 @@ class Operand:
     def _unsupported(self, message: str) -> Exception:
         return TypeError(f"{message}\n  at {user_line()}")
 
-    __add__ = operator_for(elementwise.add)
-    __sub__ = operator_for(elementwise.subtract)
-    __mul__ = operator_for(elementwise.multiply)
-    __truediv__ = operator_for(elementwise.divide)
-    __floordiv__ = operator_for(elementwise.floor_divide)
-    __mod__ = operator_for(elementwise.remainder)
-    __pow__ = operator_for(elementwise.power)
-    __radd__ = operator_for(elementwise.add, reflected=True)
-    __rsub__ = operator_for(elementwise.subtract, reflected=True)
-    __rmul__ = operator_for(elementwise.multiply, reflected=True)
-    __rtruediv__ = operator_for(elementwise.divide, reflected=True)
-    __rfloordiv__ = operator_for(elementwise.floor_divide, reflected=True)
-    __rmod__ = operator_for(elementwise.remainder, reflected=True)
-    __rpow__ = operator_for(elementwise.power, reflected=True)
-    __lt__ = operator_for(logic.less)
-    __le__ = operator_for(logic.less_equal)
-    __gt__ = operator_for(logic.greater)
-    __ge__ = operator_for(logic.greater_equal)
-    __eq__ = _equality(logic.equal)
-    __ne__ = _equality(logic.not_equal)
+    __add__, __radd__ = _both_ways(elementwise.add)
+    __sub__, __rsub__ = _both_ways(elementwise.subtract)
+    __mul__, __rmul__ = _both_ways(elementwise.multiply)
+    __truediv__, __rtruediv__ = _both_ways(elementwise.divide)
+    __floordiv__, __rfloordiv__ = _both_ways(elementwise.floor_divide)
+    __mod__, __rmod__ = _both_ways(elementwise.remainder)
+    __pow__, __rpow__ = _both_ways(elementwise.power)
+    __lt__, __le__ = operator_for(logic.less), operator_for(logic.less_equal)
+    __gt__, __ge__ = operator_for(logic.greater), operator_for(logic.greater_equal)
+    __eq__, __ne__ = operator_for(logic.equal), operator_for(logic.not_equal)
     __hash__ = object.__hash__
 
-    @property
-    def real(self) -> Any:
-        return self
+    # Its methods: each public elementwise row of the table, and these.
+    vars().update(
+        (name, Method()) for name, op in TABLE.items() if isinstance(op, Elementwise) and op.public
+    )
+    square, reciprocal, clip, round, dot, trace = (Method() for _ in range(6))
+    softplus, leaky_relu, elu, gelu, silu = (Method() for _ in range(5))
+    sum, prod, mean, std, var, min, max, any, all = (Method() for _ in range(9))
+    cumsum, cumprod, argmax, argmin, argsort = (Method() for _ in range(5))
+    logsumexp, softmax, log_softmax, take, repeat, diagonal = (Method() for _ in range(6))
+    reshape, ravel, flatten, squeeze, transpose, swapaxes = (Method() for _ in range(6))
+    astype, copy = Method(), Method()
 
-    @property
-    def imag(self) -> Any:
-        return NUMPY_FUNCTIONS[np.imag](self)
+    real = property(lambda x: x)
+    imag = property(lambda x: NUMPY_FUNCTIONS[np.imag](x))
 
     def conj(self) -> Any:
         return self
@@ -234,13 +238,12 @@ class ArrayOperand(Operand):
 
     __slots__ = ()
 
-    @property
-    def T(self) -> Any:
-        return NUMPY_FUNCTIONS[np.transpose](self)
+    T = property(lambda x: NUMPY_FUNCTIONS[np.transpose](x))
+    mT = property(lambda x: NUMPY_FUNCTIONS[np.swapaxes](x, -1, -2))
 
-    @property
-    def mT(self) -> Any:
-        return NUMPY_FUNCTIONS[np.swapaxes](self, -1, -2)
+    def fill(self, value: Any) -> None:
+        """Put one number in every element."""
+        self[...] = NUMPY_FUNCTIONS[np.reshape](value, ())
 
     def __pow__(self, other: Any) -> Any:
         # An array's `** 2` is NumPy's `square`, which makes int8 of booleans.

@@ -13,12 +13,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..ops.table import shape_of
 from . import assignment, labels, views
-from .habits import Size, missing
+from .habits import Habits, Size
 from .loans import lend
 from .memory import Alias, writing
 from .modes import adopted, local, mode
 from .nodes import ArrayNode, Constant, array_node
-from .operands import ArrayOperand, Operand, as_operand, xp
+from .operands import ArrayOperand, Method, Operand, as_operand, xp
 from .ownership import is_in_graph, read_only
 from .plain import FLOAT32, FLOAT64, is_concrete
 from .realness import holds_complex, not_real, on_complex
@@ -60,14 +60,11 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return method
 
 
-class _Reduction:
+class _Reduction(Method):
     """NumPy's method, unless the tensor comes from pandas, whose method has other defaults."""
 
-    def __set_name__(self, _: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, tensor: Tensor | None, kind: type) -> Any:
-        method = getattr(Operand, self.name).__get__(tensor, kind)
+    def __get__(self, tensor: Any, kind: type | None = None) -> Any:
+        method = Method.__get__(self, tensor)
         if (found := labels.noted.get(id(tensor))) is None:
             return method
 
@@ -83,7 +80,7 @@ class _Reduction:
         return checked
 
 
-class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
+class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant]):
     """An array of float32 or float64 that remembers how it was computed.
 
     `data` is copied. float32 stays float32, and other numbers become float64. Complex data gives a
@@ -226,17 +223,11 @@ class Tensor(Variable, ArrayOperand, holds=[ArrayNode, Constant]):
         super().__setstate__(state)
         self._is_array = True
 
-    __iadd__ = _augmented(operator.add)
-    __isub__ = _augmented(operator.sub)
-    __imul__ = _augmented(operator.mul)
-    __itruediv__ = _augmented(operator.truediv)
-    __ifloordiv__ = _augmented(operator.floordiv)
-    __imod__ = _augmented(operator.mod)
-    __ipow__ = _augmented(operator.pow)
-    __imatmul__ = _augmented(operator.matmul)
-
-    def __getattr__(self, name: str) -> Any:
-        raise missing("Tensor", name)
+    __iadd__, __isub__ = _augmented(operator.add), _augmented(operator.sub)
+    __imul__, __itruediv__ = _augmented(operator.mul), _augmented(operator.truediv)
+    __ifloordiv__, __imod__ = _augmented(operator.floordiv), _augmented(operator.mod)
+    __ipow__, __imatmul__ = _augmented(operator.pow), _augmented(operator.matmul)
+    __pow__ = Operand.__pow__  # a tensor is never a mask
 
     def __repr__(self) -> str:
         data, opening = node_of(self).data, f"{type(self).__name__}("

@@ -13,10 +13,10 @@ from ..ops import TABLE, Elementwise, elementwise
 from ..ops.table import CONSTANT, PYTHON_NUMBERS, shape_of
 from .forward import as_numpys
 from .modes import DEFAULT, adopted, local, mode
-from .nodes import ScalarNode, new_handle
+from .nodes import ScalarNode
 from .operands import apply, operator_for
 from .plain import FLOAT64, as_float
-from .variable import Variable, data_of, untracked_data
+from .variable import Variable, data_of, links, untracked_data
 
 Method = Callable[..., Any]
 _blank = object.__new__
@@ -25,8 +25,16 @@ _blank = object.__new__
 # Numbers go to the core's `record`. Arrays, and blocks such as `no_grad`, take the general way.
 
 
+def _result(node: Any) -> Value:
+    result = _blank(Value)
+    result._node = node
+    if links.are_kept:
+        node.handle = ref(result)
+    return result
+
+
 def _unary(op: Elementwise) -> Method:
-    return lambda x: new_handle(record(op, x._node)) if mode() is DEFAULT else apply(op, x)
+    return lambda x: _result(record(op, x._node)) if mode() is DEFAULT else apply(op, x)
 
 
 def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
@@ -34,34 +42,33 @@ def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
     general, general_reflected = operator_for(op), operator_for(op, reflected=True)
 
     def plain(x: Any, y: Any) -> Any:
-        if mode() is not DEFAULT or type(y) not in _NUMBERS:
-            return general(x, y)
-        node: Any = record(op, x._node, y._node if type(y) is Value else _constant(y))
-        result = _blank(Value)  # `new_handle`, written out: this is most of a scalar program
-        result._node = node
-        node.handle = ref(result)
-        return result
+        if type(y) is Value and mode() is DEFAULT:
+            result = _blank(Value)  # `_result`, written out: this is most of a scalar program
+            result._node = record(op, x._node, y._node)  # type: ignore[assignment]
+            if links.are_kept:
+                result._node.handle = ref(result)
+            return result
+        if type(y) in PYTHON_NUMBERS and mode() is DEFAULT:
+            return _result(record(op, x._node, ScalarNode(float(y), False, CONSTANT)))
+        return general(x, y)
 
     def reflected(y: Any, x: Any) -> Any:
-        if mode() is not DEFAULT or type(x) not in PYTHON_NUMBERS:
-            return general_reflected(y, x)
-        return new_handle(record(op, _constant(x), y._node))
+        if type(x) in PYTHON_NUMBERS and mode() is DEFAULT:
+            return _result(record(op, ScalarNode(float(x), False, CONSTANT), y._node))
+        return general_reflected(y, x)
 
     special = f"__{name}__"
 
     def augmented(x: Any, y: Any) -> Any:
         result = getattr(x, special)(y)  # a subclass may have its own
         # `total = bias; total += w * x` is a sum, with or without a graph.
-        if not x._is_stepped(name) or result.shape or (name == "add" and isinstance(y, Variable)):
+        is_sum = name == "add" and isinstance(y, Variable)
+        if is_sum or not x._is_stepped(name) or result.shape:
             return result
         x._step(result)
         return x
 
     return plain, reflected, augmented
-
-
-def _constant(number: float) -> ScalarNode:
-    return ScalarNode(float(number), False, CONSTANT)
 
 
 class Value(Variable, holds=[ScalarNode]):
@@ -135,6 +142,3 @@ class Value(Variable, holds=[ScalarNode]):
     def __repr__(self) -> str:
         label = "" if self.label is None else f", label={self.label!r}"
         return f"Value(data={self.data}, grad={self.grad}{label})"
-
-
-_NUMBERS = PYTHON_NUMBERS | {Value}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable
-from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, Self
 from weakref import ref
 
@@ -18,7 +19,7 @@ from .changes import renumber
 from .loans import loans
 from .markers import COMPILED, EDITED, is_tracked_leaf
 from .modes import adopted, local, mode
-from .nodes import HANDLES, new_handle
+from .nodes import HANDLES, ScalarNode, new_handle
 from .operands import Operand, as_operand, xp
 from .plain import is_concrete
 
@@ -58,8 +59,19 @@ def untracked_data(x: Any, action: str) -> Any:
     return data_of(x)
 
 
+# The results of arithmetic on `Value`s are many, so their nodes get a `handle` only once somebody
+# has asked for `.inputs`.
+links = SimpleNamespace(are_kept=False)
+
+
 def _handle_on(node: Any) -> Any:
     """The user's own object for `node`, or a new one like it if that is gone or has moved on."""
+    if not links.are_kept and isinstance(node, ScalarNode):
+        links.are_kept = True
+        for x in gc.get_objects():
+            is_users = type(x) is HANDLES[ScalarNode] and not hasattr(x, "_shown")
+            if is_users and hasattr(x, "_node"):
+                x._node.handle = ref(x)
     handle = node.handle() if hasattr(node, "handle") else None
     if handle is None or handle._settled() is not node:
         kind, attributes = getattr(node, "kind", (None, None))
@@ -72,11 +84,12 @@ def _handle_on(node: Any) -> Any:
 class Variable(Operand):
     """The base of `Value` and `Tensor`: a handle on a node of the core, which checks each use."""
 
-    __slots__ = ("__weakref__", "_node")
+    __slots__ = ("__weakref__", "_node", "_shown")
     _rank = 1
     _apply = forward.record
     _node: Node
     _alias: Any  # None, unless other handles may show the same numbers
+    _shown: tuple[Any, ...]  # what `.inputs` gave, so that it gives the same objects next time
     _new_node: Any
 
     def __init_subclass__(cls, holds: Iterable[type] = (), **options: Any) -> None:
@@ -101,6 +114,7 @@ class Variable(Operand):
         if type(node) not in HANDLES:
             return node
         (handle := object.__new__(HANDLES[type(node)]))._hold(node)
+        handle._shown = ()
         return adopted(handle)
 
     def _settled(self) -> Node:
@@ -170,11 +184,11 @@ class Variable(Operand):
         node: Any = self._settled()
         if not node.inputs:
             return ()
-        node.shown = tuple(map(_handle_on, shown(node).inputs))  # the same objects next time
+        self._shown = inputs = tuple(map(_handle_on, shown(node).inputs))
         if (tracer := mode().tracer) is not None and tracer.local(self) is self:
-            for handle in node.shown:
+            for handle in inputs:
                 tracer.adopt(handle)
-        return node.shown  # type: ignore[no-any-return]
+        return inputs
 
     @property
     def label(self) -> str | None:
@@ -183,7 +197,7 @@ class Variable(Operand):
 
     @label.setter
     def label(self, label: str | None) -> None:
-        with suppress(AttributeError):  # a subclass may set it before `__init__`, which does so too
+        if hasattr(self, "_node"):  # a subclass may set it before `__init__`, which does so too
             self._settled().label = label
 
     def backward(self, grad: Any = None) -> None:

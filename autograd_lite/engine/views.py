@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..ops.shapes import Key, filled
+from . import boxes
 from .memory import SMALL_SHARE, Alias, alias_of
 from .modes import local, mode
 from .operands import ArrayOperand, xp
@@ -37,10 +39,11 @@ def _unread_view(source: Alias, shadow: Any, make: Function | None = None) -> An
     return view
 
 
-def viewing(call: Function, numpys: Function) -> Function:
-    """`call(args, options)`, whose result is a view of its `Tensor` if that of `numpys` is."""
+def viewing(numpys: Function) -> Function:
+    """`boxes.call`, whose result is a view of its `Tensor` if that of `numpys` is."""
 
-    def linking(args: Any, options: Any) -> Any:
+    def linking(name: str, function: Function, args: Any, options: Any) -> Any:
+        call = functools.partial(boxes.call, name, function)
         for source in (*args, *options.values()):
             if isinstance(source, ArrayOperand) and source._rank:
                 break

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import NUMPY_FUNCTIONS, Operand, as_operand, xp
+from ..engine.operands import METHODS, NUMPY_FUNCTIONS, Operand, as_operand, xp
 from ..engine.variable import Variable, data_of
 from .arguments import cast, dtype_of, in_rows, layout_of, ndim_of
 from .registry import implements
@@ -73,5 +73,5 @@ def copy(a: Any, order: str = "K") -> Any:
     return in_rows(a) if order == "C" else xp.copy(a)
 
 
-Operand.copy = lambda a, order="C": copy(a, order)  # type: ignore[attr-defined]
+METHODS["copy"] = lambda a, order="C": copy(a, order)
 NUMPY_FUNCTIONS[np.real] = lambda val: val

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..engine import boxes
-from ..engine.operands import NUMPY_FUNCTIONS, ArrayOperand, Operand
+from ..engine.operands import METHODS, NUMPY_FUNCTIONS, ArrayOperand
 from ..engine.realness import COMPOSING, NotReal, name_of, retried
 from ..engine.views import viewing
 from .spellings import respelled
@@ -17,7 +17,7 @@ def register(function: Function, *numpy_functions: Any, method: bool = False) ->
     """Answer for these NumPy functions, ufuncs or `(ufunc, "method")` pairs."""
     NUMPY_FUNCTIONS.update(dict.fromkeys(numpy_functions, function))
     if method:
-        setattr(Operand, function.__name__, function)
+        METHODS[function.__name__] = function
     return function
 
 
@@ -39,13 +39,12 @@ def implements(
 
     def decorate(function: Any) -> Any:
         name = function.__name__
-        call: Callable[..., Any] = functools.partial(boxes.call, name, function)
-        call = call if view is None else viewing(call, view)
+        call: Callable[..., Any] = boxes.call if view is None else viewing(view)
 
         @functools.wraps(function)
         def entry(*args: Any, **options: Any) -> Any:
             try:
-                return call(args, options)
+                return call(name, function, args, options)
             except NotReal:
                 return retried(_complex_name(function, numpy_functions), args, options)
             except TypeError:
@@ -55,7 +54,7 @@ def implements(
                     return out
                 if (again := respelled(function, numpy_functions, args, options)) is None:
                     raise
-            return call(*again)
+            return call(name, function, *again)
 
         COMPOSING.add(entry.__code__)  # type: ignore[attr-defined]
         return register(entry, *numpy_functions, method=method)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ..engine.operands import Operand, as_operand, xp
+from ..engine.operands import METHODS, as_operand, xp
 from ..engine.variable import Variable, data_of
 from ..errors import warn
 from ..ops.table import shape_of
@@ -150,6 +150,4 @@ def _transpose_method(a: Any, *axes: Any) -> Any:
     return transpose(a, axes[0] if len(axes) == 1 else axes or None)
 
 
-Operand.astype = _astype_method  # type: ignore[attr-defined]
-Operand.reshape = _reshape_method  # type: ignore[attr-defined]
-Operand.transpose = _transpose_method  # type: ignore[attr-defined]
+METHODS.update(astype=_astype_method, reshape=_reshape_method, transpose=_transpose_method)

@@ -38,13 +38,6 @@ def subtract_at(a: Any, indices: Any, b: Any, /) -> None:
     add_at(a, indices, -cast(b, dtype_of(a)))
 
 
-def fill(a: Any, value: Any) -> None:
-    _target(a)[...] = reshape(value, ())
-
-
-ArrayOperand.fill = fill  # type: ignore[attr-defined]
-
-
 @implements(np.copyto)
 def copyto(dst: Any, src: Any, *, where: Any = True) -> None:
     _target(dst)[...] = src if where is True else xp.where(as_operand(where), as_operand(src), dst)

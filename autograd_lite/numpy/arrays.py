@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..engine import Tensor
+from ..engine.habits import missing
 from ..engine.modes import is_tracing
 from ..engine.operands import Operand
 from ..engine.plain import FLOAT32, FLOAT64, is_concrete
@@ -107,7 +108,7 @@ class Array(Tensor):
     def __getattr__(self, name: str) -> Any:
         if name[0] != "_" and hasattr(np.ndarray, name) and is_plain(self):
             return getattr(_read_only(self), name)
-        return super().__getattr__(name)
+        raise missing("Tensor", name)
 
     def __repr__(self) -> str:
         if is_plain(self):
@@ -180,9 +181,9 @@ def _shares_memory(result: Any, arrays: list[Any]) -> bool:
 
 def _method(name: str, numpys: Function) -> Function:
     def ours(self: Array, *args: Any, **options: Any) -> Any:
-        return (getattr(Tensor, name, None) or Tensor.__getattr__(self, name))(
-            self, *args, **options
-        )
+        if not hasattr(Tensor, name):
+            raise missing("Tensor", name)
+        return getattr(Tensor, name)(self, *args, **options)
 
     def method(self: Array, *args: Any, **options: Any) -> Any:
         return self._answer(numpys, ours, self, *args, **options)
