@@ -2,32 +2,66 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+from ..engine import Value
 from ..ops import Op
+from ..ops.table import Params
 from ..tracing import Step
+from ..tracing.live import Live
+from ..tracing.stretches import Packed, Packer
 from ..tracing.tracer import Tracer
 from ..transforms.primitive import Primitive
 from .guards import Guards, Source
 from .inputs import Inputs
 from .rewrites import REWRITES
 
+LONGEST_UNPACKED = 8000  # steps. Lines are quicker to record, but their duplicates do not merge.
+
 
 class Recorder(Tracer):
-    rewrites = REWRITES
-
     def __init__(self) -> None:
         super().__init__("jit")
         self.source = Source()
         self.inputs = Inputs(self, self.source)
         self.guards = Guards(self.inputs)
+        self._packer = Packer(self)
+        self.on_values = self._packer.on_values  # type: ignore[method-assign]
+        self._steady: set[Step] = set()  # computed from constants and captured arrays alone
+        self._judged = 0
 
     def close(self) -> None:
         self.guards.close()
         super().close()
-        del self.inputs, self.guards, self.source
+        del self.inputs, self.guards, self.source, self._packer, self.on_values, self._steady
+
+    def record(self, op: Op, args: Sequence[Any], params: Params) -> Any:
+        result = REWRITES[op](*args, **params) if op in REWRITES else None
+        if result is None and len(self.steps) > LONGEST_UNPACKED and not params:
+            result = self._packer.record(op, args)
+        return super().record(op, args, params) if result is None else result
+
+    def varies(self, x: Any) -> bool:
+        """Whether `x` depends on an input that cannot be fixed."""
+
+        def is_steady(step: Step) -> bool:
+            return step in self._steady or step in self.guards.fixable
+
+        for step in self.steps[self._judged :]:
+            if step.op.is_pure and all(map(is_steady, step.args)):
+                self._steady.add(step)
+        self._judged = len(self.steps)
+        return isinstance(x, Live) and not is_steady(x.step)
 
     def _borrow(self, real: Any) -> Any:
+        if (
+            type(real) is Value
+            and isinstance(data := real._node.data, Packed)
+            and data.tracer is self
+        ):
+            self.adopt(real)
+            return real
         return self.inputs.captured_state(real)
 
     def watch(self, thing: Any) -> None:

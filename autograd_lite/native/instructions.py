@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -10,29 +11,25 @@ import numpy as np
 from .arithmetic import Operation
 from .ir import DType
 from .memory import Buffer, Register, View
-from .tasks import Scalar, Task
+from .tasks import Task
 
 Array = np.ndarray[Any, Any]
 MOST_SOURCES = 3
 IDLE = -1  # the code of a row that does nothing
+_GAPS, _WIDTH = (0,) * MOST_SOURCES, 1 + MOST_SOURCES
 
 
 class Lines(NamedTuple):
-    """A `Scalar`'s `how`, for many operations at once: line i is `operations[codes[i]]`.
+    """A `Scalar`'s `how`, for a stretch as `tracing` has it. Line i is `operations[codes[i]]`.
 
-    `sources` are the arguments of one line after another. Each is the number of a line, or of one
-    of the task's operands, which are counted on from the last line.
+    The target is a vector of the lines that are `picked`. Earlier stretches are such vectors too.
     """
 
     operations: Sequence[Operation]
     codes: Array
     sources: Array
-
-
-class Pick(Scalar):
-    """Gives a register to one of the `Lines` whose target is its operand. `how` says which."""
-
-    __slots__ = ()
+    taken: Sequence[Array]
+    picked: Array
 
 
 class Transfer(NamedTuple):
@@ -49,32 +46,27 @@ class Instructions:
     """A row for each number: its place among the `opcodes`, and the rows that it waits for.
 
     Those are its arguments, and for a transfer the latest store to its array. Row 0 fills the gaps.
-    `registers` has the rows that other code reads or has written, and `elements` the transfers.
+    `homes` has the rows that other code reads or has written: those of a register's one number, or
+    of a stretch's vector. `elements` has the transfers.
     """
 
     def __init__(self, tasks: Sequence[Task], kept: Collection[Buffer]) -> None:
         self.opcodes: dict[Opcode, int] = {}
-        self.registers: dict[int, Buffer] = {}
+        self.homes: dict[Buffer, Any] = {}
         self.elements: dict[int, View] = {}
         self.stores: set[int] = set()
         self._rows: dict[Buffer, int] = {}
-        self._count = 1
-        self._singles: list[tuple[int, ...]] = []
-        self._blocks: list[tuple[int, Array, Array]] = []
+        self._table = array("i", (IDLE, *_GAPS))
         for task in tasks:
             buffer = task.target.buffer
+            if type(task.how) is Lines:
+                self.homes[buffer] = self._add_lines(task.how, task.operands)
+                continue
             self._rows[buffer] = row = self._add(task)
             if type(buffer) is Register and buffer in kept:
-                self.registers[row] = buffer
-
-        self.codes = np.full(self._count, IDLE, np.int32)
-        self.sources = np.zeros((self._count, MOST_SOURCES), np.int32)
-        singles = np.array(self._singles, np.int32).reshape(-1, 2 + MOST_SOURCES)
-        self.codes[singles[:, 0]], self.sources[singles[:, 0]] = singles[:, 1], singles[:, 2:]
-        while self._blocks:
-            start, codes, sources = self._blocks.pop()
-            self.codes[start : start + len(codes)] = codes
-            self.sources[start : start + len(codes)] = sources
+                self.homes[buffer] = row
+        table = np.asarray(self._table).reshape(-1, _WIDTH)
+        self.codes, self.sources = table[:, 0], table[:, 1:]
 
     def code(self, opcode: Opcode) -> int:
         return self.opcodes.setdefault(opcode, len(self.opcodes))
@@ -82,40 +74,48 @@ class Instructions:
     def _add(self, task: Task) -> int:
         """The row that holds the task's result."""
         target, first = task.target, task.operands[0]
-        if type(task) is Pick:
-            return self._rows[first.buffer] + int(task.how)
-        if type(task.how) is Lines:
-            return self._add_lines(task.how, list(map(self._row, task.operands)))
         if type(target.buffer) is not Register:
-            sources = [self._row(first), self._rows.get(target.buffer, 0)]
-            self.stores.add(self._count)
-            return self._add_transfer("store", target, sources)
-        if type(first.buffer) is not Register:
-            return self._add_transfer("load", first, [self._rows.get(first.buffer, 0)])
-        return self._add_single(task.how, list(map(self._row, task.operands)))
+            sources = self._row(first), self._rows.get(target.buffer, 0)
+            self.stores.add(row := self._add_transfer("store", target, *sources))
+            return row
+        if type(first.buffer) is Register:
+            return self._add_row(self.code(task.how), *map(self._row, task.operands))
+        if first.buffer in self.homes:
+            return self._add_row(self.code(task.how), self.homes[first.buffer][first.start])
+        return self._add_transfer("load", first, self._rows.get(first.buffer, 0))
 
     def _row(self, register: View) -> int:
         if (buffer := register.buffer) not in self._rows:
-            self._rows[buffer], self.registers[self._count] = self._count, buffer
-            self._count += 1
+            self._rows[buffer] = self.homes[buffer] = self._add_row(IDLE)
         return self._rows[buffer]
 
-    def _add_single(self, opcode: Opcode, sources: list[int]) -> int:
-        gaps = (0,) * (MOST_SOURCES - len(sources))
-        self._singles.append((self._count, self.code(opcode), *sources, *gaps))
-        self._count += 1
-        return self._count - 1
+    def _add_row(self, code: int, *sources: int) -> int:
+        self._table.extend((code, *sources, *_GAPS[len(sources) :]))
+        return len(self._table) // _WIDTH - 1
 
-    def _add_transfer(self, name: str, element: View, sources: list[int]) -> int:
-        self.elements[self._count] = element
-        return self._add_single(Transfer(name, (element.dtype,)), sources)
+    def _add_transfer(self, name: str, element: View, *sources: int) -> int:
+        row = self._add_row(self.code(Transfer(name, (element.dtype,))), *sources)
+        self.elements[row] = element
+        return row
 
-    def _add_lines(self, lines: Lines, operands: list[int]) -> int:
-        start, self._count = self._count, self._count + len(lines.codes)
-        rows = np.append(np.arange(start, self._count), operands).astype(np.int32)
-        codes = np.array(list(map(self.code, lines.operations)), np.int32)
-        takes = [np.arange(MOST_SOURCES) < len(x.dtypes) for x in lines.operations]
-        sources = np.zeros((len(lines.codes), MOST_SOURCES), np.int32)
-        sources[np.array(takes)[lines.codes]] = rows[lines.sources]
-        self._blocks.append((start, codes[lines.codes], sources))
-        return start
+    def _add_rows(self, count: int) -> Array:
+        start = len(self._table) // _WIDTH
+        self._table += array("i", (IDLE, *_GAPS)) * count
+        return np.arange(start, start + count, dtype=np.int32)
+
+    def _add_lines(self, lines: Lines, operands: Sequence[View]) -> Array:
+        """The rows of those that are picked."""
+        given = []
+        for vector, places in zip(operands, lines.taken, strict=False):
+            if vector.buffer not in self.homes:
+                self.homes[vector.buffer] = self._add_rows(vector.shape[0])
+            given.append(self.homes[vector.buffer][places])
+        given.append(np.array(list(map(self._row, operands[len(given) :])), np.int32))
+        rows = np.concatenate([self._add_rows(count := len(lines.codes)), *given])
+        codes, takes = np.zeros((2, len(lines.operations)), np.int32)
+        for i in np.bincount(lines.codes).nonzero()[0]:
+            codes[i], takes[i] = self.code(lines.operations[i]), len(lines.operations[i].dtypes)
+        table = np.asarray(self._table).reshape(-1, _WIDTH)[-count:]
+        table[:, 0] = codes[lines.codes]
+        table[:, 1:][(np.arange(MOST_SOURCES) < takes[:, None])[lines.codes]] = rows[lines.sources]
+        return rows[lines.picked]  # type: ignore[no-any-return]

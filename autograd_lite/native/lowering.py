@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from ..ops.joint import part
 from ..ops.table import CONSTANT
 from ..tracing.plan import Plan
 from ..tracing.program import INPUT, Step
+from ..tracing.stretches import KINDS, STRETCH
 from .arithmetic import copying
 from .builder import Builder, fits_register
-from .instructions import Pick
+from .instructions import Array, Lines
 from .ir import FLOAT64, is_supported
 from .memory import Buffer, Register, View
-from .stretches import Stretch, with_stretches
 from .table import rule_for
+from .tasks import Scalar
 
 
 class Lowering(Builder):
@@ -38,9 +45,13 @@ class Lowering(Builder):
             strict=True,
         )
         self.views.update((step, buffer.whole()) for step, buffer in given)
-        for step in with_stretches(plan.steps, plan.results()):
-            if isinstance(step, Stretch):
-                self._lower_stretch(step)
+        self._picked = _picked(plan.steps)
+        for step in plan.steps:
+            if step.op is STRETCH:
+                self.views[step] = self._lower_stretch(step)
+            elif step.op is part and step.args[0].op is STRETCH:
+                place = self._picked[step.args[0]].searchsorted(step.params["index"])
+                self.views[step] = self._register(self.views[step.args[0]].indexed([place]))
             elif step.op is not INPUT:
                 self.views[step] = self._lower(step)
 
@@ -69,11 +80,16 @@ class Lowering(Builder):
         self._claimed.add(buffer)
         return buffer
 
-    def _lower_stretch(self, stretch: Stretch) -> None:
-        whole = [self.on_tape(stretch.lines, [self.views[step] for step in stretch.inputs])]
-        for step, line in stretch.outputs.items():
-            self.views[step] = Register().whole()
-            self.tasks.append(Pick(line, whole, self.views[step]))
+    def _lower_stretch(self, step: Step) -> View:
+        """A vector of the lines that other steps read."""
+        codes, sources, taken = step.params["lines"]
+        picked, operands = self._picked[step], [self.views[x] for x in step.args]
+        taken = [self._picked[x].searchsorted(i) for x, i in zip(step.args, taken, strict=False)]
+        operands[len(taken) :] = map(self._register, operands[len(taken) :])
+        target = Buffer(picked.shape, FLOAT64).whole()
+        lines = Lines(_operations(len(KINDS)), codes, sources, taken, picked)
+        self.tasks.append(Scalar(lines, operands, target))
+        return target
 
     def _lower(self, step: Step) -> Any:
         if step.op is CONSTANT:
@@ -83,6 +99,23 @@ class Lowering(Builder):
         if rule is None or not all(map(_is_native, (step, *step.args))):
             return self.on_host(step, operands)
         return rule(self, step, *operands) or self.on_host(step, operands)
+
+
+@functools.cache
+def _operations(count: int) -> list[Any]:
+    return [rule_for(kind.op).operation(kind) for kind in KINDS[:count]]  # type: ignore[union-attr]
+
+
+def _picked(steps: Sequence[Step]) -> dict[Step, Array]:
+    """For each stretch, those of its lines that other steps read, in order."""
+    found = defaultdict(list)
+    for step in steps:
+        if step.op is STRETCH:
+            for stretch, lines in zip(step.args, step.params["lines"].taken, strict=False):
+                found[stretch].append(lines)
+        elif step.op is part and step.args[0].op is STRETCH:
+            found[step.args[0]].append([step.params["index"]])
+    return {stretch: np.unique(np.concatenate(lines)) for stretch, lines in found.items()}
 
 
 def _constant(step: Step) -> View:

@@ -7,8 +7,7 @@ Independent instructions are sorted into runs of one opcode, so the loop seldom 
 from __future__ import annotations
 
 from array import array
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from .writer import Index, Pointer, Writer
 __all__ = ["Opcode", "TapeKernel", "encode"]
 
 END = -1
+_AT_A_TIME = 2**15  # rows, so that what is made of them stays small
 _IS_WITHIN = np.tri(2 + MOST_SOURCES, 1 + MOST_SOURCES, -1, bool)  # row n: the first n words
 _ADD, _MULTIPLY = Operation(add, (FLOAT64,) * 2), Operation(multiply, (FLOAT64,) * 2)
 # It rounds twice, like the two steps that it joins.
@@ -86,24 +86,28 @@ def _execute(opcode: Opcode, registers: Pointer, words: str) -> None:
     destination.store(source.load())
 
 
-def _chunks(count: int) -> Iterator[slice]:
-    """Some rows at a time, so that what is made of them stays small."""
-    return (slice(start, start + 4096) for start in range(0, count, 4096))
+def _without_dead_rows(work: Instructions, is_wanted: Array) -> Array:
+    """Make idle what leads to no wanted row. Gives each row's number of readers."""
+    readers = is_wanted.astype(np.int32)
+    for column in work.sources.T:
+        np.add.at(readers, column, np.int32(1))
+    dead = ((readers == 0) & (work.codes != IDLE)).nonzero()[0].tolist()
+    counts, sources = readers.data, work.sources.data
+    for row in dead:  # which grows meanwhile
+        for i in range(MOST_SOURCES):
+            counts[source := sources[row, i]] -= 1
+            if not counts[source]:
+                dead.append(source)
+    work.codes[dead], work.sources[dead] = IDLE, 0
+    return readers
 
 
-def _readers(work: Instructions) -> Array:
-    counts = np.zeros(len(work.codes), np.int32)
-    np.add.at(counts, work.sources.ravel(), np.int32(1))
-    return counts
-
-
-def _join_products(work: Instructions) -> None:
+def _join_products(work: Instructions, is_read_once: Array) -> None:
     """Make each product that only one sum reads part of that sum."""
     if _ADD not in work.opcodes or _MULTIPLY not in work.opcodes:
         return
     codes, sources = work.codes, work.sources
-    is_spare = (_readers(work) == 1) & (codes == work.code(_MULTIPLY))
-    is_spare[list(work.registers)] = False
+    is_spare = is_read_once & (codes == work.code(_MULTIPLY))
     for side in (1, 0):
         [sums] = np.nonzero((codes == work.code(_ADD)) & is_spare[sources[:, side]])
         products, others = sources[sums, side], sources[sums, 1 - side]
@@ -118,50 +122,38 @@ def _in_runs(work: Instructions) -> Array:
     rows = (work.codes != IDLE).nonzero()[0].astype(np.int32)
     known = depths.data
     for row, i, j, k in zip(rows.data, *(x[rows].data for x in work.sources.T), strict=True):
-        x, y, z = known[i], known[j], known[k]
-        if y > x:
-            x = y
-        known[row] = 1 + (x if x > z else z)
-    order: Array = rows[np.lexsort((work.codes[rows], depths[rows]))]
-    return order
+        x, y = known[i], known[j]
+        if k and known[k] > x:
+            x = known[k]
+        known[row] = (x if x > y else y) + 1
+    keys = depths[rows] * np.int64(len(work.opcodes)) + work.codes[rows]
+    return rows[keys.argsort(kind="stable")]  # type: ignore[no-any-return]
 
 
-def _lives(work: Instructions, order: Array, is_own: Array) -> Iterator[Array]:
-    """In turn: a row where it is written, and its negative after its last use."""
-    left = _readers(work) + 1
-    for x in _chunks(len(order)):
-        # An instruction reads its sources, and then writes its own row, which may be its last use.
-        rows = order[x]
-        uses = np.column_stack([work.sources[rows], np.zeros_like(rows), rows]).ravel()
-        np.subtract.at(left, uses, np.int32(1))
-        used, from_end = np.unique(uses[::-1], return_index=True)
-        ends = (left[used] == 0) & is_own[used]
-        events = np.zeros_like(uses)
-        events[len(uses) - 1 - from_end[ends]] = -used[ends]
-        events[MOST_SOURCES :: MOST_SOURCES + 2] = rows * is_own[rows]
-        yield events[events != 0]
+def _places(work: Instructions, order: Array, is_wanted: Array, arena: Arena) -> Array:
+    """Each row's register. Those that only this tape knows are used again.
 
-
-def _places(work: Instructions, order: Array, arena: Arena) -> Array:
-    """Each row's register. One that only this tape knows is used again after its last reader."""
-    is_own = work.codes != IDLE
-    is_own[[*work.registers, *work.stores]] = False
-    places = np.full(len(is_own), -1, np.int32)
-    known, size = places.data, 0
-    free: list[int] = []
-    for row in chain.from_iterable(x.data for x in _lives(work, order, is_own)):
-        if row < 0:
-            free.append(known[-row])
-        elif free:
-            known[row] = free.pop()
-        else:
-            known[row], size = size, size + 1
-
+    Rows that live about equally long take turns in a ring of registers. It is so large that each
+    has had its last reader when its place comes round again.
+    """
+    times, ends = np.arange(len(order), dtype=np.int32), np.zeros(len(is_wanted), np.int32)
+    for column in work.sources.T:
+        np.maximum.at(ends, column[order], times)
+    ends = np.where(is_wanted[order], times, ends[order])
+    rings = ((np.frexp((ends - times).astype(np.float32))[1] + 1) // 2).astype(np.int8)
+    places, size = np.full(len(is_wanted), -1, np.int32), 0
+    for ring in np.bincount(rings)[1:].nonzero()[0] + 1:
+        members = times[rings == ring]
+        turns = times[: len(members)]
+        length = int((members.searchsorted(ends[members]) - turns).max())
+        places[order[members]] = size + turns % length
+        size += length
     if size:
         arena.place(room := Buffer((size,), FLOAT64))
         arena.release(room)
         places += _number(room)
-    places[list(work.registers)] = list(map(_number, work.registers.values()))
+    for buffer, rows in work.homes.items():
+        places[rows] = _number(buffer) + (np.arange(len(rows)) if buffer.shape else 0)
     return places
 
 
@@ -175,17 +167,20 @@ def encode(
 ) -> Array:
     """The words for `tasks`. All that they share with other code has its place already."""
     work = Instructions(tasks, kept)
-    _join_products(work)
+    is_wanted = np.zeros(len(work.codes), bool)
+    for rows in (*work.homes.values(), list(work.stores)):
+        is_wanted[rows] = True
+    _join_products(work, (_without_dead_rows(work, is_wanted) == 1) & ~is_wanted)
     order = _in_runs(work)
-    places = _places(work, order, arena)
+    places = _places(work, order, is_wanted, arena)
 
     ours = list(work.opcodes)
     numbers = np.zeros(len(ours), np.int32)
-    for code in sorted(set(work.codes[order].data)):
+    for code in np.bincount(work.codes[order]).nonzero()[0]:
         numbers[code] = opcodes.setdefault(ours[code], len(opcodes))
     words = array("i")
-    for x in _chunks(len(order)):
-        words.frombytes(_words(work, order[x], places, numbers).tobytes())
+    for start in range(0, len(order), _AT_A_TIME):
+        words.frombytes(_words(work, order[start : start + _AT_A_TIME], places, numbers).tobytes())
     words.extend((END, 0))
     return np.asarray(words)
 

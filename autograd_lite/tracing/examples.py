@@ -23,7 +23,7 @@ class Examples:
     """Those of one trace, which may lie within an `outer` one."""
 
     def __init__(self, outer: Examples | None = None) -> None:
-        self._outer = outer
+        self._outer, self.has_gaps = outer, False
         self._given: dict[Step, Any] = {}
         self._known: dict[Step, Any] = {}
         self._latest: deque[tuple[Live, int]] = deque()
@@ -33,12 +33,12 @@ class Examples:
     @property
     def are_true(self) -> bool:
         """Whether none was let go yet. After that, any example may be computed from zeros."""
-        return not self._zeros and (self._outer is None or self._outer.are_true)
+        return not self.has_gaps and (self._outer is None or self._outer.are_true)
 
     def keep(self, step: Step, given: Any) -> None:
         """For a step that cannot be computed again: its numbers, or an outer trace's stand-in."""
         if isinstance(given, Live):  # a copy, since `+=` moves a stand-in on to another step
-            given = type(given)(given.tracer, given.step, given.example)
+            given = given._frozen()
         self._given[step] = given
 
     def add(self, live: Live) -> None:
@@ -52,7 +52,7 @@ class Examples:
             self._bytes -= size
             if (layout := (old.shape, old.dtype, old.example.strides)) not in self._zeros:
                 self._zeros[layout] = np.zeros_like(old.example)
-            old.example = self._zeros[layout]
+            old.example, self.has_gaps = self._zeros[layout], True
 
     def _of(self, last: Step) -> Any:
         known, stack = self._known, [last]

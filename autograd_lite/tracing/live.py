@@ -27,13 +27,6 @@ MARK = "<live "
 _OF_LAYOUT = frozenset(
     (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
 ) | {np.zeros_like, np.ones_like, np.empty_like}
-_OPERATORS = {
-    "__add__": elementwise.add,
-    "__sub__": elementwise.subtract,
-    "__mul__": elementwise.multiply,
-    "__truediv__": elementwise.divide,
-}
-ARITHMETIC = frozenset({*_OPERATORS.values(), elementwise.negative})  # floats in, a float out
 
 
 def example_of(data: Any) -> Any:
@@ -46,19 +39,6 @@ def _in_place(op: Op) -> Callable[[Any, Any], Any]:
     def method(self: Live, other: Any) -> Any:
         if isinstance(self.example, np.ndarray):
             return self._become(apply(op, self, as_operand(other)))
-        return general(self, other)
-
-    return method
-
-
-def _arithmetic(op: Elementwise) -> Callable[[Any, Any], Any]:
-    """An operator of a `LiveFloat`, which goes straight to the tracer if it meets another."""
-    general = operator_for(op)
-
-    def method(self: Live, other: Any) -> Any:
-        tracer: Any = mode().tracer
-        if type(other) is LiveFloat and other.tracer is self.tracer is tracer:
-            return tracer.on_floats(op, self, other)
         return general(self, other)
 
     return method
@@ -86,15 +66,17 @@ class Live(Operand):
     may write, is `cut_from` an array by a key and its live integers.
     """
 
-    __slots__ = ("example", "shared", "step", "tracer")
-    viewed: tuple[Live, Any] | None = None  # slots for arrays alone, since floats are many
+    __slots__ = ()
+    tracer: Any
+    step: Any
+    example: Any
+    shared = False
+    viewed: tuple[Live, Any] | None = None
     cut_from: tuple[Live, Any, Sequence[Any]] | None = None
 
-    def __init__(self, tracer: Any, step: Any, example: Any) -> None:
-        self.tracer = tracer
-        self.step = step
-        self.example = example
-        self.shared = False
+    def _frozen(self) -> Live:
+        """A copy, since `+=` moves a stand-in on to another step."""
+        return stand_in_for(self.tracer, self.step, self.example)
 
     def _apply(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         tracer: Any = mode().tracer
@@ -179,7 +161,7 @@ class Live(Operand):
         """As in NumPy, integers and slices give a view, and arrays and booleans a copy."""
         part = xp.index(self, *arrays, key=key)
         copies = any(isinstance(x, np.ndarray | np.bool_ | bool) for x in (*arrays, *key))
-        if isinstance(part, _LiveArray) and not copies:
+        if isinstance(part, Live) and isinstance(part, np.ndarray) and not copies:
             part.shared, part.viewed = True, self.viewed or (self, self.step)
             part.cut_from = self, key, arrays
         return part
@@ -207,7 +189,7 @@ class Live(Operand):
             source, key, integers = self.cut_from
             source._write(key, integers, result)
             result = source._read(key, integers)
-            self.viewed = result.viewed  # type: ignore[misc]
+            self.viewed = result.viewed
         self.step, self.example = result.step, np.asarray(result.example)
         return self
 
@@ -235,12 +217,12 @@ class Live(Operand):
     __ixor__ = _in_place(logic.bitwise_xor)
 
 
-class _LiveArray(Live):
-    __slots__ = ("cut_from", "viewed")
+class _OfStep(Live):
+    __slots__ = ("cut_from", "example", "shared", "step", "tracer", "viewed")
 
     def __init__(self, tracer: Any, step: Any, example: Any) -> None:
-        super().__init__(tracer, step, example)
-        self.viewed = self.cut_from = None
+        self.tracer, self.step, self.example = tracer, step, example
+        self.shared, self.viewed, self.cut_from = False, None, None
 
 
 def _without_iter(self: Live, name: str) -> Any:
@@ -250,12 +232,11 @@ def _without_iter(self: Live, name: str) -> Any:
 
 
 def stand_in_for(tracer: Any, step: Any, example: Any) -> Live:
-    kind: Any = type(example)
-    return _class_for(kind)(tracer, step, example)
+    return class_for(type(example))(tracer, step, example)  # type: ignore[no-any-return]
 
 
 @functools.cache
-def _class_for(kind: type) -> type[Live]:
+def class_for(kind: type, base: type = _OfStep) -> Any:
     """The `Live` that has just the attributes of a float, an array or another `kind` of data."""
 
     def absent(name: str) -> property:
@@ -267,7 +248,7 @@ def _class_for(kind: type) -> type[Live]:
         return property(lambda self: getattr(self.tracer.concrete(self), name))
 
     ours, theirs = ({name for name in dir(x) if name[0] != "_"} for x in (Live, kind))
-    slots = {*Live.__slots__, *_LiveArray.__slots__}
+    slots = set(_OfStep.__slots__)
     members: dict[str, Any] = {name: absent(name) for name in ours - theirs - slots}
     members |= {name: from_numbers(name) for name in theirs - ours}
     members |= {
@@ -279,11 +260,5 @@ def _class_for(kind: type) -> type[Live]:
     if "__getitem__" in members and "__iter__" not in members:
         # Or Python would iterate a NumPy scalar by index.
         members |= {"__iter__": None, "__getattribute__": _without_iter}
-    if kind is float:
-        members |= {name: _arithmetic(op) for name, op in _OPERATORS.items()}
     # `__class__` makes `isinstance` answer as for the real thing, so `f` takes the same branch.
-    base = _LiveArray if issubclass(kind, np.ndarray) else Live
     return type("Live", (base,), {**members, "__class__": kind, "__slots__": ()})
-
-
-LiveFloat = _class_for(float)

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import Elementwise, Kind, Op, elementwise, joint, shapes
+from ..ops import Kind, Op, elementwise, joint, shapes
 from ..ops.table import CONSTANT, NO_PARAMS, PYTHON_NUMBERS, Params
-from .program import FullStep, Step, float_step_class
+from .program import Step
 
 _RESHAPING = (shapes.reshape, shapes.broadcast_to)  # to the same shape, they change nothing
 _LARGEST_MERGED_CONSTANT = 4096  # bytes
-# To remember a step on floats takes twice its own memory, and to repeat one takes nanoseconds.
-_MOST_FLOATS_REMEMBERED = 2**14
 
 
 class Steps(list[Step]):
@@ -21,29 +19,16 @@ class Steps(list[Step]):
 
     def __init__(self) -> None:
         self._known: dict[Any, Step] = {}
-        self._recent_floats: dict[Any, Step] = {}
 
     def holds(self, op: Op, args: tuple[Step, ...], params: Params) -> bool:
         return _key(op, args, params) in self._known
 
     def pure(self, op: Op, example: Any, args: tuple[Step, ...], params: Params) -> Step:
         may_repeat = op is elementwise.multiply or op.kind is Kind.COPY or op in _RESHAPING
-        if may_repeat and (same := _repeated(FullStep(op, example, args))):
+        if may_repeat and (same := _repeated(Step(op, example, args))):
             return same
-        is_plain = type(op) is Elementwise and len(args) < 3 and not params
-        if is_plain and type(example) is args[0].form is args[-1].form is float:
-            return self.on_floats(op, *args)
         if (step := self._known.get(key := _key(op, args, params))) is None:
             step = self._known[key] = self.fresh(op, example, args, params)
-        return step
-
-    def on_floats(self, op: Op, x: Step, y: Step | None = None) -> Step:
-        new, recent = float_step_class(op, y is None)(), self._recent_floats
-        if (step := recent.setdefault((op, x, y), new)) is new:
-            new.first, new.second = x, y
-            self.append(new)
-            if len(recent) > _MOST_FLOATS_REMEMBERED:
-                recent.clear()
         return step
 
     def part(self, whole: Step, index: int, example: Any) -> Step:
@@ -64,7 +49,7 @@ class Steps(list[Step]):
 
     def fresh(self, op: Op, example: Any, args: tuple[Step, ...], params: Params) -> Step:
         """A step that is merged with no other."""
-        self.append(step := FullStep(op, example, args, params or NO_PARAMS))
+        self.append(step := Step(op, example, args, params or NO_PARAMS))
         return step
 
 

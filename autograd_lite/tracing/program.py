@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,24 +14,27 @@ from ..ops.table import CONSTANT, NO_PARAMS, Op, Params, shape_of
 from .draws import DRAW
 
 INPUT = Op("input", lambda: None, listed=False)
-_NUMBER_DTYPES = {float: np.dtype(np.float64), int: np.dtype(np.int64), bool: np.dtype(bool)}
+_DTYPES = {float: np.dtype("f8"), int: np.dtype("i8"), bool: np.dtype("?"), tuple: np.dtype("?")}
 
 
 class Step:
-    """One operation on earlier steps. `form` is the Python type of its result.
+    """One operation on earlier steps. Its result is like `example`, whose Python type is `form`.
 
     A tuple of results has no shape or dtype to speak of. It has those of its `parts`.
     """
 
-    if not TYPE_CHECKING:  # which would not let a `FullStep`'s fields be assigned through this type
-        __slots__ = ()
-    op: Op
-    args: tuple[Step, ...]
-    params: Params
-    form: type
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    parts: list[tuple[tuple[int, ...], np.dtype[Any]]]
+    __slots__ = ("args", "dtype", "form", "op", "params", "parts", "shape")
+
+    def __init__(
+        self, op: Op, example: Any, args: tuple[Step, ...] = (), params: Params = NO_PARAMS
+    ) -> None:
+        self.op, self.args, self.params = op, args, params
+        self.form: type = type(example)
+        known = _DTYPES.get(self.form)
+        self.dtype: np.dtype[Any] = example.dtype if known is None else known
+        self.shape: tuple[int, ...] = shape_of(example)
+        if self.form is tuple:
+            self.parts = [(x.shape, x.dtype) for x in example]
 
     def checked(self, result: Any) -> Any:
         """`result`, provided that it has the shape for which the later steps were recorded."""
@@ -45,42 +46,7 @@ class Step:
         return result
 
 
-class FloatStep(Step):
-    """A function of one or two Python floats. There may be millions, so each is kept small."""
-
-    __slots__ = ("first", "second")
-    first: Step
-    second: Step | None
-    params, form, shape, dtype = NO_PARAMS, float, (), _NUMBER_DTYPES[float]
-
-
-@functools.cache
-def float_step_class(op: Op, is_unary: bool) -> type[FloatStep]:
-    """The class holds the operation, so that its instances need not."""
-    args = property((lambda step: (step.first,)) if is_unary else attrgetter("first", "second"))
-    return type("FloatStep", (FloatStep,), {"__slots__": (), "op": op, "args": args})
-
-
-class FullStep(Step):
-    """Any step. Its result is like `example`."""
-
-    __slots__ = ("args", "dtype", "form", "op", "params", "parts", "shape")
-
-    def __init__(
-        self, op: Op, example: Any, args: tuple[Step, ...] = (), params: Params = NO_PARAMS
-    ) -> None:
-        self.op = op
-        self.args = args
-        self.params = params
-        self.form = type(example)
-        if self.form in _NUMBER_DTYPES:
-            self.shape = ()
-            self.dtype = _NUMBER_DTYPES[self.form]
-        elif self.form is tuple:
-            self.shape, self.dtype = (), np.dtype(bool)
-            self.parts = [(x.shape, x.dtype) for x in example]
-        else:
-            self.shape, self.dtype = example.shape, example.dtype
+FullStep = Step
 
 
 def has_effect(step: Step) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 import operator
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 from weakref import ref
 
 import numpy as np
@@ -23,9 +23,9 @@ from ..ops.table import PYTHON_NUMBERS, Params, quietly
 from .advice import rewrite_here
 from .draws import DRAW, OPERAND
 from .examples import Examples, numbers_of
-from .live import ARITHMETIC, Live, LiveFloat, example_of, stand_in_for
+from .live import Live, example_of, stand_in_for
 from .merging import Steps
-from .program import INPUT, FullStep, Step
+from .program import INPUT, Step
 from .reach.repeats import note_use
 from .reach.survey import StandIn, Unwatchable
 
@@ -64,8 +64,6 @@ class Tracer:
     """Operations on constants alone never get here: they just run. `name` is for messages."""
 
     refusal = staticmethod(refusal)
-    # What to record in place of an operation, unless that is None.
-    rewrites: ClassVar[Mapping[Op, Callable[..., Any]]] = {}
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -98,7 +96,7 @@ class Tracer:
         if isinstance(data, Live):
             self._check_is_enclosing(data.tracer)
         example = example_of(data)
-        self.examples.keep(step := FullStep(INPUT, example), data)
+        self.examples.keep(step := Step(INPUT, example), data)
         return stand_in_for(self, step, example)
 
     def stand_in(self, real: Variable | Cell) -> Borrowed:
@@ -167,12 +165,6 @@ class Tracer:
         return stand_in_for(self, step, example)
 
     def record(self, op: Op, args: Sequence[Any], params: Params) -> Any:
-        if op in ARITHMETIC and not params:
-            x, y = args[0], args[-1]
-            if type(x) is type(y) is LiveFloat and x.tracer is y.tracer is self:
-                return self.on_floats(op, *args)
-        if op in self.rewrites and (result := self.rewrites[op](*args, **params)) is not None:
-            return result
         if op is shapes.index:
             args = [args[0], *map(self._with_known_shape, args[1:])]
         sources, examples = [], []
@@ -227,12 +219,8 @@ class Tracer:
                 raise
         return op.compute(list(map(numbers_of, args)), params)  # zeros may have been the cause
 
-    def on_floats(self, op: Any, x: Live, y: Live | None = None) -> Live:
-        """`record`, for `ARITHMETIC` on floats of this trace: that is most of a long graph."""
-        if y is None:
-            return LiveFloat(self, self.steps.on_floats(op, x.step), op.scalar(x.example))
-        step = self.steps.on_floats(op, x.step, y.step)
-        return LiveFloat(self, step, op.scalar(x.example, y.example))
+    def on_values(self, op: Op, x: Any, y: Any = None) -> Any:
+        """A short way for the engine's `record`, or None."""
 
     def runnable(self, op: Op) -> Op:
         """What the program keeps for an operation that holds a user's code."""
@@ -255,8 +243,7 @@ class Tracer:
             if x.tracer is self:
                 return x.step  # type: ignore[no-any-return]
             if x.step not in self.enclosed:
-                frozen = type(x)(x.tracer, x.step, x.example)
-                self.enclosed[x.step] = self.input(x).step, frozen
+                self.enclosed[x.step] = self.input(x).step, x._frozen()
             return self.enclosed[x.step][0]
         return self.steps.constant(x)
 

@@ -1,7 +1,5 @@
 """A traced program does what its function did, on numbers, arrays and nodes."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -104,19 +102,3 @@ def test_a_stand_in_is_of_no_use_outside_its_trace():
     for use in (lambda: kept[0] + 1, lambda: trace(lambda x: x + kept[0], X)):
         with pytest.raises(ag.JitError, match="kept from inside trace"):
             use()
-
-
-def test_a_long_program_of_floats_takes_under_a_hundred_bytes_a_step_to_record():
-    def orbit(x):
-        for _ in range(20_000):
-            x = ag.sin(x * x - 0.5)
-        return x
-
-    tracemalloc.start()
-    try:
-        program = trace(orbit, 0.5)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert len(program.steps) > 60_000
-    assert peak < 100 * len(program.steps)

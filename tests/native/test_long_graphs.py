@@ -1,11 +1,14 @@
 """Graphs of scalars that are long enough for the compiler to hold them as integers."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
 from autograd_lite.engine.operands import xp
+from autograd_lite.ops import TABLE, Elementwise
 
 pytest.importorskip("llvmlite", minversion="0.44")
 
@@ -20,6 +23,68 @@ MOVES = [
 
 def native(f):
     return ag.jit(f, backend="native")
+
+
+def after_many_steps(x):
+    for _ in range(4100):
+        x = x * 0.9999 + 1e-5
+    return x
+
+
+def test_a_long_program_of_floats_takes_under_fifty_bytes_a_step_to_record():
+    def peak_of(count):
+        def f(x):
+            for _ in range(count // 2):
+                x = x * x + x
+            return x
+
+        tracemalloc.start()
+        try:
+            ag.jit(f, backend="numpy")(0.0)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak_of(60_000) - peak_of(10_000) < 50 * 50_000
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+def test_every_function_of_floats_gives_its_own_result_late_in_a_long_program(backend):
+    pytest.importorskip("scipy")
+    rows = [op for op in TABLE.values() if isinstance(op, Elementwise)]
+    logical = ("where", "blanked", "tip", "astype", "invert", "bitwise", "betaln")
+
+    def f(x):
+        x = after_many_steps(x)
+        low, high = x < 0.5, x > 0.2
+        results = [xp.where(low, x, 2.0), xp.blanked(high, x), low & high, low ^ high, low + high]
+        for op in rows:
+            count = len(op.rules) or getattr(op.forward, "nin", 0)
+            if not op.name.startswith(logical):
+                results.append(getattr(xp, op.name)(*[x + 0.5, 0.25, x][:count]))
+        return results
+
+    compiled = ag.jit(f, backend=backend)
+    for x in (0.3, 0.9):
+        found, expected = compiled(x), f(x)
+        assert list(map(type, found)) == list(map(type, expected))
+        assert_allclose(found, expected, 1e-12)
+
+
+def test_late_in_a_long_program_a_branch_on_captured_numbers_and_a_primitive_see_true_ones():
+    table, expected = np.array([0.5, -2.0]), after_many_steps(0.3)
+
+    def checked(x):
+        assert abs(x) == expected
+        return x
+
+    def f(x):
+        x, y = after_many_steps(x), xp.item(table[1]) * 2.0
+        return ag.primitive(checked, np.multiply)(x if y < 0 else -x)
+
+    assert native(f)(0.3) == expected
+    table[1] = 1.0
+    assert native(f)(0.3) == -expected
 
 
 def test_a_long_chain_has_the_gradient_of_its_closed_form():
