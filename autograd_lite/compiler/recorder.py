@@ -17,7 +17,7 @@ from .guards import Guards, Source
 from .inputs import Inputs
 from .rewrites import REWRITES
 
-LONGEST_UNPACKED = 8000  # steps. Lines are quicker to record, but their duplicates do not merge.
+LONGEST_UNPACKED = 4000  # steps. Lines are quicker to record, but fewer duplicates merge.
 
 
 class Recorder(Tracer):
@@ -45,6 +45,9 @@ class Recorder(Tracer):
     def varies(self, x: Any) -> bool:
         """Whether `x` depends on an input that cannot be fixed."""
 
+        if not isinstance(x, Live) or isinstance(x, Packed):
+            return isinstance(x, Packed)
+
         def is_steady(step: Step) -> bool:
             return step in self._steady or step in self.guards.fixable
 
@@ -52,7 +55,7 @@ class Recorder(Tracer):
             if step.op.is_pure and all(map(is_steady, step.args)):
                 self._steady.add(step)
         self._judged = len(self.steps)
-        return isinstance(x, Live) and not is_steady(x.step)
+        return not is_steady(x.step)
 
     def _borrow(self, real: Any) -> Any:
         if (

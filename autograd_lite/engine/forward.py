@@ -25,6 +25,8 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     """Compute the result, and remember how if a gradient may follow."""
     now = mode()
     tracer = now.tracer
+    if tracer is not None and len(args) < 3 and (quick := tracer.on_values(op, *args)):
+        return new_handle(quick)
     inputs: list[Any] = []
     data, bare = [], []  # the arguments' numbers, and the positions of those that are no nodes
     tracked = has_arrays = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,19 @@ from ..core import tensor
 from ..core.backward import sweep
 from ..core.graph import Node, topological_order
 from ..ops import Elementwise, Kind, Op, elementwise, joint, shapes
-from ..ops.table import LEAF
+from ..ops.table import LEAF, floats
 from .changes import check_unchanged
 from .general_pass import SEEDS, SELECTED, GeneralPass, Observer
 from .locks import new_lock
 from .markers import Marker
 from .masks import SELECTORS, Masks
 from .modes import mode
-from .nodes import ArrayNode, array_node
+from .nodes import ArrayNode, ScalarNode, array_node
+from .operands import xp
 from .repeats import repeated_sweep
 
 _SPREADING = Kind.REARRANGE, Kind.MOVE
+_BLANK, _NO_GRADIENT = attrgetter("no_gradient"), ScalarNode.no_gradient
 _lock = new_lock()  # a sweep works in the nodes' own gradient slots
 
 
@@ -49,41 +52,46 @@ def gradients(
     lift: Callable[[Any], Any] | None = None,
     observer: Observer | None = None,
     masks: Masks | None = None,
+    is_whole: bool = False,
 ) -> list[Any]:
     """The gradient at each of `sources`, or None where no path arrives. Touches no `.grad`.
 
     Only the nodes in `order` are visited. With `selecting`, a zero in a seed leaves its element
-    out, as an index would. Given `masks` are used whatever the graph holds. `GeneralPass` explains
-    the rest.
+    out, as an index would. Given `masks` are used whatever the graph holds. The order `is_whole` if
+    its leaves are `sources`, and no tracked input lies outside it. `GeneralPass` explains the rest.
     """
-    wanted = set(order)
+    wanted = None if is_whole else set(order)
     whole = [*order, _above([node for node, _ in seeds], SELECTED if selecting else SEEDS)]
-    blank = [node.no_gradient for node in whole]
     with _lock:
-        before = [node.grad for node in order]
+        before = [node.grad for node in whole]
         try:
-            _restore(whole, blank)
+            _restore(whole)
             options = {"wanted": wanted, "lift": lift, "observer": observer}
-            _checked_sweep(whole, [seed for _, seed in seeds], blank, masks, **options)
+            _checked_sweep(whole, [seed for _, seed in seeds], None, masks, **options)
+            reached = wanted or {node for node in order if not node.inputs}
             return [
-                x.grad if x in wanted and x.grad is not x.no_gradient else None for x in sources
+                x.grad if x in reached and x.grad is not x.no_gradient else None for x in sources
             ]
         finally:
-            _restore(order, before)
+            _restore(whole, before)
 
 
 def _above(outputs: Sequence[Node], row: Op) -> Node:
     return array_node(None, True, row, tuple(outputs))
 
 
-def _restore(order: list[Node], gradients: list[Any]) -> None:
-    for node, gradient in zip(order, gradients, strict=True):
+def _restore(order: list[Node], gradients: list[Any] | None = None) -> None:
+    for node, gradient in zip(order, gradients or map(_BLANK, order), strict=True):
         node.grad = gradient
 
 
 @np.errstate(all="ignore")
 def _checked_sweep(
-    order: list[Node], seed: Any, start: list[Any], masks: Masks | None = None, **options: Any
+    order: list[Node],
+    seed: Any,
+    start: list[Any] | None,
+    masks: Masks | None = None,
+    **options: Any,
 ) -> None:
     check_unchanged(order)
     operations = {node.op for node in order}
@@ -99,13 +107,34 @@ def _checked_sweep(
     if can_look and not (options.get("lift") or options.get("observer")):
         simple = None if options else _simple_pass(order, operations)
         run = sweep if options else repeated_sweep
-        run(order, seed, simple or GeneralPass(order, **options))
+        run(order, seed, simple or _mixed_pass(order, operations, None, **options))
         if not (selects and _has_nan(order, not options)):
             return
         _restore(order, start)
     if masks is None and selects:
         masks = Masks(order)
-    sweep(order, seed, GeneralPass(order, masks, **options))
+    sweep(order, seed, _mixed_pass(order, operations, masks, **options))
+
+
+def _mixed_pass(
+    order: list[Node], operations: set[Op], masks: Masks | None, **options: Any
+) -> Callable[[Node], None]:
+    """The general pass. Where nothing asks for more, the core's takes the nodes that are floats."""
+    general, now = GeneralPass(order, masks, **options), mode()
+    if any(x is not None for x in (masks, now.origins, *options.values())):
+        return general
+    rows, maths = set(filter(_suits_floats, operations)), floats if now.tracer is None else xp
+    forgets = bool(options and now.tracer)  # nobody will read an inner node's gradient
+
+    def pass_back(node: Any) -> None:
+        if type(node) is not ScalarNode or node.op not in rows or node.grad is _NO_GRADIENT:
+            general(node)
+            return
+        scalars.pass_back(node, maths)
+        if forgets:
+            node.grad = _NO_GRADIENT
+
+    return pass_back
 
 
 def _simple_pass(order: list[Node], operations: set[Op]) -> Callable[[Node], None] | None:

@@ -42,15 +42,16 @@ def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
     general, general_reflected = operator_for(op), operator_for(op, reflected=True)
 
     def plain(x: Any, y: Any) -> Any:
-        if type(y) is Value and mode() is DEFAULT:
+        if (now := mode()) is DEFAULT and type(y) is Value:
             result = _blank(Value)  # `_result`, written out: this is most of a scalar program
             result._node = record(op, x._node, y._node)  # type: ignore[assignment]
             if links.are_kept:
                 result._node.handle = ref(result)
             return result
-        if type(y) in PYTHON_NUMBERS and mode() is DEFAULT:
+        if now is DEFAULT and type(y) in PYTHON_NUMBERS:
             return _result(record(op, x._node, ScalarNode(float(y), False, CONSTANT)))
-        return general(x, y)
+        node = now.tracer and now.tracer.on_values(op, x, y)
+        return _result(node) if node else general(x, y)
 
     def reflected(y: Any, x: Any) -> Any:
         if type(x) in PYTHON_NUMBERS and mode() is DEFAULT:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from .. import objects
+from ..core import Value
 from ..engine.modes import mode
 from ..engine.operands import ArrayOperand, Operand, apply, as_operand, operator_for, xp
 from ..engine.variable import Variable, untracked_data
@@ -23,6 +24,7 @@ from ..ops.table import PYTHON_NUMBERS, Params
 
 # Text that shows this was made from a stand-in, and not from its numbers.
 MARK = "<live "
+_NO_GRADIENT = Value.no_gradient
 # These depend on shapes and dtypes alone.
 _OF_LAYOUT = frozenset(
     (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
@@ -192,6 +194,11 @@ class Live(Operand):
             self.viewed = result.viewed
         self.step, self.example = result.step, np.asarray(result.example)
         return self
+
+    def __radd__(self, other: Any) -> Any:
+        # A sweep adds a float's first share to nothing.
+        is_first = other is _NO_GRADIENT and self.__class__ is float
+        return self if is_first else Operand.__radd__(self, other)
 
     def __invert__(self) -> Any:
         # There a float stands for NumPy's too, whose booleans ~ negates. Python's give -1 or -2.

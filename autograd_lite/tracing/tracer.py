@@ -220,7 +220,7 @@ class Tracer:
         return op.compute(list(map(numbers_of, args)), params)  # zeros may have been the cause
 
     def on_values(self, op: Op, x: Any, y: Any = None) -> Any:
-        """A short way for the engine's `record`, or None."""
+        """The node that the engine's `record` would make, if there is a shorter way to it."""
 
     def runnable(self, op: Op) -> Op:
         """What the program keeps for an operation that holds a user's code."""

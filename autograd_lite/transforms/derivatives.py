@@ -138,7 +138,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) 
             )
         seed = np.ones(output.shape) if shape_of(output) else 1.0
         gradient = released(objects.rebuild(chosen, paths.pull([seed])))
-        value = released(output, floats=True)
+        value = released(output, floats=True, may_keep=paths.leads_outside)
         return ((value, released(aux, floats=True)) if has_aux else value), gradient
 
     return value_and_gradient

@@ -64,10 +64,10 @@ def _outside(results: Sequence[Any]) -> set[Node]:
     return downstream(topological_order(*nodes), awaits_gradient)
 
 
-def released(tree: Any, *, floats: bool = False) -> Any:
+def released(tree: Any, *, floats: bool = False, may_keep: bool = True) -> Any:
     """`tree` with plain data for each node that needs no graph, and 0-d arrays as `floats`."""
     results = objects.leaves(tree)
-    keep = _outside(results)
+    keep = _outside(results) if may_keep else ()
 
     def release(x: Any) -> Any:
         if not isinstance(x, Variable) or node_of(x) in keep:
@@ -88,9 +88,12 @@ class Paths:
         ]
         self.shapes = [shape_of(_contents(y)) for y in self.outputs]
         whole = topological_order(*(y for y in self.outputs if isinstance(y, Node)))
-        between = downstream(whole, set(variables).__contains__)
-        self.order = [node for node in whole if node in between]
-        self.leads_outside = any(map(awaits_gradient, whole))
+        self.order, chosen = whole, set(variables)
+        self.leads_outside = any(map(awaits_gradient, {x.op: x for x in whole}.values()))
+        self._is_whole = not self.leads_outside and all(x in chosen for x in whole if not x.inputs)
+        if not self._is_whole:
+            between = downstream(whole, chosen.__contains__)
+            self.order = [node for node in whole if node in between]
         self._tracer = mode().tracer
 
     @property
@@ -122,6 +125,7 @@ class Paths:
                 selecting=selecting,
                 lift=(lift or self._lifting()) if build else None,
                 masks=masks,
+                is_whole=self._is_whole,
             )
         return [_zeros(x) if g is None else g for x, g in zip(self.variables, found, strict=True)]
 

@@ -26,7 +26,7 @@ def native(f):
 
 
 def after_many_steps(x):
-    for _ in range(4100):
+    for _ in range(2100):
         x = x * 0.9999 + 1e-5
     return x
 

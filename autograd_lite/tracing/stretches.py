@@ -1,0 +1,225 @@
+"""Long arithmetic on Python's floats, held as integers and not as an object a step.
+
+A *line* is one such operation. A *stretch* is a run of lines, as one step of the program. It is cut
+off when some other step needs one of their results, which a `part` then picks.
+"""
+
+from __future__ import annotations
+
+import functools
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.modes import mode
+from ..engine.nodes import ScalarNode
+from ..engine.operands import operator_for
+from ..engine.values import Value
+from ..ops import TABLE, Elementwise, Kind, Op, elementwise
+from ..ops.table import CONSTANT, PYTHON_NUMBERS
+from .live import Live, class_for
+from .program import INPUT, Step
+
+STRETCH = Op("stretch", lambda *args, lines: lines.results(args), listed=False)
+KINDS: list[Any] = []  # by a line's code: a step with its operation and its types
+# Native code has these rows, besides the comparisons, the choices and those of the C library.
+_ARITHMETIC = ("multiply", "divide", "sqrt", "abs", "sign", "sigmoid", "logaddexp", "blanked")
+# To remember a line takes many times its own memory, and to repeat one takes nanoseconds.
+_MOST_REMEMBERED = 2**14
+_CLASS = attrgetter("__class__")
+
+
+class Lines(NamedTuple):
+    """`sources` are the arguments of one line after another, as places among the lines.
+
+    The step's first arguments are earlier stretches. What is `taken` of those has the places after
+    the last line. Its other arguments are single numbers, whose places count from the end: −1, −2…
+    """
+
+    codes: Any
+    sources: Any
+    taken: list[Any]
+
+    def results(self, args: Sequence[Any]) -> list[Any]:
+        earlier = (x[i] for x, lines in zip(args, self.taken, strict=False) for i in lines.data)
+        values = list(chain([None] * len(self.codes), earlier, args[len(self.taken) :]))
+        kernels = [(kind.op.scalar, len(kind.args)) for kind in KINDS]
+        read = map(values.__getitem__, self.sources.data)
+        for line, (f, count) in enumerate(map(kernels.__getitem__, self.codes.data)):
+            values[line] = f(next(read), next(read)) if count == 2 else f(*islice(read, count))
+        return values
+
+
+@functools.cache
+def code_of(op: Op, *forms: type) -> int | None:
+    """None unless native code has this operation, from floats or booleans to one of those."""
+    if type(op) is not Elementwise or TABLE.get(op.name) is not op:
+        return None
+    is_simple = op.kind in (Kind.SUM, Kind.EXTREME, Kind.SELECT) or op.name in _ARITHMETIC
+    fit = (x is float or (x is bool and not op.has_rule(i)) for i, x in enumerate(forms))
+    if not (is_simple or op.libm or (not op.rules and op.name in vars(np))) or not all(fit):
+        return None
+    if type(result := op.scalar(*(x(1) for x in forms))) not in _PACKED:
+        return None
+    KINDS.append(Step(op, result, tuple(Step(INPUT, x(1)) for x in forms)))
+    return len(KINDS) - 1
+
+
+class Packer:
+    """The lines of one trace. Their stand-ins hold a line's number, and no example."""
+
+    def __init__(self, tracer: Any) -> None:
+        self.tracer = tracer
+        self._codes, self._sources = array("H"), array("i")
+        self._stretches: list[Step] = []
+        self._starts = [0]
+        self._numbers: list[Step] = []  # those that the open stretch reads
+        self._places: dict[Any, int] = {}  # theirs, by step or by constant
+        self._recent: dict[Any, Live] = {}
+
+    def record(self, op: Op, args: Sequence[Any]) -> Any:
+        """The stand-in for a line, or None if this must be a step of its own."""
+        if op.kind is Kind.COPY and type(args[0]) in _PACKED.values():
+            return args[0]
+        if (code := code_of(op, *map(_CLASS, args))) is None:
+            return None
+        if not any(map(self.tracer.varies, args)):
+            return None  # a branch may yet ask to have it fixed
+        if (live := self._recent.get(key := (code, *map(self._place, args)))) is None:
+            if len(self._recent) > _MOST_REMEMBERED:
+                self._recent.clear()
+            live = self._recent[key] = _PACKED[KINDS[code].form]()
+            live.packer, live.line = self, len(self._codes)
+            self._codes.append(code)
+            self._sources.extend(key[1:])
+            self.tracer.examples.has_gaps = True
+        return live
+
+    def on_floats(self, code: int, x: Any, y: Any) -> Live:
+        """`record`, for one float or two, of which one is packed: that is most of a long graph."""
+        a = x.line if type(x) is PackedFloat and x.packer is self else self._place(x)
+        if y is None:
+            self._sources.append(a)
+        else:
+            b = y.line if type(y) is PackedFloat and y.packer is self else self._place(y)
+            self._sources.fromlist([a, b])
+        live = PackedFloat()
+        live.packer = self
+        live.line = len(self._codes)
+        self._codes.append(code)
+        return live  # type: ignore[no-any-return]
+
+    def on_values(self, op: Op, x: Any, y: Any = None) -> ScalarNode | None:
+        """The same for the engine's `record`, where the floats are in `Value`s, or are bare."""
+        now, code = mode(), _ON_FLOATS.get(op)
+        if code is None or not self._codes or now.numpys or not now.grad:
+            return None
+        # A packed float tells whose its `Value` is, which therefore needs no adopting.
+        a = x._node if type(x) is Value and type(x._node.data) is PackedFloat else self._node(x)
+        if y is None:
+            b, second, inputs = a, None, (a,)
+        else:
+            b = y._node if type(y) is Value and type(y._node.data) is PackedFloat else self._node(y)
+            second, inputs = b and b.data, (a, b)
+        if not (a and b and (a.requires_grad or b.requires_grad)):
+            return None
+        if type(a.data) is PackedFloat or type(second) is PackedFloat:
+            return ScalarNode(self.on_floats(code, a.data, second), True, op, inputs)
+        data = self.record(op, [node.data for node in inputs])
+        return None if data is None else ScalarNode(data, True, op, inputs)
+
+    def _node(self, x: Any) -> Any:
+        if type(x) is Value:
+            return self.tracer.local(x)._node
+        return ScalarNode(float(x), False, CONSTANT) if type(x) in PYTHON_NUMBERS else None
+
+    def _place(self, x: Any) -> int:
+        if type(x) is float:
+            key = x or repr(x)  # 0.0 equals −0.0
+        elif type(x) is bool or x.tracer is not self.tracer:
+            key = self.tracer.step_of(x)
+        elif isinstance(x, Packed):
+            return x.line
+        else:
+            key = x.step
+        if (place := self._places.get(key)) is None:
+            self._numbers.append(self.tracer.step_of(x))
+            place = self._places[key] = -len(self._numbers)
+        return place
+
+    def step_of(self, live: Any) -> Step:
+        if live.line >= self._starts[-1]:
+            self._cut()
+        i = bisect_right(self._starts, live.line) - 1
+        return self.tracer.steps.part(self._stretches[i], live.line - self._starts[i], live.example)
+
+    def _cut(self) -> None:
+        starts, start, end = self._starts, self._starts[-1], len(self._codes)
+        sources = np.asarray(self._sources)
+        is_earlier = (sources >= 0) & (sources < start)
+        earlier, places = np.unique(sources[is_earlier], return_inverse=True)
+        sources[sources >= start] -= start
+        sources[is_earlier] = end - start + places
+        args, taken = [], []
+        while len(earlier):
+            i = bisect_right(starts, earlier[0]) - 1
+            lines, earlier = np.split(earlier, [earlier.searchsorted(starts[i + 1])])
+            args.append(self._stretches[i])
+            taken.append(lines - starts[i])
+        params = {"lines": Lines(np.asarray(self._codes[start:]), sources, taken)}
+        step = self.tracer.steps.fresh(STRETCH, (), (*args, *self._numbers[::-1]), params)
+        self._stretches.append(step)
+        starts.append(end)
+        self._sources, self._numbers, self._places, self._recent = array("i"), [], {}, {}
+
+
+class Packed(Live):
+    __slots__ = ("line", "packer")
+    line: int
+    packer: Packer
+    tracer = property(lambda self: self.packer.tracer)
+    step = property(lambda self: self.packer.step_of(self))
+
+
+def _operators(op: Op) -> tuple[Callable[[Any, Any], Any], ...]:
+    """The methods for `x - y`, `x -= y` and `2.0 - x`."""
+    general, general_reflected = operator_for(op), operator_for(op, reflected=True)
+    code = _ON_FLOATS[op]
+
+    def plain(x: Any, y: Any) -> Any:
+        if y.__class__ is float and mode().tracer is x.packer.tracer:
+            return x.packer.on_floats(code, x, y)
+        return general(x, y)
+
+    def reflected(y: Any, x: Any) -> Any:
+        if x is ScalarNode.no_gradient and op is elementwise.add:
+            return y
+        if x.__class__ is float and mode().tracer is y.packer.tracer:
+            return y.packer.on_floats(code, x, y)
+        return general_reflected(y, x)
+
+    return plain, plain, reflected
+
+
+def _negated(x: Any) -> Any:
+    if mode().tracer is x.packer.tracer:
+        return x.packer.on_floats(_ON_FLOATS[elementwise.negative], x, None)
+    return Live.__neg__(x)
+
+
+_PACKED: dict[type, Any] = {kind: class_for(kind, Packed) for kind in (float, bool)}
+PackedFloat, _PACKED[float].example, _PACKED[bool].example = _PACKED[float], 1.0, True
+_ON_FLOATS: dict[Op, Any] = {
+    op: code_of(op, *[float] * len(op.rules))
+    for op in TABLE.values()
+    if op.rules and all(op.rules) and op is not elementwise.power  # a square becomes a product
+}
+PackedFloat.__neg__ = _negated
+for _name, _row in ("add", "add"), ("sub", "subtract"), ("mul", "multiply"), ("truediv", "divide"):
+    for _prefix, _method in zip(("", "i", "r"), _operators(TABLE[_row]), strict=True):
+        setattr(PackedFloat, f"__{_prefix}{_name}__", _method)
