@@ -32,10 +32,10 @@ _DTYPES = {"BOOL": "?", "F16": "<f2", "F32": "<f4", "F64": "<f8"} | {
 
 
 class Contents(NamedTuple):
-    """`details` is None for bare weights, such as another library writes."""
+    """For bare weights, such as another library writes, `details` has only the arrays' names."""
 
     arrays: dict[str, NDArray[Any]]
-    details: dict[str, Any] | None
+    details: dict[str, Any]
 
 
 def digest(arrays: dict[str, NDArray[Any]], text: str = "") -> str:
@@ -44,6 +44,11 @@ def digest(arrays: dict[str, NDArray[Any]], text: str = "") -> str:
         summary.update(json.dumps([name, array.dtype.name, array.shape]).encode())
         summary.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return summary.hexdigest()
+
+
+def checksum(arrays: dict[str, NDArray[Any]], text: str = "") -> str:
+    """Short enough for a message."""
+    return digest(arrays, text)[:12]
 
 
 def as_json(details: Any) -> str:
@@ -115,7 +120,7 @@ def read(path: PathLike) -> Contents:
     if DETAILS not in metadata:  # other programs have a `format_version` of their own
         # safetensors' `save_model` writes a tied weight once, and notes its other names here.
         tied = {name: arrays[x] for name, x in metadata.items() if x in arrays and "." in name}
-        return Contents(tied | arrays, None)
+        return Contents(tied | arrays, {"model": [*tied, *arrays]})
 
     version, details = metadata.get(VERSION, ""), metadata[DETAILS]
     if version.isdecimal() and len(version) < 9 and int(version) > FORMAT_VERSION:

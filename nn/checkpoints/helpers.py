@@ -1,59 +1,92 @@
-"""The optimizer and the scheduler in a file. An optimizer's state goes by its parameter's name."""
+"""The optimizer, the scheduler and the random generators in a file. Each goes by its name."""
 
+import random
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from ..arguments import Leaf, placed
-from ..modules.keys import entries, stored_parts
+from autograd_lite.engine.generators import SAMPLERS, has_state, set_state, state_of
+
+from ..arguments import Leaf
+from ..modules.holdings import holdings, lookup
+from ..modules.keys import leaf_names, stored
 from ..modules.state import listing
 from ..optimizers.optimizer import Optimizer, leaves_of, rearranged
-from . import others
-from .checkpoint_file import Contents
+from ..runs.inventory import Inventory
+from .tensors import OTHER
 
 
-def _names(optimizer: Optimizer, roots: others.Roots) -> list[str]:
+def _generators(run: Inventory, given: dict[str, Any]) -> dict[Any, str]:
+    named = [(x.part, x.name if x.is_direct else f"{OTHER}model.{x.name}") for x in run.inside]
+    of_helpers = [x for role, helper in given.items() for x in holdings(vars(helper), role)]
+    named += ((x.part, OTHER + x.name) for x in run.outside + of_helpers)
+    return {x: name for x, name in reversed(named) if isinstance(x, SAMPLERS) and has_state(x)}
+
+
+def streams(run: Inventory, given: dict[str, Any]) -> dict[str, Any]:
+    """The state of each generator, by its first name."""
+    return {name: state_of(generator) for generator, name in _generators(run, given).items()}
+
+
+def restore_streams(run: Inventory, given: dict[str, Any], saved: dict[str, Any]) -> None:
+    roots, known = run.roots | given, _generators(run, given)
+    for key, state in saved.items():
+        name = key.removeprefix(OTHER) if key.startswith(OTHER) else f"model.{key}"
+        if has_state(generator := lookup(roots, name)) and generator in known:
+            if isinstance(generator, random.Random):
+                state = state[0], tuple(state[1]), state[2]  # JSON has no tuples
+            set_state(generator, state)
+
+
+def _names(leaves: Any, run: Inventory, inside: dict[Leaf, str]) -> list[str]:
     """A leaf that has no name is known by its place among those that have none."""
-    outside = {leaf: name for name, leaf in reversed(others.leaves(roots).items())}
-    parts = reversed(stored_parts(roots["model"]).items())
-    inside = {leaf: name for pair in parts for name, leaf in placed(*pair)}
-    return [inside.get(x) or x.label or outside.get(x, "") for x in leaves_of(optimizer)]
+    outside = leaf_names(run.outside) if run.loss else {}
+    return [
+        inside.get(x) or x.label or (OTHER + outside[x] if x in outside else "") for x in leaves
+    ]
 
 
-def add(contents: Contents, role: str, helper: Any, roots: others.Roots) -> None:
+def describe(role: str, helper: Any, run: Inventory, arrays: dict[str, Any]) -> dict[str, Any]:
+    """What the header says of `helper`. Its arrays are added to `arrays`."""
     state = helper.state_dict()
     described: dict[str, Any] = {"class": type(helper).__name__}
     if isinstance(helper, Optimizer):
         state.pop("sums", None)  # they stand in for names
-        described["parameters"] = _names(helper, roots)
+        described["parameters"] = _names(leaves_of(helper), run, leaf_names(run.inside))
     named = [name for name, item in state.items() if isinstance(item, np.ndarray)]
-    contents.arrays.update({f"{role}/{name}": state.pop(name) for name in named})
-    assert contents.details is not None
-    contents.details[role] = {**described, "arrays": named, "plain": state}
+    arrays.update({f"{role}/{name}": state.pop(name) for name in named})
+    return {**described, "arrays": named, "plain": state}
 
 
-def restore(contents: Contents, role: str, helper: Any, roots: others.Roots) -> dict[int, Leaf]:
+def restore(
+    role: str, helper: Any, run: Inventory, arrays: dict[str, Any], details: dict[str, Any]
+) -> dict[int, Leaf]:
     """Load `helper`. For an optimizer, gives each of its leaves by its position in the file."""
-    if (saved := (contents.details or {}).get(role)) is None:
+    if (saved := details.get(role)) is None:
         raise ValueError(f"It holds no {role}. Leave out {role}=, or save with one.")
     if saved["class"] != (kind := type(helper).__name__):
         raise ValueError(f"Its {role} is {saved['class']}, but this one is {kind}. Use the same.")
-    state = saved["plain"] | {name: contents.arrays[f"{role}/{name}"] for name in saved["arrays"]}
+    state = saved["plain"] | {name: arrays[f"{role}/{name}"] for name in saved["arrays"]}
     if not isinstance(helper, Optimizer):
         helper.load_state_dict(state)
         return {}
+    # Earlier releases did not find all that lies in helpers and classes, and recorded no names.
+    listed = [x for x in stored(run.inside).values() if x.is_direct or x.name in details["model"]]
+    inside, leaves = leaf_names(listed), leaves_of(helper)
+    late = leaf_names(run.inside).keys() - inside.keys() if len(leaves) > len(state["t"]) else ()
+    known = [leaf for leaf in leaves if leaf not in late]
+    places = dict(zip(known, range(len(known)), strict=True))
     if "parameters" in saved:
-        order = _by_name(saved["parameters"], _names(helper, roots), "loss" in roots)
-    else:
-        order = _by_position(len(state["t"]), helper, roots["model"])
-    helper.load_state_dict(rearranged(state, order, helper) if order else state)
-    return {i: leaf for i, leaf in zip(order, leaves_of(helper), strict=False) if i is not None}
+        names = [x if run.loss or not x.startswith(OTHER) else "" for x in saved["parameters"]]
+        places = dict(zip(known, _places(names, _names(known, run, inside)), strict=True))
+    if len(known) == len(state["t"]):
+        state = rearranged(state, list(map(places.get, leaves)), helper)
+    helper.load_state_dict(state)
+    return {place: leaf for leaf, place in places.items()}
 
 
-def _by_name(saved: list[str], present: list[str], knows_the_loss: bool) -> list[int | None]:
-    if not knows_the_loss:
-        saved = ["" if name.startswith(others.PREFIX) else name for name in saved]
+def _places(saved: list[str], present: list[str]) -> list[int]:
     faults = []
     for verb, first, second in (("has", saved, present), ("lacks", present, saved)):
         if odd := Counter(first) - Counter(second):
@@ -63,17 +96,5 @@ def _by_name(saved: list[str], present: list[str], knows_the_loss: bool) -> list
             f"Unlike this optimizer, its own {', and '.join(faults)}. Give the optimizer the "
             "parameters that it had, in any order."
         )
-    places: dict[str, list[int]] = {}
-    for i, name in enumerate(saved):
-        places.setdefault(name, []).append(i)
-    return [places[name].pop(0) for name in present]
-
-
-def _by_position(count: int, optimizer: Optimizer, model: Any) -> list[int | None]:
-    """Earlier releases record no names, and their `parameters()` gave the direct ones alone."""
-    leaves = leaves_of(optimizer)
-    if len(leaves) == count:
-        return list(range(count))
-    new = {leaf for held, nodes in entries(model) if not held.is_direct for leaf in nodes}
-    places = {leaf: i for i, leaf in enumerate(x for x in leaves if x not in new)}
-    return list(map(places.get, leaves)) if len(places) == count else []
+    ranked = (sorted(range(len(names)), key=names.__getitem__) for names in (present, saved))
+    return [place for _, place in sorted(zip(*ranked, strict=True))]

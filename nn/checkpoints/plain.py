@@ -12,7 +12,7 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import objects
 
-from ..modules.holdings import Held, Holder, holdings, lookup, stateful_kinds
+from ..modules.holdings import Held, holdings, is_stateful, lookup
 from ..modules.state import CONTAINERS, is_data
 from .outline import is_a_setting
 
@@ -34,10 +34,8 @@ def encoded(data: Any) -> Any:
     items = [encoded(x) for x in (data.items() if type(data) is dict else data)]
     if type(data) is deque:
         return ["deque", items, data.maxlen]
-    return [
-        type(data).__name__,
-        sorted(items, key=str) if isinstance(data, set | frozenset) else items,
-    ]
+    is_set = isinstance(data, set | frozenset)
+    return [type(data).__name__, sorted(items, key=str) if is_set else items]
 
 
 def decoded(text: Any) -> Any:
@@ -52,29 +50,18 @@ def decoded(text: Any) -> Any:
     return array if kind == "array" else array[()]
 
 
-def plain_parts(root: Any) -> list[Held]:
-    """The user's own data in `root`. Modes, our layers' settings and a helper's text are not."""
-    return [
-        held
-        for held in holdings(root)
-        if held.holder is not None
-        and is_data(held.part)
-        and is_data(held.place[1])
-        and not held.is_foreign
-        and held.place[0] != objects.MEMBER
-        and (held.is_direct or not isinstance(held.part, str))
-        and not (isinstance(held.holder, Holder) and is_a_setting(held.holder, held.place[1]))
-    ]
+def is_saved(held: Held) -> bool:
+    """The user's own data is. Modes, our layers' settings and a helper's text are not."""
+    (how, key), is_own = held.place, held.holder is not None and not held.foreign
+    if not (is_own and is_data(held.part) and is_data(key)) or how == objects.MEMBER:
+        return False
+    return (held.is_direct or type(held.part) is not str) and not is_a_setting(held.holder, key)
 
 
 def entry(held: Held) -> Entry:
     how, key = held.place
-    return [
-        held.name.removesuffix(str(key)).removesuffix("."),
-        how,
-        encoded(key),
-        encoded(held.part),
-    ]
+    holder = held.name.removesuffix(str(key)).removesuffix(".")
+    return [holder, how, encoded(key), encoded(held.part)]
 
 
 def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> None:
@@ -88,9 +75,9 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
         held = objects.parts(holder)
         present: Any = held.get(place)
         if place in held:
-            if is_data(present) and str(encoded(present)) == str(text):
-                continue
-            if not (is_data(present) or _holds_only_results(present)):
+            # Such as a cache of activations, which the saved model had not filled yet, gives way.
+            gives_way = all(is_a_result(x) or is_data(x) for x in objects.leaves(present))
+            if str(encoded(present)) == str(text) if is_data(present) else not gives_way:
                 continue
         elif how == objects.ITEM and not isinstance(holder, dict):
             continue
@@ -115,11 +102,6 @@ def is_a_result(part: Any) -> bool:
     return bool(part.inputs) or not (part.requires_grad or part._is_array)
 
 
-def _holds_only_results(part: Any) -> bool:
-    """Whether it is such as a cache of activations, which the saved model had not filled yet."""
-    return all(is_a_result(x) or is_data(x) for x in objects.leaves(part))
-
-
 def _can_take(array: Any, data: Any) -> bool:
     if type(array) is not np.ndarray or type(data) is not np.ndarray:
         return False
@@ -139,6 +121,6 @@ def store(root: Any, holder: Any, place: objects.Place, part: Any, in_place: boo
 
 def _is_record(part: Any, depth: int = 20) -> bool:
     """Whether `part` leads to nothing but data, as a dataclass of settings does."""
-    if not depth or isinstance(part, stateful_kinds()):
+    if not depth or is_stateful(part):
         return False
     return all(is_data(x) or _is_record(x, depth - 1) for x in objects.parts(part).values())

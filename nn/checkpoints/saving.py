@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-import autograd_lite as ag
-from autograd_lite.errors import warn
-
-from ..arguments import PathLike, nodes_in
-from ..modules.holdings import holdings, lookup
-from ..modules.keys import stored_parts
+from ..arguments import PathLike, plain_floats
+from ..modules.keys import stored, warn_of_unfilled
 from ..modules.module import Module
-from ..modules.state import listing
-from ..optimizers import Optimizer
-from ..optimizers.optimizer import leaves_of
+from ..optimizers.optimizer import Optimizer, leaves_of
 from ..optimizers.schedulers import Scheduler
-from ..optimizers.snapshot import Snapshot, held_by, roots_of
-from . import checkpoint_file, constants, helpers, others, outline, plain
+from ..runs.inventory import Inventory
+from ..runs.snapshot import Snapshot
+from . import checkpoint_file, helpers, outline, plain, tensors
 from .checkpoint_file import Contents
-from .code import reading
 
 # The model's arrays have the names of its `state_dict`. The others start with a role and a slash.
 _ROLES = {"optimizer": Optimizer, "scheduler": Scheduler}
@@ -40,7 +33,8 @@ def save(
     scheduler: Scheduler | None = None,
 ) -> None:
     """Write one safetensors file. If that fails, or the process dies, an earlier file is intact."""
-    checkpoint_file.write(path, gather(model, optimizer, scheduler))
+    given = helpers_of(model, optimizer, scheduler)
+    checkpoint_file.write(path, gather(Inventory(model), given))
 
 
 def load(
@@ -56,20 +50,17 @@ def load(
     A damaged, newer or mismatched file is refused, and then nothing changes. With `weights_only`,
     the model takes what `state_dict` lists, and may be of other classes and settings.
     """
-    _checked(model, optimizer, scheduler)
-    contents = checkpoint_file.read(path)
-    if weights_only and contents.details:
-        unread = ("activations", "outline", "plain", "generators")
-        details = {key: x for key, x in contents.details.items() if key not in unread}
-        contents = Contents(contents.arrays, details)
+    given, contents = helpers_of(model, optimizer, scheduler), checkpoint_file.read(path)
+    for key in ("activations", "outline", "plain", "generators") if weights_only else ():
+        contents.details.pop(key, None)
     try:
-        restore(path, contents, model, optimizer, scheduler)
+        restore(path, contents, Inventory(model), given)
     except KeyboardInterrupt:  # finish, or new weights could be left with old moments
-        restore(path, contents, model, optimizer, scheduler)
+        restore(path, contents, Inventory(model), given)
         raise
 
 
-def _checked(model: Any, optimizer: Any, scheduler: Any) -> dict[str, Any]:
+def helpers_of(model: Any, optimizer: Any, scheduler: Any) -> dict[str, Any]:
     if not isinstance(model, Module):
         raise TypeError(
             f"A checkpoint holds an nn.Module, not a {type(model).__name__}. The path comes first."
@@ -81,97 +72,52 @@ def _checked(model: Any, optimizer: Any, scheduler: Any) -> dict[str, Any]:
     return {role: helper for role, helper in given.items() if helper is not None}
 
 
-def gather(
-    model: Module, optimizer: Optimizer | None, scheduler: Scheduler | None, loss: Any = None
-) -> Contents:
-    given = _checked(model, optimizer, scheduler)
-    roots = {"model": model} if loss is None else roots_of(model, loss)
-    arrays = model.state_dict()
-    parts, results = stored_parts(model).items(), constants.results(model)
+def gather(run: Inventory, given: dict[str, Any]) -> Contents:
+    arrays = run.model.state_dict()
     details: dict[str, Any] = {
         "model": list(arrays),
-        "constants": [name for name, part in parts if not nodes_in(part)[0].requires_grad],
-        "results": list(results),
-        "activations": outline.activations(model),
-        "outline": outline.outline(model),
-        "plain": list(map(plain.entry, plain.plain_parts(model))),
-        "generators": others.streams(roots | {role: vars(x) for role, x in given.items()}),
+        "constants": [x.name for x in stored(run.inside).values() if not x.nodes[0].requires_grad],
+        "results": [x.name for x in run.inside if plain.is_a_result(x.part)],
+        "activations": outline.activations(run),
+        "outline": outline.outline(run),
+        "plain": list(map(plain.entry, filter(plain.is_saved, run.inside))),
+        "generators": helpers.streams(run, given),
     }
     if len(text := json.dumps(details["plain"])) > _ROOM_IN_THE_HEADER:
         arrays[_OVERFLOW], details["plain"] = np.frombuffer(text.encode(), np.uint8), _OVERFLOW
-    arrays |= constants.arrays(model, results)
-    arrays |= others.arrays(
-        roots | _shared(model) | {"optimizer": optimizer and leaves_of(optimizer)}
-    )
-    contents = Contents(arrays, details)
-    for role, helper in given.items():
-        helpers.add(contents, role, helper, roots)
-    return contents
+    arrays |= tensors.arrays(run, leaves_of(given["optimizer"]) if "optimizer" in given else ())
+    details |= {role: helpers.describe(role, x, run, arrays) for role, x in given.items()}
+    return Contents(arrays, details)
 
 
-def restore(
-    path: PathLike,
-    contents: Contents,
-    model: Module,
-    optimizer: Optimizer | None,
-    scheduler: Scheduler | None,
-    loss: Any = None,
-) -> None:
-    before = Snapshot(model, loss, optimizer, scheduler)
-    before.take()
+def restore(path: PathLike, contents: Contents, run: Inventory, given: dict[str, Any]) -> None:
     try:
-        _fill(contents, model, _checked(model, optimizer, scheduler), loss)
-    except BaseException as error:
-        before.restore()
-        if isinstance(error, ValueError | TypeError | KeyError):
-            raise ValueError(f"{path} was not loaded. {error}") from None
-        raise
+        with Snapshot(run, **given).undoing(only_errors=True):
+            _fill(*contents, run, given)
+    except (ValueError, TypeError, KeyError) as error:
+        raise ValueError(f"{path} was not loaded. {error}") from None
 
 
-def _fill(contents: Contents, model: Module, given: dict[str, Any], loss: Any) -> None:
-    arrays, details = contents.arrays, contents.details or {"model": contents.arrays}
-    roots = {"model": model} if loss is None else roots_of(model, loss)
-    outline.compare(details, model)
+def _fill(arrays: Any, details: dict[str, Any], run: Inventory, given: dict[str, Any]) -> None:
+    outline.compare(details, run)
+    model, results = run.model, details.get("results", ())
     # Files of earlier releases do not say which tensors were trained, and only `fit` made any.
-    untrained = details.get("constants", details["model"] if loss else ())
-    entries = details.get("plain", [])
-    entries = json.loads(arrays[entries].tobytes()) if entries == _OVERFLOW else entries
-    results = details.get("results", ())
-    constants.make_room(model, {x: arrays[x] for x in untrained if x in arrays}, results)
-    constants.restore(model, arrays)
+    for name in details.get("constants", details["model"] if run.loss else ()):
+        if name in arrays:
+            tensors.make_room(model, name, arrays[name], name in results)
+    tensors.restore_results(run := run.current(), arrays)
     stepped: dict[int, Any] = {}
     for role, helper in given.items():
-        stepped |= helpers.restore(contents, role, helper, roots)
-    plain.restore(model, entries)
-    settings = {role: vars(helper) for role, helper in given.items()}
-    others.restore_streams(roots | settings, details.get("generators", {}))
-    others.restore_leaves(roots | _shared(model) | {"optimizer": stepped}, arrays)
-    state = {name: arrays[name] for name in details["model"]} | _once_other(model, arrays)
-    if "results" in details:
-        state |= constants.left_over(model, state, results)
-    model.load_state_dict(state)
-    if loss is not None:
-        _warn_of_iterators({"model": model, "loss": loss})
+        stepped |= helpers.restore(role, helper, run, arrays, details)
+    entries = details.get("plain", [])
+    plain.restore(model, json.loads(arrays[entries].tobytes()) if entries == _OVERFLOW else entries)
+    helpers.restore_streams(run := run.current(), given, details.get("generators", {}))
+    filled = tensors.restore_others(run, stepped, arrays)
 
-
-def _warn_of_iterators(roots: others.Roots) -> None:
-    held = [x for x in held_by(roots) if isinstance(x.part, Iterator)]
-    if names := [x.name for x in held if not hasattr(x.part, "write")]:  # a log is no state
-        warn(
-            f"No checkpoint holds how far an iterator has come, so {listing(names)} is not where "
-            "it was, and this run will differ from an unbroken one. Count in a plain integer."
-        )
-
-
-def _shared(model: Module) -> others.Roots:
-    """A layer that is made in a class's body, and not in `__init__`, is saved too."""
-    return {"classes": reading(holdings(model)).shared}
-
-
-def _once_other(model: Module, arrays: dict[str, Any]) -> dict[str, Any]:
-    """Earlier releases kept the leaves inside a model's helpers apart. They are loaded by now."""
-    prefix = f"{others.PREFIX}model."
-    loaded = {id(lookup(model, x.removeprefix(prefix))) for x in arrays if x.startswith(prefix)}
-    with ag.no_grad():
-        parts = stored_parts(model).items()
-        return {name: np.array(part) for name, part in parts if id(nodes_in(part)[0]) in loaded}
+    state = {name: arrays[name] for name in details["model"]}
+    lacking = [x for name, x in stored(run.inside).items() if name not in state]
+    # The results that only this model has kept stay as they are.
+    kept = [x for x in lacking if "results" in details and plain.is_a_result(x.part)]
+    warn_of_unfilled([x.name for x in kept if x.name not in results])
+    kept += (x for x in lacking if x.nodes[0] in filled)
+    model.load_state_dict(state | {x.name: plain_floats(x.part) for x in kept})

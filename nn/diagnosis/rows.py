@@ -9,7 +9,7 @@ import numpy as np
 
 from autograd_lite.core.graph import Node
 
-from ..modules.module import Module, parts_of
+from ..modules.module import Module
 from ..training.data import Array
 from .activations import Activation, activations_in
 from .trial import Trial, joined
@@ -45,7 +45,7 @@ def parts_in(model: Module, trial: Trial) -> list[Part]:
     for call in trial.calls:
         part = parts.setdefault(call.name, Part(call.name, call.kind, call.span.stop))
         part.outputs += call.outputs
-    for name, module in parts_of(model, Module).items():
+    for name, module in Module.named_modules(model):
         parts.setdefault(name, Part(name, type(module).__name__, np.inf))
     for leaf, name in trial.parameters.items():
         parts[_owner(name, parts)].parameters.append(leaf)

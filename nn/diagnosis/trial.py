@@ -14,16 +14,17 @@ from autograd_lite.core.graph import Node, births, topological_order
 from autograd_lite.engine import sweeps
 from autograd_lite.engine.variable import node_of
 
-from ..arguments import NODES, nodes_in
+from ..arguments import NODES
 from ..datasets.labels import one_hot
 from ..losses import cross_entropy, mse_loss
 from ..modules.calls import listener
 from ..modules.inputs import applied
-from ..modules.keys import stored_parts
+from ..modules.keys import stored
 from ..modules.modes import evaluating
-from ..modules.module import Module, modules_to_wake, parts_of
+from ..modules.module import Module
 from ..optimizers.parameters import checked_loss
-from ..optimizers.snapshot import Snapshot
+from ..runs.inventory import Inventory
+from ..runs.snapshot import Snapshot
 from ..training.data import Array, Loss, Samples, checked_samples, ends_in_sigmoid, output_shape
 
 MOST_SAMPLES = 512
@@ -51,13 +52,11 @@ class Trial(NamedTuple):
 
 
 def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
-    with _undone(model, loss), np.errstate(all="ignore"):
-        loss, samples = _prepared(model, x, y, loss)
-        training = [*(x for x in model.modules() if x.training), *modules_to_wake(model)]
-        with evaluating(), engine.tracking():
-            for module in training:
-                module.training = True  # inside `evaluating`, for this thread and block alone
-            with _listening(model) as calls:
+    held = Inventory(model, loss or mse_loss)
+    with held.sparing_iterators(), Snapshot(held).undoing(), np.errstate(all="ignore"):
+        loss, samples = _prepared(held, x, y, loss)
+        with (held := held.current()).as_in_a_step():
+            with _listening(held.modules) as calls:
                 output = applied(model, samples.x)
             root = node_of(checked_loss(loss(output, samples.y)))
         if np.size(root.data) != 1:
@@ -73,7 +72,12 @@ def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
         for node, gradient in zip(order, found, strict=True)
     }
     name = getattr(getattr(loss, "func", loss), "__name__", type(loss).__name__)
-    return Trial(samples, name, calls, order or [root], gradients, _parameters(model), mixes)
+    firsts = ((x.name, leaf) for x in stored(held.inside).values() for leaf in x.nodes)
+    parameters: dict[Node, str] = {}
+    for key, leaf in firsts:
+        if leaf.requires_grad and not leaf.inputs:
+            parameters.setdefault(node_of(leaf), key)
+    return Trial(samples, name, calls, order or [root], gradients, parameters, mixes)
 
 
 def _mixes_samples(model: Module, x: Any, forward: list[Node]) -> bool:
@@ -104,35 +108,25 @@ def _mixes_samples(model: Module, x: Any, forward: list[Node]) -> bool:
     return not has_statistics or differ(np.roll(usual, 1, 0), predicted(np.roll(places, 1)))
 
 
-@contextmanager
-def _undone(model: Module, loss: Loss | None) -> Iterator[None]:
-    snapshot = Snapshot(model, loss, None)
-    snapshot.take()
-    try:
-        yield
-    finally:
-        snapshot.restore()
-
-
-def _prepared(model: Module, x: Any, y: Any, loss: Loss | None) -> tuple[Loss, Samples]:
+def _prepared(held: Inventory, x: Any, y: Any, loss: Loss | None) -> tuple[Loss, Samples]:
     """The loss that the targets call for, and samples from all over the data."""
     if loss is None:
-        loss, (x, y) = mse_loss, checked_samples(model, mse_loss, x, y)
-        *places, classes = output_shape(model, x) or (1,)
+        loss, (x, y) = mse_loss, checked_samples(held, mse_loss, x, y)
+        *places, classes = output_shape(held.model, x) or (1,)
         if classes > 1 and y.shape[1:] in (tuple(places), (*places, 1)):
-            x, y = checked_samples(model, cross_entropy, x, y)
-            if ends_in_sigmoid(model):
+            x, y = checked_samples(held, cross_entropy, x, y)
+            if ends_in_sigmoid(held.model):
                 y = one_hot(y.reshape(-1).astype(int), classes).reshape(*y.shape, classes)
             else:
                 loss = cross_entropy
-    samples = checked_samples(model, loss, x, y)
+    samples = checked_samples(held, loss, x, y)
     step = math.ceil(len(samples.x) / MOST_SAMPLES)
     return loss, Samples(samples.x[::step], samples.y[::step])
 
 
 @contextmanager
-def _listening(model: Module) -> Iterator[list[Call]]:
-    names = {id(module): name for name, module in parts_of(model, Module).items()}
+def _listening(modules: dict[str, Module]) -> Iterator[list[Call]]:
+    names = {id(module): name for name, module in modules.items()}
     calls: list[Call] = []
 
     def listen(module: Any, position: int | None, call: Callable[[], Any]) -> Any:
@@ -162,15 +156,6 @@ def _outputs(result: Any) -> list[Node]:
         return []
     parts = result.values() if isinstance(result, dict) else result
     return [x for part in parts for x in _outputs(part)]
-
-
-def _parameters(model: Module) -> dict[Node, str]:
-    names: dict[Node, str] = {}
-    for name, part in stored_parts(model).items():
-        for leaf in nodes_in(part):
-            if leaf.requires_grad and not leaf.inputs:
-                names.setdefault(node_of(leaf), name)
-    return names
 
 
 def joined(parts: Any) -> Array:

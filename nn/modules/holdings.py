@@ -3,11 +3,11 @@
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import Enum
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from types import FunctionType, MappingProxyType, MethodType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,117 +16,143 @@ from autograd_lite import engine, objects
 from ..arguments import NODES, nodes_in
 from .state import is_data
 
+OURS = ("autograd_lite", "nn", "builtins")
 _LIBRARY_DEPTH = 4  # how far into a library's object, such as a logger, a layer is sought
-_PLUMBING = (MethodType, partial, MappingProxyType, set, frozenset)
+_NESTS = (list, tuple, dict)
+_WRAPPERS = (MethodType, partial, property, staticmethod, classmethod)
+_PLUMBING = (*_WRAPPERS, MappingProxyType, set, frozenset)
+Part = TypeVar("Part")
 
 
 class Holder(engine.Watched):
     """The base of `Module`, for the code that `Module` itself needs."""
 
 
-_NESTS = (list, tuple, dict)
-_DIRECT = (Holder, *_NESTS)
-
-
-@cache
-def stateful_kinds() -> tuple[type, ...]:
-    from autograd_lite.engine.generators import SAMPLERS  # np.random loads slowly
-
-    return (*NODES, Holder, *SAMPLERS)
-
-
 class Held(NamedTuple):
-    """`part`, which is at `place` in `holder`.
+    """`part`, which is at `place` in `holder`, and the `nodes` that it is or is a nest of.
 
-    It is direct if only modules, lists, tuples and dicts lead to it, as in PyTorch. It is foreign
-    if it is a library's object, or lies inside one.
+    It is direct if only modules' own attributes, lists, tuples and dicts lead to it, as in PyTorch.
+    `foreign` is 1 for a library's object, more for what lies inside one, and otherwise 0.
     """
 
     name: str
     part: Any
     holder: Any
     place: objects.Place
+    nodes: list[Any]
     is_direct: bool
-    is_foreign: bool = False
+    foreign: int = 0
 
 
-def holdings(root: Any, name: str = "") -> list[Held]:
+def holdings(root: Any, name: str = "", packages: set[str] | None = None) -> list[Held]:
     """What is direct, under every name that it has. Then the rest, of which each is opened once.
 
-    A nest of `Value`s is one part, and so is a container of plain data.
+    A nest of `Value`s is one part, and so is a container of plain data. The modules' packages
+    are the user's even if they are installed, and so are `packages`, or else that of `root`.
     """
     found: list[Held] = []
-    opened, helpers = set(), []
-    names: dict[objects.Path | None, str] = {}
+    opened, helpers, users = set(), [], {package_of(root)} if packages is None else set(packages)
+    names: dict[objects.Path | None, str] = {None: ""}
 
     def is_leaf(part: Any) -> bool:
-        if _is_whole(part):
+        if found[-1].nodes or _is_whole(part):
             return True
-        if isinstance(part, _DIRECT):
+        if isinstance(part, (Holder, *_NESTS)) and not is_shared(found[-1]):
             opened.add(id(part))
+            users.add(package_of(part) if isinstance(part, Holder) else "")
             return False
         helpers.append(len(found) - 1)
         return True
 
-    for path, part in objects.walk(root, is_leaf):
-        above = names.get(path.parent)
+    for path, part in objects.walk(root, is_leaf, name, read=_parts):
         names[path] = own = (
-            name if above is None else f"{above}.{path.key}" if above else str(path.key)
+            f"{above}.{path.key}" if (above := names[path.parent]) else f"{path.key}"
         )
         is_direct = path.how == objects.ITEM or not isinstance(path.holder, _NESTS)
-        found.append(Held(own, part, path.holder, (path.how, path.key), is_direct))
-    if not helpers:
-        return found
-    users = {package_of(x.part) for x in found if isinstance(x.part, Holder) or x.part is root}
+        held = Held(own, part, path.holder, (path.how, path.key), nodes_in(part), is_direct)
+        found.append(held._replace(is_direct=False) if is_shared(held) else held)
     for i in helpers:
-        if inside := list(_inside(found[i], root, opened, users - {"autograd_lite"})):
+        if inside := list(_inside(found[i], root, opened, users - {"autograd_lite", "builtins"})):
             found[i] = inside[0]
             found += inside[1:]
     return found
 
 
-def _inside(helper: Held, root: Any, opened: set[int], packages: set[str]) -> Iterator[Held]:
-    """`helper`, and all that it leads to. `packages` are the user's, even if installed."""
+def _inside(helper: Held, root: Any, opened: set[int], users: set[str]) -> Iterator[Held]:
+    """`helper`, and all that it leads to."""
     depths: dict[objects.Path | None, int] = {None: 0}  # how far each path is inside a library's
 
     def is_closed(part: Any) -> bool:
         was_opened = id(part) in opened
         opened.add(id(part))
-        return was_opened or _is_whole(part)
+        return was_opened or _is_whole(part) or bool(nodes_in(part))
 
     def is_passed_over(path: objects.Path, part: Any) -> bool:
-        if package_of(type(path.holder)) == "autograd_lite" and not objects.is_container(
-            path.holder
-        ):
+        holder, above, depths[path] = path.holder, depths[path.parent], 0
+        if package_of(type(holder)) == "autograd_lite" and not objects.is_container(holder):
             # Of our own machinery, such as a compiled function, only what it wraps is the user's.
-            depths[path] = 0
             return bool(path.key != "__wrapped__")
-        if isinstance(part, stateful_kinds()):
-            depths[path] = 0
-        else:
-            above = depths[path.parent]
-            depths[path] = above + 1 if above else int(_is_a_librarys(part, packages))
+        if not is_stateful(part):
+            depths[path] = above + 1 if above else int(_is_a_librarys(part, users))
         # A layer's lambda may name the whole model, and a model may know its trainer.
         is_captured = path.how in (objects.CELL, objects.DEFAULT) or path.key == "__self__"
-        if isinstance(root, Holder) and id(part) not in opened and (is_captured or _trains(part)):
-            return depths[path] > _LIBRARY_DEPTH or _owns(part, root, packages)
-        return depths[path] > _LIBRARY_DEPTH
+        may_own = isinstance(root, Holder) and id(part) not in opened
+        return depths[path] > _LIBRARY_DEPTH or (
+            may_own and (is_captured or _trains(part)) and id(root) in _reached(part, users)
+        )
 
-    for path, part in objects.walk(helper.part, is_closed, helper.name, skip=is_passed_over):
+    for path, part in objects.walk(
+        helper.part, is_closed, helper.name, skip=is_passed_over, read=_parts
+    ):
         if path.parent is None:
-            yield helper._replace(is_foreign=depths[path] > 0)
+            yield helper._replace(foreign=depths[path])
         else:
             place = path.how, path.key
-            yield Held(path.dotted, part, path.holder, place, False, depths[path] > 0)
+            yield Held(path.dotted, part, path.holder, place, nodes_in(part), False, depths[path])
 
 
-def _owns(part: Any, module: Holder, packages: set[str]) -> bool:
+def _parts(thing: Any) -> objects.Parts:
+    """With a layer or a tensor that its class holds, unless that is a list of the instances."""
+    found = objects.parts(thing)
+    for base in users_classes(thing if isinstance(thing, type) else type(thing)):
+        for key, part in vars(base).items():
+            if key[:2] == "__" or hasattr(type(part), "__get__") or isinstance(part, type):
+                continue
+            reached = _reached(part, ())
+            if id(thing) not in reached and any(map(is_stateful, reached.values())):
+                found.setdefault((objects.ATTRIBUTE, key), part)
+    return found
+
+
+def is_shared(held: Held) -> bool:
+    """Whether it is an attribute of its holder's class."""
+    how, key = held.place
+    is_attribute = how == objects.ATTRIBUTE and held.holder is not None
+    return is_attribute and key not in objects.attributes_of(held.holder)
+
+
+@objects.per_class
+def users_classes(kind: type) -> list[type]:
+    """Those among `kind` and its bases that are neither ours nor a library's."""
+    bases = (base for base in kind.__mro__ if package_of(base) not in OURS)
+    return [x for x in bases if issubclass(x, Holder) or not is_installed(package_of(x))]
+
+
+def _reached(part: Any, users: Collection[str]) -> dict[int, Any]:
+    """What `part` leads to, but not by way of a function or of a library's object."""
+
     def is_leaf(x: Any) -> bool:
-        if isinstance(x, Holder):
-            return False
-        return callable(x) or _is_whole(x) or _is_a_librarys(x, packages)
+        return not isinstance(x, Holder) and (
+            callable(x) or _is_whole(x) or _is_a_librarys(x, users)
+        )
 
-    return any(x is module for _, x in objects.walk(part, is_leaf, once=True))
+    return {id(x): x for _, x in objects.walk(part, is_leaf, once=True)}
+
+
+def is_stateful(part: Any) -> bool:
+    from autograd_lite.engine.generators import SAMPLERS  # np.random loads slowly
+
+    return isinstance(part, (*NODES, Holder, *SAMPLERS))
 
 
 def _is_whole(part: Any) -> bool:
@@ -135,7 +161,7 @@ def _is_whole(part: Any) -> bool:
         return not isinstance(part, Holder)
     if type(part) is FunctionType:  # ours, such as an activation, hold nothing of the user's
         return package_of(inspect.unwrap(part)) == "autograd_lite"
-    return isinstance(part, stateful_kinds()) or is_data(part) or bool(nodes_in(part))
+    return is_data(part) or (type(part) not in _NESTS and is_stateful(part))
 
 
 def _trains(part: Any) -> bool:
@@ -149,35 +175,39 @@ def package_of(thing: Any) -> str:
     return str(maker.__module__).partition(".")[0]
 
 
-def _is_a_librarys(part: Any, users_packages: set[str]) -> bool:
+def _is_a_librarys(part: Any, users: Collection[str]) -> bool:
     if isinstance(part, _PLUMBING) or type(part) is np.ndarray:
         return False
     if objects.is_container(part) or is_data(part):
         return False
-    if isinstance(part, Enum):  # a member belongs to its class, and is never changed
-        return True
-    return package_of(part) not in users_packages and _is_installed(package_of(part))
+    # An enumeration's member belongs to its class, and is never changed.
+    package = package_of(part)
+    return isinstance(part, Enum) or (package not in users and is_installed(package))
 
 
 @lru_cache(maxsize=256)
-def _is_installed(package: str) -> bool:
+def is_installed(package: str) -> bool:
     file = str(getattr(sys.modules.get(package), "__file__", None))
     is_builtin = package in sys.builtin_module_names
     return is_builtin or "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+
+
+def of_kind(held: list[Held], kind: type[Part]) -> dict[str, Part]:
+    """Each object of this `kind`, once, by its first name."""
+    found = {id(x.part): x for x in reversed(held) if isinstance(x.part, kind)}
+    return {x.name: x.part for x in held if found.get(id(x.part)) is x}
 
 
 def lookup(root: Any, name: str) -> Any:
     """What `root` holds under a dotted `name`, or None."""
     if not name:
         return root
-    held = objects.parts(root)
+    held = _parts(root)
     places = [(str(key), part) for (_, key), part in held.items()]
     # Checkpoints of earlier releases number a function's defaults.
     defaults = [part for (how, _), part in held.items() if how == objects.DEFAULT]
     for key, part in places + [(str(i), part) for i, part in enumerate(defaults)]:
-        if (
-            f"{name}.".startswith(f"{key}.")
-            and (x := lookup(part, name[len(key) + 1 :])) is not None
-        ):
-            return x
+        is_on_the_way = f"{name}.".startswith(f"{key}.")
+        if is_on_the_way and (found := lookup(part, name[len(key) + 1 :])) is not None:
+            return found
     return None

@@ -7,59 +7,59 @@ from typing import Any
 from autograd_lite import objects
 from autograd_lite.errors import warn
 
-from ..arguments import NODES, nodes_in
-from .holdings import Held, Holder, holdings
+from ..arguments import NODES, Leaf, placed
+from .holdings import Held, Holder
 from .state import listing
 
 # What DataParallel, torch.compile and activation checkpointing put into a key.
 _WRAPPERS = ("module", "_orig_mod", "_checkpoint_wrapped_module")
 
 
-def entries(model: Holder) -> list[tuple[Held, list[Any]]]:
-    """Each node or nest, with its nodes: under each direct name, or else under its first."""
+def entries(held: list[Held]) -> list[Held]:
+    """Each node or nest: under each direct name, or else under its first."""
     found = []
     listed: set[int] = set()
-    for held in holdings(model):
-        if held.place[0] == objects.MEMBER and isinstance(held.part, (*NODES, Holder)):
-            name = held.name.rpartition(".")[0]
+    for x in held:
+        if x.place[0] == objects.MEMBER and isinstance(x.part, (*NODES, Holder)):
+            name = x.name.rpartition(".")[0]
             raise TypeError(f"{name} is a set, which gives its parameters no order. Use a list.")
-        nodes = nodes_in(held.part)
-        if nodes and (held.is_direct or not listed.issuperset(map(id, nodes))):
-            found.append((held, nodes))
-            listed.update(map(id, nodes))
+        if x.nodes and (x.is_direct or not listed.issuperset(map(id, x.nodes))):
+            found.append(x)
+            listed.update(map(id, x.nodes))
     return found
 
 
-def stored_parts(model: Holder) -> dict[str, Any]:
+def stored(held: list[Held]) -> dict[str, Held]:
     """Those of `entries` that are leaves, by name."""
-    parts = {}
-    for (name, part, *_), nodes in entries(model):
-        if any(not node.inputs for node in nodes):
-            if name in parts:
-                raise ValueError(f"Two parameters are both named {name}. Change one's dict key.")
-            parts[name] = part
-    return parts
+    found: dict[str, Held] = {}
+    for x in entries(held):
+        if any(not node.inputs for node in x.nodes) and found.setdefault(x.name, x) is not x:
+            raise ValueError(f"Two parameters are both named {x.name}. Change one's dict key.")
+    return found
 
 
-def completed(state: Any, present: Mapping[str, Any], model: Holder) -> tuple[Any, list[str]]:
+def leaf_names(held: list[Held]) -> dict[Leaf, str]:
+    """Each leaf with its first name."""
+    named = [pair for x in held if x.nodes for pair in placed(x.name, x.part) if not pair[1].inputs]
+    first = {leaf: name for name, leaf in reversed(named)}
+    return {leaf: first[leaf] for _, leaf in named}
+
+
+def completed(state: Any, present: Mapping[str, Any], held: list[Held]) -> tuple[Any, list[str]]:
     """`state` under our keys, with what its writer leaves out. And the keys of what nobody wrote.
 
     PyTorch has no entry for a tensor inside a helper or a closure. That keeps its `present` one.
     """
     if not isinstance(state, Mapping):
         return state, []
-    state = _respelled(state, present, model)
-    parts = [held for held, _ in entries(model) if held.name in present]
-    given = {id(held.part): state[held.name] for held in parts if held.name in state}
-    unfilled = []
-    for held in (held for held in parts if held.name not in state):
-        if id(held.part) in given:  # a tied weight, written once
-            state[held.name] = given[id(held.part)]
-        elif held.place[1] == "num_batches_tracked":
-            state[held.name] = present[held.name]
-        elif not held.is_direct:
-            state[held.name] = present[held.name]
-            unfilled.append(held.name)
+    state, parts, unfilled = _respelled(state, present, held), stored(held), []
+    given = {id(x.part): state[name] for name, x in parts.items() if name in state}
+    for name in (name for name in parts if name not in state):
+        if id((x := parts[name]).part) in given:  # a tied weight, written once
+            state[name] = given[id(x.part)]
+        elif x.place[1] == "num_batches_tracked" or not x.is_direct:
+            state[name] = present[name]
+            unfilled += [] if x.place[1] == "num_batches_tracked" else [name]
     return state, unfilled
 
 
@@ -71,9 +71,9 @@ def warn_of_unfilled(names: Collection[str]) -> None:
         )
 
 
-def _respelled(state: Mapping[str, Any], ours: Collection[str], model: Holder) -> dict[str, Any]:
+def _respelled(state: Mapping[str, Any], ours: Collection[str], held: list[Held]) -> dict[str, Any]:
     """PyTorch's Sequential writes "0.weight" where ours has "layers.0.weight"."""
-    chains = {held.name for held in holdings(model) if getattr(type(held.part), "_is_a_chain", 0)}
+    chains = {x.name for x in held if getattr(type(x.part), "_is_a_chain", False)}
 
     def theirs(key: str) -> str:
         steps = key.split(".")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,15 +15,13 @@ from autograd_lite.core.graph import topological_order
 from autograd_lite.engine import boxes, modes
 from autograd_lite.engine.variable import node_of
 
-from ..arguments import NODES, Leaf, are_separate, nodes_in, placed
+from ..arguments import NODES, Leaf, are_separate
 from .calls import listener
-from .holdings import Holder, holdings
+from .holdings import Holder, holdings, of_kind
 from .inputs import Columns, Several, applied, as_given_to, check_columns
-from .keys import completed, entries, stored_parts, warn_of_unfilled
+from .keys import completed, entries, leaf_names, stored, warn_of_unfilled
 from .modes import Mode, evaluating
 from .state import fitted
-
-Part = TypeVar("Part")
 
 
 class Parameter(ag.Tensor):
@@ -65,29 +63,26 @@ class Module(Holder):
     def parameters(self) -> list[Any]:
         """The tracked leaves that the attributes lead to, each once."""
         engine.watch(self)
-        nodes = {id(node): node for _, nodes in entries(self) for node in nodes}
+        nodes = {id(node): node for held in entries(holdings(self)) for node in held.nodes}
         return [node for node in nodes.values() if node.requires_grad and not node.inputs]
 
     def named_parameters(self) -> list[tuple[str, Any]]:
         """The same, each with its name in `state_dict`. A `Value`'s ends in its position."""
-        names: dict[int, str] = {}
-        for held, _ in entries(self):
-            for place, node in placed(held.name, held.part):
-                names.setdefault(id(node), place)
-        return [(names[id(leaf)], leaf) for leaf in Module.parameters(self)]
+        engine.watch(self)
+        return [(name, x) for x, name in leaf_names(holdings(self)).items() if x.requires_grad]
 
     def modules(self) -> list[Module]:
         """This module and those inside it, each once."""
-        return list(parts_of(self, Module).values())
+        return list(of_kind(holdings(self), Module).values())
 
     def named_modules(self) -> list[tuple[str, Module]]:
         """The same, each with its name. This module's own is ""."""
-        return list(parts_of(self, Module).items())
+        return list(of_kind(holdings(self), Module).items())
 
     def apply(self, fn: Callable[[Any], object]) -> Self:
         """Call `fn` on each module inside this one, inner ones first, and last on this one."""
         waiting: list[tuple[str, Module]] = []
-        for name, module in [*parts_of(self, Module).items()][1:]:
+        for name, module in Module.named_modules(self)[1:]:
             while waiting and not name.startswith(f"{waiting[-1][0]}."):
                 fn(waiting.pop()[1])
             waiting.append((name, module))
@@ -102,7 +97,7 @@ class Module(Holder):
 
     def train(self, mode: bool = True) -> Self:
         """Put this module and those inside it in training mode, where dropout drops."""
-        for module in parts_of(self, Module).values():
+        for module in Module.modules(self):
             module.training = bool(mode)
         return self
 
@@ -123,17 +118,17 @@ class Module(Holder):
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """A copy of every leaf, frozen ones too. A list of `Value`s is one array."""
         with ag.no_grad():
-            return {name: np.array(part) for name, part in stored_parts(self).items()}
+            return {name: np.array(x.part) for name, x in stored(holdings(self)).items()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Copy `state` into the existing leaves. If it does not fit, nothing changes."""
-        present = Module.state_dict(self)
-        state, unfilled = completed(state, present, self)
+        present, held = Module.state_dict(self), holdings(self)
+        state, unfilled = completed(state, present, held)
         arrays = fitted(state, present, self)
         loads: dict[int, tuple[Leaf, Any, str]] = {}
-        for name, part in stored_parts(self).items():
-            pieces = [arrays[name]] if isinstance(part, ag.Tensor) else arrays[name].flat
-            for leaf, data in zip(nodes_in(part), pieces, strict=True):
+        for name, x in stored(held).items():
+            pieces = [arrays[name]] if isinstance(x.part, ag.Tensor) else arrays[name].flat
+            for leaf, data in zip(x.nodes, pieces, strict=True):
                 _, first, first_name = loads.setdefault(id(leaf), (leaf, data, name))
                 if first is not data and not np.array_equal(first, data, equal_nan=True):
                     raise ValueError(
@@ -163,25 +158,10 @@ def clear_gradients(leaves: Iterable[Leaf]) -> None:
             leaf.grad = None
 
 
-def parts_of(model: Module, kind: type[Part]) -> dict[str, Part]:
-    """Each object of this `kind` in `model`, once, by its first name. The model's own is ""."""
-    found: dict[int, tuple[str, Part]] = {}
-    for held in holdings(model):
-        if isinstance(held.part, kind):
-            found.setdefault(id(held.part), (held.name, held.part))
-    return dict(found.values())
-
-
-def modules_to_wake(model: Module) -> list[Module]:
-    """Those that `fit` puts in training mode. Inside a model that is in it, none is touched."""
-    modules = () if model.training else parts_of(model, Module).values()
-    return [module for module in modules if not module.training]
-
-
 def _refuse_a_lost_gradient(model: Module, inputs: Any) -> None:
     if not ((now := modes.mode()).variables and now.grad):
         return
-    held = [x for part in holdings(model) for x in nodes_in(part.part)]
+    held = [x for part in holdings(model) for x in part.nodes]
     given = objects.leaves(inputs.arrays if isinstance(inputs, Several) else inputs)
     nodes = [node_of(x) for x in given + held if isinstance(x, NODES)]
     if any(not now.variables.isdisjoint(topological_order(node)) for node in nodes):

@@ -17,9 +17,11 @@ from ..layers import Embedding, Linear, MultiheadAttention, Sequential, Sigmoid
 from ..layers.recurrent import Recurrent
 from ..losses import BINARY_LOSSES, CLASS_LOSSES, ELEMENTWISE_LOSSES, loss_kind, option_of
 from ..losses.classes import is_a_distribution, names_a_class
+from ..modules.holdings import of_kind
 from ..modules.inputs import Several, arrays_of, named_inputs, several
-from ..modules.module import Module, parts_of
+from ..modules.module import Module
 from ..perceptrons.mlp import Perceptron
+from ..runs.inventory import Inventory
 
 Array = NDArray[Any]
 Loss = Callable[[Any, Any], Any]
@@ -41,9 +43,9 @@ def ends_in_sigmoid(model: Any) -> bool:
     return model is ag.sigmoid or isinstance(model, Sigmoid)
 
 
-def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "") -> Samples:
+def checked_samples(run: Inventory, loss: Loss, x: Any, y: Any, prefix: str = "") -> Samples:
     """`prefix` goes before "x" and "y" in messages."""
-    y = _table(y, y_name := f"{prefix}y")
+    model, y = run.model, _table(y, y_name := f"{prefix}y")
     x = _inputs(model, x, len(y))
     tables = {name: _table(part, name) for name, part in named_inputs(x, f"{prefix}x").items()}
     for name, table in tables.items():
@@ -58,12 +60,14 @@ def checked_samples(model: Module, loss: Loss, x: Any, y: Any, prefix: str = "")
         x = x.holding(_cast(a, dtype, n) if a.dtype.kind == "f" else a for n, a in tables.items())
     else:
         [(name, x)] = tables.items()
-        if x.dtype.kind == "f" or not _takes_indices(model, x, dtype):
+        if x.dtype.kind == "f" or not (
+            of_kind(run.inside, Embedding) or _takes_indices(model, x, dtype)
+        ):
             x = _cast(x, dtype, name)
-            if x.ndim == 1 and (parts_of(model, Linear) or parts_of(model, Perceptron)):
+            if x.ndim == 1 and (of_kind(run.inside, Linear) or of_kind(run.inside, Perceptron)):
                 x = x[:, None]
     output = output_shape(model, x)
-    _warn_if_samples_mix(model, x)
+    _warn_if_samples_mix(run, x)
     return Samples(x, _targets(model, loss, y, y_name, output, dtype))
 
 
@@ -121,9 +125,7 @@ def output_shape(model: Module, x: Any) -> tuple[int, ...]:
 
 
 def _takes_indices(model: Module, x: Array, dtype: Any) -> bool:
-    """Whether whole numbers pick rows of a table, such as an `Embedding`'s or the model's own."""
-    if parts_of(model, Embedding):
-        return True
+    """Whether whole numbers pick rows of a table of the model's own."""
     try:
         model.predict(x[:2].astype(dtype))
     except IndexError as error:
@@ -133,12 +135,12 @@ def _takes_indices(model: Module, x: Array, dtype: Any) -> bool:
     return False
 
 
-def _warn_if_samples_mix(model: Module, x: Any) -> None:
+def _warn_if_samples_mix(run: Inventory, x: Any) -> None:
     """PyTorch's default layout runs without complaint along the samples, as if they were time."""
-    layers = [x for x in Module.modules(model) if isinstance(x, Recurrent | MultiheadAttention)]
+    layers = [x for x in run.modules.values() if isinstance(x, Recurrent | MultiheadAttention)]
     if not (suspects := [layer for layer in layers if not layer.batch_first]):
         return
-    alone, again, after_another = (model.predict(x[rows]) for rows in ([-1, -1], [-1, -1], [0, -1]))
+    alone, again, after_another = (run.model.predict(x[[first, -1]]) for first in (-1, -1, 0))
     if not isinstance(alone, np.ndarray) or alone.shape[:1] != (2,) or (alone != again).any():
         return
     if not np.allclose(alone[1], after_another[1], atol=1e-6, equal_nan=True):

@@ -17,12 +17,13 @@ from ..arguments import PathLike, Seed, generator_from, one_of, whole_number
 from ..layers import Dropout
 from ..layers.normalisation import BatchNorm
 from ..losses import LOGITS_LOSSES, loss_kind, mse_loss
-from ..modules.holdings import holdings
+from ..modules.holdings import of_kind
 from ..modules.inputs import applied, columns_of, compare_columns
-from ..modules.module import Module, modules_to_wake, parts_of
+from ..modules.module import Module
 from ..optimizers.optimizer import Optimizer, leaves_of
 from ..optimizers.schedulers import ReduceLROnPlateau, Scheduler
-from ..optimizers.snapshot import Snapshot, held_by, roots_of
+from ..runs.inventory import Inventory
+from ..runs.snapshot import Snapshot
 from .data import Array, Loss, Samples, checked_samples, ends_in_sigmoid
 from .history import History
 from .scale import LARGE, warn_if_unscaled
@@ -54,18 +55,15 @@ def fit(
     each epoch is saved there, and an existing file is resumed: `epochs` is the total. `jit` is
     True, False, or "auto" to compile where that works.
     """
-    epochs, batch_size = (
-        whole_number("epochs", epochs, least=0),
-        whole_number("batch_size", batch_size),
-    )
+    epochs = whole_number("epochs", epochs, least=0)
+    batch_size = whole_number("batch_size", batch_size)
     one_of("jit", jit, ("auto", True, False))
     _check_parts(model, optimizer, loss, scheduler, validation)
     _check_columns(model, x, y, validation)
-    samples = checked_samples(model, loss, x, y)
-    warn_if_unscaled(model, samples.x)
-    held_out = (
-        None if validation is None else checked_samples(model, loss, *validation, "validation ")
-    )
+    with (run := Inventory(model, loss)).sparing_iterators():
+        samples = checked_samples(run, loss, x, y)
+        warn_if_unscaled(model, samples.x)
+        held_out = checked_samples(run, loss, *validation, "validation ") if validation else None
     validator = held_out and Validation(held_out, loss, min(batch_size, len(samples.x)))
     watches_accuracy = isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode == "max"
     if watches_accuracy and not (validator and validator.has_classes):
@@ -79,20 +77,22 @@ def fit(
 
         data = {"training": samples, "validation": held_out}
         options = {"loss": loss, "batch_size": batch_size, "shuffle": shuffle, "seed": seed}
-        resumption = Resumption(checkpoint, model, optimizer, scheduler, shuffler, data, options)
+        helpers = {"optimizer": optimizer} | ({"scheduler": scheduler} if scheduler else {})
+        resumption = Resumption(checkpoint, run.current(), helpers, shuffler, data, options)
         history = resumption.start(epochs)
+    run = run.current()
     if seed is not None and not history.loss:
-        _seed_generators(model, loss, shuffler)
+        _seed_generators(run, shuffler)
     if (columns := columns_of(x)) and columns != model._fitted_columns:
         vars(model)["_fitted_columns"] = columns
 
     stepper = Stepper(model, loss, optimizer, samples, jit)
-    snapshot = Snapshot(model, loss, optimizer)
+    snapshot = Snapshot(run, optimizer)
     batches = math.ceil(len(samples.x) / batch_size)
     bar = _bar(progress, epochs * batches, len(history.loss) * batches)
-    with bar, _training(model, optimizer), deferred_interrupt() as answer_interrupt:
+    with bar, _training(run, optimizer), deferred_interrupt() as answer_interrupt:
         if len(history.loss) < epochs and 1 in (batch_size, len(samples.x) % batch_size):
-            _try_one_sample(model, samples, snapshot)
+            _try_one_sample(run, samples)
         for epoch in range(len(history.loss) + 1, epochs + 1):
             bar.set_description(f"epoch {epoch}/{epochs}", refresh=False)
             snapshot.take()
@@ -106,7 +106,7 @@ def fit(
                 sums.append(losses * (size / len(samples.x)))
                 bar.update(len(losses))
                 answer_interrupt()
-            if not snapshot.is_sound():
+            if not all(_is_finite(engine.data_of(leaf)) for leaf in leaves_of(optimizer)):
                 raise _divergence(epoch, snapshot, samples, rate, False)
 
             # Summed in one go, since the chunks' lengths depend on the clock.
@@ -164,25 +164,20 @@ def _check_columns(model: Module, x: Any, y: Any, validation: Any) -> None:
             compare_columns(found, wanted, "the training data has", "validation ")
 
 
-def _seed_generators(model: Module, loss: Loss, shuffler: np.random.Generator) -> None:
+def _seed_generators(run: Inventory, shuffler: np.random.Generator) -> None:
     """The model's own, and every `Dropout`'s. Another may serve the rest of the user's program."""
-    own = [
-        x.part for x in holdings(model) if x.is_direct and isinstance(x.part, np.random.Generator)
-    ]
-    layers = [x.part for x in held_by(roots_of(model, loss)) if isinstance(x.part, Dropout)]
+    own = [x.part for x in run.inside if x.is_direct and isinstance(x.part, np.random.Generator)]
+    layers = of_kind(run.inside + run.outside, Dropout).values()
     for generator in dict.fromkeys(own + [layer.generator for layer in layers]):
         bits = generator.bit_generator
         bits.state = type(bits)(shuffler.integers(2**63)).state
 
 
-def _try_one_sample(model: Module, samples: Samples, snapshot: Snapshot) -> None:
+def _try_one_sample(run: Inventory, samples: Samples) -> None:
     """Batch norm may refuse a batch of one. Let it do so now, and not at the end of an epoch."""
-    if parts_of(model, BatchNorm):
-        snapshot.take()
-        try:
-            applied(model, samples.x[:1])
-        finally:
-            snapshot.restore()
+    if of_kind(run.inside, BatchNorm):
+        with run.current().sparing_iterators(), Snapshot(run).undoing():
+            applied(run.model, samples.x[:1])
 
 
 def _bar(progress: bool, total: int, done: int) -> Any:
@@ -191,13 +186,13 @@ def _bar(progress: bool, total: int, done: int) -> Any:
 
 
 @contextmanager
-def _training(model: Module, optimizer: Optimizer) -> Iterator[None]:
+def _training(run: Inventory, optimizer: Optimizer) -> Iterator[None]:
     """Training mode with clear gradients. Each module gets its own mode back."""
-    resting = modules_to_wake(model)
+    resting = run.modules_to_wake()
     try:
         for module in resting:
             module.training = True
-        model.zero_grad()
+        run.model.zero_grad()
         optimizer.zero_grad()
         with engine.tracking():
             yield
@@ -205,6 +200,13 @@ def _training(model: Module, optimizer: Optimizer) -> Iterator[None]:
         optimizer.zero_grad()
         for module in resting:
             module.training = False
+
+
+def _is_finite(x: Any) -> bool:
+    """A sum of squares is the quickest way to ask, unless it overflows."""
+    if type(x) is float:
+        return math.isfinite(x)
+    return math.isfinite(np.vdot(x, x)) or bool(np.isfinite(x).all())
 
 
 def _divergence(

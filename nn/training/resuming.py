@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import math
 import sys
@@ -12,20 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from autograd_lite import engine
+from autograd_lite import objects
 from autograd_lite.errors import warn
 
 from ..arguments import PathLike, plain_floats
-from ..checkpoints import checkpoint_file, plain, saving
+from ..checkpoints import checkpoint_file, plain, saving, tensors
 from ..checkpoints.checkpoint_file import as_json
-from ..modules.holdings import Held
 from ..modules.inputs import applied
-from ..modules.modes import evaluating
-from ..modules.module import Module, modules_to_wake, parts_of
-from ..modules.state import is_plain
-from ..optimizers import Optimizer
-from ..optimizers.schedulers import Scheduler
-from ..optimizers.snapshot import Snapshot
+from ..modules.state import listing
+from ..runs.inventory import Inventory
+from ..runs.snapshot import Snapshot
 from . import settings
 from .data import Samples
 from .history import History
@@ -34,32 +29,24 @@ _ROUNDINGS = 300  # by so many units of the last place, another machine's loss m
 
 
 class Resumption:
+    """`helpers` are the optimizer and the scheduler, by role."""
+
     def __init__(
         self,
         path: PathLike,
-        model: Module,
-        optimizer: Optimizer,
-        scheduler: Scheduler | None,
+        run: Inventory,
+        helpers: dict[str, Any],
         shuffler: np.random.Generator,
         data: dict[str, Samples | None],
         options: dict[str, Any],
     ) -> None:
-        self.path, self.model, self.shuffler = path, model, shuffler
-        self.optimizer, self.scheduler, self.loss = optimizer, scheduler, options["loss"]
+        self.path, self.helpers, self.shuffler = path, helpers, shuffler
         assert data["training"] is not None
         self.batch = [part[: options["batch_size"]] for part in data["training"]]
-        self._before_a_probe = Snapshot(model, self.loss, None)
-        self.fixed = settings.of_the_call(options, data)
-        self.first_settings = self._settings()
-        self.first_data = {name: mark for name, (_, mark) in self._data_of_the_loss().items()}
-
-    def _settings(self) -> dict[str, Any]:
-        found = settings.of_the_objects(self.model, self.loss, self.optimizer, self.scheduler)
-        return json.loads(as_json(self.fixed | found))  # type: ignore[no-any-return]
-
-    def _data_of_the_loss(self) -> dict[str, tuple[Held, Any]]:
-        held = settings.data_of_the_loss(self.model, self.loss)
-        return {x.name: (x, as_json(settings.summary(x.part))) for x in held}
+        self.snapshot, self.fixed = Snapshot(run), settings.of_the_call(options, data)
+        self.first_marks = settings.marks_of(run)
+        found = settings.of_the_objects(run, helpers, self.first_marks)
+        self.first_settings = json.loads(as_json(self.fixed | found))
 
     def start(self, epochs: int) -> History:
         """Load the file if there is one, or else make sure that it can be written."""
@@ -69,65 +56,59 @@ class Resumption:
             tempfile.TemporaryFile(dir=file.parent).close()
             checkpoint_file.remove_drafts(file)
             return History()
-        contents = checkpoint_file.read(file)
-        if (run := (contents.details or {}).get("fit")) is None:
+        contents, run = checkpoint_file.read(file), self.snapshot.run
+        if (saved := contents.details.get("fit")) is None:
             raise self._refusal("it was not written by fit; to start from it, use nn.load")
-        if found := settings.differences(
-            run["first_settings"], run["settings"], self.first_settings
-        ):
+        first, history = saved["first_settings"], History(**saved["history"])
+        if found := settings.differences(first, saved["settings"], self.first_settings):
             raise self._refusal("; ".join(found[:5]))
-        history = History(**run["history"])
         if (done := len(history.loss)) > epochs:
             raise self._refusal(f"it holds {done} epochs, and epochs={epochs} is the total")
-        before = Snapshot(self.model, self.loss, self.optimizer, self.scheduler)
-        before.take()
-        try:
-            plain.restore(self.loss, run.get("changed in the loss", ()), in_place=True)
-            saving.restore(file, contents, self.model, self.optimizer, self.scheduler, self.loss)
-            self._catch_up(run["settings"])
-            self._compare_losses(run.get("probe"))
-        except BaseException:
-            before.restore()
-            raise
-        self.shuffler.bit_generator.state = run["shuffler"]
-        self.first_settings = run["first_settings"]
-        self.first_data = run.get("first data of the loss", self.first_data)
+        if done < epochs and (names := run.iterators()):
+            raise ValueError(
+                f"fit cannot resume from {self.path}: no file can hold how far an iterator has "
+                f"come, so {listing(names)} is not where it was. Count in a plain integer. To go "
+                "on from this file all the same, call nn.load, and give fit a new checkpoint file."
+            )
+        with Snapshot(run, **self.helpers).undoing(only_errors=True):
+            self._catch_up(run, saved, contents.arrays)
+            saving.restore(file, contents, run.current(), self.helpers)
+            self._compare_losses(saved.get("probe"))
+        self.shuffler.bit_generator.state = saved["shuffler"]
+        self.first_settings, self.first_marks = first, saved.get("first marks", self.first_marks)
         checkpoint_file.remove_drafts(file)
         print(f"Resuming from {self.path}, after epoch {done} of {epochs}.", file=sys.stderr)
         return history
 
-    def _catch_up(self, last: dict[str, Any]) -> None:
-        """Set what the run has changed among the settings, such as a dropout's `p`."""
-        for path, module in parts_of(self.model, Module).items():
-            for key, item in list(vars(module).items()):
-                name = ".".join(filter(None, ("model", path, key)))
-                if name in last and is_plain(item) and as_json(last[name]) != as_json(item):
-                    vars(module)[key] = tuple(last[name]) if type(item) is tuple else last[name]
+    def _catch_up(self, run: Inventory, saved: dict[str, Any], arrays: dict[str, Any]) -> None:
+        """Set what the run has changed outside the model, and among its modules' settings."""
+        for name, held in settings.of_the_modules(run).items():
+            if as_json(last := saved["settings"].get(name, held.part)) != as_json(held.part):
+                objects.put(
+                    held.holder, held.place, tuple(last) if type(held.part) is tuple else last
+                )
+        plain.restore(run.loss, saved.get("changed in the loss", ()), in_place=True)
+        plain.restore(run.roots, saved.get("changed outside", ()), in_place=True)
+        for name in saved.get("results outside", ()):
+            tensors.make_room(run.roots, name, arrays[tensors.OTHER + name], is_cached=True)
+        run.variables.assign()
 
     def _probe(self) -> float:
         """The loss on the first batch, as a step would find it. That leaves no mark."""
-        modes = [(module, module.training) for module in parts_of(self.model, Module).values()]
-        modes += [(module, True) for module in modules_to_wake(self.model)]
-        self._before_a_probe.take()
-        try:
-            with evaluating(), engine.tracking(), np.errstate(all="ignore"):
-                for module, mode in modes:
-                    module.training = mode
-                x, y = self.batch
-                return float(plain_floats(self.loss(applied(self.model, x), y)).sum())
-        finally:
-            self._before_a_probe.restore()
+        with self.snapshot.undoing(), (run := self.snapshot.run).as_in_a_step():
+            x, y = self.batch
+            return float(plain_floats(run.loss(applied(run.model, x), y)).sum())
 
     def _compare_losses(self, saved: float | None) -> None:
         if saved is None:
             return
-        eps = max(float(np.finfo(leaf.dtype).eps) for leaf in self.model.parameters())
+        eps = max(float(np.finfo(dtype).eps) for dtype in self.first_settings["dtype"])
         rounding = _ROUNDINGS * eps * (abs(saved) + math.sqrt(abs(saved)) + 0.01)
         if not abs((found := self._probe()) - saved) <= rounding:
             raise self._refusal(
                 f"its weights gave a loss of {saved:.10g} on the first batch, and now give "
                 f"{found:.10g}. So forward or the loss has been edited, or reads a number that "
-                "has changed, such as a global variable"
+                "has changed"
             )
 
     def _refusal(self, reason: str) -> ValueError:
@@ -137,21 +118,27 @@ class Resumption:
         )
 
     def save(self, history: History, *, is_last: bool) -> None:
-        contents = saving.gather(self.model, self.optimizer, self.scheduler, self.loss)
-        assert contents.details is not None
+        # Noise that no generator of the run accounts for would make every loss another.
+        run = self.snapshot.run.current()
+        probes = [] if run.iterators() else [self._probe(), self._probe()]
+        run = self.snapshot.run if probes else run
+        contents, marks = saving.gather(run, self.helpers), settings.marks_of(run)
+        changed = {
+            x for x, mark in marks.items() if as_json(mark) != as_json(self.first_marks.get(x, ()))
+        }
         contents.details["fit"] = {
             "first_settings": self.first_settings,
-            "settings": self._settings(),
-            "history": dataclasses.asdict(history),
+            "settings": self.fixed | settings.of_the_objects(run, self.helpers, marks),
+            "history": vars(history),
             "shuffler": self.shuffler.bit_generator.state,
-            "first data of the loss": self.first_data,
-            "changed in the loss": [
-                plain.entry(held)
-                for name, (held, mark) in self._data_of_the_loss().items()
-                if mark != self.first_data.get(name)
+            "first marks": self.first_marks,
+            "changed outside": [plain.entry(x) for x in run.outside if x.name in changed],
+            "results outside": [
+                x.name
+                for x in run.outside
+                if plain.is_a_result(x.part) and tensors.OTHER + x.name in contents.arrays
             ],
-            # Noise that no generator of the run accounts for would make every loss another.
-            "probe": probe if (probe := self._probe()) == self._probe() else None,
+            "probe": probes[0] if probes and probes[0] == probes[1] else None,
         }
         try:
             checkpoint_file.write(self.path, contents)

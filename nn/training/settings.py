@@ -1,34 +1,32 @@
 """What must stay the same for a run to be resumed, by name."""
 
 import functools
-import json
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from ..arguments import nodes_in
 from ..checkpoints import plain
-from ..checkpoints.checkpoint_file import as_json, digest
-from ..modules.holdings import Held, holdings
+from ..checkpoints.checkpoint_file import as_json, checksum
+from ..modules.holdings import Held
 from ..modules.inputs import named_inputs
-from ..modules.module import Module, parts_of
+from ..modules.keys import leaf_names
+from ..modules.module import Module
 from ..modules.state import is_plain
-from ..optimizers.optimizer import Optimizer, leaves_of
-from ..optimizers.schedulers import Scheduler
-from ..optimizers.snapshot import held_by, roots_of
+from ..optimizers.optimizer import leaves_of
+from ..runs.inventory import Inventory
+from ..runs.variables import PREFIXES
 from .data import Samples
 
 Settings = dict[str, Any]
-CHECKSUM = "of checksum "
+_CHECKSUM = "of checksum "
 
 
 def of_the_call(options: dict[str, Any], data: dict[str, Samples | None]) -> Settings:
     settings = {name: _described(option) for name, option in options.items()}
     for role, samples in data.items():
-        for name, array in (named_inputs(samples.x) | {"y": samples.y}).items() if samples else ():
-            checksum = digest({"": array})[:12]
-            settings[f"{role} {name}"] = f"of shape {array.shape} and checksum {checksum}"
+        for name, x in (named_inputs(samples.x) | {"y": samples.y}).items() if samples else ():
+            settings[f"{role} {name}"] = f"of shape {x.shape} and checksum {checksum({'': x})}"
     return settings
 
 
@@ -38,68 +36,65 @@ def _described(thing: Any) -> Any:
     return thing if is_plain(thing) else getattr(thing, "__name__", type(thing).__name__)
 
 
-def of_the_objects(
-    model: Module, loss: Any, optimizer: Optimizer, scheduler: Scheduler | None
-) -> Settings:
-    settings: Settings = {"lr": optimizer.lr, "optimizer": type(optimizer).__name__}
+def of_the_objects(run: Inventory, helpers: dict[str, Any], marks: Settings) -> Settings:
+    optimizer = helpers["optimizer"]
+    settings: Settings = {"lr": optimizer.lr, "scheduler": None}
     for number, group in enumerate(optimizer.param_groups[1:], start=1):
         settings[f"optimizer.param_groups[{number}]['lr']"] = group["lr"]
-    settings |= _attributes("optimizer", optimizer)
-    settings["scheduler"] = scheduler and type(scheduler).__name__
-    if scheduler is not None:
-        settings |= _attributes("scheduler", scheduler)
-    for name, module in parts_of(model, Module).items():
-        settings |= _attributes(f"model.{name}".rstrip("."), module)
-    direct = {x for held in holdings(model) if held.is_direct for x in nodes_in(held.part)}
-    settings["the number of trained parameters"] = len(direct.intersection(model.parameters()))
-    settings["dtype"] = sorted({leaf.dtype.name for leaf in model.parameters()})
-    for held in data_of_the_loss(model, loss):
-        if _is_a_setting(held, loss):
-            settings[f"loss.{held.name}"] = summary(held.part)
-    stepped = {*leaves_of(optimizer), *(x for held in holdings(model) for x in nodes_in(held.part))}
-    for held in held_by(roots_of(model, loss) | {"model": None}):
-        if constants := [x.data for x in nodes_in(held.part) if x not in stepped and not x.inputs]:
-            settings[held.name] = summary(np.squeeze(constants))
+    for role, helper in helpers.items():
+        settings[role] = type(helper).__name__
+        settings |= {f"{role}.{key}": x for key, x in vars(helper).items() if is_plain(x)}
+    settings |= {name: x.part for name, x in of_the_modules(run).items()}
+    own = leaf_names(run.inside)
+    direct = {leaf for x in run.inside if x.is_direct for leaf in x.nodes if leaf in own}
+    settings["the number of trained parameters"] = sum(x.requires_grad for x in direct)
+    settings["dtype"] = sorted({leaf.dtype.name for leaf in own if leaf.requires_grad})
+    accounted = {*leaves_of(optimizer), *own}
+    for held in run.outside:
+        if held.name in marks and _is_a_setting(held, run):
+            settings[held.name] = marks[held.name]
+        elif constants := [x.data for x in held.nodes if x not in accounted and not x.inputs]:
+            settings[held.name] = _summary(np.squeeze(constants))
     return settings
 
 
-def data_of_the_loss(model: Module, loss: Any) -> list[Held]:
-    """A loss may hold the model too, for a penalty on its weights."""
-    models = {id(held.holder) for held in holdings(model)}
-    return [held for held in plain.plain_parts(loss) if id(held.holder) not in models]
+def of_the_modules(run: Inventory) -> dict[str, Held]:
+    """Their plain attributes, such as a dropout's `p`."""
+    held = (x for x in run.inside if isinstance(x.holder, Module) and is_plain(x.part))
+    return {f"model.{x.name}": x for x in held if x.place[1] not in ("training", "_fitted_columns")}
 
 
-def _is_a_setting(held: Held, loss: Any) -> bool:
-    """A dict or a dataclass that it holds may have other settings too, such as `epochs`."""
+def marks_of(run: Inventory) -> Settings:
+    """For each piece of plain data outside the model, something short that changes with it."""
+    return {x.name: _summary(x.part) for x in run.outside if plain.is_saved(x)}
+
+
+def _is_a_setting(held: Held, run: Inventory) -> bool:
+    """A dict or a dataclass that the loss holds may have other settings too, such as `epochs`."""
     if isinstance(held.holder, functools.partial):
         return True
-    is_own = held.holder is loss or isinstance(held.holder, FunctionType | Module)
-    return (is_own or held.name.startswith("keywords.")) and type(held.part) is not dict
+    is_own = held.holder is run.loss or isinstance(held.holder, FunctionType | Module)
+    is_own |= held.holder is run.roots or held.name.startswith("loss.keywords.")
+    return is_own and type(held.part) is not dict
 
 
-def summary(data: Any) -> Any:
+def _summary(data: Any) -> Any:
     if isinstance(data, np.ndarray | np.generic):
         is_number = data.size == 1 and data.dtype.kind in "biuf"
-        return data.item() if is_number else CHECKSUM + digest({"": np.asarray(data)})[:12]
+        return data.item() if is_number else _CHECKSUM + checksum({"": np.asarray(data)})
     text = plain.encoded(data)
-    return CHECKSUM + digest({}, as_json(text))[:12] if isinstance(text, list) else text
-
-
-def _attributes(name: str, holder: Any) -> Settings:
-    items = vars(holder).items()
-    passed_over = ("training", "_fitted_columns")
-    return {f"{name}.{key}": x for key, x in items if is_plain(x) and key not in passed_over}
+    return _CHECKSUM + checksum({}, as_json(text)) if isinstance(text, list) else text
 
 
 def differences(first: Settings, last: Settings, now: Settings) -> list[str]:
     """New objects have the run's `first` settings, and those of the run itself have its `last`."""
-    now = json.loads(as_json(now))
-    # A file is not held to what its release did not record.
-    names = [*first, *(x for x in now if not x.startswith(("model.", "loss.", "globals.")))]
+    # A file is not held to what its release did not record, nor to a variable that is not read.
+    names = [x for x in first if x in now or not x.startswith(PREFIXES)]
+    names += (x for x in now if not x.startswith(("model.", "loss.", *PREFIXES)))
     found = []
     for name in dict.fromkeys(names):
         old, latest, new = (as_json(side.get(name)) for side in (first, last, now))
-        is_a_log = old != latest and CHECKSUM in latest
-        if new not in (old, latest) and not is_a_log:
+        is_state = old != latest and (_CHECKSUM in latest or name.startswith(PREFIXES))
+        if new not in (old, latest) and not is_state:
             found.append(f"{name} was {first.get(name)}, and is now {now.get(name)}")
     return found

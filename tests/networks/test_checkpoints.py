@@ -212,6 +212,18 @@ def test_the_file_of_c15d31c_opens_whole_and_resumes(tmp_path):
     assert_allclose(history.loss, expected["losses"])
 
 
+def test_the_file_of_d96a516_opens_whole_and_resumes(tmp_path):
+    from . import later_run
+
+    expected = json.loads(later_run.FILE.with_suffix(".json").read_text(encoding="utf-8"))
+    optimizer = nn.Adam((model := later_run.build(1)).parameters())
+    nn.load(later_run.FILE, model, optimizer=optimizer)
+    assert_allclose(model.predict(later_run.X), expected["predictions"])
+    assert optimizer.state_dict()["t"].tolist() == [4, 4, 0, 0]  # the class's layer is new to it
+    history = later_run.fit(later_run.build(0), 4, shutil.copy(later_run.FILE, tmp_path))
+    assert_allclose(history.loss, expected["losses"])
+
+
 def test_a_parameter_that_an_earlier_release_did_not_find_starts_afresh(tmp_path):
     model = nn.Linear(3, 2)
     nn.fit(model, X, Y, optimizer=(optimizer := nn.Adam(model.parameters())), jit=False)

@@ -41,6 +41,7 @@ WAYS = KEEPERS | {
     "a deque": (lambda part: deque([part]), lambda x: x[0]),
     "a dataclass": (Frozen, lambda x: x.part),
     "a namespace": (lambda part: SimpleNamespace(part=part), lambda x: x.part),
+    "a helper's class": (lambda part: type("Kit", (), {"part": part})(), lambda x: x.part),
     "helpers in helpers": (far, lambda x: x.part.part.part.part.part),
 }
 WAYS["an array of objects"] = (lambda part: np.array([part, None], object), lambda x: x[0])
@@ -80,7 +81,32 @@ def test_a_layer_trains_and_changes_mode_wherever_it_is_kept(way):
     assert (trained(way) != nn.Linear(2, 1, seed=1).weight.data).all()
 
 
-@pytest.mark.parametrize("way", WAYS)
+@either_way
+def test_a_layer_that_the_class_holds_trains_like_one_of_the_instance(jit):
+    class Net(nn.Module):
+        made = []  # noqa: RUF012
+        layer, dropouts = nn.Linear(2, 1, seed=0), (nn.Dropout(0.2),)
+
+        def __init__(self):
+            self.made.append(self)
+            self.gain = nn.Parameter(1.0)
+
+        def forward(self, x):
+            return self.layer(self.dropouts[0](x)) * self.gain
+
+    class Twin(nn.Module):
+        forward = Net.forward
+
+    model, twin, _ = Net(), Twin(), Net()
+    assert list(model.state_dict()) == ["gain", "layer.weight", "layer.bias"]
+    twin.gain = nn.Parameter(1.0)
+    twin.layer, twin.dropouts = nn.Linear(2, 1, seed=0), (nn.Dropout(0.2),)
+    assert fit(model, epochs=2, jit=jit) == fit(twin, epochs=2, jit=jit)
+    assert_equal(model.state_dict(), twin.state_dict())
+    assert not model.eval().dropouts[0].training
+
+
+@pytest.mark.parametrize("way", [way for way in WAYS if way != "a helper's class"])
 @pytest.mark.parametrize("make", [lambda rng: rng.normal(size=(2, 1)), lambda rng: rng.normal()])
 def test_plain_arrays_and_numbers_come_back_wherever_they_are_kept(way, make, tmp_path):
     def use(plain, x):

@@ -1,6 +1,5 @@
 """A twin that takes a model's file predicts as the model does, or is refused."""
 
-import itertools
 from array import array
 from fractions import Fraction
 from types import SimpleNamespace
@@ -106,15 +105,3 @@ def test_a_layer_of_the_class_and_a_scaled_parameter_are_saved(path):
     nn.save(path, first := model(0))
     nn.load(path, twin := model(1))
     assert_array_equal(twin.predict(X), first.predict(X))
-
-
-def test_resuming_warns_of_an_iterator_that_starts_again(path):
-    def run(epochs):
-        held = [nn.Linear(3, 3, seed=0), itertools.count()]
-        model = Holding(held, lambda held, x: held[0](x) / (1 + next(held[1])))
-        optimizer = nn.SGD(model.parameters(), 0.1)
-        nn.fit(model, X, X, optimizer=optimizer, epochs=epochs, checkpoint=path, jit=False)
-
-    run(1)
-    with pytest.warns(UserWarning, match=r"iterator.*model\.held\.1"):
-        run(2)

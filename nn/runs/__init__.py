@@ -1,0 +1,1 @@
+"""The state of a run: all that a training step reaches, and the snapshot that undoes one."""

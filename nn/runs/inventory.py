@@ -1,0 +1,134 @@
+"""All that a training step reaches, found in one walk and kept for as long as it is true."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from autograd_lite import engine, objects
+
+from ..modules.holdings import Held, holdings, of_kind, package_of
+from ..modules.modes import evaluating
+from ..modules.module import Module
+from ..modules.state import CONTAINERS, is_data
+from .variables import GLOBALS, Variables
+
+
+class Inventory:
+    """`inside` is what the model holds. `outside` is what the loss and the `variables` hold.
+
+    The names of the latter start from `roots`. With no loss, as for a model's own file, nothing of
+    the program's global variables counts but their weights.
+    """
+
+    def __init__(self, model: Module, loss: Any = None) -> None:
+        self.model, self.loss, self.inside = model, loss, holdings(model)
+        self.modules, of_the_loss = of_kind(self.inside, Module), holdings(loss, "loss")
+        self.variables = Variables(self.inside + of_the_loss)
+        self.roots = self.variables.values
+        self.roots.update(model=model, loss=loss)
+        # A loss may hold the model too, for a penalty on its weights.
+        holders = {id(x.holder) for x in self.inside}
+        self.outside = [x for x in of_the_loss + self.variables.held if id(x.holder) not in holders]
+        if loss is None:
+            self.outside = [x for x in self.outside if _is_a_weight(x) or GLOBALS not in x.name]
+        own = [x for x in self.inside + self.outside if not x.foreign]
+        self.parts = {id(y): y for x in own for y in (x.part, *x.nodes, *_within(x.part))}
+        holding = [x.holder for x in own] + [self.roots, *self.modules.values()]
+        holding += (x for x in self.parts.values() if type(x) in CONTAINERS)
+        changeable = {id(x): x for x in holding if x is not None and not objects.is_fixed(x)}
+        self._holders = [(x, objects.parts(x)) for x in changeable.values()]
+
+    def current(self) -> Inventory:
+        """This one if each place still has the same object, and otherwise a new one."""
+        is_true = all(itertools.starmap(_is_unchanged, self._holders))
+        return (
+            self if is_true and not self.variables.changed() else Inventory(self.model, self.loss)
+        )
+
+    def put_back(self) -> None:
+        """Give each place the object that it had."""
+        for holder, held in self._holders:
+            if not objects.holds(holder, held):
+                objects.refill(holder, held)
+        self.variables.assign()
+
+    def modules_to_wake(self) -> list[Module]:
+        """Those that `fit` puts in training mode. Inside a model that is in it, none is touched."""
+        return [] if self.model.training else [x for x in self.modules.values() if not x.training]
+
+    @contextmanager
+    def as_in_a_step(self) -> Iterator[None]:
+        """With a graph, and the modes that `fit` would set, but for this thread and block alone."""
+        training = [x for x in self.modules.values() if x.training] + self.modules_to_wake()
+        with evaluating(), engine.tracking(), np.errstate(all="ignore"):
+            for module in training:
+                module.training = True
+            yield
+
+    def iterators(self) -> dict[str, Held]:
+        """Those that keep their place to themselves. A file that is written to is no state."""
+        named = {f"model.{x.name}": x for x in self.inside} | {x.name: x for x in self.outside}
+        found = {name: x for name, x in named.items() if x.foreign == 1}
+        return {
+            name: x
+            for name, x in found.items()
+            if isinstance(x.part, Iterator) and not hasattr(x.part, "write")
+        }
+
+    @contextmanager
+    def sparing_iterators(self) -> Iterator[None]:
+        """The items that the block takes from Python's own iterators will be given again."""
+        lent = [
+            x for x in self.iterators().values() if package_of(x.part) in ("builtins", "itertools")
+        ]
+        lent = [x for x in lent if not objects.is_fixed(x.holder)]
+        if not lent or "send" in self.variables.attributes:
+            yield
+            return
+        taken: dict[Any, list[Any]] = {x.part: [] for x in lent}
+        self._replace(lent, {x: _noting(x, items) for x, items in taken.items()})
+        try:
+            yield
+        finally:
+            again = {x: _noting(itertools.chain(items, x)) for x, items in taken.items() if items}
+            self._replace(lent, again)
+
+    def _replace(self, held: list[Held], new: dict[Any, Any]) -> None:
+        for x in held:
+            objects.put(x.holder, x.place, new.get(x.part, x.part))
+        self.variables.assign()
+
+
+def _noting(iterator: Iterator[Any], taken: list[Any] | None = None) -> Iterator[Any]:
+    for item in iterator:
+        if taken is not None:
+            taken.append(item)
+        yield item
+
+
+def _is_a_weight(held: Held) -> bool:
+    return any(x.requires_grad or isinstance(held.holder, Module) for x in held.nodes)
+
+
+def _within(part: Any) -> list[Any]:
+    """The arrays and the containers inside a container of plain data."""
+    if type(part) not in CONTAINERS or not is_data(part):
+        return []
+    items = part.values() if type(part) is dict else part
+    inner = [x for x in items if type(x) in CONTAINERS or type(x) is np.ndarray]
+    return inner + [y for x in inner for y in _within(x)]
+
+
+def _is_unchanged(holder: Any, held: objects.Parts) -> bool:
+    """`objects.holds`, but quicker for what most models consist of, since each epoch asks."""
+    items = holder.__dict__ if isinstance(holder, Module) else holder
+    if type(items) not in (list, dict):
+        return objects.holds(holder, held)
+    now = items.values() if type(items) is dict else items
+    return len(now) == len(held) and all(map(operator.is_, now, held.values()))
