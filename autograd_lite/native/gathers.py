@@ -10,7 +10,8 @@ from .arithmetic import add
 from .ir import BOOL, INT, DType, Vector
 from .loops import Axis, moved, nest
 from .machine import Target
-from .writer import Index, Pointer, Writer
+from .words import Index
+from .writer import Pointer, Writer
 
 
 class Extent(NamedTuple):
@@ -38,7 +39,7 @@ class IndexKernel(NamedTuple):
     dtypes: tuple[DType, ...]
 
     def text(self, target: Target) -> str:
-        writer, last = Writer(), self.axes[-1]
+        writer, last = Writer(*self.dtypes), self.axes[-1]
         chosen_stride, other_stride, *index_strides = last.strides
         # Lanes must be evenly spaced, and no two may write one place.
         is_line = chosen_stride != 0 and not any(index_strides)
@@ -61,17 +62,17 @@ class IndexKernel(NamedTuple):
 
             writer.tiles(last.size, width, piece)
 
-        nest(self.axes[:-1], [writer.operand(*pair) for pair in enumerate(self.dtypes)], row)
+        nest(self.axes[:-1], writer.operands, row)
         return writer.text()
 
     def _located(self, pointers: Sequence[Pointer]) -> Pointer:
         place = pointers[0]
         for indices, (size, stride) in zip(pointers[2:], self.extents, strict=True):
-            i = indices.load().cast(INT)
-            i = i.test("<", 0).choose(i + size, i)
+            i = place.writer.word(f"extractelement {indices.load().cast(INT)}, i32 0")
+            end = place.writer.size(size)
+            i = (i < 0).choose(i + end, i)
             # They were checked, but another thread may have written to them since.
-            i = (i.test(">=", 0) & i.test("<", size)).choose(i, 0)
-            place = place.moved(i.lane(0), stride)
+            place = place.moved(((i > -1) & (i < end)).choose(i, 0), stride)
         return place
 
 
@@ -84,12 +85,13 @@ class CheckKernel(NamedTuple):
     dtype: DType
 
     def text(self, target: Target) -> str:
-        writer = Writer()
+        writer = Writer(self.dtype)
+        low, high = (writer.assembled([writer.size(x)], INT) for x in (self.low, self.high))
 
         def include(here: Sequence[Pointer], fails: Vector) -> list[Vector]:
             x = here[0].load().cast(INT)
-            return [fails | x.test("<", self.low) | x.test(">=", self.high)]
+            return [fails | x.test("<", low) | x.test(">=", high)]
 
         start = writer.constant(False, BOOL, 1)
-        [fails] = nest(self.axes, [writer.operand(0, self.dtype)], include, [start])
+        [fails] = nest(self.axes, writer.operands, include, [start])
         return writer.text(fails.cast(INT).lane(0))

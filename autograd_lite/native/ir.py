@@ -142,11 +142,6 @@ class Vector:
     def spread(self, lanes: int) -> Vector:
         return self if lanes == self.lanes else self.picked([0] * lanes)
 
-    def padded(self, lanes: int, filler: float = 0) -> Vector:
-        if lanes == self.lanes:
-            return self
-        return self.picked((min(i, self.lanes) for i in range(lanes)), self.like(filler))
-
     def folded(self, combine: Callable[[Vector, Vector], Vector]) -> Vector:
         """All lanes combined into one. Their number is a power of two."""
         x = self
@@ -203,7 +198,7 @@ class Instructions:
             item = f"{'i1' if dtype == BOOL else stored_type(dtype)} {int(x)}"
         return Vector(self, f"splat ({item})", dtype, lanes)
 
-    def assembled(self, scalars: Sequence[str], dtype: DType) -> Vector:
+    def assembled(self, scalars: Sequence[object], dtype: DType) -> Vector:
         vector = Vector(self, "poison", dtype, len(scalars))
         for i, scalar in enumerate(scalars):
             item = f"{stored_type(dtype)} {scalar}"

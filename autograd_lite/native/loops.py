@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ from . import arithmetic
 from .arithmetic import Operation
 from .ir import BOOL, FLOAT64, DType, Vector
 from .machine import Target
-from .writer import Index, Pointer, Writer
+from .words import Index
+from .writer import Pointer, Writer
 
-# A loop of this many rounds is written twice over. A shorter one would not repay the compiling.
-WORTH_UNROLLING = 2**11
+MOST_SHORT_TERMS = 64  # in each lane of a sum that may stay in float32
 
 
 class Axis(NamedTuple):
@@ -35,6 +35,10 @@ def merged_axes(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> tuple
         elif size != 1:
             axes.append(Axis(size, tuple(steps)))
     return tuple(axes) or (Axis(1, (0,) * len(strides)),)
+
+
+def places(*axes: Axis) -> int:
+    return math.prod(axis.size for axis in axes)
 
 
 def moved(pointers: Sequence[Pointer], i: Index, axis: Axis) -> list[Pointer]:
@@ -60,55 +64,57 @@ def nest(
 class MapKernel(NamedTuple):
     """Loads its first operands, runs `lines` on them, and stores the values numbered `stored`.
 
-    Values are numbered as they appear: the loaded ones, then one for each line.
+    Values are numbered as they appear: the loaded ones, then one for each line. With `in_place`
+    it writes over what it reads, and so must compute no element twice.
     """
 
     axes: tuple[Axis, ...]
     dtypes: tuple[DType, ...]
     lines: tuple[tuple[Operation, tuple[int, ...]], ...]
     stored: tuple[int, ...]
+    in_place: bool
 
     def text(self, target: Target) -> str:
-        writer, last = Writer(), self.axes[-1]
-        pointers = [writer.operand(i, dtype) for i, dtype in enumerate(self.dtypes)]
-        loaded = len(pointers) - len(self.stored)
+        writer, last = Writer(*self.dtypes), self.axes[-1]
+        loaded = len(self.dtypes) - len(self.stored)
+        used = [x for operation, args in self.lines for x in zip(args, operation.dtypes, strict=True)]
+        # Numbers are loaded and cast before the loop.
         fixed = {
-            i: pointers[i].load()
-            for i in range(loaded)
-            if not any(axis.strides[i] for axis in self.axes)
+            (i, dtype): writer.operands[i].load().cast(dtype)
+            for i, dtype in dict.fromkeys(used)
+            if i < loaded and not any(axis.strides[i] for axis in self.axes)
         }
-        used = [dtype for operation, _ in self.lines for dtype in operation.dtypes]
-        width = target.vector_bytes // max(4, *(dtype.itemsize for dtype in used))
-        is_long = math.prod(axis.size for axis in self.axes) >= WORTH_UNROLLING * width
-        # Numbers are cast before the loop.
-        cast = {
-            (i, dtype): fixed[i].cast(dtype)
-            for operation, args in self.lines
-            for i, dtype in zip(args, operation.dtypes, strict=True)
-            if i in fixed
-        }
+        width = target.vector_bytes // max(4, *(dtype.itemsize for _, dtype in used))
+        # Several vectors at a time keep the processor busy while one waits for a long chain.
+        lanes = _widest(last.size, width, UNROLL(self, width))
 
-        def piece(starts: Sequence[Pointer], start: Index, lanes: int) -> None:
+        def piece(starts: Sequence[Pointer], start: Index, lanes: int = lanes) -> None:
             here = moved(starts, start, last)
             values = [here[i].load(lanes, last.strides[i]) for i in range(loaded)]
             for operation, args in self.lines:
                 operands = [
-                    cast[i, dtype].spread(lanes) if i in fixed else values[i]
+                    fixed[i, dtype].spread(lanes) if (i, dtype) in fixed else values[i]
                     for i, dtype in zip(args, operation.dtypes, strict=True)
                 ]
                 values.append(operation.emit(*operands))
             for i, value in enumerate(self.stored, start=loaded):
                 here[i].store(values[value], last.strides[i])
 
-        def row(starts: Sequence[Pointer]) -> None:
-            # Two vectors at a time keep the processor busy while one waits for a long chain.
-            paired = last.size - last.size % (2 * width) if is_long else 0
-            writer.tiles(paired, 2 * width, functools.partial(piece, starts))
-            rest = moved(starts, paired, last)
-            writer.tiles(last.size - paired, width, functools.partial(piece, rest))
-
-        nest(self.axes[:-1], pointers, row)
+        walk: Any = writer.tiles if self.in_place else writer.covering
+        nest(self.axes[:-1], writer.operands, lambda at: walk(last.size, lanes, partial(piece, at)))
         return writer.text()
+
+
+import os
+def UNROLL(self, width):
+    return int(os.environ.get("UNROLL", 2))
+
+
+def _widest(size: int, width: int, most: int) -> int:
+    """The lanes of up to `most` vectors, with which covering `size` repeats little work."""
+    while most > 1 and (size < most * width or -size % (most * width) > -size % width + size / 8):
+        most //= 2
+    return min(size, most * width)
 
 
 class Reduction(NamedTuple):
@@ -129,7 +135,7 @@ GREATEST, LEAST = Reduction(arithmetic.maximum, -math.inf), Reduction(arithmetic
 
 
 class ReduceKernel(NamedTuple):
-    """Reduces its first operand into its second. Floats add up in float64."""
+    """Reduces its first operand into its second. Long sums of floats are made in float64."""
 
     reduction: Reduction
     kept: tuple[Axis, ...]
@@ -137,48 +143,41 @@ class ReduceKernel(NamedTuple):
     dtypes: tuple[DType, DType]
 
     def text(self, target: Target) -> str:
-        writer, combine, dtype = Writer(), self.reduction.combine, self.dtypes[1]
-        if self.reduction == TOTAL and dtype.kind == "f":
+        writer, combine, dtype = Writer(*self.dtypes), self.reduction.combine, self.dtypes[1]
+        kept, reduced, terms = self.kept[-1], self.reduced[-1], places(*self.reduced)
+        is_across = kept.size > 1 and (kept.strides[0] == 1 or reduced.size < 4)
+        # Several registers, so that additions overlap.
+        along = min(target.vector_bytes // 2, 1 << reduced.size.bit_length() - 1)
+        is_long = terms > MOST_SHORT_TERMS * (1 if is_across else along)
+        if self.reduction == TOTAL and dtype.kind == "f" and is_long:
             dtype = FLOAT64
+        across = _widest(kept.size, target.vector_bytes // max(4, dtype.itemsize), 4)
         identity = self.reduction.identity_in(dtype)
-        width = target.vector_bytes // 2  # several registers, so that additions overlap
-        kept, reduced = self.kept[-1], self.reduced[-1]
+        first = [writer.constant(identity, dtype, across if is_across else along)]
 
-        def across(pointers: Sequence[Pointer]) -> None:
+        def several(pointers: Sequence[Pointer], start: Index) -> None:
             """A lane for each of several results."""
 
-            def piece(start: Index, lanes: int) -> None:
-                def include(here: Sequence[Pointer], total: Vector) -> list[Vector]:
-                    return [combine(total, here[0].load(lanes, kept.strides[0]).cast(dtype))]
+            def include(here: Sequence[Pointer], total: Vector) -> list[Vector]:
+                return [combine(total, here[0].load(across, kept.strides[0]).cast(dtype))]
 
-                here = moved(pointers, start, kept)
-                [total] = nest(
-                    self.reduced, here, include, [writer.constant(identity, dtype, lanes)]
-                )
-                here[1].store(total, kept.strides[1])
+            here = moved(pointers, start, kept)
+            here[1].store(nest(self.reduced, here, include, first)[0], kept.strides[1])
 
-            writer.tiles(kept.size, width, piece)
-
-        def along(pointers: Sequence[Pointer]) -> None:
+        def row(here: Sequence[Pointer], total: Vector) -> list[Vector]:
             """All the lanes for one result."""
-            lanes = min(width, 1 << (reduced.size - 1).bit_length())
-            whole, rest = divmod(reduced.size, lanes)
 
-            def row(here: Sequence[Pointer], total: Vector) -> list[Vector]:
-                def include(i: Index, total: Vector, count: int = lanes) -> list[Vector]:
-                    x = here[0].moved(i, lanes * reduced.strides[0]).load(count, reduced.strides[0])
-                    return [combine(total, x.cast(dtype).padded(lanes, identity))]
+            def include(i: Index, fresh: Callable[..., Vector], total: Vector) -> list[Vector]:
+                x = here[0].moved(i, reduced.strides[0]).load(along, reduced.strides[0])
+                return [combine(total, fresh(x.cast(dtype)))]
 
-                [total] = writer.loop(whole, include, [total])
-                return include(whole, total, rest) if rest else [total]
+            return writer.once_each(reduced.size, along, identity, include, [total])
 
-            start = writer.constant(identity, dtype, lanes)
-            [total] = nest(self.reduced[:-1], pointers, row, [start])
-            pointers[1].store(total.folded(combine))
+        def results(at: Sequence[Pointer]) -> None:
+            if is_across:
+                writer.covering(kept.size, across, partial(several, at))
+            else:
+                at[1].store(nest(self.reduced[:-1], at, row, first)[0].folded(combine))
 
-        operands = [writer.operand(i, dtype) for i, dtype in enumerate(self.dtypes)]
-        if kept.size > 1 and (kept.strides[0] == 1 or reduced.size < 4):
-            nest(self.kept[:-1], operands, across)
-        else:
-            nest(self.kept, operands, along)
+        nest(self.kept[:-1] if is_across else self.kept, writer.operands, results)
         return writer.text()

@@ -4,7 +4,8 @@ import functools
 import os
 import re
 import threading
-from collections.abc import Hashable, Iterator
+import weakref
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
@@ -58,9 +59,24 @@ class Kernel(Hashable, Protocol):
     def text(self, target: Target) -> str: ...
 
 
+class Text(str):
+    """A single function, whose table must end with its `sizes`."""
+
+    sizes: Sequence[int]
+
+
+class _Code:
+    """The machine code of one text, once it is compiled."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.address = text, 0
+        self.engine: Any = None
+
+
 class Built(NamedTuple):
     address: int
     engine: Any  # owns the code
+    sizes: Sequence[int]
 
 
 # llvmlite's own lock, which it also takes to free an engine. A fork waits for it, so that the
@@ -71,33 +87,63 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.__enter__, after_in_parent=_release, after_in_child=_release)
 
 
-@functools.lru_cache(maxsize=512)
+_codes: weakref.WeakValueDictionary[tuple[str, Target], _Code] = weakref.WeakValueDictionary()
+
+
+@functools.lru_cache(maxsize=1024)
+def _written(kernel: Kernel, target: Target) -> tuple[_Code, Sequence[int]]:
+    text = kernel.text(target)
+    return _codes.setdefault((text, target), _Code(text)), getattr(text, "sizes", ())
+
+
 def build(kernel: Kernel, target: Target) -> Built:
-    return _load(kernel.text(target), target)
+    code, sizes = _written(kernel, target)
+    _load([code], target)
+    return Built(code.address, code.engine, sizes)
+
+
+def build_ahead(kernels: Iterable[Kernel], target: Target) -> object:
+    """LLVM is a quarter quicker with all at once. While the result is kept, so is their code."""
+    codes = list(dict.fromkeys(_written(kernel, target)[0] for kernel in kernels))
+    for start in range(0, len(codes), 64):  # more would only take more memory
+        _load(codes[start : start + 64], target)
+    return codes
+
+
+def forget() -> None:
+    """Write and compile every kernel anew."""
+    _written.cache_clear()
+    _codes.clear()
 
 
 @functools.cache
 def try_out() -> None:
     """Raise unless this llvmlite can compile and run our kind of code on this system."""
     llvm.check_jit_execution()
-    _load("define i64 @kernel(ptr %bases, ptr %table) { ret i64 0 }", host())
+    _load([_Code("define i64 @kernel(ptr %bases, ptr %table) { ret i64 0 }")], host())
 
 
-def _load(text: str, target: Target) -> Built:
+def _load(codes: Sequence[_Code], target: Target) -> None:
     """A target machine grows by 0.75 MiB once it has compiled, so one compiles every kernel.
 
     An engine frees the machine that it was given. Each therefore gets an unused one of its own,
     and only links the finished code.
     """
+    named = {f"kernel{i or ''}": x for i, x in enumerate(x for x in codes if not x.address)}
+    if not named:
+        return
+    text = "\n".join(x.text.replace("@kernel(", f"@{name}(") for name, x in named.items())
     with _lock:
         with parsed(text) as module:
             module.triple = target.triple
             module.verify()
-            code = _shared_machine(target).emit_object(module)
+            linkable = _shared_machine(target).emit_object(module)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.add_object_file(llvm.ObjectFileRef.from_data(linkable))
         engine.finalize_object()
-        return Built(engine.get_function_address("kernel"), engine)
+        for name, code in named.items():
+            if not code.address:  # another thread may have been quicker
+                code.engine, code.address = engine, engine.get_function_address(name)
 
 
 _shared_machine = functools.cache(Target.machine)

@@ -112,7 +112,7 @@ class MatrixKernel(NamedTuple):
     layouts: tuple[tuple[Shape, Shape, DType], ...]
 
     def text(self, target: Target) -> str:
-        writer = Writer()
+        writer = Writer(*(dtype for _, _, dtype in self.layouts))
 
         def one(starts: Sequence[Pointer]) -> None:
             *sources, result = (
@@ -122,7 +122,7 @@ class MatrixKernel(NamedTuple):
             numbers = computed(self.formula, [each(Pointer.load, x) for x in sources])
             each(Pointer.store, result, numbers)
 
-        nest(self.batch, [writer.operand(i, x[2]) for i, x in enumerate(self.layouts)], one)
+        nest(self.batch, writer.operands, one)
         return writer.text()
 
 

@@ -7,14 +7,13 @@ runs the same instructions on the same numbers.
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from . import machine
 from .arithmetic import Operation
 from .gathers import IndexKernel, Move
-from .loops import Axis, MapKernel, ReduceKernel
+from .loops import Axis, MapKernel, ReduceKernel, places
 from .machine import Kernel
 from .products import SCRATCH_BYTES, TILE_ROWS, ProductKernel
 from .transposes import TransposeKernel
@@ -73,10 +72,6 @@ def crossing(nbytes: int) -> int:
     return nbytes // 8 if nbytes <= PIECE_BYTES else 0
 
 
-def _places(*axes: Axis) -> int:
-    return math.prod(axis.size for axis in axes)
-
-
 def _moving(elements: int, dtype: Any) -> float:
     """The cycles to read or write them in the second cache, however wide the vectors are."""
     return float(elements * dtype.itemsize / 16)
@@ -107,7 +102,7 @@ def _product_cut(kernel: ProductKernel) -> Cut | None:
     if cut := _along(kernel, "batch", lambda i: kernel.batch[i].strides[2] != 0):
         return cut
     m, n, k = kernel.m, kernel.n, kernel.k
-    matrices = _places(*(axis for axis in kernel.batch if axis.strides[1]))
+    matrices = places(*(axis for axis in kernel.batch if axis.strides[1]))
     # Where the result is the larger, its rows matter more: they are what the next kernel reads.
     is_large = matrices * n * k * kernel.dtype.itemsize > CACHED_BYTES * (2 if m > k else 1)
     if n > m and (is_large or m < 2 * TILE_ROWS):
@@ -123,14 +118,14 @@ def _product_cut(kernel: ProductKernel) -> Cut | None:
 
 def _product_cycles(x: ProductKernel) -> float:
     arithmetic, traffic = x.m * x.n * x.k / 2, x.m * x.k + x.k * x.n + x.m * x.n
-    count = _places(*x.batch)
+    count = places(*x.batch)
     return _vectors(count * arithmetic, x.dtype) + 2 * _moving(count * traffic, x.dtype)
 
 
 def _map_cycles(x: MapKernel) -> float:
     streams = sum(map(all, zip(*(axis.strides for axis in x.axes), strict=True)))
     arithmetic = sum(_instructions(operation) for operation, _ in x.lines)
-    count, dtype = _places(*x.axes), x.dtypes[-1]
+    count, dtype = places(*x.axes), x.dtypes[-1]
     return _vectors(count * arithmetic / 2, dtype) + _moving(count * streams, dtype)
 
 
@@ -168,10 +163,10 @@ _KINDS: dict[type, _Kind] = {
     MapKernel: _Kind(lambda x: _along(x, "axes"), _map_cycles),
     ReduceKernel: _Kind(
         lambda x: _along(x, "kept"),
-        lambda x: 4 * _vectors(_places(*x.kept, *x.reduced), x.dtypes[0]),
+        lambda x: 4 * _vectors(places(*x.kept, *x.reduced), x.dtypes[0]),
     ),
     TransposeKernel: _Kind(
-        _transpose_cut, lambda x: 8 * _vectors(_places(*x.outer, x.rows, x.columns), x.dtype)
+        _transpose_cut, lambda x: 8 * _vectors(places(*x.outer, x.rows, x.columns), x.dtype)
     ),
-    IndexKernel: _Kind(_index_cut, lambda x: 6 * _vectors(_places(*x.axes), x.dtypes[0])),
+    IndexKernel: _Kind(_index_cut, lambda x: 6 * _vectors(places(*x.axes), x.dtypes[0])),
 }

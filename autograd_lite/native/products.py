@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from . import machine
 from .ir import BOOL, INT, DType
-from .loops import WORTH_UNROLLING, Axis, nest
+from .loops import Axis, nest
 from .machine import Target
 from .tiles import Matrix, Tile
 from .transposes import transposed
-from .writer import Index, Pointer, Writer
+from .words import Index
+from .writer import Pointer, Writer
 
 TILE_ROWS = 6
 SIDE = 8  # of the squares in which a transposed B is copied
@@ -52,72 +52,82 @@ class ProductKernel(NamedTuple):
     by_dots: bool
 
     def text(self, target: Target) -> str:
-        writer, width = Writer(), target.vector_bytes // self.dtype.itemsize
+        writer, width = Writer(*[self.dtype] * 4), target.vector_bytes // self.dtype.itemsize
         rows, columns = self._tile_shape(target.registers * 3 // 4, width)
-        *operands, scratch = (writer.operand(i, self.dtype) for i in range(4))
-        work = self.m * self.n * self.k * math.prod(axis.size for axis in self.batch)
+        *operands, scratch = writer.operands
         is_summed = any(axis.size > 1 and axis.strides[2] == 0 for axis in self.batch)
+        lanes = 1 if self.by_dots else min(width, self.n)
 
         # All the tiles of a strip read the same columns of B. The sum is cut into blocks for which
         # those stay in the nearest cache, and if they lie far apart they are first copied together.
-        depth, packs = self.k, False
+        blocks, packs = 1, False
         if not self.by_dots and self.m > 2 * rows:
-            deepest = min(256, SCRATCH_BYTES // (columns * self.dtype.itemsize))
-            depth = math.ceil(self.k / math.ceil(self.k / deepest))
-            reach = depth * abs(self.b_strides[0]) * self.dtype.itemsize
-            packs = self.n > columns and self.m >= 8 * rows and reach > SCRATCH_BYTES
+            blocks = -(-self.k // min(256, SCRATCH_BYTES // (columns * width * self.dtype.itemsize)))
+            reach = self.k // blocks * abs(self.b_strides[0]) * self.dtype.itemsize
+            packs = self.n > columns * width and self.m >= 8 * rows and reach > SCRATCH_BYTES
             packs = packs or self.b_strides[1] > 1
 
-        def block(pointers: Sequence[Pointer], start: Index, k: int) -> None:
-            a, b, c = pointers
-            a, b = a.moved(start, self.a_strides[1]), b.moved(start, self.b_strides[0])
-            adds = is_summed or (depth < self.k and writer.assembled([str(start)], INT).cast(BOOL))
+        def block(pointers: Sequence[Pointer], number: Index) -> None:
+            start: Index = 0
+            k: Index = self.k
+            adds: bool | Vector = is_summed
+            if blocks > 1:
+                start, end = (writer.size(k) * i // writer.size(blocks) for i in (number, number + 1))
+                k, adds = end - start, is_summed or writer.assembled([number], INT).cast(BOOL)
+            a = Matrix(pointers[0], *self.a_strides).moved(0, start)
+            b = Matrix(pointers[1], *self.b_strides).moved(start, 0)
+            c = Matrix(pointers[2], self.c_stride, 1)
 
-            def strip(j: Index, n: int) -> None:
-                right = Matrix(b.moved(j, self.b_strides[1]), *self.b_strides)
+            def strip(first: Index, count: int) -> None:
+                j = first * lanes
+                pieces: list[Index] = [i * lanes for i in range(count)]
+                if self.n % lanes and count > 1:  # the last strip is never a single vector
+                    pieces[-1] = (writer.size(self.n - lanes) - j).at_most(pieces[-1])
+                right = b.moved(0, j)
                 if packs:
-                    right = _copied(right, Matrix(scratch, columns, 1), k, n)
+                    right = _copied(right, Matrix(scratch, columns * width, 1), k, pieces, lanes)
 
                 def one(i: Index, m: int) -> None:
-                    left = Matrix(a.moved(i, self.a_strides[0]), *self.a_strides)
-                    corner = Matrix(c.moved(i, self.c_stride).moved(j), self.c_stride, 1)
-                    tile = Tile(left, right, corner, m, n, k, adds)
+                    tile = Tile(a.moved(i, 0), right, c.moved(i, j), m, adds)
                     if packs:  # C is large too, and can arrive while the sums are made
-                        for row, column in itertools.product(range(m), range(0, n, width)):
-                            corner.at(row, column).prefetch()
+                        for row, column in itertools.product(range(m), pieces):
+                            tile.c.at(row, column).prefetch()
                     if self.by_dots:
-                        tile.by_dots(width)
+                        tile.by_dots(self.k, count, width)
                     else:
-                        tile.by_outer_products(width, unrolled=work >= WORTH_UNROLLING * width)
+                        tile.by_outer_products(k, pieces, lanes)
 
-                writer.tiles(self.m, rows, one)
+                writer.evenly(self.m, rows, one)
 
-            writer.tiles(self.n, columns, strip)
+            writer.evenly(-(-self.n // lanes), columns, strip)
 
-        nest(self.batch, operands, lambda at: writer.tiles(self.k, depth, partial(block, at)))
+        nest(self.batch, operands, lambda at: writer.loop(blocks, partial(block, at)))
         return writer.text()
 
     def _tile_shape(self, sums: int, width: int) -> tuple[int, int]:
-        """The rows and columns of a tile that keeps at most `sums` vectors in registers."""
+        """How many sums a tile has down and across. Each is a vector, and takes a register."""
         if self.by_dots:
             rows = min(self.m, 3 if sums < 24 else 4)
             columns = min(self.n, sums // rows, 8)
             return min(self.m, sums // columns, 8), columns
         vectors = min(-(-self.n // width), sums // min(self.m, TILE_ROWS), 8)
-        return min(self.m, sums // vectors, 8), vectors * width
+        return min(self.m, sums // vectors, 8), vectors
 
 
-def _copied(source: Matrix, target: Matrix, rows: int, columns: int) -> Matrix:
+def _copied(
+    source: Matrix, target: Matrix, rows: Index, pieces: Sequence[Index], lanes: int
+) -> Matrix:
     def copy_row(i: Index) -> None:
-        target.at(i, 0).store(source.at(i, 0).load(columns, source.across))
+        for j in pieces:
+            target.at(i, j).store(source.at(i, j).load(lanes, source.across))
 
     def copy_square(j: Index, i: Index) -> None:
         corner, other = source.moved(i, j), target.moved(i, j)
         for row, line in enumerate(transposed([corner.at(0, c).load(SIDE) for c in range(SIDE)])):
             other.at(row, 0).store(line)
 
-    writer = source.start.writer
-    if source.down == 1 and min(rows, columns) >= SIDE:
+    writer, columns = source.start.writer, pieces[-1] + lanes
+    if source.down == 1 and len(pieces) * lanes >= SIDE and not (isinstance(rows,int) and rows < SIDE):
         writer.covering(
             columns, SIDE, lambda j: writer.covering(rows, SIDE, partial(copy_square, j))
         )

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..tracing.plan import Plan
-from . import tape
+from . import machine, tape
 from .arithmetic import copying
 from .calls import Call, Shared, in_pieces
 from .fusion import Group, fuse
@@ -52,6 +52,9 @@ class Schedule:
         groups += fuse(last, {*lowered.inputs, *lowered.numbers})
         works = self._without_copies([work for x in groups for work in work_of(x)], pinned)
         self._add_all(in_runs(works, self._home), set(map(self._home, pinned)))
+        pieces = (x.pieces if type(x) is Shared else [[x]] for x in self.stages)
+        calls = (x for group in pieces for piece in group for x in piece if type(x) is Call)
+        self._code = machine.build_ahead((x.kernel for x in calls if x.kernel), machine.host())
 
     def _home(self, buffer: Buffer) -> Buffer:
         return self._homes.get(buffer, buffer)

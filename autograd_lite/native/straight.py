@@ -23,7 +23,8 @@ from .machine import Target
 from .matrices import Matrix, computed, each, places
 from .memory import Buffer, Register, View
 from .tasks import Check, Gather, Map, Matrices, Product, Reduce, Scalar, Task
-from .writer import Index, Pointer, Writer
+from .words import Index
+from .writer import Pointer, Writer
 
 MOST_LINES = 12_000  # a longer body takes LLVM over half a second
 
@@ -32,6 +33,7 @@ class StraightKernel(NamedTuple):
     """Its operands are the state, which it overwrites, then the other arrays and the results."""
 
     source: str
+    sizes: tuple[int, ...]  # which tell it from others of the same text
 
     def text(self, target: Target) -> str:
         return self.source
@@ -43,11 +45,12 @@ class _Unsuited(Exception):
 
 def straight_kernel(plan: Plan, length: int, advances: Sequence[int]) -> StraightKernel | None:
     """`plan`, `length` times. Each round moves each operand on by its bytes in `advances`."""
-    lowered, writer = Lowering(plan), Writer()
+    lowered = Lowering(plan)
     if not _ACTIONS.keys() >= set(map(type, lowered.tasks)):
         return None
     buffers = [*lowered.inputs, *lowered.results]
-    starts = {buffer: writer.operand(i, buffer.dtype) for i, buffer in enumerate(buffers)}
+    writer = Writer(*(buffer.dtype for buffer in buffers))
+    starts = dict(zip(buffers, writer.operands, strict=True))
     state = [buffer.whole() for buffer in lowered.inputs[: len(plan.state)]]
 
     def one_round(t: Index, fails: Vector, *numbers: Vector) -> list[Vector]:
@@ -71,7 +74,8 @@ def straight_kernel(plan: Plan, length: int, advances: Sequence[int]) -> Straigh
         return None
     ends.put(state, last)
     ends.store([view.buffer for view in state])
-    return StraightKernel(writer.text(fails.cast(INT).lane(0)))
+    text = writer.text(fails.cast(INT).lane(0))
+    return StraightKernel(text, tuple(text.sizes))
 
 
 class _Symbols:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from .ir import Vector
-from .writer import Index, Pointer
+from .words import Index
+from .writer import Pointer
 
 
 class Matrix(NamedTuple):
@@ -31,56 +32,41 @@ class Tile(NamedTuple):
     b: Matrix
     c: Matrix
     m: int
-    n: int
-    k: int
     adds: bool | Vector
 
-    def by_outer_products(self, width: int, *, unrolled: bool) -> None:
-        """Add up, over k, one element of each of A's rows times a piece of a row of B."""
-        writer, lanes = self.c.start.writer, min(width, self.n)
-        # A last piece that overlaps its neighbour loads quicker than a short one.
-        pieces = [min(j, self.n - lanes) for j in range(0, self.n, lanes)]
+    def by_outer_products(self, k: Index, pieces: Sequence[Index], lanes: int) -> None:
+        """Add up, over k, one element of each of A's rows times some `pieces` of a row of B."""
+        writer, rows = self.c.start.writer, [self.a.moved(i, 0) for i in range(self.m)]
+        columns = [self.b.moved(0, j) for j in pieces]
 
         def include(k: Index, *sums: Vector) -> list[Vector]:
-            a, b, totals = self.a.moved(0, k), self.b.moved(k, 0), iter(sums)
-            right = [b.at(0, j).load(lanes, b.across) for j in pieces]
-            results = []
-            for i in range(self.m):
-                left = a.at(i, 0).load(lanes, 0)
-                results += [left.times_plus(y, next(totals)) for y in right]
-            return results
+            right = [column.at(k, 0).load(lanes, column.across) for column in columns]
+            left = (row.at(0, k).load(lanes, 0) for row in rows)
+            return _with_products(sums, left, right)
 
         zeros = [writer.constant(0, self.c.start.dtype, lanes)] * (self.m * len(pieces))
-        totals = iter((writer.loop_in_pairs if unrolled else writer.loop)(self.k, include, zeros))
+        totals = iter(writer.loop(k, include, zeros))
         for i in range(self.m):
             self._store(i, pieces, [next(totals) for _ in pieces])
 
-    def by_dots(self, width: int) -> None:
-        """A vector of partial sums for each row of A and column of B."""
-        writer, m, n = self.c.start.writer, self.m, self.n
-        width = min(width, 1 << (self.k - 1).bit_length())
-        whole, rest = divmod(self.k, width)
+    def by_dots(self, k: int, n: int, width: int) -> None:
+        """A vector of partial sums for each row of A and each of n columns of B."""
+        writer, m, lanes = self.c.start.writer, self.m, min(width, 1 << k.bit_length() - 1)
+        rows, columns = [self.a.at(i, 0) for i in range(m)], [self.b.at(0, j) for j in range(n)]
 
-        def include(piece: Index, *sums: Vector, lanes: int = width) -> list[Vector]:
-            k = writer.scaled(piece, width)
-            a, b, totals = self.a.moved(0, k), self.b.moved(k, 0), iter(sums)
-            left = [a.at(i, 0).load(lanes).padded(width) for i in range(m)]
-            results = []
-            for j in range(n):
-                right = b.at(0, j).load(lanes).padded(width)
-                results += [x.times_plus(right, next(totals)) for x in left]
-            return results
+        def include(k: Index, fresh: Callable[..., Vector], *sums: Vector) -> list[Vector]:
+            left, right = ((fresh(x.moved(k).load(lanes)) for x in y) for y in (rows, columns))
+            return _with_products(sums, right, list(left))
 
-        zeros = [writer.constant(0, self.c.start.dtype, width)] * (m * n)
-        sums = writer.loop(whole, include, zeros)
-        sums = include(whole, *sums, lanes=rest) if rest else sums
-        pieces = range(0, n, 4)
+        zeros = [writer.constant(0, self.c.start.dtype, lanes)] * (m * n)
+        sums, pieces = writer.once_each(k, lanes, 0, include, zeros), range(0, n, 4)
         for i in range(m):
             self._store(i, pieces, [_totals(sums[i::m][j : j + 4]) for j in pieces])
 
-    def _store(self, row: int, pieces: Sequence[int], totals: Sequence[Vector]) -> None:
+    def _store(self, row: int, pieces: Sequence[Index], totals: Sequence[Vector]) -> None:
         """Pieces may overlap, so all are read before any is written."""
-        places = [self.c.at(row, j) for j in pieces]
+        start = self.c.at(row, 0)
+        places = [start.moved(j) for j in pieces]
         if self.adds:
             earlier = [place.load(x.lanes) for place, x in zip(places, totals, strict=True)]
             if isinstance(self.adds, Vector):
@@ -88,6 +74,14 @@ class Tile(NamedTuple):
             totals = list(map(operator.add, totals, earlier))
         for place, x in zip(places, totals, strict=True):
             place.store(x)
+
+
+def _with_products(
+    sums: Sequence[Vector], passing: Iterable[Vector], held: Sequence[Vector]
+) -> list[Vector]:
+    """Each of `passing` is loaded in its turn, and multiplied by all of `held`."""
+    totals = iter(sums)
+    return [x.times_plus(y, next(totals)) for x in passing for y in held]
 
 
 def _totals(vectors: list[Vector]) -> Vector:

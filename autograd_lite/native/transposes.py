@@ -9,7 +9,8 @@ from .ir import DType, Vector
 from .loops import Axis, merged_axes, moved, nest
 from .machine import Target
 from .memory import View
-from .writer import Index, Pointer, Writer
+from .words import Index
+from .writer import Pointer, Writer
 
 FAR = 2048  # bytes
 
@@ -23,7 +24,7 @@ class TransposeKernel(NamedTuple):
     dtype: DType
 
     def text(self, target: Target) -> str:
-        writer, rows, columns = Writer(), self.rows, self.columns
+        writer, rows, columns = Writer(self.dtype, self.dtype), self.rows, self.columns
         # Lines that lie far apart evict each other, so each is best read whole.
         widest = 16 if columns.strides[0] * self.dtype.itemsize >= FAR else 8
         most = min(target.vector_bytes // self.dtype.itemsize, widest, rows.size, columns.size)
@@ -41,7 +42,7 @@ class TransposeKernel(NamedTuple):
 
             writer.covering(rows.size, side, strip)
 
-        nest(self.outer, [writer.operand(i, self.dtype) for i in (0, 1)], matrix)
+        nest(self.outer, writer.operands, matrix)
         return writer.text()
 
 

@@ -9,7 +9,7 @@ from .fusion import Group
 from .gathers import CheckKernel, IndexKernel, Move
 from .loops import MapKernel, ReduceKernel, merged_axes
 from .matrices import MatrixKernel
-from .memory import Buffer, View, dense_strides
+from .memory import ARENA, Buffer, View, dense_strides
 from .products import ProductKernel
 from .tasks import Check, Gather, Map, Matrices, Product, Reduce, Task, Transpose
 
@@ -62,7 +62,9 @@ def _maps(group: Group) -> tuple[MapKernel, list[View]]:
             stored.append(numbers[task.target])
     axes = merged_axes(views[0].shape, [view.strides for view in views])
     dtypes = tuple(view.dtype for view in views)
-    return MapKernel(axes, dtypes, tuple(lines), tuple(stored)), views
+    slots = [view.buffer.slot for view in views]  # new state has the slot of the old
+    in_place = any(slot != ARENA and slots.count(slot) > 1 for slot in slots[-len(stored) :])
+    return MapKernel(axes, dtypes, tuple(lines), tuple(stored), in_place), views
 
 
 def _product(task: Task) -> tuple[ProductKernel, list[View]]:

@@ -1,48 +1,75 @@
-"""The loops of a kernel, and the memory that it reads and writes."""
+"""The loops of a kernel, and the memory that it reads and writes.
+
+A kernel's text holds no count of a loop, and no long stride. It reads those from its table, and
+ends a ragged line with a vector that overlaps the one before. So other sizes get the same text,
+which is compiled once.
+"""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .ir import BOOL, DType, Vector, stored_type
-from .words import Control
+from .ir import BOOL, INT, INT32, DType, Vector, stored_type
+from .machine import Text
+from .words import Control, Index, Word
 
-# A position in memory, in elements: an integer, or the name of an i64.
-Index = int | str
+LONGEST_WRITTEN_STRIDE = 16  # elements
+Body = Callable[..., Any]
 
 
 class Writer(Control):
-    """Instructions, with addresses and loops."""
+    """Its table has a place for each of its `operands`, of these dtypes, and then its sizes."""
 
-    def address(self, pointer: str, kind: str, index: Index) -> str:
-        return self.emit(f"getelementptr {kind}, ptr {pointer}, i64 {index}") if index else pointer
+    def __init__(self, *dtypes: DType) -> None:
+        super().__init__()
+        self.operands = [Pointer(self, self._place(i), dtype) for i, dtype in enumerate(dtypes)]
+        self._sizes: list[int] = []
+        self.stride = functools.cache(self.size)  # equal strides can share a register
 
-    def read(self, kind: str, pointer: str, index: Index = 0) -> str:
-        return self.emit(f"load {kind}, ptr {self.address(pointer, kind, index)}")
-
-    def operand(self, position: int, dtype: DType) -> Pointer:
+    def _place(self, position: int) -> str:
         slot, offset = (self.read("i64", "%table", 2 * position + i) for i in (0, 1))
         is_own = self.emit(f"icmp slt i64 {slot}, 0")
         shared = self.read("ptr", "%bases", self.emit(f"select i1 {is_own}, i64 0, i64 {slot}"))
         base = self.emit(f"select i1 {is_own}, ptr %own, ptr {shared}")
-        return Pointer(self, self.address(base, "i8", offset), dtype)
+        return self.address(base, "i8", offset)
 
-    def loop(
-        self, count: Index, body: Callable[..., Any], carried: Sequence[Vector] = ()
-    ) -> list[Vector]:
-        """`carried = body(i, *carried)` for i in `range(count)`. A named count must be positive."""
+    def size(self, x: Index) -> Word:
+        """`x`, kept out of the text."""
+        if not isinstance(x, int):
+            return x
+        position = 2 * len(self.operands) + len(self._sizes)
+        self._sizes.append(x)
+        place = self.at_entry(f"getelementptr i64, ptr %table, i64 {position}")
+        return Word(self, self.at_entry(f"load i64, ptr {place}"))
+
+    def text(self, status: object = 0, name: str = "kernel") -> Text:
+        text = Text(super().text(status, name))
+        text.sizes = self._sizes
+        return text
+
+    def address(self, pointer: str, kind: str, index: Index | str) -> str:
+        return self.emit(f"getelementptr {kind}, ptr {pointer}, i64 {index}") if index else pointer
+
+    def read(self, kind: str, pointer: str, index: Index | str = 0) -> str:
+        return self.emit(f"load {kind}, ptr {self.address(pointer, kind, index)}")
+
+    def scaled(self, i: Any, factor: int) -> Any:
+        return self.word(f"mul i64 {i}, {factor}")
+
+    def loop(self, count: Index, body: Body, carried: Sequence[Vector] = ()) -> list[Vector]:
+        """`carried = body(i, *carried)` for i in `range(count)`. A `Word` must be positive."""
         if count == 0:
             return list(carried)
         if count == 1:
             return list(body(0, *carried) or ())
-        before, head = self.block, f"%loop{len(self.lines)}"
-        self.do(f"br label {head}")
-        self.start(head)
-        first_phi, i = len(self.lines), self.emit("")
+        before = self.block
+        self.go_to(head := f"%loop{len(self.lines)}")
+        first_phi, i = len(self.lines), self.word("")
         inside = [x.derived("") for x in carried]
         after = list(body(i, *inside) or ())
         following = self.emit(f"add nuw nsw i64 {i}, 1")
@@ -51,52 +78,50 @@ class Writer(Control):
             for first, x, last in zip(carried, inside, after, strict=True)
         ]
         self.lines[first_phi : first_phi + len(phis)] = phis
-        again = self.emit(f"icmp ne i64 {following}, {count}")
+        again = self.emit(f"icmp ne i64 {following}, {self.size(count)}")
         self.do(f"br i1 {again}, label {head}, label {head}.end")
         self.start(f"{head}.end")
         return after
 
-    def loop_in_pairs(
-        self, count: int, body: Callable[..., Any], carried: Sequence[Vector]
-    ) -> list[Vector]:
-        """As `loop`, with `body` written twice a round, which halves the cost of counting."""
-
-        def pair(half: Index, *carried: Vector) -> Any:
-            i = self.scaled(half, 2)
-            following = i + 1 if isinstance(i, int) else self.emit(f"add nsw i64 {i}, 1")
-            return body(following, *body(i, *carried))
-
-        after = self.loop(count // 2, pair, carried)
-        return list(body(count - 1, *after)) if count % 2 else after
-
-    def scaled(self, i: Index, factor: int) -> Index:
-        if isinstance(i, int):
-            return i * factor
-        if factor == 0:
-            return 0
-        return i if factor == 1 else self.emit(f"mul nsw i64 {i}, {factor}")
-
     def tiles(self, size: int, tile: int, body: Callable[[Index, int], None]) -> None:
         """`body(start, length)` for each whole tile in `range(size)`, and for what is left."""
-        self.loop(size // tile, lambda i: body(self.scaled(i, tile), tile))
-        if size % tile:
-            body(size - size % tile, size % tile)
+        self.loop(size // tile, lambda i: body(i * tile, tile))
+        if rest := size % tile:
+            body(self.size(size - rest) if size > tile else 0, rest)
 
-    def covering(self, size: int, tile: int, body: Callable[[Index], None]) -> None:
+    def evenly(self, size: int, most: int, body: Callable[[Index, int], None]) -> None:
+        """As `tiles`, but they are of two lengths that differ by 1. The shorter come first."""
+        count = -(-size // most)
+        short, longer = divmod(size, count)
+        self.loop(count - longer, lambda i: body(i * short, short))
+        rest = self.size((count - longer) * short) if longer else 0
+        self.loop(longer, lambda i: body(rest + i * (short + 1), short + 1))
+
+    def covering(self, size: Index, tile: int, body: Callable[[Index], None]) -> None:
         """`body(start)` for whole tiles that cover `range(size)`. The last two may overlap."""
+        if isinstance(size, int) and size % tile == 0:
+            self.loop(size // tile, lambda i: body(i * tile))
+        else:
+            last = self.size(size - tile)
+            self.loop((size + (tile - 1)) // tile, lambda i: body(last.at_most(i * tile)))
 
-        def one(i: Index) -> None:
-            start = self.scaled(i, tile)
-            if size % tile:
-                start = self.emit(
-                    self.call("i64", "llvm.smin.i64", [f"i64 {start}", f"i64 {size - tile}"])
-                )
-            body(start)
+    def once_each(
+        self, size: int, lanes: int, filler: float, body: Body, carried: Sequence[Vector]
+    ) -> list[Vector]:
+        """`carried = body(start, fresh, *carried)` for vectors that cover `range(size)`.
 
-        self.loop(-(-size // tile), one)
+        `fresh(x)` is x, with `filler` in the lanes that the vector before has covered.
+        """
+        whole, rest = divmod(size, lanes)
+        carried = self.loop(whole, lambda i, *x: body(i * lanes, lambda x: x, *x), carried)
+        if not rest:
+            return carried
+        seen = self.assembled([self.size(lanes - rest)], INT).cast(INT32).spread(lanes)
+        is_seen = self.assembled(range(lanes), INT32).test("<", seen)
+        return list(body(self.size(size - lanes), lambda x: is_seen.choose(filler, x), *carried))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Pointer:
     """An address of elements. Stores touch only their lanes, and loads nothing beyond them."""
 
@@ -105,9 +130,18 @@ class Pointer:
     dtype: DType
 
     def moved(self, i: Index, stride: int = 1) -> Pointer:
+        if not i or not stride:
+            return self
         writer = self.writer
-        name = writer.address(self.name, stored_type(self.dtype), writer.scaled(i, stride))
-        return Pointer(writer, name, self.dtype)
+        if stride != 1:
+            i *= writer.stride(stride) if abs(stride) > LONGEST_WRITTEN_STRIDE else stride
+        return Pointer(writer, writer.address(self.name, stored_type(self.dtype), i), self.dtype)
+
+    def _each(self, lanes: int, stride: int) -> list[str]:
+        places = [self]
+        while len(places) < lanes:
+            places.append(places[-1].moved(1, stride))
+        return [place.name for place in places]
 
     def load(self, lanes: int = 1, stride: int = 1) -> Vector:
         writer, kind = self.writer, stored_type(self.dtype)
@@ -121,7 +155,7 @@ class Pointer:
             # The second vector starts one early, so as to end at the last element that is wanted.
             wanted = (i if i < lanes else i + 1 for i in range(0, 2 * lanes, 2))
             return self.load(lanes).picked(wanted, self.moved(lanes - 1).load(lanes))
-        scalars = [writer.read(kind, self.name, i * stride) for i in range(lanes if stride else 1)]
+        scalars = [writer.read(kind, x) for x in self._each(lanes if stride else 1, stride)]
         return writer.assembled(scalars, stored).spread(lanes).cast(self.dtype)
 
     def prefetch(self) -> None:
@@ -134,6 +168,5 @@ class Pointer:
         if stride == 1 and x.lanes > 1:
             self.writer.do(f"store {x}, ptr {self.name}, align 1")
             return
-        for i in range(x.lanes):
-            place = self.moved(i, stride).name
+        for i, place in enumerate(self._each(x.lanes, stride)):
             self.writer.do(f"store {stored_type(x.dtype)} {x.lane(i)}, ptr {place}")

@@ -274,7 +274,6 @@ def test_tiles_meant_for_wide_vectors_are_right_on_this_processor(monkeypatch):
 
     wide = Wide(*machine.host())
     monkeypatch.setattr(machine, "host", lambda: wide)
-    monkeypatch.setattr(machine, "build", machine.build.__wrapped__)
     rng = np.random.default_rng(0)
     for m, n in itertools.product((1, 11), (5, 83)):
         a, b = (rng.integers(-9, 9, s).astype(np.float32) for s in [(m, 77), (77, n)])

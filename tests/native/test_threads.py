@@ -33,10 +33,10 @@ def use_threads(monkeypatch):
         monkeypatch.setattr(team, "usable_cores", lambda: count)
 
     monkeypatch.setattr(sharing, "LONGEST_REST", 0)
-    machine.build.cache_clear()
+    machine.forget()
     yield use
     team.TEAM.stop()
-    machine.build.cache_clear()
+    machine.forget()
 
 
 def trainer(backend="native"):
