@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import machine
 from .machine import Kernel
 from .memory import OWN, Buffer
 from .products import SCRATCH_BYTES, ProductKernel
@@ -15,10 +16,16 @@ from .runs import Run
 from .tasks import Task
 
 
-class Call(NamedTuple):
-    kernel: Kernel | None  # None for the tape, whose kernel is known last
-    table: np.ndarray[Any, Any]
-    check: Task | None = None  # the task, if this call can fail
+class Call:
+    """A kernel with its table, and with the task as its `check` if it can fail."""
+
+    def __init__(
+        self, kernel: Kernel | None, table: np.ndarray[Any, Any], check: Task | None = None
+    ) -> None:
+        self.kernel = kernel  # None for the tape, whose kernel is known last
+        sizes = kernel and machine.sizes_of(kernel, machine.host())
+        self.table = np.append(table, sizes) if sizes else table
+        self.check = check
 
 
 class Shared(NamedTuple):

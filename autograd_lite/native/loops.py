@@ -77,7 +77,9 @@ class MapKernel(NamedTuple):
     def text(self, target: Target) -> str:
         writer, last = Writer(*self.dtypes), self.axes[-1]
         loaded = len(self.dtypes) - len(self.stored)
-        used = [x for operation, args in self.lines for x in zip(args, operation.dtypes, strict=True)]
+        used = [
+            x for operation, args in self.lines for x in zip(args, operation.dtypes, strict=True)
+        ]
         # Numbers are loaded and cast before the loop.
         fixed = {
             (i, dtype): writer.operands[i].load().cast(dtype)
@@ -86,7 +88,7 @@ class MapKernel(NamedTuple):
         }
         width = target.vector_bytes // max(4, *(dtype.itemsize for _, dtype in used))
         # Several vectors at a time keep the processor busy while one waits for a long chain.
-        lanes = _widest(last.size, width, UNROLL(self, width))
+        lanes = _widest(last.size, width, 2)
 
         def piece(starts: Sequence[Pointer], start: Index, lanes: int = lanes) -> None:
             here = moved(starts, start, last)
@@ -103,11 +105,6 @@ class MapKernel(NamedTuple):
         walk: Any = writer.tiles if self.in_place else writer.covering
         nest(self.axes[:-1], writer.operands, lambda at: walk(last.size, lanes, partial(piece, at)))
         return writer.text()
-
-
-import os
-def UNROLL(self, width):
-    return int(os.environ.get("UNROLL", 2))
 
 
 def _widest(size: int, width: int, most: int) -> int:

@@ -76,7 +76,6 @@ class _Code:
 class Built(NamedTuple):
     address: int
     engine: Any  # owns the code
-    sizes: Sequence[int]
 
 
 # llvmlite's own lock, which it also takes to free an engine. A fork waits for it, so that the
@@ -96,10 +95,14 @@ def _written(kernel: Kernel, target: Target) -> tuple[_Code, Sequence[int]]:
     return _codes.setdefault((text, target), _Code(text)), getattr(text, "sizes", ())
 
 
+def sizes_of(kernel: Kernel, target: Target) -> Sequence[int]:
+    return _written(kernel, target)[1]
+
+
 def build(kernel: Kernel, target: Target) -> Built:
-    code, sizes = _written(kernel, target)
+    code, _ = _written(kernel, target)
     _load([code], target)
-    return Built(code.address, code.engine, sizes)
+    return Built(code.address, code.engine)
 
 
 def build_ahead(kernels: Iterable[Kernel], target: Target) -> object:

@@ -8,12 +8,12 @@ from functools import partial
 from typing import NamedTuple
 
 from . import machine
-from .ir import BOOL, INT, DType
+from .ir import BOOL, INT, DType, Vector
 from .loops import Axis, nest
 from .machine import Target
 from .tiles import Matrix, Tile
 from .transposes import transposed
-from .words import Index
+from .words import Index, Word
 from .writer import Pointer, Writer
 
 TILE_ROWS = 6
@@ -62,7 +62,9 @@ class ProductKernel(NamedTuple):
         # those stay in the nearest cache, and if they lie far apart they are first copied together.
         blocks, packs = 1, False
         if not self.by_dots and self.m > 2 * rows:
-            blocks = -(-self.k // min(256, SCRATCH_BYTES // (columns * width * self.dtype.itemsize)))
+            blocks = -(
+                -self.k // min(256, SCRATCH_BYTES // (columns * width * self.dtype.itemsize))
+            )
             reach = self.k // blocks * abs(self.b_strides[0]) * self.dtype.itemsize
             packs = self.n > columns * width and self.m >= 8 * rows and reach > SCRATCH_BYTES
             packs = packs or self.b_strides[1] > 1
@@ -72,7 +74,9 @@ class ProductKernel(NamedTuple):
             k: Index = self.k
             adds: bool | Vector = is_summed
             if blocks > 1:
-                start, end = (writer.size(k) * i // writer.size(blocks) for i in (number, number + 1))
+                start, end = (
+                    writer.size(k) * i // writer.size(blocks) for i in (number, number + 1)
+                )
                 k, adds = end - start, is_summed or writer.assembled([number], INT).cast(BOOL)
             a = Matrix(pointers[0], *self.a_strides).moved(0, start)
             b = Matrix(pointers[1], *self.b_strides).moved(start, 0)
@@ -127,7 +131,8 @@ def _copied(
             other.at(row, 0).store(line)
 
     writer, columns = source.start.writer, pieces[-1] + lanes
-    if source.down == 1 and len(pieces) * lanes >= SIDE and not (isinstance(rows,int) and rows < SIDE):
+    is_deep = isinstance(rows, Word) or rows >= SIDE
+    if source.down == 1 and is_deep and len(pieces) * lanes >= SIDE:
         writer.covering(
             columns, SIDE, lambda j: writer.covering(rows, SIDE, partial(copy_square, j))
         )
