@@ -1,6 +1,7 @@
 """The direction of imports, what importing costs, and the public names."""
 
 import ast
+import functools
 import graphlib
 import importlib.util
 import inspect
@@ -18,6 +19,7 @@ from nn.training import History
 ROOT = Path(__file__).parents[1]
 
 
+@functools.cache
 def imports():
     """For each of our modules, the modules that it imports, at any depth of its code."""
     files = {
@@ -102,7 +104,8 @@ def public_api():
             inherited = {
                 key for base in thing.__mro__[1:] if base in things.values() for key in dir(base)
             }
-            for key in {*dir(thing), *getattr(thing, "__dataclass_fields__", ())} - inherited:
+            own = (key for key in dir(thing) if hasattr(thing, key))  # PyTorch's names only advise
+            for key in {*own, *getattr(thing, "__dataclass_fields__", ())} - inherited:
                 member = getattr(thing, key, None)
                 if not key.startswith("_"):
                     yield f"{name}.{key}" + (
