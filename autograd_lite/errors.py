@@ -71,11 +71,17 @@ def describe_line(file: str, number: int) -> str:
     return f"{file}, line {number}" + (f": {text}" if text else "")
 
 
-def user_place() -> tuple[str, int]:
-    """The file and line number of the innermost user code that is running."""
+def user_frame() -> FrameType | None:
+    """The innermost user code that is running."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and not is_users(frame.f_code):
         frame = frame.f_back
+    return frame
+
+
+def user_place() -> tuple[str, int]:
+    """Its file and line number."""
+    frame = user_frame()
     return ("<unknown>", 0) if frame is None else (frame.f_code.co_filename, frame.f_lineno)
 
 

@@ -1,5 +1,7 @@
 """All that stands around the core. It exports what a library of layers and optimizers needs."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from .anomalies import detect_anomaly
 from .boxes import boxed
 from .modes import is_tracing, local, no_grad, paused, tracking
@@ -8,26 +10,3 @@ from .state import Cell, Watched, store_all, watch
 from .tensors import Tensor
 from .values import Value
 from .variable import data_of
-
-__all__ = [
-    "Cell",
-    "Tensor",
-    "Value",
-    "Watched",
-    "as_float",
-    "boxed",
-    "conformed",
-    "data_of",
-    "detect_anomaly",
-    "is_concrete",
-    "is_tracing",
-    "local",
-    "no_grad",
-    "numbers_now",
-    "paused",
-    "require",
-    "store_all",
-    "tracking",
-    "uniform",
-    "watch",
-]

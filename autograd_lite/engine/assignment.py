@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from opcode import opmap
 from typing import Any
 
 import numpy as np
 
-from ..errors import user_line
+from ..errors import user_frame, user_line
 from ..ops.shapes import INDEX_ARRAY, Key, filled
 from ..ops.table import shape_of
 from .boxes import boxed
@@ -26,9 +27,30 @@ from .variable import Variable
 
 def write(tensor: Any, key: Key, arrays: Sequence[Any], value: Any) -> None:
     alias = alias_of(tensor)
-    if isinstance(value, Variable) and _lies_at(local(value), alias, key, arrays):
-        return  # the second half of `t[key] += v`
+    view = local(value)._alias if isinstance(value, Variable) else None
+    if view is not None and view.memory is alias.memory:
+        if view.grad == alias.grad and _lies_at(view, alias, key, arrays):
+            return  # the second half of `t[key] += v`
+        if len(key) == 1 and type(key[0]) is int and tensor.ndim > 1 and _is_in_call():
+            value = _swapping(tensor, key, value, view)
     _write(alias, key, arrays, xp.astype(value, dtype=tensor.dtype))
+
+
+def _is_in_call() -> bool:
+    """Whether the user's line is no assignment, but has called something, such as a shuffle."""
+    frame = user_frame()
+    return frame is not None and frame.f_code.co_code[frame.f_lasti] != opmap["STORE_SUBSCR"]
+
+
+def _swapping(tensor: Any, key: Key, row: Any, view: Alias) -> Any:
+    """Shuffles run `t[i], t[j] = t[j], t[i]`. Rows are views, so that would lose row i."""
+    memory = view.memory
+    source, target = (x.__array_interface__ for x in (view.shadow, tensor._alias.shadow[key]))
+    (awaited, displaced), memory.swap = memory.swap, (None, None)
+    if awaited == (source, target, memory.version):
+        return displaced
+    memory.swap = (target, source, memory.version + 1), xp.copy(tensor[key])
+    return row
 
 
 def overwrite(tensor: Any, result: Any) -> None:
@@ -45,10 +67,7 @@ def overwrite(tensor: Any, result: Any) -> None:
         memory.changed()
 
 
-def _lies_at(value: Any, alias: Alias, key: Key, arrays: Sequence[Any]) -> bool:
-    view = getattr(value, "_alias", None)
-    if view is None or view.memory is not alias.memory or view.grad != alias.grad:
-        return False
+def _lies_at(view: Alias, alias: Alias, key: Key, arrays: Sequence[Any]) -> bool:
     if view.origin is not None:
         source, its_key, its_arrays = view.origin
         return source is alias and its_key == key and all(map(operator.is_, its_arrays, arrays))

@@ -21,9 +21,10 @@ from .plain import is_concrete
 
 # These leave elements out: by their places, by their values, or between their strides. For the last
 # two kinds, a mask is made only where a slope behind them is steep.
-SELECTORS = frozenset(
+_CHOOSING = frozenset(
     [windows.windows, *(op for op in TABLE.values() if op.kind in (Kind.SELECT, Kind.EXTREME))]
 )
+SELECTORS = _CHOOSING | {op for op in TABLE.values() if op.reads}
 
 
 class Mask(NamedTuple):
@@ -92,9 +93,9 @@ class Masks:
     def crossed(self, node: Any, position: int, mask: Mask | None, share: Any) -> Any:
         """Tell the parent at `position` what is selected. Gives its `share`, without the rest."""
         op, parent = node.op, node.inputs[position]
-        selects = op.kind is Kind.SELECT or (op in SELECTORS and self.is_steep(parent))
+        selects = op.kind is Kind.SELECT or (op in _CHOOSING and self.is_steep(parent))
         if mask is None and not (selects and self.follows(parent)):
-            self.add(parent, None)
+            self._tell(node, position, None)
             return share
         # The rule of such a row only routes the gradient, so it routes a mask as well.
         routes = (op.linear or op.kind is Kind.EXTREME) and not isinstance(op, Elementwise)
@@ -114,8 +115,16 @@ class Masks:
             reached = mask if is_elementwise else Mask(_reach(node, position, mask.selected))
             if not op.linear and op.kind is not Kind.EXTREME:
                 share = xp.where(reached.selected, share, 0.0)
-        self.add(parent, reached)
+        self._tell(node, position, reached)
         return share
+
+    def _tell(self, node: Any, position: int, mask: Mask | None) -> None:
+        """Give an input its `mask`, less what `node` never reads, such as one triangle."""
+        parent = node.inputs[position]
+        if node.op.reads and position == 0 and self.is_steep(parent):
+            is_read = node.op.reads(parent.data, **node.params)
+            mask = Mask(is_read if mask is None else xp.logical_and(mask.selected, is_read))
+        self.add(parent, mask)
 
     def add_part(self, part: Any, mask: Mask | None) -> None:
         self._parts.setdefault(part.inputs[0], []).append((part, mask))
@@ -135,12 +144,12 @@ class Masks:
         parent, reaches = node.inputs[position], []
         for part, mask in self._parts[node]:
             if mask is None:
-                self.add(parent, None)
+                self._tell(node, position, None)
                 return share
             selected = xp.broadcast_to(mask.selected, shape=part.data.shape)
             reaches.append(_matrices(selected, shape_of(parent.data), node.op.on_matrices))
         reached = functools.reduce(xp.logical_or, reaches)
-        self.add(parent, Mask(reached))
+        self._tell(node, position, Mask(reached))
         return xp.where(reached, share, 0.0)
 
     def factors(self, node: Any, mask: Mask, args: Sequence[Any]) -> list[Any]:

@@ -7,6 +7,7 @@ same view. It tells which cells of the whole the tensor shows.
 from __future__ import annotations
 
 import functools
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,21 +41,16 @@ class Memory:
         self.version = 0
         self.patches_from = FEW_WRITES  # the version from which small writes become patches
         self.is_bypassed = False
+        self.swap: Any = None, None  # the second half of a swap of two rows, and what it writes
         self._views = (-1, 0)
 
     @functools.cached_property
-    def _numbers(self) -> Array:
+    def numbers(self) -> Array:
         numbers = np.empty_like(self.shadow, np.intp)
         numbers[...] = np.arange(numbers.size).reshape(numbers.shape)
         return numbers
 
-    def cells(self, shadow: Array) -> Array:
-        """For each element of a view, the flat index of its cell in the whole."""
-        if shadow is self.shadow:
-            return self._numbers
-        return self._through(shadow, self._numbers)
-
-    def _through(self, shadow: Array, whole: Array) -> Array:
+    def through(self, shadow: Array, whole: Array) -> Array:
         """The view of the array `whole` that `shadow` is of this memory's own."""
         width = whole.itemsize
         if whole.strides != tuple(stride * width for stride in self.shadow.strides):
@@ -98,40 +94,29 @@ class Memory:
         return self._views[1] > FEW_WRITES
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Alias:
     """One tensor's place in a memory. Its node shows the version that it has `seen`."""
 
-    __slots__ = (
-        "grad",
-        "is_bypassed",
-        "is_exact",
-        "is_whole",
-        "make",
-        "memory",
-        "origin",
-        "seen",
-        "shadow",
-    )
-
-    def __init__(
-        self, memory: Memory, shadow: Array, *, is_exact: bool = True, grad: bool = True
-    ) -> None:
-        self.memory, self.shadow = memory, shadow
-        self.is_whole = shadow is memory.shadow
-        self.is_exact = is_exact  # false if a traced number says where the view lies
-        self.origin: Any = None  # for a view made by indexing: the source's alias, key and arrays
-        self.make: Any = None  # for one that has been put off: its function of the whole
-        self.is_bypassed = False  # whether parts of it were read straight from the whole
-        self.seen = memory.version
-        self.grad = grad  # false for a view of tracked numbers that was taken under `no_grad`
+    memory: Memory
+    shadow: Array
+    seen: int
+    is_whole: bool = False
+    is_exact: bool = True  # false if a traced number says where the view lies
+    grad: bool = True  # false for a view of tracked numbers that was taken under `no_grad`
+    origin: Any = None  # for a view made by indexing: the source's alias, key and arrays
+    make: Any = None  # for one that has been put off: its function of the whole
+    is_bypassed: bool = False  # whether parts of it were read straight from the whole
 
     def cells(self) -> Array:
+        """For each of its elements, the flat index of its cell in the whole."""
         if not self.is_exact:
             raise unsupported(
                 "This is a view at an index that changes from call to call, so a write to it or to "
                 "its source cannot be followed. Write t[i, j] = x for t[i][j] = x, or use .copy()."
             )
-        return self.memory.cells(self.shadow)
+        numbers = self.memory.numbers
+        return numbers if self.is_whole else self.memory.through(self.shadow, numbers)
 
     def check_gradient_is_whole(self) -> None:
         if self.is_bypassed or self.memory.is_bypassed:
@@ -153,7 +138,7 @@ class Alias:
         loan = loans.get(id(whole))
         if loan is None or not self.is_exact or not loan.was_held_since(whole, node.born):
             return False
-        return bool(memory._through(self.shadow, whole.data).tobytes() != node.data.tobytes())
+        return bool(memory.through(self.shadow, whole.data).tobytes() != node.data.tobytes())
 
     def refreshed(self) -> ArrayNode:
         if self.is_whole:
@@ -171,5 +156,5 @@ def alias_of(tensor: Any) -> Alias:
     if tensor._alias is None:
         memory = Memory(tensor)
         with writing:
-            tensor._alias = tensor._alias or Alias(memory, memory.shadow)
+            tensor._alias = tensor._alias or Alias(memory, memory.shadow, 0, is_whole=True)
     return tensor._alias  # type: ignore[no-any-return]

@@ -27,7 +27,7 @@ def _link(view: Any, source: Alias, shadow: Any, *, is_exact: bool = True) -> No
     if _is_view(shadow, source):
         is_exact, memory = is_exact and source.is_exact, source.memory
         grad = source.grad and (mode().grad or not memory.is_tracked())
-        view._alias = Alias(memory, shadow.view(), is_exact=is_exact, grad=grad)
+        view._alias = Alias(memory, shadow.view(), memory.version, is_exact=is_exact, grad=grad)
 
 
 def _unread_view(source: Alias, shadow: Any, make: Function | None = None) -> Any:

@@ -42,9 +42,11 @@ def integers(sizes: Any) -> tuple[int, ...]:
 
 def axes_of(x: Any, axis: Axis) -> tuple[int, ...]:
     """The axes to collapse: sorted and non-negative."""
-    ndim = ndim_of(x)
+    ndim = len(shape_of(x))
     if axis is None or (ndim == 0 and axis in (0, -1)):
         return tuple(range(ndim))
+    if type(axis) is int:
+        return (normalize_axis_index(axis, ndim),)
     return tuple(sorted(normalize_axis_tuple(integers(axis), ndim)))
 
 

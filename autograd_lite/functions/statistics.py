@@ -136,7 +136,8 @@ def _vector_norm(x: Any, /, *, axis: Axis = None, keepdims: bool = False, ord: f
         return reductions.sum(terms, axis, keepdims=keepdims)
 
     def total_of(x: Any) -> Any:
-        return reductions.sum(_power(xp.abs(x), ord), axis, keepdims=keepdims)
+        sizes = xp.where(x < 0, -x, x) if ord > 2 else xp.abs(x)  # that power is smooth at 0
+        return reductions.sum(_power(sizes, ord), axis, keepdims=keepdims)
 
     return _root(total_of, x, axis, ord) if ord > 1 else _power(total_of(x), 1 / ord)
 

@@ -1,5 +1,7 @@
 """The table of operations, a file a family. It imports nothing else of this project."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from . import (
     banded,
     decompositions,
@@ -17,24 +19,3 @@ from . import (
     windows,
 )
 from .table import TABLE, Elementwise, Kind, Op
-
-__all__ = [
-    "TABLE",
-    "Elementwise",
-    "Kind",
-    "Op",
-    "banded",
-    "decompositions",
-    "effects",
-    "elementwise",
-    "factorisations",
-    "fourier",
-    "linalg",
-    "logic",
-    "matrix_functions",
-    "reductions",
-    "shapes",
-    "sparse",
-    "special",
-    "windows",
-]

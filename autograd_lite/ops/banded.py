@@ -44,4 +44,10 @@ def _by_band(xp: Any, g: Any, out: Any, band: Any, b: Any, below: int, above: in
     return xp.where(is_inside, -xp.sum(products, axis=(out.ndim,), keepdims=False), 0.0)
 
 
-solve_banded = Op("solve_banded", _solve, _by_band, _by_right, factors=(1,), on_matrices=True)
+def _read(band: Any, below: int, above: int) -> Any:
+    return _rows(band, above)[1]
+
+
+solve_banded = Op(
+    "solve_banded", _solve, _by_band, _by_right, factors=(1,), on_matrices=True, reads=_read
+)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .factorisations import half_diagonal, if_finite
+from .factorisations import half_diagonal, if_finite, triangle
 from .joint import Joint
 from .linalg import transposed
 
@@ -129,10 +129,14 @@ def _qr_rule(xp: Any, gs: Any, outs: Any, args: Any, wanted: Any, mode: str) -> 
     return [xp.concatenate(*parts, axis=a.ndim - 1, bounds=(0, rows, columns))]
 
 
+def _read(a: Any, UPLO: str = "L") -> Any:
+    return triangle(a, UPLO == "L")
+
+
 def _eigh(a: Any, UPLO: str = "L") -> Any:
-    return if_finite(np.linalg.eigh)(np.tril(a) if UPLO == "L" else np.triu(a), UPLO=UPLO)
+    return if_finite(np.linalg.eigh)(np.where(_read(a, UPLO), a, 0), UPLO=UPLO)
 
 
-eigh = Joint("eigh", _eigh, _eigh_rule, on_matrices=True)
+eigh = Joint("eigh", _eigh, _eigh_rule, on_matrices=True, reads=_read)
 svd = Joint("svd", if_finite(np.linalg.svd), _svd_rule, on_matrices=True)
 qr = Joint("qr", if_finite(np.linalg.qr), _qr_rule, on_matrices=True)

@@ -67,6 +67,12 @@ def _at_tip(xp: Any, share: Any, is_tip: Any, x: Any) -> Any:
     return share + xp.absorbing_multiply(0.0 * xp.blanked(is_tip, x), math.inf)
 
 
+def _absolute_share(xp: Any, g: Any, out: Any, x: Any) -> Any:
+    """The kink is flat, as a penalty needs. But a curve that follows may cancel it: |x|² is x²."""
+    share = g * xp.sign(x)
+    return _at_tip(xp, share, x == 0, x) if is_tracked(g) else share
+
+
 def _hypot_share(xp: Any, g: Any, out: Any, x: Any, y: Any) -> Any:
     direction = xp.where(out == 0, 0.0, x / xp.where(out == 0, 1.0, out))
     return _at_tip(xp, g * direction, out == 0, x)
@@ -207,7 +213,7 @@ erfc = Elementwise("erfc", error_function.erfc, math.erfc,
 
 relu = Elementwise("relu", lambda x: np.maximum(x, 0), lambda x: 0.0 if x <= 0 else x,
     lambda xp, g, out, x: xp.where(out <= 0, 0.0, g), kind=EXTREME, never_raises=True)
-absolute = Elementwise("abs", np.absolute, abs, lambda xp, g, out, x: g * xp.sign(x), bounded=True)
+absolute = Elementwise("abs", np.absolute, abs, _absolute_share, bounded=True)
 sign = Elementwise("sign", np.sign, None, _flat)
 floor = Elementwise("floor", np.floor, None, _flat, libm="floor")
 rint = Elementwise("rint", np.rint, None, _flat, libm="rint")

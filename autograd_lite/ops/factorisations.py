@@ -129,16 +129,18 @@ def _each_matrix(xp: Any, g: Any) -> Any:
     return xp.reshape(g, shape=(*g.shape, 1, 1))
 
 
-def _solve_by_right(xp: Any, g: Any, out: Any, a: Any, b: Any) -> Any:
-    return xp.solve(transposed(xp, a), g)
-
-
 def _solve_by_matrix(xp: Any, g: Any, out: Any, a: Any, b: Any) -> Any:
-    return -xp.matmul(_solve_by_right(xp, g, out, a, b), transposed(xp, out))
+    return -xp.matmul(xp.solve(transposed(xp, a), g), transposed(xp, out))
 
 
 def _inverse_rule(xp: Any, g: Any, out: Any, a: Any) -> Any:
     return -xp.matmul(transposed(xp, out), xp.matmul(g, transposed(xp, out)))
+
+
+def triangle(a: Any, lower: bool = True) -> Any:
+    """Which elements lie in one triangle of `a`, with its diagonal."""
+    is_below = np.tri(a.shape[-1], dtype=bool)
+    return is_below if lower else is_below.T
 
 
 def half_diagonal(xp: Any, a: Any) -> Any:
@@ -151,8 +153,8 @@ def _cholesky_rule(xp: Any, g: Any, out: Any, a: Any = None) -> Any:
     """Only the lower triangle of `a` is read, so only that has a gradient."""
     if out.shape[-1] > _LARGEST_UNHALVED:
         return _cholesky_rule_by_halves(xp, g, out)
-    upper, lower = transposed(xp, out), np.tri(out.shape[-1], dtype=bool)
-    middle = half_diagonal(xp, xp.matmul(upper, xp.where(lower, g, 0.0)))
+    upper = transposed(xp, out)
+    middle = half_diagonal(xp, xp.matmul(upper, xp.where(triangle(out), g, 0.0)))
     # A small matrix gains nothing from its zeros, and `solve` has native code for it.
     solve = partial(xp.solve_triangular, lower=False) if out.shape[-1] > 16 else xp.solve
     both_sides = solve(upper, transposed(xp, solve(upper, middle)))
@@ -182,9 +184,8 @@ def _triangular_by_right(xp: Any, g: Any, out: Any, a: Any, b: Any, lower: bool)
 
 
 def _triangular_by_matrix(xp: Any, g: Any, out: Any, a: Any, b: Any, lower: bool) -> Any:
-    is_read = np.tri(a.shape[-1], dtype=bool)
     share = -xp.matmul(_triangular_by_right(xp, g, out, a, b, lower), transposed(xp, out))
-    return xp.where(is_read if lower else is_read.T, share, 0.0)
+    return xp.where(triangle(a, lower), share, 0.0)
 
 
 def _pinv_rule(xp: Any, g: Any, out: Any, a: Any, rcond: float) -> Any:
@@ -205,12 +206,13 @@ def _pinv_rule(xp: Any, g: Any, out: Any, a: Any, rcond: float) -> Any:
 _row = partial(Op, on_matrices=True)
 
 # fmt: off
-solve = _row("solve", _solve, _solve_by_matrix, _solve_by_right, factors=(1,))
+solve = _row("solve", _solve, _solve_by_matrix,
+    lambda xp, g, out, a, b: xp.solve(transposed(xp, a), g), factors=(1,))
 solve_triangular = _row("solve_triangular", _solve_triangular,
-    _triangular_by_matrix, _triangular_by_right, factors=(1,))
+    _triangular_by_matrix, _triangular_by_right, factors=(1,), reads=triangle)
 pinv = _row("pinv", if_finite(np.linalg.pinv), _pinv_rule)
 inv = _row("inv", _inverse, _inverse_rule)
-cholesky = _row("cholesky", or_nan(np.linalg.cholesky), _cholesky_rule)
+cholesky = _row("cholesky", or_nan(np.linalg.cholesky), _cholesky_rule, reads=triangle)
 det = _row("det", np.linalg.det, lambda xp, g, out, a: _each_matrix(xp, g) * xp.cofactors(a))
 cofactors = _row("cofactors", _cofactors, _cofactors_rule)
 det_sign = _row("det_sign", lambda a: np.linalg.slogdet(a).sign)

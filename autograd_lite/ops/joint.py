@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,19 +25,12 @@ class Joint(Op):
     masking_rule: Rule | None = None
 
     def __init__(
-        self,
-        name: str,
-        forward: Kernel,
-        rule: Rule,
-        *,
-        on_matrices: bool = False,
-        sketch: Kernel | None = None,
-        listed: bool = True,
+        self, name: str, forward: Kernel, rule: Rule, *, sketch: Kernel | None = None, **facts: Any
     ) -> None:
         def as_arrays(*args: Any, **params: Any) -> tuple[Any, ...]:
             return tuple(map(np.asarray, forward(*args, **params)))
 
-        super().__init__(name, as_arrays, rule, listed=listed, on_matrices=on_matrices)
+        super().__init__(name, as_arrays, rule, **facts)
         self.rule = rule
         self.sketch = sketch
 
@@ -46,17 +38,9 @@ class Joint(Op):
         """Integers and booleans keep their type, since they may be indices or conditions."""
         return False
 
-    def pull_all(
-        self,
-        xp: Any,
-        gs: Sequence[Any],
-        outs: Sequence[Any],
-        args: Sequence[Any],
-        wanted: Sequence[bool],
-        params: Params,
-    ) -> Sequence[Any]:
+    def pull_all(self, xp: Any, gs: Any, outs: Any, args: Any, wanted: Any, params: Params) -> Any:
         """What each argument receives when the results receive `gs`."""
-        return self.rule(xp, gs, outs, args, wanted, **params)  # type: ignore[no-any-return]
+        return self.rule(xp, gs, outs, args, wanted, **params)
 
 
 # It needs no rule: its gradient is handed on as it is, to wait for those of the other results.

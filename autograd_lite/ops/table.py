@@ -77,6 +77,7 @@ class Facts(TypedDict, total=False):
     factors: tuple[int, ...]  # it is linear in any one of these arguments, while the others stay
     bounded: bool  # its slopes stay within fixed bounds, whatever the numbers
     on_matrices: bool  # it treats each matrix of a stack alone
+    reads: Kernel  # from its first argument and params, the elements that it reads, if not all
 
 
 class Op:
@@ -105,6 +106,7 @@ class Op:
         self.factors = facts.get("factors", ())
         self.bounded = facts.get("bounded", self.linear or self.kind is EXTREME)
         self.on_matrices = facts.get("on_matrices", False)
+        self.reads = facts.get("reads")
         if listed:
             TABLE[name] = self
             setattr(arrays, name, forward)

@@ -47,3 +47,14 @@ def test_a_program_of_values_runs_the_functions_of_the_core():
         sys.setprofile(before)
     steps = core.forward.record, core.graph.topological_order, core.backward.sweep
     assert {step.__code__ for step in (*steps, core.backward.pass_back)} <= called
+
+
+def test_inputs_are_the_users_own_values_from_the_first_time_that_they_are_asked_for():
+    program = """if True:
+        import autograd_lite as ag
+        h = (ag.Value(2.0) * 3).tanh()
+        _, pull = ag.vjp(lambda x: x * h, ag.Value(1.0))
+        pull(1.0)
+        assert (h + 1).inputs[0] is h and (k := h * h).exp().inputs[0] is k
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)

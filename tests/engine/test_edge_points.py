@@ -115,3 +115,25 @@ def test_a_descending_sort_keeps_ties_in_order_and_nan_at_the_end(run):
     np.testing.assert_equal(ag.Tensor(x).argsort(descending=True), [2, 0, 3, 4, 1])
     ordered = run(lambda x: ag.sort(x, descending=True))
     np.testing.assert_equal(ordered(np.uint8([0, 255, 0, 3])), [255, 3, 0, 0])
+
+
+@pytest.mark.parametrize(
+    "smooth",
+    [
+        lambda x: abs(x) ** 2,
+        lambda x: abs(x) * abs(-x),
+        lambda x: np.cos(abs(x)),
+        lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))),
+    ],
+)
+@pytest.mark.parametrize("zero", [0.0, np.zeros(1)])
+def test_a_kink_of_abs_that_cancels_gives_nan_and_no_wrong_curvature(smooth, zero):
+    assert np.isnan(ag.hessian(lambda x: np.sum(smooth(x)))(zero)).all()
+
+
+def test_a_kink_that_does_not_cancel_keeps_its_zeros():
+    x = np.array([0.0, 2.0])
+    assert ag.hessian(lambda x: (x * x + 3 * abs(x)).sum())(x).tolist() == [[2, 0], [0, 2]]
+    assert ag.hessian(lambda x: (ag.relu(x) ** 2).sum())(x).tolist() == [[0, 0], [0, 2]]
+    assert ag.jvp(lambda x: abs(x) ** 2 + abs(x), (x,), (np.ones(2),))[1].tolist() == [0, 5]
+    assert np.allclose(ag.hessian(lambda x: ag.norm(x, 3) ** 3)(x), [[0, 0], [0, 12]])

@@ -134,3 +134,25 @@ def test_an_update_keeps_the_shape_and_the_dtype():
     with pytest.raises(ValueError, match=r"\(3, 2\).*t = t \+ v"):
         t += np.ones((3, 2))
     assert (t.dtype, t.tolist()) == (np.float32, [1, 1])
+
+
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+@pytest.mark.parametrize("kind", [np.random.default_rng, np.random.RandomState, random.Random])
+@pytest.mark.parametrize("rows", [5, 200])
+@pytest.mark.parametrize("unit", [1.0, 1j])
+def test_a_shuffle_keeps_every_row_and_its_gradient(kind, rows, unit):
+    numbers, order = np.arange(rows * 3.0).reshape(rows, 3), list(range(1, rows))
+    leaf = ag.Tensor(numbers, requires_grad=True)
+    table = leaf * unit
+    kind(0).shuffle(table[1:])
+    kind(0).shuffle(order)
+    assert np.array_equal(table.data, numbers[[0, *order]] * unit)
+    ((table / unit).real * numbers[[0, *order]]).sum().backward()
+    assert np.array_equal(leaf.grad, numbers)
+
+
+def test_a_swap_of_rows_that_is_written_out_goes_through_views_as_in_numpy():
+    ours, numpys = ag.Tensor(np.eye(2)), np.eye(2)
+    for table in (ours, numpys):
+        table[0], table[1] = table[1], table[0]
+    assert np.array_equal(ours.data, numpys)

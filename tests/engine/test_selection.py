@@ -181,3 +181,22 @@ def test_unread_cells_columns_and_ends_are_left_out(compile):
     np.testing.assert_allclose(compile(ag.grad(solved))(x), [1 / 2, 0, 1 / 12, 0])
     last = compile(ag.grad(lambda x: np.linspace(ag.sqrt(x[3]), x[0], 3)[-1]))
     assert_array_equal(last(x), [1, 0, 0, 0])
+
+
+@pytest.mark.parametrize("compile", [lambda f: f, ag.jit], ids=["eager", "jit"])
+@pytest.mark.parametrize(
+    "reader",
+    [
+        ag.cholesky,
+        lambda a: ag.cholesky(a.T, upper=True)[0],
+        ag.eigvalsh,
+        lambda a: ag.eigh(a.T, "U").eigenvalues[0],
+        lambda a: ag.scipy.linalg.solve_triangular(a, np.ones(2), lower=True),
+        lambda a: ag.scipy.linalg.solve_banded((0, 1), a[:, ::-1], np.ones(2)),
+    ],
+)
+def test_an_infinite_slope_behind_an_unread_triangle_has_no_part(reader, compile):
+    slopes = ag.grad(lambda x: reader(ag.sqrt(x)).sum())
+    expected = slopes(np.array([[9.0, 1.0], [1.0, 16.0]]))  # with no infinite slope
+    found = compile(slopes)(np.array([[9.0, 0.0], [1.0, 16.0]]))
+    assert expected[0, 1] == 0 and np.allclose(found, expected)
