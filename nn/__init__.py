@@ -6,47 +6,10 @@ from autograd_lite import functions
 from autograd_lite.extras import lazy_names
 from autograd_lite.moved import keep_old_names
 
-from . import habits, init
+from . import habits, init, layers, losses
 from .arguments import manual_seed
-from .layers import (
-    GELU,
-    GRU,
-    LSTM,
-    RNN,
-    AdaptiveAvgPool2d,
-    AvgPool2d,
-    BatchNorm1d,
-    BatchNorm2d,
-    Conv1d,
-    Conv2d,
-    ConvTranspose2d,
-    Dropout,
-    Dropout2d,
-    Embedding,
-    Flatten,
-    Identity,
-    LayerNorm,
-    LeakyReLU,
-    Linear,
-    LogSoftmax,
-    MaxPool2d,
-    MultiheadAttention,
-    ReLU,
-    Sequential,
-    Sigmoid,
-    Softmax,
-    Tanh,
-    Upsample,
-)
-from .losses import (
-    binary_cross_entropy,
-    binary_cross_entropy_with_logits,
-    cross_entropy,
-    huber_loss,
-    l1_loss,
-    mse_loss,
-    nll_loss,
-)
+from .layers import *  # noqa: F403
+from .losses import *  # noqa: F403
 from .modules.module import Module, Parameter
 from .optimizers import SGD, Adadelta, Adam, AdamW, Optimizer, RMSprop
 from .optimizers.parameters import clip_grad_norm, flatten
@@ -70,73 +33,40 @@ if TYPE_CHECKING:
     from .training import fit
 
 __all__ = [
-    "GELU",
-    "GRU",
-    "LSTM",
     "MLP",
-    "RNN",
     "SGD",
     "Adadelta",
     "Adam",
     "AdamW",
-    "AdaptiveAvgPool2d",
-    "AvgPool2d",
-    "BatchNorm1d",
-    "BatchNorm2d",
     "ConstantLR",
-    "Conv1d",
-    "Conv2d",
-    "ConvTranspose2d",
     "CosineAnnealingLR",
-    "Dropout",
-    "Dropout2d",
-    "Embedding",
     "ExponentialLR",
-    "Flatten",
-    "Identity",
     "LambdaLR",
-    "LayerNorm",
-    "LeakyReLU",
-    "Linear",
-    "LogSoftmax",
-    "MaxPool2d",
     "Module",
-    "MultiheadAttention",
     "Optimizer",
     "Parameter",
     "RMSprop",
-    "ReLU",
     "ReduceLROnPlateau",
     "ScalarMLP",
     "Scheduler",
-    "Sequential",
-    "Sigmoid",
-    "Softmax",
     "StepLR",
-    "Tanh",
-    "Upsample",
     "accuracy",
-    "binary_cross_entropy",
-    "binary_cross_entropy_with_logits",
     "clip_grad_norm",
-    "cross_entropy",
     "diagnose",
     "explain",
     "fit",
     "flatten",
-    "huber_loss",
     "init",
-    "l1_loss",
     "load",
     "load_mnist",
     "manual_seed",
-    "mse_loss",
-    "nll_loss",
     "one_hot",
     "read_idx",
     "read_mnist_csv",
     "save",
 ]
+__all__ += layers.__all__
+__all__ += losses.__all__
 
 # These load on first use, which keeps the import quick.
 _LAZY = {

@@ -10,6 +10,8 @@ import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import engine
+from autograd_lite.core.graph import Node, topological_order
+from autograd_lite.engine.variable import node_of
 
 NODES = (ag.Tensor, ag.Value)
 Leaf = ag.Tensor | ag.Value
@@ -134,16 +136,9 @@ def placed(name: str, part: Any) -> list[tuple[str, Any]]:
     return [pair for i, item in enumerate(part) for pair in placed(f"{name}.{i}", item)]
 
 
-def nodes_behind(result: Any) -> set[Leaf]:
-    """The nodes in `result`, and all from which they were computed."""
-    grid = value_grid(result)
-    seen: set[Leaf] = set()
-    nodes: list[Any] = grid[1] if grid else [result]
-    while nodes:
-        if isinstance(node := nodes.pop(), NODES) and node not in seen:
-            seen.add(node)
-            nodes += node.inputs
-    return seen
+def nodes_behind(result: Any) -> list[Node]:
+    """The tracked nodes in `result`, and those from which they were computed."""
+    return [node for x in nodes_in(result) for node in topological_order(node_of(x))]
 
 
 def distinct_leaves(params: Iterable[Leaf], taker: str) -> tuple[Leaf, ...]:

@@ -19,8 +19,9 @@ from .tensors import OTHER
 
 def _generators(run: Inventory, given: dict[str, Any]) -> dict[Any, str]:
     named = [(x.part, x.name if x.is_direct else f"{OTHER}model.{x.name}") for x in run.inside]
-    of_helpers = [x for role, helper in given.items() for x in holdings(vars(helper), role)]
-    named += ((x.part, OTHER + x.name) for x in run.outside + of_helpers)
+    own = {f"{role}.{key}": x for role in given for key, x in vars(given[role]).items()}
+    own.pop("optimizer._memory", None)
+    named += ((x.part, OTHER + x.name) for x in run.outside + holdings(own))
     return {x: name for x, name in reversed(named) if isinstance(x, SAMPLERS) and has_state(x)}
 
 
@@ -53,7 +54,7 @@ def describe(role: str, helper: Any, run: Inventory, arrays: dict[str, Any]) -> 
     described: dict[str, Any] = {"class": type(helper).__name__}
     if isinstance(helper, Optimizer):
         state.pop("sums", None)  # they stand in for names
-        described["parameters"] = _names(leaves_of(helper), run, leaf_names(run.inside))
+        described["parameters"] = _names(leaves_of(helper), run, run.leaves)
     named = [name for name, item in state.items() if isinstance(item, np.ndarray)]
     arrays.update({f"{role}/{name}": state.pop(name) for name in named})
     return {**described, "arrays": named, "plain": state}
@@ -74,7 +75,7 @@ def restore(
     # Earlier releases did not find all that lies in helpers and classes, and recorded no names.
     listed = [x for x in stored(run.inside).values() if x.is_direct or x.name in details["model"]]
     inside, leaves = leaf_names(listed), leaves_of(helper)
-    late = leaf_names(run.inside).keys() - inside.keys() if len(leaves) > len(state["t"]) else ()
+    late = run.leaves.keys() - inside.keys() if len(leaves) > len(state["t"]) else ()
     known = [leaf for leaf in leaves if leaf not in late]
     places = dict(zip(known, range(len(known)), strict=True))
     if "parameters" in saved:

@@ -14,7 +14,7 @@ import numpy as np
 from autograd_lite import objects
 
 from ..layers import Sequential
-from ..modules.holdings import is_shared, of_kind, package_of
+from ..modules.holdings import SHARED, of_kind, package_of
 from ..modules.module import Module
 from ..modules.state import is_data, is_plain
 from ..perceptrons.mlp import Perceptron
@@ -110,7 +110,8 @@ def compare(details: dict[str, Any], run: Inventory) -> None:
                 f"It holds a network whose activations are {saved[name]}, but here they are "
                 f"{present[name]}. Build the model like that one."
             )
-    shared = tuple(f"model.{x.name}." for x in run.inside if is_shared(x))  # once not recorded
+    # Earlier files do not record the layers that a class holds.
+    shared = tuple(f"model.{x.name}." for x in run.inside if x.place[0] == SHARED)
     found = json.loads(as_json(outline(run)))
     for section, then in details.get("outline", {}).items():
         now = found.get(section, then)

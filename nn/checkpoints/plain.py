@@ -12,7 +12,7 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import objects
 
-from ..modules.holdings import Held, holdings, is_stateful, lookup
+from ..modules.holdings import SHARED, Held, holdings, is_stateful, lookup
 from ..modules.state import CONTAINERS, is_data
 from .outline import is_a_setting
 
@@ -112,7 +112,7 @@ def store(root: Any, holder: Any, place: objects.Place, part: Any, in_place: boo
     """Put `part` in its place, or in a copy of a holder that is fixed or may be shared."""
     is_copied = not in_place and not isinstance(holder, FunctionType) and _is_record(holder)
     if holder is root or not (is_copied or objects.is_fixed(holder)):
-        objects.put(holder, place, part)
+        objects.put(holder, (objects.ATTRIBUTE, place[1]) if place[0] == SHARED else place, part)
         return
     new = objects.like(holder, objects.parts(holder) | {place: part})
     while mention := next((x for x in holdings(root) if x.part is holder), None):

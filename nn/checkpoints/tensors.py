@@ -16,7 +16,7 @@ from autograd_lite.engine.variable import node_of
 
 from ..arguments import NODES, Leaf, placed
 from ..modules.holdings import lookup
-from ..modules.keys import leaf_names, warn_of_unfilled
+from ..modules.keys import warn_of_unfilled
 from ..modules.state import is_data
 from ..runs.inventory import Inventory
 from ..runs.variables import GLOBALS
@@ -30,15 +30,14 @@ def _others(run: Inventory, stepped: dict[int, Leaf]) -> dict[str, Leaf]:
     """Each has a name from every root that leads to it, since a reader may pass fewer roots."""
     named = [pair for x in run.outside if x.nodes for pair in placed(x.name, x.part)]
     named += ((f"optimizer.{i}", leaf) for i, leaf in stepped.items())
-    own = leaf_names(run.inside)
-    return {name: leaf for name, leaf in named if not leaf.inputs and leaf not in own}
+    return {name: leaf for name, leaf in named if not leaf.inputs and leaf not in run.leaves}
 
 
 def arrays(run: Inventory, stepped: Collection[Leaf]) -> dict[str, Any]:
     """With the results that come of none of the model's leaves, as `0.1 * Parameter(x)` does."""
     found = {OTHER + name: x.data for name, x in _others(run, dict(enumerate(stepped))).items()}
     if results := [x for x in run.inside if is_a_result(x.part) and x.part.inputs]:
-        own = set(map(node_of, leaf_names(run.inside)))
+        own = set(map(node_of, run.leaves))
         for name, part, *_ in results:
             if own.isdisjoint(topological_order(node_of(part))):
                 found[COMPUTED + name] = node_of(part).data
@@ -79,7 +78,7 @@ def restore_results(run: Inventory, saved: dict[str, Any]) -> None:
 def restore_others(run: Inventory, stepped: dict[int, Leaf], saved: dict[str, Any]) -> set[Leaf]:
     """Gives the leaves that were filled. Earlier releases kept some of the model's own apart."""
     others, roots, filled = _others(run, stepped), run.roots | {"optimizer": stepped}, set()
-    known = {*others.values(), *leaf_names(run.inside)}
+    known = {*others.values(), *run.leaves}
     for name in (key.removeprefix(OTHER) for key in saved if key.startswith(OTHER)):
         leaf, array = lookup(roots, name), saved[OTHER + name]
         if isinstance(leaf, NODES) and leaf in known:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .samples import PIXELS
+from .mnist import PIXELS
 
 DELIMITERS = ";\t,"  # the comma is last, because beside the others it is a decimal mark
 PADDING = DELIMITERS + ' "\n'

@@ -4,10 +4,14 @@ import os
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .finding import find_files, near_misses
 from .idx import read_idx
-from .samples import LARGEST_LABEL, SIDE, Samples, as_samples
+
+SIDE, LARGEST_PIXEL, LARGEST_LABEL = 28, 255, 9
+PIXELS = SIDE * SIDE
+Samples = tuple[NDArray[np.float32], NDArray[np.int64]]
 
 # The files as published: their names, and their lengths and SHA-256 sums when gzipped.
 FILES = {
@@ -89,3 +93,9 @@ def _read_samples(images_path: Path, labels_path: Path) -> Samples:
             f"{LARGEST_LABEL}. If it is damaged, download it again; read other data with read_idx."
         )
     return as_samples(images, labels)
+
+
+def as_samples(images: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Samples:
+    """One image a row with pixels in [0, 1], and the labels as ordinary integers."""
+    rows = np.divide(images.reshape(-1, PIXELS), LARGEST_PIXEL, dtype=np.float32, order="C")
+    return rows, labels.astype(np.int64)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from autograd_lite import engine
 
 from .csv_layout import PADDING, Layout, is_data, is_header, layout_of_header, layout_of_row, split
-from .samples import LARGEST_LABEL, LARGEST_PIXEL, PIXELS, Samples, as_samples
+from .mnist import LARGEST_LABEL, LARGEST_PIXEL, PIXELS, Samples, as_samples
 
 MAX_LINE_LENGTH = 100_000
 MAX_TITLE_LINES = 100

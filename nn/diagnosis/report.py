@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import html
 import math
-import os
 import textwrap
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from autograd_lite.extras import import_extra
-
 from ..modules.module import Module
+from ..reports import Table, Target, plotting
 from ..training.data import Loss
 from . import trial
 from .findings import findings_of
 from .rows import Row, parts_in, row_of
 
 TITLES = "layer", "kind", "output", "gradient", "weight gradient", "saturated", "dead"
-_WORDS = 2  # the columns that hold words, and not numbers
 _SOUND = "Nothing was found that will hinder training."
 
 
@@ -39,8 +36,8 @@ def diagnose(model: Module, x: Any, y: Any, *, loss: Loss | None = None) -> Diag
         raise TypeError(f"loss must be a function such as nn.mse_loss, but is {loss!r}.")
     if not model.parameters():
         raise ValueError(
-            "diagnose found no parameters to train. A module finds its nn.Parameters in its "
-            "attributes, lists, tuples and dicts."
+            "diagnose found no parameters to train. A module finds its nn.Parameters in all that "
+            "its attributes lead to."
         )
     step = trial.run(model, x, y, loss)
     with np.errstate(all="ignore"):
@@ -62,76 +59,44 @@ class Diagnosis:
     findings: list[str]
     _caption: str
 
-    def _cells(self) -> list[list[str]]:
-        return [list(TITLES)] + [
-            [
-                row.name,
-                row.kind,
-                *("" if size is None else f"{size:.2e}" for size in row[2:5]),
-                *("" if share is None else f"{share:.0%}" for share in row[5:]),
-            ]
-            for row in self.rows
-        ]
+    def _table(self) -> Table:
+        cells = [list(TITLES)]
+        for row in self.rows:
+            sizes = ("" if size is None else f"{size:.2e}" for size in row[2:5])
+            shares = ("" if share is None else f"{share:.0%}" for share in row[5:])
+            cells.append([row.name, row.kind, *sizes, *shares])
+        return Table(cells, 2, self._caption)
 
     def __repr__(self) -> str:
-        cells = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = [
-            "  ".join(
-                cell.ljust(width) if i < _WORDS else cell.rjust(width)
-                for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-            ).rstrip()
-            for row in cells
-        ]
-        notes = [
-            textwrap.fill(text, 88, initial_indent="- ", subsequent_indent="  ")
-            for text in self.findings
-        ]
-        return "\n".join([*lines, self._caption, "", *(notes or [_SOUND])])
+        notes = [textwrap.fill(f"- {text}", 88, subsequent_indent="  ") for text in self.findings]
+        return "\n".join([self._table().as_text(gap=2), "", *(notes or [_SOUND])])
 
     def _repr_html_(self) -> str:
-        def line(cells: list[str], tag: str) -> str:
-            sides = ["left"] * _WORDS + ["right"] * (len(cells) - _WORDS)
-            return "".join(
-                f'<{tag} style="text-align: {side}; padding: 3px 12px">{html.escape(cell)}</{tag}>'
-                for cell, side in zip(cells, sides, strict=True)
-            )
-
-        titles, *rows = self._cells()
-        body = "".join(f"<tr>{line(row, 'td')}</tr>" for row in rows)
         notes = "".join(f"<li>{html.escape(text)}</li>" for text in self.findings)
-        return (
-            # The classes keep a notebook from reading $…$ in a name as mathematics.
-            '<div class="tex2jax_ignore mathjax_ignore"><table style="color: inherit">'
-            f"<tr>{line(titles, 'th')}</tr>{body}</table><p>{html.escape(self._caption)}</p>"
-            f"{f'<ul>{notes}</ul>' if notes else f'<p>{_SOUND}</p>'}</div>"
-        )
+        notes = f"<ul>{notes}</ul>" if notes else f"<p>{_SOUND}</p>"
+        # The classes keep a notebook from reading $…$ in a name as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self._table().as_html()}{notes}</div>'
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+    def plot(self, path: Target = None) -> Any:
         """A matplotlib figure of the table. It is also saved, if there is a `path`."""
-        pyplot = import_extra("matplotlib.pyplot", extra="examples", purpose="Plotting")
-        size = 11, min(1.5 + 0.24 * len(self.rows), 60)
-        figure, (outputs, gradients, stuck) = pyplot.subplots(
-            1, 3, figsize=size, sharey=True, layout="constrained"
-        )
-        _plot_sizes(outputs, self.rows, output="C0o-")
-        _plot_sizes(gradients, self.rows, gradient="C1o-", weight_gradient="C2s--")
-        for name, colour in (("saturated", "C4"), ("dead", "C3")):
-            if shares := _column(self.rows, name):
-                bars = stuck.barh(list(shares), list(shares.values()), color=colour, label=name)
-                stuck.bar_label(bars, fmt="{:.0%}", padding=2, fontsize="small")
-        stuck.set(xlim=(0, 1.15), xticks=[0, 0.5, 1], xticklabels=["0%", "50%", "100%"])
-        names = [f"{row.name} ({row.kind})" for row in self.rows]
-        outputs.set_yticks(range(len(names)), names, parse_math=False)
-        outputs.set_ylim(len(names) - 0.4, -0.6)
-        titles = "size of the output", "size of the gradient", "units that are stuck"
-        for axes, title in zip((outputs, gradients, stuck), titles, strict=True):
-            axes.set_title(title, fontsize="medium")
-            axes.grid(alpha=0.25)
-        if any(axes.get_legend_handles_labels()[0] for axes in figure.axes):
-            figure.legend(loc="outside lower center", ncols=5, frameon=False)
-        if path is not None:
-            figure.savefig(path, dpi=150)
+        with plotting(path, 3, (11, min(1.5 + 0.24 * len(self.rows), 60)), sharey=True) as figure:
+            outputs, gradients, stuck = figure.axes
+            _plot_sizes(outputs, self.rows, output="C0o-")
+            _plot_sizes(gradients, self.rows, gradient="C1o-", weight_gradient="C2s--")
+            for name, colour in (("saturated", "C4"), ("dead", "C3")):
+                if shares := _column(self.rows, name):
+                    bars = stuck.barh(list(shares), list(shares.values()), color=colour, label=name)
+                    stuck.bar_label(bars, fmt="{:.0%}", padding=2, fontsize="small")
+            stuck.set(xlim=(0, 1.15), xticks=[0, 0.5, 1], xticklabels=["0%", "50%", "100%"])
+            names = [f"{row.name} ({row.kind})" for row in self.rows]
+            outputs.set_yticks(range(len(names)), names, parse_math=False)
+            outputs.set_ylim(len(names) - 0.4, -0.6)
+            titles = "size of the output", "size of the gradient", "units that are stuck"
+            for axes, title in zip(figure.axes, titles, strict=True):
+                axes.set_title(title, fontsize="medium")
+                axes.grid(alpha=0.25)
+            if any(axes.get_legend_handles_labels()[0] for axes in figure.axes):
+                figure.legend(loc="outside lower center", ncols=5, frameon=False)
         return figure
 
 

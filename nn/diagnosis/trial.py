@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd_lite import engine
-from autograd_lite.core.graph import Node, births, topological_order
-from autograd_lite.engine import sweeps
+from autograd_lite.core.graph import Node, births
 from autograd_lite.engine.variable import node_of
 
 from ..arguments import NODES
 from ..datasets.labels import one_hot
 from ..losses import cross_entropy, mse_loss
 from ..modules.calls import listener
-from ..modules.inputs import applied
-from ..modules.keys import stored
+from ..modules.inputs import Inputs
 from ..modules.modes import evaluating
 from ..modules.module import Module
-from ..optimizers.parameters import checked_loss
+from ..optimizers.parameters import gradients_behind
 from ..runs.inventory import Inventory
 from ..runs.snapshot import Snapshot
 from ..training.data import Array, Loss, Samples, checked_samples, ends_in_sigmoid, output_shape
@@ -56,36 +53,22 @@ def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
     with held.sparing_iterators(), Snapshot(held).undoing(), np.errstate(all="ignore"):
         loss, samples = _prepared(held, x, y, loss)
         with (held := held.current()).as_in_a_step():
-            with _listening(held.modules) as calls:
-                output = applied(model, samples.x)
-            root = node_of(checked_loss(loss(output, samples.y)))
-        if np.size(root.data) != 1:
-            raise ValueError(
-                f"The loss must be one number, but has shape {root.data.shape}. Take its mean."
-            )
-        order = topological_order(root)
-        seed = 1.0 if isinstance(root.data, float) else np.ones_like(root.data)
-        found = sweeps.gradients(order, [(root, seed)], order) if order else []
+            output, calls = _listened_to(held, samples.x)
+            error = loss(output, samples.y)
+        order = list(gradients := gradients_behind(error))
         mixes = _mixes_samples(model, samples.x, [x for x in order if x.born in calls[-1].span])
-    gradients = {
-        node: np.zeros_like(node.data) if gradient is None else gradient
-        for node, gradient in zip(order, found, strict=True)
-    }
     name = getattr(getattr(loss, "func", loss), "__name__", type(loss).__name__)
-    firsts = ((x.name, leaf) for x in stored(held.inside).values() for leaf in x.nodes)
-    parameters: dict[Node, str] = {}
-    for key, leaf in firsts:
-        if leaf.requires_grad and not leaf.inputs:
-            parameters.setdefault(node_of(leaf), key)
-    return Trial(samples, name, calls, order or [root], gradients, parameters, mixes)
+    keys = {leaf: x.name for x in reversed(held.inside) for leaf in x.nodes}
+    parameters = {node_of(leaf): keys[leaf] for leaf in held.leaves if leaf.requires_grad}
+    return Trial(samples, name, calls, order or [node_of(error)], gradients, parameters, mixes)
 
 
-def _mixes_samples(model: Module, x: Any, forward: list[Node]) -> bool:
+def _mixes_samples(model: Module, x: Inputs, forward: list[Node]) -> bool:
     """Whether a prediction depends on other samples, in another way than batch norm's does."""
 
     def predicted(order: Any) -> Array:
         with evaluating():
-            outputs = _outputs(applied(model, x[order]))
+            outputs = _outputs(x[order].given_to(model))
         is_by_sample = len(outputs) == 1 and np.shape(outputs[0].data)[:1] == (count,)
         return np.asarray(outputs[0].data) if is_by_sample else np.full(count, np.nan)
 
@@ -124,9 +107,9 @@ def _prepared(held: Inventory, x: Any, y: Any, loss: Loss | None) -> tuple[Loss,
     return loss, Samples(samples.x[::step], samples.y[::step])
 
 
-@contextmanager
-def _listening(modules: dict[str, Module]) -> Iterator[list[Call]]:
-    names = {id(module): name for name, module in modules.items()}
+def _listened_to(held: Inventory, x: Inputs) -> tuple[Any, list[Call]]:
+    """The model's output, and the calls that led to it."""
+    names = {id(module): name for name, module in held.modules.items()}
     calls: list[Call] = []
 
     def listen(module: Any, position: int | None, call: Callable[[], Any]) -> Any:
@@ -142,7 +125,7 @@ def _listening(modules: dict[str, Module]) -> Iterator[list[Call]]:
 
     token = listener.set(listen)
     try:
-        yield calls
+        return x.given_to(held.model), calls
     finally:
         listener.reset(token)
 

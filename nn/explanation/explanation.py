@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,14 +10,17 @@ import numpy as np
 
 from autograd_lite.checking import Verdict
 from autograd_lite.drawing import Picture
-from autograd_lite.extras import import_extra
+from autograd_lite.drawing.style import number
 
 from ..arguments import one_of, plain_floats
 from ..losses import cross_entropy, loss_kind, mse_loss
 from ..perceptrons.mlp import Perceptron
-from . import neurons, table
+from ..reports import Table, Target, plotting
+from . import neurons
 from .check import judge
-from .signals import Signals, measure
+from .signals import Array, Signals, measure
+
+LONGEST_LISTED = 4  # along each axis
 
 
 def explain(
@@ -71,13 +73,24 @@ class Explanation:
         self.layers = [layer.transposed() if in_columns else layer for layer in signals.layers]
 
     def __repr__(self) -> str:
-        return table.as_text(self._table())
+        return self._table().as_text(gap=3)
 
     def _repr_html_(self) -> str:
-        return table.as_html(self._table())
+        return self._table().as_html("font-family: monospace; white-space: pre")
 
-    def _table(self) -> table.Table:
-        return table.build(self._signals, self.layers, self._loss_name, self._in_columns)
+    def _table(self) -> Table:
+        signals = self._signals
+        is_sigmoid = all(activation == "sigmoid" for activation in signals.activations)
+        titles = {"z": "z", "a": "a", "slope": "σ′(z)" if is_sigmoid else "f′(z)", "delta": "δ"}
+        titles["weight_grad"] = "∂E/∂w"
+        if any(bias is not None for bias in signals.biases):
+            titles["bias_grad"] = "∂E/∂b"
+        rows = [["", *(f"layer {i}" for i in range(1, len(self.layers) + 1))]]
+        rows += ([titles[name], *(_cell(getattr(x, name)) for x in self.layers)] for name in titles)
+        caption = f"E = {number(signals.loss)}, {self._loss_name}"
+        if (count := len(signals.inputs()[0])) > 1:
+            caption += f", of {count} samples, one a {'column' if self._in_columns else 'row'}"
+        return Table(rows, 1, caption)
 
     def check(
         self,
@@ -97,22 +110,30 @@ class Explanation:
         given["bias_grads"] = bias_grads
         return judge(self._signals, given, self._in_columns, rtol=rtol, decimals=decimals)
 
-    def draw(self, path: str | os.PathLike[str] | None = None) -> Picture:
+    def draw(self, path: Target = None) -> Picture:
         """The neurons with their a and δ, and weighted arrows. Of a batch, the first sample."""
         picture = Picture(neurons.dot(self._signals))
         if path is not None:
             picture.save(path)
         return picture
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+    def plot(self, path: Target = None) -> Any:
         """A matplotlib figure of the size of δ by layer. It is also saved, if there is a `path`."""
-        pyplot = import_extra("matplotlib.pyplot", extra="examples", purpose="Plotting")
         sizes = [np.linalg.norm(layer.delta.astype(float)) for layer in self.layers]
-        figure, axes = pyplot.subplots(figsize=(5, 3.2), layout="constrained")
-        axes.plot(range(1, len(sizes) + 1), sizes, "o-")
-        is_positive = all(0 < size < np.inf for size in sizes)
-        axes.set(xlabel="layer", ylabel="‖δ‖", yscale="log" if is_positive else "linear")
-        axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-        if path is not None:
-            figure.savefig(path, dpi=150)
+        with plotting(path, 1, (5, 3.2)) as figure:
+            [axes], is_positive = figure.axes, all(0 < size < np.inf for size in sizes)
+            axes.plot(range(1, len(sizes) + 1), sizes, "o-")
+            axes.set(xlabel="layer", ylabel="‖δ‖", yscale="log" if is_positive else "linear")
+            axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
         return figure
+
+
+def _cell(array: Array | None) -> str:
+    if array is None:
+        return ""
+    if max(array.shape) > LONGEST_LISTED:
+        norm = number(float(np.linalg.norm(array.astype(float))))
+        low, high = (number(float(x)) for x in (array.min(), array.max()))
+        return f"{'×'.join(map(str, array.shape))} numbers, norm {norm}\n{low} to {high}"
+    rows = np.atleast_2d(array).tolist()
+    return "\n".join(" ".join(f"{number(x):>7}" for x in row) for row in rows)

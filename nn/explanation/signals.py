@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 import autograd_lite as ag
 from autograd_lite import engine
+from autograd_lite.engine.variable import node_of
 
-from ..arguments import nodes_behind, nodes_in, value_grid
+from ..arguments import nodes_in, value_grid
 from ..losses import loss_kind
-from ..modules.module import clear_gradients
-from ..optimizers.parameters import checked_loss
+from ..optimizers.parameters import gradients_behind
 from ..perceptrons.mlp import Perceptron
 
 Array = NDArray[Any]
@@ -65,59 +65,41 @@ def function_of(activation: Any) -> Any:
     return getattr(ag, activation) if isinstance(activation, str) else activation
 
 
-def _slope(activation: Any, z: Array) -> Array:
-    with ag.no_grad():
-        return np.asarray(ag.elementwise_grad(function_of(activation))(z))
-
-
-def _read(nodes: Any, slot: str) -> Array:
-    if grid := value_grid(nodes):
-        return np.reshape([getattr(value, slot) for value in grid[1]], grid[0])
-    found = getattr(nodes, slot)
-    return np.zeros(nodes.shape, nodes.dtype) if found is None else np.array(found)
-
-
-def _weights(model: Perceptron) -> list[Any]:
-    return [
-        leaf for layer in model.layers for leaf in nodes_in(layer.weight) + nodes_in(layer.bias)
-    ]
-
-
-def _sweep(error: Any, signals: list[Any], model: Perceptron, twin: Perceptron) -> None:
-    """Leave gradients on the twin alone, though a penalty in the loss names the model's weights."""
-    ours = {*_weights(twin), *(node for signal in signals for node in nodes_in(signal))}
-    before = {node: node.grad for node in nodes_behind(error) - ours if node.requires_grad}
-    try:
-        clear_gradients(before)
-        error.backward()
-        for original, leaf in zip(_weights(model), _weights(twin), strict=True):
-            if original in before and original.grad is not None:
-                leaf.grad = _read(leaf, "grad") + original.grad
-    finally:
-        for node, grad in before.items():
-            node.grad = grad
+def _array(part: Any, read: Callable[[Any], Any] = engine.data_of) -> Array:
+    """What `read` gives for a `Tensor`, or for each of a nest of `Value`s."""
+    grid = value_grid(part)
+    return np.reshape(list(map(read, grid[1])), grid[0]) if grid else np.array(read(part))
 
 
 def measure(model: Perceptron, x: Array, y: Any, loss: Callable[[Any, Any], Any]) -> Signals:
     twin = copy.deepcopy(model).eval()
-    for leaf in _weights(twin):
-        leaf.requires_grad = True  # a frozen layer has a δ too
-    twin.zero_grad()
+    for layer in twin.layers:
+        for leaf in nodes_in(layer.weight) + nodes_in(layer.bias):
+            leaf.requires_grad = True  # a frozen layer has a δ too
     with engine.tracking():
         pairs = twin._signals(x)
-        error = checked_loss(loss(pairs[-1][1], y))
-    _sweep(error, [node for pair in pairs for node in pair], model, twin)
+        found = gradients_behind(error := loss(pairs[-1][1], y))
+    if not found:
+        error.backward()  # which says why it has no graph
+
+    def gradient(*parts: Any) -> Array:
+        """Of a weight there are two, since a penalty in the loss names the model's own."""
+        shares = [
+            _array(p, lambda x: found.get(node_of(x), np.zeros(x.shape, x.dtype))) for p in parts
+        ]
+        return sum(shares[1:], shares[0])
 
     activations = [twin._activation_of(number) for number in range(1, len(pairs) + 1)]
     layers = []
-    for (z, a), layer, activation in zip(pairs, twin.layers, activations, strict=True):
-        z_data, delta, a_grad = _read(z, "data"), _read(z, "grad"), _read(a, "grad")
-        slope = _slope(activation, z_data)
-        if callable(activation) and not np.allclose(a_grad * slope, delta, 1e-4, 0, equal_nan=True):
+    for (z, a), ours, theirs, f in zip(pairs, twin.layers, model.layers, activations, strict=True):
+        delta, a_grad = gradient(z), gradient(a)
+        with ag.no_grad():
+            slope = np.asarray(ag.elementwise_grad(function_of(f))(_array(z)))
+        if callable(f) and not np.allclose(a_grad * slope, delta, 1e-4, 0, equal_nan=True):
             slope = np.full_like(slope, np.nan)  # it mixes the neurons, as softmax does
-        weight_grad = _read(layer.weight, "grad")
-        bias_grad = None if layer.bias is None else _read(layer.bias, "grad")
-        layers.append(Layer(z_data, _read(a, "data"), slope, a_grad, delta, weight_grad, bias_grad))
-    weights = [_read(layer.weight, "data") for layer in twin.layers]
-    biases = [None if layer.bias is None else _read(layer.bias, "data") for layer in twin.layers]
+        weight_grad = gradient(ours.weight, theirs.weight)
+        bias_grad = None if ours.bias is None else gradient(ours.bias, theirs.bias)
+        layers.append(Layer(_array(z), _array(a), slope, a_grad, delta, weight_grad, bias_grad))
+    weights = [_array(layer.weight) for layer in twin.layers]
+    biases = [None if layer.bias is None else _array(layer.bias) for layer in twin.layers]
     return Signals(x, error.item(), layers, weights, biases, activations, loss_kind(loss))

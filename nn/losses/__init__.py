@@ -26,6 +26,7 @@ LOGITS_LOSSES = (cross_entropy, binary_cross_entropy_with_logits)
 CLASS_LOSSES = (cross_entropy, nll_loss)
 BINARY_LOSSES = (binary_cross_entropy, binary_cross_entropy_with_logits)
 ELEMENTWISE_LOSSES = (mse_loss, l1_loss, huber_loss, *BINARY_LOSSES)
+OUR_LOSSES = (*ELEMENTWISE_LOSSES, *CLASS_LOSSES)
 
 
 def loss_kind(loss: Any) -> Any:

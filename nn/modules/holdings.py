@@ -17,6 +17,7 @@ from ..arguments import NODES, nodes_in
 from .state import is_data
 
 OURS = ("autograd_lite", "nn", "builtins")
+SHARED = "shared"  # the way in which an object holds an attribute of its class
 _LIBRARY_DEPTH = 4  # how far into a library's object, such as a logger, a layer is sought
 _NESTS = (list, tuple, dict)
 _WRAPPERS = (MethodType, partial, property, staticmethod, classmethod)
@@ -54,23 +55,21 @@ def holdings(root: Any, name: str = "", packages: set[str] | None = None) -> lis
     opened, helpers, users = set(), [], {package_of(root)} if packages is None else set(packages)
     names: dict[objects.Path | None, str] = {None: ""}
 
-    def is_leaf(part: Any) -> bool:
-        if found[-1].nodes or _is_whole(part):
-            return True
-        if isinstance(part, (Holder, *_NESTS)) and not is_shared(found[-1]):
+    is_leaf = True  # of the latest part, which the walk asks about before it goes on
+    for path, part in objects.walk(root, lambda _: is_leaf, name, read=_parts):
+        holder, how, key, above = path.holder, path.how, path.key, names[path.parent]
+        own, nodes = f"{above}.{key}" if above else str(key), nodes_in(part)
+        is_direct = how == objects.ITEM or not (how == SHARED or isinstance(holder, _NESTS))
+        found.append(Held(own, part, holder, (how, key), nodes, is_direct))
+        if is_leaf := bool(nodes) or _is_whole(part):
+            continue
+        if is_leaf := how == SHARED or not isinstance(part, (Holder, *_NESTS)):
+            helpers.append(len(found) - 1)
+        else:
+            names[path] = own
             opened.add(id(part))
-            users.add(package_of(part) if isinstance(part, Holder) else "")
-            return False
-        helpers.append(len(found) - 1)
-        return True
-
-    for path, part in objects.walk(root, is_leaf, name, read=_parts):
-        names[path] = own = (
-            f"{above}.{path.key}" if (above := names[path.parent]) else f"{path.key}"
-        )
-        is_direct = path.how == objects.ITEM or not isinstance(path.holder, _NESTS)
-        held = Held(own, part, path.holder, (path.how, path.key), nodes_in(part), is_direct)
-        found.append(held._replace(is_direct=False) if is_shared(held) else held)
+    if helpers:
+        users.update(package_of(x.part) for x in found if isinstance(x.part, Holder))
     for i in helpers:
         if inside := list(_inside(found[i], root, opened, users - {"autograd_lite", "builtins"})):
             found[i] = inside[0]
@@ -118,17 +117,10 @@ def _parts(thing: Any) -> objects.Parts:
         for key, part in vars(base).items():
             if key[:2] == "__" or hasattr(type(part), "__get__") or isinstance(part, type):
                 continue
-            reached = _reached(part, ())
+            reached = {} if (objects.ATTRIBUTE, key) in found else _reached(part, ())
             if id(thing) not in reached and any(map(is_stateful, reached.values())):
-                found.setdefault((objects.ATTRIBUTE, key), part)
+                found.setdefault((SHARED, key), part)
     return found
-
-
-def is_shared(held: Held) -> bool:
-    """Whether it is an attribute of its holder's class."""
-    how, key = held.place
-    is_attribute = how == objects.ATTRIBUTE and held.holder is not None
-    return is_attribute and key not in objects.attributes_of(held.holder)
 
 
 @objects.per_class
@@ -150,9 +142,14 @@ def _reached(part: Any, users: Collection[str]) -> dict[int, Any]:
 
 
 def is_stateful(part: Any) -> bool:
+    return isinstance(part, _stateful_kinds())
+
+
+@lru_cache
+def _stateful_kinds() -> tuple[type, ...]:
     from autograd_lite.engine.generators import SAMPLERS  # np.random loads slowly
 
-    return isinstance(part, (*NODES, Holder, *SAMPLERS))
+    return (*NODES, Holder, *SAMPLERS)
 
 
 def _is_whole(part: Any) -> bool:
@@ -161,7 +158,7 @@ def _is_whole(part: Any) -> bool:
         return not isinstance(part, Holder)
     if type(part) is FunctionType:  # ours, such as an activation, hold nothing of the user's
         return package_of(inspect.unwrap(part)) == "autograd_lite"
-    return is_data(part) or (type(part) not in _NESTS and is_stateful(part))
+    return is_data(part) or is_stateful(part)
 
 
 def _trains(part: Any) -> bool:
@@ -192,7 +189,7 @@ def is_installed(package: str) -> bool:
     return is_builtin or "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
 
 
-def of_kind(held: list[Held], kind: type[Part]) -> dict[str, Part]:
+def of_kind(held: list[Held], kind: type[Part] | tuple[type[Part], ...]) -> dict[str, Part]:
     """Each object of this `kind`, once, by its first name."""
     found = {id(x.part): x for x in reversed(held) if isinstance(x.part, kind)}
     return {x.name: x.part for x in held if found.get(id(x.part)) is x}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,63 +16,45 @@ Columns = dict[str, list[str]]  # by the name of the input
 
 
 @dataclass(frozen=True)
-class Several:
-    """A tuple of inputs, or a dict if there are `keys`. It is indexed by sample, like one array.
+class Inputs:
+    """One array, or if there are `keys` a tuple or a dict of them. It is indexed by sample.
 
     Each is an argument of its own if they are `spread`. Otherwise the model gets them all as one.
     """
 
     arrays: tuple[Any, ...]
-    keys: tuple[Any, ...] | None
-    spread: bool
+    keys: tuple[Any, ...] = ()
+    is_dict: bool = False
+    spread: bool = True
 
     def __len__(self) -> int:
         return len(self.arrays[0])
 
-    def __getitem__(self, rows: Any) -> Several:
+    def __getitem__(self, rows: Any) -> Inputs:
         return self.holding(array[rows] for array in self.arrays)
 
-    def holding(self, arrays: Iterable[Any]) -> Several:
-        return replace(self, arrays=tuple(arrays))
+    def holding(self, arrays: Iterable[Any]) -> Inputs:
+        return Inputs(tuple(arrays), self.keys, self.is_dict, self.spread)
+
+    def named(self, name: str = "x") -> dict[str, Any]:
+        return _by_name(self._whole(), name) if self.keys else {name: self.arrays[0]}
+
+    def _whole(self) -> Any:
+        return dict(zip(self.keys, self.arrays, strict=True)) if self.is_dict else self.arrays
+
+    def given_to(self, model: Callable[..., Any]) -> Any:
+        if not self.spread:
+            return model(self._whole())
+        return model(**self._whole()) if self.is_dict else model(*self.arrays)
 
 
-def arrays_of(x: Any) -> tuple[Any, ...]:
-    return x.arrays if isinstance(x, Several) else (x,)
-
-
-def with_arrays(x: Any, arrays: Iterable[Any]) -> Any:
-    """Inputs in the form of `x`, that hold `arrays`."""
-    return x.holding(arrays) if isinstance(x, Several) else next(iter(arrays))
-
-
-def named_inputs(x: Any, name: str = "x") -> dict[str, Any]:
-    if not isinstance(x, Several):
-        return {name: x}
-    return {
-        f"{name}[{key!r}]": a
-        for key, a in zip(x.keys or range(len(x.arrays)), x.arrays, strict=True)
-    }
-
-
-def applied(model: Callable[..., Any], x: Any) -> Any:
-    """The output of `model` for one array, or for `Several`."""
-    if not isinstance(x, Several):
-        return model(x)
-    if x.keys is None:
-        return model(*x.arrays) if x.spread else model(x.arrays)
-    by_key = dict(zip(x.keys, x.arrays, strict=True))
-    return model(**by_key) if x.spread else model(by_key)
-
-
-def several(model: Any, x: Any) -> Several | None:
-    """`x` as several inputs, if it is a dict, or a tuple of arrays or lists."""
+def inputs_of(model: Any, x: Any) -> Inputs:
+    """`x` is several inputs if it is a dict, or a tuple of arrays or lists."""
     if isinstance(x, Mapping) and x:
-        return Several(tuple(x.values()), tuple(x), _takes(model, (), x))
-    if type(x) is not tuple or not x:
-        return None
-    if not all(getattr(part, "shape", isinstance(part, list)) for part in x):
-        return None
-    return Several(x, None, _takes(model, x, {}))
+        return Inputs(tuple(x.values()), tuple(x), True, _takes(model, (), x))
+    if type(x) is tuple and x and all(getattr(part, "shape", isinstance(part, list)) for part in x):
+        return Inputs(x, tuple(range(len(x))), False, _takes(model, x, {}))
+    return x if isinstance(x, Inputs) else Inputs((x,))
 
 
 def _takes(model: Any, args: Any, options: Any) -> bool:
@@ -83,13 +65,8 @@ def _takes(model: Any, args: Any, options: Any) -> bool:
     return True
 
 
-def as_given_to(model: Any, x: Any) -> Any:
-    """`x` with arrays in place of its lists and frames."""
-    x = x if (parts := several(model, x)) is None else parts
-    return with_arrays(x, map(_as_array, arrays_of(x)))
-
-
-def _as_array(x: Any) -> Any:
+def unframed(x: Any) -> Any:
+    """An array in place of a list or a frame."""
     if isinstance(x, list) or hasattr(x, "to_numpy"):
         with suppress(ValueError):  # ragged lists are the model's own business
             return np.asarray(x)
@@ -109,9 +86,8 @@ def columns_of(x: Any, name: str = "x") -> Columns:
 def _by_name(x: Any, name: str = "x") -> dict[str, Any]:
     if not isinstance(x, tuple | dict):
         return {name: x}
-    return {
-        f"{name}[{key!r}]": a for key, a in (x.items() if isinstance(x, dict) else enumerate(x))
-    }
+    parts = x.items() if isinstance(x, dict) else enumerate(x)
+    return {f"{name}[{key!r}]": part for key, part in parts}
 
 
 def check_columns(model: Any, x: Any) -> None:

@@ -18,7 +18,7 @@ from autograd_lite.engine.variable import node_of
 from ..arguments import NODES, Leaf, are_separate
 from .calls import listener
 from .holdings import Holder, holdings, of_kind
-from .inputs import Columns, Several, applied, as_given_to, check_columns
+from .inputs import Columns, Inputs, check_columns, inputs_of, unframed
 from .keys import completed, entries, leaf_names, stored, warn_of_unfilled
 from .modes import Mode, evaluating
 from .state import fitted
@@ -110,10 +110,11 @@ class Module(Holder):
 
         A tuple or a dict of arrays is several inputs, as in `fit`.
         """
-        _refuse_a_lost_gradient(self, x)
+        _refuse_a_lost_gradient(self, inputs := inputs_of(self, x))
         check_columns(self, x)
         with evaluating():
-            return _as_arrays(applied(self, as_given_to(self, x)))  # type: ignore[no-any-return]
+            output = inputs.holding(map(unframed, inputs.arrays)).given_to(self)
+            return _as_arrays(output)  # type: ignore[no-any-return]
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """A copy of every leaf, frozen ones too. A list of `Value`s is one array."""
@@ -150,19 +151,16 @@ def _as_arrays(output: Any) -> Any:
     return output if isinstance(output, np.ndarray) else ag.Tensor(output).data
 
 
-def clear_gradients(leaves: Iterable[Leaf]) -> None:
+def clear_gradients(leaves: Iterable[Any]) -> None:
     for leaf in leaves:
-        if isinstance(leaf, ag.Value):
-            leaf.grad = 0.0
-        else:
-            leaf.grad = None
+        leaf.grad = 0.0 if isinstance(leaf, ag.Value) else None
 
 
-def _refuse_a_lost_gradient(model: Module, inputs: Any) -> None:
+def _refuse_a_lost_gradient(model: Module, inputs: Inputs) -> None:
     if not ((now := modes.mode()).variables and now.grad):
         return
     held = [x for part in holdings(model) for x in part.nodes]
-    given = objects.leaves(inputs.arrays if isinstance(inputs, Several) else inputs)
+    given = objects.leaves(inputs.arrays)
     nodes = [node_of(x) for x in given + held if isinstance(x, NODES)]
     if any(not now.variables.isdisjoint(topological_order(node)) for node in nodes):
         raise TypeError(

@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 import autograd_lite as ag
 from autograd_lite import engine
+from autograd_lite.core.graph import Node, topological_order
+from autograd_lite.engine import sweeps
+from autograd_lite.engine.variable import node_of
 
 from ..arguments import NODES, Leaf, distinct_leaves
-from ..modules.module import Module, clear_gradients
+from ..modules.module import Module
 
 Vector = NDArray[np.float64]
 
@@ -54,18 +57,24 @@ def flatten(
             )
         for leaf, part in zip(leaves, np.split(vector, ends[:-1]), strict=True):
             leaf.data = part.reshape(leaf.shape)
-        earlier = [leaf.grad for leaf in leaves]
-        try:
-            clear_gradients(leaves)
-            loss = checked_loss(loss_fn())
-            loss.backward()
-            grads = (np.zeros(leaf.shape) if leaf.grad is None else leaf.grad for leaf in leaves)
-            return loss.item(), joined(grads)
-        finally:
-            for leaf, grad in zip(leaves, earlier, strict=True):
-                leaf.grad = grad
+        if not (found := gradients_behind(loss := loss_fn())):
+            loss.backward()  # which says why it has no graph
+        grads = (found.get(node_of(leaf), np.zeros(leaf.shape)) for leaf in leaves)
+        return loss.item(), joined(grads)
 
     return joined(engine.data_of(leaf) for leaf in leaves), value_and_gradient
+
+
+def gradients_behind(loss: Any) -> dict[Node, Any]:
+    """The gradient of `loss` at each tracked node, oldest first. No `.grad` changes."""
+    if np.size((root := node_of(checked_loss(loss))).data) != 1:
+        raise ValueError(f"The loss must be one number, but has shape {loss.shape}. Take its mean.")
+    order, seed = (
+        topological_order(root),
+        1.0 if type(root.data) is float else np.ones_like(root.data),
+    )
+    found = zip(order, sweeps.gradients(order, [(root, seed)], order) if order else (), strict=True)
+    return {node: np.zeros_like(node.data) if x is None else x for node, x in found}
 
 
 def checked_loss(loss: Any) -> Leaf:

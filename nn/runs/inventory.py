@@ -13,6 +13,7 @@ import numpy as np
 from autograd_lite import engine, objects
 
 from ..modules.holdings import Held, holdings, of_kind, package_of
+from ..modules.keys import leaf_names
 from ..modules.modes import evaluating
 from ..modules.module import Module
 from ..modules.state import CONTAINERS, is_data
@@ -20,15 +21,16 @@ from .variables import GLOBALS, Variables
 
 
 class Inventory:
-    """`inside` is what the model holds. `outside` is what the loss and the `variables` hold.
+    """`inside` is what the model holds, with its `modules` by name and its `leaves` with theirs.
 
-    The names of the latter start from `roots`. With no loss, as for a model's own file, nothing of
-    the program's global variables counts but their weights.
+    `outside` is what the loss and the `variables` hold, by names that start from `roots`. With no
+    loss, as for a model's own file, nothing of the global variables counts but their weights.
     """
 
     def __init__(self, model: Module, loss: Any = None) -> None:
         self.model, self.loss, self.inside = model, loss, holdings(model)
         self.modules, of_the_loss = of_kind(self.inside, Module), holdings(loss, "loss")
+        self.leaves = leaf_names(self.inside)
         self.variables = Variables(self.inside + of_the_loss)
         self.roots = self.variables.values
         self.roots.update(model=model, loss=loss)
@@ -54,7 +56,7 @@ class Inventory:
     def put_back(self) -> None:
         """Give each place the object that it had."""
         for holder, held in self._holders:
-            if not objects.holds(holder, held):
+            if not _is_unchanged(holder, held):
                 objects.refill(holder, held)
         self.variables.assign()
 

@@ -18,7 +18,7 @@ from ..layers.recurrent import Recurrent
 from ..losses import BINARY_LOSSES, CLASS_LOSSES, ELEMENTWISE_LOSSES, loss_kind, option_of
 from ..losses.classes import is_a_distribution, names_a_class
 from ..modules.holdings import of_kind
-from ..modules.inputs import Several, arrays_of, named_inputs, several
+from ..modules.inputs import Inputs, inputs_of
 from ..modules.module import Module
 from ..perceptrons.mlp import Perceptron
 from ..runs.inventory import Inventory
@@ -28,11 +28,8 @@ Loss = Callable[[Any, Any], Any]
 
 
 class Samples(NamedTuple):
-    x: Any  # an array, or `Several`
+    x: Inputs
     y: Array
-
-    def arrays(self) -> tuple[Array, ...]:
-        return *arrays_of(self.x), self.y
 
 
 def ends_in_sigmoid(model: Any) -> bool:
@@ -47,7 +44,7 @@ def checked_samples(run: Inventory, loss: Loss, x: Any, y: Any, prefix: str = ""
     """`prefix` goes before "x" and "y" in messages."""
     model, y = run.model, _table(y, y_name := f"{prefix}y")
     x = _inputs(model, x, len(y))
-    tables = {name: _table(part, name) for name, part in named_inputs(x, f"{prefix}x").items()}
+    tables = {name: _table(part, name) for name, part in x.named(f"{prefix}x").items()}
     for name, table in tables.items():
         if len(table) != len(y):
             lacking = name if len(table) < len(y) else y_name
@@ -55,30 +52,24 @@ def checked_samples(run: Inventory, loss: Loss, x: Any, y: Any, prefix: str = ""
                 f"{name} has {len(table)} rows and {y_name} has {len(y)}, so {lacking} lacks row "
                 f"{min(len(table), len(y))} (counting from 0). Give each row of samples a target."
             )
-    dtype = np.result_type(*(leaf.dtype for leaf in model.parameters()))
-    if isinstance(x, Several):
-        x = x.holding(_cast(a, dtype, n) if a.dtype.kind == "f" else a for n, a in tables.items())
-    else:
-        [(name, x)] = tables.items()
-        if x.dtype.kind == "f" or not (
-            of_kind(run.inside, Embedding) or _takes_indices(model, x, dtype)
-        ):
-            x = _cast(x, dtype, name)
-            if x.ndim == 1 and (of_kind(run.inside, Linear) or of_kind(run.inside, Perceptron)):
-                x = x[:, None]
+    dtype = np.result_type(*(leaf.dtype for leaf in run.leaves if leaf.requires_grad))
+    for name, table in tables.items():
+        if table.dtype.kind == "f" or not (x.keys or _takes_indices(run, table, dtype)):
+            tables[name] = table = _cast(table, dtype, name)
+            if table.ndim == 1 and not x.keys and of_kind(run.inside, (Linear, Perceptron)):
+                tables[name] = table[:, None]
+    x = x.holding(tables.values())
     output = output_shape(model, x)
     _warn_if_samples_mix(run, x)
     return Samples(x, _targets(model, loss, y, y_name, output, dtype))
 
 
-def _inputs(model: Module, x: Any, samples: int) -> Any:
-    """`x`, or the `Several` that it holds. A tuple may also be the rows of one table."""
-    if (parts := several(model, x)) is None:
-        return x
-    if parts.keys is None and len(x) == samples:
-        are_inputs = all(len(part) == samples for part in x)
+def _inputs(model: Module, x: Any, samples: int) -> Inputs:
+    """A tuple may be several inputs, or the rows of one table."""
+    if (parts := inputs_of(model, x)).keys and type(x) is tuple and len(x) == samples:
         has_room = parts.spread or len({np.shape(part) for part in x}) > 1
-        return parts if are_inputs and has_room else x
+        if not (has_room and all(len(part) == samples for part in x)):
+            return Inputs((x,))
     return parts
 
 
@@ -88,11 +79,8 @@ def _targets(
     if loss_kind(loss) in CLASS_LOSSES and output:
         axis = option_of(loss, "axis") % (len(output) + 1)
         classes, places = output[axis - 1], output[: axis - 1] + output[axis:]
-        y = (
-            y.squeeze(axis)
-            if y.ndim > axis and y.shape[axis] == 1 and y.ndim == len(output) + 1
-            else y
-        )
+        if y.ndim == len(output) + 1 and y.shape[axis] == 1:
+            y = y.squeeze(axis)
         if y.shape[1:] == places:
             rule = f"is no class from 0 to {classes - 1}. Number the classes from 0"
             is_ignored = y == option_of(loss, "ignore_index")
@@ -114,20 +102,22 @@ def _targets(
     return y
 
 
-def output_shape(model: Module, x: Any) -> tuple[int, ...]:
+def output_shape(model: Module, x: Inputs) -> tuple[int, ...]:
     """That of one sample's output. Several outputs have none, and are the loss's business."""
     try:
         return getattr(model.predict(x[:2]), "shape", ())[1:]
     except ValueError as error:
-        shapes = " and ".join(str(part.shape) for part in arrays_of(x))
+        shapes = " and ".join(str(part.shape) for part in x.arrays)
         error.add_note(f"The model was tried on the first samples of data of shape {shapes}.")
         raise
 
 
-def _takes_indices(model: Module, x: Array, dtype: Any) -> bool:
-    """Whether whole numbers pick rows of a table of the model's own."""
+def _takes_indices(run: Inventory, x: Array, dtype: Any) -> bool:
+    """Whether whole numbers pick rows of a table, such as an `Embedding`'s or the model's own."""
+    if of_kind(run.inside, Embedding):
+        return True
     try:
-        model.predict(x[:2].astype(dtype))
+        run.model.predict(x[:2].astype(dtype))
     except IndexError as error:
         return "integer" in str(error)  # in NumPy's complaint about a float index, and in ours
     except (TypeError, ValueError):  # flat data may need a column, and other faults will come again
@@ -135,9 +125,9 @@ def _takes_indices(model: Module, x: Array, dtype: Any) -> bool:
     return False
 
 
-def _warn_if_samples_mix(run: Inventory, x: Any) -> None:
+def _warn_if_samples_mix(run: Inventory, x: Inputs) -> None:
     """PyTorch's default layout runs without complaint along the samples, as if they were time."""
-    layers = [x for x in run.modules.values() if isinstance(x, Recurrent | MultiheadAttention)]
+    layers: Any = of_kind(run.inside, (Recurrent, MultiheadAttention)).values()
     if not (suspects := [layer for layer in layers if not layer.batch_first]):
         return
     alone, again, after_another = (run.model.predict(x[[first, -1]]) for first in (-1, -1, 0))
@@ -164,7 +154,7 @@ def _wants_column(loss: Loss, y: Array) -> bool:
                 error = loss(ag.Tensor(np.full((n, 1), 0.5), requires_grad=True), targets)
         except (ValueError, TypeError, IndexError, AttributeError):
             return False
-        return all(node.shape != (n, n) for node in nodes_behind(error))
+        return all(np.shape(node.data) != (n, n) for node in nodes_behind(error))
 
     if loss_kind(loss) in ELEMENTWISE_LOSSES:
         return True

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
-from autograd_lite.extras import import_extra
+from ..reports import Target, plotting
 
 
 @dataclass
@@ -28,29 +27,24 @@ class History:
     def __repr__(self) -> str:
         return f"<History of {len(self.loss)} epochs: {self.latest()}>"
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+    def plot(self, path: Target = None) -> Any:
         """A matplotlib figure of the curves. It is also saved, if there is a `path`."""
-        pyplot = import_extra("matplotlib.pyplot", extra="examples", purpose="Plotting")
         panels = {"loss": {"training": self.loss, "validation": self.val_loss}}
         if self.val_accuracy:
             panels["validation accuracy"] = {"validation": self.val_accuracy}
         if len(set(self.lr)) > 1:
             panels["learning rate"] = {"training": self.lr}
-        figure, [row] = pyplot.subplots(
-            1, len(panels), figsize=(4.2 * len(panels), 3.2), layout="constrained", squeeze=False
-        )
-        for axes, (title, curves) in zip(row, panels.items(), strict=True):
-            for name, curve in curves.items():
-                if curve:
+        with plotting(path, len(panels), (4.2 * len(panels), 3.2)) as figure:
+            for axes, (title, curves) in zip(figure.axes, panels.items(), strict=True):
+                for name, curve in curves.items():
                     look = "C0" if name == "training" else "C1--"
                     marker = "." if len(curve) <= 30 else ""
-                    axes.plot(range(1, len(curve) + 1), curve, look, marker=marker, label=name)
-            axes.set(xlabel="epoch", ylabel=title)
-            axes.xaxis.get_major_locator().set_params(integer=True)
-        if self.loss and 0 < 10 * min(self.loss + self.val_loss) < max(self.loss):
-            row[0].set_yscale("log")
-        if self.val_loss:
-            row[0].legend()
-        if path is not None:
-            figure.savefig(path, dpi=150)
+                    if curve:
+                        axes.plot(range(1, len(curve) + 1), curve, look, marker=marker, label=name)
+                axes.set(xlabel="epoch", ylabel=title)
+                axes.xaxis.get_major_locator().set_params(integer=True)
+            if self.loss and 0 < 10 * min(self.loss + self.val_loss) < max(self.loss):
+                figure.axes[0].set_yscale("log")
+            if self.val_loss:
+                figure.axes[0].legend()
         return figure

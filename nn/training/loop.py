@@ -18,8 +18,8 @@ from ..layers import Dropout
 from ..layers.normalisation import BatchNorm
 from ..losses import LOGITS_LOSSES, loss_kind, mse_loss
 from ..modules.holdings import of_kind
-from ..modules.inputs import applied, columns_of, compare_columns
-from ..modules.module import Module
+from ..modules.inputs import columns_of, compare_columns
+from ..modules.module import Module, clear_gradients
 from ..optimizers.optimizer import Optimizer, leaves_of
 from ..optimizers.schedulers import ReduceLROnPlateau, Scheduler
 from ..runs.inventory import Inventory
@@ -86,7 +86,7 @@ def fit(
     if (columns := columns_of(x)) and columns != model._fitted_columns:
         vars(model)["_fitted_columns"] = columns
 
-    stepper = Stepper(model, loss, optimizer, samples, jit)
+    stepper = Stepper(run, optimizer, samples, jit)
     snapshot = Snapshot(run, optimizer)
     batches = math.ceil(len(samples.x) / batch_size)
     bar = _bar(progress, epochs * batches, len(history.loss) * batches)
@@ -140,9 +140,7 @@ def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validati
         )
     if scheduler is not None and getattr(scheduler, "optimizer", None) is not optimizer:
         raise ValueError("The scheduler does not belong to this optimizer. Make it from this one.")
-    if validation is not None and (
-        not isinstance(validation, tuple | list) or len(validation) != 2
-    ):
+    if not (validation is None or (isinstance(validation, tuple | list) and len(validation) == 2)):
         raise TypeError("validation must be a pair (x, y).")
     if ends_in_sigmoid(model) and loss_kind(loss) in LOGITS_LOSSES:
         raise ValueError(
@@ -154,9 +152,7 @@ def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validati
 def _check_columns(model: Module, x: Any, y: Any, validation: Any) -> None:
     """A model may go on to train on other columns, but not on its own in another order."""
     columns, earlier = columns_of(x), model._fitted_columns or {}
-    same = {
-        name: names for name, names in earlier.items() if set(names) == set(columns.get(name, ()))
-    }
+    same = {name: x for name, x in earlier.items() if set(x) == set(columns.get(name, ()))}
     compare_columns(columns, same, "the model was fitted on")
     if validation is not None:
         for name, ours, theirs in zip("xy", (x, y), validation, strict=True):
@@ -177,7 +173,7 @@ def _try_one_sample(run: Inventory, samples: Samples) -> None:
     """Batch norm may refuse a batch of one. Let it do so now, and not at the end of an epoch."""
     if of_kind(run.inside, BatchNorm):
         with run.current().sparing_iterators(), Snapshot(run).undoing():
-            applied(run.model, samples.x[:1])
+            samples.x[:1].given_to(run.model)
 
 
 def _bar(progress: bool, total: int, done: int) -> Any:
@@ -192,7 +188,7 @@ def _training(run: Inventory, optimizer: Optimizer) -> Iterator[None]:
     try:
         for module in resting:
             module.training = True
-        run.model.zero_grad()
+        clear_gradients(x for x in run.leaves if x.requires_grad)
         optimizer.zero_grad()
         with engine.tracking():
             yield
@@ -213,7 +209,7 @@ def _divergence(
     epoch: int, snapshot: Snapshot, samples: Samples, rate: float, is_first: bool
 ) -> FloatingPointError:
     snapshot.restore()
-    size = max(float(np.abs(part).max()) for part in samples.arrays())
+    size = max(float(np.abs(part).max()) for part in (*samples.x.arrays, samples.y))
     if is_first:
         cause = (
             "That was before any step, so the model or the loss is at fault, perhaps by a log or a "

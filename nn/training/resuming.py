@@ -17,7 +17,6 @@ from autograd_lite.errors import warn
 from ..arguments import PathLike, plain_floats
 from ..checkpoints import checkpoint_file, plain, saving, tensors
 from ..checkpoints.checkpoint_file import as_json
-from ..modules.inputs import applied
 from ..modules.state import listing
 from ..runs.inventory import Inventory
 from ..runs.snapshot import Snapshot
@@ -42,7 +41,7 @@ class Resumption:
     ) -> None:
         self.path, self.helpers, self.shuffler = path, helpers, shuffler
         assert data["training"] is not None
-        self.batch = [part[: options["batch_size"]] for part in data["training"]]
+        self.batch: Any = [part[: options["batch_size"]] for part in data["training"]]
         self.snapshot, self.fixed = Snapshot(run), settings.of_the_call(options, data)
         self.first_marks = settings.marks_of(run)
         found = settings.of_the_objects(run, helpers, self.first_marks)
@@ -97,7 +96,7 @@ class Resumption:
         """The loss on the first batch, as a step would find it. That leaves no mark."""
         with self.snapshot.undoing(), (run := self.snapshot.run).as_in_a_step():
             x, y = self.batch
-            return float(plain_floats(run.loss(applied(run.model, x), y)).sum())
+            return float(plain_floats(run.loss(x.given_to(run.model), y)).sum())
 
     def _compare_losses(self, saved: float | None) -> None:
         if saved is None:

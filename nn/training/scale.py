@@ -10,7 +10,7 @@ from autograd_lite import engine
 from autograd_lite.errors import warn
 
 from ..arguments import nodes_behind
-from ..modules.inputs import applied, named_inputs
+from ..modules.inputs import Inputs
 from ..modules.modes import evaluating
 from ..modules.module import Module
 
@@ -20,13 +20,13 @@ _ROWS_LOOKED_AT = 128
 _MANY_FEATURES = 8
 
 
-def warn_if_unscaled(model: Module, inputs: Any) -> None:
-    for name, x in named_inputs(inputs).items():
+def warn_if_unscaled(model: Module, inputs: Inputs) -> None:
+    for name, x in inputs.named().items():
         if x.dtype.kind == "f":  # numbers that pick rows of an embedding may be of any size
             _look_at(model, inputs, name, x)
 
 
-def _look_at(model: Module, inputs: Any, name: str, x: NDArray[Any]) -> None:
+def _look_at(model: Module, inputs: Inputs, name: str, x: NDArray[Any]) -> None:
     rows = x[:: (stride := math.ceil(len(x) / _ROWS_LOOKED_AT))]
     sizes = np.abs(rows)
     if sizes.max() <= LARGE or sizes.mean() <= LARGE_ON_AVERAGE:
@@ -47,12 +47,12 @@ def _look_at(model: Module, inputs: Any, name: str, x: NDArray[Any]) -> None:
         )
 
 
-def _meets_a_weight(model: Module, rows: Any, size: float) -> bool:
+def _meets_a_weight(model: Module, rows: Inputs, size: float) -> bool:
     """Whether `size`, the largest number in `rows`, is an operand of something tracked."""
     with evaluating(), engine.tracking():
-        nodes = nodes_behind(applied(model, rows))
+        nodes = nodes_behind(rows.given_to(model))
     return any(
-        not operand.requires_grad and operand.size and np.abs(operand.data).max() == size
+        not operand.requires_grad and np.abs(operand.data).max(initial=0) == size
         for node in nodes
         for operand in node.inputs
     )

@@ -9,8 +9,6 @@ import numpy as np
 from ..checkpoints import plain
 from ..checkpoints.checkpoint_file import as_json, checksum
 from ..modules.holdings import Held
-from ..modules.inputs import named_inputs
-from ..modules.keys import leaf_names
 from ..modules.module import Module
 from ..modules.state import is_plain
 from ..optimizers.optimizer import leaves_of
@@ -25,7 +23,7 @@ _CHECKSUM = "of checksum "
 def of_the_call(options: dict[str, Any], data: dict[str, Samples | None]) -> Settings:
     settings = {name: _described(option) for name, option in options.items()}
     for role, samples in data.items():
-        for name, x in (named_inputs(samples.x) | {"y": samples.y}).items() if samples else ():
+        for name, x in (samples.x.named() | {"y": samples.y}).items() if samples else ():
             settings[f"{role} {name}"] = f"of shape {x.shape} and checksum {checksum({'': x})}"
     return settings
 
@@ -45,11 +43,10 @@ def of_the_objects(run: Inventory, helpers: dict[str, Any], marks: Settings) -> 
         settings[role] = type(helper).__name__
         settings |= {f"{role}.{key}": x for key, x in vars(helper).items() if is_plain(x)}
     settings |= {name: x.part for name, x in of_the_modules(run).items()}
-    own = leaf_names(run.inside)
-    direct = {leaf for x in run.inside if x.is_direct for leaf in x.nodes if leaf in own}
+    direct = {leaf for x in run.inside if x.is_direct for leaf in x.nodes if leaf in run.leaves}
     settings["the number of trained parameters"] = sum(x.requires_grad for x in direct)
-    settings["dtype"] = sorted({leaf.dtype.name for leaf in own if leaf.requires_grad})
-    accounted = {*leaves_of(optimizer), *own}
+    settings["dtype"] = sorted({leaf.dtype.name for leaf in run.leaves if leaf.requires_grad})
+    accounted = {*leaves_of(optimizer), *run.leaves}
     for held in run.outside:
         if held.name in marks and _is_a_setting(held, run):
             settings[held.name] = marks[held.name]

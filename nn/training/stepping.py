@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,45 +13,79 @@ from typing import Any
 import numpy as np
 
 import autograd_lite as ag
-from autograd_lite.compiler import scan_calls
+from autograd_lite.compiler import compiled_or_refused, scan_calls
 from autograd_lite.errors import warn
 
-from ..modules.inputs import Several
-from ..modules.module import Module
-from ..optimizers.optimizer import Optimizer
-from .data import Array, Loss, Samples
-from .step_function import Step, compiled_step, eager_step
+from ..modules.inputs import Inputs
+from ..modules.module import clear_gradients
+from ..optimizers.optimizer import Optimizer, alias_of, leaves_of
+from ..optimizers.parameters import checked_loss
+from ..runs.inventory import Inventory
+from .data import Array, Samples
 
-# A chunk's samples are gathered into one array that stays in the cache.
-CHUNK_BYTES = 2**20
-CHUNK_SECONDS = 0.05
+Step = Callable[..., Any]  # from a batch's inputs and then its targets, to its loss
+
+# A shuffled chunk's samples are gathered into one array that stays in the cache.
+CHUNK_BYTES = 2**21
+CHUNK_SECONDS = 0.1
+
+# Each optimizer's compiled step by its id, latest last, with what it was made for. A model that
+# holds its own optimizer keeps its entry alive, and so their number is limited.
+_kept: dict[int, tuple[Step, Any, Any]] = {}
+_MOST_KEPT = 8
+
+
+def _eager_step(run: Inventory, optimizer: Optimizer, form: Inputs) -> Step:
+    model, loss = run.model, run.loss
+    others = tuple({x for x in run.leaves if x.requires_grad}.difference(leaves_of(optimizer)))
+
+    def step(*batch: Any) -> Any:
+        error = checked_loss(loss(form.holding(batch[:-1]).given_to(model), batch[-1]))
+        error.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        clear_gradients(others)
+        return error
+
+    return step
+
+
+def _compiled_step(run: Inventory, optimizer: Optimizer, form: Inputs) -> Step:
+    """The optimizer's last compiled step if it still fits, or else a new one."""
+    parts = run.model, run.loss, *(x for x in run.leaves if x.requires_grad)
+    key, purpose = id(optimizer), (form, *map(id, parts))
+    if (kept := _kept.pop(key, None)) is None or kept[1] != purpose:
+        step = compiled_or_refused(_eager_step(run, alias_of(optimizer), form))
+        kept = step, purpose, weakref.ref(optimizer, lambda _: _kept.pop(key, None))
+    _kept[key] = kept
+    for oldest in list(_kept)[:-_MOST_KEPT]:
+        _kept.pop(oldest, None)
+    return kept[0]
 
 
 class Stepper:
     def __init__(
-        self, model: Module, loss: Loss, optimizer: Optimizer, samples: Samples, jit: bool | str
+        self, run: Inventory, optimizer: Optimizer, samples: Samples, jit: bool | str
     ) -> None:
-        form = samples.x.holding(()) if isinstance(samples.x, Several) else None
-        self._arrays = samples.arrays()
-        self._eager = eager_step(model, loss, optimizer, form)
-        self._step = compiled_step(model, loss, optimizer, form) if jit else self._eager
+        self._arrays, form = (*samples.x.arrays, samples.y), samples.x.holding(())
+        self._eager = _eager_step(run, optimizer, form)
+        self._step = _compiled_step(run, optimizer, form) if jit else self._eager
         self._may_fall_back = jit == "auto"
         self._chunk = 1  # in batches
 
     def epoch(self, order: Array | None, size: int) -> Iterator[tuple[Array, int]]:
         """For each chunk, the losses of its batches, and the samples in each of them."""
         arrays, total, done = self._arrays, len(self._arrays[0]), 0
-        largest = max(CHUNK_BYTES // (sum(a[0].nbytes for a in arrays) * size), 1)
+        largest = total if order is None else CHUNK_BYTES // sum(a[0].nbytes * size for a in arrays)
         while done < total:
             size = min(size, total - done)
-            count = min(self._chunk, (total - done) // size)
+            count = max(min(self._chunk, largest, (total - done) // size), 1)
             rows = slice(done, done := done + count * size)
             parts = (a[rows] if order is None else a.take(order[rows], axis=0) for a in arrays)
             batches = [part.reshape(count, size, *part.shape[1:]) for part in parts]
             start = time.perf_counter()
             losses = self._steps(batches)
-            fitting = int(count * CHUNK_SECONDS / (time.perf_counter() - start + 1e-9))
-            self._chunk = max(min(fitting, largest), 1)
+            self._chunk = int(count * CHUNK_SECONDS / (time.perf_counter() - start + 1e-9))
             yield losses, size
 
     def _steps(self, batches: list[Array]) -> Array:

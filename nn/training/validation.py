@@ -11,15 +11,7 @@ import autograd_lite as ag
 
 from ..arguments import are_separate, plain_floats
 from ..datasets.labels import accuracy
-from ..losses import (
-    BINARY_LOSSES,
-    CLASS_LOSSES,
-    ELEMENTWISE_LOSSES,
-    binary_cross_entropy,
-    loss_kind,
-    option_of,
-)
-from ..modules.inputs import applied, arrays_of
+from ..losses import BINARY_LOSSES, CLASS_LOSSES, LOGITS_LOSSES, OUR_LOSSES, loss_kind, option_of
 from ..modules.modes import evaluating
 from ..modules.module import Module
 from .data import Array, Loss, Samples
@@ -31,16 +23,14 @@ class Validation:
     def __init__(self, samples: Samples, loss: Loss, batch_size: int) -> None:
         self.samples, self.loss = samples, loss
         # Our losses can take large batches, and be scaled to the training's. Another is run as is.
-        is_ours = loss_kind(loss) in (*ELEMENTWISE_LOSSES, *CLASS_LOSSES)
+        is_ours = (kind := loss_kind(loss)) in OUR_LOSSES
         is_sum = is_ours and option_of(loss, "reduction") == "sum"
         # What a layer makes of an image or a sequence is far larger than the sample itself.
-        are_rows = all(x.ndim < 3 and x.dtype.kind == "f" for x in arrays_of(samples.x))
+        are_rows = all(x.ndim < 3 and x.dtype.kind == "f" for x in samples.x.arrays)
         large = _LARGE_BATCH if are_rows else _MODEST_BATCH
         self.batch_size = max(batch_size, large) if is_ours else batch_size
         self.sum_of = batch_size if is_sum else None
-        self.has_classes = loss_kind(loss) in (*CLASS_LOSSES, *BINARY_LOSSES) or _marks_classes(
-            samples.y
-        )
+        self.has_classes = kind in (*CLASS_LOSSES, *BINARY_LOSSES) or _marks_classes(samples.y)
         self._boundary: float | None = None  # between the classes, for a single output
 
     def measure(self, model: Module) -> tuple[float, float | None]:
@@ -48,7 +38,7 @@ class Validation:
         with evaluating():
             for start in range(0, len(y), self.batch_size):
                 rows = slice(start, start + self.batch_size)
-                outputs, targets = applied(model, x[rows]), y[rows]
+                outputs, targets = x[rows].given_to(model), y[rows]
                 weight, count = self._shares(outputs, targets)
                 if not count:
                     continue
@@ -71,7 +61,7 @@ class Validation:
 
     def _accuracy(self, outputs: Array, y: Array) -> float:
         if (kind := loss_kind(self.loss)) in BINARY_LOSSES:
-            return float(np.mean((outputs > 0.5 * (kind is binary_cross_entropy)) == (y > 0.5)))
+            return float(np.mean((outputs > (0 if kind in LOGITS_LOSSES else 0.5)) == (y > 0.5)))
         if kind in CLASS_LOSSES:
             chosen = outputs.argmax(axis := option_of(self.loss, "axis"))
             if y.shape == outputs.shape:
