@@ -1,15 +1,17 @@
 """Conversions, new complex arrays, and questions about them."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from .. import functions
-from ..engine import Tensor, data_of
+from ..engine import Tensor
 from ..engine.realness import on_complex
 from ..functions.arguments import layout_of
+from ..functions.queries import OF_DATA, OF_LAYOUT, numbers_in
 from .pairs import Complex, joined, on_numbers
-from .parts import Function, full_parts, real_dtype, version_of
+from .parts import full_parts, real_dtype, version_of
 
 
 @version_of()
@@ -48,24 +50,10 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) 
     return full(np.shape(a) if shape is None else shape, fill_value, dtype or a.dtype)
 
 
-# Questions, whose answers have no gradient
-
-
 def _layout(x: Any) -> Any:
     return np.empty(np.shape(x), np.result_type(layout_of(x)))
 
 
-def _numbers(x: Any) -> Any:
-    return np.asarray(data_of(x))
-
-
-def _asking(function: Function, read: Function) -> Function:
-    return lambda *args, **options: on_numbers(function, read, args, options)
-
-
-for _name in ("shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"):
-    version_of(_name)(_asking(getattr(np, _name), _layout))
-for _name in ("zeros_like", "ones_like", "empty_like"):
-    version_of(_name)(_asking(getattr(np, _name), _layout))
-for _name in ("allclose", "isclose", "array_equal", "count_nonzero", "nonzero"):
-    version_of(_name)(_asking(getattr(np, _name), _numbers))
+for _read, _questions in ((_layout, OF_LAYOUT), (numbers_in, OF_DATA)):
+    for _question in _questions:
+        version_of(_question.__name__)(functools.partial(on_numbers, _question, _read))

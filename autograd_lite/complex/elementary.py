@@ -8,34 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import data_of
+from ..engine import Variable, data_of
 from ..engine.operands import NUMPY_FUNCTIONS, xp
-from ..engine.variable import Variable
+from ..engine.realness import COMPLEX_FUNCTIONS
 from ..functions import where, zeros_like
+from ..ops.elementwise import LN2, LN10
 from ..ops.table import shape_of
 from .pairs import joined
 from .parts import Function, full_parts, parts, typed_parts, version_of
 
-LN2, LN10 = math.log(2), math.log(10)
 _MOST_PRODUCTS = 100  # a smaller whole exponent is done by multiplying, as NumPy does it
 
 
-@version_of()
-def add(z: Any, w: Any, /) -> Any:
-    a, b, c, d = parts(z, w)
-    return joined(a + c, b + d)
+def _of_parts(formula: Function, *names: str) -> Function:
+    """The function whose `formula` takes each argument's two parts, and gives the result's."""
+    return version_of(*names)(lambda *numbers: joined(*formula(*parts(*numbers))))
 
 
-@version_of()
-def subtract(z: Any, w: Any, /) -> Any:
-    a, b, c, d = parts(z, w)
-    return joined(a - c, b - d)
-
-
-@version_of()
-def multiply(z: Any, w: Any, /) -> Any:
-    a, b, c, d = parts(z, w)
-    return joined(a * c - b * d, a * d + b * c)
+add = _of_parts(lambda a, b, c, d: (a + c, b + d), "add")
+subtract = _of_parts(lambda a, b, c, d: (a - c, b - d), "subtract")
+multiply = _of_parts(lambda a, b, c, d: (a * c - b * d, a * d + b * c), "multiply")
+negative = _of_parts(lambda x, y: (-x, -y), "negative")
+conjugate = _of_parts(lambda x, y: (+x, -y), "conj", "conjugate")
+sinh = _of_parts(lambda x, y: (xp.sinh(x) * xp.cos(y), xp.cosh(x) * xp.sin(y)), "sinh")
+cosh = _of_parts(lambda x, y: (xp.cosh(x) * xp.cos(y), xp.sinh(x) * xp.sin(y)), "cosh")
 
 
 @version_of()
@@ -50,27 +46,10 @@ def divide(z: Any, w: Any, /) -> Any:
     return joined(xp.divide(a * u + b * v, scale), xp.divide(b * u - a * v, scale))
 
 
-@version_of()
-def negative(z: Any, /) -> Any:
-    x, y = parts(z)
-    return joined(-x, -y)
-
-
-@version_of("conj", "conjugate")
-def conjugate(z: Any, /) -> Any:
-    x, y = parts(z)
-    return joined(+x, -y)
-
-
 def _turned(z: Any, sign: float) -> Any:
     """z times i or −i. A product would lose the signs of zeros."""
     x, y = parts(z)
     return joined(-sign * y, sign * x)
-
-
-@version_of("abs", "absolute")
-def absolute(z: Any, /) -> Any:
-    return xp.hypot(*parts(z))
 
 
 @version_of()
@@ -174,18 +153,6 @@ def _whole_power(z: Any, n: int) -> Any:
 
 
 @version_of()
-def sinh(z: Any, /) -> Any:
-    x, y = parts(z)
-    return joined(xp.sinh(x) * xp.cos(y), xp.cosh(x) * xp.sin(y))
-
-
-@version_of()
-def cosh(z: Any, /) -> Any:
-    x, y = parts(z)
-    return joined(xp.cosh(x) * xp.cos(y), xp.sinh(x) * xp.sin(y))
-
-
-@version_of()
 def tanh(z: Any, /) -> Any:
     """sinh z over cosh z, both divided by cosh x, which would overflow."""
     x, y = parts(z)
@@ -234,17 +201,14 @@ def _circular(hyperbolic: Function) -> Function:
     return lambda z: _turned(hyperbolic(_turned(z, 1.0)), -1.0)
 
 
-def _either(test: Function) -> Function:
-    return lambda z: xp.logical_or(*map(test, parts(z)))
-
-
 @version_of()
 def equal(z: Any, w: Any, /) -> Any:
     a, b, c, d = parts(z, w)
     return xp.logical_and(a == c, b == d)
 
 
-_SHORT_ONES: dict[str, Function] = {
+COMPLEX_FUNCTIONS |= {
+    **dict.fromkeys(("abs", "absolute"), lambda z: xp.hypot(*parts(z))),
     "sin": _circular(sinh),
     "cos": lambda z: cosh(_turned(z, 1.0)),
     "tan": _circular(tanh),
@@ -258,23 +222,16 @@ _SHORT_ONES: dict[str, Function] = {
     "real": lambda val: val.real,
     "imag": lambda val: val.imag,
     "not_equal": lambda z, w: xp.logical_not(equal(z, w)),
-    "isnan": _either(xp.isnan),
-    "isinf": _either(xp.isinf),
+    "isnan": lambda z: xp.logical_or(*map(xp.isnan, parts(z))),
+    "isinf": lambda z: xp.logical_or(*map(xp.isinf, parts(z))),
     "isfinite": lambda z: xp.logical_and(*map(xp.isfinite, parts(z))),
     "isreal": lambda x: parts(x)[1] == 0,
     "iscomplex": lambda x: parts(x)[1] != 0,
 }
-for _name, _function in _SHORT_ONES.items():
-    version_of(_name)(_function)
-
-
-def _no_imaginary_part(val: Any) -> Any:
-    if isinstance(val, Variable):
-        return zeros_like(val)
-    return np.zeros_like(val) if shape_of(val) else 0.0
-
-
 # Code for complex numbers may be given real ones.
-NUMPY_FUNCTIONS.update({np.angle: angle, np.imag: _no_imaginary_part})
+NUMPY_FUNCTIONS[np.angle] = angle
+NUMPY_FUNCTIONS[np.imag] = lambda val: (
+    zeros_like(val) if isinstance(val, Variable) else np.zeros_like(val) if shape_of(val) else 0.0
+)
 NUMPY_FUNCTIONS[np.isreal] = lambda x: np.ones(x.shape, bool)[()]
 NUMPY_FUNCTIONS[np.iscomplex] = lambda x: np.zeros(x.shape, bool)[()]

@@ -11,7 +11,7 @@ from ..engine.operands import xp
 from ..engine.realness import without_version
 from ..functions.arguments import axes_of, dtype_of
 from ..functions.indexing import part_of
-from ..functions.registry import implements
+from ..functions.registry import define
 from ..objects import is_complex
 from ..ops.fourier import OPPOSITE_NORM
 from ..ops.table import shape_of
@@ -73,12 +73,11 @@ def _has_twin(n: int) -> Any:
     return 2 * np.arange(n // 2 + 1) % n != 0
 
 
-def fftn(a: Any, s: Sizes = None, axes: Sizes = None, norm: str | None = None) -> Any:
-    return _apart(_transformed(_stacked(a), _sizes(a, s, axes), False, norm))
+def _complex(inverse: bool) -> Function:
+    def transform(a: Any, s: Sizes = None, axes: Sizes = None, norm: str | None = None) -> Any:
+        return _apart(_transformed(_stacked(a), _sizes(a, s, axes), inverse, norm))
 
-
-def ifftn(a: Any, s: Sizes = None, axes: Sizes = None, norm: str | None = None) -> Any:
-    return _apart(_transformed(_stacked(a), _sizes(a, s, axes), True, norm))
+    return transform
 
 
 def rfftn(a: Any, s: Sizes = None, axes: Sizes = None, norm: str | None = None) -> Any:
@@ -106,14 +105,6 @@ def _opposite(norm: str | None) -> str | None:
     return OPPOSITE_NORM.get(norm or "backward", norm)
 
 
-def _hermitian(a: Any, s: Sizes, axes: Sizes, norm: str | None) -> Any:
-    return irfftn(conjugate(a), s, axes, _opposite(norm))
-
-
-def _inverse_hermitian(a: Any, s: Sizes, axes: Sizes, norm: str | None) -> Any:
-    return conjugate(rfftn(a, s, axes, _opposite(norm)))
-
-
 def _in_one_dimension(transform: Function) -> Function:
     def version(a: Any, n: int | None = None, axis: int = -1, norm: str | None = None) -> Any:
         a = operand(a)
@@ -124,10 +115,7 @@ def _in_one_dimension(transform: Function) -> Function:
 
 
 def _in_two_dimensions(transform: Function) -> Function:
-    def version(a: Any, s: Sizes = None, axes: Sizes = (-2, -1), norm: str | None = None) -> Any:
-        return transform(a, s, axes, norm)
-
-    return version
+    return lambda a, s=None, axes=(-2, -1), norm=None: transform(a, s, axes, norm)
 
 
 def _shift(direction: int) -> Function:
@@ -138,13 +126,15 @@ def _shift(direction: int) -> Function:
     return shifted
 
 
-_VERSIONS = {"hfft": _in_one_dimension(_hermitian), "ihfft": _in_one_dimension(_inverse_hermitian)}
-_VERSIONS |= {"fftshift": _shift(1), "ifftshift": _shift(-1)}
-for _transform in (fftn, ifftn, rfftn, irfftn):
-    _name = _transform.__name__[:-1]
+_VERSIONS = {
+    "hfft": _in_one_dimension(lambda a, s, at, way: irfftn(conjugate(a), s, at, _opposite(way))),
+    "ihfft": _in_one_dimension(lambda a, s, at, way: conjugate(rfftn(a, s, at, _opposite(way)))),
+    "fftshift": _shift(1),
+    "ifftshift": _shift(-1),
+}
+_TRANSFORMS = {"fft": _complex(False), "ifft": _complex(True), "rfft": rfftn, "irfft": irfftn}
+for _name, _transform in _TRANSFORMS.items():
     _VERSIONS[_name] = _in_one_dimension(_transform)
     _VERSIONS[f"{_name}2"] = _in_two_dimensions(_transform)
     _VERSIONS[f"{_name}n"] = _transform
-for _name, _version in _VERSIONS.items():
-    _version.__name__ = _version.__qualname__ = _name
-    implements(getattr(np.fft, _name))(version_of(_name)(_version))
+define({getattr(np.fft, name): version_of(name)(version) for name, version in _VERSIONS.items()})

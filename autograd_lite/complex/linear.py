@@ -19,7 +19,6 @@ _OF_ONE = """
     expand_dims flip fliplr flipud hsplit matrix_transpose mean moveaxis positive
     ravel repeat reshape rint roll rollaxis rot90 round split squeeze sum swapaxes take
     take_along_axis tile trace transpose tril triu vsplit"""
-_OF_TWO = "append linspace"
 _OF_SEVERAL = "column_stack concatenate dstack hstack stack vstack"  # in one list
 _NUMBERS = {"a", "append", "arr", "array", "ary", "constant_values", "initial", "m", "prepend"}
 _NUMBERS |= {"start", "stop", "v", "values", "x"}
@@ -31,26 +30,20 @@ def _by_parts(function: Function, count: int, split: Function = full_parts) -> F
         if options.get("dtype") is not None:
             options["dtype"] = real_dtype(options["dtype"])
         leading = [split(x) for x in args[:count]]
-        named = {key: _split_option(x) for key, x in options.items() if key in _NUMBERS}
+        named = {k: full_parts(x) for k, x in options.items() if k in _NUMBERS and x is not None}
         if holds_complex([args[count:], [x for key, x in options.items() if key not in named]]):
             raise without_version(f"This argument of {function.__name__}")
-        real, imag = (
-            function(
-                *(x[i] for x in leading),
-                *args[count:],
-                **options | {key: x[i] for key, x in named.items()},
-            )
-            for i in (0, 1)
-        )
+
+        def on(i: int) -> Any:
+            chosen = options | {key: x[i] for key, x in named.items()}
+            return function(*(x[i] for x in leading), *args[count:], **chosen)
+
+        real, imag = on(0), on(1)
         if isinstance(real, list | tuple):
             return type(real)(map(joined, real, imag))
         return joined(real, imag)
 
     return version
-
-
-def _split_option(x: Any) -> tuple[Any, Any]:
-    return (None, None) if x is None else full_parts(x)
 
 
 def _split_each(arrays: Sequence[Any]) -> tuple[Any, ...]:
@@ -59,7 +52,7 @@ def _split_each(arrays: Sequence[Any]) -> tuple[Any, ...]:
 
 for _name in _OF_ONE.split():
     version_of(_name)(_by_parts(getattr(np, _name), 1))
-for _name in _OF_TWO.split():
+for _name in ("append", "linspace"):
     version_of(_name)(_by_parts(getattr(np, _name), 2))
 for _name in _OF_SEVERAL.split():
     version_of(_name)(_by_parts(getattr(np, _name), 1, _split_each))
@@ -100,11 +93,8 @@ def _expanded(product: Function, *args: Any, **options: Any) -> Any:
     """Multiply out: each complex factor in turn is its real part plus i times the other."""
     for i, x in enumerate(args):
         if is_complex(x):
-            terms = (
-                _expanded(product, *args[:i], part, *args[i + 1 :], **options)
-                for part in (x.real, x.imag)
-            )
-            first, second = terms
+            calls = ((*args[:i], part, *args[i + 1 :]) for part in (x.real, x.imag))
+            first, second = (_expanded(product, *call, **options) for call in calls)
             if not is_complex(first):
                 return joined(first, second)
             return joined(first.real - second.imag, first.imag + second.real)
@@ -135,10 +125,7 @@ version_of("affine")(lambda x, weight, bias: _product(np.inner)(x, weight) + bia
 
 
 def _outer(name: str) -> Function:
-    def version(a: Any, b: Any, /) -> Any:
-        return on_complex(name, (np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b), {})
-
-    return version
+    return lambda a, b, /: on_complex(name, (np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), b), {})
 
 
 for _name in ("add", "subtract", "multiply", "divide"):
@@ -171,9 +158,4 @@ def inv(a: Any) -> Any:
 
 @version_of()
 def matrix_power(a: Any, n: int) -> Any:
-    if n < 0:
-        return matrix_power(inv(a), -n)
-    if n < 2:
-        return joined(np.linalg.matrix_power(a.real, n), n * a.imag)
-    half = matrix_power(a, n // 2)
-    return half @ half @ a if n % 2 else half @ half
+    return functions.linalg.power_by_squaring(a, n, inv, matmul)

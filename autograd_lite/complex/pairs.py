@@ -9,15 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import functions, objects
-from ..engine import Tensor, Value, data_of, is_concrete
+from .. import functions
+from ..engine import Tensor, Value, as_operand, data_of, is_concrete, xp
 from ..engine.habits import missing
-from ..engine.operands import as_operand, xp
 from ..engine.realness import COMPLEX_FUNCTIONS, name_of, not_real, on_complex
 from ..engine.variable import Variable, untracked_data
 from ..errors import located
 from ..functions.arguments import dtype_of
-from ..objects import Pair
+from ..objects import Pair, leaves, rebuild
 from ..ops.table import shape_of
 from .parts import Function, full_parts, is_weak, operand, parts, zero_part
 
@@ -60,7 +59,7 @@ def _operators(name: str) -> tuple[Function, Function, Function]:
     """The methods for `z * w`, `2 * z` and `z *= w`."""
 
     def augmented(z: Complex, w: Any) -> Any:
-        if _is_scalar(z.real):
+        if z.real._is_scalar() if isinstance(z.real, Tensor) else not isinstance(z, np.ndarray):
             return on_complex(name, (z, w), {})
         if name in ("add", "subtract"):  # part by part, which is also how a leaf takes a step
             change: Function = operator.iadd if name == "add" else operator.isub
@@ -82,10 +81,6 @@ def _equality(name: str) -> Function:
         return on_complex(name, (z, other), {})
 
     return method
-
-
-def _is_scalar(x: Any) -> bool:
-    return x._is_scalar() if isinstance(x, Tensor) else not isinstance(x, np.ndarray)
 
 
 def _on_parts(name: str) -> Function:
@@ -151,8 +146,7 @@ class Complex(Pair):
     @property
     def data(self) -> Any:
         """A read-only copy of the numbers. Assigning stores a copy."""
-        real, imag = data_of(self.real), data_of(self.imag)
-        return _read_only(joined(real, imag))
+        return _read_only(joined(data_of(self.real), data_of(self.imag)))
 
     @data.setter
     def data(self, z: Any) -> None:
@@ -230,18 +224,16 @@ class Complex(Pair):
         return joined(self.real[key], self.imag[key])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        real, imag = parts(value)
-        self.real[key], self.imag[key] = real, imag
+        self.real[key], self.imag[key] = parts(value)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if (outs := options.pop("out", None)) is not None:
             if not isinstance(outs[0], Complex | Tensor):
-                raise TypeError(
-                    located(
-                        f"{ufunc.__name__} cannot write this result into a plain array. Start from "
-                        "ag.zeros(shape, complex), or write `a = a + z` in place of `a += z`."
-                    )
+                message = (
+                    f"{ufunc.__name__} cannot write this result into a plain array. Start from "
+                    "ag.zeros(shape, complex), or write `a = a + z` in place of `a += z`."
                 )
+                raise TypeError(located(message))
             outs[0][...] = getattr(ufunc, method)(*args, **options)
             return outs[0]
         name = name_of(ufunc if method == "__call__" else (ufunc, method))
@@ -300,17 +292,13 @@ def _restored(real: Any, imag: Any) -> Complex:
 
 def _answer(name: str, numpys: Function, args: Any, options: Any) -> Any:
     """NumPy itself answers what we cannot, if no node is involved, as under `jit` none need be."""
-    if name in COMPLEX_FUNCTIONS or any(
-        isinstance(x, Variable) for x in objects.leaves((args, options))
-    ):
+    if name in COMPLEX_FUNCTIONS or any(isinstance(x, Variable) for x in leaves((args, options))):
         return on_complex(name, args, options)
-    return on_numbers(numpys, np.asarray, args, options)
+    return on_numbers(numpys, np.asarray, *args, **options)
 
 
-def on_numbers(function: Function, read: Function, args: Any, options: Any) -> Any:
+def on_numbers(function: Function, read: Function, /, *args: Any, **options: Any) -> Any:
     """Call `function` with plain arrays, which `read` gives for each real operand."""
-    given = objects.leaves((args, options))
-    args, options = objects.rebuild(
-        (args, options), (x if is_concrete(x) else read(x) for x in given)
-    )
+    numbers = (x if is_concrete(x) else read(x) for x in leaves((args, options)))
+    args, options = rebuild((args, options), numbers)
     return function(*args, **options)

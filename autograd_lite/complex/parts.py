@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Value
-from ..engine.operands import as_operand, xp
-from ..engine.plain import FLOAT32, FLOAT64, as_float
+from ..engine import FLOAT32, FLOAT64, Value, as_float, as_operand, xp
 from ..engine.realness import COMPLEX_FUNCTIONS, NotReal, not_real, on_complex
 from ..functions.arguments import dtype_of
 from ..objects import is_complex

@@ -1,12 +1,13 @@
-"""All that stands around the core. It exports what a library of layers and optimizers needs."""
+"""All that stands around the core. It exports what functions, layers and optimizers need."""
 
 # ruff: noqa: F401
 # mypy: implicit-reexport
 from .anomalies import detect_anomaly
 from .boxes import boxed
 from .modes import is_tracing, local, no_grad, paused, tracking
-from .plain import as_float, conformed, is_concrete, numbers_now, require, uniform
+from .operands import ArrayOperand, Operand, apply, as_operand, xp
+from .plain import FLOAT32, FLOAT64, as_float, conformed, is_concrete, numbers_now, require, uniform
 from .state import Cell, Watched, store_all, watch
 from .tensors import Tensor
 from .values import Value
-from .variable import data_of
+from .variable import Variable, data_of

@@ -1,6 +1,8 @@
 """One call for numbers, arrays and nodes, with NumPy's signatures. A file a family."""
 
-from . import arranging, bessel, gamma, grids, queries, recipes, special, summaries, windows, writes  # noqa: F401
+# ruff: noqa: F401
+# mypy: implicit-reexport
+from . import gamma, grids, queries, special, summaries, windows, writes
 from .creation import array, full, ones, zeros, zeros_like
 from .decompositions import eigh, eigvalsh, lstsq, pinv, qr, svd
 from .einsum import einsum
@@ -44,88 +46,6 @@ from .shapes import (
 )
 from .statistics import log_softmax, logsumexp, norm, softmax, std, var
 
-__all__ = [
-    "adaptive_avg_pool2d",
-    "affine",
-    "argmax",
-    "argmin",
-    "array",
-    "astype",
-    "avg_pool2d",
-    "bincount",
-    "broadcast_to",
-    "cholesky",
-    "clip",
-    "concatenate",
-    "conv1d",
-    "conv2d",
-    "conv_transpose2d",
-    "cumsum",
-    "det",
-    "diag",
-    "diff",
-    "dot",
-    "eigh",
-    "eigvalsh",
-    "einsum",
-    "elu",
-    "expand_dims",
-    "flip",
-    "full",
-    "gelu",
-    "inner",
-    "interpolate",
-    "inv",
-    "leaky_relu",
-    "log_softmax",
-    "logsumexp",
-    "lstsq",
-    "matmul",
-    "max",
-    "max_pool2d",
-    "mean",
-    "min",
-    "moveaxis",
-    "norm",
-    "ones",
-    "outer",
-    "pad",
-    "pinv",
-    "prod",
-    "qr",
-    "ravel",
-    "reciprocal",
-    "repeat",
-    "reshape",
-    "roll",
-    "scaled_dot_product_attention",
-    "silu",
-    "slogdet",
-    "softmax",
-    "softplus",
-    "solve",
-    "sort",
-    "split",
-    "square",
-    "squeeze",
-    "stack",
-    "std",
-    "sum",
-    "svd",
-    "swapaxes",
-    "take_along_axis",
-    "tensordot",
-    "tile",
-    "trace",
-    "transpose",
-    "tril",
-    "triu",
-    "var",
-    "where",
-    "zeros",
-    "zeros_like",
-]
-
 # A public elementwise row of the table is a function here without being named a second time.
 globals().update(ROWS)
-__all__ += list(ROWS)
+__all__ = [name for name, x in globals().items() if callable(x)]

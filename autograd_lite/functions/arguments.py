@@ -8,13 +8,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ..engine import modes
-from ..engine.operands import as_operand, xp
+from ..engine import Variable, as_operand, modes, xp
 from ..engine.tensors import Tensor, float_dtype
-from ..engine.variable import Variable
 from ..ops.table import shape_of
 
 Axis = int | Sequence[int] | None
+Dtype = DTypeLike | None
 Ints = int | Sequence[int]
 
 
@@ -47,7 +46,12 @@ def axes_of(x: Any, axis: Axis) -> tuple[int, ...]:
         return tuple(range(ndim))
     if type(axis) is int:
         return (normalize_axis_index(axis, ndim),)
-    return tuple(sorted(normalize_axis_tuple(integers(axis), ndim)))
+    return tuple(sorted(listed_axes(x, axis)))
+
+
+def listed_axes(x: Any, axis: Axis) -> tuple[int, ...]:
+    """Non-negative axes in their given order. None is all of them."""
+    return axes_of(x, None) if axis is None else normalize_axis_tuple(integers(axis), ndim_of(x))
 
 
 def one_axis(x: Any, axis: int | None) -> tuple[Any, int]:
@@ -58,7 +62,7 @@ def one_axis(x: Any, axis: int | None) -> tuple[Any, int]:
     return x, normalize_axis_index(axis or 0, ndim_of(x))
 
 
-def cast(x: Any, dtype: DTypeLike | None) -> Any:
+def cast(x: Any, dtype: Dtype) -> Any:
     """`x` as an operand, in `dtype` if one is given."""
     x = as_operand(x)
     if dtype is None:
@@ -79,7 +83,7 @@ def in_rows(x: Any) -> Any:
     return xp.astype(x, dtype=x.dtype) if ndim_of(x) > 1 else xp.copy(x)
 
 
-def as_floats(x: Any, dtype: DTypeLike | None = None) -> Any:
+def as_floats(x: Any, dtype: Dtype = None) -> Any:
     """`cast`, with integers and booleans as float64, since their differences may wrap around."""
     x = cast(x, dtype)
     return x if isinstance(x, Variable) or dtype_of(x).kind == "f" else cast(x, np.float64)

@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine import Tensor
-from ..engine.operands import as_operand
-from ..engine.variable import Variable
+from ..engine import Tensor, Variable, as_operand
 from ..objects import is_complex
-from .arguments import Ints, cast, dtype_of, integers
+from .arguments import Dtype, Ints, cast, dtype_of, integers
 from .registry import implements
 from .shapes import broadcast_to
 
@@ -33,19 +31,19 @@ def ones(shape: Ints, dtype: DTypeLike = np.float64) -> Tensor:
 
 
 @implements()
-def full(shape: Ints, fill_value: Any, dtype: DTypeLike | None = None) -> Tensor:
+def full(shape: Ints, fill_value: Any, dtype: Dtype = None) -> Tensor:
     """A new `Tensor` that holds `fill_value` everywhere. A node keeps its gradient."""
     return array(broadcast_to(fill_value, shape), dtype)
 
 
-def zeros_like(a: Any, dtype: DTypeLike | None = None) -> Tensor:
+def zeros_like(a: Any, dtype: Dtype = None) -> Tensor:
     """An untracked `Tensor` of zeros in the shape of `a`: float32 if that is, and else float64."""
     a = a if is_complex(a) else as_operand(a)
     return Tensor(np.zeros(np.shape(a), dtype_of(a)), dtype=dtype)
 
 
 @implements()
-def array(object: Any, dtype: DTypeLike | None = None) -> Tensor:
+def array(object: Any, dtype: Dtype = None) -> Tensor:
     """A new `Tensor` from nested lists of numbers, arrays and nodes, which keep their gradients."""
     x = as_operand(object)
     if not isinstance(x, Variable):

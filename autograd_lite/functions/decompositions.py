@@ -1,13 +1,12 @@
 """Eigenvalues, singular values, QR and least squares. Axes before the last two are a batch."""
 
 import math
-from typing import Any, NamedTuple
+from collections import namedtuple
+from typing import Any
 
 import numpy as np
 
-from ..engine.operands import xp
-from ..engine.plain import is_concrete
-from ..engine.variable import data_of
+from ..engine import data_of, is_concrete, xp
 from ..ops.table import shape_of
 from . import reductions
 from .arguments import as_floats, cast, dtype_of, unsupported
@@ -15,21 +14,9 @@ from .indexing import take_along_axis
 from .linalg import square_matrices, symmetric_from
 from .registry import implements
 
-
-class EighResult(NamedTuple):
-    eigenvalues: Any
-    eigenvectors: Any
-
-
-class SVDResult(NamedTuple):
-    U: Any
-    S: Any
-    Vh: Any
-
-
-class QRResult(NamedTuple):
-    Q: Any
-    R: Any
+EighResult = namedtuple("EighResult", "eigenvalues eigenvectors")
+SVDResult = namedtuple("SVDResult", "U S Vh")
+QRResult = namedtuple("QRResult", "Q R")
 
 
 def _matrices(a: Any, name: str) -> Any:
@@ -48,7 +35,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
     Only the lower triangle is read and gets a gradient, or the upper for `UPLO="U"`.
     """
-    a = as_floats(square_matrices(a, "eigh"))
+    a = square_matrices(a, "eigh")
     if UPLO not in ("L", "l", "U", "u"):
         raise ValueError(f"UPLO names the triangle to read, 'L' or 'U', but is {UPLO!r}.")
     return EighResult(*(xp.eigh(a) if UPLO in "Ll" else xp.eigh(a, UPLO="U")))

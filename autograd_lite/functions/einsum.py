@@ -9,11 +9,10 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ..engine.operands import as_operand, xp
 from ..ops.table import shape_of
-from .arguments import as_scalar, cast, dtype_of, ndim_of
+from .arguments import Dtype, as_scalar, cast, dtype_of, ndim_of
 from .indexing import diagonal
 from .registry import implements
 
@@ -42,7 +41,7 @@ def _as_view(*operands: Any, **options: Any) -> Any:
 
 
 @implements(np.einsum, view=_as_view)
-def einsum(*operands: Any, dtype: DTypeLike | None = None, optimize: Any = False) -> Any:
+def einsum(*operands: Any, dtype: Dtype = None, optimize: Any = False) -> Any:
     """A sum of products over labelled axes: `einsum("ij,jk->ik", a, b)` is `a @ b`.
 
     Operands are taken in pairs, smallest result first, whatever `optimize` says.

@@ -2,23 +2,16 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..engine.operands import xp
-from ..engine.plain import require
-from ..engine.variable import data_of
+from ..engine import data_of, require, xp
 from .arguments import as_scalar, cast, dtype_of
 from .elementwise import where
-from .registry import implements
+from .registry import define, implements
 from .special import constant, in_float64, real
-
-
-@implements("gamma")
-def gamma(x: Any, /) -> Any:
-    """Γ(x), which is (x − 1)! for a whole number."""
-    return xp.gamma(real(x))
 
 
 @implements("gammasgn")
@@ -37,18 +30,6 @@ def rgamma(x: Any, /) -> Any:
     sine = xp.sin(math.pi * (x - whole)) * (1.0 - 2.0 * xp.remainder(whole, 2.0))
     reflected = xp.absorbing_multiply(sine / math.pi, xp.gamma(1.0 - x))
     return as_scalar(where(x < 0.5, reflected, xp.divide(1.0, xp.gamma(x))))
-
-
-@implements("gammaln")
-def gammaln(x: Any, /) -> Any:
-    """log |Γ(x)|."""
-    return xp.gammaln(real(x))
-
-
-@implements("psi")
-def digamma(x: Any, /) -> Any:
-    """ψ(x), the derivative of `gammaln`."""
-    return xp.polygamma(0.0, real(x))
 
 
 @implements("betaln")
@@ -102,25 +83,24 @@ def beta(a: Any, b: Any, /) -> Any:
     return as_scalar(where(positive == 0, where((a > 0) & (b > 0), positive, at_pole), signed))
 
 
-@implements("gammainc")
-def gammainc(a: Any, x: Any, /) -> Any:
-    """The share of Γ(a)'s integral that lies below x. It has no derivative by `a`."""
-    return xp.gammainc(constant(a, "gammainc", "a"), real(x))
+def _gamma_share(row: str) -> Callable[..., Any]:
+    """The share of Γ(a)'s integral that lies on one side of x. It has no derivative by `a`."""
+    return lambda a, x, /: getattr(xp, row)(constant(a, row, "a"), real(x))
 
 
-@implements("gammaincc")
-def gammaincc(a: Any, x: Any, /) -> Any:
-    """1 − `gammainc`, with every digit in the tail."""
-    return xp.gammaincc(constant(a, "gammaincc", "a"), real(x))
+def _beta_share(row: str) -> Callable[..., Any]:
+    """The same for B(a, b)."""
+    return lambda a, b, x, /: getattr(xp, row)(
+        constant(a, row, "a"), constant(b, row, "b"), real(x)
+    )
 
 
-@implements("betainc")
-def betainc(a: Any, b: Any, x: Any, /) -> Any:
-    """The share of B(a, b)'s integral that lies below x. It has no derivative by `a` or `b`."""
-    return xp.betainc(constant(a, "betainc", "a"), constant(b, "betainc", "b"), real(x))
-
-
-@implements("betaincc")
-def betaincc(a: Any, b: Any, x: Any, /) -> Any:
-    """1 − `betainc`, with every digit in the tail."""
-    return xp.betaincc(constant(a, "betaincc", "a"), constant(b, "betaincc", "b"), real(x))
+define({row: _gamma_share(row) for row in ("gammainc", "gammaincc")})
+define({row: _beta_share(row) for row in ("betainc", "betaincc")})
+define(
+    {
+        "gamma": lambda x, /: xp.gamma(real(x)),
+        "gammaln": lambda x, /: xp.gammaln(real(x)),
+        "psi": lambda x, /: xp.polygamma(0.0, real(x)),
+    }
+)

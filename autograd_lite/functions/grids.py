@@ -1,31 +1,17 @@
-"""NumPy's functions that make grids, work along them, or rearrange. They are reached by `np.`."""
+"""NumPy's functions that make grids, or work along them. They are reached by `np.`."""
 
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..engine.operands import Operand, as_operand
-from ..engine.plain import is_concrete
-from ..engine.variable import Variable, data_of
-from . import reductions
-from .arguments import (
-    Axis,
-    as_floats,
-    as_scalar,
-    cast,
-    dtype_of,
-    in_rows,
-    integers,
-    ndim_of,
-    one_axis,
-    unsupported,
-)
+from ..engine import as_operand, data_of, is_concrete, xp
+from . import arguments, reductions
+from .arguments import Axis, as_floats, as_scalar, cast, dtype_of, in_rows, ndim_of, unsupported
 from .elementwise import clip, where
-from .indexing import index, take
-from .joining import concatenate
+from .indexing import index, part_of
+from .joining import concatenate, stack
 from .registry import implements
-from .shapes import astype, at_least, broadcast_to, moveaxis, ravel, reshape
+from .shapes import broadcast_to, moveaxis, ravel, reshape
 
 
 @implements(np.linspace)
@@ -101,8 +87,7 @@ def mixed(first: Any, second: Any, share: Any) -> Any:
 @implements(np.gradient)
 def gradient(f: Any, *varargs: Any, axis: Axis = None, edge_order: int = 1) -> Any:
     f = as_floats(f)
-    ndim = ndim_of(f)
-    axes = normalize_axis_tuple(tuple(range(ndim)) if axis is None else integers(axis), ndim)
+    axes = arguments.listed_axes(f, axis)
     spacings = [as_floats(spacing) for spacing in varargs or (1.0,)]
     if len(spacings) == 1 and not ndim_of(spacings[0]):
         spacings *= len(axes)
@@ -158,44 +143,19 @@ def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.
     return whole if dtype.kind == "f" else whole.astype(dtype)
 
 
-def _places(obj: Any) -> Any:
-    """They decide the result's shape, so their numbers are needed."""
-    return np.asarray(obj) if isinstance(obj, Operand) else obj
+@implements(np.trapezoid)
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    y, axis = arguments.one_axis(y, axis)
+    if x is not None and ndim_of(x := as_operand(x)) == 1:
+        dx = reshape(reductions.diff(x), (-1,) + (1,) * (y.ndim - 1 - axis))
+    elif x is not None:
+        dx = reductions.diff(x, axis=axis)
+    heights = xp.add(part_of(y, axis, 1, None), part_of(y, axis, None, -1))
+    return reductions.sum(xp.multiply(heights, dx) / 2, axis)
 
 
-@implements(np.delete)
-def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
-    arr, axis = one_axis(arr, axis)
-    return take(arr, np.delete(np.arange(arr.shape[axis]), _places(obj)), axis)
-
-
-def _holding(arr: Any, values: Any) -> np.dtype[Any]:
-    """The dtype of `arr`, unless that would cut a node off from its gradient."""
-    return np.result_type(dtype_of(arr), 1.0) if isinstance(values, Variable) else dtype_of(arr)
-
-
-@implements(np.insert)
-def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
-    arr, values = as_operand(arr), as_operand(values)
-    # NumPy arranges the elements' numbers, and the elements follow.
-    old = np.arange(np.size(arr)).reshape(np.shape(arr))
-    new = old.size + np.arange(np.size(values)).reshape(np.shape(values))
-    both = concatenate([arr, astype(values, _holding(arr, values))], None)
-    return both[np.insert(old, _places(obj), new, axis)]
-
-
-@implements(np.block)
-def block(arrays: Any) -> Any:
-    def depth(x: Any) -> int:
-        return 1 + depth(x[0]) if isinstance(x, list) else 0
-
-    def rank(x: Any) -> int:
-        return max(map(rank, x)) if isinstance(x, list) else ndim_of(x)
-
-    def joined(x: Any) -> Any:
-        if isinstance(x, list):
-            return concatenate(list(map(joined, x)), -depth(x))
-        return at_least(ndim, x)
-
-    ndim = max(depth(arrays), rank(arrays))
-    return joined(arrays) if isinstance(arrays, list) else in_rows(joined(arrays))
+@implements(np.vander)
+def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
+    x = cast(x, np.promote_types(dtype_of(x), int)) if dtype_of(x).kind != "f" else x
+    powers = range(len(x) if N is None else N)
+    return stack([x**n for n in (powers if increasing else reversed(powers))], 1)

@@ -11,8 +11,8 @@ from ..errors import JitError
 from ..ops.shapes import INDEX_ARRAY, along
 from ..ops.table import shape_of
 from .arguments import as_floats, cast, dtype_of, in_rows, ndim_of, one_axis, unsupported
-from .registry import implements
-from .shapes import moveaxis
+from .registry import define, implements
+from .shapes import moveaxis, ravel
 
 _ARRAYS = (Operand, np.ndarray, list, tuple, range)
 
@@ -37,9 +37,8 @@ def parsed(key: Any) -> tuple[tuple[Any, ...], list[Any]]:
         elif isinstance(part, _ARRAYS) or (
             hasattr(part, "__array__") and not isinstance(part, np.generic)
         ):
-            array = _index_array(part)
             template.append(INDEX_ARRAY)
-            arrays.append(array)
+            arrays.append(_index_array(part))
         elif isinstance(part, slice):
             ends = (part.start, part.stop, part.step)
             template.append(slice(*(None if end is None else operator.index(end) for end in ends)))
@@ -65,7 +64,7 @@ def part_of(a: Any, axis: int, start: int | None, stop: int | None) -> Any:
     return xp.index(a, key=along(axis, slice(start, stop)))
 
 
-@implements(np.take, method=True)
+@implements(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
     a, axis = one_axis(a, axis)
     indices, size = _index_array(indices), a.shape[axis]
@@ -134,7 +133,7 @@ def _diagonal_places(rows: int, columns: int, offset: int) -> tuple[Any, Any]:
     return places, places + offset
 
 
-@implements(np.diagonal, method=True, view=np.diagonal)
+@implements(np.diagonal, view=np.diagonal)
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     a = moveaxis(a, (axis1, axis2), (-2, -1))
     return index(a, (..., *_diagonal_places(a.shape[-2], a.shape[-1], offset)))
@@ -153,6 +152,9 @@ def diag(v: Any, k: int = 0) -> Any:
     return xp.scatter(v, *places, key=(INDEX_ARRAY, INDEX_ARRAY), shape=(size, size))
 
 
+define({np.diagflat: lambda v, k=0: diag(ravel(v), k)})
+
+
 def _triangle(m: Any, k: int) -> Any:
     if not shape_of(m):
         raise ValueError("tril and triu take a matrix, not one number.")
@@ -162,12 +164,10 @@ def _triangle(m: Any, k: int) -> Any:
 @implements(np.tril)
 def tril(m: Any, k: int = 0) -> Any:
     """`m` with zeros above its `k`-th diagonal."""
-    m = as_operand(m)
-    return xp.where(_triangle(m, k), m, m.dtype.type(0))
+    return xp.where(_triangle(m := as_operand(m), k), m, m.dtype.type(0))
 
 
 @implements(np.triu)
 def triu(m: Any, k: int = 0) -> Any:
     """`m` with zeros below its `k`-th diagonal."""
-    m = as_operand(m)
-    return xp.where(_triangle(m, k - 1), m.dtype.type(0), m)
+    return xp.where(_triangle(m := as_operand(m), k - 1), m.dtype.type(0), m)

@@ -1,24 +1,44 @@
 """Functions that join arrays, cut them up, or repeat their elements."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
-from numpy.typing import DTypeLike
 
-from ..engine.operands import as_operand, xp
+from ..engine import Operand, Variable, as_operand, require, xp
 from ..ops.shapes import bounds_of
 from ..ops.table import shape_of
-from .arguments import Axis, Ints, cast, in_rows, integers, ndim_of, one_axis, unsupported, widened
-from .indexing import index, part_of, take
-from .registry import implements
-from .shapes import broadcast_to, ravel, reshape
+from .arguments import (
+    Axis,
+    Dtype,
+    Ints,
+    cast,
+    dtype_of,
+    in_rows,
+    integers,
+    ndim_of,
+    one_axis,
+    unsupported,
+    widened,
+)
+from .indexing import index, part_of, take, take_along_axis
+from .registry import define, implements
+from .shapes import (
+    astype,
+    at_least,
+    broadcast_arrays,
+    broadcast_to,
+    moveaxis,
+    ravel,
+    reshape,
+    with_axes,
+)
 
 
 @implements(np.stack)
-def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = None) -> Any:
+def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: Dtype = None) -> Any:
     """Join numbers, arrays or nodes of one shape along a new axis."""
     parts = widened(*arrays)
     shapes = list(dict.fromkeys(map(shape_of, parts)))
@@ -28,9 +48,7 @@ def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = Non
 
 
 @implements(np.concatenate)
-def concatenate(
-    arrays: Iterable[Any], /, axis: int | None = 0, *, dtype: DTypeLike | None = None
-) -> Any:
+def concatenate(arrays: Iterable[Any], /, axis: int | None = 0, *, dtype: Dtype = None) -> Any:
     """Join arrays or nodes along an axis that they have. For None, they are flattened."""
     parts = [ravel(part) if axis is None else as_operand(part) for part in arrays]
     shapes = [shape_of(part) for part in parts]
@@ -101,7 +119,7 @@ def tile(A: Any, reps: Ints) -> Any:
     return in_rows(reshape(copies, [count * size for count, size in pairs]))
 
 
-@implements(np.repeat, method=True)
+@implements(np.repeat)
 def repeat(a: Any, repeats: Ints, axis: int | None = None) -> Any:
     """Each element along `axis`, repeated. `repeats` is one count, or one for each element."""
     a, axis = one_axis(a, axis)
@@ -109,11 +127,7 @@ def repeat(a: Any, repeats: Ints, axis: int | None = None) -> Any:
 
 
 _PAD_BY_INDEX = ("edge", "reflect", "symmetric", "wrap")
-_PAD_BY_STATISTIC: dict[str, Callable[..., Any]] = {
-    "maximum": np.max,
-    "minimum": np.min,
-    "mean": np.mean,
-}
+_PAD_BY_STATISTIC: dict[str, Any] = {"maximum": np.max, "minimum": np.min, "mean": np.mean}
 
 
 @implements(np.pad)
@@ -142,11 +156,103 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
         else:
             statistic = _PAD_BY_STATISTIC[mode](array, axis, keepdims=True)
             fills = [statistic if statistic.dtype == array.dtype else np.rint(statistic)] * 2
-        before, after = (
-            broadcast_to(
-                cast(fill, array.dtype), (*array.shape[:axis], n, *array.shape[axis + 1 :])
-            )
-            for fill, n in zip(fills, width, strict=True)
-        )
+        ends = [(*array.shape[:axis], n, *array.shape[axis + 1 :]) for n in width]
+        before, after = map(broadcast_to, [cast(fill, array.dtype) for fill in fills], ends)
         array = concatenate([before, array, after], axis)
     return array
+
+
+def _places(obj: Any) -> Any:
+    """They decide the result's shape, so their numbers are needed."""
+    return np.asarray(obj) if isinstance(obj, Operand) else obj
+
+
+@implements(np.delete)
+def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
+    arr, axis = one_axis(arr, axis)
+    return take(arr, np.delete(np.arange(arr.shape[axis]), _places(obj)), axis)
+
+
+@implements(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
+    arr, values = as_operand(arr), as_operand(values)
+    # NumPy arranges the elements' numbers, and the elements follow.
+    old = np.arange(np.size(arr)).reshape(np.shape(arr))
+    new = old.size + np.arange(np.size(values)).reshape(np.shape(values))
+    # A node must not be cut off from its gradient by becoming integers.
+    dtype = np.result_type(dtype_of(arr), 1.0) if isinstance(values, Variable) else dtype_of(arr)
+    both = concatenate([arr, astype(values, dtype)], None)
+    return both[np.insert(old, _places(obj), new, axis)]
+
+
+@implements(np.block)
+def block(arrays: Any) -> Any:
+    def depth(x: Any) -> int:
+        return 1 + depth(x[0]) if isinstance(x, list) else 0
+
+    def rank(x: Any) -> int:
+        return max(map(rank, x)) if isinstance(x, list) else ndim_of(x)
+
+    def joined(x: Any) -> Any:
+        if isinstance(x, list):
+            return concatenate(list(map(joined, x)), -depth(x))
+        return at_least(ndim, x)
+
+    ndim = max(depth(arrays), rank(arrays))
+    return joined(arrays) if isinstance(arrays, list) else in_rows(joined(arrays))
+
+
+@implements(np.choose)
+def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+    parts = list(map(as_operand, choices))
+    dtype = dtype_of(*parts)  # Python's numbers do not widen float32
+    a, *parts = broadcast_arrays(a, *(cast(x, dtype) for x in parts))
+    if dtype_of(a).kind not in "biu":
+        raise TypeError("choose picks by integers, but got floats. Pass a.astype(int).")
+    if mode == "raise":
+        require((a >= 0) & (a < len(parts)), f"choose got an index outside 0 to {len(parts) - 1}.")
+    picked = take(np.arange(len(parts)), a, mode=mode)
+    return take_along_axis(stack(parts), reshape(picked, (1, *np.shape(a))), 0)[0].copy()
+
+
+@implements(np.apply_along_axis)
+def apply_along_axis(
+    func1d: Callable[..., Any], axis: int, arr: Any, *args: Any, **kwargs: Any
+) -> Any:
+    lines = moveaxis(arr, axis, -1)
+    others, axis = lines.shape[:-1], axis % lines.ndim
+    results = stack([func1d(lines[place], *args, **kwargs) for place in np.ndindex(others)])
+    new = range(results.ndim - 1)
+    whole = reshape(results, others + results.shape[1:])
+    return moveaxis(whole, [len(others) + i for i in new], [axis + i for i in new])
+
+
+@implements(np.hstack)
+def hstack(tup: Sequence[Any], *, dtype: Dtype = None) -> Any:
+    parts = [at_least(1, part) for part in tup]
+    return concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype)
+
+
+def _as_columns(x: Any) -> Any:
+    return x if ndim_of(x := as_operand(x)) > 1 else reshape(x, (-1, 1))
+
+
+def _splitting(name: str, least: int, axis: int) -> Callable[..., Any]:
+    return lambda ary, indices_or_sections: split(
+        with_axes(least, ary, name), indices_or_sections, min(axis, ndim_of(ary) - 1)
+    )
+
+
+define(
+    {
+        np.vstack: lambda tup, *, dtype=None: concatenate(
+            [at_least(2, x) for x in tup], dtype=dtype
+        ),
+        np.column_stack: lambda tup: concatenate(list(map(_as_columns, tup)), 1),
+        np.dstack: lambda tup: concatenate([np.atleast_3d(as_operand(x)) for x in tup], 2),
+        np.append: lambda arr, values, axis=None: concatenate([arr, values], axis),
+        np.vsplit: _splitting("vsplit", 2, 0),
+        np.hsplit: _splitting("hsplit", 1, 1),
+        np.dsplit: _splitting("dsplit", 3, 2),
+    }
+)

@@ -1,26 +1,24 @@
 """Functions of square matrices. Axes before the last two are a batch."""
 
 import operator
+from collections import namedtuple
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..engine.operands import as_operand, xp
+from ..ops.factorisations import triangle
 from ..ops.table import shape_of
 from .arguments import as_floats
 from .registry import implements
 from .shapes import swapaxes
 
-
-class SlogdetResult(NamedTuple):
-    sign: Any
-    logabsdet: Any
+SlogdetResult = namedtuple("SlogdetResult", "sign logabsdet")
 
 
-def square_matrices(a: Any, name: str) -> Any:
-    a = as_operand(a)
-    shape = shape_of(a)
+def square_matrices(a: Any, name: str, taken: Callable[[Any], Any] = as_floats) -> Any:
+    shape = shape_of(a := taken(a))
     if len(shape) < 2 or shape[-1] != shape[-2]:
         raise np.linalg.LinAlgError(
             f"{name} needs a square matrix, or a stack of them, but got shape {shape}. "
@@ -31,14 +29,13 @@ def square_matrices(a: Any, name: str) -> Any:
 
 def symmetric_from(a: Any, *, lower: bool) -> Any:
     """The symmetric matrix that has one triangle of `a`."""
-    is_below = np.tri(a.shape[-1], dtype=bool)
-    return xp.where(is_below, a, a.mT) if lower else xp.where(is_below, a.mT, a)
+    return xp.where(triangle(a, lower), a, a.mT)
 
 
 @implements(np.linalg.solve)
 def solve(a: Any, b: Any) -> Any:
     """The x for which `a @ x` is `b`, a vector or a matrix. NaN where `a` is singular."""
-    return solved_by(xp.solve, as_floats(square_matrices(a, "solve")), b)
+    return solved_by(xp.solve, square_matrices(a, "solve"), b)
 
 
 def solved_by(solver: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
@@ -57,19 +54,19 @@ def solved_by(solver: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
 @implements(np.linalg.inv)
 def inv(a: Any) -> Any:
     """The inverse. NaN where `a` is singular."""
-    return xp.inv(as_floats(square_matrices(a, "inv")))
+    return xp.inv(square_matrices(a, "inv"))
 
 
 @implements(np.linalg.det)
 def det(a: Any) -> Any:
     """The determinant. Its derivatives are right for singular matrices too."""
-    return xp.det(as_floats(square_matrices(a, "det")))
+    return xp.det(square_matrices(a, "det"))
 
 
 @implements(np.linalg.slogdet)
 def slogdet(a: Any) -> SlogdetResult:
     """The determinant's sign, as plain data, and the logarithm of its size."""
-    a = as_floats(square_matrices(a, "slogdet"))
+    a = square_matrices(a, "slogdet")
     return SlogdetResult(xp.det_sign(a), xp.logabsdet(a))
 
 
@@ -79,18 +76,22 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Any:
 
     Only that triangle of `a` is read, and only that triangle gets a gradient.
     """
-    a = as_floats(square_matrices(a, "cholesky"))
+    a = square_matrices(a, "cholesky")
     return swapaxes(xp.cholesky(swapaxes(a, -1, -2)), -1, -2) if upper else xp.cholesky(a)
 
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Any, n: int) -> Any:
-    a, n = square_matrices(a, "matrix_power"), operator.index(n)
+    a = square_matrices(a, "matrix_power", as_operand)
+    return power_by_squaring(a, operator.index(n), inv, xp.matmul)
+
+
+def power_by_squaring(a: Any, n: int, inverse: Any, times: Any) -> Any:
     if n < 0:
-        return matrix_power(inv(a), -n)
+        a, n = inverse(a), -n
     if n == 0:
         return np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
     if n == 1:
         return a  # itself, as in NumPy
-    even_part = matrix_power(xp.matmul(a, a), n // 2)
-    return xp.matmul(even_part, a) if n % 2 else even_part
+    even_part = power_by_squaring(times(a, a), n // 2, inverse, times)
+    return times(even_part, a) if n % 2 else even_part

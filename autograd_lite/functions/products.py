@@ -2,22 +2,20 @@
 
 import functools
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.typing import DTypeLike
 
 from ..engine.operands import as_operand, xp
 from ..ops.table import shape_of
 from . import reductions
-from .arguments import Ints, as_scalar, integers, ndim_of, widened
+from .arguments import Dtype, Ints, as_scalar, listed_axes, ndim_of, widened
 from .indexing import diagonal
-from .joining import stack
-from .registry import implements
-from .shapes import moveaxis, ravel, reshape
-from .sparse import is_sparse, sparse_product
+from .joining import pad, stack
+from .registry import define, implements
+from .shapes import flip, moveaxis, ravel, reshape
 
 
 @implements(np.matmul, np.linalg.matmul)
@@ -29,9 +27,9 @@ def matmul(a: Any, b: Any, /) -> Any:
     try:
         a, b = as_operand(a), as_operand(b)
     except TypeError:
-        if is_sparse(a) == is_sparse(b):
+        if _is_sparse(a) == _is_sparse(b):
             raise
-        return sparse_product(a, b)
+        return _sparse_product(a, b)
     left, right = shape_of(a), shape_of(b)
     if not left or not right:
         raise ValueError(f"matmul got shapes {left} and {right}. Use * to multiply by one number.")
@@ -40,13 +38,39 @@ def matmul(a: Any, b: Any, /) -> Any:
             f"matmul got shapes {left} and {right}: the left has {left[-1]} columns, but the right "
             f"has {right[-2:][0]} rows. Transpose or reshape one of them."
         )
-    batches = zip(reversed(left[:-2]), reversed(right[:-2]), strict=False)
-    if any(len({1, *sizes}) == 3 for sizes in batches):
+    batches = zip(left[-3::-1], right[-3::-1], strict=False)
+    if len(right) > 2 and any(len({1, *sizes}) == 3 for sizes in batches):
         raise ValueError(
             f"matmul got shapes {left} and {right}, whose axes before the last two do not "
             "broadcast. Make those sizes equal or 1."
         )
     return xp.matmul(a, b)
+
+
+def _is_sparse(x: Any) -> bool:
+    module = sys.modules.get("scipy.sparse")  # whoever has such a matrix has loaded it
+    return module is not None and bool(module.issparse(x))
+
+
+def _sparse_product(a: Any, b: Any) -> Any:
+    """`a @ b`, of which one is a sparse matrix."""
+    is_left = _is_sparse(a)
+    matrix, x = (a, as_operand(b)) if is_left else (b, as_operand(a))
+    left, right = (matrix.shape, shape_of(x)) if is_left else (shape_of(x), matrix.shape)
+    if matrix.ndim != 2 or not shape_of(x) or left[-1] != right[-2:][0]:
+        raise ValueError(
+            f"matmul got shapes {left} and {right}. The sparse one must have two axes, and the "
+            "left as many columns as the right has rows. Transpose or reshape one of them."
+        )
+    csr = matrix.tocsr()
+    arrays = as_operand(csr.data), csr.indices, csr.indptr
+    # x @ A is (Aᵀ @ xᵀ)ᵀ.
+    columns = x[:, None] if x.ndim == 1 else x if is_left else x.mT
+    shape = tuple(map(int, csr.shape))
+    product = xp.sparse_matmul(columns, *arrays, shape=shape, transposed=not is_left)
+    if x.ndim == 1:
+        return xp.reshape(product, shape=product.shape[:1])
+    return product if is_left else product.mT
 
 
 @implements(np.inner)
@@ -77,7 +101,7 @@ def affine(x: Any, weight: Any, bias: Any, /) -> Any:
     return xp.affine(x, weight, bias)
 
 
-@implements(np.dot, method=True)
+@implements(np.dot)
 def dot(a: Any, b: Any) -> Any:
     """The sum of products over the last axis of `a` and the rows of `b`: `a @ b` for matrices."""
     a, b = as_operand(a), as_operand(b)
@@ -97,11 +121,9 @@ def tensordot(a: Any, b: Any, axes: int | Sequence[Ints] = 2) -> Any:
     """The sum of products over a's last and b's first so many `axes`, or over two lists of them."""
     a, b = as_operand(a), as_operand(b)
     pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    first, second = pair
     left, right = shape_of(a), shape_of(b)
-    of_a, of_b = (
-        normalize_axis_tuple(integers(given), len(shape))
-        for given, shape in zip(pair, (left, right), strict=True)
-    )
+    of_a, of_b = listed_axes(a, first), listed_axes(b, second)
     summed = [left[i] for i in of_a]
     if summed != [right[i] for i in of_b]:
         raise ValueError(
@@ -115,28 +137,16 @@ def tensordot(a: Any, b: Any, axes: int | Sequence[Ints] = 2) -> Any:
     return reshape(xp.matmul(a, b), rows + columns)
 
 
-@implements(np.trace, method=True)
-def trace(
-    a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
-) -> Any:
+@implements(np.trace)
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Dtype = None) -> Any:
     """The sum along a diagonal."""
     return reductions.sum(diagonal(a, offset, axis1, axis2), -1, dtype)
-
-
-@implements(np.vdot)
-def vdot(a: Any, b: Any, /) -> Any:
-    return matmul(ravel(a), ravel(b))
 
 
 @implements(np.vecdot, np.linalg.vecdot)
 def vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Any:
     rows, columns = moveaxis(a, axis, -1)[..., None, :], moveaxis(b, axis, -1)[..., None]
     return as_scalar(matmul(rows, columns)[..., 0, 0])
-
-
-@implements(np.linalg.multi_dot)
-def multi_dot(arrays: Sequence[Any]) -> Any:
-    return functools.reduce(dot, arrays)
 
 
 @implements(np.kron)
@@ -165,3 +175,55 @@ def cross(
         )
     pairs = ((1, 2), (2, 0), (0, 1))
     return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axisc)
+
+
+def convolved(x: Any, kernel: Any, mode: str, padding: dict[str, Any] | None = None) -> Any:
+    x, kernel = as_operand(x), as_operand(kernel)
+    shapes = np.shape(x), np.shape(kernel)
+    if len(shapes[0]) != len(shapes[1]) or 0 in (*shapes[0], *shapes[1]):
+        raise ValueError(
+            "A convolution needs two arrays with the same number of axes, none of them empty, but "
+            f"got shapes {shapes[0]} and {shapes[1]}."
+        )
+    if not shapes[0]:
+        return xp.multiply(x, kernel)
+    if mode not in ("full", "same", "valid"):
+        raise ValueError(f"mode must be 'full', 'same' or 'valid', but is {mode!r}.")
+    if kernel.size > x.size and (mode == "valid" or (mode == "full" and not padding)):
+        x, kernel = kernel, x
+    if mode != "valid":
+        margins = [
+            (k - 1, k - 1) if mode == "full" else (k // 2, (k - 1) // 2) for k in kernel.shape
+        ]
+        x = pad(x, margins, **padding or {})
+    elif any(k > n for k, n in zip(kernel.shape, x.shape, strict=True)):
+        raise ValueError(
+            f"For mode='valid' one array must fit inside the other, but they have shapes "
+            f"{shapes[0]} and {shapes[1]}."
+        )
+    ones = (1,) * x.ndim
+    windows = xp.windows(x, size=kernel.shape, stride=ones, dilation=ones)
+    places = windows.shape[x.ndim :]
+    columns = reshape(windows, (kernel.size, math.prod(places)))
+    return reshape(xp.matmul(ravel(flip(kernel)), columns), places)
+
+
+@implements(np.convolve)
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    long, short = sorted((ravel(a), ravel(v)), key=len, reverse=True)
+    return convolved(long, short, mode)
+
+
+@implements(np.correlate)
+def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    a, v = ravel(a), ravel(v)
+    # NumPy slides the shorter along the longer, which decides the centre for "same".
+    return convolve(a, v[::-1], mode) if len(a) >= len(v) else convolve(v, a[::-1], mode)[::-1]
+
+
+define(
+    {
+        np.vdot: lambda a, b, /: matmul(ravel(a), ravel(b)),
+        np.linalg.multi_dot: lambda arrays: functools.reduce(dot, arrays),
+    }
+)

@@ -11,44 +11,29 @@ from .arguments import cast, dtype_of, in_rows, layout_of, ndim_of
 from .registry import implements
 from .shapes import broadcast_to
 
+# These depend on shapes and dtypes alone, so `jit` needs no numbers for them.
+OF_LAYOUT: list[Any] = [np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj]
+OF_LAYOUT += [np.zeros_like, np.ones_like, np.empty_like]
+# These give booleans or integers, which have no gradient to lose.
+OF_DATA: list[Any] = [np.allclose, np.isclose, np.array_equal, np.count_nonzero, np.nonzero]
+OF_DATA += [np.flatnonzero, np.argwhere, np.searchsorted, np.digitize]
 
-def _of_layout(function: Callable[..., Any]) -> None:
-    """`function` depends on shapes and dtypes alone, so `jit` needs no numbers for it."""
 
+def _asking(function: Callable[..., Any], read: Callable[[Any], Any]) -> Callable[..., Any]:
     def answer(*args: Any, **options: Any) -> Any:
-        return function(*map(layout_of, args), **{k: layout_of(x) for k, x in options.items()})
+        return function(*map(read, args), **{name: read(x) for name, x in options.items()})
 
-    NUMPY_FUNCTIONS[function] = answer
+    return answer
 
 
-def _numbers(x: Any) -> Any:
+def numbers_in(x: Any) -> Any:
     if type(x) in (list, tuple):
-        return type(x)(map(_numbers, x))
+        return type(x)(map(numbers_in, x))
     return np.asarray(data_of(x)) if isinstance(x, Operand) else x
 
 
-def _of_data(function: Callable[..., Any]) -> None:
-    """`function` gives booleans or integers, which have no gradient to lose."""
-
-    def answer(*args: Any, **options: Any) -> Any:
-        named = {k: _numbers(x) for k, x in options.items()}
-        return function(*map(_numbers, args), **named)
-
-    NUMPY_FUNCTIONS[function] = answer
-
-
-_function: Any
-for _function in (
-    *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
-    *(np.zeros_like, np.ones_like, np.empty_like),
-):
-    _of_layout(_function)
-
-for _function in (
-    *(np.allclose, np.isclose, np.array_equal, np.count_nonzero, np.nonzero),
-    *(np.flatnonzero, np.argwhere, np.searchsorted, np.digitize),
-):
-    _of_data(_function)
+NUMPY_FUNCTIONS.update({f: _asking(f, layout_of) for f in OF_LAYOUT})
+NUMPY_FUNCTIONS.update({f: _asking(f, numbers_in) for f in OF_DATA})
 
 
 @implements(np.full)

@@ -2,30 +2,20 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from ..engine.operands import as_operand, xp
-from ..engine.variable import Variable, data_of
+from ..engine import Variable, as_operand, data_of, xp
 from ..ops.reductions import restore_axes
+from ..ops.shapes import along
 from ..ops.table import PYTHON_NUMBERS, shape_of
-from .arguments import (
-    Axis,
-    as_floats,
-    as_scalar,
-    axes_of,
-    cast,
-    dtype_of,
-    ndim_of,
-    one_axis,
-    widened,
-)
+from .arguments import Axis, Dtype, as_floats, as_scalar, axes_of, cast, dtype_of, one_axis, widened
 from .indexing import part_of, take_along_axis
 from .joining import concatenate
-from .registry import implements
-from .shapes import broadcast_to
+from .registry import define, implements
+from .shapes import broadcast_to, reshape
 
 
 def count_of(a: Any, axis: Axis) -> int:
@@ -36,39 +26,34 @@ def count_of(a: Any, axis: Axis) -> int:
 def gathered(a: Any, axis: Axis) -> Any:
     """`a` with the axes of a reduction merged into one, which comes first."""
     axes = axes_of(a, axis)
-    others = [i for i in range(ndim_of(a)) if i not in axes]
+    others = [i for i in range(len(shape_of(a))) if i not in axes]
     shape = (count_of(a, axes), *(shape_of(a)[i] for i in others))
     return xp.reshape(xp.transpose(a, axes=(*axes, *others)), shape=shape)
 
 
-@implements(np.sum, method=True)
-def sum(
-    a: Any, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-) -> Any:
+@implements(np.sum)
+def sum(a: Any, axis: Axis = None, dtype: Dtype = None, *, keepdims: bool = False) -> Any:
     """The sum over `axis`, or over everything."""
     a = cast(a, dtype)
     total = xp.sum(a, axis=axes_of(a, axis), keepdims=keepdims)
     return total if dtype is None else as_scalar(cast(total, dtype))
 
 
-@implements(np.mean, method=True)
-def mean(
-    a: Any, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-) -> Any:
+@implements(np.mean)
+def mean(a: Any, axis: Axis = None, dtype: Dtype = None, *, keepdims: bool = False) -> Any:
     """The average over `axis`, or over everything."""
     a = as_floats(a) if dtype is None else as_operand(a)
     if dtype is None and not isinstance(a, Variable) and dtype_of(a) == np.float16:
         wide = mean(a, axis, np.float32, keepdims=keepdims)  # the sum overflows float16
         return as_scalar(cast(wide, np.float16))
-    if dtype is not None:
-        total = sum(a, axis, dtype, keepdims=keepdims)
-        return as_scalar(cast(xp.divide(total, float(count_of(a, axis))), dtype))
-    shape, axes = shape_of(a), axes_of(a, axis)
-    count = math.prod(map(shape.__getitem__, axes))
-    return xp.divide(xp.sum(a, axis=axes, keepdims=keepdims), float(count))
+    axes = axes_of(a, axis)
+    count = float(math.prod(map(shape_of(a).__getitem__, axes)))
+    if dtype is None:
+        return xp.divide(xp.sum(a, axis=axes, keepdims=keepdims), count)
+    return as_scalar(cast(xp.divide(sum(a, axes, dtype, keepdims=keepdims), count), dtype))
 
 
-def _multiplied_up(rounds: Callable[..., Any], gather: Any, a: Any, dtype: DTypeLike | None) -> Any:
+def _multiplied_up(rounds: Callable[..., Any], gather: Any, a: Any, dtype: Dtype) -> Any:
     """The products that `rounds(factors, times)` forms. `gather` adds up where that multiplies.
 
     Nothing is divided, so zeros are right to any order. But parts of a product may overflow where
@@ -83,17 +68,15 @@ def _multiplied_up(rounds: Callable[..., Any], gather: Any, a: Any, dtype: DType
     return cast(xp.subtract(products, xp.abs(spoilt)), dtype)
 
 
-@implements(np.prod, method=True)
-def prod(
-    a: Any, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-) -> Any:
+@implements(np.prod)
+def prod(a: Any, axis: Axis = None, dtype: Dtype = None, *, keepdims: bool = False) -> Any:
     """The product over `axis`, or over everything."""
     a = as_operand(a)
-    rows = _multiplied_up(_in_pairs, lambda x: sum(x, 0), gathered(a, axis), dtype)
+    rows = _multiplied_up(in_pairs, lambda x: sum(x, 0), gathered(a, axis), dtype)
     return restore_axes(xp, rows, a, axes_of(a, axis)) if keepdims else rows[0]
 
 
-def _in_pairs(rows: Any, times: Callable[..., Any]) -> Any:
+def in_pairs(rows: Any, times: Callable[..., Any]) -> Any:
     """Multiply neighbouring rows, in rounds, until one is left."""
     while len(rows) != 1:
         if len(rows) % 2 or not len(rows):
@@ -104,45 +87,41 @@ def _in_pairs(rows: Any, times: Callable[..., Any]) -> Any:
     return rows
 
 
-@implements(np.max, np.amax, method=True)
+@implements(np.max, np.amax)
 def max(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     """The largest element. Ties share the gradient equally."""
-    a = as_operand(a)
-    return xp.max(a, axis=axes_of(a, axis), keepdims=keepdims)
+    return xp.max(a := as_operand(a), axis=axes_of(a, axis), keepdims=keepdims)
 
 
-@implements(np.min, np.amin, method=True)
+@implements(np.min, np.amin)
 def min(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     """The smallest element. Ties share the gradient equally."""
-    a = as_operand(a)
-    return xp.min(a, axis=axes_of(a, axis), keepdims=keepdims)
+    return xp.min(a := as_operand(a), axis=axes_of(a, axis), keepdims=keepdims)
 
 
-@implements(np.any, method=True)
+@implements(np.any)
 def any(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
-    a = as_operand(a)
-    return xp.any(a, axis=axes_of(a, axis), keepdims=keepdims)
+    return xp.any(a := as_operand(a), axis=axes_of(a, axis), keepdims=keepdims)
 
 
-@implements(np.all, method=True)
+@implements(np.all)
 def all(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
-    a = as_operand(a)
-    return xp.all(a, axis=axes_of(a, axis), keepdims=keepdims)
+    return xp.all(a := as_operand(a), axis=axes_of(a, axis), keepdims=keepdims)
 
 
-@implements(np.argmax, method=True)
+@implements(np.argmax)
 def argmax(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """The index of the first largest element, as plain integers."""
     return xp.argmax(as_operand(a), axis=axis, keepdims=keepdims)
 
 
-@implements(np.argmin, method=True)
+@implements(np.argmin)
 def argmin(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """The index of the first smallest element, as plain integers."""
     return xp.argmin(as_operand(a), axis=axis, keepdims=keepdims)
 
 
-@implements(np.argsort, method=True)
+@implements(np.argsort)
 def argsort(
     a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None, descending: bool = False
 ) -> Any:
@@ -161,26 +140,25 @@ def sort(
     return take_along_axis(a, argsort(a, axis, descending=descending), axis)
 
 
-@implements(np.cumsum, method=True)
-def cumsum(a: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
+@implements(np.cumsum)
+def cumsum(a: Any, axis: int | None = None, dtype: Dtype = None) -> Any:
     """The running sum along `axis`, or along the flattened array."""
     a, axis = one_axis(cast(a, dtype), axis)
     return cast(xp.cumsum(a, axis=axis), dtype)
 
 
-@implements(np.cumprod, method=True)
-def cumprod(a: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
-    a, along = one_axis(a, axis)
+@implements(np.cumprod)
+def cumprod(a: Any, axis: int | None = None, dtype: Dtype = None) -> Any:
+    a, axis = one_axis(a, axis)
+    return _multiplied_up(partial(by_doubling, axis=axis), lambda x: cumsum(x, axis), a, dtype)
 
-    def by_doubling(a: Any, times: Callable[..., Any]) -> Any:
-        done = 1  # each element holds the product of this many, and each round doubles that
-        while done < a.shape[along]:
-            longer = times(part_of(a, along, None, -done), part_of(a, along, done, None))
-            a = concatenate([part_of(a, along, None, done), longer], along)
-            done *= 2
-        return a
 
-    return _multiplied_up(by_doubling, lambda x: cumsum(x, along), a, dtype)
+def by_doubling(a: Any, times: Callable[..., Any], axis: int) -> Any:
+    done = 1  # each element holds the product of this many, and each round doubles that
+    while done < a.shape[axis]:
+        first, earlier, later = (a[along(axis, slice(*x))] for x in ([done], [-done], [done, None]))
+        a, done = concatenate([first, times(earlier, later)], axis), 2 * done
+    return a
 
 
 @implements(np.diff)
@@ -200,3 +178,21 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     for _ in range(n):
         a = difference(part_of(a, axis, 1, None), part_of(a, axis, None, -1))
     return a
+
+
+def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, axis=0, **options: function(a, axis, **options)
+
+
+def _outer(ufunc: np.ufunc) -> Any:
+    def outer(a: Any, b: Any, /) -> Any:
+        a, b = widened(a, b)
+        return ufunc(reshape(a, np.shape(a) + (1,) * np.ndim(b)), b)
+
+    return outer
+
+
+_REDUCING: dict[Any, Any] = {np.add: sum, np.multiply: prod, np.maximum: max, np.minimum: min}
+define({(ufunc, "reduce"): _along_first_axis(f) for ufunc, f in _REDUCING.items()})
+define({(np.add, "accumulate"): _along_first_axis(cumsum)})
+define({(ufunc, "outer"): _outer(ufunc) for ufunc in (*_REDUCING, np.subtract, np.divide)})

@@ -1,7 +1,7 @@
 """How a function becomes NumPy's answer for nodes, and a method of theirs."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from ..engine import boxes
@@ -13,11 +13,13 @@ from .spellings import respelled
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def register(function: Function, *numpy_functions: Any, method: bool = False) -> Function:
-    """Answer for these NumPy functions, ufuncs or `(ufunc, "method")` pairs."""
+def register(function: Function, *numpy_functions: Any) -> Function:
+    """Answer for these NumPy functions, ufuncs or `(ufunc, "method")` pairs.
+
+    Where an operand has a method of its name, the first function of that name is the method.
+    """
     NUMPY_FUNCTIONS.update(dict.fromkeys(numpy_functions, function))
-    if method:
-        METHODS[function.__name__] = function
+    METHODS.setdefault(function.__name__, function)
     return function
 
 
@@ -26,11 +28,11 @@ def _complex_name(function: Any, numpy_functions: tuple[Any, ...]) -> str:
         return name_of(numpy_functions[0])
     # SciPy's `correlate` is not NumPy's, and must not get its complex version.
     package, name = function.__module__.removeprefix("autograd_lite."), function.__name__
-    return f"{name}" if package.startswith("functions.") else f"{package}.{name}"
+    return name if package.startswith("functions.") else f"{package}.{name}"
 
 
 def implements(
-    *numpy_functions: Any, method: bool = False, view: Callable[..., Any] | None = None
+    *numpy_functions: Any, view: Callable[..., Any] | None = None
 ) -> Callable[[Function], Function]:
     """`register` a composed function, which leaves its name on the graph.
 
@@ -57,6 +59,14 @@ def implements(
             return call(name, function, *again)
 
         COMPOSING.add(entry.__code__)  # type: ignore[attr-defined]
-        return register(entry, *numpy_functions, method=method)
+        return register(entry, *numpy_functions)
 
     return decorate
+
+
+def define(table: Mapping[Any, Callable[..., Any]]) -> None:
+    """`implements`, for a table that gives each of NumPy's or SciPy's functions in one line."""
+    for theirs, ours in table.items():
+        ours.__name__ = ours.__qualname__ = name_of(theirs).rpartition(".")[2]
+        ours.__doc__ = f"`{ours.__name__}`, for numbers, arrays and nodes."
+        implements(theirs)(ours)

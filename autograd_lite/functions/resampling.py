@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import xp
+from ..ops.shapes import along
 from ..ops.table import shape_of
 from . import reductions
 from .arguments import Ints, as_floats
@@ -73,17 +74,13 @@ def check_resizing(size: Any, scale_factor: Any, mode: str, align_corners: bool 
         raise ValueError("align_corners is for the modes that blend, such as 'bilinear'.")
 
 
-def _along(x: Any, axis: int, key: Any) -> Any:
-    return x[(slice(None),) * axis + (key,)]
-
-
 def _nearest(x: Any, axis: int, count: int, step: float, offset: float) -> Any:
     length, before, after = x.shape[axis], x.shape[:axis], x.shape[axis + 1 :]
     # Through float32, as in PyTorch, so that 6.999… is the pixel 7.
     places = ((np.arange(count) + offset) * step).astype(np.float32).astype(int)
     places = np.minimum(places, length - 1)
     if not np.array_equal(places, np.arange(length).repeat(count // length)):
-        return _along(x, axis, places)
+        return x[along(axis, places)]
     # A broadcast's gradient is a sum, which is quicker than an index's.
     spaced = xp.reshape(x, shape=(*before, length, 1, *after))
     repeated = xp.broadcast_to(spaced, shape=(*before, length, count // length, *after))
@@ -96,11 +93,9 @@ def _blended(x: Any, axis: int, count: int, step: float, align_corners: bool) ->
         return xp.copy(x)
     places = np.linspace(0, last, count) if align_corners else (np.arange(count) + 0.5) * step - 0.5
     places = np.clip(places, 0, last)
-    below = places.astype(int)
+    below, above = places.astype(int), np.minimum(places.astype(int) + 1, last)
     share = (places - below).astype(x.dtype).reshape(count, *[1] * (x.ndim - axis - 1))
-    return (1 - share) * _along(x, axis, below) + share * _along(
-        x, axis, np.minimum(below + 1, last)
-    )
+    return (1 - share) * x[along(axis, below)] + share * x[along(axis, above)]
 
 
 @implements()
@@ -118,7 +113,7 @@ def adaptive_avg_pool2d(x: Any, output_size: int | tuple[int | None, ...]) -> An
     for axis, count in ((x.ndim - 2, rows), (x.ndim - 1, columns)):
         length = x.shape[axis]
         windows = [slice(i * length // count, -(-(i + 1) * length // count)) for i in range(count)]
-        x = stack([reductions.mean(_along(x, axis, window), axis) for window in windows], axis)
+        x = stack([reductions.mean(x[along(axis, window)], axis) for window in windows], axis)
     return x
 
 

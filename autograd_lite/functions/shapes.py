@@ -1,18 +1,27 @@
 """Functions that give the same elements another shape or order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from ..engine.operands import METHODS, as_operand, xp
 from ..engine.variable import Variable, data_of
 from ..errors import warn
 from ..ops.table import shape_of
-from .arguments import Axis, Ints, as_scalar, axes_of, cast, integers, ndim_of, unsupported
-from .registry import implements
+from .arguments import (
+    Axis,
+    Ints,
+    as_scalar,
+    axes_of,
+    cast,
+    integers,
+    listed_axes,
+    ndim_of,
+    unsupported,
+)
+from .registry import define, implements
 
 
 @implements(
@@ -35,18 +44,13 @@ def at_least(ndim: int, a: Any) -> Any:
     return a if ndim_of(a) >= ndim else reshape(a, (1,) * (ndim - ndim_of(a)) + shape_of(a))
 
 
-@implements(np.ravel, method=True, view=np.ravel)
+@implements(np.ravel, view=np.ravel)
 def ravel(a: Any, order: str = "C") -> Any:
     """The elements along one axis."""
     return reshape(a, -1, order)
 
 
-@implements(method=True)
-def flatten(a: Any, order: str = "C") -> Any:
-    return xp.copy(ravel(a, order))
-
-
-@implements(np.squeeze, method=True)
+@implements(np.squeeze)
 def squeeze(a: Any, axis: Axis = None) -> Any:
     """Drop the given axes of size 1, or all of them."""
     a = as_operand(a)
@@ -56,46 +60,50 @@ def squeeze(a: Any, axis: Axis = None) -> Any:
     return reshape(a, [size for i, size in enumerate(shape) if size != 1 or i not in axes])
 
 
+def _reshaped_as(numpys: Callable[..., Any], a: Any, *args: Any) -> Any:
+    """`a` in the shape that NumPy's function gives an array like it."""
+    shape = numpys(np.empty(shape_of(a := as_operand(a)), bool), *args).shape
+    return a if shape == shape_of(a) and not args else reshape(a, shape)
+
+
 @implements(np.expand_dims)
 def expand_dims(a: Any, axis: Ints) -> Any:
     """Insert axes of size 1, at these positions of the result."""
-    a, added = as_operand(a), integers(axis)
-    shape = list(shape_of(a))
-    for i in sorted(normalize_axis_tuple(added, len(shape) + len(added))):
-        shape.insert(i, 1)
-    return reshape(a, shape)
+    return _reshaped_as(np.expand_dims, a, integers(axis))
+
+
+def _at_least(numpys: Callable[..., Any]) -> Callable[..., Any]:
+    def widen(*arys: Any) -> Any:
+        found = tuple(_reshaped_as(numpys, a) for a in arys)
+        return found[0] if len(found) == 1 else found
+
+    return widen
 
 
 @implements(np.transpose, view=np.transpose)
 def transpose(a: Any, axes: Sequence[int] | None = None) -> Any:
     """The axes reversed, or in the given order."""
     a = as_operand(a)
-    ndim = ndim_of(a)
-    order = range(ndim)[::-1] if axes is None else normalize_axis_tuple(integers(axes), ndim)
-    return xp.transpose(a, axes=tuple(order))
+    return xp.transpose(a, axes=listed_axes(a, axes)[:: -1 if axes is None else 1])
 
 
-@implements(np.swapaxes, method=True)
+def _transposed_as(numpys: Callable[..., Any], a: Any, *args: Any) -> Any:
+    """NumPy's function reorders the axes of an array whose strides are their numbers."""
+    ndim = ndim_of(a := as_operand(a))
+    numbered = np.ndarray((1,) * ndim, bool, b"0", 0, range(ndim))
+    return transpose(a, numpys(numbered, *args).strides)
+
+
+@implements(np.swapaxes)
 def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     """Exchange two axes."""
-    a = as_operand(a)
-    order = list(range(ndim_of(a)))
-    i, j = (normalize_axis_index(axis, len(order)) for axis in (axis1, axis2))
-    order[i], order[j] = j, i
-    return transpose(a, order)
+    return _transposed_as(np.swapaxes, a, axis1, axis2)
 
 
 @implements(np.moveaxis)
 def moveaxis(a: Any, source: Ints, destination: Ints) -> Any:
     """Move axes to new positions. The others keep their order."""
-    a = as_operand(a)
-    old, new = (normalize_axis_tuple(integers(x), ndim_of(a)) for x in (source, destination))
-    if len(old) != len(new):
-        raise ValueError(f"moveaxis needs a destination for each source, but got {old} and {new}.")
-    order = [i for i in range(ndim_of(a)) if i not in old]
-    for position, axis in sorted(zip(new, old, strict=True)):
-        order.insert(position, axis)
-    return transpose(a, order)
+    return _transposed_as(np.moveaxis, a, integers(source), integers(destination))
 
 
 @implements(np.broadcast_to, view=np.broadcast_to)
@@ -111,6 +119,43 @@ def flip(m: Any, axis: Axis = None) -> Any:
     axes = axes_of(m, axis)
     steps = (-1 if i in axes else None for i in range(ndim_of(m)))
     return xp.index(m, key=tuple(slice(None, None, step) for step in steps))
+
+
+@implements(np.rot90)
+def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> Any:
+    first, second = listed_axes(m, axes)
+    flipped = flip(m, [(), (second,), (first, second), (first,)][k % 4])
+    return swapaxes(flipped, first, second) if k % 2 else flipped
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
+    parts = list(map(as_operand, args))
+    shape = np.broadcast_shapes(*map(np.shape, parts))
+    return tuple(x if np.shape(x) == shape else broadcast_to(x, shape) for x in parts)
+
+
+def with_axes(least: int, a: Any, name: str) -> Any:
+    if ndim_of(a := as_operand(a)) < least:
+        raise ValueError(f"{name} needs {least} or more axes, but got shape {np.shape(a)}.")
+    return a
+
+
+define({f: _at_least(f) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d)})
+define(
+    {
+        np.flipud: lambda m: flip(with_axes(1, m, "flipud"), 0),
+        np.fliplr: lambda m: flip(with_axes(2, m, "fliplr"), 1),
+        np.rollaxis: lambda a, axis, start=0: _transposed_as(np.rollaxis, a, axis, start),
+        np.matrix_transpose: lambda x, /: swapaxes(x, -1, -2),
+        np.linalg.matrix_transpose: lambda x, /: swapaxes(x, -1, -2),
+    }
+)
+
+
+@implements()
+def flatten(a: Any, order: str = "C") -> Any:
+    return xp.copy(ravel(a, order))
 
 
 @implements(np.astype)

@@ -1,4 +1,4 @@
-"""The ufuncs of `scipy.special` that likelihoods use. They are known by their names."""
+"""The ufuncs of `scipy.special` that likelihoods and physics use. They are known by their names."""
 
 import functools
 import math
@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..engine import FLOAT32, FLOAT64, data_of
 from ..engine.modes import mode
-from ..engine.operands import as_operand, xp
-from ..engine.plain import FLOAT32, FLOAT64
-from ..engine.variable import data_of
+from ..engine.operands import NUMPY_FUNCTIONS, as_operand, xp
+from ..ops.special import BESSEL
 from ..ops.table import PYTHON_NUMBERS, is_tracked
 from .arguments import as_floats, as_scalar, cast, dtype_of, unsupported
 from .elementwise import normal_cdf, softplus, where
-from .registry import implements
+from .registry import define, implements
 
 
 def real(x: Any) -> Any:
@@ -44,30 +44,6 @@ def in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
     return widely
 
 
-@implements("erf")
-def erf(x: Any, /) -> Any:
-    """The error function."""
-    return xp.erf(_fixed_at_infinity(real(x)))
-
-
-@implements("erfc")
-def erfc(x: Any, /) -> Any:
-    """1 − erf(x), with every digit in the tail."""
-    return xp.erfc(_fixed_at_infinity(real(x)))
-
-
-@implements("expit")
-def expit(x: Any, /) -> Any:
-    """The sigmoid, 1 / (1 + e⁻ˣ)."""
-    return xp.sigmoid(real(x))
-
-
-@implements("log_expit")
-def log_expit(x: Any, /) -> Any:
-    """The logarithm of the sigmoid."""
-    return -softplus(-real(x))
-
-
 @implements("logit")
 @np.errstate(all="ignore")
 def logit(p: Any, /) -> Any:
@@ -89,30 +65,6 @@ def _fixed_at_infinity(x: Any) -> Any:
 def ndtr(x: Any, /) -> Any:
     """Φ(x), the distribution function of the standard normal."""
     return normal_cdf(_fixed_at_infinity(x))
-
-
-@implements("log_ndtr")
-def log_ndtr(x: Any, /) -> Any:
-    """log Φ(x), finite even where Φ rounds to 0."""
-    return xp.log_ndtr(where((x := real(x)) == math.inf, math.inf, x))
-
-
-@implements("ndtri")
-def ndtri(p: Any, /) -> Any:
-    """The inverse of `ndtr`."""
-    return xp.ndtri(real(p))
-
-
-@implements("erfinv")
-def erfinv(y: Any, /) -> Any:
-    """The inverse of `erf`."""
-    return xp.erfinv(real(y))
-
-
-@implements("erfcinv")
-def erfcinv(y: Any, /) -> Any:
-    """The inverse of `erfc`."""
-    return xp.erfcinv(real(y))
 
 
 @implements("stdtr")
@@ -141,3 +93,36 @@ def _times_logarithm(x: Any, y: Any, log: Any) -> Any:
     is_undefined = xp.logical_and(is_edge, xp.logical_and(xp.isnan(plain), y == y))
     at_edge = where(is_undefined, -math.inf, plain)
     return xp.absorbing_multiply(x, where(is_edge, at_edge, log(where(is_edge, 1.0, y))))
+
+
+def _bessel(row: str) -> dict[str, Callable[..., Any]]:
+    """The function of any order, and those of orders 0 and 1: `jv`, `j0` and `j1`."""
+    of_order = getattr(xp, row)
+    return {
+        row: lambda v, x, /: of_order(constant(v, row, "v"), real(x)),
+        row.replace("v", "0"): lambda x: of_order(0.0, real(x)),
+        row.replace("v", "1"): lambda x: of_order(1.0, real(x)),
+    }
+
+
+def _whole(n: Any, function: str) -> Any:
+    return xp.sign(n := constant(n, function, "n")) * xp.floor(xp.abs(n))
+
+
+for _row in BESSEL:
+    define(_bessel(_row))
+NUMPY_FUNCTIONS[np.i0] = NUMPY_FUNCTIONS["i0"]
+define(
+    {
+        "erf": lambda x, /: xp.erf(_fixed_at_infinity(real(x))),
+        "erfc": lambda x, /: xp.erfc(_fixed_at_infinity(real(x))),
+        "erfinv": lambda y, /: xp.erfinv(real(y)),
+        "erfcinv": lambda y, /: xp.erfcinv(real(y)),
+        "log_ndtr": lambda x, /: xp.log_ndtr(where((x := real(x)) == math.inf, math.inf, x)),
+        "ndtri": lambda p, /: xp.ndtri(real(p)),
+        "expit": lambda x, /: xp.sigmoid(real(x)),
+        "log_expit": lambda x, /: -softplus(-real(x)),
+        "yn": lambda n, x, /: xp.yv(_whole(n, "yn"), real(x)),
+        "kn": lambda n, x, /: xp.kv(_whole(n, "kn"), real(x)),
+    }
+)

@@ -4,21 +4,27 @@ Several subtract a shift on which the result does not depend. It is plain data, 
 backward pass nothing, and derivatives of every order are still right.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.typing import DTypeLike
 
-from ..engine.operands import xp
-from ..engine.plain import is_concrete
-from ..engine.variable import data_of
+from ..engine import data_of, is_concrete, xp
 from ..ops.reductions import restore_axes
 from ..ops.table import shape_of
 from . import reductions
-from .arguments import Axis, as_floats, as_scalar, axes_of, dtype_of, integers, ndim_of
+from .arguments import (
+    Axis,
+    Dtype,
+    as_floats,
+    as_scalar,
+    axes_of,
+    dtype_of,
+    listed_axes,
+    ndim_of,
+)
 from .decompositions import svdvals
 from .elementwise import clip
 from .registry import implements
@@ -33,11 +39,11 @@ def centred(a: Any, axis: Axis) -> Any:
     return xp.subtract(a, reductions.mean(a, axes, keepdims=True))
 
 
-@implements(np.var, method=True)
+@implements(np.var)
 def var(
     a: Any,
     axis: Axis = None,
-    dtype: DTypeLike | None = None,
+    dtype: Dtype = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
@@ -55,11 +61,11 @@ def _variance(deviations: Any, axis: Axis, keepdims: bool, ddof: float, correcti
     return xp.divide(squares, max(freedom, 0.0))
 
 
-@implements(np.std, method=True)
+@implements(np.std)
 def std(
     a: Any,
     axis: Axis = None,
-    dtype: DTypeLike | None = None,
+    dtype: Dtype = None,
     *,
     ddof: float = 0,
     keepdims: bool = False,
@@ -93,8 +99,7 @@ def _power(x: Any, exponent: float) -> Any:
 def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Any:
     """A vector norm over one axis, or a matrix norm over two. Its gradient at zero is 0."""
     x = as_floats(x)
-    ndim = ndim_of(x)
-    axes = normalize_axis_tuple(tuple(range(ndim)) if axis is None else integers(axis), ndim)
+    axes = listed_axes(x, axis)
     if ord is None or (ord in ("fro", "f") and len(axes) == 2):
         return _vector_norm(x, axis=axes, keepdims=keepdims)
     if len(axes) == 1 and not isinstance(ord, str):
@@ -122,22 +127,20 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
 @implements(np.linalg.vector_norm)
 def _vector_norm(x: Any, /, *, axis: Axis = None, keepdims: bool = False, ord: float = 2) -> Any:
     x, ord = as_floats(x), float(ord)
+    total = functools.partial(reductions.sum, axis=axis, keepdims=keepdims)
     if ord == 2:
-        return _root(
-            lambda x: reductions.sum(xp.multiply(x, x), axis, keepdims=keepdims), x, axis, 2
-        )
+        return _root(lambda x: total(xp.multiply(x, x)), x, axis, 2)
     sizes = xp.abs(x)
     if ord == -math.inf:
         return reductions.min(sizes, axis, keepdims=keepdims)
     if ord == math.inf and reductions.count_of(x, axis):
         return reductions.max(sizes, axis, keepdims=keepdims)
     if ord in (0, 1, math.inf):
-        terms = xp.sign(xp.where(xp.isnan(x), 1.0, sizes)) if ord == 0 else sizes
-        return reductions.sum(terms, axis, keepdims=keepdims)
+        return total(xp.sign(xp.where(xp.isnan(x), 1.0, sizes)) if ord == 0 else sizes)
 
     def total_of(x: Any) -> Any:
         sizes = xp.where(x < 0, -x, x) if ord > 2 else xp.abs(x)  # that power is smooth at 0
-        return reductions.sum(_power(sizes, ord), axis, keepdims=keepdims)
+        return total(_power(sizes, ord))
 
     return _root(total_of, x, axis, ord) if ord > 1 else _power(total_of(x), 1 / ord)
 
@@ -165,7 +168,7 @@ def _excess(shifted: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
     return less_one(terms, xp.astype(xp.equal(terms, 1.0), dtype=dtype_of(terms)), axes, keepdims)
 
 
-@implements(method=True)
+@implements()
 def logsumexp(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     """log Σ eᵃ, without overflow. Where every term is −∞, the gradient is 0."""
     a = as_floats(a)
@@ -176,19 +179,17 @@ def logsumexp(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     return xp.add(logarithm, xp.reshape(peak, shape=shape_of(excess)))
 
 
-@implements(method=True)
+@implements()
 def softmax(x: Any, axis: Axis = -1) -> Any:
     """eˣ / Σ eˣ along `axis`, without overflow."""
-    x = as_floats(x)
-    axes = axes_of(x, axis)
+    axes = axes_of(x := as_floats(x), axis)
     weights = xp.exp(xp.subtract(x, _peak(x, axes)))
     return xp.divide(weights, xp.sum(weights, axis=axes, keepdims=True))
 
 
-@implements(method=True)
+@implements()
 def log_softmax(x: Any, axis: Axis = -1) -> Any:
     """The logarithm of `softmax`, finite even where that rounds to 0."""
-    x = as_floats(x)
-    axes = axes_of(x, axis)
+    axes = axes_of(x := as_floats(x), axis)
     shifted = xp.subtract(x, _peak(x, axes))
     return xp.subtract(shifted, xp.log1p(_excess(shifted, axes, keepdims=True)))

@@ -1,32 +1,20 @@
 """NumPy's descriptive statistics. They are reached through `np.`."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from ..engine.operands import as_operand, xp
-from ..engine.plain import require
-from ..engine.variable import data_of
+from ..engine import as_operand, data_of, require, xp
 from ..ops.reductions import restore_axes
 from . import reductions
-from .arguments import (
-    Axis,
-    as_floats,
-    as_scalar,
-    axes_of,
-    cast,
-    dtype_of,
-    integers,
-    ndim_of,
-    one_axis,
-)
+from .arguments import Axis, Dtype, as_floats, as_scalar, axes_of, cast, dtype_of, integers
 from .elementwise import where
 from .grids import mixed
 from .indexing import take
-from .recipes import vstack
-from .registry import implements
+from .joining import concatenate
+from .registry import define, implements
 from .shapes import astype, at_least, broadcast_to, moveaxis, reshape
 from .special import constant
 from .statistics import centred
@@ -34,12 +22,7 @@ from .statistics import centred
 
 @implements(np.average)
 def average(
-    a: Any,
-    axis: Axis = None,
-    weights: Any = None,
-    returned: bool = False,
-    *,
-    keepdims: bool = False,
+    a: Any, axis: Axis = None, weights: Any = None, returned: Any = False, *, keepdims: bool = False
 ) -> Any:
     a = as_operand(a)
     if weights is None:
@@ -69,21 +52,14 @@ def _spread(weights: Any, a: Any, axis: Axis) -> Any:
     return broadcast_to(moveaxis(padded, range(len(axes)), axes), shape)
 
 
-def _without_nan(a: Any) -> Any:
-    return where(xp.isnan(a), 0.0, a) if dtype_of(a).kind == "f" else a
-
-
 @implements(np.nansum)
-def nansum(
-    a: Any, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-) -> Any:
-    return reductions.sum(_without_nan(a), axis, dtype, keepdims=keepdims)
+def nansum(a: Any, axis: Axis = None, dtype: Dtype = None, *, keepdims: bool = False) -> Any:
+    a = where(xp.isnan(a), 0.0, a) if dtype_of(a).kind == "f" else a
+    return reductions.sum(a, axis, dtype, keepdims=keepdims)
 
 
 @implements(np.nanmean)
-def nanmean(
-    a: Any, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
-) -> Any:
+def nanmean(a: Any, axis: Axis = None, dtype: Dtype = None, *, keepdims: bool = False) -> Any:
     a = as_floats(a, dtype)
     present = xp.astype(xp.logical_not(xp.isnan(a)), dtype=dtype_of(a))
     return nansum(a, axis, keepdims=keepdims) / reductions.sum(present, axis, keepdims=keepdims)
@@ -116,16 +92,6 @@ def nanvar(a: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False
 @implements(np.nanstd)
 def nanstd(a: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
     return xp.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
-
-
-@implements(np.nan_to_num)
-def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    if dtype_of(x).kind != "f":
-        return xp.copy(x)
-    largest = float(np.finfo(dtype_of(x)).max)
-    x = where(x == math.inf, largest if posinf is None else posinf, x)
-    x = where(x == -math.inf, -largest if neginf is None else neginf, x)
-    return as_scalar(where(xp.isnan(x), nan, x))
 
 
 @implements(np.median)
@@ -167,23 +133,20 @@ def percentile(
     return quantile(a, as_operand(q) / 100, axis, method=method, keepdims=keepdims)
 
 
-def _check_places(a: Any, kth: Any, axis: int | None) -> None:
-    a, axis = one_axis(a, axis)
-    if not all(-a.shape[axis] <= k < a.shape[axis] for k in integers(kth)):
-        raise ValueError(f"kth={kth} is outside an axis of {a.shape[axis]} elements.")
-
-
-@implements(np.partition)
-def partition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None) -> Any:
+def _partitioning(sort: Callable[..., Any]) -> Callable[..., Any]:
     """NumPy leaves the order on each side of `kth` open. Here both sides are sorted."""
-    _check_places(a, kth, axis)
-    return reductions.sort(a, axis)
+
+    def partition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None) -> Any:
+        size = reductions.count_of(a, axis)
+        if not all(-size <= k < size for k in integers(kth)):
+            raise ValueError(f"kth={kth} is outside an axis of {size} elements.")
+        return sort(a, axis)
+
+    return partition
 
 
-@implements(np.argpartition)
-def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: Any = None) -> Any:
-    _check_places(a, kth, axis)
-    return reductions.argsort(a, axis)
+define({np.partition: _partitioning(reductions.sort)})
+define({np.argpartition: _partitioning(reductions.argsort)})
 
 
 @implements(np.ptp)
@@ -196,7 +159,7 @@ def cov(
     m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None
 ) -> Any:
     parts = [as_floats(part) for part in (m, y) if part is not None]
-    rows = vstack([part if rowvar or ndim_of(part) < 2 else part.T for part in parts])
+    rows = concatenate([at_least(2, x if rowvar or np.ndim(x) < 2 else x.T) for x in parts])
     deviations, lost = centred(rows, 1), int(not bias) if ddof is None else ddof
     return np.squeeze(xp.inner(deviations, deviations) / (rows.shape[1] - lost))
 

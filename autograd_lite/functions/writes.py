@@ -9,7 +9,7 @@ from ..ops.table import shape_of
 from .arguments import cast, dtype_of, unsupported
 from .elementwise import where
 from .indexing import key_along, parsed
-from .registry import implements
+from .registry import define, implements
 from .shapes import broadcast_to, ravel, reshape
 
 
@@ -33,9 +33,7 @@ def add_at(a: Any, indices: Any, b: Any, /) -> None:
     a[...] = a + xp.scatter(b, *arrays, key=key, shape=a.shape)
 
 
-@implements((np.subtract, "at"))
-def subtract_at(a: Any, indices: Any, b: Any, /) -> None:
-    add_at(a, indices, -cast(b, dtype_of(a)))
+define({(np.subtract, "at"): lambda a, indices, b, /: add_at(a, indices, -cast(b, dtype_of(a)))})
 
 
 @implements(np.copyto)

@@ -8,11 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Tensor
+from ..engine import FLOAT32, FLOAT64, Operand, Tensor, is_concrete, is_tracing
 from ..engine.habits import missing
-from ..engine.modes import is_tracing
-from ..engine.operands import Operand
-from ..engine.plain import FLOAT32, FLOAT64, is_concrete
 from ..engine.variable import node_of
 from ..objects import Pair
 

@@ -11,7 +11,7 @@ from .table import Elementwise, Rule
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _HALF_ROOT_PI = 0.5 * math.sqrt(math.pi)
 _FAR_TAIL = 8.0
-_BY_ORDER = ("jv", "yv", "iv", "kv", "ive", "kve")
+BESSEL = ("jv", "yv", "iv", "kv", "ive", "kve")
 
 
 def scipy(name: str) -> Any:
@@ -30,7 +30,7 @@ def _row(name: str, *rules: Rule | None, libm: str | None = None) -> Elementwise
     def forward(*args: Any) -> Any:
         special = scipy("special")
         # Orders 0 and 1 have kernels of their own, which are quicker and reach further.
-        if name in _BY_ORDER and type(args[0]) is float and args[0] in (0, 1):
+        if name in BESSEL and type(args[0]) is float and args[0] in (0, 1):
             return getattr(special, name.replace("v", str(int(args[0]))))(args[1])
         return np.asarray(getattr(special, name)(*args), np.result_type(*args, 1.0))[()]
 

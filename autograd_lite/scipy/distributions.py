@@ -3,15 +3,13 @@
 import functools
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine import boxes
-from ..engine.operands import xp
-from ..engine.variable import data_of
+from ..engine import boxes, data_of, xp
 from ..functions.elementwise import where
 from ..functions.special import constant, in_float64, xlog1py, xlogy
 
@@ -62,12 +60,14 @@ def method(function: Callable[..., Any]) -> Callable[..., Any]:
     return entry
 
 
+def _lacking(name: str, methods: Iterable[str]) -> AttributeError:
+    has = f"This distribution has {', '.join(methods)}, but no {name}."
+    return AttributeError(f"{has} For plain numbers, use scipy.stats.")
+
+
 class _Frozen(SimpleNamespace):
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(
-            f"This distribution has {', '.join(vars(self))}, but no {name}. For plain numbers, "
-            "use scipy.stats."
-        )
+        raise _lacking(name, vars(self))
 
 
 class Distribution:
@@ -81,10 +81,7 @@ class Distribution:
         return [name for name in dir(type(self)) if not name.startswith("_")]
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(
-            f"This distribution has {', '.join(self._methods())}, but no {name}. For plain "
-            "numbers, use scipy.stats."
-        )
+        raise _lacking(name, self._methods())
 
     def __call__(self, *args: Any, **options: Any) -> SimpleNamespace:
         """The same methods with these parameters fixed, as in `norm(0, 2).logpdf(x)`."""
@@ -119,6 +116,27 @@ class Tails(NamedTuple):
         return where(share < 0.5, xp.log(share), xp.log1p(-other(z, *shapes)))
 
 
+def _tail(name: str, doc: str) -> Callable[..., Any]:
+    is_above, is_log = name.endswith("sf"), name.startswith("log")
+    ends = (-math.inf, 0.0) if is_log else (0.0, 1.0)
+
+    def tail(self: "Univariate", x: Any, *args: Any, **options: Any) -> Any:
+        for fixed in self._tails.fixed:
+            constant(self._parameters(args, options)[fixed], f"{self.name}'s tails", fixed)
+
+        def formula(*given: Any) -> Any:
+            z, shapes, is_valid = self._standardised(*given)
+            found = self._tails.probability(z, shapes, is_above, is_log)
+            low, high = self._tails.support
+            found = where(z <= low, ends[is_above], where(z >= high, ends[not is_above], found))
+            return _finished(found, False, is_valid & self._standard(0.5, *shapes).is_valid)
+
+        return self._computed(formula, x, args, options)
+
+    tail.__name__, tail.__doc__ = name, doc
+    return method(tail)
+
+
 class Univariate(Distribution):
     """`standard(x, *shapes)` gives its `Term`, and names its shape parameters."""
 
@@ -149,39 +167,10 @@ class Univariate(Distribution):
         """z for the tails, the shape parameters, and whether the other parameters are allowed."""
         raise NotImplementedError
 
-    def _tail(self, x: Any, args: Any, options: Any, *, is_above: bool, is_log: bool) -> Any:
-        for name in self._tails.fixed:
-            constant(self._parameters(args, options)[name], f"{self.name}'s tails", name)
-
-        def formula(*given: Any) -> Any:
-            z, shapes, is_valid = self._standardised(*given)
-            found = self._tails.probability(z, shapes, is_above, is_log)
-            low, high = self._tails.support
-            ends = (-math.inf, 0.0) if is_log else (0.0, 1.0)
-            found = where(z <= low, ends[is_above], where(z >= high, ends[not is_above], found))
-            return _finished(found, False, is_valid & self._standard(0.5, *shapes).is_valid)
-
-        return self._computed(formula, x, args, options)
-
-    @method
-    def cdf(self, x: Any, *args: Any, **options: Any) -> Any:
-        """The probability of a value up to `x`."""
-        return self._tail(x, args, options, is_above=False, is_log=False)
-
-    @method
-    def logcdf(self, x: Any, *args: Any, **options: Any) -> Any:
-        """The logarithm of `cdf`."""
-        return self._tail(x, args, options, is_above=False, is_log=True)
-
-    @method
-    def sf(self, x: Any, *args: Any, **options: Any) -> Any:
-        """The probability of a value above `x`."""
-        return self._tail(x, args, options, is_above=True, is_log=False)
-
-    @method
-    def logsf(self, x: Any, *args: Any, **options: Any) -> Any:
-        """The logarithm of `sf`."""
-        return self._tail(x, args, options, is_above=True, is_log=True)
+    cdf = _tail("cdf", "The probability of a value up to `x`.")
+    logcdf = _tail("logcdf", "The logarithm of `cdf`.")
+    sf = _tail("sf", "The probability of a value above `x`.")
+    logsf = _tail("logsf", "The logarithm of `sf`.")
 
 
 def _finished(x: Any, is_outside: Any, is_valid: Any, outside: float = -math.inf) -> Any:

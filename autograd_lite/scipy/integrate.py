@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import apply
-from ..engine.plain import is_concrete
-from ..engine.variable import data_of
+from ..engine import apply, data_of, is_concrete
+from ..errors import IN_AG_SCIPY
 from ..functions.arguments import unsupported
 from ..functions.joining import concatenate
 from ..functions.registry import implements
@@ -20,7 +19,7 @@ from .solvers.equations import doubles, traced
 from .solvers.sensitivities import SOLVE_IVP, with_jacobian
 from .solvers.stepping import Solver
 
-__all__ = ["odeint", "solve_ivp"]
+__all__ = list(IN_AG_SCIPY["integrate"])
 __getattr__ = refusing_others("ag.scipy.integrate", __all__)
 
 _ODEINTS_TOLERANCE = 1.49012e-8

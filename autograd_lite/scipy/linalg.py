@@ -10,22 +10,14 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import xp
+from ..errors import IN_AG_SCIPY
 from ..functions import linalg
 from ..functions.arguments import as_floats, integers, unsupported
 from ..functions.linalg import solved_by, square_matrices, symmetric_from
 from ..functions.registry import implements
 from .missing import refusing_others
 
-__all__ = [
-    "cho_factor",
-    "cho_solve",
-    "cholesky",
-    "expm",
-    "solve",
-    "solve_banded",
-    "solve_triangular",
-    "sqrtm",
-]
+__all__ = list(IN_AG_SCIPY["linalg"])
 __getattr__ = refusing_others("ag.scipy.linalg", __all__)
 
 
@@ -41,7 +33,7 @@ def solve(
     transposed: bool = False,
 ) -> Any:
     """The x for which `a @ x` is `b`. Only the part of `a` that `assume_a` needs is read."""
-    a = as_floats(square_matrices(a, "solve"))
+    a = square_matrices(a, "solve")
     if assume_a in ("pos", "positive definite"):
         return cho_solve(cho_factor(a, lower), b)
     if assume_a in ("lower triangular", "upper triangular"):
@@ -64,7 +56,7 @@ def solve_triangular(
     check_finite: bool = True,
 ) -> Any:
     """The x for which one triangle of `a`, or with `trans` its transpose, times x is `b`."""
-    a = as_floats(square_matrices(a, "solve_triangular"))
+    a = square_matrices(a, "solve_triangular")
     if unit_diagonal:
         a = xp.where(np.eye(a.shape[-1], dtype=bool), 1.0, a)
     if trans in (1, 2, "T", "C"):
@@ -95,7 +87,7 @@ def cho_solve(
     """The x for which `a @ x` is `b`, given `cho_factor(a)`."""
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
         raise TypeError("cho_solve takes the pair that cho_factor gives, or (L, True).")
-    factor = as_floats(square_matrices(c_and_lower[0], "cho_solve"))
+    factor = square_matrices(c_and_lower[0], "cho_solve")
 
     def there_and_back(lower: Any, columns: Any) -> Any:
         halfway = xp.solve_triangular(lower, columns, lower=True)
@@ -107,13 +99,13 @@ def cho_solve(
 @implements()
 def expm(A: Any) -> Any:
     """The matrix exponential."""
-    return xp.expm(as_floats(square_matrices(A, "expm")))
+    return xp.expm(square_matrices(A, "expm"))
 
 
 @implements()
 def sqrtm(A: Any) -> Any:
     """The principal square root of a matrix. NaN where that is not real."""
-    return xp.sqrtm(as_floats(square_matrices(A, "sqrtm")))
+    return xp.sqrtm(square_matrices(A, "sqrtm"))
 
 
 @implements()

@@ -1,4 +1,4 @@
-"""The error for a name of SciPy's that we lack."""
+"""What each module has, and the error for a name of SciPy's that it lacks."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,6 +22,6 @@ def refusing_others(module: str, names: Sequence[str]) -> Callable[[str], Any]:
         is_numpys = module.endswith("linalg") and name in np.linalg.__all__
         if is_numpys and getattr(np.linalg, name) in NUMPY_FUNCTIONS:
             advice = f"Write np.linalg.{name}, which takes nodes."
-        raise AttributeError(f"{module} has {', '.join(names)}, but no {name}. {advice}")
+        raise AttributeError(f"{module} has {', '.join(sorted(names))}, but no {name}. {advice}")
 
     return refuse

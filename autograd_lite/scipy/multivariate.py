@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import xp
-from ..engine.plain import require
-from ..engine.variable import data_of
+from ..engine import data_of, require, xp
 from ..functions import linalg, reductions
 from ..functions.arguments import as_floats, dtype_of, ndim_of, unsupported
 from ..functions.joining import concatenate

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import apply, xp
-from ..engine.variable import data_of
+from ..engine import apply, data_of, xp
+from ..errors import IN_AG_SCIPY
 from ..functions.joining import stack
 from ..functions.registry import implements
 from ..functions.shapes import ravel
@@ -16,7 +16,7 @@ from .missing import refusing_others
 from .solvers.equations import doubles, traced
 from .solvers.roots import ROOT
 
-__all__ = ["brentq", "fsolve", "root"]
+__all__ = list(IN_AG_SCIPY["optimize"])
 __getattr__ = refusing_others("ag.scipy.optimize", __all__)
 
 

@@ -5,125 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import xp
+from ..engine.operands import NUMPY_FUNCTIONS, xp
 from ..engine.variable import data_of
 from ..functions import reductions, statistics
 from ..functions.arguments import Axis, as_floats, axes_of
-from ..functions.bessel import (
-    i0,
-    i0e,
-    i1,
-    i1e,
-    iv,
-    ive,
-    j0,
-    j1,
-    jn,
-    jv,
-    k0,
-    k0e,
-    k1,
-    k1e,
-    kn,
-    kv,
-    kve,
-    y0,
-    y1,
-    yn,
-    yv,
-)
 from ..functions.elementwise import where
-from ..functions.gamma import (
-    beta,
-    betainc,
-    betaincc,
-    betaln,
-    digamma,
-    gamma,
-    gammainc,
-    gammaincc,
-    gammaln,
-    gammasgn,
-    multigammaln,
-    polygamma,
-    rgamma,
-)
+from ..functions.gamma import multigammaln, polygamma
 from ..functions.registry import implements
 from ..functions.shapes import broadcast_to, reshape
-from ..functions.special import (
-    erf,
-    erfc,
-    erfcinv,
-    erfinv,
-    expit,
-    log_expit,
-    log_ndtr,
-    logit,
-    ndtr,
-    ndtri,
-    real,
-    stdtr,
-    xlog1py,
-    xlogy,
-)
+from ..functions.special import real
 from .missing import refusing_others
 
-__all__ = [
-    "beta",
-    "betainc",
-    "betaincc",
-    "betaln",
-    "digamma",
-    "erf",
-    "erfc",
-    "erfcinv",
-    "erfinv",
-    "expit",
-    "gamma",
-    "gammainc",
-    "gammaincc",
-    "gammaln",
-    "gammasgn",
-    "i0",
-    "i0e",
-    "i1",
-    "i1e",
-    "iv",
-    "ive",
-    "j0",
-    "j1",
-    "jn",
-    "jv",
-    "k0",
-    "k0e",
-    "k1",
-    "k1e",
-    "kn",
-    "kv",
-    "kve",
-    "log_expit",
-    "log_ndtr",
-    "log_softmax",
-    "logit",
-    "logsumexp",
-    "multigammaln",
-    "ndtr",
-    "ndtri",
-    "polygamma",
-    "psi",
-    "rgamma",
-    "softmax",
-    "stdtr",
-    "xlog1py",
-    "xlogy",
-    "y0",
-    "y1",
-    "yn",
-    "yv",
-]
+# What answers for SciPy's own ufuncs, when they are given nodes, and their other names.
+_UFUNCS = {name: x for name, x in NUMPY_FUNCTIONS.items() if isinstance(name, str)}
+_UFUNCS |= {"digamma": _UFUNCS["psi"], "jn": _UFUNCS["jv"]}
+globals().update(_UFUNCS)
+__all__ = ["log_softmax", "logsumexp", "multigammaln", "polygamma", "softmax"]
+__all__ += sorted(_UFUNCS)
 __getattr__ = refusing_others("ag.scipy.special", __all__)
-
-psi = digamma
 
 
 @implements()

@@ -8,29 +8,16 @@ import math
 from typing import Any
 
 from ..engine.operands import xp
+from ..errors import IN_AG_SCIPY
 from ..functions.elementwise import normal_cdf, where
-from ..functions.gamma import betainc, betaincc, betaln, gammainc, gammaincc, log_gamma_ratio
-from ..functions.special import ndtri, stdtr
+from ..functions.gamma import betaln, log_gamma_ratio
+from ..functions.special import stdtr
 from ..ops.special import LOG_ROOT_TWO_PI
 from .distributions import Continuous, Discrete, Invertible, Tails, Term
 from .missing import refusing_others
 from .multivariate import Dirichlet, MultivariateNormal
 
-__all__ = [
-    "beta",
-    "binom",
-    "chi2",
-    "dirichlet",
-    "expon",
-    "gamma",
-    "laplace",
-    "lognorm",
-    "multivariate_normal",
-    "nbinom",
-    "norm",
-    "poisson",
-    "t",
-]
+__all__ = list(IN_AG_SCIPY["stats"])
 __getattr__ = refusing_others("ag.scipy.stats", __all__)
 
 
@@ -117,32 +104,33 @@ _POSITIVE, _COUNTS = (0.0, math.inf), (-1.0, math.inf)
 _NORMAL = _mirrored(normal_cdf, xp.log_ndtr)
 
 # fmt: off
-norm = Invertible("norm", _norm, _NORMAL, ndtri, lambda q: -ndtri(q))
+norm = Invertible("norm", _norm, _NORMAL, xp.ndtri, lambda q: -xp.ndtri(q))
 t = Continuous("t", _t, _mirrored(lambda z, df: stdtr(df, z), fixed=("df",)))
 laplace = Invertible("laplace", _laplace, _mirrored(_laplace_below, _laplace_log_below),
     _laplace_quantile, lambda q: -_laplace_quantile(q))
 lognorm = Invertible("lognorm", _lognorm, Tails(
     _of_logarithm(_NORMAL.below), _of_logarithm(_NORMAL.above), _POSITIVE, (),
     _of_logarithm(_NORMAL.log_below), _of_logarithm(_NORMAL.log_above)),
-    lambda q, s: xp.exp(s * ndtri(q)), lambda q, s: xp.exp(-s * ndtri(q)))
+    lambda q, s: xp.exp(s * xp.ndtri(q)), lambda q, s: xp.exp(-s * xp.ndtri(q)))
 expon = Invertible("expon", _expon, Tails(
     lambda z: -xp.expm1(-z), lambda z: xp.exp(-z), _POSITIVE, log_above=lambda z: -z),
     lambda q: -xp.log1p(-q), lambda q: -xp.log(q))
 gamma = Continuous("gamma", _gamma, Tails(
-    lambda z, a: gammainc(a, z), lambda z, a: gammaincc(a, z), _POSITIVE, ("a",)))
+    lambda z, a: xp.gammainc(a, z), lambda z, a: xp.gammaincc(a, z), _POSITIVE, ("a",)))
 chi2 = Continuous("chi2", _chi2, Tails(
-    lambda z, df: gammainc(df / 2, z / 2), lambda z, df: gammaincc(df / 2, z / 2),
+    lambda z, df: xp.gammainc(df / 2, z / 2), lambda z, df: xp.gammaincc(df / 2, z / 2),
     _POSITIVE, ("df",)))
 beta = Continuous("beta", _beta, Tails(
-    lambda z, a, b: betainc(a, b, z), lambda z, a, b: betaincc(a, b, z), (0.0, 1.0), ("a", "b")))
+    lambda z, a, b: xp.betainc(a, b, z), lambda z, a, b: xp.betaincc(a, b, z),
+    (0.0, 1.0), ("a", "b")))
 
 poisson = Discrete("poisson", _poisson, Tails(
-    lambda k, mu: gammaincc(k + 1.0, mu), lambda k, mu: gammainc(k + 1.0, mu), _COUNTS))
+    lambda k, mu: xp.gammaincc(k + 1.0, mu), lambda k, mu: xp.gammainc(k + 1.0, mu), _COUNTS))
 binom = Discrete("binom", _binom, Tails(
-    lambda k, n, p: where(k >= n, 1.0, betaincc(k + 1.0, n - k, p)),
-    lambda k, n, p: where(k >= n, 0.0, betainc(k + 1.0, n - k, p)), _COUNTS, ("n",)))
+    lambda k, n, p: where(k >= n, 1.0, xp.betaincc(k + 1.0, n - k, p)),
+    lambda k, n, p: where(k >= n, 0.0, xp.betainc(k + 1.0, n - k, p)), _COUNTS, ("n",)))
 nbinom = Discrete("nbinom", _nbinom, Tails(
-    lambda k, n, p: betainc(n, k + 1.0, p), lambda k, n, p: betaincc(n, k + 1.0, p),
+    lambda k, n, p: xp.betainc(n, k + 1.0, p), lambda k, n, p: xp.betaincc(n, k + 1.0, p),
     _COUNTS, ("n",)))
 # fmt: on
 

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import Cell
+from ...engine import FLOAT64, Cell, as_operand, xp
 from ...engine.modes import switched
-from ...engine.operands import as_operand, xp
-from ...engine.plain import FLOAT64
 from ...errors import JitError, located
 from ...functions.arguments import cast
 from ...functions.joining import concatenate

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.operands import xp
-from ...engine.plain import require
-from ...engine.variable import data_of
+from ...engine import data_of, require, xp
 from ...ops.joint import Joint
 from ...tracing import Program, evaluate
 from ...transforms import jacobian, vjp

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ...engine import Variable, apply, data_of, xp
 from ...engine.modes import switched
-from ...engine.operands import apply, xp
-from ...engine.variable import Variable, data_of
 from ...functions import reductions
 from ...functions.joining import concatenate, split
 from ...functions.shapes import reshape
