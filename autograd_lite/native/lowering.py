@@ -82,12 +82,13 @@ class Lowering(Builder):
 
     def _lower_stretch(self, step: Step) -> View:
         """A vector of the lines that other steps read."""
-        codes, sources, taken = step.params["lines"]
-        picked, operands = self._picked[step], [self.views[x] for x in step.args]
-        taken = [self._picked[x].searchsorted(i) for x, i in zip(step.args, taken, strict=False)]
+        given, picked = step.params["lines"], self._picked[step]
+        operands = [self.views[x] for x in step.args]
+        earlier = zip(step.args, given.taken, strict=False)
+        taken = [self._picked[x].searchsorted(lines) for x, lines in earlier]
         operands[len(taken) :] = map(self._register, operands[len(taken) :])
         target = Buffer(picked.shape, FLOAT64).whole()
-        lines = Lines(_operations(len(KINDS)), codes, sources, taken, picked)
+        lines = Lines(_operations(len(KINDS)), given.codes, given.sources, taken, picked)
         self.tasks.append(Scalar(lines, operands, target))
         return target
 

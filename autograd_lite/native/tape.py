@@ -18,11 +18,13 @@ from .ir import FLOAT64
 from .machine import Target
 from .memory import Arena, Buffer
 from .tasks import Task
+from .words import Word
 from .writer import Index, Pointer, Writer
 
 __all__ = ["Opcode", "TapeKernel", "encode"]
 
 END = -1
+_BLOCK = 2048  # rows, which are sorted among themselves
 _AT_A_TIME = 2**15  # rows, so that what is made of them stays small
 _IS_WITHIN = np.tri(2 + MOST_SOURCES, 1 + MOST_SOURCES, -1, bool)  # row n: the first n words
 _ADD, _MULTIPLY = Operation(add, (FLOAT64,) * 2), Operation(multiply, (FLOAT64,) * 2)
@@ -51,10 +53,12 @@ class TapeKernel(NamedTuple):
             length = _length(opcode)
 
             def instruction(i: Index, opcode: Opcode = opcode, length: int = length) -> None:
-                _execute(opcode, registers, writer.address(words, "i32", writer.scaled(i, length)))
+                _execute(
+                    opcode, registers, writer.address(words, "i32", Word(writer, str(i)) * length)
+                )
 
             writer.loop(count, instruction)
-            following = writer.address(words, "i32", writer.scaled(count, length))
+            following = writer.address(words, "i32", Word(writer, count) * length)
             arrivals.append(f"[{following}, {writer.block}]")
             writer.do("br label %next")
         writer.lines[phi] = f"{run} = phi ptr {', '.join(arrivals)}"
@@ -117,17 +121,22 @@ def _join_products(work: Instructions, is_read_once: Array) -> None:
 
 
 def _in_runs(work: Instructions) -> Array:
-    """The rows that do something, by depth, and within one depth by opcode."""
-    depths = np.zeros(len(work.codes), np.int32)
-    rows = (work.codes != IDLE).nonzero()[0].astype(np.int32)
-    known = depths.data
-    for row, i, j, k in zip(rows.data, *(x[rows].data for x in work.sources.T), strict=True):
-        x, y = known[i], known[j]
-        if k and known[k] > x:
-            x = known[k]
-        known[row] = (x if x > y else y) + 1
-    keys = depths[rows] * np.int64(len(work.opcodes)) + work.codes[rows]
-    return rows[keys.argsort(kind="stable")]  # type: ignore[no-any-return]
+    """The rows that do something. In each block they go by depth, and within one depth by opcode.
+
+    Depths count from the block's start, so NumPy can find those of all the blocks at once.
+    """
+    size = min(len(work.codes), _BLOCK)
+    starts = np.arange(0, len(work.codes), size, dtype=np.int32)
+    depths = np.zeros(len(starts) * size, np.int32)
+    for i in range(size):
+        sources = work.sources[i::size]
+        behind = np.where(starts[: len(sources)] <= sources.T, depths[sources.T], 0)
+        depths[i::size][: len(sources)] = behind.max(axis=0) + 1
+    keys = depths * len(work.opcodes)
+    keys[: len(work.codes)] += work.codes
+    order = (keys.reshape(-1, size).argsort(kind="stable") + starts[:, None]).ravel()
+    order = order[order < len(work.codes)].astype(np.int32)
+    return order[work.codes[order] != IDLE]  # type: ignore[no-any-return]
 
 
 def _places(work: Instructions, order: Array, is_wanted: Array, arena: Arena) -> Array:

@@ -10,9 +10,10 @@ import functools
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import chain
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,8 @@ _MOST_REMEMBERED = 2**14
 _CLASS = attrgetter("__class__")
 
 
-class Lines(NamedTuple):
+@dataclass(eq=False, repr=False)
+class Lines:
     """`sources` are the arguments of one line after another, as places among the lines.
 
     The step's first arguments are earlier stretches. What is `taken` of those has the places after
@@ -45,13 +47,18 @@ class Lines(NamedTuple):
     sources: Any
     taken: list[Any]
 
+    @functools.cached_property
+    def _listed(self) -> Any:
+        return self.sources.tolist()
+
     def results(self, args: Sequence[Any]) -> list[Any]:
         earlier = (x[i] for x, lines in zip(args, self.taken, strict=False) for i in lines.data)
         values = list(chain([None] * len(self.codes), earlier, args[len(self.taken) :]))
-        kernels = [(kind.op.scalar, len(kind.args)) for kind in KINDS]
-        read = map(values.__getitem__, self.sources.data)
-        for line, (f, count) in enumerate(map(kernels.__getitem__, self.codes.data)):
-            values[line] = f(next(read), next(read)) if count == 2 else f(*islice(read, count))
+        read = map(values.__getitem__, self._listed)
+        # Each kind's next result takes its arguments from `read`, just as it is asked for.
+        results = [map(kind.op.scalar, *[read] * len(kind.args)) for kind in KINDS]
+        for line, code in enumerate(self.codes.data):
+            values[line] = next(results[code])
         return values
 
 
@@ -75,7 +82,7 @@ class Packer:
 
     def __init__(self, tracer: Any) -> None:
         self.tracer = tracer
-        self._codes, self._sources = array("H"), array("i")
+        self._codes, self._sources = bytearray(), array("i")
         self._stretches: list[Step] = []
         self._starts = [0]
         self._numbers: list[Step] = []  # those that the open stretch reads
@@ -86,6 +93,8 @@ class Packer:
         """The stand-in for a line, or None if this must be a step of its own."""
         if op.kind is Kind.COPY and type(args[0]) in _PACKED.values():
             return args[0]
+        if not op.rules and float in map(_CLASS, args):  # as in x > 0
+            args = [float(x) if type(x) is int and abs(x) <= 2**53 else x for x in args]
         if (code := code_of(op, *map(_CLASS, args))) is None:
             return None
         if not any(map(self.tracer.varies, args)):
@@ -100,19 +109,20 @@ class Packer:
             self.tracer.examples.has_gaps = True
         return live
 
-    def on_floats(self, code: int, x: Any, y: Any) -> Live:
+    def on_floats(self, code: int, x: Any, y: Any) -> Any:
         """`record`, for one float or two, of which one is packed: that is most of a long graph."""
         a = x.line if type(x) is PackedFloat and x.packer is self else self._place(x)
         if y is None:
             self._sources.append(a)
         else:
             b = y.line if type(y) is PackedFloat and y.packer is self else self._place(y)
-            self._sources.fromlist([a, b])
+            self._sources.append(a)
+            self._sources.append(b)
         live = PackedFloat()
         live.packer = self
         live.line = len(self._codes)
         self._codes.append(code)
-        return live  # type: ignore[no-any-return]
+        return live
 
     def on_values(self, op: Op, x: Any, y: Any = None) -> ScalarNode | None:
         """The same for the engine's `record`, where the floats are in `Value`s, or are bare."""

@@ -31,21 +31,24 @@ def after_many_steps(x):
     return x
 
 
-def test_a_long_program_of_floats_takes_under_fifty_bytes_a_step_to_record():
+def test_a_long_program_of_floats_takes_under_twenty_bytes_a_step_to_record():
     def peak_of(count):
-        def f(x):
+        def orbit(x):
             for _ in range(count // 2):
-                x = x * x + x
-            return x
+                x = x * x - 0.5
+            raise EOFError  # so that nothing is compiled
 
+        compiled = native(orbit)
         tracemalloc.start()
         try:
-            ag.jit(f, backend="numpy")(0.0)
+            with pytest.raises(EOFError):
+                compiled(0.5)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
-    assert peak_of(60_000) - peak_of(10_000) < 50 * 50_000
+    _, short, long = map(peak_of, (2, 5000, 25_000))
+    assert long - short < 20 * 20_000
 
 
 @pytest.mark.parametrize("backend", ["native", "numpy"])
