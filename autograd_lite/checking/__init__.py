@@ -1,11 +1,9 @@
 """Marks a person's own gradients, on any graph.
 
-`answers` pairs their numbers with nodes. `marking` takes those from the root back, and `replay`s
-the engine's sweep with the person's earlier answers put in. Where that does not give their numbers,
+The `reader` pairs their numbers with nodes. `marking` takes those from the root back, and `replay`s
+the backward pass with the person's earlier answers put in. Where that does not give their numbers,
 `search` looks among the `mistakes` for a changed step that does.
 """
-
-from __future__ import annotations
 
 import sys
 import time

@@ -1,14 +1,12 @@
 """Whether a match is more than chance. A wrong diagnosis is worse than none."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
 from .leeway import CARRIED
 from .mistakes.change import FITTED, PLAIN, Change
-from .replay import Array
+from .nodes import Array
 
 # How many digits a match must explain, beyond any constant that was chosen to fit. The more
 # candidates of its kind there are, the more.
@@ -34,6 +32,10 @@ class Match(NamedTuple):
         return sum(change.cost for change in self.changes)
 
     @property
+    def codes(self) -> frozenset[str | None]:
+        return frozenset(change.code for change in self.changes)
+
+    @property
     def is_plain(self) -> bool:
         """Whether it is one mistake, and no constant that may make up for a wrong supposition."""
         return len(self.changes) == 1 and (self.cost <= PLAIN or self.changes[0].factor is None)
@@ -41,6 +43,12 @@ class Match(NamedTuple):
     @property
     def rank(self) -> tuple[bool, int, int, int]:
         return not self.is_sure, self.misfits, self.cost, self.closeness
+
+    @property
+    def awkwardness(self) -> tuple[int, int]:
+        """Of ways to say one thing, that with the fewest steps, and with a name, reads best."""
+        first = self.changes[0]
+        return self.steps, (-1 if first.edge.operand.name else 1) * first.is_cut
 
     @property
     def is_any_factor(self) -> bool:
@@ -62,14 +70,13 @@ def digits_explained(given: Array, unchanged: Array, allowance: float) -> Array:
 
 
 def is_sure(
-    match: Match, digits: Array, *, may_be_rounding: bool, is_narrow: bool, is_shared: bool
+    match: Match, digits: Array, may_be_rounding: bool, is_narrow: bool, is_shared: bool
 ) -> bool:
     """`is_narrow` says that the gradient passed as one number: then any mistake gives a constant.
 
     `is_shared` says that more than one number is off by it.
     """
-    last, most = match.changes[-1], float(digits.max())
-    total = float(digits.sum())
+    last, most, total = match.changes[-1], float(digits.max()), float(digits.sum())
     if may_be_rounding:
         is_pattern = last.cost <= PLAIN and len(match.changes) == 1 and total - most >= FOR_A_RATE
         return is_pattern or (last.cost < FITTED and most >= AGAINST_ROUNDING)

@@ -1,18 +1,16 @@
 """How far a right answer may lie from the engine's: by rounding."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..ops import Kind
-from ..reading import Use
 from .answers import Answer
-from .graph import Graph, edges_of, size_of
-from .replay import Array, Gradients, Rule, Step, is_joint
+from .graph import Graph
+from .nodes import Array, Gradients, Node, size_of
+from .replay import Rules, Step
 
 FLOAT32_RTOL = 2e-5
 # A gap of so few units of the last decimal, or so small a share, may be rounding carried along.
@@ -33,94 +31,62 @@ class Allowances(NamedTuple):
     written: float
     carried: float
 
-    def closeness(self, given: Array, expected: Array) -> int:
-        gap = size_of(given - expected)
-        return next((level for level, most in enumerate(self) if gap <= most), APART)
-
-
-class Rounding:
-    """How far each gradient moves when every step errs a little. It depends on the graph alone."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._passes: dict[tuple[float, float], list[Gradients]] = {}
-
-    def of_floats(self, answer: Answer, eps: float) -> float:
-        return self._spread(answer, (eps, 0.0), passes=3, rank=2)
-
-    def of_decimals(self, answer: Answer, unit: float) -> float:
-        # The middle pass, since a rounded probability near 0 throws a few of them far out.
-        passes = int(np.clip(0.02 / self._graph.seconds, 3, 11))
-        return self._spread(answer, (0.0, unit / 2), passes, rank=passes // 2)
-
-    def _spread(self, answer: Answer, errors: tuple[float, float], passes: int, rank: int) -> float:
-        """The error of this `rank`, among passes with these relative and absolute `errors`."""
-        graph = self._graph
-        if errors not in self._passes:
-            blur = _Blur(np.random.default_rng(0), *errors)
-            found = [graph.replay(graph.order, {}, [blur.rules(graph)]) for _ in range(passes)]
-            self._passes[errors] = [graph.replay(graph.order, {}), *found]
-        exact, *blurred = map(answer.gather, self._passes[errors])
-        gaps = np.nan_to_num(abs(np.array(blurred) - exact), posinf=0.0)
-        return size_of(np.sort(gaps, axis=0)[rank])
+    def closeness(self, gap: Array) -> int:
+        size = size_of(gap)
+        return next((level for level, most in enumerate(self) if size <= most), APART)
 
 
 class Leeway:
-    """`unit` is the worth of the last decimal that was stated, and `seen` of the last one seen."""
+    """`unit` is the worth of the last decimal that was stated, and `seen` counts those seen."""
 
     def __init__(
-        self,
-        graph: Graph,
-        rounding: Rounding,
-        answers: Sequence[Answer],
-        rtol: float,
-        decimals: int | None,
+        self, graph: Graph, answers: Sequence[Answer], rtol: float, decimals: int | None
     ) -> None:
-        self._rounding = rounding
-        self._graph, self._answers = graph, answers
+        self._graph, self._answers, self._spread = graph, answers, cache(self._rounding)
         is_float32 = graph.is_float32 or any(answer.is_float32 for answer in answers)
         self._eps = float(np.finfo(np.float32 if is_float32 else np.float64).eps)
         self._rtol = max(rtol, FLOAT32_RTOL) if is_float32 else rtol
         self.unit = 0.0 if decimals is None else 10.0**-decimals
         self.is_coarse = is_float32 or decimals is not None
-        self._spreads: dict[tuple[Answer, float], float] = {}
 
     @cached_property
     def _shown(self) -> dict[Answer, int]:
-        counts = {answer: _decimals_in(answer.given) for answer in self._answers}
-        return {answer: count for answer, count in counts.items() if count is not None}
+        return {x: count for x in self._answers if (count := _decimals_in(x.given))}
 
     @cached_property
-    def seen(self) -> int | None:
-        return max(self._shown.values(), default=None)
+    def seen(self) -> int:
+        return max(self._shown.values(), default=0)
 
     @cached_property
-    def _rounded(self) -> set[Answer]:
+    def rounded(self) -> set[Answer]:
         """Numbers such as 6 or 0.25 are short without rounding, if the right ones are as short."""
-        right = {x: _decimals_in(x.gather(self._graph.truth)) or 99 for x in self._shown}
-        return {answer for answer, count in self._shown.items() if right[answer] > count}
+        return {x for x, count in self._shown.items() if (_decimals_in(x.truth) or 99) > count}
 
-    def _spread(self, answer: Answer, unit: float = 0.0) -> float:
+    def _rounding(self, answer: Answer, unit: float) -> float:
         """What rounding to this `unit` at every step does, or else what floats leave of terms that
         cancel, as a bias's do before a normalisation."""
-        if (answer, unit) not in self._spreads:
-            self._spreads[answer, unit] = (
-                SPREADS_OF_DECIMALS * self._rounding.of_decimals(answer, unit)
-                if unit
-                else SPREADS_OF_FLOATS * self._rounding.of_floats(answer, self._eps) + 1e-300
-            )
-        return self._spreads[answer, unit]
+        graph, errors = self._graph, (0.0, unit / 2) if unit else (self._eps, 0.0)
+        passes = int(np.clip(0.02 / graph.seconds, 3, 11)) if unit else 3
+        if errors not in graph.blurred:
+            rng = np.random.default_rng(0)
+            found = [graph.replay(_blurring(graph, rng, *errors)) for _ in range(passes)]
+            graph.blurred[errors] = [graph.replay(), *found]
+        exact, *blurred = map(answer.gather, graph.blurred[errors])
+        gaps = np.sort(np.nan_to_num(abs(np.array(blurred) - exact), posinf=0.0), axis=0)
+        if unit:  # the middle pass, since a rounded probability near 0 throws a few far out
+            return SPREADS_OF_DECIMALS * size_of(gaps[passes // 2])
+        return SPREADS_OF_FLOATS * size_of(gaps[-1]) + 1e-300
 
-    def is_right(self, answer: Answer, given: Array, expected: Array) -> bool:
-        """Whether they agree as closely as the caller asked."""
-        size, gap = size_of(expected), size_of(given - expected)
+    def is_right(self, answer: Answer, expected: Array, given: Array | None = None) -> bool:
+        """Whether its numbers, or those `given` for it, agree as closely as the caller asked."""
+        size, gap = size_of(expected), size_of(expected - _either(given, answer))
         allowed = self._rtol * size + self.unit
-        return size < np.inf and (gap <= allowed or gap <= allowed + self._spread(answer))
+        return size < np.inf and (gap <= allowed or gap <= allowed + self._spread(answer, 0.0))
 
-    def allowances(self, answer: Answer, size: float) -> Allowances:
-        """For `answer`, when the largest number that is expected has this `size`."""
-        unit = self._unit_seen if self.unit or answer in self._rounded else 0.0
-        noise, carried = self._spread(answer), unit and self._spread(answer, unit)
+    def allowances(self, answer: Answer, expected: Array) -> Allowances:
+        unit = self.unit or (10.0**-self.seen if answer in self.rounded else 0.0)
+        noise, carried = self._spread(answer, 0.0), unit and self._spread(answer, unit)
+        size = size_of(expected)
         # A whole unit, since work on paper also rounds on the way.
         return Allowances(
             noise + self._rtol * size + self.unit,
@@ -128,63 +94,49 @@ class Leeway:
             noise + max(self._rtol, NEAR_RTOL) * size + max(NEAR_UNITS * unit, carried),
         )
 
-    def closeness(self, answer: Answer, given: Array, expected: Array) -> int:
-        if self.is_right(answer, given, expected):
+    def closeness(self, answer: Answer, expected: Array, given: Array | None = None) -> int:
+        if self.is_right(answer, expected, given):
             return STRICT
-        if not np.isfinite(size := size_of(expected)):
+        if not np.isfinite(expected).all():
             return APART
-        return self.allowances(answer, size).closeness(given, expected)
+        return self.allowances(answer, expected).closeness(expected - _either(given, answer))
 
-    def seems_rounded(self, answer: Answer) -> bool:
-        """Whether it has few decimals, though the caller stated none."""
-        return not self.unit and answer in self._rounded
+    def fits(self, answer: Answer, gradients: Gradients) -> bool:
+        return self.closeness(answer, answer.gather(gradients)) < APART
 
     def is_too_coarse(self, answer: Answer, expected: Array) -> bool:
-        size = size_of(expected)
-        return size < SMALLEST_JUDGED * self.unit and size > self._spread(answer)
-
-    @property
-    def _unit_seen(self) -> float:
-        return self.unit or (0.0 if self.seen is None else 10.0**-self.seen)
+        return SMALLEST_JUDGED * self.unit > size_of(expected) > self._spread(answer, 0.0)
 
 
-class _Blur(NamedTuple):
-    rng: np.random.Generator
-    relative: float
-    absolute: float
+def _either(given: Array | None, answer: Answer) -> Any:
+    return answer.numbers if given is None else given
 
-    def __call__(self, x: Any, scale: Any = None) -> Any:
-        reach = self.absolute + self.relative * abs(x if scale is None else scale)
-        return x + reach * self.rng.uniform(-1, 1, np.shape(x))
 
-    def rules(self, graph: Graph) -> dict[Use, Rule]:
-        values: dict[Any, Any] = {}
-        rules: dict[Use, Rule] = {}
-        for node in graph.computed:
-            if is_joint(node):
-                continue
-            op, args = node.op, [values.get(x, x.data) for x in node.inputs]
-            values[node] = self(op.compute(args, node.params) if op.is_pure else node.data)
-            seen = {"out": values[node], "args": args}
-            if op.kind is Kind.EXTREME or op.name in ("abs", "where") or not op.is_pure:
-                seen = {}
-            rules |= dict.fromkeys(edges_of(node), partial(self._share, seen))
-        return rules
+def _blurring(graph: Graph, rng: np.random.Generator, relative: float, absolute: float) -> Rules:
+    """Rules by which every step errs a little, forwards and backwards."""
 
-    def _share(self, seen: dict[str, Any], step: Step) -> Any:
-        share = self(step.usual(**seen))
-        if step.op.name in ("sigmoid", "tanh"):
-            # People take these slopes from the output, and 1 − a keeps few digits in the tails.
-            return share + step.g * self(np.zeros(np.shape(step.g)), scale=step.out)
-        return share
+    def error(x: Any) -> Any:
+        return (absolute + relative * abs(x)) * rng.uniform(-1, 1, np.shape(x))
+
+    def rule(step: Step) -> Any:
+        user = step.edge.user
+        chooses = user.op.kind is Kind.EXTREME or user.does("abs", "where") or not user.op.is_pure
+        share = step.usual() if chooses else step.at(values)
+        # People take these slopes from the output, and 1 − a keeps few digits in the tails.
+        is_squashing = user.does("sigmoid", "tanh")
+        return share + error(share) + (step.g * error(step.out) if is_squashing else 0)
+
+    values: dict[Node, Any] = {}
+    for node in (x for x in graph.computed if not x.is_joint):
+        args = [values.get(x, x.data) for x in node.inputs]
+        value = node.op.compute(args, node.params) if node.op.is_pure else node.data
+        values[node] = value + error(value)
+    return {edge: rule for node in values for edge in node.edges}
 
 
 def _decimals_in(given: Array | None) -> int | None:
     """The decimals to which the numbers seem to have been rounded, if they do."""
-    if given is None or not given.any():
+    some = np.zeros(0) if given is None else given[given != 0][:200]
+    if not 0 < size_of(some) <= 1e9:  # larger floats have few decimals anyway
         return None
-    some = given[given != 0][:200]
-    if size_of(some) > 1e9:  # floats this large have few decimals anyway
-        return None
-    is_short = (np.allclose(some.round(n), some, 1e-13, 0) for n in range(2, 11))
-    return next((n for n, fits in enumerate(is_short, start=2) if fits), None)
+    return next((n for n in range(2, 11) if np.allclose(some.round(n), some, 1e-13, 0)), None)

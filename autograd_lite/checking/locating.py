@@ -4,82 +4,56 @@ Answers are linear in the gradient of any node before them. If some gradient the
 answers behind it, and each of them is in part foretold by the others, they share a mistake.
 """
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
-
 import numpy as np
 
-from ..core.tensor import unbroadcast
-from .answers import Answer
-from .graph import Graph, Region, size_of
+from .graph import Region
 from .history import Account
-from .leeway import APART, Leeway
-from .replay import Array, Rules, Step, is_joint
+from .nodes import Array, Gradients, Node, size_of
+from .replay import Rules, plus
+from .search import Attempt
 
 MOST_SECONDS, MOST_NUMBERS = 0.3, 1e6  # as the graph estimates them, and in one linear system
 FEWEST_FORETOLD, NOISE = 2, 1e-10
 
 
-def shared_slip(
-    graph: Graph, leeway: Leeway, fitted: Mapping[Answer, Array], region: Region, account: Account
-) -> tuple[Any, Rules] | None:
+def shared_slip(attempt: Attempt, region: Region, account: Account) -> tuple[Node, Rules] | None:
     """The node nearest to the answers that accounts for them, and the rules that do."""
+    graph, answers, seconds = attempt.graph, attempt.usable, MOST_SECONDS
     # An answer that is made from another one says nothing of what came before that.
-    sent = {node: g for x, given in fitted.items() for node, g in x.spread(given).items()}
-    sent |= account.sent
+    sent = {**attempt.written, **account.sent}
 
-    def arriving(*rules: Rules) -> list[Array]:
-        arrived = graph.replay(graph.order, sent, [*account.changes, *rules])
-        return [answer.gather(arrived) for answer in fitted]
+    def flat(gradients: Gradients) -> Array:
+        return np.concatenate([x.gather(gradients).ravel() for x in answers])
 
-    def off_by(node: Any, error: Array) -> Rules:
-        return {graph.uses[node][0]: partial(_plus, error.reshape(node.data.shape))}
+    def arriving(node: Node, error: Array) -> tuple[Gradients, Rules]:
+        rules = {node.uses[0]: plus(error.reshape(node.shape))}
+        return graph.replay(*account.changes, rules, sent=sent), rules
 
-    seconds, start = MOST_SECONDS, arriving()
-    flat_start = _flat(start)
-    gaps = _flat(list(fitted.values())) - flat_start
-    answered = {node for answer in fitted for node in answer.nodes}
-    for node in (x for x in region.order if x in region.receivers and x not in answered):
-        size = node.data.size
-        if node not in graph.names or is_joint(graph.uses[node][0].user):
+    start = flat(graph.replay(*account.changes, sent=sent))
+    owners = np.repeat(np.arange(len(answers)), [x.numbers.size for x in answers])
+    for node in (x for x in region.order if x in region.receivers and x not in attempt.written):
+        if not node.name or node.users[0].is_joint:
             continue
-        seconds -= size * graph.seconds
-        if seconds < 0 or size * flat_start.size > MOST_NUMBERS:
+        seconds -= node.size * graph.seconds
+        if seconds < 0 or node.size * start.size > MOST_NUMBERS:
             return None
-        effects = np.array([_flat(arriving(off_by(node, x))) for x in np.eye(size)]) - flat_start
+        effects = np.array([flat(arriving(node, x)[0]) for x in np.eye(node.size)]) - start
         if not np.isfinite(effects).all():
             return None
-        felt = effects.any(axis=0)
-        rules = off_by(node, np.linalg.lstsq(effects.T[felt], gaps[felt], rcond=NOISE)[0])
-        fits = [
-            leeway.closeness(answer, fitted[answer], after) < APART
-            for answer, before, after in zip(fitted, start, arriving(rules), strict=True)
-            if not np.array_equal(before, after)
-        ]
-        if len(fits) > 1 and all(fits):
-            owners = np.repeat(np.arange(len(start)), [x.size for x in start])
+        felt, gaps = effects.any(axis=0), flat(attempt.written) - start
+        arrived, rules = arriving(node, np.linalg.lstsq(effects.T[felt], gaps[felt], NOISE)[0])
+        moved = [answers[i] for i in np.unique(owners[flat(arrived) != start])]
+        if len(moved) > 1 and all(attempt.leeway.fits(x, arrived) for x in moved):
             return (node, rules) if _are_foretold(effects.T[felt], owners[felt]) else None
     return None
 
 
 def _are_foretold(effects: Array, owners: Array) -> bool:
     """Whether the numbers of each answer, a row of `effects` each, are tied to the others'."""
-    least = NOISE * size_of(effects)
 
     def rank(rows: Array) -> int:
-        return int((np.linalg.svd(rows, compute_uv=False) > least).sum())
+        return int((np.linalg.svd(rows, compute_uv=False) > NOISE * size_of(effects)).sum())
 
     whole = rank(effects)
     ranks = ((rank(effects[owners == i]), rank(effects[owners != i])) for i in np.unique(owners))
     return all(own + rest - whole >= min(own, FEWEST_FORETOLD) for own, rest in ranks)
-
-
-def _flat(arrays: list[Array]) -> Array:
-    return np.concatenate([x.ravel() for x in arrays])
-
-
-def _plus(error: Array, step: Step) -> Any:
-    return unbroadcast(np.asarray(step.usual()), error.shape) + error

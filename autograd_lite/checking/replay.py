@@ -1,143 +1,95 @@
-"""The engine's sweep once more, with a person's answers put in and with some steps changed."""
-
-from __future__ import annotations
+"""The backward pass once more, with a person's answers put in and with some steps changed."""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core.backward import sweep
-from ..core.graph import Node
-from ..core.tensor import TensorNode
-from ..engine.general_pass import GeneralPass
+from ..core.tensor import unbroadcast
+from ..engine.operands import xp
 from ..ops import joint
-from ..ops.table import LEAF, NO_PARAMS, Op, Params, arrays
-from ..reading import Use
-
-Array = NDArray[Any]
-Gradients = Mapping[Any, Array]
+from ..ops.table import arrays
+from .nodes import Array, Edge, Gradients, Node
 
 
 class Step(NamedTuple):
     """What a changed rule has to work with. `sent` has the gradient of each earlier node."""
 
-    op: Op
-    position: int
+    edge: Edge
     g: Any
     out: Any
     args: Sequence[Any]
-    params: Params
     sent: Gradients
+    earlier: Sequence[Any]  # the changes that were made to this step before
 
     def usual(self, **others: Any) -> Any:
         """What the rule gave before this change, perhaps with another `g`, `out` or `args`."""
-        step = self._replace(**others) if others else self
-        return self.op.pull(self.position, arrays, step.g, step.out, step.args, self.params)
+        edge, g, out, args, sent, earlier = self._replace(**others) if others else self
+        if earlier:
+            return np.asarray(earlier[-1](Step(edge, g, out, args, sent, earlier[:-1])))
+        return edge.user.op.pull(edge.position, arrays, g, out, args, edge.user.params)
 
     def with_operand(self, position: int, value: Any) -> Any:
         return self.usual(args=[value if i == position else x for i, x in enumerate(self.args)])
 
+    def at(self, values: Mapping[Node, Any]) -> Any:
+        """What the rule gives where the forward pass had these `values`."""
+        user = self.edge.user
+        return self.usual(out=values[user], args=[values.get(x, x.data) for x in user.inputs])
+
 
 Rule = Callable[[Step], Any]
-Rules = Mapping[Use, Rule]
+Rules = Mapping[Edge, Rule]
 
 
 def nothing(step: Step) -> Array:
-    return np.zeros(np.shape(step.args[step.position]))
+    return np.zeros(step.edge.operand.shape)
 
 
-def is_joint(node: Any) -> bool:
-    """An operation with several results has one rule for all, which is not taken apart."""
-    return node.op is joint.part or isinstance(node.op, joint.Joint)
-
-
-class _Changed(Op):
-    """A row of the table with another rule for one operand."""
-
-    def __init__(self, op: Op, position: int, rule: Rule, sent: Gradients) -> None:
-        super().__init__(op.name, op.forward, listed=False, kind=op.kind)
-        self.op, self._position, self._rule, self._sent = op, position, rule, sent
-
-    def pull(
-        self, position: int, xp: Any, g: Any, out: Any, args: Sequence[Any], params: Params
-    ) -> Any:
-        if position != self._position:
-            return self.op.pull(position, xp, g, out, args, params)
-        return np.asarray(self._rule(Step(self.op, position, g, out, args, params, self._sent)))
+def plus(error: Array) -> Rule:
+    return lambda step: unbroadcast(np.asarray(step.usual()), error.shape) + error
 
 
 def replay(
-    order: list[Any],
+    order: Sequence[Node],
     answers: Gradients,
     changes: Iterable[Rules] = (),
     earlier: Gradients | None = None,
-) -> dict[Any, Array]:
+) -> dict[Node, Array]:
     """What arrives at each node of `order`, when a node in `answers` sends that on instead.
 
-    The nodes must be twins, since their slots are written. A changed rule that asks for the
-    gradient of a node outside `order` gets it from `earlier`.
+    A changed rule that asks for the gradient of a node outside `order` gets it from `earlier`.
     """
-    arrived: dict[Any, Array] = {}
+    arrived: dict[Node, Array] = {}
     sent = ChainMap(answers, arrived, earlier or {})  # type: ignore[arg-type]
-    wanted = set(order)
-    rows: dict[Any, Op] = {}
+    changed: dict[Edge, list[Rule]] = {}
     for rules in changes:
-        for (node, position), rule in rules.items():
-            if node in wanted and not is_joint(node):
-                rows.setdefault(node, node.op)
-                node.op = _Changed(node.op, position, rule, sent)
-    step = GeneralPass(order, wanted=wanted)
-    step._origins = None  # a NaN that a mistake makes is no anomaly of the user's
-
-    def note(node: Any) -> None:
-        arrived[node] = np.zeros(node.data.shape) if node.grad is None else node.grad
-
-    def pass_back(node: Any) -> None:
-        note(node)
-        node.grad = answers.get(node, node.grad)
-        step(node)
-
-    leaves = [node for node in order if not node.inputs]
-    try:
-        for leaf in leaves:
-            leaf.grad = None
-        sweep(order, np.ones(order[-1].data.shape), pass_back)
-    finally:
-        for node, row in rows.items():
-            node.op = row
-    for leaf in leaves:
-        note(leaf)
+        for edge, rule in rules.items():
+            changed.setdefault(edge, []).append(rule)
+    totals: dict[Node, Any] = dict.fromkeys(order) | {order[-1]: np.ones(order[-1].shape)}
+    for node in reversed(order):
+        arrived[node] = np.zeros(node.shape) if totals[node] is None else totals[node]
+        if (g := answers.get(node, totals[node])) is None:
+            continue
+        shares = _joint_shares(node, g) if node.is_joint else None
+        for edge in node.edges:
+            if (x := edge.operand) not in totals:
+                continue
+            step = Step(edge, np.asarray(g), node.data, node.args, sent, changed.get(edge, ()))
+            if (share := step.usual() if shares is None else shares[edge.position]) is not None:
+                share = unbroadcast(np.asarray(share), x.shape)
+                total = share if totals[x] is None else totals[x] + share
+                totals[x] = np.asarray(total, x.data.dtype)
     return arrived
 
 
-def twin(value: Any, like: Any = None, parents: Iterable[Node] = ()) -> Any:
-    """A tracked node in float64, with the operation of `like` if there is one."""
-    if like is None or not isinstance(like.op, joint.Joint):
-        value = np.asarray(value, float)
-    row = LEAF if like is None else like.op
-    while isinstance(row, _Changed):  # a changed rule may ask for a twin in the midst of a replay
-        row = row.op
-    node = TensorNode(value, True, row, tuple(parents))
-    node.params, node.box = getattr(like, "params", NO_PARAMS), getattr(like, "box", None)
-    return node
-
-
-def pulled_through(
-    members: Sequence[Any], source: Any, g: Array, *, at: Any = None, constant: Iterable[Any] = ()
-) -> Array:
-    """What `source` gets when the last of `members` gets `g`, if its value were `at`.
-
-    Nothing passes through the members that are held `constant`.
-    """
-    twins = {source: twin(source.data if at is None else at)}
-    for member in members:
-        parents = [twins.get(x, x) for x in member.inputs]
-        value = member.data
-        if at is not None:
-            value = member.op.compute([x.data for x in parents], member.params)
-        twins[member] = twin(value, member, parents)
-    held = {twins[x]: np.zeros(x.data.shape) for x in constant}
-    return replay(list(twins.values()), {**held, twins[members[-1]]: g})[twins[source]]
+def _joint_shares(node: Node, g: Any) -> Sequence[Any]:
+    """The gradients of several results wait for one another, in an array of objects."""
+    if node.op is not joint.part:
+        wanted = [x.is_tracked for x in node.inputs]
+        gs = [None if type(x) is int else np.asarray(x) for x in g]
+        return list(node.op.pull_all(xp, gs, list(node.data), node.args, wanted, node.params))
+    waiting = np.zeros(node.inputs[0].shape, object)
+    waiting[node.params["index"]] = g
+    return [waiting]

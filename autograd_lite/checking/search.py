@@ -1,25 +1,21 @@
 """Finds the simplest known mistake that gives a wrong answer's numbers."""
 
-from __future__ import annotations
-
-import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..reading import Use
-from . import evidence
 from .answers import Answer
-from .evidence import Match
-from .graph import Graph, Region, edges_of, size_of
+from .evidence import Match, digits_explained, is_sure
+from .graph import Graph, Region
 from .history import Account
 from .leeway import APART, CARRIED, Leeway
 from .mistakes import Catalogue, Change
 from .mistakes.scales import Factors
-from .replay import Array, Gradients, nothing
+from .nodes import Array, Edge, Gradients, Node, size_of
+from .replay import nothing
 
 SECONDS_AN_ANSWER, GRACE = 3.0, 1.0  # as the graph estimates them
 FIRST_LOOK = 400  # so many of an answer's numbers rule most mistakes out
@@ -27,14 +23,13 @@ PROMISING, MOST_PROMISING = 0.9, 4  # a mistake that leaves less of the gap may 
 MOST_WEIGHED = 40
 
 
-class Searcher:
-    """What the searches of one check share. `fitted` has each answer in its node's shape."""
+class Attempt:
+    """What the searches of one check share. `written` has the numbers of the `usable` answers."""
 
-    def __init__(
-        self, graph: Graph, leeway: Leeway, fitted: Mapping[Answer, Array], seconds: float
-    ) -> None:
-        self.graph, self.leeway, self.fitted = graph, leeway, fitted
-        self.end = graph.spent + seconds
+    def __init__(self, graph: Graph, leeway: Leeway, answers: Sequence[Answer], seconds: float):
+        self.graph, self.leeway, self.end = graph, leeway, graph.spent + seconds
+        self.usable = [x for x in answers if x.numbers is not None]
+        self.written = {node: g for x in self.usable for node, g in x.spread(x.numbers).items()}
 
     @property
     def is_spent(self) -> bool:
@@ -45,89 +40,70 @@ class Searcher:
         return Catalogue(self.graph)
 
     @cached_property
-    def written(self) -> dict[Any, Array]:
-        spread = (answer.spread(given) for answer, given in self.fitted.items())
-        return {node: g for gradients in spread for node, g in gradients.items()}
-
-    @cached_property
-    def cleared(self) -> set[Any]:
+    def cleared(self) -> set[Node]:
         """The nodes on the way to a right answer, whose gradients must have been right too."""
-        truth, closeness = self.graph.truth, self.leeway.closeness
-        right = (x for x, g in self.fitted.items() if closeness(x, g, x.gather(truth)) < APART)
-        cleared = self.graph.region([node for x in right for node in x.nodes], ()).receivers
+        right = (x for x in self.usable if self.leeway.fits(x, self.graph.truth))
+        cleared = self.graph.region(node for x in right for node in x.nodes).receivers
         for node in reversed(self.graph.computed):  # a sum hands its gradient on as it is
-            if all(x in cleared and x.op.name == "add" for x, _ in self.graph.uses[node]):
+            if all(x in cleared and x.does("add") for x in node.users):
                 cleared.add(node)
         return cleared
 
     def matches(
-        self, answer: Answer, region: Region, account: Account, *, singly: bool = False
+        self, answer: Answer, region: Region, account: Account, singly: bool
     ) -> list[Match]:
         """The best accounts of `answer`, all equally good. `singly` allows one mistake alone."""
         found = [] if self.is_spent else _Search(self, answer, region, account).run(singly)
         best = min((match.rank for match in found), default=None)
-        return sorted((match for match in found if match.rank == best), key=self._awkwardness)
-
-    def _awkwardness(self, match: Match) -> tuple[int, int]:
-        """Of ways to say one thing, that with the fewest steps, and with a name, reads best."""
-        first = match.changes[0]
-        is_named = first.edge.operand in self.graph.names
-        return match.steps, (-1 if is_named else 1) if first.is_cut else 0
+        return sorted((x for x in found if x.rank == best), key=lambda x: x.awkwardness)
 
 
 class _Search:
-    def __init__(self, shared: Searcher, answer: Answer, region: Region, account: Account) -> None:
-        self._shared, self._graph, self._leeway = shared, shared.graph, shared.leeway
+    def __init__(self, attempt: Attempt, answer: Answer, region: Region, account: Account) -> None:
+        self._attempt, self._graph, self._leeway = attempt, attempt.graph, attempt.leeway
         self._answer, self._region, self._account = answer, region, account
-        self._given = shared.fitted[answer]
-        self._all_sent = {**shared.written, **account.sent}
-        self._before = self._graph.replay(self._graph.order, self._all_sent, account.changes)
+        self._all_sent, given = {**attempt.written, **account.sent}, answer.numbers
+        self._before = self._graph.replay(*account.changes, sent=self._all_sent)
         earlier = {**self._before, **self._all_sent}
-        self._arrived = self._graph.replay(region.order, account.sent, account.changes, earlier)
+        self._arrived = self._graph.replay(
+            *account.changes, sent=account.sent, order=region.order, earlier=earlier
+        )
         self._sent = {**earlier, **self._arrived, **account.sent}
-        self._unchanged = answer.gather(self._before)
-        self._allowances = self._leeway.allowances(answer, size_of(self._given))
+        unchanged = answer.gather(self._before)
+        self._allowances = self._leeway.allowances(answer, given)
         # Only a closer match than that of no mistake at all is one.
-        self._to_beat = self._allowances.closeness(self._given, self._unchanged)
+        self._to_beat = self._allowances.closeness(given - unchanged)
         self._factors = Factors(self._graph, region)
-        self._end = min(self._graph.spent + SECONDS_AN_ANSWER, shared.end)
-        differing = np.flatnonzero(self._given != self._unchanged)
-        self._looked_at = differing[:: len(differing) // FIRST_LOOK + 1]
-        if self._given.size <= FIRST_LOOK:
-            self._looked_at = np.arange(self._given.size)
-        self._seen = self._look(self._given)
+        self._end = min(self._graph.spent + SECONDS_AN_ANSWER, attempt.end)
+        places = np.flatnonzero((given != unchanged) | (given.size <= FIRST_LOOK))
+        self._look = places[:: (len(places) - 1) // FIRST_LOOK + 1 or 1]
+        self._seen, self._unchanged = given.flat[self._look], unchanged.flat[self._look]
         self._near_misses: list[tuple[float, Change, Array]] = []
 
     def run(self, singly: bool) -> list[Match]:
-        likely, in_one_turn = self._shared.catalogue.within(self._region)
+        likely, in_one_turn = self._attempt.catalogue.within(self._region)
         if len(likely) * self._graph.seconds > SECONDS_AN_ANSWER:  # not all may get their turn
-            likely.sort(key=lambda change: change.edge.operand in self._shared.cleared)
+            likely.sort(key=lambda change: change.edge.operand in self._attempt.cleared)
         # Cut by some amount, these scale the whole answer.
-        wholes = [Change(None, "", dict.fromkeys(x, nothing), is_cut=True) for x in self._ends()]
+        wholes = [Change(None, "", dict.fromkeys(x, nothing), is_cut=True) for x in self._ends]
         guesses: list[Match] = []
         ones = self._single([*likely, *wholes]), self._single(in_one_turn)
-        twos = self._with_a_factor(likely), self._pairs(likely)
-        for stage in ones if singly else (*ones, *twos):
+        for stage in ones if singly else (*ones, self._with_a_factor(likely), self._pairs(likely)):
             found = self._weighed(list(stage))
             if any(match.is_sure for match in found):
                 return found
             guesses = guesses or found
         return guesses
 
-    def _ends(self) -> list[list[Use]]:
+    @cached_property
+    def _ends(self) -> list[tuple[Edge, ...]]:
         """The edges into the region, those with all others from its starts, and the last ones."""
-        region = self._region
-        starts = (node for node in reversed(region.order) if node in region.frontier)
-        leaving = [edge for node in starts for edge in edges_of(node)]
-        entering = [edge for edge in leaving if edge.operand in region.receivers]
-        arriving = [edge for node in self._answer.nodes for edge in self._graph.uses[node]]
-        wider = entering + [edge for edge in leaving if edge.operand not in region.receivers]
-        return [
-            list(edges) for edges in dict.fromkeys(map(tuple, (entering, wider, arriving))) if edges
-        ]
-
-    def _look(self, array: Array) -> Array:
-        return array.flat[self._looked_at]
+        order, frontier, receivers = self._region
+        leaving = [edge for node in reversed(order) if node in frontier for edge in node.edges]
+        entering = [edge for edge in leaving if edge.operand in receivers]
+        wider = entering + [edge for edge in leaving if edge.operand not in receivers]
+        arriving = [edge for node in self._answer.nodes for edge in node.uses]
+        return list(dict.fromkeys(tuple(x) for x in (entering, wider, arriving) if x))
 
     @property
     def _is_spent(self) -> bool:
@@ -142,76 +118,71 @@ class _Search:
             if (node := stack.pop()) in self._region.receivers and node not in felt:
                 felt.add(node)
                 stack += node.inputs
-        starts = {x: self._sent[x] for y in felt for x, _ in self._graph.uses[y] if x not in felt}
+        if not felt:
+            return self._answer.gather(self._arrived)
+        starts = {x: self._sent[x] for node in felt for x in node.users if x not in felt}
         order = [x for x in self._region.order if x in felt or x in starts]
         try:
-            arrived = self._graph.replay(order, starts, rules, self._sent) if felt else {}
+            arrived = self._graph.replay(*rules, sent=starts, order=order, earlier=self._sent)
         except (ArithmeticError, ValueError):  # as the person's own code would have failed
             return np.full(self._answer.shape, np.nan)
-        return self._answer.gather(
-            {x: (arrived if x in felt else self._arrived)[x] for x in self._answer.nodes}
-        )
+        nodes = self._answer.nodes
+        return self._answer.gather({x: (arrived if x in felt else self._arrived)[x] for x in nodes})
 
     def _may_match(self, seen: Array) -> bool:
         return size_of(seen - self._seen) <= self._allowances[min(self._to_beat - 1, CARRIED)]
 
-    def _match(self, changes: tuple[Change, ...], trial: Array) -> Iterator[Match]:
-        if self._may_match(self._look(trial)):
-            closeness = self._allowances.closeness(self._given, trial)
+    def _match(self, *changes: Change, trial: Array | None = None) -> Iterator[Match]:
+        trial = self._trial(*changes) if trial is None else trial
+        if self._may_match(trial.flat[self._look]):
+            closeness = self._allowances.closeness(self._answer.numbers - trial)
             if closeness < self._to_beat and self._is_credible(changes):
                 yield Match(changes, trial, closeness)
 
     def _is_credible(self, changes: tuple[Change, ...]) -> bool:
         """No mistake may undo one that is only supposed, nor two meet where nobody can see them."""
-        supposed = [
-            change.factor
-            for source in self._account.sources
-            for change in source.changes
-            if change.factor and any(x.operand in self._region.receivers for x in change.rules)
-        ]
+        earlier = (x for source in self._account.sources for x in source.changes)
+        supposed = [x.factor for x in earlier if x.factor and self._region.feels(x.rules)]
         if any(math.isclose((x.factor or 0) * y, 1) for x in changes for y in supposed):
             return False
         # The person's array may be the wrong answer itself, or one step short of it.
         for array in (x.stand_in for x in changes if x.stand_in is not None):
-            if len(changes) > 1 or np.array_equal(array.ravel(), self._given.ravel()):
+            if len(changes) > 1 or np.array_equal(array.ravel(), self._answer.numbers.ravel()):
                 return False
-        if len(changes) > 1 and self._shared.catalogue.are_in_one_slope(*changes):
+        if len(changes) > 1 and self._attempt.catalogue.are_in_one_slope(*changes):
             return False
-        return sum(self._graph.is_unseen(x.edge.operand) and not x.factor for x in changes) < 2
+        return sum(x.edge.operand.is_unseen and not x.factor for x in changes) < 2
 
     def _single(self, candidates: list[Change]) -> Iterator[Match]:
-        unchanged = self._look(self._unchanged)
-        for change in candidates:
-            if self._is_spent:
-                return
-            seen = self._look(trial := self._trial(change))
-            if not np.isfinite(seen).all() or np.array_equal(seen, unchanged):
+        for change in (x for x in candidates if not self._is_spent):
+            seen = (trial := self._trial(change)).flat[self._look]
+            if not np.isfinite(seen).all() or np.array_equal(seen, self._unchanged):
                 continue
             if change.text:
-                for match in self._match((change,), trial):
+                for match in self._match(change, trial=trial):
                     yield match
-                    for repeated in self._shared.catalogue.in_every_turn(change):
-                        yield from self._match((repeated,), self._trial(repeated))
-                left = np.linalg.norm(self._seen - _fit(self._seen, seen) * seen)
-                self._near_misses.append((float(left), change, seen))
-            amount = _fit(self._seen - unchanged, seen - unchanged)
-            if self._may_match(unchanged + amount * (seen - unchanged)):
+                    for repeated in self._attempt.catalogue.in_every_turn(change):
+                        yield from self._match(repeated)
+                self._near_misses.append((self._left_by(seen), change, seen))
+            amount = _fit(self._seen - self._unchanged, effect := seen - self._unchanged)
+            if self._may_match(self._unchanged + amount * effect):
                 for tuned in self._tuned(change, amount, is_whole=not seen.any()):
-                    yield from self._match((tuned,), self._trial(tuned))
+                    yield from self._match(tuned)
+
+    def _left_by(self, seen: Array) -> float:
+        """What no multiple of `seen` explains."""
+        return float(np.linalg.norm(self._seen - _fit(self._seen, seen) * seen))
 
     def _tuned(self, change: Change, amount: float, *, is_whole: bool) -> Iterator[Change]:
         if change.is_cut:
-            end = change.edge.operand
-            path = f"On the path through {self._graph.describe(end)}, "
-            if end in self._graph.names or not end.inputs:
-                start = self._graph.describe_step(change.edge.user)
-                path = f"On the path from {start} back to {self._graph.describe(end)}, "
-            for scale in self._factors.changes(
-                list(change.rules), 1 - amount, "" if is_whole else path
-            ):
-                yield dataclasses.replace(scale, steps=change.steps)
+            start, end = change.edge.user, change.edge.operand
+            is_inner = end.inputs and not end.name
+            path = f"through {end}" if is_inner else f"from {start.expression} back to {end}"
+            where = "" if is_whole else f"On the path {path}, "
+            for scale in self._factors.changes(list(change.rules), 1 - amount, where):
+                yield replace(scale, steps=change.steps)
         elif change.tuned is not None:
-            yield from change.tuned(change, amount)
+            yield change.tuned(change, amount)
 
     def _with_a_factor(self, candidates: list[Change]) -> Iterator[Match]:
         """A mistake, and a constant that is off before it or in the answer's own line."""
@@ -220,70 +191,53 @@ class _Search:
             if change.factor is None and not self._is_spent and self._may_match(factor * seen):
                 # The constant of one step is lost to the paths through that step alone.
                 own = [x for x in candidates if math.isclose(x.factor or 0, factor, rel_tol=0.05)]
-                wholes = (x for edges in self._ends() for x in self._factors.changes(edges, factor))
+                wholes = (x for edges in self._ends for x in self._factors.changes(edges, factor))
                 for scale in (*own[:MOST_PROMISING], *wholes):
-                    yield from self._match((change, scale), self._trial(change, scale))
+                    yield from self._match(change, scale)
 
     def _pairs(self, candidates: list[Change]) -> Iterator[Match]:
         """Two mistakes on the way to one answer, of which one explains much on its own."""
-        unchanged = self._look(self._unchanged)
-        gap = np.linalg.norm(self._seen - _fit(self._seen, unchanged) * unchanged)
+        gap = self._left_by(self._unchanged) if self._answer.numbers.size > 2 else 0
         simplest_last = sorted(self._near_misses, key=lambda miss: miss[1].cost)[::-1]
         promising = {round(left / gap, 9): x for left, x, _ in simplest_last if gap}
-        if self._given.size < 3:
-            return
-        for left in sorted(promising)[:MOST_PROMISING]:
-            first = promising[left]
-            for second in candidates if left < PROMISING else ():
-                if self._is_spent:
-                    return
-                if second.text and second is not first:
-                    pair = tuple(sorted((first, second), key=lambda x: -x.edge.user.born))
-                    yield from self._match(pair, self._trial(*pair))
+        for first in (promising[x] for x in sorted(promising)[:MOST_PROMISING] if x < PROMISING):
+            for second in (x for x in candidates if x.text and x is not first):
+                if not self._is_spent:
+                    yield from self._match(*sorted((first, second), key=Change.from_the_root))
 
     def _weighed(self, matches: list[Match]) -> list[Match]:
         """The matches, with what the other answers have to say about them."""
-        weighed = []
-        others = [answer for answer in self._shared.fitted if answer is not self._answer]
-        missed = [answer for answer in others if not self._fits(answer, self._before)]
+        weighed, fits = [], self._leeway.fits
+        others = [answer for answer in self._attempt.usable if answer is not self._answer]
+        missed = [answer for answer in others if not fits(answer, self._before)]
+        is_narrow = self._factors.is_narrow or self._answer.numbers.size == 1
         for match in sorted(matches, key=lambda match: (match.rank, match.steps))[:MOST_WEIGHED]:
             if self._graph.spent > self._end + GRACE:
                 return []  # a rival that was not weighed might be the better
             self._graph.spend(2 * len(others))
             rules = [*self._account.changes, *(change.rules for change in match.changes)]
-            arrived = self._graph.replay(self._graph.order, self._all_sent, rules)
-            fitting = [answer for answer in others if self._fits(answer, arrived)]
+            arrived = self._graph.replay(*rules, sent=self._all_sent)
+            fitting = [answer for answer in others if fits(answer, arrived)]
             explained = [self._answer, *(answer for answer in missed if answer in fitting)]
             digits = np.concatenate([self._digits(answer, arrived) for answer in explained])
-            is_shared = not all(self._fits(answer, self._graph.truth) for answer in fitting)
-            is_sure = evidence.is_sure(
-                match,
-                digits,
-                may_be_rounding=self._to_beat < APART,
-                is_narrow=self._factors.is_narrow or self._given.size == 1,
-                is_shared=is_shared or len(digits) > 1,
-            )
-            weighed.append(match._replace(misfits=len(others) - len(fitting), is_sure=is_sure))
+            is_shared = not all(fits(x, self._graph.truth) for x in fitting) or len(digits) > 1
+            sure = is_sure(match, digits, self._to_beat < APART, is_narrow, is_shared)
+            weighed.append(match._replace(misfits=len(others) - len(fitting), is_sure=sure))
         return weighed
 
-    def _fits(self, answer: Answer, arrived: Gradients) -> bool:
-        given = self._shared.fitted[answer]
-        return self._leeway.closeness(answer, given, answer.gather(arrived)) < APART
-
     def _digits(self, answer: Answer, arrived: Gradients) -> Array:
-        given = self._shared.fitted[answer]
-        allowances = self._leeway.allowances(answer, size_of(given))
+        given = answer.numbers
+        allowances = self._leeway.allowances(answer, given)
         gap = size_of(given - answer.gather(arrived))
         allowance = next((most for most in allowances if gap <= most), allowances.carried)
         if not self._leeway.unit and gap < allowances.strict / 100:
             allowance /= 100  # a match to many more digits than were asked for
-        return evidence.digits_explained(given, answer.gather(self._before), allowance)
+        return digits_explained(given, answer.gather(self._before), allowance)
 
 
 def _fit(given: Array, direction: Array) -> float:
     """The constant by which `direction` comes nearest to `given`."""
-    scale = size_of(direction)
-    if not 0 < scale < np.inf:
+    if not 0 < (scale := size_of(direction)) < np.inf:
         return 0.0
     direction = direction / scale
     return float(given @ direction / (direction @ direction) / scale)

@@ -1,7 +1,5 @@
 """What every check answers, and the report that it is written from. All of it is plain data."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +7,34 @@ from itertools import groupby
 from pathlib import PurePath
 from typing import Any
 
-from .mistakes.kinds import KINDS
-
 _COLOURS = {"right": "#2e8540", "wrong": "#d9372b", "follows": "#b87800", "undecided": "#7d7d7d"}
 UNKNOWN = "The check cannot name the cause."
+# The code of each kind of mistake, and a hint at it that holds no part of any right line.
+KINDS: dict[str | None, str] = {
+    "flipped_sign": "It points the wrong way. Follow each minus sign of the forward pass.",
+    "missing_factor_2": "A constant is missing. What does the derivative of a square bring down?",
+    "missing_mean": "It is too large. What does an average do to the share of each term?",
+    "extra_mean": "It is too small: an average is taken that the forward pass does not take.",
+    "constant_factor": "A constant factor is off. Follow each constant of the forward pass.",
+    "missing_slope": "The gradient passes through a function, and its slope is left out.",
+    "slope_at_activation": "A slope is taken at a function's output, where its input is meant.",
+    "wrong_slope": "The slope that is used is not that of the function in the forward pass.",
+    "missing_path": "A value is used more than once, and not every use sends its share back.",
+    "wrong_reduction": "The shares are not gathered as the forward pass spread them out.",
+    "diagonal_only": "Each output depends on several inputs, but only one of them is counted.",
+    "repeated_index": "An element that is picked more than once gets only one of its shares.",
+    "wrong_operand": "A step of the chain rule takes the wrong array, or leaves one out.",
+    "untransposed_weights": "The gradient goes back through the weights the wrong way round.",
+    "transposed_gradient": "A gradient is laid out as its variable is, and this one is not.",
+    "reversed_layers": "The steps are taken in the wrong order.",
+    "updated_weights": "The weights change before the gradient has gone back through them.",
+    "rashid_shortcut": "The error that is sent back has skipped a step of the chain rule.",
+    "missing_layer": "No numbers are given for it.",
+    "wrong_shape": "A gradient has the shape of its variable, and this one has another.",
+    "not_finite": "It holds a NaN or an infinity.",
+    "crash": "It raises an error.",
+    None: "Go through the forward pass backwards, and compare each step with its line.",
+}
 
 
 @dataclass(frozen=True)

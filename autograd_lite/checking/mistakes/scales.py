@@ -1,94 +1,65 @@
 """Says why a gradient may be some measured constant times the right one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
-from ...ops import Elementwise
-from ...reading import Use
-from ..graph import Graph, Region, edges_of
+from ..graph import Graph, Region
+from ..nodes import Edge, Node
 from .blocks import is_curved
-from .change import FITTED, LOOSER, PLAIN, Change
-from .factors import SIGN, TWO, is_square, mean_count, scaled, sentence, wrong_constants
-
-T = TypeVar("T")
-
-
-class Reason(NamedTuple):
-    factor: float
-    code: str
-    clause: str
-    cost: int
+from .change import FITTED, LOOSER, Change
+from .factors import MEAN, SIGN, TWO, Reason, is_square, mean_count, reasons_on
 
 
 class Factors:
     """The constants that commonly go astray in a region, each with its code and its reason."""
 
     def __init__(self, graph: Graph, region: Region) -> None:
-        self._graph, self._region = graph, region
-        edges = [edge for node in region.receivers for edge in graph.uses[node]]
+        self._region = region
+        edges = [edge for node in region.receivers for edge in node.uses]
+        sums = [x for x in region.order if x.does("sum")]
         self._means = {count for edge in edges if (count := mean_count(edge))}
-        counts, self._averaged = set(self._means), set[int]()
-        for node in region.order:
-            if node.inputs and node.data.dtype != object:
-                counts.update(node.data.shape)
-            if node.op.name == "sum":
-                counts.add(node.inputs[0].data.size // max(node.data.size, 1))
-                if node.data.size == 1:
-                    self._averaged.update(node.inputs[0].data.shape)
-        # A mean in place of the sum that undoes a broadcast.
-        spread = (x for x in edges if isinstance(x.user.op, Elementwise))
-        counts.update(x.user.data.size // max(x.operand.data.size, 1) for x in spread)
-        if graph.periods:  # a mean over the turns of a loop
-            counts.update(len(graph.uses[x]) for x in region.receivers if not x.inputs)
+        self._averaged = {n for x in sums if x.size == 1 for n in x.inputs[0].shape}
+        counts = {n for x in region.order if x.inputs and x in graph.truth for n in x.shape}
+        counts.update(self._means, (x.inputs[0].size // max(x.size, 1) for x in sums))
+        # A mean in place of the sum that undoes a broadcast, or over the turns of a loop.
+        counts.update(x.user.size // max(x.operand.size, 1) for x in edges if x.user.is_elementwise)
+        counts.update(len(x.uses) for x in region.receivers if graph.periods and not x.inputs)
         self._counts = sorted(counts - {0, 1})
         # Where the gradient passes a curve as one number, or is summed to one on its way, any slip
         # there looks like a constant.
-        summed = (x.operand for x in edges if x.operand.inputs and x.user.data.size > 1)
-        self.is_narrow = any(x.data.size == 1 for x in (*filter(is_curved, region.order), *summed))
+        summed = (x.operand for x in edges if x.operand.inputs and x.user.size > 1)
+        self.is_narrow = any(x.size == 1 for x in (*filter(is_curved, region.order), *summed))
 
-    def changes(self, edges: Sequence[Use], factor: float, where: str = "") -> Iterator[Change]:
+    def changes(self, edges: Sequence[Edge], factor: float, where: str = "") -> Iterator[Change]:
         """The accounts of a `factor` that was measured on these edges, the likeliest first."""
         if not factor or not math.isfinite(factor):
             return
         usual: dict[str, Reason] = {}
-        for reason in self._reasons(edges):
+        for reason in self._reasons(self._path(edges)):
             usual.setdefault(f"{reason.factor:.9g}", reason)
         usual.pop("1", None)
-        flipped = [
-            Reason(-x.factor, "flipped_sign", f"{SIGN}, and {x.clause}", x.cost + 1)
-            for x in usual.values()
-        ]
-        reasons = [*usual.values(), Reason(-1.0, "flipped_sign", SIGN, PLAIN), *flipped]
+        reasons = [*usual.values(), Reason(-1.0, "flipped_sign", SIGN)]
+        for size, _, clause, cost in usual.values():
+            reasons.append(Reason(-size, "flipped_sign", f"{SIGN}, and {clause}", cost + 1))
         nearest, code, clause, cost = min(reasons, key=lambda x: abs(x.factor - factor))
         if nearest != -1:
             clause = f"the gradient is {nearest:.4g} times the right one. Most likely, {clause}"
-        text = sentence(where + clause)
-        yield Change(code, text, scaled(edges, nearest), None, cost, factor=nearest)
+        yield Reason(nearest, code, where + clause, cost).on(edges, None)
         for kind, value in (("round", float(f"{factor:.2g}")), ("free", factor)):
-            if math.isclose(value, nearest):
-                continue
-            digits = 4 if abs(value - 1) > 0.01 else 8
+            clause = f"{where}the gradient is {value:.{4 if abs(value - 1) > 0.01 else 8}g} times "
+            clause += "the right one: a constant has slipped in or out"
             # A learning rate is small, and scales a whole gradient.
-            rate = ", perhaps a learning rate" if abs(value) <= 0.5 and not where else ""
-            text = sentence(
-                f"{where}the gradient is {value:.{digits}g} times the right one: a constant has "
-                f"slipped in or out{rate}"
-            )
-            rules = scaled(edges, value)
-            yield Change("constant_factor", text, rules, kind, FITTED, factor=value)
+            clause += ", perhaps a learning rate" if abs(value) <= 0.5 and not where else ""
+            if not math.isclose(value, nearest):
+                yield Reason(value, "constant_factor", clause, FITTED).on(edges, kind)
 
-    def _reasons(self, edges: Sequence[Use]) -> Iterator[Reason]:
+    def _reasons(self, path: list[Edge]) -> Iterator[Reason]:
         """Of two reasons for one factor, the earlier is the better."""
-        path = self._path(edges)
-        has_square = any(_on_every_way(path, lambda edge: [is_square(edge.user)]))
-        if has_square:
+        if has_square := any(_on_every_way(path, lambda edge: [is_square(edge.user)])):
             either = ", or else there is a 1/n too many, with n = 2" if 2 in self._counts else ""
-            yield Reason(0.5, "missing_factor_2", TWO + either, PLAIN)
-        of_means = list(self._of_means())
-        yield from of_means
+            yield Reason(0.5, "missing_factor_2", TWO + either)
+        yield from self._of_means()
         for n in sorted(filter(None, _on_every_way(path, lambda edge: [mean_count(edge)]))):
             for k in (*self._counts, *(n // x for x in self._counts if n % x == 0), n - 1):
                 code = "constant_factor" if n % k else "missing_mean"
@@ -96,47 +67,38 @@ class Factors:
                 # A 2 goes astray in too many ways to be blamed on a count that is merely to hand.
                 if k != 2 * n and (n != 2 * k or {2, k} <= self._averaged):
                     yield Reason(n / k, code, clause, LOOSER + bool(n % k))
-        for factor, code, clause, cost in of_means if has_square else ():
+        for factor, code, clause, cost in self._of_means() if has_square else ():
             yield Reason(factor / 2, code, f"{clause}, and {TWO}", cost + 1)
-        yield from (own := _on_every_way(path, self._constants))
-        for n in self._counts if own else ():  # a constant such as λ / n hides its n
-            if n > 2:
-                yield Reason(n, "missing_mean", f"a division by {n} is left out", LOOSER + 2)
-
-    def _constants(self, edge: Use) -> Iterator[Reason]:
-        for change in wrong_constants(self._graph, edge):
-            if change.code == "constant_factor":
-                clause = change.text[0].lower() + change.text[1:-1]
-                yield Reason(change.factor or 1, change.code, clause, LOOSER + 1)
+        own = [x for x in _on_every_way(path, reasons_on) if x.code == "constant_factor"]
+        yield from (x._replace(cost=LOOSER + 1) for x in own)
+        for n in (n for n in self._counts if own and n > 2):  # a constant such as λ / n hides its n
+            yield Reason(n, "missing_mean", f"a division by {n} is left out", LOOSER + 2)
 
     def _of_means(self) -> Iterator[Reason]:
         for n in self._counts:
             if n in self._means:
-                yield Reason(n, "missing_mean", f"the mean's 1/n is missing, where n = {n}", LOOSER)
+                yield Reason(n, "missing_mean", MEAN.format(n), LOOSER)
             clause = f"there is a 1/n too many, as for a mean, where n = {n}"
             yield Reason(1 / n, "extra_mean", clause, LOOSER)
 
-    def _path(self, edges: Sequence[Use]) -> list[Use]:
+    def _path(self, edges: Sequence[Edge]) -> list[Edge]:
         """The edges of the region that lie before these, or behind them, from the root back."""
-        order, receivers = self._region.order, self._region.receivers
-        before = {edge.user for edge in edges}
-        behind = {edge.operand for edge in edges}
+        (order, _, receivers), path = self._region, []
+        before, behind = {edge.user for edge in edges}, {edge.operand for edge in edges}
         for node in order:
             if any(x in before and x in receivers for x in node.inputs):
                 before.add(node)
-        path = []
-        for node in reversed(order):
-            for edge in (x for x in edges_of(node) if x.operand in receivers):
-                if node in behind:
-                    behind.add(edge.operand)
-                if node in behind or edge.operand in before or edge in edges:
-                    path.append(edge)
+        for edge in (x for node in reversed(order) for x in node.edges if x.operand in receivers):
+            if edge.user in behind:
+                behind.add(edge.operand)
+            if edge.user in behind or edge.operand in before or edge in edges:
+                path.append(edge)
         return path
 
 
-def _on_every_way(path: list[Use], facts: Callable[[Use], Iterable[T]]) -> list[T]:
+def _on_every_way(path: list[Edge], facts: Callable[[Edge], Iterable[Any]]) -> list[Any]:
     """What holds of some step on each way along `path`. Only that can scale all of a gradient."""
-    met: dict[Any, list[T]] = {}
+    met: dict[Node, list[Any]] = {}
     for edge in path:
         own = [*met.get(edge.user, ()), *facts(edge)]
         met[edge.operand] = [x for x in dict.fromkeys(met.get(edge.operand, own)) if x in own]

@@ -4,9 +4,8 @@ Nothing of the person's runs again but an `Excerpt`: lines that only compute, on
 data. Other numbers come of computing the graph anew, and not of their forward pass.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from types import FrameType
@@ -14,21 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import size_of
+from ..answers import Answer
 from ..key import AnswerKey
+from ..nodes import size_of
 from ..repair import Repair, Score, mend
 from ..verdict import UNKNOWN, Edit, Fault, Report
 from .excerpt import Excerpt
-from .renumbering import Variables, renumber
-
-Place = tuple[Any, ...]  # a variable, and perhaps a key in it
+from .renumbering import Variables, renumbered
 
 
 def mended(report: Report, key: AnswerKey, grads: Any, frame: FrameType, seconds: float) -> Report:
     """`report` with the edits that make the answers right, if the lines before `frame` have any."""
-    if not report.faults or seconds <= 0:
-        return report
-    if (repair := _repair(key, key.given(grads), set(report.marks), frame, seconds)) is None:
+    if not report.faults or seconds <= 0 or not (repair := _repair(key, grads, frame, seconds)):
         return report
     # A 1/m that is left until the weights is no longer a fault once they are right.
     first = min(report.faults, key=lambda fault: fault.mistake == "missing_mean")
@@ -46,48 +42,49 @@ def mended(report: Report, key: AnswerKey, grads: Any, frame: FrameType, seconds
 
 
 @np.errstate(all="ignore")
-def _repair(
-    key: AnswerKey, given: Mapping[Any, Any], names: set[str], frame: FrameType, seconds: float
-) -> Repair | None:
-    graph, variables = key.graph.named, Variables(key.graph.named)
-    places = {name: next(_places_of(x, frame.f_locals), ()) for name, x in given.items()}
+def _repair(key: AnswerKey, grads: Any, frame: FrameType, seconds: float) -> Repair | None:
+    given, graph, variables = key.read(grads), key.graph.named, Variables(key.graph.named)
+    if grads is None:
+        titles = {answer.title.partition("[")[0] for answer in given}
+        grads = {name: x for name, x in (key.names or {}).items() if name in titles}
+    places = {name: next(_places_of(x, frame.f_locals), ()) for name, x in grads.items()}
     if not all(places.values()) or not all(node.op.is_pure for node in graph.computed):
         return None
     excerpt = Excerpt(frame, {place[0] for place in places.values()}, variables.holds_a_node)
-    if not excerpt.is_whole:
-        return None
-    others = cache(lambda: [key.on(renumber(key.copied_graph(), seed)) for seed in (1, 2)])
+    others = cache(lambda: [renumbered(key, seed) for seed in (1, 2)])
 
     def answers(own: AnswerKey) -> dict[Any, Any]:
-        values = {x: variables.copied(y, own.graph.named) for x, y in excerpt.values.items()}
-        found = code.run(values)
+        found = excerpt.run(lambda value: variables.copied(value, own.graph.named))
         return {x: found[y[0]][y[1]] if y[1:] else found[y[0]] for x, y in places.items()}
 
     def trial() -> Score:
         wrong = key.gaps(answers(key))
         gaps = {name: gap for name, gap in wrong.items() if gap is not None}
         matches = sum(int((abs(gap) < 1e-9 * size_of(gap)).sum()) for gap in gaps.values())
-        return Score(frozenset(names - set(wrong)), frozenset(wrong), gaps, matches)
+        return Score(frozenset(x.name for x in given) - set(wrong), frozenset(wrong), gaps, matches)
 
-    def proof() -> bool:
-        return all(other.accepts(answers(other)) for other in others())
+    def is_faithful() -> bool:
+        """Whether these lines alone are what ran."""
+        with suppress(Exception):
+            again = key.read(answers(key))
+            return len(again) == len(given) and all(map(Answer.equals, given, again))
+        return False
 
-    with excerpt.compiled() as code:
-        try:
-            is_faithful = key.are_same(given, answers(key))
-        except Exception:
-            is_faithful = False  # these lines alone are not what ran
-        repair = mend(code.functions, trial, proof, seconds) if is_faithful else None
-    if repair is None or any(edit.line not in code.origins for edit in repair.edits):
+    if not excerpt.is_whole:
         return None
-    edits = []
-    for edit in repair.edits:
-        file, line = place = code.origins[edit.line]
-        edits.append(Edit(file, line, edit.old, excerpt.in_their_style(place, edit.new or "")))
-    return repair._replace(edits=edits)
+    with excerpt.compiled() as functions:
+        if not is_faithful():
+            return None
+        repair = mend(
+            functions, trial, lambda: all(x.accepts(answers(x)) for x in others()), seconds
+        )
+    if repair is None or any(edit.line not in excerpt.origins for edit in repair.edits):
+        return None
+    return repair._replace(edits=list(map(excerpt.as_theirs, repair.edits)))
 
 
-def _places_of(answer: Any, scope: Mapping[str, Any]) -> Iterator[Place]:
+def _places_of(answer: Any, scope: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
+    """A variable, and perhaps a key in it."""
     public = {name: x for name, x in scope.items() if name.isidentifier() and name[0] != "_"}
     yield from ((name,) for name, x in reversed(public.items()) if x is answer)
     for name, holder in public.items():

@@ -1,6 +1,5 @@
 """The lines that compute a person's answers, taken out as a function that runs on copies."""
 
-from __future__ import annotations
 import __future__
 
 import inspect
@@ -13,6 +12,7 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ...engine.variable import Variable
+from ..verdict import Edit
 from . import purity, statements
 from .statements import Statement
 
@@ -27,10 +27,10 @@ class Excerpt:
     def __init__(
         self, frame: FrameType, results: set[str], is_given: Callable[[Any], bool]
     ) -> None:
-        self._scope = scope = {**frame.f_globals, **frame.f_locals}
-        self._results, self._body = sorted(results), list[Statement]()
-        self._helpers: dict[str, Statement] = {}
+        scope = {**frame.f_globals, **frame.f_locals}
+        self._body, self._helpers = list[Statement](), dict[str, Statement]()
         self.values: dict[str, Any] = {}
+        self.origins: dict[int, tuple[str, int]] = {}  # the file and line of each compiled line
         wanted, taken = set(results), set[str]()
         for statement in reversed(statements.before(frame)):
             if not (hit := wanted & statements.written(statement.node)):
@@ -76,9 +76,9 @@ class Excerpt:
         self._helpers[name], read, own = helper
         return all(self._take(x, own) for x in sorted(read))
 
-    def in_their_style(self, place: tuple[str, int], line: str) -> str:
-        """`line` with `.data` after each node, if that is how the lines around `place` go."""
-        file, number = place
+    def as_theirs(self, edit: Edit) -> Edit:
+        """At its place in their file, and with `.data` after each node if that is their style."""
+        (file, number), line = self.origins[edit.line], edit.new or ""
         is_own = any(
             x.file == file and x.node.lineno <= number <= x.node.end_lineno for x in self._body
         )
@@ -86,18 +86,17 @@ class Excerpt:
         nodes = "|".join(x for x in self._parameters if isinstance(self.values[x], Variable))
         bare = re.compile(rf"(?<![\w.\"'])({nodes})\b(?!\.(data|shape|size|ndim)\b)")
         is_by_data = nodes and is_own and ".data" in text and not bare.search(text)
-        return bare.sub(r"\1.data", line) if is_by_data else line
+        return Edit(file, number, edit.old, bare.sub(r"\1.data", line) if is_by_data else line)
 
     @contextmanager
-    def compiled(self) -> Iterator[Runnable]:
+    def compiled(self) -> Iterator[list[FunctionType]]:
         """In a file of its own, which is in `linecache` meanwhile."""
         lines: list[str] = []
-        origins: dict[int, tuple[str, int]] = {}
 
         def add(statement: Statement, indent: str) -> None:
             for i, line in enumerate(textwrap.indent(statement.text, indent).split("\n")):
                 lines.append(f"{line}\n")
-                origins[len(lines)] = statement.file, statement.node.lineno + i
+                self.origins[len(lines)] = statement.file, statement.node.lineno + i
 
         for helper in self._helpers.values():
             add(helper, "")
@@ -106,32 +105,19 @@ class Excerpt:
             add(statement, "    ")
         lines.append("    return locals()\n")
         file = f"<answers {id(self)}>"
-        space = {"__builtins__": purity.BUILTINS, "print": purity.BUILTINS["print"], **self.values}
+        silent = purity.BUILTINS["print"]
+        space = self._space = {"__builtins__": purity.BUILTINS, "print": silent, **self.values}
         exec(compile("".join(lines), file, "exec", __future__.annotations.compiler_flag), space)
         linecache.cache[file] = 0, None, lines, file
         try:
-            yield Runnable(space, ["_answers", *self._helpers], self._parameters, origins)
+            yield [space[name] for name in ("_answers", *self._helpers)]
         finally:
             linecache.cache.pop(file, None)
 
-
-class Runnable:
-    """`origins` has the person's file and line for each line of the `functions`."""
-
-    def __init__(
-        self,
-        space: dict[str, Any],
-        names: list[str],
-        parameters: list[str],
-        origins: dict[int, tuple[str, int]],
-    ) -> None:
-        self._space, self._parameters = space, parameters
-        self.functions, self.origins = [space[name] for name in names], origins
-
-    def run(self, values: Mapping[str, Any]) -> Any:
-        """Its variables at the end."""
-        self._space.update(values)
-        return self.functions[0](*(values[name] for name in self._parameters))
+    def run(self, copy: Callable[[Any], Any]) -> Any:
+        """Its variables at the end, when it starts from a `copy` of each value."""
+        self._space.update({name: copy(x) for name, x in self.values.items()})
+        return self._space["_answers"](*(self._space[name] for name in self._parameters))
 
 
 def _is_plain(thing: Any) -> bool:

@@ -1,33 +1,28 @@
 """A graph computed anew from other numbers, and the person's variables as they would then be."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from ... import reading
+from ... import objects, reading
 from ...engine import Value
 from ...engine.variable import Variable
 from ..conventions import mask_in
+from ..key import AnswerKey
 from .purity import is_data
 
 SPREAD = 0.05  # enough to undo any coincidence, and little enough to stay in a function's domain
 
 
-def renumber(graph: reading.Graph, seed: int) -> reading.Graph:
-    """Move the weights of this private copy, and such data as would hide a factor or a term."""
-    rng = np.random.default_rng(seed)
-    masks = {node: found for node in graph.computed if (found := mask_in(node))}
-    moved = set(_movable(graph))
-    for node in graph.nodes:
+def renumbered(key: AnswerKey, seed: int) -> AnswerKey:
+    """Another key, with the weights moved, and such data as would hide a factor or a term."""
+    key, rng = AnswerKey(key.root, key.names, *key.precision), np.random.default_rng(seed)
+    graph, moved = key.graph.named, set(_movable(key.graph.named))
+    for node, before in key.graph.nodes.items():
         old = new = node.data
-        if node in masks:
-            position, compare = masks[node]
-            mask, z = node.inputs[position], next(x for x in node.inputs if x.requires_grad)
-            mask.data = compare(z.data, 0) + np.zeros_like(mask.data)
+        if before.edges and (found := mask_in(before)):
+            mask, z = found[0].original, before.edges[0].operand.original
+            mask.data = found[1](z.data, 0) + np.zeros_like(mask.data)
         if node.inputs:
             new = node.op.compute([x.data for x in node.inputs], getattr(node, "params", {}))
         elif node in moved:
@@ -36,20 +31,17 @@ def renumber(graph: reading.Graph, seed: int) -> reading.Graph:
         if new is not old and not isinstance(old, tuple):
             new = float(new) if type(old) is float else np.asarray(new, old.dtype)
         node.data = new
-    return graph
+    key.set_on(graph)
+    return key
 
 
 def _movable(graph: reading.Graph) -> list[Any]:
     numbers = {id(entry.thing) for entry in graph.given.numbers}
     leaves = [node for node in graph.nodes if not node.inputs]
-    data = (
-        x for x in leaves if not x.requires_grad and (x in graph.names or id(x.data) in numbers)
-    )
-    return [x for x in data if _is_featureless(x.data)] + [x for x in leaves if x.requires_grad]
-
-
-def _is_featureless(data: Any) -> bool:
-    return np.result_type(data).kind == "f" and bool(np.all(data == 0) or np.all(data == 1))
+    named = (x for x in leaves if x in graph.names or id(x.data) in numbers)
+    floats = (x for x in named if np.result_type(x.data).kind == "f" and not x.requires_grad)
+    featureless = [x for x in floats if np.all(x.data == 0) or np.all(x.data == 1)]
+    return featureless + [x for x in leaves if x.requires_grad]
 
 
 class _Array(np.ndarray):
@@ -82,9 +74,7 @@ class Variables:
 
     def holds_a_node(self, thing: Any) -> bool:
         """Whether it is a node or a leaf's data, or holds a node, or nothing but such data."""
-        leaves: list[Any] = []
-        if is_data(thing):
-            _mapped(leaves.append, thing)
+        leaves = objects.leaves(thing) if is_data(thing) else []
         known = [x for x in leaves if self._place(x) is not None]
         return any(isinstance(x, Variable) for x in known) or 0 < len(known) == len(leaves)
 
@@ -99,19 +89,9 @@ class Variables:
                 return _Number(data) if isinstance(x, Value) else np.array(data).view(_Array)
             return np.array(data) if isinstance(x, np.ndarray) else data
 
-        return _mapped(copy, thing)
+        return objects.rebuild(thing, map(copy, objects.leaves(thing)))
 
 
 def _is_same(data: Any, thing: Any) -> bool:
     """Single numbers are equal too often to be told by that."""
     return data is thing or (np.ndim(thing) > 0 and np.array_equal(data, thing))
-
-
-def _mapped(function: Callable[[Any], Any], thing: Any) -> Any:
-    if type(thing) is SimpleNamespace:
-        return SimpleNamespace(**_mapped(function, vars(thing)))
-    if type(thing) is dict:
-        return {key: _mapped(function, x) for key, x in thing.items()}
-    if type(thing) in (list, tuple):
-        return type(thing)(_mapped(function, x) for x in thing)
-    return function(thing)
