@@ -1,5 +1,6 @@
 """Calls of every function that is not one elementwise row, written as plain NumPy."""
 
+import functools
 import re
 import types
 
@@ -122,12 +123,16 @@ def names_in(text):
     return [name for name in SHAPES if re.search(rf"(?<![.\w\"]){name}\b", text)]
 
 
-def arguments_for(text, dtype=np.float64, *, oracle=False, seed=0):
-    """The call as a function, and its arguments. With `oracle`, SciPy does what NumPy lacks."""
-    names = names_in(text)
+@functools.cache
+def _arrays(seed):
     rng = np.random.default_rng(seed)
     arrays = {name: rng.uniform(0.2, 1, s) * rng.choice([-1, 1], s) for name, s in SHAPES.items()}
-    arrays["S"] = arrays["S"] @ arrays["S"].T / 4 + np.eye(4)
+    return arrays | {"S": arrays["S"] @ arrays["S"].T / 4 + np.eye(4)}
+
+
+def arguments_for(text, dtype=np.float64, *, oracle=False, seed=0):
+    """The call as a function, and its arguments. With `oracle`, SciPy does what NumPy lacks."""
+    names, arrays = names_in(text), _arrays(seed)
     scope = {"np": np, "special": special, "sparse": SPARSE}
     scope |= {"x": _beyond_numpy(), "sp": scipy} if oracle else {"x": ag, "sp": ag.scipy}
     scope["nn"] = scope["x"] if oracle else nn

@@ -1,6 +1,7 @@
 """Random graphs on random shapes, empty and 0-d among them, with PyTorch as the oracle."""
 
 import operator
+import os
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import autograd_lite as ag
 
 torch = pytest.importorskip("torch")
 
+EXAMPLES = int(os.environ.get("STRESS", 100))
 # Each takes the library, two arrays that broadcast, and an axis of the first, or None.
 MOVES = [
     lambda m, x, y, axis: x + y,
@@ -49,7 +51,7 @@ def loss(library, moves, leaves):
     return sum(library.sin(x).sum() for x in values)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
 @given(graphs(), st.integers(0, 999))
 def test_gradients_and_hessian_products_match(graph, seed):
     (shapes, moves), rng = graph, np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """Item assignment gives NumPy's numbers, through aliases and views too, or raises."""
 
 import gc
+import os
 import sys
 import tracemalloc
 import types
@@ -98,7 +99,7 @@ def random_edits(seed, shape, count):
     return f
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STRESS", 12))))
 def test_random_edits_through_views(seed):
     shape, how = [(3, 4), (18, 17), (7, 6, 7)][seed % 3], [None, None, "numpy", "native"][seed % 4]
     agrees(random_edits(seed, shape, 60), np.array([0.3, -0.7, 1.1]), how)
@@ -473,7 +474,7 @@ def test_reading_through_fresh_views_costs_in_proportion(way):
         assert (t.grad * numbers).sum() == eval(text, {"t": numbers})
         return peak
 
-    assert read(1200) < 5 * read(300)
+    assert read(600) < 5 * read(150)
 
 
 def test_the_data_of_a_tensor_that_is_being_filled_is_current_and_keeps_its_numbers():

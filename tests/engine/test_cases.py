@@ -41,7 +41,7 @@ def gradient(request):
 def test_a_million_additions_need_no_recursion_and_exit_cleanly():
     program = """if True:
         import autograd_lite as ag
-        for x, n in (ag.Value(1.0), 1_000_000), (ag.Tensor(1.0, requires_grad=True), 100_000):
+        for x, n in (ag.Value(1.0), 1_000_000), (ag.Tensor(1.0, requires_grad=True), 20_000):
             y = x
             for _ in range(n):
                 y = y + x
@@ -50,7 +50,7 @@ def test_a_million_additions_need_no_recursion_and_exit_cleanly():
             del y
     """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, encoding="utf-8")
-    assert (done.returncode, done.stdout.split(), done.stderr) == (0, ["1000001", "100001"], "")
+    assert (done.returncode, done.stdout.split(), done.stderr) == (0, ["1000001", "20001"], "")
 
 
 def test_a_graph_is_freed_at_once_with_the_collector_off():

@@ -1,6 +1,7 @@
 """Plain NumPy code, differentiated as it stands."""
 
 import contextlib
+import functools
 import re
 
 import numpy as np
@@ -39,18 +40,32 @@ def test_values_and_dtypes_are_numpys_and_nothing_is_shared(text, dtype):
 
 @every_call
 def test_first_and_second_derivatives_are_central_differences(text):
+    """Along a random direction for each argument, in which any wrong element would show."""
     f, arrays = arguments_for(text)
-    assert ag.gradcheck(with_gradients(f, len(arrays)), *arrays).max_error < 1e-2
+
+    def scattered(x, seed):
+        return np.random.default_rng(seed).uniform(0.5, 1.5, np.shape(x))
+
+    def moved(*steps):
+        args = [x + steps[i] * scattered(x, i) for i, x in enumerate(arrays)]
+        return [ag.sum(y * scattered(y, 9)) for y in with_gradients(f, len(args))(*args)]
+
+    assert ag.gradcheck(moved, *[0.0] * len(arrays)).max_error < 1e-2
+
+
+@functools.cache
+def eager_results(text, seed):
+    f, arrays = arguments_for(text, seed=seed)
+    return arrays, with_gradients(f, len(arrays))(*arrays)
 
 
 @every_call
 def test_compiled_agrees_with_eager_on_new_data(text, backend):
     f, arrays = arguments_for(text)
-    eager = with_gradients(f, len(arrays))
-    compiled = ag.jit(eager, backend=backend)
+    compiled = ag.jit(with_gradients(f, len(arrays)), backend=backend)
     for seed in range(3):
-        arrays = arguments_for(text, seed=seed)[1]
-        for found, expected in zip(compiled(*arrays), eager(*arrays), strict=True):
+        arrays, results = eager_results(text, seed)
+        for found, expected in zip(compiled(*arrays), results, strict=True):
             assert_allclose(found, expected, 1e-10, 1e-12, strict=True)
 
 

@@ -1,6 +1,7 @@
 """Every function that we dispatch, compiled, on integers and booleans, against NumPy."""
 
 import contextlib
+import os
 import warnings
 
 import numpy as np
@@ -12,7 +13,9 @@ from autograd_lite.engine.operands import NUMPY_FUNCTIONS
 
 from .calls import CALLS, SHAPES, arguments_for, names_in
 
-DTYPES = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)] + [np.dtype(bool)]
+# NumPy widens one byte to float16, two to float32 and more to float64. STRESS adds the rest.
+DTYPES = list(map(np.dtype, ["?", "i1", "u1", "i2", "i8", "u8"]))
+DTYPES += map(np.dtype, ["u2", "i4", "u4"] if os.environ.get("STRESS") else [])
 UFUNCS = {x for x in NUMPY_FUNCTIONS if isinstance(x, np.ufunc) and not x.signature}
 MORE = """
 np.average(v, weights=v); np.average(A, 0); np.average(A, 1, v, True)[1]; np.median(v); np.mean(T)

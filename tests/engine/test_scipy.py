@@ -1,4 +1,4 @@
-"""`ag.scipy` against SciPy for values, and against JAX or differences for derivatives."""
+"""`ag.scipy` against SciPy for values, and against PyTorch or differences for derivatives."""
 
 import inspect
 import itertools
@@ -56,16 +56,17 @@ def test_densities_are_scipys_in_the_tails_outside_the_support_and_for_bad_param
         assert_allclose(ours(*map(ag.Value, numbers)).data, ours(*map(np.array, numbers)), 1e-12)
 
 
-@pytest.mark.parametrize("name", [x for x in METHODS if re.search(r"(?<!lognorm)\.log|cdf", x)])
-def test_their_gradients_are_jaxs_and_their_hessians_are_differences(name):
-    jax, point = pytest.importorskip("jax"), METHODS[name][0]
+@pytest.mark.parametrize("name", [x for x in METHODS if re.search(r"\.log|cdf", x)])
+def test_their_gradients_are_the_slopes_of_scipys_and_their_hessians_are_differences(name):
+    point = METHODS[name][0]
     fixed = [x for x in point if type(x) is int]
     theta = np.array(point[len(fixed) :])
     gradient = ag.grad(lambda x: method(ag.scipy, name)(*fixed, *x))
-    with jax.enable_x64():
-        expected = jax.jit(jax.grad(lambda x: method(jax.scipy, name)(*fixed, *x)))(theta)
-    assert_allclose(gradient(theta), expected, 1e-9)
-    assert_allclose(ag.jit(gradient)(theta), expected, 1e-9)
+    steps, weights = 1e-3 * np.arange(-3, 4), np.array([-1, 9, -45, 0, 45, -9, 1]) / 60e-3
+    around = theta[:, None, None] + np.eye(len(theta))[..., None] * steps
+    expected = method(scipy, name)(*fixed, *around) @ weights  # differences of the sixth order
+    assert_allclose(gradient(theta), expected, 1e-9, 1e-11)
+    assert_allclose(ag.jit(gradient)(theta), expected, 1e-9, 1e-11)
     assert ag.gradcheck(gradient, theta)
 
 
@@ -304,7 +305,7 @@ def test_a_nan_spoils_only_the_rows_of_a_triangular_solve_that_read_it():
 
 
 @pytest.mark.parametrize("shape", [(325, 325), (2, 161, 161)])
-def test_a_large_cholesky_factor_has_pytorchs_gradient_and_second_derivative(shape, backend):
+def test_a_large_cholesky_factor_has_pytorchs_gradient_and_second_derivative(shape):
     torch, rng = pytest.importorskip("torch"), np.random.default_rng(0)
     root, weights, direction = rng.normal(size=(3, *shape))
     a = root @ root.mT / shape[-1] + np.eye(shape[-1])
@@ -317,8 +318,9 @@ def test_a_large_cholesky_factor_has_pytorchs_gradient_and_second_derivative(sha
         f(torch, theirs, torch.tensor(weights)), theirs, create_graph=True
     )
     [second] = torch.autograd.grad(first, theirs, torch.tensor(direction))
-    gradient = ag.jit(ag.grad(lambda a: f(np, a, weights)), backend=backend)
-    assert_allclose(gradient(a), first.detach().numpy(), atol=1e-11)
+    for backend in ("numpy", "auto"):
+        gradient = ag.jit(ag.grad(lambda a: f(np, a, weights)), backend=backend)
+        assert_allclose(gradient(a), first.detach().numpy(), atol=1e-11)
     found = ag.hvp(lambda a: f(np, a, weights), (a,), (direction,))
     assert_allclose(found, second.numpy(), atol=1e-11)
 

@@ -73,18 +73,14 @@ def test_value_agrees_with_tensor(op):
 
 
 @every_row
-@both_widths
-def test_compiled_arrays_agree_with_eager(op, dtype, backend):
-    points, f = all_points(op, dtype), with_slopes(op)
-    assert_close(np.array(ag.jit(f, backend=backend)(*points)), np.array(f(*points)), dtype)
-
-
-@every_row
-def test_compiled_numbers_agree_with_eager(op, backend):
-    f = with_slopes(op)
-    compiled = ag.jit(f, backend=backend)
-    for numbers in np.transpose(all_points(op, np.float64)).tolist():
-        assert_close(np.array(compiled(*numbers)), np.array(f(*numbers)), np.float64)
+def test_compiled_arrays_and_numbers_agree_with_eager(op, backend):
+    f, arrays = with_slopes(op), [all_points(op, dtype) for dtype in (np.float32, np.float64)]
+    compiled = ag.jit(lambda *calls: [f(*args) for args in calls], backend=backend)
+    for numbers in np.transpose(arrays[1]).tolist():
+        *others, found = compiled(*arrays, numbers)
+        assert_close(np.array(found), np.array(f(*numbers)), np.float64)
+    for found, points in zip(others, arrays, strict=True):
+        assert_close(np.array(found), np.array(f(*points)), points[0].dtype)
 
 
 def test_the_list_of_calls_reaches_every_other_row_that_has_a_rule():
