@@ -44,7 +44,7 @@ def run(request):
 def cut_finely(monkeypatch):
     """Native code treats the smallest arrays as large ones: in runs, pieces and subtotals."""
     pytest.importorskip("llvmlite", minversion="0.44")
-    from autograd_lite.native import pieces, repeats, runs, totals
+    from autograd_lite.native import pieces, rewrites, runs
 
     for name, x in {
         "WORTH_SHARING": 0,
@@ -55,8 +55,8 @@ def cut_finely(monkeypatch):
         monkeypatch.setattr(pieces, name, x)
     monkeypatch.setattr(pieces, "crossing", lambda nbytes: 0)
     monkeypatch.setattr(runs, "FEWEST_UNITS", 2)
-    monkeypatch.setattr(repeats, "OWN_BYTES", 0)
-    monkeypatch.setattr(totals, "SUBTOTAL_BYTES", 1500)
+    monkeypatch.setattr(rewrites, "BULKY_BYTES", 0)
+    monkeypatch.setattr(rewrites, "SUBTOTAL_BYTES", 1500)
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from .memory import Buffer, Register
@@ -12,99 +12,82 @@ LARGEST_GROUP = 48
 
 
 class Group:
-    """Tasks that run as one, at the place of the last of them.
+    """Tasks that run as one: a stretch of the scalar tape, maps of one shape, or any one other.
 
-    It is a stretch of the scalar tape; or maps of one shape, perhaps with a `product` that feeds
-    them; or any one other task. `kept` are the buffers that it writes and that others need.
+    `kept` are the buffers that it writes and that others need.
     """
 
-    __slots__ = ("foreign", "kept", "position", "product", "tasks")
-
-    def __init__(self, position: int) -> None:
+    def __init__(self, position: float) -> None:
         self.position = position
         self.tasks: list[Task] = []
-        self.product: Task | None = None
         self.kept: set[Buffer] = set()
         # Buffers of which it reads other elements than those at the place being computed.
         self.foreign: set[Buffer] = set()
 
-    def members(self) -> list[Task]:
-        return self.tasks if self.product is None else [self.product, *self.tasks]
+    def admits(self, task: Task, first_reader: Group | None) -> bool:
+        return (
+            type(self.tasks[0]) is Map
+            and self.tasks[0].target.shape == task.target.shape
+            and (first_reader is None or self.position <= first_reader.position)
+            and task.target.buffer not in self.foreign
+            and len(self.tasks) < LARGEST_GROUP
+        )
 
 
 def _families(tasks: Sequence[Task]) -> dict[Buffer, Buffer]:
     """One representative for all the buffers that maps connect element by element."""
-    parent = {task.target.buffer: task.target.buffer for task in tasks if type(task) is Map}
+    maps = [task for task in tasks if type(task) is Map]
+    parent = {task.target.buffer: task.target.buffer for task in maps}
 
     def root(buffer: Buffer) -> Buffer:
         while parent[buffer] is not buffer:
             parent[buffer] = buffer = parent[parent[buffer]]
         return buffer
 
-    for task in tasks:
-        if type(task) is Map:
-            for operand in task.operands:
-                if operand.buffer in parent and operand.is_whole():
-                    parent[root(operand.buffer)] = root(task.target.buffer)
+    for task in maps:
+        for operand in task.operands:
+            if operand.buffer in parent and operand.is_whole():
+                parent[root(operand.buffer)] = root(task.target.buffer)
     return {buffer: root(buffer) for buffer in parent}
 
 
 def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
-    """Going backwards, each task joins a later group unless a reader of it comes before that."""
+    """Going backwards, each task joins a later group unless a reader of it comes before that.
+
+    A product goes just before the maps that read it, so that its result is still in the cache.
+    """
     groups: list[Group] = []
-    family = _families(tasks)
+    family, writes = _families(tasks), Counter(task.target.buffer for task in tasks)
     latest: dict[Buffer, Group] = {}  # for each family, the group that was started last
     first_reader: dict[Buffer, Group] = {}
-    readers: dict[Buffer, int] = defaultdict(int)  # 1 for one group, and more for several
-    writes: dict[Buffer, int] = defaultdict(int)
-    for task in tasks:
-        if type(task.target.buffer) is not Register:
-            writes[task.target.buffer] += 1
-
-    for position in reversed(range(len(tasks))):
-        task = tasks[position]
-        buffer, kind, group = task.target.buffer, type(task), None
-        reader = first_reader.get(buffer)
-        if is_on_tape := isinstance(task, Scalar):
-            if groups and isinstance(groups[-1].tasks[0], Scalar):
-                group = groups[-1]
-        elif kind in (Map, Product) and writes[buffer] == 1 and task.target.is_whole():
-            group = latest.get(family[buffer]) if kind is Map else reader
-            if group is not None and not _can_join(task, group, reader):
-                group = None
-        if group is None:
-            groups.append(group := Group(position))
+    read_by_several: set[Buffer] = set()
+    for position, task in reversed(list(enumerate(tasks))):
+        buffer, kind, is_on_tape = task.target.buffer, type(task), isinstance(task, Scalar)
+        reader, group = first_reader.get(buffer), Group(position)
+        may_move = kind in (Map, Product) and writes[buffer] == 1 and task.target.is_whole()
+        if is_on_tape and groups and isinstance(groups[-1].tasks[0], Scalar):
+            group = groups[-1]
+        elif may_move and kind is Product and reader and reader.admits(task, reader):
+            group.position = reader.position - 0.5
+        elif may_move and (later := latest.get(family.get(buffer))) and later.admits(task, reader):
+            group = later
+        if not group.tasks:
+            groups.append(group)
             if kind is Map:
                 latest[family[buffer]] = group
-        if kind is Product and group.tasks:
-            group.product = task
-        else:
-            group.tasks.append(task)
-        is_shared = buffer in results or reader is not group or readers[buffer] > 1
+        group.tasks.append(task)
+        is_shared = buffer in results or reader is not group or buffer in read_by_several
         # The tape writes single elements, and another group may have written the rest.
         if (is_shared and kind is not Check) or (is_on_tape and type(buffer) is not Register):
             group.kept.add(buffer)
         for operand in task.operands:
-            source = operand.buffer
-            if (earliest := first_reader.get(source)) is not group:
-                readers[source] += 1
-                if earliest is None or group.position < earliest.position:
+            if (earliest := first_reader.setdefault(source := operand.buffer, group)) is not group:
+                read_by_several.add(source)
+                if group.position < earliest.position:
                     first_reader[source] = group
             if not is_on_tape and not (kind is Map and operand.is_whole()):
                 group.foreign.add(source)
 
     for group in groups:
         group.tasks.reverse()
-    return groups[::-1]
-
-
-def _can_join(task: Task, group: Group, first_reader: Group | None) -> bool:
-    last = group.tasks[0]
-    return (
-        type(last) is Map
-        and last.target.shape == task.target.shape
-        and (first_reader is None or group.position <= first_reader.position)
-        and task.target.buffer not in group.foreign
-        and len(group.tasks) < LARGEST_GROUP
-        and (type(task) is Map or group.product is None)
-    )
+    return sorted(groups, key=lambda group: -group.position)[::-1]

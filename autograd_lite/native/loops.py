@@ -64,12 +64,13 @@ def nest(
 class MapKernel(NamedTuple):
     """Loads its first operands, runs `lines` on them, and stores the values numbered `stored`.
 
-    Values are numbered as they appear: the loaded ones, then one for each line. With `in_place`
-    it writes over what it reads, and so must compute no element twice.
+    Values are numbered as they appear: the loaded ones, the `constants`, and one for each line.
+    With `in_place` it writes over what it reads, and so must compute no element twice.
     """
 
     axes: tuple[Axis, ...]
     dtypes: tuple[DType, ...]
+    constants: tuple[float, ...]
     lines: tuple[tuple[Operation, tuple[int, ...]], ...]
     stored: tuple[int, ...]
     in_place: bool
@@ -93,6 +94,7 @@ class MapKernel(NamedTuple):
         def piece(starts: Sequence[Pointer], start: Index, lanes: int = lanes) -> None:
             here = moved(starts, start, last)
             values = [here[i].load(lanes, last.strides[i]) for i in range(loaded)]
+            values += [writer.constant(x, FLOAT64, lanes) for x in self.constants]
             for operation, args in self.lines:
                 operands = [
                     fixed[i, dtype].spread(lanes) if (i, dtype) in fixed else values[i]

@@ -24,7 +24,7 @@ def dense_strides(shape: Shape) -> Shape:
 class Buffer:
     """Room for one dense array. It is written once, whole or in parts, and then only read."""
 
-    __slots__ = ("dtype", "offset", "shape", "slot", "value")
+    __slots__ = ("_lender", "dtype", "offset", "shape", "slot", "value")
 
     def __init__(self, shape: Shape, dtype: DType, slot: int = ARENA, value: Any = None) -> None:
         self.shape = shape
@@ -32,13 +32,22 @@ class Buffer:
         self.slot = slot
         self.offset: int | None = None if slot == ARENA else 0
         self.value = value  # a constant's
+        self._lender: Buffer | None = None
+
+    @property
+    def home(self) -> Buffer:
+        """The buffer whose room this one has: itself, unless it has taken over another's."""
+        return self._lender or self
+
+    def take_over(self, other: Buffer) -> None:
+        self._lender, self.slot, self.offset = other.home, other.slot, other.offset
 
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
     def whole(self) -> View:
-        return View(self, 0, self.shape, dense_strides(self.shape) if self.shape else ())
+        return View(self, 0, self.shape, dense_strides(self.shape))
 
 
 class Register(Buffer):
@@ -47,7 +56,7 @@ class Register(Buffer):
     __slots__ = ()
 
     def __init__(self, value: float | None = None) -> None:
-        self.shape, self.dtype, self.slot, self.offset, self.value = (), FLOAT64, ARENA, None, value
+        super().__init__((), FLOAT64, value=value)
 
 
 class View(NamedTuple):
@@ -63,14 +72,18 @@ class View(NamedTuple):
         return self.buffer.dtype
 
     def is_whole(self) -> bool:
-        return self == self.buffer.whole()
+        buffer, start, shape, strides = self
+        return shape == buffer.shape and strides == dense_strides(shape) and not start
 
     def bounds(self, more_axes: Sequence[tuple[int, int]] = ()) -> tuple[int, int]:
         """The first and the last element in memory. `more_axes` are sizes with strides."""
-        axes = (*zip(self.shape, self.strides, strict=True), *more_axes)
-        reach = [(size - 1) * stride for size, stride in axes]
-        behind = sum(step for step in reach if step < 0)
-        return self.start + behind, self.start + sum(reach) - behind
+        first = last = self.start
+        for size, stride in (*zip(self.shape, self.strides, strict=True), *more_axes):
+            if stride < 0:
+                first += (size - 1) * stride
+            else:
+                last += (size - 1) * stride
+        return first, last
 
     def place(self) -> tuple[int, int]:
         """The slot, and the offset in bytes. It is checked here that no element lies outside."""
@@ -143,6 +156,10 @@ class Arena:
 
     def place(self, buffer: Buffer) -> None:
         if buffer.offset is not None:
+            return
+        if buffer.home is not buffer:
+            self.place(buffer.home)
+            buffer.offset = buffer.home.offset
             return
         room, is_constant = self._room(buffer), buffer.value is not None
         if self._free[room] and not is_constant:

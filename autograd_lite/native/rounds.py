@@ -14,7 +14,7 @@ from ..transforms.scanning.running import split
 from .builder import Builder
 from .ir import is_supported
 from .memory import Buffer, Register, View
-from .tasks import Claim, Loop
+from .tasks import Loop
 
 
 class Rounds(NamedTuple):
@@ -57,9 +57,7 @@ def loop(builder: Builder, step: Step, *operands: View) -> list[View] | None:
         return None
     args = [_dense(builder, x, arg) for x, arg in zip(operands, step.args, strict=True)]
     results = [builder.dense(x, x.dtype) for x in args[: step.params["carried"]]]
-    for layout in step.parts[len(results) :]:
-        results.append(Buffer(*layout).whole())
-        builder.tasks.append(Claim(None, [], results[-1]))
+    results += [Buffer(*layout).whole() for layout in step.parts[len(results) :]]
     unused = Buffer((), step.dtype).whole()
     builder.tasks.append(Loop(Rounds(step, args, results), [*args, *results], unused))
     return [*results, unused]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import pieces
@@ -15,7 +15,6 @@ from .gathers import IndexKernel
 from .memory import Buffer
 from .work import Work
 
-Home = Callable[[Buffer], Buffer]  # gives the buffer whose room another one has taken over
 FEWEST_UNITS = 8  # With fewer, the pieces would be uneven, or too few for the threads.
 
 
@@ -46,11 +45,13 @@ class Access(NamedTuple):
 class Member:
     """A call, and how it can be cut. It wants from `fewest` to `most` pieces."""
 
-    def __init__(self, work: Work, home: Home) -> None:
+    def __init__(self, work: Work) -> None:
         self.work = work
         self.cut = cut = pieces.cut_of(work.kernel)
-        self.homes = dict.fromkeys(map(home, work.buffers))  # in order, so that builds are alike
-        self.written = set(map(home, work.written))
+        self.homes = dict.fromkeys(
+            x.home for x in work.buffers
+        )  # in order, so that builds are alike
+        self.written = {x.home for x in work.written}
         self.accesses: list[Access] = []
         if cut is None:
             return
@@ -59,7 +60,7 @@ class Member:
             low, high = view.bounds(extents if i == 0 else ())
             is_write = view.buffer in work.written
             self.accesses.append(
-                Access(home(view.buffer), is_write, low, high, cut.axis.size, stride)
+                Access(view.buffer.home, is_write, low, high, cut.axis.size, stride)
             )
         self.most = max(cut.axis.size // max(cut.shortest, cut.grain), 2)
         largest = max((x.buffer.nbytes for x in self.accesses if x.stride), default=0)
@@ -121,9 +122,9 @@ class Run:
         return pieces.bounds_of(self.units, self.nanoseconds(), self.fewest, self.most)
 
 
-def in_runs(works: Sequence[Work], home: Home) -> list[Run]:
+def in_runs(works: Sequence[Work]) -> list[Run]:
     """A call that has nothing to do with the run at hand goes before it, and so does not end it."""
-    members = [Member(work, home) for work in works]
+    members = list(map(Member, works))
     following: dict[Member, Member] = {}  # the next call to use what a call has written
     users: dict[Buffer, int] = {}
     for i, member in reversed(list(enumerate(members))):

@@ -29,62 +29,60 @@ def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
     return odd.times_plus(x, even)
 
 
-def _clamped(x: Vector, limit: float) -> Vector:
-    """`x` within ±limit. A NaN stays."""
-    x = x.test(">", limit).choose(limit, x)
-    return x.test("<", -limit).choose(-limit, x)
-
-
-def _reduced(x: Vector) -> tuple[Vector, Vector]:
-    """The integer n, and q near 0, for which eˣ = 2ⁿ (1 + q)."""
+def _reduced(x: Vector, bias: int) -> tuple[Vector, Vector]:
+    """n + bias in the lowest bits of an integer, and q near 0, for which eˣ = 2ⁿ (1 + q)."""
     # Adding this number rounds to an integer, and leaves that integer in the lowest bits.
-    rounder = x.like(1.5 * 2.0 ** np.finfo(x.dtype).nmant)
+    rounder = x.like(1.5 * 2.0 ** np.finfo(x.dtype).nmant + bias)
     shifted = x.times_plus(1 / math.log(2), rounder)
     n = shifted - rounder
     r = n.times_plus(-LN2_LOW, n.times_plus(-LN2_HIGH, x))
     terms = range(2, 8 if x.dtype == FLOAT32 else 14)
     q = _polynomial(r, [1 / math.factorial(k) for k in terms]).times_plus(r * r, r)
-    return _integers(shifted) - _integers(rounder), q
+    return _integers(shifted), q
 
 
-def _power_of_two(n: Vector, like: Vector) -> Vector:
-    info = np.finfo(like.dtype)
-    return ((n + (info.maxexp - 1)) << info.nmant).reinterpreted(like.dtype)
+def _bias(x: Vector) -> int:
+    """What the exponent of a float is counted from."""
+    return np.finfo(x.dtype).maxexp - 1
+
+
+def _with_exponent(biased: Vector, like: Vector) -> Vector:
+    return (biased << np.finfo(like.dtype).nmant).reinterpreted(like.dtype)
 
 
 def exp(x: Vector) -> Vector:
     limit = 110 if x.dtype == FLOAT32 else 760
     # A mask of −∞ is common, and on some processors an underflow takes a hundred cycles.
     vanishes = x.test("<", -limit)
-    n, q = _reduced(vanishes.choose(0, x.test(">", limit).choose(limit, x)))
+    n, q = _reduced(vanishes.choose(0, x.test(">", limit).choose(limit, x)), 2 * _bias(x))
     half = n >> 1  # in two factors, 2ⁿ reaches infinity and the subnormal numbers by itself
-    first = _power_of_two(half, x)
-    return vanishes.choose(0, q.times_plus(first, first) * _power_of_two(n - half, x))
+    first = _with_exponent(half, x)
+    return vanishes.choose(0, q.times_plus(first, first) * _with_exponent(n - half, x))
+
+
+def _decay(x: Vector) -> tuple[Vector, Vector]:
+    """exp(−|x|), and that less 1. A sigmoid, a tanh and their slopes all come from these."""
+    vanishes = abs(x).test(">", math.log(np.finfo(x.dtype).max))
+    n, q = _reduced(-vanishes.choose(0, abs(x)), _bias(x) + 2)
+    scale = vanishes.choose(0, _with_exponent(n, x)) * 0.25  # which may be subnormal
+    return q.times_plus(scale, scale), q.times_plus(scale, scale - 1)
 
 
 def sigmoid(x: Vector) -> Vector:
-    """All but the last choice is the same for −x, so a slope σ(x) σ(−x) needs one exponential."""
-    vanishes = abs(x).test(">", math.log(np.finfo(x.dtype).max))
-    n, q = _reduced(-vanishes.choose(0, abs(x)))
-    scale = _power_of_two(n + 2, x)  # so that it is no subnormal number
-    small = vanishes.choose(0, q.times_plus(scale, scale) * 0.25)
+    small = _decay(x)[0]
     large = 1 / (1 + small)
-    return x.test("<", 0).choose(small * large, large)
-
-
-def _moderate_expm1(x: Vector) -> Vector:
-    n, q = _reduced(_clamped(x, 40))
-    scale = _power_of_two(n, x)
-    return q.times_plus(scale, scale - 1)
-
-
-def expm1(x: Vector) -> Vector:
-    return x.test(">", 40).choose(exp(x), _moderate_expm1(x)).intrinsic("copysign", x)
+    return _integers(x).test("<", 0).choose(small * large, large)
 
 
 def tanh(x: Vector) -> Vector:
-    t = _moderate_expm1(2 * abs(x))
-    return (t / (t + 2)).intrinsic("copysign", x)
+    small, less_one = _decay(2 * x)
+    return (less_one * (1 / (1 + small))).intrinsic("copysign", x)
+
+
+def expm1(x: Vector) -> Vector:
+    n, q = _reduced(x.test("<", -40).choose(-40, x), _bias(x))
+    scale = _with_exponent(n, x)
+    return x.test(">", 40).choose(exp(x), q.times_plus(scale, scale - 1)).intrinsic("copysign", x)
 
 
 def log(x: Vector) -> Vector:

@@ -9,9 +9,12 @@ from .fusion import Group
 from .gathers import CheckKernel, IndexKernel, Move
 from .loops import MapKernel, ReduceKernel, merged_axes
 from .matrices import MatrixKernel
-from .memory import ARENA, Buffer, View, dense_strides
+from .memory import Buffer, Register, View, dense_strides
 from .products import ProductKernel
 from .tasks import Check, Gather, Map, Matrices, Product, Reduce, Task, Transpose
+
+# These constants stand in a kernel's text. Others may hold a size, as a mean's divisor does.
+_PLAIN = {"0.0", "0.5", "1.0", "-1.0", "2.0", "4.0"}
 
 
 class Work(NamedTuple):
@@ -27,44 +30,35 @@ class Work(NamedTuple):
     written: Collection[Buffer]
 
 
-def work_of(group: Group) -> list[Work]:
-    def call(kernel: Any, views: Sequence[View], written: Collection[Buffer]) -> Work:
-        return Work(group, kernel, views, [view.buffer for view in views], written)
-
+def work_of(group: Group) -> Work:
     task = group.tasks[0]
-    if type(task) is Map:
-        maps = call(*_maps(group), group.kept)
-        if group.product is None:
-            return [maps]
-        return [call(*_product(group.product), [group.product.target.buffer]), maps]
-    if type(task) in _KERNELS:
-        kernel, operands = _KERNELS[type(task)](task)
-        return [call(kernel, operands, [task.target.buffer])]
+    if type(task) is Map or type(task) in _KERNELS:
+        kernel, views = _maps(group) if type(task) is Map else _KERNELS[type(task)](task)
+        written = [task.target.buffer] if type(task) is Check else group.kept
+        return Work(group, kernel, views, [view.buffer for view in views], written)
     passing = {task.target.buffer for task in group.tasks} - group.kept
-    views = (view for task in group.tasks for view in (*task.operands, task.target))
-    buffers = list(dict.fromkeys(view.buffer for view in views if view.buffer not in passing))
-    return [Work(group, None, (), buffers, buffers)]
+    used = (view for task in group.tasks for view in (*task.operands, task.target))
+    buffers = list(dict.fromkeys(view.buffer for view in used if view.buffer not in passing))
+    return Work(group, None, (), buffers, buffers)
 
 
 def _maps(group: Group) -> tuple[MapKernel, list[View]]:
-    numbers: dict[View, int] = {}
-    computed = {task.target for task in group.tasks}
-    for task in group.tasks:
-        for operand in task.operands:
-            if operand not in computed:
-                numbers.setdefault(operand, len(numbers))
-    views, lines, stored = list(numbers), [], []
-    for task in group.tasks:
-        lines.append((task.how, tuple(numbers[operand] for operand in task.operands)))
-        numbers[task.target] = len(numbers)
-        if task.target.buffer in group.kept:
-            views.append(task.target)
-            stored.append(numbers[task.target])
-    axes = merged_axes(views[0].shape, [view.strides for view in views])
-    dtypes = tuple(view.dtype for view in views)
-    slots = [view.buffer.slot for view in views]  # new state has the slot of the old
-    in_place = any(slot != ARENA and slots.count(slot) > 1 for slot in slots[-len(stored) :])
-    return MapKernel(axes, dtypes, tuple(lines), tuple(stored), in_place), views
+    computed = [task.target for task in group.tasks]
+    given = dict.fromkeys(x for task in group.tasks for x in task.operands if x not in computed)
+    plain = [x for x in given if type(x.buffer) is Register and str(x.buffer.value) in _PLAIN]
+    loaded = [x for x in given if x not in plain]
+    stored = [x for x in computed if x.buffer in group.kept]
+    number = {x: i for i, x in enumerate((*loaded, *plain, *computed))}.__getitem__
+    views = loaded + stored
+    kernel = MapKernel(
+        merged_axes(computed[0].shape, [x.strides for x in views]),
+        tuple(x.dtype for x in views),
+        tuple(x.buffer.value for x in plain),
+        tuple((task.how, tuple(map(number, task.operands))) for task in group.tasks),
+        tuple(map(number, stored)),
+        in_place=any(x.buffer.home is y.buffer.home for x in stored for y in loaded),
+    )
+    return kernel, views
 
 
 def _product(task: Task) -> tuple[ProductKernel, list[View]]:

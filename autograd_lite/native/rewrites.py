@@ -1,0 +1,188 @@
+"""Changes to the list of tasks that give the same results for less work.
+
+A rule looks at one task. It gives None, or what is to stand in the place of some tasks.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from . import pieces
+from .arithmetic import Operation, add, copying
+from .gathers import Move
+from .loops import TOTAL
+from .memory import Buffer, Register, View
+from .products import LONGEST_SUM
+from .tasks import Gather, Loop, Map, Product, Reduce, Scalar, Task, Transpose
+
+Replacements = dict[Task, list[Task]] | None
+
+SUBTOTAL_BYTES = 2**20  # for all the subtotals of one sum
+BULKY_BYTES, FEWEST_REPEATS = pieces.OWN_BYTES, 4  # of a copy that is made again
+LONGEST_SLOPE = 16  # tasks
+
+
+class Flow:
+    """The tasks that write and read each buffer, in order. The caller reads results, as None."""
+
+    def __init__(self, tasks: Sequence[Task], results: Collection[Buffer]) -> None:
+        self.writers: dict[Buffer, list[Task]] = defaultdict(list)
+        self.readers: dict[Buffer, list[Task | None]] = defaultdict(list)
+        for task in tasks:
+            for view in task.operands if type(task) is Loop else [task.target]:
+                self.writers[view.buffer].append(task)
+            for view in task.operands:
+                self.readers[view.buffer].append(task)
+        for buffer in results:
+            self.readers[buffer].append(None)
+
+    def serving(self, view: View) -> Sequence[Task]:
+        """The tasks that write `view`, if nothing else needs them."""
+        return self.writers[view.buffer] if len(self.readers[view.buffer]) == 1 else ()
+
+
+def improved(tasks: Sequence[Task], results: Collection[Buffer]) -> Sequence[Task]:
+    flow = Flow(tasks, results)
+    for kinds, rule in _RULES:
+        changes: dict[Task, list[Task]] = {}
+        for task in tasks:
+            if type(task) in kinds and (new := rule(task, flow)) and changes.keys().isdisjoint(new):
+                changes |= new
+        if changes:
+            tasks = [new for task in tasks for new in changes.get(task, [task])]
+            flow = Flow(tasks, results)
+    # Arithmetic on the call's numbers, such as an optimizer's rates, makes one tape at the start.
+    first: dict[Task, None] = {}
+    for task in tasks:
+        is_number = isinstance(task, Scalar) and type(task.target.buffer) is Register
+        if is_number and all(x in first for y in task.operands for x in flow.writers[y.buffer]):
+            first[task] = None
+    return [*first, *(task for task in tasks if task not in first)]
+
+
+def _summed_products(task: Task, flow: Flow) -> Replacements:
+    """Large products that are summed over a batch, as for shared weights, add up as they go.
+
+    They do so into subtotals, so that each thread reads only its own samples. For that the first
+    summed axis becomes two, of which the outer numbers the subtotals.
+    """
+    (reduction, axes), [source], total = task.how, task.operands, task.target
+    if reduction != TOTAL or source.buffer.nbytes <= SUBTOTAL_BYTES:
+        return None
+    shape, [product, *_] = source.shape, flow.serving(source) or [task]
+    is_over_batch = axes and max(axes) < len(shape) - 2
+    is_short = math.prod(shape[i] for i in axes) <= LONGEST_SUM
+    if not (type(product) is Product and product.target == source and is_over_batch and is_short):
+        return None
+    first = axes[0]
+    most = min(max(SUBTOTAL_BYTES // total.buffer.nbytes, 1), shape[first])
+    count = next(n for n in range(most, 0, -1) if shape[first] % n == 0)
+
+    def split(view: View) -> View:
+        parts = (*view.shape[:first], count, shape[first] // count, *view.shape[first + 1 :])
+        reshaped = view.reshaped(parts)
+        assert reshaped is not None
+        return reshaped
+
+    kept = [1 if i in axes else size for i, size in enumerate(shape)]
+    subtotals = Buffer((*kept[:first], count, *kept[first:]), total.dtype).whole()
+    target = subtotals._replace(shape=split(source).shape)
+    clear = Map(copying(total.dtype), [Register(0.0).whole().broadcast(subtotals.shape)], subtotals)
+    return {
+        product: [clear, Product(product.how, list(map(split, product.operands)), target)],
+        task: [Reduce((TOTAL, (first,)), [subtotals], total)],
+    }
+
+
+def _inner_sum_first(task: Task, flow: Flow) -> Replacements:
+    """A large sum over the batch and then within a sample goes the other way."""
+    [partial], axes = task.operands, tuple(i + 1 for i in task.how[1])
+    [first, *_] = flow.serving(partial) or [None]
+    if task.how[0] != TOTAL or type(first) is not Reduce or first.how != (TOTAL, (0,)):
+        return None
+    [source] = first.operands
+    is_long = math.prod(partial.shape[i - 1] for i in axes) >= pieces.LINE
+    is_large = source.buffer.nbytes > pieces.PIECE_BYTES
+    if not (is_long and is_large and first.target == partial and source.shape[1:] == partial.shape):
+        return None
+    kept = tuple(size for i, size in enumerate(source.shape) if i not in axes)
+    subtotals = Buffer(kept, partial.dtype).whole()
+    return {
+        first: [Reduce((TOTAL, axes), [source], subtotals)],
+        task: [Reduce((TOTAL, (0,)), [subtotals], task.target)],
+    }
+
+
+def _slice_added(task: Task, flow: Flow) -> Replacements:
+    """x + (zeros, but for one slice) is a copy of x, to which the slice is added.
+
+    The copy usually takes over x's room, so the gradients of a split's parts cost one pass in all.
+    """
+    total, dtype = task.target, task.target.dtype
+    if task.how != Operation(add, (dtype, dtype)) or dtype.kind != "f":
+        return None
+    for other, x in (task.operands, task.operands[::-1]):
+        writers = flow.serving(x)
+        if len(writers) == 2 and all(map(Task.is_copy, writers)) and x.dtype == dtype:
+            clear, put = writers
+            filler = clear.operands[0].buffer
+            is_cleared = type(filler) is Register and filler.value == 0 and clear.target == x
+            if is_cleared and x.is_whole() and total.is_whole():
+                part = put.target._replace(buffer=total.buffer)
+                added = Gather((Move.ADD, ()), put.operands, part)
+                return {clear: [], put: [], task: [Map(copying(dtype), [other], total), added]}
+    return None
+
+
+def _copies_remade(task: Task, flow: Flow) -> Replacements:
+    """A copy that repeats its source many times over, as windows do, is cheaper made than kept.
+
+    Each product gets one to itself, which can then stay in the cache.
+    """
+    copies, operands = [], list(task.operands)
+    for i, view in enumerate(operands):
+        old, writers, readers = view.buffer, flow.writers[view.buffer], flow.readers[view.buffer]
+        if len(writers) == 1 and readers[0] is not task and readers[-1] is not None:
+            [copy] = writers
+            is_bulky = old.nbytes > max(
+                BULKY_BYTES, FEWEST_REPEATS * copy.operands[0].buffer.nbytes
+            )
+            if copy.is_copy() and copy.target.is_whole() and is_bulky:
+                operands[i] = view._replace(buffer=(new := Buffer(old.shape, old.dtype)))
+                copies.append(Map(copy.how, copy.operands, new.whole()))
+    return {task: [*copies, type(task)(task.how, operands, task.target)]} if copies else None
+
+
+def _slope_with_value(task: Task, flow: Flow) -> Replacements:
+    """If x is kept only for one more function of x, such as a slope, that is kept in its place.
+
+    It is computed beside `task`, the first to read x, and the two often share their exponential.
+    """
+    x = task.operands[0]
+    first, *waiting = flow.readers[x.buffer]
+    if first is not task or not waiting or not flow.writers[x.buffer] or not x.is_whole():
+        return None
+    known, moved = {x}, []
+    for other in waiting:  # which grows
+        if type(other) is not Map or other in (task, *moved) or len(moved) == LONGEST_SLOPE:
+            continue
+        is_alone = other.target.is_whole() and len(flow.writers[other.target.buffer]) == 1
+        if is_alone and all(y in known or y.buffer.value is not None for y in other.operands):
+            moved.append(other)
+            known.add(other.target)
+            waiting += flow.readers[other.target.buffer]
+    kept = [y for y in known if not {task, *moved}.issuperset(flow.readers[y.buffer])]
+    if len(kept) != 1 or kept[0] is x or kept[0].dtype.itemsize > x.dtype.itemsize:
+        return None
+    return {**{other: [] for other in moved}, task: [*moved, task]}
+
+
+_RULES = [
+    ((Reduce,), _summed_products),
+    ((Reduce,), _inner_sum_first),
+    ((Map,), _slice_added),
+    ((Product, Transpose), _copies_remade),
+    ((Map,), _slope_with_value),
+]
