@@ -13,7 +13,7 @@ from ..engine.state import Cell
 from ..engine.variable import Variable, node_of
 from ..ops.table import CONSTANT
 from .draws import DRAW
-from .program import Program, Step, needed
+from .program import Program, Step, last_readers, needed
 from .tracer import Borrowed, Tracer, refusal, was_assigned
 
 # Gives the result of one step, from those of its arguments.
@@ -91,8 +91,7 @@ def evaluate(program: Program, operands: Sequence[Any], interpreter: Interpreter
         raise TypeError(f"This program takes {count} operands, but got {len(operands)}.")
     captured = [x.get() if isinstance(x, Cell) else x for x in program.captured] if missing else []
     results = dict(zip(program.inputs, [*operands, *captured], strict=True))
-    last_reader: dict[Step, Step | None] = {x: step for step in program.steps for x in step.args}
-    last_reader.update(dict.fromkeys(program.outputs))
+    last_reader = last_readers(program.steps, program.outputs)
     for step in program.steps:
         results[step] = interpreter(step, [results[x] for x in step.args])
         for x in step.args:

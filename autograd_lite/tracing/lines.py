@@ -10,7 +10,7 @@ import numpy as np
 
 from ..ops import TABLE, Elementwise, elementwise
 from ..ops.table import CONSTANT, PYTHON_NUMBERS
-from .program import Step
+from .program import Step, last_readers
 
 
 def _is_numpy_number(step: Step, dtype: np.dtype[Any]) -> bool:
@@ -41,8 +41,7 @@ class Lines:
         places = {step: place for place, step in enumerate((*inputs, *constants))}
         self._start = [step.params["value"] for step in constants]
 
-        last_reader: dict[Step, Step | None] = {a: s for s in steps for a in s.args}
-        last_reader.update(dict.fromkeys((*places, *outputs)))
+        last_reader = last_readers(steps, (*places, *outputs))
         free: list[int] = []
         self._lines = []
         for step in steps:

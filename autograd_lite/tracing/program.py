@@ -56,16 +56,23 @@ def has_effect(step: Step) -> bool:
     return step.op is effects.require or step.op is DRAW
 
 
-def needed(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:
-    """The `steps` that the results depend on, and those that check or draw something."""
-    wanted, kept = set(results), []
+def behind(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:
+    """Those of `steps` that the `results` are computed from."""
+    found = set(results)
     for step in reversed(steps):
-        if step in wanted or has_effect(step):
-            wanted.discard(step)  # so the set stays small
-            wanted.update(step.args)
-            kept.append(step)
-    kept.reverse()
-    return kept
+        if step in found:
+            found.update(step.args)
+    return [step for step in steps if step in found]
+
+
+def needed(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:
+    """Those, and what it takes to check or draw something."""
+    return behind(steps, [*results, *filter(has_effect, steps)])
+
+
+def last_readers(steps: Iterable[Step], kept: Iterable[Step] = ()) -> dict[Step, Step | None]:
+    """For each value, the step after which it may go. None for those that are `kept`."""
+    return {x: step for step in steps for x in step.args} | dict.fromkeys(kept)
 
 
 @dataclass(eq=False, repr=False)

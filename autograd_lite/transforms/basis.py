@@ -19,6 +19,7 @@ from ..ops.linalg import matmul
 from ..ops.shapes import along, bounds_of
 from ..ops.table import shape_of
 from ..tracing import Program, Step, evaluate, trace
+from ..tracing.program import last_readers
 from .batching.batch import Batch, Shape, as_stack, converted, reshaped
 from .batching.retrying import UNLESS_NAN, has_nan
 from .batching.table import run_batched_step
@@ -137,7 +138,7 @@ def _as_slice(vectors: Any, length: int) -> slice | None:
 def _rows_in_a_chunk(program: Program) -> int:
     """Judged by the most numbers that one row holds at any time."""
     sizes = {program.inputs[0]: _size(program.inputs[0])}
-    last_reader = {x: step for step in program.steps for x in step.args}
+    last_reader = last_readers(program.steps)
     held = most = _size(program.inputs[0])
     for step in program.steps:
         if any(x in sizes for x in step.args):

@@ -21,15 +21,15 @@ from ..engine.operands import as_operand
 from ..engine.plain import as_float, is_number
 from ..engine.variable import Variable
 from ..ops.table import shape_of
-from .paths import Paths, fresh_variable, released, watch_containers
+from .paths import Paths, fresh_variable, is_leaf, released, watch_containers
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 Transform = TypeVar("Transform", bound=Function)
 
 
-def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Paths, Any, Any]:
-    """Run `f(args)` on fresh variables. Gives the paths, the output and the auxiliary output."""
+def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Paths, Any]:
+    """Run `f(args)` on fresh variables. Gives the paths to its output, and what it returned."""
     watch_containers(args)
     given = objects.leaves(args)
     variables = list(map(fresh_variable, given))
@@ -43,38 +43,48 @@ def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Pat
     finally:
         for node in filter(is_tracked_leaf, sources):
             node.op = SPENT
-    aux = None
-    if has_aux:
-        if not isinstance(output, tuple | list) or len(output) != 2:
-            raise TypeError("With has_aux=True the function must return a pair (output, aux).")
-        output, aux = output
-    if output is None:
+    if has_aux and (not isinstance(output, tuple | list) or len(output) != 2):
+        raise TypeError("With has_aux=True the function must return a pair (output, aux).")
+    if (wanted := output[0] if has_aux else output) is None:
         raise TypeError("The function returned None. Return the value to differentiate.")
-    return Paths(sources, objects.leaves(output)), output, aux
+    return Paths(sources, objects.leaves(wanted)), output
 
 
-def restricted_to(
-    f: Function, argnums: Argnums, args: Sequence[Any], kwargs: dict[str, Any]
-) -> tuple[Function, Any]:
-    """`f` as a function of the chosen arguments alone, and their values."""
-    single = not isinstance(argnums, Sequence)
-    positions: Any = [argnums] if single else list(argnums)  # type: ignore[arg-type]
-    if not all(-len(args) <= position < len(args) for position in positions):
+def _positions(argnums: Argnums, count: int) -> list[int]:
+    positions = list(argnums) if isinstance(argnums, Sequence) else [argnums]
+    if not all(-count <= position < count for position in positions):
         raise TypeError(
-            f"argnums={argnums} needs more than the {len(args)} positional arguments that were "
+            f"argnums={argnums} needs more than the {count} positional arguments that were "
             "given. Pass the arguments to differentiate by position."
         )
-    if len({position % len(args) for position in positions}) != len(positions):
+    if len({position % count for position in positions}) != len(positions):
         raise ValueError(f"argnums={argnums} names an argument twice. List each once.")
+    return [position % count for position in positions]
 
-    def restricted(chosen: Any) -> Any:
-        merged = list(args)
-        for position, arg in zip(positions, [chosen] if single else chosen, strict=True):
-            merged[position] = arg
-        return f(*merged, **kwargs)
 
-    chosen = tuple(args[position] for position in positions)
-    return restricted, chosen[0] if single else chosen
+def derivative(
+    f: Function, argnums: Argnums, has_aux: bool, derive: Function, with_value: bool = False
+) -> Function:
+    """A function that runs `f`, and gives `derive(paths, chosen arguments, output)`."""
+
+    @functools.wraps(f, updated=())
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        positions, several = _positions(argnums, len(args)), isinstance(argnums, Sequence)
+        chosen = tuple(args[i] for i in positions) if several else args[positions[0]]
+
+        def restricted(variables: Any) -> Any:
+            new = dict(zip(positions, variables if several else [variables], strict=True))
+            return f(*map(new.get, range(len(args)), args), **kwargs)
+
+        paths, output = run_on_variables(restricted, chosen, has_aux)
+        output, aux = output if has_aux else (output, None)
+        result, aux = released(derive(paths, chosen, output)), released(aux, floats=True)
+        if with_value:
+            value = released(output, floats=True, may_keep=paths.leads_outside)
+            return ((value, aux) if has_aux else value), result
+        return (result, aux) if has_aux else result
+
+    return differentiated
 
 
 def _directions(tree: Any, given: Any, role: str) -> list[Any]:
@@ -89,18 +99,31 @@ def _directions(tree: Any, given: Any, role: str) -> list[Any]:
     return [as_float(x) if not isinstance(x, Variable) and is_number(x) else x for x in directions]
 
 
-def _check_real(output: Any, transform: str) -> None:
-    if objects.is_complex(output):
+def _of_sum(paths: Paths, chosen: Any, output: Any, transform: str = "elementwise_grad") -> Any:
+    if any(objects.is_complex(part) for _, part in objects.walk(output, is_leaf)):
         raise TypeError(
             f"{transform} needs a real result, not a complex one. Return abs(z) ** 2 or z.real. "
             "For the derivative of a holomorphic f, use jvp(f, (z,), (np.ones_like(z),))."
         )
+    seeds = [np.ones(shape) if shape else 1.0 for shape in paths.shapes]
+    return objects.rebuild(chosen, paths.pull(seeds))
 
 
-def _argument_tuple(args: Any, transform: str) -> tuple[Any, ...]:
-    if not isinstance(args, tuple | list):
+def _of_number(paths: Paths, chosen: Any, output: Any) -> Any:
+    is_one = not isinstance(output, list | tuple | dict) and math.prod(shape_of(output)) == 1
+    if not is_one and not objects.is_complex(output):
+        found = f"shape {output.shape}" if shape_of(output) else f"a {type(output).__name__}"
+        raise TypeError(
+            f"grad needs a function that returns one number, but got {found}. Sum it, or use "
+            "jacobian, elementwise_grad or has_aux=True."
+        )
+    return _of_sum(paths, chosen, output, "grad")
+
+
+def _with_tangents(args: Any, tangents: Any, transform: str) -> tuple[Any, list[Any]]:
+    if not isinstance(args, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError(f"{transform} takes tuples of arguments: {transform}(f, (x,), (v,)).")
-    return tuple(args)
+    return tuple(args), _directions(tuple(args), tuple(tangents), "tangents")
 
 
 def with_argnums(transform: Transform) -> Transform:
@@ -124,59 +147,24 @@ def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) 
     `argnums` picks the argument, or a tuple of them. With `has_aux`, `f` returns `(value, aux)` and
     the result is `((value, aux), gradient)`.
     """
-
-    @functools.wraps(f, updated=())
-    def value_and_gradient(*args: Any, **kwargs: Any) -> Any:
-        restricted, chosen = restricted_to(f, argnums, args, kwargs)
-        paths, output, aux = run_on_variables(restricted, chosen, has_aux)
-        _check_real(output, "grad")
-        if isinstance(output, list | tuple | dict) or math.prod(shape_of(output)) != 1:
-            found = f"shape {output.shape}" if shape_of(output) else f"a {type(output).__name__}"
-            raise TypeError(
-                f"grad needs a function that returns one number, but got {found}. Sum it, or use "
-                "jacobian, elementwise_grad or has_aux=True."
-            )
-        seed = np.ones(output.shape) if shape_of(output) else 1.0
-        gradient = released(objects.rebuild(chosen, paths.pull([seed])))
-        value = released(output, floats=True, may_keep=paths.leads_outside)
-        return ((value, released(aux, floats=True)) if has_aux else value), gradient
-
-    return value_and_gradient
+    return derivative(f, argnums, has_aux, _of_number, with_value=True)
 
 
 @with_argnums
 def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """A function that gives the gradient of `f`, or `(gradient, aux)` with `has_aux`."""
-    both = value_and_grad(f, argnums, has_aux=has_aux)
-
-    @functools.wraps(f, updated=())
-    def gradient(*args: Any, **kwargs: Any) -> Any:
-        value, result = both(*args, **kwargs)
-        return (result, value[1]) if has_aux else result
-
-    return gradient
+    return derivative(f, argnums, has_aux, _of_number)
 
 
 @with_argnums
 def elementwise_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """The gradient of the sum of `f`'s output: f′ at each element, when `f` acts on each alone."""
-
-    @functools.wraps(f, updated=())
-    def gradient(*args: Any, **kwargs: Any) -> Any:
-        restricted, chosen = restricted_to(f, argnums, args, kwargs)
-        paths, output, aux = run_on_variables(restricted, chosen, has_aux)
-        for _, part in objects.walk(output, lambda x: not objects.is_container(x)):
-            _check_real(part, "elementwise_grad")
-        found = paths.pull([np.ones(shape) for shape in paths.shapes])
-        result = released(objects.rebuild(chosen, found))
-        return (result, released(aux, floats=True)) if has_aux else result
-
-    return gradient
+    return derivative(f, argnums, has_aux, _of_sum)
 
 
 def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
     """`f(*args)`, and a function from a gradient of that output to a tuple of the arguments'."""
-    paths, output, _ = run_on_variables(lambda chosen: f(*chosen), args)
+    paths, output = run_on_variables(lambda chosen: f(*chosen), args)
 
     def pullback(cotangent: Any) -> Any:
         found = paths.pull(_directions(output, cotangent, "cotangent"))
@@ -187,9 +175,8 @@ def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
 
 def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
     """`f(*args)`, and its derivative in the direction of `tangents`, one for each argument."""
-    args = _argument_tuple(args, "jvp")
-    directions = _directions(args, _argument_tuple(tangents, "jvp"), "tangents")
-    paths, output, _ = run_on_variables(lambda chosen: f(*chosen), args)
+    args, directions = _with_tangents(args, tangents, "jvp")
+    paths, output = run_on_variables(lambda chosen: f(*chosen), args)
     found = objects.rebuild(output, paths.transposed().pull(directions))
     return released(output, floats=True), released(found)
 
@@ -199,8 +186,7 @@ def hvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> Any:
 
     For one argument the result is shaped like it; for several it is a tuple.
     """
-    args = _argument_tuple(args, "hvp")
-    directions = _directions(args, _argument_tuple(tangents, "hvp"), "tangents")
-    paths, _, _ = run_on_variables(grad(lambda chosen: f(*chosen)), args)
+    args, directions = _with_tangents(args, tangents, "hvp")
+    paths, _ = run_on_variables(grad(lambda chosen: f(*chosen)), args)
     products = released(objects.rebuild(args, paths.pull(directions)))
     return products[0] if len(args) == 1 else products

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,9 @@ from ..engine.general_pass import like
 from ..engine.modes import mode
 from ..engine.operands import xp
 from ..ops.table import shape_of
-from .derivatives import Argnums, Function, restricted_to, run_on_variables, with_argnums
-from .paths import Paths, released
-from .primitive import Primitive
+from .derivatives import Argnums, Function, derivative, with_argnums
+from .paths import Paths
+from .primitive import primitives_in
 
 Blocks = list[list[Any]]  # one for each output and variable
 MOST_ENTRIES = 2**32
@@ -27,16 +26,7 @@ MOST_ENTRIES = 2**32
 @with_argnums
 def jacobian(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """A function that gives every ∂output/∂argument, with the output's axes first."""
-
-    @functools.wraps(f, updated=())
-    def derivatives(*args: Any, **kwargs: Any) -> Any:
-        restricted, chosen = restricted_to(f, argnums, args, kwargs)
-        paths, output, aux = run_on_variables(restricted, chosen, has_aux)
-        blocks = [objects.rebuild(chosen, row) for row in _blocks(paths)]
-        result = released(objects.rebuild(output, blocks))
-        return (result, released(aux, floats=True)) if has_aux else result
-
-    return derivatives
+    return derivative(f, argnums, has_aux, _nested)
 
 
 @with_argnums
@@ -45,39 +35,31 @@ def hessian(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Func
     return jacobian(jacobian(f, argnums, has_aux=has_aux), argnums, has_aux=has_aux)
 
 
+def _nested(paths: Paths, chosen: Any, output: Any) -> Any:
+    return objects.rebuild(output, [objects.rebuild(chosen, row) for row in _blocks(paths)])
+
+
 def _blocks(paths: Paths) -> Blocks:
     rows = sum(map(math.prod, paths.shapes))
     columns = sum(np.size(x.data) for x in paths.variables)
-    _check_size(rows, columns)
-    if rows > 2 * columns + 4:  # the transposed paths take some sweeps to make
-        from .linearity import has_linear_rules  # tracing loads when it is first needed
-
-        with _attempt(paths):
-            if all(node.op.is_pure or has_linear_rules(node) for node in paths.order):
-                return _by_columns(paths)
-    return _by_rows(paths)
-
-
-def _check_size(rows: int, columns: int) -> None:
     if rows * columns > MOST_ENTRIES:
         raise MemoryError(
             f"A matrix of {rows:,} by {columns:,} derivatives would take "
             f"{rows * columns / 2**27:,.0f} GiB. Use hvp, jvp or vjp, which give its product with "
             "a vector and never form it."
         )
+    if rows > 2 * columns + 4:  # the transposed paths take some sweeps to make
+        from .linearity import has_linear_rules  # tracing loads when it is first needed
+
+        with _attempt(paths):
+            if all(map(has_linear_rules, primitives_in(paths.order))):
+                return _by_columns(paths)
+    return _by_rows(paths)
 
 
-def _attempt(paths: Paths) -> AbstractContextManager[None]:
+def _attempt(paths: Paths) -> suppress:
     """A user's rule need only work on plain arrays, and may fail in any way on anything else."""
-    return suppress(Exception) if any(map(_runs_users_code, paths.order)) else nullcontext()
-
-
-def _runs_users_code(x: Any) -> bool:
-    """For a node, or a step of a loop's body."""
-    if (op := x.op).is_pure:
-        return False
-    steps = x.params["body"].steps if "body" in x.params else ()
-    return isinstance(op, Primitive) or any(map(_runs_users_code, steps))
+    return suppress(Exception) if primitives_in(paths.order) else suppress()
 
 
 def _by_rows(paths: Paths) -> Blocks:

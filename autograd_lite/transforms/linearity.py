@@ -5,41 +5,25 @@ A true derivative is. A rule that clips its gradient, or reads that one's number
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from ..engine.masks import weights
 from ..engine.operands import xp
-from ..ops.table import CONSTANT, NO_PARAMS
+from ..ops.table import CONSTANT
 from ..tracing import Program, Step, trace
-from .primitive import Primitive
 
 
-def has_linear_rules(node: Any) -> bool:
-    """Whether the rules of a primitive, or of those in a loop, are seen to be. They may raise."""
-    if not isinstance(op := node.op, Primitive):
-        return _has_linear_steps(node.params["body"])
-    wanted = [position for position, x in enumerate(node.inputs) if x.requires_grad]
-    args = [x.data for x in node.inputs]
-    return _is_linear(trace(lambda g: _shares(op, wanted, g, node.data, args), weights(node, None)))
-
-
-def _has_linear_steps(body: Program) -> bool:
-    for step in body.steps:
-        if "body" in step.params and not _has_linear_steps(step.params["body"]):
-            return False
-        if isinstance(op := step.op, Primitive):
-            wanted = list(filter(op.has_rule, range(len(step.args))))
-            g, out, *args = (np.ones(x.shape, x.dtype) for x in (step, step, *step.args))
-            if not _is_linear(trace(functools.partial(_shares, op, wanted), g, out, args)):
-                return False
-    return True
-
-
-def _shares(op: Primitive, positions: list[int], g: Any, out: Any, args: list[Any]) -> list[Any]:
-    return [op.pull(position, xp, g, out, args, NO_PARAMS) for position in positions]
+def has_linear_rules(x: Any) -> bool:
+    """Whether those of a primitive's node, or its step in a loop, are seen to be. It may raise."""
+    if isinstance(x, Step):
+        wanted = list(filter(x.op.has_rule, range(len(x.args))))
+        g, out, *args = (np.ones(step.shape, step.dtype) for step in (x, x, *x.args))
+    else:
+        wanted = [position for position, node in enumerate(x.inputs) if node.requires_grad]
+        g, out, args = weights(x, None), x.data, [node.data for node in x.inputs]
+    return _is_linear(trace(lambda g: [x.op.pull(i, xp, g, out, args, {}) for i in wanted], g))
 
 
 def _is_linear(program: Program) -> bool:
@@ -47,7 +31,8 @@ def _is_linear(program: Program) -> bool:
     linear = {program.inputs[0]}
 
     def are_terms(steps: Any) -> bool:
-        return all(x in linear or _is_zero(x) for x in steps)
+        others = (x for x in steps if x not in linear)
+        return all(x.op is CONSTANT and not np.any(x.params["value"]) for x in others)
 
     for step in program.steps:
         op, places = step.op, [i for i, x in enumerate(step.args) if x in linear]
@@ -62,7 +47,3 @@ def _is_linear(program: Program) -> bool:
             return False
         linear.add(step)
     return are_terms(program.outputs)
-
-
-def _is_zero(step: Step) -> bool:
-    return step.op is CONSTANT and not np.any(step.params["value"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +14,6 @@ from ..core.graph import Node, topological_order
 from ..engine import Tensor, Value
 from ..engine.labels import carried
 from ..engine.markers import SPENT, awaits_gradient, downstream
-from ..engine.masks import Masks
 from ..engine.modes import mode, switched
 from ..engine.operands import as_operand, xp
 from ..engine.plain import as_float, is_number
@@ -39,10 +37,27 @@ def fresh_variable(x: Any) -> Variable:
     return Value(data) if is_number(data) else carried(x, Tensor(data, requires_grad=True))
 
 
+def is_leaf(x: Any) -> bool:
+    return not objects.is_container(x)
+
+
+def is_pandas(x: Any) -> bool:
+    return hasattr(type(x), "iloc")
+
+
+def own_copy(x: Any) -> Any:
+    """What a function may change, while the caller's array stays as it is."""
+    return xp.copy(x) if isinstance(x, Tensor | np.ndarray) else x.copy() if is_pandas(x) else x
+
+
+def own_row(x: Any, i: int) -> Any:
+    return own_copy(x.iloc[i] if is_pandas(x) else x[i])
+
+
 def watch_containers(tree: Any) -> None:
     """A transform reads every field of a dataclass, and so `jit` must guard them all."""
     if (tracer := mode().tracer) is not None:
-        for _, part in objects.walk(tree, lambda x: not objects.is_container(x)):
+        for _, part in objects.walk(tree, is_leaf):
             if objects.is_container(part):
                 tracer.watch(part)
 
@@ -101,32 +116,18 @@ class Paths:
         """Whether derivatives must be a graph, since the caller may differentiate them in turn."""
         return mode().grad and self.leads_outside
 
-    def pull(
-        self,
-        cotangents: Sequence[Any],
-        *,
-        build: bool = False,
-        selecting: bool = False,
-        lift: Callable[[Node], Any] | None = None,
-        masks: Masks | None = None,
-    ) -> list[Any]:
-        """The vector-Jacobian product, for each variable. A None cotangent is zero."""
+    def pull(self, cotangents: Sequence[Any], *, build: bool = False, **how: Any) -> list[Any]:
+        """The vector-Jacobian product, for each variable. `how` is as for `gradients`."""
         build = build or self.builds or bool(_outside(cotangents))
-        seeds = [
-            (y, _seed(u, build))
-            for y, u in zip(self.outputs, cotangents, strict=True)
-            if isinstance(y, Node) and u is not None
-        ]
+        pairs = zip(self.outputs, cotangents, strict=True)
+        seeds = [(y, _seed(u, build)) for y, u in pairs]
         with switched(grad=build):
-            found = gradients(
-                self.order,
-                seeds,
-                self.variables,
-                selecting=selecting,
-                lift=(lift or self._lifting()) if build else None,
-                masks=masks,
-                is_whole=self._is_whole,
-            )
+            return self._swept(seeds, **how)
+
+    def _swept(self, seeds: list[tuple[Any, Any]], lift: Any = None, **how: Any) -> list[Any]:
+        seeds = [(y, u) for y, u in seeds if isinstance(y, Node)]
+        how["lift"] = (lift or self._lifting()) if mode().grad else None
+        found = gradients(self.order, seeds, self.variables, is_whole=self._is_whole, **how)
         return [_zeros(x) if g is None else g for x, g in zip(self.variables, found, strict=True)]
 
     def _lifting(self) -> Callable[[Node], Any]:
@@ -150,35 +151,20 @@ class Paths:
 
     def basis_pulls(self) -> list[list[Any]]:
         """For each output and variable: `pull` of each of the output's unit vectors, stacked."""
-        now, build = mode(), self.builds
         # A mask only ever replaces a NaN. So where the numbers can be seen, it can wait for one.
-        can_wait = not build and now.tracer is None and now.origins is None
-        lift = self._lifting() if build else None
-        blocks = []
-        for y, shape in zip(self.outputs, self.shapes, strict=True):
-            is_one_of_many = math.prod(shape) > 1
-            with switched(grad=build):
-                row = self._stacked_rows(y, shape, is_one_of_many and not can_wait, lift)
-                if is_one_of_many and can_wait and any(np.isnan(x).any() for x in row):
-                    row = self._stacked_rows(y, shape, True, lift)
-            blocks.append(row)
-        return blocks
+        can_wait = not self.builds and mode().tracer is None and mode().origins is None
+        lift = self._lifting()
 
-    def _stacked_rows(
-        self, y: Any, shape: tuple[int, ...], selecting: bool, lift: Any
-    ) -> list[Any]:
-        rows = []
-        for place in itertools.product(*map(range, shape)):
-            unit = np.zeros(shape)
-            unit[place] = 1.0
-            seeds = [(y, unit)] if isinstance(y, Node) else []
-            rows.append(
-                gradients(self.order, seeds, self.variables, selecting=selecting, lift=lift)
-            )
-        return [
-            _block([_zeros(x) if row[j] is None else row[j] for row in rows], shape, x)
-            for j, x in enumerate(self.variables)
-        ]
+        def blocks(y: Any, shape: tuple[int, ...], selecting: bool = not can_wait) -> list[Any]:
+            count = math.prod(shape)
+            units = (np.eye(1, count, i).reshape(shape) for i in range(count))
+            rows = [self._swept([(y, u)], lift, selecting=selecting and count > 1) for u in units]
+            row = [_block([g[j] for g in rows], shape, x) for j, x in enumerate(self.variables)]
+            is_spoilt = not selecting and count > 1 and any(np.isnan(x).any() for x in row)
+            return blocks(y, shape, True) if is_spoilt else row
+
+        with switched(grad=self.builds):
+            return list(map(blocks, self.outputs, self.shapes))
 
 
 def _seed(cotangent: Any, build: bool) -> Any:

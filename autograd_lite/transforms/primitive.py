@@ -1,10 +1,11 @@
 """A user's own operation: a row of the table that is not listed in it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..engine.modes import mode
 from ..engine.operands import apply, as_operand, xp
 from ..engine.plain import FLOAT32, FLOAT64
 from ..engine.variable import Variable, data_of, untracked_data
@@ -81,6 +82,13 @@ class Primitive(Op):
         builds = isinstance(out, Variable) or isinstance(g, Variable)
         return _private(data_of(share) if isinstance(share, Variable) and not builds else share)
 
+    def narrowing(self, node: Any, position: int, selected: Any, share: Any, is_steep: bool) -> Any:
+        """Which elements of a `share` the `selected` results depend on, as far as that matters."""
+        tracer: Any = mode().tracer
+        row = _Trial(self if tracer is None else tracer.runnable(self))
+        data = (selected, data_of(share), node.data, *(x.data for x in node.inputs))
+        return apply(row, *data, position=position, is_steep=is_steep)
+
     def _check_shape(
         self, position: int, found: tuple[int, ...], own: tuple[int, ...], result: tuple[int, ...]
     ) -> None:
@@ -92,6 +100,48 @@ class Primitive(Op):
                 f"Rule {position} of {self.name} gave a gradient of shape {found} for an argument "
                 f"of shape {own}. Reshape, sum or broadcast it to the argument's shape."
             )
+
+
+class _Trial(Op):
+    """Nothing tells how a user's function joins its elements, but a trial can.
+
+    A NaN in a share is in doubt, and so is a 0 that may yet meet an infinite slope. If the selected
+    results stay as they are when those elements of the argument are NaN, they have no part in them.
+    """
+
+    is_pure = False
+
+    def __init__(self, tried: Primitive) -> None:
+        super().__init__("trial", self._reached, listed=False)
+        self._tried = tried
+
+    def _reached(
+        self, selected: Any, share: Any, out: Any, *args: Any, position: int, is_steep: bool
+    ) -> Any:
+        share, selected = np.asarray(share), np.broadcast_to(selected, out.shape)
+        in_doubt = np.isnan(share) | ((share == 0) & is_steep)
+        if share.shape == out.shape:
+            in_doubt &= ~selected
+        if not selected.any():
+            return np.zeros(share.shape, bool)
+        if in_doubt.any() and share.shape == shape_of(x := args[position]):
+            spoilt = (*args[:position], np.where(in_doubt, np.nan, x), *args[position + 1 :])
+            try:
+                in_doubt &= np.array_equal(self._tried.forward(*spoilt)[selected], out[selected])
+            except Exception:  # it takes no NaN
+                in_doubt &= False
+        return np.asarray(~in_doubt)
+
+
+def primitives_in(graph: Iterable[Any]) -> list[Any]:
+    """The nodes or steps that run a user's code, with those in the bodies of loops."""
+    found = []
+    for x in graph:
+        if isinstance(x.op, Primitive):
+            found.append(x)
+        elif not x.op.is_pure and "body" in x.params:
+            found += primitives_in(x.params["body"].steps)
+    return found
 
 
 def _private(x: Any) -> Any:

@@ -1,13 +1,16 @@
-"""`in_axes` and `out_axes`: from nests of axes to one axis for each array, with the checks."""
+"""`in_axes` and `out_axes`: the samples go to the first axis on their way in, and back after."""
 
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ... import objects
+from ...engine.operands import as_operand
 from ...ops.table import shape_of
+from ..paths import is_pandas
+from .batch import moved
 
 _CONTAINERS = (list, tuple, dict)
 
@@ -41,44 +44,60 @@ def _outline(x: Any) -> str:
     return f"a list or tuple of length {len(x)}" if isinstance(x, _CONTAINERS) else "no container"
 
 
-def checked_in_axis(x: Any, axis: int, name: str) -> int:
-    """The non-negative `axis` of the argument `x`."""
-    shape = shape_of(x)
-    if not shape:
+def stacks_of(args: Any, kwargs: Any, given: Sequence[Any], in_axes: Any) -> dict[int, Any]:
+    """Those of the `given` leaves that are mapped, by their place. A frame stays one."""
+    if isinstance(in_axes, list | tuple) and len(in_axes) != len(args):
         raise ValueError(
-            f"vmap cannot map {name}, which is one {type(x).__name__} and has no axis. If all "
-            "samples share it, give it None in in_axes, or bind a keyword with functools.partial. "
-            "If it is one sample in a list, join the list with np.stack."
+            f"in_axes={in_axes!r} has {len(in_axes)} entries, but vmap got {len(args)} positional "
+            "arguments. Give one entry for each, with None for what all samples share."
         )
-    if not -len(shape) <= axis < len(shape):
-        raise ValueError(
-            f"vmap cannot map {name} along axis {axis}, since it has shape {shape}. Choose one of "
-            "its axes in in_axes, or None."
-        )
-    return axis % len(shape)
 
+    def name(i: int) -> str:
+        return (objects.leaf_names(args, "args") + objects.leaf_names(kwargs, "kwargs"))[i]
 
-def checked_out_axis(stack: Any, axis: int, name: str) -> int:
-    ndim = int(stack.ndim)
-    if not -ndim <= axis < ndim:
-        raise ValueError(
-            f"vmap cannot put the samples on axis {axis} of {name}, which has shape "
-            f"{stack.shape[1:]} for each. Choose out_axes from {-ndim} to {ndim - 1}."
-        )
-    return axis % ndim
-
-
-def common_size(stacks: Sequence[Any], names: Sequence[str]) -> int:
-    """How many samples there are."""
+    axes, stacks = dict(enumerate(axes_of_leaves(args, in_axes, "in_axes", "args"))), {}
+    for i, leaf in enumerate(given):
+        if (axis := axes.get(i, 0)) is None:
+            continue
+        x = as_operand(leaf) if hasattr(leaf, "__array__") or isinstance(leaf, range) else leaf
+        if not shape_of(x):
+            raise ValueError(
+                f"vmap cannot map {name(i)}, which is one {type(x).__name__} and has no axis. If "
+                "all samples share it, give it None in in_axes, or bind a keyword with "
+                "functools.partial. If it is one sample in a list, join the list with np.stack."
+            )
+        if not -x.ndim <= axis < x.ndim:
+            raise ValueError(
+                f"vmap cannot map {name(i)} along axis {axis}, since it has shape {x.shape}. "
+                "Choose one of its axes in in_axes, or None."
+            )
+        is_frame = is_pandas(leaf) and x.ndim == 2
+        stacks[i] = (leaf.T if axis % 2 else leaf) if is_frame else moved(x, axis % x.ndim, 0)
     if not stacks:
         raise ValueError(
             "vmap has nothing to map. Pass an array, and give it an integer in in_axes."
         )
-    sizes = {len(x): name for x, name in reversed(list(zip(stacks, names, strict=True)))}
-    if len(sizes) > 1:
-        found = " and ".join(sorted(f"{name} has {size}" for size, name in sizes.items()))
+    if len(sizes := {len(x): i for i, x in reversed(stacks.items())}) > 1:
+        found = " and ".join(sorted(f"{name(i)} has {size}" for size, i in sizes.items()))
         raise ValueError(
             f"vmap needs equally many samples on each mapped axis, but {found}. Choose other "
             "axes in in_axes, with None for what all samples share."
         )
-    return len(stacks[0])
+    return stacks
+
+
+def placed(result: Any, stacks: Sequence[Any], axes: Sequence[int | None]) -> Iterator[Any]:
+    """The stack for each leaf of `result`, with the samples on its axis if it has one."""
+    for i, (y, axis) in enumerate(zip(stacks, axes, strict=True)):
+        if axis is not None and not -y.ndim <= axis < y.ndim:
+            raise ValueError(
+                f"vmap cannot put the samples on axis {axis} of "
+                f"{objects.leaf_names(result, 'result')[i]}, which has shape {y.shape[1:]} for "
+                f"each. Choose out_axes from {-y.ndim} to {y.ndim - 1}."
+            )
+        yield y if axis is None else moved(y, 0, axis % y.ndim)
+
+
+def varies(result: Any, i: int) -> str:
+    name = objects.leaf_names(result, "result")[i]
+    return f"out_axes is None for {name}, but that differs from sample to sample. Give it an axis."

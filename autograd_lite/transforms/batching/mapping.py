@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,14 @@ from ...engine import Tensor, local
 from ...engine.operands import as_operand, xp
 from ...engine.plain import require
 from ...engine.variable import Variable, data_of
-from ...tracing import Step
+from ...tracing import Program
 from ...tracing.reach import Unwatchable, repeatable
 from ...tracing.reach.places import same_items
 from ...tracing.tracer import giving_up
-from ..paths import watch_containers
-from .axes import axes_of_leaves, check_axes, checked_in_axis, checked_out_axis, common_size
-from .batch import Batch, as_stack, moved
-from .sampling import own_copy, trace_sample
+from ..paths import is_pandas, own_row, watch_containers
+from .axes import axes_of_leaves, check_axes, placed, stacks_of, varies
+from .batch import Batch, as_stack
+from .sampling import trace_sample
 from .table import run_batched
 
 
@@ -33,8 +33,8 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
     positional argument, which is None if all samples share it. Keyword arguments are mapped along
     axis 0. `out_axes` says where the samples go in the results. Both may follow the structure of
     lists, tuples and dicts. `f` runs once, on stand-ins, so it cannot branch on a sample's numbers.
-    If it draws random numbers, changes something or uses what `jit` could not watch, it runs once
-    for each sample.
+    If it draws random numbers, changes something or uses what `jit` could not watch, such as a
+    frame, it runs once for each sample.
 
     >>> vmap(np.dot, in_axes=(0, None))(np.eye(2), np.array([3.0, 4.0]))
     array([3., 4.])
@@ -50,41 +50,45 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
     def mapped(*args: Any, **kwargs: Any) -> Any:
         watch_containers((args, kwargs))
         given = objects.leaves((args, kwargs))
-        stacks, size = _stacks(args, kwargs, in_axes)
+        stacks = stacks_of(args, kwargs, given, in_axes)
+        size = len(next(iter(stacks.values())))
         # As a stand-in, a shared array can be indexed by a mapped one.
         shared = {i: x for i, x in enumerate(given) if i not in stacks and _is_real_array(x)}
 
         def on_sample(stand_ins: list[Any]) -> Any:
             new = dict(zip([*stacks, *shared], stand_ins, strict=True))
-            own, named = objects.rebuild((args, kwargs), map(new.get, range(len(given)), given))
-            before = objects.leaves((own, named))
+            leaves = list(map(new.get, range(len(given)), given))
+            own, named = objects.rebuild((args, kwargs), leaves)
             result = f(*own, **named)
-            if not same_items(before, objects.leaves((own, named))):
+            if not same_items(leaves, objects.leaves((own, named))):
                 raise giving_up("a change to an argument")
             return result
 
         others = [x for i, x in enumerate(given) if i not in stacks and i not in shared]
-        try:
-            with repeatable(f, *others) if size else nullcontext():
-                program, are_nodes = trace_sample(on_sample, [*stacks.values()], [*shared.values()])
-        except Unwatchable:
-            program = None
-        if program is None:
-            return _stacked(
-                [_call_on_row(f, args, kwargs, stacks, i) for i in range(size)], out_axes
-            )
-        result = run_batched(program, [*map(Batch, stacks.values()), *shared.values()], size)
-        outputs = map(
-            functools.partial(_output, size),
-            objects.leaves(result),
-            program.outputs,
-            axes_of_leaves(program.structure, out_axes, "out_axes", "result"),
-            objects.leaf_names(program.structure, "result"),
-        )
-        others = [*given, *stacks.values(), *program.captured]
-        return objects.rebuild(program.structure, _apart(map(_like, outputs, are_nodes), others))
+        if not size or not any(map(is_pandas, stacks.values())):  # no stand-in has a row's labels
+            arrays = list(map(as_operand, stacks.values()))
+            with suppress(Unwatchable):
+                with repeatable(f, *others) if size else nullcontext():
+                    traced = trace_sample(on_sample, arrays, [*shared.values()])
+                operands = [*map(Batch, arrays), *shared.values()]
+                return _batched(*traced, operands, size, out_axes, [*given, *arrays])
+        return _stacked([_call_on_row(f, args, kwargs, stacks, i) for i in range(size)], out_axes)
 
     return mapped
+
+
+def _batched(
+    program: Program, are_nodes: list[bool], operands: Any, size: int, out_axes: Any, given: Any
+) -> Any:
+    ys, result = objects.leaves(run_batched(program, operands, size)), program.structure
+    axes = axes_of_leaves(result, out_axes, "out_axes", "result")
+    for i, (step, axis) in enumerate(zip(program.outputs, axes, strict=True)):
+        if axis is not None:
+            ys[i] = as_stack(ys[i], step, size)
+        elif isinstance(ys[i], Batch):
+            raise ValueError(varies(result, i))
+    outputs = map(_like, placed(result, ys, axes), are_nodes)
+    return objects.rebuild(result, _apart(outputs, [*given, *program.captured]))
 
 
 def _call_on_row(f: Any, args: Any, kwargs: Any, stacks: dict[int, Any], row: int) -> Any:
@@ -93,61 +97,25 @@ def _call_on_row(f: Any, args: Any, kwargs: Any, stacks: dict[int, Any], row: in
 
     def sample(arg: Any) -> Any:
         leaves = {next(places): x for x in objects.leaves(arg)}
-        if stacks.keys().isdisjoint(leaves):
-            return arg
-        return objects.rebuild(
-            arg, (own_copy(stacks[i][row]) if i in stacks else x for i, x in leaves.items())
-        )
+        own = {i: own_row(stacks[i], row) for i in leaves if i in stacks}
+        return objects.rebuild(arg, (leaves | own).values()) if own else arg
 
     return f(*map(sample, args), **{key: sample(x) for key, x in kwargs.items()})
 
 
 def _stacked(results: list[Any], out_axes: Any) -> Any:
-    first, stacks = results[0], []
+    first = results[0]
     columns = zip(*(objects.matching_leaves(first, y, "result") for y in results), strict=True)
+    ys = [np.stack(list(map(as_operand, column))) for column in columns]
     axes = axes_of_leaves(first, out_axes, "out_axes", "result")
-    for column, axis, name in zip(columns, axes, objects.leaf_names(first, "result"), strict=True):
-        stack = np.stack(list(map(as_operand, column)))
-        if axis is None:
-            require(data_of(stack) == data_of(stack)[0], _varies(name))
-        stacks.append(
-            stack[0] if axis is None else moved(stack, 0, checked_out_axis(stack, axis, name))
-        )
-    return objects.rebuild(first, stacks)
-
-
-def _varies(name: str) -> str:
-    return f"out_axes is None for {name}, but that differs from sample to sample. Give it an axis."
+    for i in (i for i, axis in enumerate(axes) if axis is None):
+        require(data_of(ys[i]) == data_of(ys[i])[0], varies(first, i))
+        ys[i] = ys[i][0]
+    return objects.rebuild(first, placed(first, ys, axes))
 
 
 def _is_real_array(x: Any) -> bool:
     return x.__class__ is np.ndarray and x.dtype.kind in "biuf"
-
-
-def _stacks(args: Any, kwargs: dict[str, Any], in_axes: Any) -> tuple[dict[int, Any], int]:
-    """The mapped leaves by their place, with the samples on axis 0, and how many samples."""
-    if isinstance(in_axes, list | tuple) and len(in_axes) != len(args):
-        raise ValueError(
-            f"in_axes={in_axes!r} has {len(in_axes)} entries, but vmap got {len(args)} positional "
-            "arguments. Give one entry for each, with None for what all samples share."
-        )
-    axes = axes_of_leaves(args, in_axes, "in_axes", "args") + [0] * len(objects.leaves(kwargs))
-    names = objects.leaf_names(args, "args") + objects.leaf_names(kwargs, "kwargs")
-    stacks = {}
-    for i, (x, axis) in enumerate(zip(objects.leaves((args, kwargs)), axes, strict=True)):
-        if axis is not None:
-            x = as_operand(x) if hasattr(x, "__array__") or isinstance(x, range) else x
-            stacks[i] = moved(x, checked_in_axis(x, axis, names[i]), 0)
-    return stacks, common_size([*stacks.values()], [names[i] for i in stacks])
-
-
-def _output(size: int, output: Any, step: Step, axis: int | None, name: str) -> Any:
-    if axis is not None:
-        stack = as_stack(output, step, size)
-        return moved(stack, 0, checked_out_axis(stack, axis, name))
-    if isinstance(output, Batch):
-        raise ValueError(_varies(name))
-    return output
 
 
 def _like(output: Any, is_node: bool) -> Any:

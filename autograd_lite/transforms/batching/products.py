@@ -24,34 +24,24 @@ def matmul(step: Step, size: int, a: Any, b: Any) -> Any:
     return reshaped(product, (size, *step.shape))
 
 
-def inner(step: Step, size: int, x: Any, w: Any) -> Any:
-    shape = (size, *sample_shape(x)[:-1], sample_shape(w)[0])
-    if not isinstance(w, Batch):
-        return _on_rows(linalg.inner, x.data, w)
-    if isinstance(x, Batch):
-        return reshaped(_stacks(x, Batch(_swapped(w.data))), shape)
-    return reshaped(_swapped(_on_rows(linalg.inner, w.data, _rows(x))), shape)
-
-
-def affine(step: Step, size: int, x: Any, w: Any, bias: Any) -> Any:
-    if not isinstance(w, Batch) and not isinstance(bias, Batch):
-        return _on_rows(linalg.affine, x.data, w, bias)
-    is_shared = not isinstance(x, Batch) and not isinstance(w, Batch)
-    product = xp.inner(x, w) if is_shared else inner(step, size, x, w)
-    return xp.add(product, with_rank(bias, len(step.shape)))
+def inner(step: Step, size: int, x: Any, w: Any, *bias: Any) -> Any:
+    """With a `bias`, this is `affine`."""
+    if Batch not in map(type, (w, *bias)):
+        return _on_rows(step.op, x.data, w, *bias)
+    if isinstance(w, Batch):
+        product = matmul(step, size, x, Batch(_swapped(w.data)))
+    else:
+        product = _on_rows(linalg.inner, data_in(x), w)
+    return xp.add(product, with_rank(bias[0], len(step.shape))) if bias else product
 
 
 def _swapped(x: Any) -> Any:
     return moved(x, x.ndim - 1, x.ndim - 2)
 
 
-def _rows(x: Any) -> Any:
-    return reshaped(x, (math.prod(x.shape[:-1]), x.shape[-1]))
-
-
 def _on_rows(op: Op, x: Any, *shared: Any) -> Any:
     """A product with all the rows of `x` as one matrix."""
-    product = apply(op, _rows(x), *shared)
+    product = apply(op, reshaped(x, (math.prod(x.shape[:-1]), x.shape[-1])), *shared)
     return reshaped(product, x.shape[:-1] + product.shape[1:])
 
 

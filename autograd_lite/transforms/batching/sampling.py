@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...engine.variable import Variable, node_of
 from ...errors import JitError
 from ...tracing import Program, Step, trace
 from ...tracing.tracer import Tracer
+from ..paths import own_copy
 
 _CANNOT_READ = (
     "vmap cannot read the numbers of a sample, nor branch on them: it runs the function once for "
@@ -61,10 +63,8 @@ def trace_sample(
     are_nodes: list[bool] = []
 
     def traced(given: list[Any], rest: list[Any]) -> Any:
-        # The function may change its samples, and the caller's arrays stay as they are.
-        samples = list(map(own_copy, given))
         try:
-            result = f([*samples, *rest])
+            result = f([*map(own_copy, given), *rest])
         except ValueError as error:
             if isinstance(error.__cause__, JitError):  # NumPy hides a refusal in `array[i] = x`
                 raise error.__cause__ from None
@@ -76,16 +76,10 @@ def trace_sample(
         are_nodes.extend(isinstance(y, Variable) for y in objects.leaves(result))
         return result
 
-    def tracer(name: str) -> Tracer:
-        return SampleTracer(name, len(stacks), is_made_up=not len(stacks[0]))
-
+    tracer = partial(SampleTracer, mapped=len(stacks), is_made_up=not len(stacks[0]))
     with switched(origins=None):  # stand-ins have no numbers in which to look for anomalies
         samples = list(map(_first_sample, stacks))
         return trace(traced, samples, list(shared), name="vmap", kind=tracer), are_nodes
-
-
-def own_copy(sample: Any) -> Any:
-    return xp.copy(sample) if isinstance(sample, Tensor | np.ndarray) else sample
 
 
 def _first_sample(stack: Any) -> Any:

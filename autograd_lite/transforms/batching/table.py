@@ -43,7 +43,7 @@ ROWS: dict[str, Rule] = {
     # Linear algebra
     "matmul": products.matmul,
     "inner": products.inner,
-    "affine": products.affine,
+    "affine": products.inner,
     "sparse_matmul": rules.unchanged,
     "solve": rules.solved,
     "solve_triangular": rules.solved,

@@ -14,10 +14,10 @@ from ...engine.operands import apply, xp
 from ...ops import linalg, shapes
 from ...ops.table import CONSTANT, Params
 from ...tracing import Program, Step, evaluate
-from ...tracing.program import has_effect, needed
+from ...tracing.program import behind, has_effect, needed
 from ..batching.batch import Batch, as_stack, looped
 from ..batching.table import rule_for, run_batched
-from ..scanning.bodies import behind, body_of
+from ..scanning.bodies import body_of
 from ..scanning.running import split
 from . import sums
 from .row import LOOP, is_small

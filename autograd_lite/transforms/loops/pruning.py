@@ -7,15 +7,13 @@ from collections.abc import Iterable, Sequence
 
 from ...ops.joint import part
 from ...tracing import Step
-from ...tracing.program import has_effect, needed
-from ..scanning.bodies import body_of
+from ...tracing.program import has_effect
+from ..scanning.bodies import body_of, reached
 from .row import LOOP
 
 
 def pruned(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:
     """The steps that are `needed`, once each loop among them has been cut down in place."""
-    if not any(step.op is LOOP for step in steps):
-        return needed(steps, results)
     wanted, kept, parts = set(results), [], defaultdict(list)
     for step in reversed(steps):
         if step in wanted or has_effect(step):
@@ -31,15 +29,13 @@ def pruned(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:
 def _cut_down(loop: Step, parts: list[Step]) -> None:
     body, carried, scanned = (loop.params[name] for name in ("body", "carried", "scanned"))
     used = {step.params["index"] for step in parts}
-    while True:  # state is of use too if a later round reads it
-        outputs = [body.outputs[i] for i in sorted(used)]
-        read = _read(needed(body.steps, outputs), outputs)
-        if not (more := {i for i in range(carried) if body.inputs[i] in read} - used):
-            break
-        used |= more
+    ends = [*(body.outputs[i] for i in used), *filter(has_effect, body.steps)]
+    of_use = reached(body, carried, ends, back=True)  # a later round may read the state
+    results = sorted(used.union(i for i in range(carried) if body.inputs[i] in of_use))
+    outputs = [body.outputs[i] for i in results]
     steps = pruned(body.steps, outputs)
-    read, results = _read(steps, outputs), sorted(used)
-    taken = [i for i, x in enumerate(body.inputs) if (i in used if i < carried else x in read)]
+    read = {*outputs, *(x for step in steps for x in step.args)}
+    taken = [i for i, x in enumerate(body.inputs) if (i in results if i < carried else x in read)]
     loop.args = tuple(loop.args[i] for i in taken)
     loop.parts = [loop.parts[i] for i in results]
     loop.params = {
@@ -50,7 +46,3 @@ def _cut_down(loop: Step, parts: list[Step]) -> None:
     }
     for step in parts:
         step.params = {"index": results.index(step.params["index"])}
-
-
-def _read(steps: Iterable[Step], outputs: Iterable[Step]) -> set[Step]:
-    return {*outputs, *(x for step in steps for x in step.args)}

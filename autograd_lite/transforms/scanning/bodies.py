@@ -4,6 +4,7 @@ the new state and the outputs. It captures nothing, and draws no random numbers.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from ...engine.variable import Variable, node_of
 from ...ops import joint
 from ...tracing import Program, Step, trace
 from ...tracing.draws import DRAW
+from ...tracing.program import INPUT, behind  # noqa: F401
 
 # From the state and a row of each sequence, to the new state followed by the outputs.
 Body = Callable[[list[Any], list[Any]], list[Any]]
@@ -76,35 +78,33 @@ def _drawn(length: int, reverse: bool, step: Step) -> Any:
     return xp.index(draws, key=(slice(None, None, -1),)) if reverse else draws
 
 
-def behind(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:
-    """Those of `steps` that the `results` are computed from."""
-    found = set(results)
-    for step in reversed(steps):
-        if step in found:
-            found.update(step.args)
-    return [step for step in steps if step in found]
+def reached(
+    body: Program, carried: int, starts: Iterable[Step], back: bool = False, through: Any = None
+) -> set[Step]:
+    """The inputs and steps that `starts` lead to in some round, or with `back` come from.
 
-
-def on_paths(body: Program, carried: int, starts: set[Step], ends: Iterable[Step]) -> set[Step]:
-    """The inputs and steps that a gradient crosses from `ends` to `starts`, in some round."""
-    rounds = list(zip(body.outputs[:carried], body.inputs, strict=False))
-    edges = [(x, step) for step in body.steps if _has_slope(step) for x in step.args]
-    edges += [(new, old) for new, old in rounds if old.dtype.kind == "f"]
-    return _reached(starts, edges) & _reached(ends, [(b, a) for a, b in edges])
-
-
-def _has_slope(step: Step) -> bool:
-    is_float = step.dtype.kind == "f" or step.form is tuple
-    return is_float and (bool(step.op.rules) or step.op is joint.part)
-
-
-def _reached(starts: Iterable[Step], edges: Iterable[tuple[Step, Step]]) -> set[Step]:
-    following: dict[Step, list[Step]] = {}
+    The way leads into a step only if that passes the test `through`.
+    """
+    edges = [(x, step) for step in body.steps for x in step.args]
+    edges += zip(body.outputs[:carried], body.inputs, strict=False)
+    following = defaultdict(list)
     for a, b in edges:
-        following.setdefault(a, []).append(b)
+        if through is None or through(b):
+            following[b if back else a].append(a if back else b)
     found, stack = set(), list(starts)
     while stack:
         if (step := stack.pop()) not in found:
             found.add(step)
-            stack += following.get(step, ())
+            stack += following[step]
     return found
+
+
+def on_paths(body: Program, carried: int, starts: set[Step], ends: Iterable[Step]) -> set[Step]:
+    """The inputs and steps that a gradient crosses from `ends` to `starts`, in some round."""
+
+    def has_slope(step: Step) -> bool:
+        is_float = step.dtype.kind == "f" or step.form is tuple
+        return is_float and (bool(step.op.rules) or step.op in (joint.part, INPUT))
+
+    ahead = reached(body, carried, starts, through=has_slope)
+    return ahead & reached(body, carried, ends, back=True, through=has_slope)

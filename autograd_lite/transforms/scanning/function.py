@@ -11,14 +11,14 @@ import numpy as np
 
 from ... import objects
 from ...engine import Tensor, Value
-from ...engine.labels import carried, noted
+from ...engine.labels import noted
 from ...engine.operands import as_operand, xp
 from ...engine.plain import FLOAT32, FLOAT64
 from ...engine.variable import Variable, data_of
 from ...errors import JitError
 from ...ops.table import PYTHON_NUMBERS, shape_of
 from ...tracing.reach import Unwatchable, repeatable
-from ..paths import watch_containers
+from ..paths import is_pandas, own_copy, own_row, watch_containers
 from .bodies import traced
 from .row import applied
 
@@ -40,23 +40,22 @@ def scan(
     if not callable(f):
         raise TypeError(f"scan takes a function first, but got a {type(f).__name__}.")
     watch_containers((init, xs))
-    sequences = _operands(xs, "xs")
+    sequences, first = _operands(xs, "xs"), _operands(init, "state")
     steps = _length(sequences, length)
-    first = _operands(init, "state")
     dtypes = set(map(_dtype, [*first.values(), *sequences.values()]))
     # No node holds a float16, and no stand-in the labels of a pandas object.
-    has_labels = any(id(x) in noted for x in first.values())
+    has_labels = any(is_pandas(x) or id(x) in noted for x in first.values())
+    has_labels |= any(is_pandas(x) and x.ndim > 1 for x in sequences.values())
     if not steps or not (np.dtype(np.float16) in dtypes or has_labels):
+        columns = list(map(_as_array, sequences.values()))
         with suppress(Unwatchable):
-            return _traced_loop(f, init, xs, steps, bool(reverse), FLOAT32 in dtypes)
+            return _traced_loop(f, init, xs, first, columns, steps, reverse, dtypes)
     return _python_loop(f, init, xs, range(steps)[:: -1 if reverse else 1], dtypes)
 
 
 def _traced_loop(
-    f: Any, init: Any, xs: Any, steps: int, reverse: bool, has_float32: bool
+    f: Any, init: Any, xs: Any, first: Any, columns: Any, steps: int, reverse: Any, dtypes: Any
 ) -> tuple[Any, Any]:
-    columns = list(map(_as_array, _operands(xs, "xs").values()))
-    first = _operands(init, "state")
     output = None
 
     def body(state: list[Any], rows: list[Any]) -> list[Any]:
@@ -71,17 +70,18 @@ def _traced_loop(
         return [*_next_state(first, new), *map(_as_array, _operands(output, "y").values())]
 
     # A `Value` keeps its width where Python's float would become a float32, so a float goes first.
-    is_trial = has_float32 and any(x.__class__ is float for x in first.values())
+    is_trial = FLOAT32 in dtypes and any(x.__class__ is float for x in first.values())
     while True:
         state = list(map(_as_array, first.values()))
         try:
             with repeatable(f) if steps else nullcontext():
-                args, params = traced(body, state, columns, steps, reverse, as_nodes=not is_trial)
+                args, params = traced(body, state, columns, steps, bool(reverse), not is_trial)
             if not is_trial:
                 break
         except _Retyped as found:
             for name, dtype in found.args[0].items():
-                first[name] = _retyped(first[name], dtype)
+                x = first[name]
+                first[name] = xp.multiply(x, 1.0) if dtype == FLOAT64 else xp.astype(x, dtype=dtype)
             continue
         except (AttributeError, TypeError, JitError):
             if not is_trial:  # or else `f` needs nodes
@@ -102,7 +102,7 @@ def _python_loop(f: Any, init: Any, xs: Any, order: range, dtypes: set[Any]) -> 
         if x.__class__ is float:
             return x if is_narrow else Value(x, requires_grad=False)
         is_plain_array = isinstance(x, np.ndarray) and x.dtype in (FLOAT32, FLOAT64)
-        return carried(x, Tensor(x)) if is_plain_array else xp.copy(x) if shape_of(x) else x
+        return Tensor(x) if is_plain_array else own_copy(x)
 
     def returned(x: Any) -> Any:
         is_plain = isinstance(x, Variable) and not took_nodes and not x.requires_grad
@@ -110,12 +110,12 @@ def _python_loop(f: Any, init: Any, xs: Any, order: range, dtypes: set[Any]) -> 
 
     ys = {}
     for t in order:
-        rows = objects.rebuild(xs, (x[t] for x in columns))
+        rows = objects.rebuild(xs, (own_row(x, t) for x in columns))
         new, output = _pair(f(objects.rebuild(init, map(given, state.values())), rows))
         before, state = state, _operands(new, "state")
         _check_shapes(before, state)
         state = {name: state[name] for name in before}
-        ys[t] = [xp.copy(y) if shape_of(y) else y for y in _operands(output, "y").values()]
+        ys[t] = [own_copy(as_operand(y)) for y in _operands(output, "y").values()]
     stacks = map(_stacked, zip(*(ys[t] for t in sorted(ys)), strict=True))
     last = objects.rebuild(init, map(returned, state.values()))
     return last, objects.rebuild(output, map(returned, stacks))
@@ -139,17 +139,15 @@ class _Retyped(Exception):
     """Bare numbers in the state take the types that `f` gives them, and `f` is traced again."""
 
 
-def _retyped(number: Any, dtype: np.dtype[Any]) -> Any:
-    return xp.multiply(number, 1.0) if dtype == FLOAT64 else xp.astype(number, dtype=dtype)
-
-
 def _operands(tree: Any, name: str) -> dict[str, Any]:
+    """The leaves by their names, checked. A pandas object stays one."""
     found = {}
-    for place, leaf in zip(objects.leaf_names(tree, name), objects.leaves(tree), strict=True):
+    for path, leaf in objects.named_leaves(tree, name):
         try:
-            found[place] = as_operand(leaf)
+            operand = as_operand(leaf)
         except TypeError as error:
-            raise TypeError(f"scan cannot take {place}. {error}") from None
+            raise TypeError(f"scan cannot take {path}. {error}") from None
+        found[str(path)] = leaf if is_pandas(leaf) else operand
     return found
 
 
@@ -182,11 +180,11 @@ def _is_bare(x: Any) -> bool:
 
 
 def _dtype(x: Any) -> np.dtype[Any]:
-    return np.dtype(x.__class__) if x.__class__ in PYTHON_NUMBERS else x.dtype
+    return np.dtype(x.__class__) if x.__class__ in PYTHON_NUMBERS else as_operand(x).dtype
 
 
 def _as_array(x: Any) -> Any:
-    dtype = _dtype(x)
+    dtype = _dtype(x := as_operand(x))
     if dtype.kind == "f" and dtype not in (FLOAT32, FLOAT64):
         return xp.astype(x, dtype=FLOAT32 if dtype.itemsize == 4 else FLOAT64)
     return x if shape_of(x) else xp.astype(x, dtype=dtype)
@@ -203,9 +201,10 @@ def _unwrapped(x: Any) -> Any:
 
 def _check_shapes(first: dict[str, Any], new: dict[str, Any]) -> None:
     if new.keys() != first.keys():
+        before, after = (", ".join(names) or "nothing" for names in (first, new))
         raise TypeError(
-            f"scan's state must keep its structure, but init holds {_listed(first)} and the "
-            f"function returned {_listed(new)}. Return (state, y), the state nested as init is."
+            f"scan's state must keep its structure, but init holds {before} and the function "
+            f"returned {after}. Return (state, y), the state nested as init is."
         )
     for name, x in first.items():
         if shape_of(x) != shape_of(new[name]):
@@ -222,7 +221,7 @@ def _next_state(first: dict[str, Any], returned: Any) -> list[Any]:
     for name, x in first.items():
         old, found = _dtype(_as_array(x)), _dtype(new[name])
         if old == found or (_is_bare(new[name]) and _absorbs(old, found)):
-            state.append(xp.astype(new[name], dtype=old))
+            state.append(xp.astype(as_operand(new[name]), dtype=old))
         elif _is_bare(x) and _absorbs(found, old):
             retyped[name] = found
         else:
@@ -238,7 +237,3 @@ def _next_state(first: dict[str, Any], returned: Any) -> list[Any]:
 def _absorbs(dtype: np.dtype[Any], bare: np.dtype[Any]) -> bool:
     """Whether an array of `dtype` keeps it on meeting a Python number, whose dtype is `bare`."""
     return np.result_type(dtype, bare.type().item()) == dtype
-
-
-def _listed(leaves: dict[str, Any]) -> str:
-    return ", ".join(leaves) or "nothing"
