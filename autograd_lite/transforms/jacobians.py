@@ -59,7 +59,7 @@ def _blocks(paths: Paths) -> Blocks:
 
 def _attempt(paths: Paths) -> suppress:
     """A user's rule need only work on plain arrays, and may fail in any way on anything else."""
-    return suppress(Exception) if primitives_in(paths.order) else suppress()
+    return suppress(*[Exception] if primitives_in(paths.order) else [])
 
 
 def _by_rows(paths: Paths) -> Blocks:
