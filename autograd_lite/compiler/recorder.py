@@ -44,7 +44,6 @@ class Recorder(Tracer):
 
     def varies(self, x: Any) -> bool:
         """Whether `x` depends on an input that cannot be fixed."""
-
         if not isinstance(x, Live) or isinstance(x, Packed):
             return isinstance(x, Packed)
 
@@ -58,11 +57,8 @@ class Recorder(Tracer):
         return not is_steady(x.step)
 
     def _borrow(self, real: Any) -> Any:
-        if (
-            type(real) is Value
-            and isinstance(data := real._node.data, Packed)
-            and data.tracer is self
-        ):
+        data = real._node.data if type(real) is Value else None
+        if isinstance(data, Packed) and data.tracer is self:  # `on_values` made it
             self.adopt(real)
             return real
         return self.inputs.captured_state(real)

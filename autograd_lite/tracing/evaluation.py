@@ -53,9 +53,8 @@ def trace(
                 ".data, the items or, by backward(), the .grad. Return the new value, use ag.grad, "
                 "or put a model that keeps running statistics in eval mode."
             )
-        captured = {b.step: b.real for b in tracer.borrowed.values()} | dict(
-            tracer.enclosed.values()
-        )
+        captured = {x.step: x.real for x in tracer.borrowed.values()}
+        captured |= {step: tracer.fixable[step] for step in tracer.enclosed.values()}
         structure = objects.rebuild(result, range(len(outputs)))
         steps = needed(tracer.steps, outputs)
         return Program([*inputs, *captured], steps, outputs, [*captured.values()], structure)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..ops.table import CONSTANT
-from .live import Live
+from .live import Live, frozen
 from .program import Step
 
 MOST_BYTES = 2**24  # of the latest arrays, which keep their numbers
@@ -37,9 +37,7 @@ class Examples:
 
     def keep(self, step: Step, given: Any) -> None:
         """For a step that cannot be computed again: its numbers, or an outer trace's stand-in."""
-        if isinstance(given, Live):  # a copy, since `+=` moves a stand-in on to another step
-            given = given._frozen()
-        self._given[step] = given
+        self._given[step] = frozen(given)
 
     def add(self, live: Live) -> None:
         """Note a new array, and put zeros in place of the oldest."""

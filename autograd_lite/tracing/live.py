@@ -35,6 +35,11 @@ def example_of(data: Any) -> Any:
     return data.example if isinstance(data, Live) else data
 
 
+def frozen(data: Any) -> Any:
+    """A copy of a stand-in, since `+=` moves one on to another step."""
+    return stand_in_for(data.tracer, data.step, data.example) if isinstance(data, Live) else data
+
+
 def _in_place(op: Op) -> Callable[[Any, Any], Any]:
     general = operator_for(op)
 
@@ -51,8 +56,8 @@ def _without_rules(ufunc: np.ufunc, scalar: Any = None) -> Op:
     return Elementwise(f"ufunc {ufunc.__name__}", ufunc, scalar, public=False, listed=False)
 
 
-def _both_ways(op: Op) -> tuple[Any, Any]:
-    return operator_for(op), operator_for(op, reflected=True)
+_LEFT = _without_rules(np.left_shift, operator.lshift)
+_RIGHT = _without_rules(np.right_shift, operator.rshift)
 
 
 def _reading(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -75,10 +80,6 @@ class Live(Operand):
     shared = False
     viewed: tuple[Live, Any] | None = None
     cut_from: tuple[Live, Any, Sequence[Any]] | None = None
-
-    def _frozen(self) -> Live:
-        """A copy, since `+=` moves a stand-in on to another step."""
-        return stand_in_for(self.tracer, self.step, self.example)
 
     def _apply(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         tracer: Any = mode().tracer
@@ -118,11 +119,9 @@ class Live(Operand):
             # NumPy answers Python's numbers with its own, which widen float32.
             args = tuple(xp.astype(arg, dtype=np.dtype(arg.__class__)) for arg in args)
         ours = functools.partial(Operand.__array_ufunc__, self, ufunc, method, *args, **options)
-        return (
-            ours()
-            if "out" in options
-            else self._or_on_numbers(ours, getattr(ufunc, method), args, options)
-        )
+        if "out" in options:
+            return ours()
+        return self._or_on_numbers(ours, getattr(ufunc, method), args, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function in _OF_LAYOUT and not any(issubclass(kind, Variable) for kind in types):
@@ -205,23 +204,17 @@ class Live(Operand):
         is_flag = type(self.example) is bool and (self.tracer.name == "scan" or mode().in_transform)
         return apply(logic.logical_not if is_flag else logic.invert, self)
 
-    __lshift__, __rlshift__ = _both_ways(_without_rules(np.left_shift, operator.lshift))
-    __rshift__, __rrshift__ = _both_ways(_without_rules(np.right_shift, operator.rshift))
+    __lshift__, __rlshift__ = operator_for(_LEFT), operator_for(_LEFT, reflected=True)
+    __rshift__, __rrshift__ = operator_for(_RIGHT), operator_for(_RIGHT, reflected=True)
     __and__ = __rand__ = operator_for(logic.bitwise_and)
     __or__ = __ror__ = operator_for(logic.bitwise_or)
     __xor__ = __rxor__ = operator_for(logic.bitwise_xor)
-    __iadd__ = _in_place(elementwise.add)
-    __isub__ = _in_place(elementwise.subtract)
-    __imul__ = _in_place(elementwise.multiply)
-    __itruediv__ = _in_place(elementwise.divide)
-    __ifloordiv__ = _in_place(elementwise.floor_divide)
-    __imod__ = _in_place(elementwise.remainder)
-    __ipow__ = _in_place(elementwise.power)
-    __ilshift__ = _in_place(_without_rules(np.left_shift, operator.lshift))
-    __irshift__ = _in_place(_without_rules(np.right_shift, operator.rshift))
-    __iand__ = _in_place(logic.bitwise_and)
-    __ior__ = _in_place(logic.bitwise_or)
-    __ixor__ = _in_place(logic.bitwise_xor)
+    __iadd__, __isub__ = _in_place(elementwise.add), _in_place(elementwise.subtract)
+    __imul__, __itruediv__ = _in_place(elementwise.multiply), _in_place(elementwise.divide)
+    __ifloordiv__, __imod__ = _in_place(elementwise.floor_divide), _in_place(elementwise.remainder)
+    __ilshift__, __irshift__ = _in_place(_LEFT), _in_place(_RIGHT)
+    __iand__, __ior__ = _in_place(logic.bitwise_and), _in_place(logic.bitwise_or)
+    __ixor__, __ipow__ = _in_place(logic.bitwise_xor), _in_place(elementwise.power)
 
 
 class _OfStep(Live):

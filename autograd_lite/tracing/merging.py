@@ -24,8 +24,7 @@ class Steps(list[Step]):
         return _key(op, args, params) in self._known
 
     def pure(self, op: Op, example: Any, args: tuple[Step, ...], params: Params) -> Step:
-        may_repeat = op is elementwise.multiply or op.kind is Kind.COPY or op in _RESHAPING
-        if may_repeat and (same := _repeated(Step(op, example, args))):
+        if (same := _repeated(op, args)) and _is_like(same, example):
             return same
         if (step := self._known.get(key := _key(op, args, params))) is None:
             step = self._known[key] = self.fresh(op, example, args, params)
@@ -54,19 +53,21 @@ class Steps(list[Step]):
 
 
 def _key(op: Op, args: tuple[Step, ...], params: Params) -> tuple[Any, ...]:
-    return op, repr(params) if params else "", *args
+    # Text tells 1 from 1.0, and can spell a slice. But a dtype is slow to spell.
+    settings = params["dtype"] if op is elementwise.astype else repr(params) if params else ""
+    return op, settings, *args
 
 
-def _repeated(step: Step) -> Step | None:
-    """The argument that a copy, or a product with one, merely repeats."""
-    same = step.args[0]
-    if step.op is elementwise.multiply:
-        if _is_one(same):
-            same = step.args[1]
-        elif not _is_one(step.args[1]):
-            return None
-    alike = same.form is step.form and same.shape == step.shape and same.dtype == step.dtype
-    return same if alike else None
+def _repeated(op: Op, args: tuple[Step, ...]) -> Step | None:
+    """The argument that a copy, or a product with one, may merely repeat."""
+    if op is elementwise.multiply:
+        return args[1] if _is_one(args[0]) else args[0] if _is_one(args[1]) else None
+    return args[0] if op.kind is Kind.COPY or op in _RESHAPING else None
+
+
+def _is_like(step: Step, x: Any) -> bool:
+    is_number = step.form in PYTHON_NUMBERS
+    return type(x) is step.form and (is_number or (x.shape, x.dtype) == (step.shape, step.dtype))
 
 
 def _is_one(step: Step) -> bool:

@@ -18,12 +18,12 @@ from ..engine.state import Cell
 from ..engine.tensors import Tensor
 from ..engine.variable import Variable, node_of
 from ..errors import JitError, located
-from ..ops import Elementwise, Kind, Op, effects, joint, shapes
+from ..ops import Elementwise, Kind, Op, effects, shapes
 from ..ops.table import PYTHON_NUMBERS, Params, quietly
 from .advice import rewrite_here
 from .draws import DRAW, OPERAND
 from .examples import Examples, numbers_of
-from .live import Live, example_of, stand_in_for
+from .live import Live, example_of, frozen, stand_in_for
 from .merging import Steps
 from .program import INPUT, Step
 from .reach.repeats import note_use
@@ -74,7 +74,8 @@ class Tracer:
         self.trouble: Unwatchable | None = None
         self.borrowed: dict[int, Borrowed] = {}
         self.first_grads: dict[int, Any] = {}  # those that the borrowed nodes came with
-        self.enclosed: dict[Step, tuple[Step, Live]] = {}  # the outer traces' data, by their steps
+        self.enclosed: dict[Step, Step] = {}  # the inputs for the outer traces' steps
+        self.fixable: dict[Step, Any] = {}  # inputs that may be read, and what they stand for
         # Whether some examples come of a sketch, and so say nothing about this call's numbers.
         self.is_sketching: bool = getattr(self.outer, "is_sketching", False)
         self._thread: int | None = threading.get_ident()
@@ -87,14 +88,17 @@ class Tracer:
             raise JitError(self.refusals[0])
 
     def close(self) -> None:
-        self._thread, self.first_grads = None, {}
+        self._thread, self.first_grads, self.fixable = None, {}, {}
         self._own, self.steps, self.borrowed, self.enclosed = {}, Steps(), {}, {}
         self.examples = Examples()
 
     def input(self, data: Any) -> Live:
         """A stand-in for a number or an array that may be another one in each call."""
-        if isinstance(data, Live):
-            self._check_is_enclosing(data.tracer)
+        outer = self.outer
+        while isinstance(data, Live) and outer is not data.tracer:
+            if outer is None:
+                raise data.tracer._escaped()
+            outer = outer.outer
         example = example_of(data)
         self.examples.keep(step := Step(INPUT, example), data)
         return stand_in_for(self, step, example)
@@ -156,9 +160,8 @@ class Tracer:
         params = {"generator": generator, "method": method, "call": call}
         spare = params | {"generator": copy.deepcopy(generator)}
         example = DRAW.compute(list(map(numbers_of, live)), spare)
-        if not isinstance(example, np.ndarray | np.generic | int | float) or (
-            np.asarray(example).dtype.kind not in "biuf"
-        ):
+        is_numeric = isinstance(example, np.ndarray | np.generic | int | float)
+        if not is_numeric or np.asarray(example).dtype.kind not in "biuf":
             raise giving_up(f"a draw by {method} of other things than numbers")
         step = self.steps.fresh(DRAW, example, tuple(map(self.step_of, live)), params)
         self.examples.keep(step, example)
@@ -184,24 +187,28 @@ class Tracer:
         live: Any = stand_in_for(self, step, example)
         if type(example) is not np.ndarray:
             return live
-        if len(args) == 1 and type(op) is not Elementwise:
-            [source] = args
-            if example.base is not None or example is examples[0]:
-                live.shared, live.viewed = True, source.viewed or (source, source.step)
+        is_view = example.base is not None or example is examples[0]
+        if is_view and len(args) == 1 and type(op) is not Elementwise:
+            live.shared, live.viewed = True, args[0].viewed or (args[0], args[0].step)
         self.examples.add(live)
         return live
 
     def _step_and_example(
         self, op: Op, sources: tuple[Step, ...], args: Any, examples: list[Any], params: Params
     ) -> tuple[Step, Any]:
-        if isinstance(op, joint.Joint) and op.sketch is not None:
+        if sketch := getattr(op, "sketch", None):
             with paused():
-                example = quietly(op.sketch, *examples, **params)
+                example = quietly(sketch, *examples, **params)
             self.is_sketching = True
         elif op is effects.require and (self.is_sketching or self.steps.holds(op, sources, params)):
             example = True
         elif op.is_pure:
-            example = self._pure_example(op, args, examples, params)
+            try:
+                example = op.compute(examples, params)
+            except Exception:
+                if self.examples.are_true:
+                    raise
+                example = op.compute(list(map(numbers_of, args)), params)  # zeros may be the cause
             return self.steps.pure(op, example, sources, params), example
         else:
             op = self.runnable(op)
@@ -210,14 +217,6 @@ class Tracer:
         step = (self.steps.pure if op.is_pure else self.steps.fresh)(op, example, sources, params)
         self.examples.keep(step, example)
         return step, example
-
-    def _pure_example(self, op: Op, args: Any, examples: list[Any], params: Params) -> Any:
-        try:
-            return op.compute(examples, params)
-        except Exception:
-            if self.examples.are_true:
-                raise
-        return op.compute(list(map(numbers_of, args)), params)  # zeros may have been the cause
 
     def on_values(self, op: Op, x: Any, y: Any = None) -> Any:
         """The node that the engine's `record` would make, if there is a shorter way to it."""
@@ -243,8 +242,9 @@ class Tracer:
             if x.tracer is self:
                 return x.step  # type: ignore[no-any-return]
             if x.step not in self.enclosed:
-                self.enclosed[x.step] = self.input(x).step, x._frozen()
-            return self.enclosed[x.step][0]
+                self.enclosed[x.step] = step = self.input(x).step
+                self.fixable[step] = frozen(x)
+            return self.enclosed[x.step]
         return self.steps.constant(x)
 
     def concrete(self, live: Live, reason: str | None = None) -> Any:
@@ -269,17 +269,17 @@ class Tracer:
         """Fix the inputs that `step` is computed from, if every one of them can be."""
         seen, stack = {step}, [step]
         while stack:
-            if not (found := stack.pop()).op.is_pure:
-                return False
-            if isinstance(found.op, joint.Joint) and found.op.sketch is not None:
+            if not (found := stack.pop()).op.is_pure or getattr(found.op, "sketch", None):
                 return False
             stack += (new := set(found.args) - seen)
             seen |= new
         return self._fix_inputs([step for step in seen if step.op is INPUT])
 
     def _fix_inputs(self, inputs: list[Step]) -> bool:
-        outer = dict(self.enclosed.values())
-        return all(x in outer and outer[x].tracer.fixes(outer[x].step) for x in inputs)
+        if not all(step in self.fixable for step in inputs):
+            return False
+        given = map(self.fixable.get, inputs)
+        return all(x.tracer.fixes(x.step) for x in given if isinstance(x, Live))
 
     def _with_known_shape(self, indices: Any) -> Any:
         if not isinstance(indices, Live) or np.result_type(indices).kind != "b":
@@ -289,13 +289,6 @@ class Tracer:
             "depend on the data. Keep the shape with ag.where(mask, x, 0.0), or pass integers."
         )
         return indices.tracer.concrete(indices, reason)
-
-    def _check_is_enclosing(self, tracer: Tracer) -> None:
-        outer = self.outer
-        while outer is not tracer:
-            if outer is None:
-                raise tracer._escaped()
-            outer = outer.outer
 
     def _escaped(self) -> Exception:
         return refusal(

@@ -91,7 +91,19 @@ def test_derivatives_by_a_series_are_those_by_its_numbers():
 @pytest.mark.parametrize("noise", [lambda: 0.0, np.random.default_rng(0).random])
 def test_a_scans_state_keeps_its_labels(noise):
     series, gaps = GIVEN["s"], GIVEN["gaps"]
-    with pytest.raises(ValueError, match=r"pandas would.*\.to_numpy\(\)"):
-        ag.scan(lambda state, _: (state, state.std() + noise()), series, length=2)
+    for first in (series, pd.Series([1, 2, 4])):
+        _, spreads = ag.scan(lambda s, _: (2 * s, s.std() + 0 * noise()), first, length=2)
+        assert_allclose(spreads, np.std(first.to_numpy(), ddof=1) * np.array([1, 2]))
     last, _ = ag.scan(lambda state, _: (2 * state, noise()), gaps, length=2)
     assert_allclose(last, [4, np.nan, 12])
+
+
+def test_the_rows_of_a_frame_are_series_under_vmap_and_scan_as_in_a_loop():
+    frame = pd.DataFrame({"a": [1.0, 2.0, 0.0], "b": [4.0, 7.0, np.nan], "c": [0.0, 1.0, 6.0]})
+    spreads = np.nanstd(frame.to_numpy(), axis=1, ddof=1)
+    assert_allclose(ag.vmap(lambda row: row.std())(frame), spreads)
+    assert_allclose(ag.vmap(lambda column: column.std(), 1)(frame.T), spreads)
+    total, ys = ag.scan(lambda total, row: (total + row["a"], row.std()), 0.0, frame)
+    assert_allclose([total, *ys], [3, *spreads])
+    slope = ag.grad(lambda w: ag.vmap(lambda row: w * row["c"])(frame).sum())
+    assert slope(1.0) == 7

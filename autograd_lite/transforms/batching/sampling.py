@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ... import objects
-from ...engine import Tensor, is_concrete
+from ...engine import Tensor
 from ...engine.modes import mode, switched, unsupported
 from ...engine.operands import xp
 from ...engine.variable import Variable, node_of
 from ...errors import JitError
-from ...tracing import Program, Step, trace
+from ...tracing import Program, trace
+from ...tracing.live import frozen
 from ...tracing.tracer import Tracer
 from ..paths import own_copy
 
@@ -36,24 +37,17 @@ class SampleTracer(Tracer):
         super().__init__(name)
         self.is_sketching |= is_made_up
         self._mapped_to_come = mapped
-        self._shared: dict[Step, Any] = {}
 
     def input(self, data: Any) -> Any:
         stand_in = super().input(data)
         if self._mapped_to_come:
             self._mapped_to_come -= 1
         else:
-            self._shared[stand_in.step] = None if is_concrete(data) else (data.tracer, data.step)
+            self.fixable[stand_in.step] = frozen(data)
         return stand_in
 
     def concrete(self, live: Any, reason: str | None = None) -> Any:
         return super().concrete(live, reason or _CANNOT_READ)
-
-    def _fix_inputs(self, inputs: list[Step]) -> bool:
-        if not all(step in self._shared for step in inputs):
-            return False
-        sources = filter(None, map(self._shared.get, inputs))
-        return all(outer.fixes(step) for outer, step in sources)
 
 
 def trace_sample(
