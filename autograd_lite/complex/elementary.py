@@ -22,7 +22,12 @@ _MOST_PRODUCTS = 100  # a smaller whole exponent is done by multiplying, as NumP
 
 def _of_parts(formula: Function, *names: str) -> Function:
     """The function whose `formula` takes each argument's two parts, and gives the result's."""
-    return version_of(*names)(lambda *numbers: joined(*formula(*parts(*numbers))))
+
+    def version(*numbers: Any) -> Any:
+        return joined(*formula(*parts(*numbers)))
+
+    version.__qualname__ = names[0]
+    return version_of(*names)(version)
 
 
 add = _of_parts(lambda a, b, c, d: (a + c, b + d), "add")

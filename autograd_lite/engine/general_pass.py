@@ -62,16 +62,13 @@ class GeneralPass:
         op, g, masks = node.op, node.grad, self._masks
         mask = None if masks is None else masks.of(node)
         if op is shapes.index and node.inputs[0] in self._parts:
-            self._collect(node, mask)
-            return
+            return self._collect(node, mask)
         if g is node.no_gradient:
             return
         if op is joint.part:
-            self._hand_on(node, mask)
-            return
+            return self._hand_on(node, mask)
         if isinstance(op, joint.Joint):
-            self._pass_jointly(node)
-            return
+            return self._pass_jointly(node)
         out, args = node.data, [x.data for x in node.inputs]
         if self._lift is not None and out is not None:
             out, args = self._lift(node), list(map(self._operand, node.inputs))
@@ -88,6 +85,9 @@ class GeneralPass:
             elif masks is not None:
                 share = masks.crossed(node, position, mask, share)
             self._deliver(node, position, share, maths)
+
+    def _wants(self, node: Node) -> bool:
+        return node.requires_grad and (self._wanted is None or node in self._wanted)
 
     def _operand(self, node: Node) -> Any:
         return self._lift(node) if self._lift is not None and node.requires_grad else node.data
@@ -107,7 +107,7 @@ class GeneralPass:
     def _hand_on(self, node: Any, mask: Mask | None) -> None:
         """Put the gradient of one of several results in its place among the others."""
         [hidden], index = node.inputs, node.params["index"]
-        if self._wanted is not None and hidden not in self._wanted:
+        if not self._wants(hidden):
             return
         gs = list(hidden.grad or [None] * len(hidden.data))
         gs[index] = node.grad if gs[index] is None else gs[index] + node.grad
@@ -118,9 +118,7 @@ class GeneralPass:
             self._observer(node, 0, node.grad)
 
     def _pass_jointly(self, node: Any) -> None:
-        wanted = [
-            x.requires_grad and (self._wanted is None or x in self._wanted) for x in node.inputs
-        ]
+        wanted = list(map(self._wants, node.inputs))
         outs, args = list(node.data), list(map(self._operand, node.inputs))
         if self._lift is not None:
             outs = [self._lift(x) if isinstance(x, Node) else x for x in parts_of(node)]
@@ -144,9 +142,7 @@ class GeneralPass:
         if node.grad is not node.no_gradient:
             parts.append((node, mask))
         self._indices_left[source] -= 1
-        if self._indices_left[source] or not parts:
-            return
-        if not source.requires_grad or (self._wanted is not None and source not in self._wanted):
+        if self._indices_left[source] or not parts or not self._wants(source):
             return
         shape = shape_of(source.data)
         numbers = np.arange(math.prod(shape)).reshape(shape)

@@ -1,7 +1,7 @@
 """NumPy's ways of passing axes, shapes and dtypes, in the one form that the table takes."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,20 @@ def layout_of(x: Any) -> Any:
 def dtype_of(*operands: Any) -> np.dtype[Any]:
     """The dtype of one operand, or the one that several have in common."""
     return np.result_type(*(x.dtype if isinstance(x, Tensor) else layout_of(x) for x in operands))
+
+
+def nested(read: Callable[[Any], Any], x: Any) -> Any:
+    """`read(x)`, or that of each item inside lists and tuples."""
+    return type(x)(nested(read, item) for item in x) if type(x) in (list, tuple) else read(x)
+
+
+def reading(function: Callable[..., Any], read: Callable[[Any], Any]) -> Callable[..., Any]:
+    """`function`, on what `read` makes of its arguments."""
+
+    def answer(*args: Any, **options: Any) -> Any:
+        return function(*nested(read, args), **{k: nested(read, x) for k, x in options.items()})
+
+    return answer
 
 
 def integers(sizes: Any) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from . import reductions
 from .arguments import as_floats, cast, dtype_of, unsupported
 from .indexing import take_along_axis
 from .linalg import square_matrices, symmetric_from
-from .registry import implements
+from .registry import define, implements
 
 EighResult = namedtuple("EighResult", "eigenvalues eigenvectors")
 SVDResult = namedtuple("SVDResult", "U S Vh")
@@ -70,9 +70,7 @@ def _svd_by_eigh(a: Any) -> SVDResult:
     return SVDResult(u, xp.abs(values), xp.where(values[..., None, :] < 0, -u, u).mT)
 
 
-@implements(np.linalg.svdvals)
-def svdvals(x: Any, /) -> Any:
-    return svd(x, compute_uv=False)
+define({np.linalg.svdvals: lambda x, /: svd(x, compute_uv=False)})
 
 
 @implements(np.linalg.qr)

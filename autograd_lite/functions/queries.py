@@ -1,13 +1,12 @@
 """NumPy functions that ask about an array, or make one like it. No gradient is involved."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..engine.operands import METHODS, NUMPY_FUNCTIONS, Operand, as_operand, xp
 from ..engine.variable import Variable, data_of
-from .arguments import cast, dtype_of, in_rows, layout_of, ndim_of
+from .arguments import cast, dtype_of, in_rows, layout_of, ndim_of, reading
 from .registry import implements
 from .shapes import broadcast_to
 
@@ -19,21 +18,12 @@ OF_DATA: list[Any] = [np.allclose, np.isclose, np.array_equal, np.count_nonzero,
 OF_DATA += [np.flatnonzero, np.argwhere, np.searchsorted, np.digitize]
 
 
-def _asking(function: Callable[..., Any], read: Callable[[Any], Any]) -> Callable[..., Any]:
-    def answer(*args: Any, **options: Any) -> Any:
-        return function(*map(read, args), **{name: read(x) for name, x in options.items()})
-
-    return answer
-
-
 def numbers_in(x: Any) -> Any:
-    if type(x) in (list, tuple):
-        return type(x)(map(numbers_in, x))
     return np.asarray(data_of(x)) if isinstance(x, Operand) else x
 
 
-NUMPY_FUNCTIONS.update({f: _asking(f, layout_of) for f in OF_LAYOUT})
-NUMPY_FUNCTIONS.update({f: _asking(f, numbers_in) for f in OF_DATA})
+NUMPY_FUNCTIONS.update({f: reading(f, layout_of) for f in OF_LAYOUT})
+NUMPY_FUNCTIONS.update({f: reading(f, numbers_in) for f in OF_DATA})
 
 
 @implements(np.full)

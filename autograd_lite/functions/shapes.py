@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from ..engine.operands import METHODS, as_operand, xp
@@ -48,6 +49,11 @@ def at_least(ndim: int, a: Any) -> Any:
 def ravel(a: Any, order: str = "C") -> Any:
     """The elements along one axis."""
     return reshape(a, -1, order)
+
+
+@implements()
+def flatten(a: Any, order: str = "C") -> Any:
+    return xp.copy(ravel(a, order))
 
 
 @implements(np.squeeze)
@@ -97,7 +103,10 @@ def _transposed_as(numpys: Callable[..., Any], a: Any, *args: Any) -> Any:
 @implements(np.swapaxes)
 def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     """Exchange two axes."""
-    return _transposed_as(np.swapaxes, a, axis1, axis2)
+    order = list(range(ndim_of(a := as_operand(a))))
+    i, j = normalize_axis_index(axis1, len(order)), normalize_axis_index(axis2, len(order))
+    order[i], order[j] = j, i
+    return transpose(a, order)
 
 
 @implements(np.moveaxis)
@@ -151,11 +160,6 @@ define(
         np.linalg.matrix_transpose: lambda x, /: swapaxes(x, -1, -2),
     }
 )
-
-
-@implements()
-def flatten(a: Any, order: str = "C") -> Any:
-    return xp.copy(ravel(a, order))
 
 
 @implements(np.astype)

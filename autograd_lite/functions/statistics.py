@@ -25,7 +25,7 @@ from .arguments import (
     listed_axes,
     ndim_of,
 )
-from .decompositions import svdvals
+from .decompositions import svd
 from .elementwise import clip
 from .registry import implements
 from .shapes import expand_dims, moveaxis, squeeze
@@ -105,7 +105,7 @@ def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> 
     if len(axes) == 1 and not isinstance(ord, str):
         return _vector_norm(x, axis=axes, keepdims=keepdims, ord=ord)
     if len(axes) == 2 and ord in (2, -2, "nuc"):
-        values = svdvals(moveaxis(x, axes, (-2, -1)))
+        values = svd(moveaxis(x, axes, (-2, -1)), compute_uv=False)
         size = _vector_norm(values, axis=-1, ord=1 if ord == "nuc" else ord * math.inf)
         return expand_dims(size, axes) if keepdims else size
     if len(axes) != 2 or ord not in (1, -1, math.inf, -math.inf):

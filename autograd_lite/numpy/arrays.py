@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,13 +11,32 @@ import numpy as np
 
 from ..engine import FLOAT32, FLOAT64, Operand, Tensor, is_concrete, is_tracing
 from ..engine.habits import missing
+from ..engine.ownership import read_only
 from ..engine.variable import node_of
+from ..functions.arguments import nested, reading
 from ..objects import Pair
 
 Function = Callable[..., Any]
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
-_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
-_METHODS = frozenset(name for name in vars(np.ndarray) if callable(getattr(np.ndarray, name)))
+_OPERATORS = (*_ARITHMETIC, "lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs")
+_METHODS = {name: x for name, x in vars(np.ndarray).items() if name[0] != "_" and callable(x)}
+
+
+def _method(name: str, numpys: Function) -> Function:
+    def ours(self: Any, *args: Any, **options: Any) -> Any:
+        if not hasattr(Tensor, name):
+            raise missing("Tensor", name)
+        return getattr(Tensor, name)(self, *args, **options)
+
+    def method(self: Any, *args: Any, **options: Any) -> Any:
+        return self._answer(numpys, ours, self, *args, **options)
+
+    method.__name__ = name
+    return method
+
+
+def _reflected(name: str) -> Function:
+    return _method(f"__r{name}__", lambda a, b: getattr(operator, name)(b, a))
 
 
 class Array(Tensor):
@@ -24,12 +44,15 @@ class Array(Tensor):
 
     __slots__ = ()
     __hash__ = Tensor.__hash__
+    vars().update((f"__{x}__", _method(f"__{x}__", getattr(operator, x))) for x in _OPERATORS)
+    vars().update((f"__r{name}__", _reflected(name)) for name in _ARITHMETIC)
+    vars().update((name, _method(name, x)) for name, x in _METHODS.items() if name != "resize")
 
     @classmethod
     def of(cls, x: Any) -> Any:
         """`x`, a new result, with its float arrays made able to hold nodes."""
         if type(x) in (list, tuple):
-            return type(x)(map(cls.of, x))
+            return nested(cls.of, x)
         if type(x) is np.ndarray and x.dtype in (FLOAT32, FLOAT64):
             if is_tracing():
                 return Tensor(x)
@@ -43,14 +66,13 @@ class Array(Tensor):
     def _answer(self, numpys: Function, ours: Function, *args: Any, **options: Any) -> Any:
         operands = operands_in([args, list(options.values())])
         if all(map(is_plain, operands)):
-            numbers = {id(x): _read_only(x) for x in operands}
             try:
-                result = _call(numpys, numbers, args, options)
+                result = reading(numpys, numbers_of)(*args, **options)
             except ValueError as error:
                 if "read-only" not in str(error):
                     raise
                 return self._in_place(numpys, operands, args, options)
-            if not _shares_memory(result, list(numbers.values())):
+            if not _shares_memory(result, list(map(numbers_of, operands))):
                 return self.of(result)
             try:
                 result = ours(*args, **options)  # our views follow later writes, as NumPy's do
@@ -63,8 +85,8 @@ class Array(Tensor):
     def _in_place(self, numpys: Function, operands: list[Any], args: Any, options: Any) -> Any:
         """NumPy writes into copies, and what it changed is assigned."""
         copies = {id(x): np.array(x) for x in operands}
-        result = _call(numpys, copies, args, options)
-        for x in [x for x in operands if copies[id(x)].tobytes() != _read_only(x).tobytes()]:
+        result = reading(numpys, lambda x: copies.get(id(x), x))(*args, **options)
+        for x in [x for x in operands if copies[id(x)].tobytes() != numbers_of(x).tobytes()]:
             x[...] = copies[id(x)]
         return next((x for x in operands if result is copies[id(x)]), result)
 
@@ -72,10 +94,7 @@ class Array(Tensor):
         numpys = getattr(ufunc, method)
         if method == "at" and all(map(is_plain, operands := operands_in(args))):
             return self._in_place(numpys, operands, args, options)  # it ignores "read-only"
-
-        def ours(*args: Any, **options: Any) -> Any:
-            return Tensor.__array_ufunc__(self, ufunc, method, *args, **options)
-
+        ours = functools.partial(Tensor.__array_ufunc__, self, ufunc, method)
         return self._answer(numpys, ours, *args, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
@@ -88,32 +107,25 @@ class Array(Tensor):
         part = super().__getitem__(key)
         is_view = any(x is ... for x in (key if type(key) is tuple else (key,)))
         if not part.shape and is_plain(self) and not is_view:
-            return _read_only(part)[()]
+            return numbers_of(part)[()]
         return self.of(part)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
 
-    @property
-    def T(self) -> Any:
-        return self.transpose()
-
-    @property
-    def flat(self) -> Any:
-        return _Flat(self)
+    T = property(lambda self: self.transpose())
+    flat = property(lambda self: _Flat(self))
 
     def __getattr__(self, name: str) -> Any:
         if name[0] != "_" and hasattr(np.ndarray, name) and is_plain(self):
-            return getattr(_read_only(self), name)
+            return getattr(numbers_of(self), name)
         raise missing("Tensor", name)
 
     def __repr__(self) -> str:
-        if is_plain(self):
-            return repr(_read_only(self))
-        return repr(Tensor._on(node_of(self)))
+        return repr(numbers_of(self) if is_plain(self) else Tensor._on(node_of(self)))
 
     def __str__(self) -> str:
-        return str(_read_only(self)) if is_plain(self) else repr(self)
+        return str(numbers_of(self)) if is_plain(self) else repr(self)
 
     def __contains__(self, x: Any) -> bool:
         return bool(np.any(self == x))
@@ -146,10 +158,8 @@ def is_plain(x: Any) -> bool:
     return not node.requires_grad and is_concrete(node.data)
 
 
-def _read_only(x: Any) -> Any:
-    view = np.asarray(node_of(x).data).view()
-    view.flags.writeable = False
-    return view
+def numbers_of(x: Any) -> Any:
+    return read_only(np.asarray(node_of(x).data)) if isinstance(x, Operand) else x
 
 
 def operands_in(x: Any) -> list[Any]:
@@ -158,45 +168,7 @@ def operands_in(x: Any) -> list[Any]:
     return [x] if isinstance(x, Operand | Pair) else []
 
 
-def _call(function: Function, numbers: dict[int, Any], args: Any, options: Any) -> Any:
-    def plain(x: Any) -> Any:
-        return type(x)(map(plain, x)) if type(x) in (list, tuple) else numbers.get(id(x), x)
-
-    return function(*plain(args), **{name: plain(x) for name, x in options.items()})
-
-
-def on_numbers(function: Function, operands: list[Any], args: Any, options: Any) -> Any:
-    """NumPy's `function`, with plain arrays in the places of the `operands`."""
-    return _call(function, {id(x): _read_only(x) for x in operands}, args, options)
-
-
 def _shares_memory(result: Any, arrays: list[Any]) -> bool:
     if type(result) in (list, tuple):
         return any(_shares_memory(x, arrays) for x in result)
     return isinstance(result, np.ndarray) and any(np.may_share_memory(result, x) for x in arrays)
-
-
-def _method(name: str, numpys: Function) -> Function:
-    def ours(self: Array, *args: Any, **options: Any) -> Any:
-        if not hasattr(Tensor, name):
-            raise missing("Tensor", name)
-        return getattr(Tensor, name)(self, *args, **options)
-
-    def method(self: Array, *args: Any, **options: Any) -> Any:
-        return self._answer(numpys, ours, self, *args, **options)
-
-    method.__name__ = name
-    return method
-
-
-def _reflected(function: Function) -> Function:
-    return lambda a, b: function(b, a)
-
-
-for _name in (*_ARITHMETIC, *_COMPARISONS, "neg", "pos", "abs"):
-    setattr(Array, f"__{_name}__", _method(f"__{_name}__", getattr(operator, _name)))
-for _name in _ARITHMETIC:
-    setattr(Array, f"__r{_name}__", _method(f"__r{_name}__", _reflected(getattr(operator, _name))))
-for _name in _METHODS:
-    if _name[0] != "_" and _name != "resize":
-        setattr(Array, _name, _method(_name, getattr(np.ndarray, _name)))

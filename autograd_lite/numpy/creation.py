@@ -10,8 +10,9 @@ import numpy as np
 
 from .. import functions
 from ..engine import Tensor
+from ..functions.arguments import nested, reading
 from ..objects import Pair
-from .arrays import Array, is_plain, on_numbers, operands_in
+from .arrays import Array, is_plain, numbers_of, operands_in
 
 __all__ = [
     *("array", "asanyarray", "asarray", "ascontiguousarray", "c_", "empty", "empty_like", "eye"),
@@ -25,9 +26,8 @@ def _holding(numpys: Function, ours: Function | None = None) -> Function:
 
     @functools.wraps(numpys)
     def create(*args: Any, **options: Any) -> Any:
-        operands = operands_in([args, list(options.values())])
-        if all(map(is_plain, operands)):
-            return Array.of(on_numbers(numpys, operands, args, options))
+        if all(map(is_plain, operands_in([args, list(options.values())]))):
+            return Array.of(reading(numpys, numbers_of)(*args, **options))
         return Array.of((ours or numpys)(*args, **options))
 
     return create
@@ -77,8 +77,8 @@ class _Joiner:
 
     def __getitem__(self, key: Any) -> Any:
         key = key if isinstance(key, tuple) else (key,)
-        if all(map(is_plain, operands := operands_in(key))):
-            return Array.of(on_numbers(self._numpys.__getitem__, operands, (key,), {}))
+        if all(map(is_plain, operands_in(key))):
+            return Array.of(self._numpys[nested(numbers_of, key)])
         layout: list[Any] = []
         pieces: list[Any] = []
         for item in key:

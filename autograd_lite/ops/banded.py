@@ -21,7 +21,7 @@ def _solve(band: Any, b: Any, below: int, above: int) -> Any:
     return out
 
 
-def _rows(band: Any, above: int) -> tuple[Any, Any]:
+def band_rows(band: Any, above: int) -> tuple[Any, Any]:
     """For each place in `band`, its row in the matrix, and whether it has one."""
     diagonals, size = band.shape[-2:]
     rows = np.arange(size) + np.arange(diagonals)[:, None] - above
@@ -30,14 +30,14 @@ def _rows(band: Any, above: int) -> tuple[Any, Any]:
 
 def _by_right(xp: Any, g: Any, out: Any, band: Any, b: Any, below: int, above: int) -> Any:
     """Solve with the transpose, whose diagonals are the same ones, reversed and shifted."""
-    columns, is_inside = _rows(band, below)
+    columns, is_inside = band_rows(band, below)
     diagonals = np.arange(below + above, -1, -1)[:, None]
     turned = xp.index(band, diagonals, columns, key=(..., INDEX_ARRAY, INDEX_ARRAY))
     return xp.solve_banded(xp.where(is_inside, turned, 0.0), g, below=above, above=below)
 
 
 def _by_band(xp: Any, g: Any, out: Any, band: Any, b: Any, below: int, above: int) -> Any:
-    rows, is_inside = _rows(band, above)
+    rows, is_inside = band_rows(band, above)
     solved = _by_right(xp, g, out, band, b, below, above)
     left = xp.index(solved, rows, key=(..., INDEX_ARRAY, slice(None)))
     products = left * xp.reshape(out, shape=(*out.shape[:-2], 1, *out.shape[-2:]))
@@ -45,7 +45,7 @@ def _by_band(xp: Any, g: Any, out: Any, band: Any, b: Any, below: int, above: in
 
 
 def _read(band: Any, below: int, above: int) -> Any:
-    return _rows(band, above)[1]
+    return band_rows(band, above)[1]
 
 
 solve_banded = Op(

@@ -4,9 +4,7 @@ Where eigenvalues or singular values repeat, their vectors are one choice among 
 derivative. Using those vectors makes the gradient NaN or ∞. The values and other vectors are safe.
 """
 
-import functools
 import math
-import operator
 from typing import Any
 
 import numpy as np
@@ -74,7 +72,7 @@ def _eigh_rule(xp: Any, gs: Any, outs: Any, args: Any, wanted: Any, UPLO: str = 
     terms = [] if g_values is None else [vectors * _row(xp, g_values)]
     if g_vectors is not None:
         terms.append(xp.matmul(vectors, _turning(xp, vectors, g_vectors, _row(xp, values))))
-    share = xp.matmul(functools.reduce(operator.add, terms), transposed(xp, vectors))
+    share = xp.matmul(sum(terms[1:], terms[0]), transposed(xp, vectors))
     lower = half_diagonal(xp, share + transposed(xp, share))
     return [lower if UPLO == "L" else transposed(xp, lower)]
 
@@ -101,8 +99,8 @@ def _svd_rule(xp: Any, gs: Any, outs: Any, args: Any, wanted: Any, **params: Any
         terms.append((_through_singular_vectors(xp, u, g_u, s), v))
     if g_v is not None:
         terms.append((u, _through_singular_vectors(xp, v, g_v, s)))
-    products = (xp.matmul(left, transposed(xp, right)) for left, right in terms)
-    return [functools.reduce(operator.add, products)]
+    first, *others = (xp.matmul(left, transposed(xp, right)) for left, right in terms)
+    return [sum(others, first)]
 
 
 def _through_square_r(xp: Any, q: Any, r: Any, g_q: Any, g_r: Any) -> Any:

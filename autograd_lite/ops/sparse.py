@@ -12,9 +12,7 @@ def _product(x: Any, *csr: Any, shape: tuple[int, int], transposed: bool) -> Any
     return on_all_columns((matrix.T if transposed else matrix).dot, x)
 
 
-def _rule(
-    xp: Any, g: Any, out: Any, x: Any, *csr: Any, shape: tuple[int, int], transposed: bool
-) -> Any:
+def _rule(xp: Any, g: Any, out: Any, x: Any, *csr: Any, shape: Any, transposed: bool) -> Any:
     return xp.sparse_matmul(g, *csr, shape=shape, transposed=not transposed)
 
 

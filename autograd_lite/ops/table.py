@@ -12,7 +12,7 @@ import contextvars
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -70,22 +70,13 @@ class Kind(enum.Enum):
 COPY, REARRANGE, MOVE, SELECT, SUM, EXTREME, PRODUCT, OTHER = Kind
 
 
-class Facts(TypedDict, total=False):
-    """What a row may say of itself. One that says nothing is treated with the most care."""
-
-    kind: Kind
-    factors: tuple[int, ...]  # it is linear in any one of these arguments, while the others stay
-    bounded: bool  # its slopes stay within fixed bounds, whatever the numbers
-    on_matrices: bool  # it treats each matrix of a stack alone
-    reads: Kernel  # from its first argument and params, the elements that it reads, if not all
-
-
 class Op:
     """An operation: a NumPy kernel, and one rule for each argument that carries a gradient.
 
     With no rules at all the result is plain data, as a comparison's is. Anything that may change
     from call to call, an index array for one, is an argument; `params` are small constants.
-    A `linear` row is linear in all the arguments that have a rule, taken together.
+    A `linear` row is linear in all the arguments that have a rule, taken together. A row that
+    says nothing of its `kind` or the facts after it is treated with the most care.
     """
 
     is_pure = True  # equal arguments give equal results, and no user's code runs
@@ -96,17 +87,16 @@ class Op:
         forward: Kernel,
         *rules: Rule | None,
         listed: bool = True,
-        **facts: Unpack[Facts],
+        kind: Kind = OTHER,
+        factors: tuple[int, ...] = (),  # it is linear in any one of these, while the others stay
+        bounded: bool = False,  # its slopes stay within fixed bounds, whatever the numbers
+        on_matrices: bool = False,  # it treats each matrix of a stack alone
+        reads: Kernel | None = None,  # the elements of its first argument that it reads, if not all
     ) -> None:
-        self.name = name
-        self.forward = forward
-        self.rules = rules
-        self.kind = facts.get("kind", OTHER)
-        self.linear = self.kind in (COPY, REARRANGE, MOVE, SELECT, SUM)
-        self.factors = facts.get("factors", ())
-        self.bounded = facts.get("bounded", self.linear or self.kind is EXTREME)
-        self.on_matrices = facts.get("on_matrices", False)
-        self.reads = facts.get("reads")
+        self.name, self.forward, self.rules = name, forward, rules
+        self.kind, self.factors, self.on_matrices, self.reads = kind, factors, on_matrices, reads
+        self.linear = kind in (COPY, REARRANGE, MOVE, SELECT, SUM)
+        self.bounded = bounded or self.linear or kind is EXTREME
         if listed:
             TABLE[name] = self
             setattr(arrays, name, forward)
@@ -125,9 +115,7 @@ class Op:
     def has_rule(self, position: int) -> bool:
         return position < len(self.rules) and self.rules[position] is not None
 
-    def pull(
-        self, position: int, xp: Any, g: Any, out: Any, args: Sequence[Any], params: Params
-    ) -> Any:
+    def pull(self, position: int, xp: Any, g: Any, out: Any, args: Any, params: Params) -> Any:
         """What the argument at `position` receives when the result receives `g`."""
         return self.rules[position](xp, g, out, *args, **params)  # type: ignore[misc]
 
@@ -143,11 +131,8 @@ class Variadic(Op):
     def has_rule(self, position: int) -> bool:
         return True
 
-    def pull(
-        self, position: int, xp: Any, g: Any, out: Any, args: Sequence[Any], params: Params
-    ) -> Any:
-        assert self.rules[0] is not None
-        return self.rules[0](xp, g, position, args, **params)
+    def pull(self, position: int, xp: Any, g: Any, out: Any, args: Any, params: Params) -> Any:
+        return self.rules[0](xp, g, position, args, **params)  # type: ignore[misc]
 
 
 class Elementwise(Op):
@@ -170,7 +155,7 @@ class Elementwise(Op):
         never_raises: bool = False,
         public: bool = True,
         listed: bool = True,
-        **facts: Unpack[Facts],
+        **facts: Any,
     ) -> None:
         if not never_raises:
             rules = tuple(rule and _ieee_rule(rule) for rule in rules)
@@ -178,9 +163,7 @@ class Elementwise(Op):
         self.scalar = scalar if scalar and never_raises else _ieee_kernel(scalar, forward)
         if listed:
             setattr(floats, name, self.scalar)
-        self.libm = libm
-        self.domain = domain
-        self.public = public
+        self.libm, self.domain, self.public = libm, domain, public
 
     def compute(self, args: Sequence[Any], params: Params) -> Any:
         if type(args[0]) is np.ndarray or params or not PYTHON_NUMBERS.issuperset(map(type, args)):

@@ -100,13 +100,7 @@ def fsolve(
 
 
 def _root(
-    name: str,
-    equations: Callable[[Any], Any],
-    x0: Any,
-    method: str,
-    tol: float | None,
-    callback: Callable[..., Any] | None,
-    options: dict[str, Any],
+    name: str, equations: Any, x0: Any, method: str, tol: Any, callback: Any, options: Any
 ) -> Any:
     def search(f: Callable[[Any], Any], start: Any) -> tuple[Any, Any]:
         found = scipy("optimize").root(f, start, (), method, None, tol, callback, options)

@@ -3,7 +3,7 @@
 Its arguments are where the search starts, on which the root does not depend, and then each p.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,14 +29,7 @@ def _sketch(start: Any, *shared: Any, body: Program, search: Search, slack: floa
 
 
 def _rule(
-    _: Any,
-    gs: Any,
-    outs: Any,
-    args: Sequence[Any],
-    wanted: Any,
-    body: Program,
-    slack: float,
-    **__: Any,
+    _: Any, gs: Any, outs: Any, args: Any, wanted: Any, body: Program, search: Search, slack: float
 ) -> list[Any]:
     x, size = outs[0], outs[0].size
     varied = [i for i in range(1, len(args)) if wanted[i]]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...ops.banded import band_rows
 from ...ops.special import scipy
 from ...tracing import Program
 from .equations import on_numbers
@@ -91,10 +92,8 @@ class Solver:
             places = sparse.identity(blocks)
             options["jac"] = lambda t, y: sparse.kron(places, of_first(t, y[:size]), "csc")
         else:
-            below, above = (
-                size - 1 if options.get(name) is None else options[name]
-                for name in ("lband", "uband")
-            )
+            widths = options.get("lband"), options.get("uband")
+            below, above = (size - 1 if width is None else width for width in widths)
             options |= {"lband": below, "uband": above}
             options["jac"] = lambda t, y: np.tile(
                 _band(of_first(t, y[:size]), below, above), blocks
@@ -136,6 +135,5 @@ class Solver:
 
 def _band(matrix: Any, below: int, above: int) -> Any:
     """The diagonals of `matrix` as rows, the highest first."""
-    size = len(matrix)
-    rows = np.arange(size) + np.arange(-above, below + 1)[:, None]
-    return np.where((rows >= 0) & (rows < size), matrix[rows % size, np.arange(size)], 0.0)
+    rows, is_inside = band_rows(np.empty((below + above + 1, len(matrix))), above)
+    return np.where(is_inside, matrix[rows, np.arange(len(matrix))], 0.0)
