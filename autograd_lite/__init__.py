@@ -3,14 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import functions
+from . import functions, handover
 from .complex import Complex
 from .engine import Tensor, Value, detect_anomaly, no_grad
 from .engine.habits import missing
 from .errors import JitError
 from .extras import lazy_names
 from .functions import *  # noqa: F403
-from .handover import Handover
 from .moved import keep_old_names
 from .transforms import elementwise_grad, grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
 from .transforms.gradcheck import gradcheck
@@ -59,7 +58,7 @@ __all__ = [
 __all__ += functions.__all__
 
 keep_old_names(__name__)
-Handover.compiler = lambda: import_module(".compiler.exact", __name__)
+handover.loaders.append(lambda: import_module(".compiler.eager", __name__))
 
 # These load on first use, which keeps the import quick.
 _LAZY = {

@@ -1,51 +1,55 @@
-"""Eager work is compiled once it has run for about as long as compiling takes.
+"""The way from eager code to the compiler, which stands above all that hand work to it."""
 
-The compiled form gives NumPy's very bits. So nothing depends on when that happens, or whether.
-"""
-
-import functools
 import threading
 import time
-from collections.abc import Callable, Hashable
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any
 
-PRICE = 0.15  # seconds
-FEWEST_CALLS = 12
+from .ops import TABLE, joint
 
-Function = Callable[..., Any]
+# These have one right answer, or only move numbers. So NumPy and native code give the same bits.
+_EXACT = """
+    add subtract multiply divide negative sqrt abs sign relu maximum minimum max min floor ceil
+    less less_equal greater greater_equal equal not_equal isnan isinf isfinite where blanked
+    logical_not logical_and logical_or invert bitwise_and bitwise_or bitwise_xor any all
+    copy detach astype item reshape transpose broadcast_to index stack concatenate windows require
+"""
+EXACT = frozenset({joint.part, *map(TABLE.__getitem__, _EXACT.split())})
+
+PRICE, PRICE_OF_A_PART, FEWEST_CALLS = 0.15, 0.005, 12  # prices are in seconds
+
+loaders: list[Callable[[], Any]] = []  # the package puts in the one for `compiler.eager`
+
+
+def compiler() -> Any:
+    return loaders[0]()
 
 
 class Unfit(Exception):
-    """The compiled form cannot be made, or cannot take this call. Nothing has been changed."""
+    """Native code cannot take this call with NumPy's bits. Nothing has been changed."""
 
 
-class Handover:
-    """One piece of work that comes again and again."""
+class Repeated:
+    """A change of state that is compiled once it has taken about as long as compiling does.
 
-    compiler: ClassVar[Callable[[], Any]]  # loads `compiler.exact`, which stands above all callers
+    It must be `EXACT`, or it stays with NumPy. So nothing depends on when that happens, or whether.
+    """
 
     def __init__(self) -> None:
-        self._quick: Function | None = None
+        self._compiled: Callable[[], None] | None = None
         self._calls, self._spent, self._least = 0, 0.0, PRICE
         self._turn = threading.Lock()
 
-    def run(self, f: Function, compiled: Function, *args: Any, price: float = 0.0) -> Any:
-        """`f(*args)`, or the same from `compiled(compiler)`, which takes `price` seconds."""
-        is_due = self._calls >= FEWEST_CALLS and self._spent >= max(self._least, price)
-        if is_due and not self._turn.locked():  # any other thread goes on with NumPy
+    def run(self, f: Callable[[], None], to_keep: Callable[[], Any], parts: int) -> None:
+        """`f()`, which changes so many `parts`. `to_keep` gives an equal function to compile."""
+        price = max(self._least, PRICE_OF_A_PART * parts)
+        if self._calls >= FEWEST_CALLS and self._spent >= price and not self._turn.locked():
             try:
-                with self._turn:
-                    self._quick = self._quick or compiled(Handover.compiler())
-                    return self._quick(*args)
+                with self._turn:  # any other thread goes on with NumPy
+                    self._compiled = self._compiled or compiler().Procedure(to_keep())
+                    return self._compiled()
             except Unfit:
-                self._quick, self._calls, self._least = None, 0, self._spent * 4
+                self._compiled, self._calls, self._least = None, 0, self._spent * 4
         start = time.perf_counter()
-        result = f(*args)
+        f()
         self._calls, self._spent = self._calls + 1, self._spent + time.perf_counter() - start
-        return result
-
-
-@functools.lru_cache(maxsize=32)
-def handover_for(key: Hashable) -> Handover:
-    """For work that is made anew each time. Its `key` must hold all that the result depends on."""
-    return Handover()

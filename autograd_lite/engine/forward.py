@@ -11,19 +11,25 @@ import numpy as np
 from ..core.graph import Node
 from ..ops import Op
 from ..ops.elementwise import item
+from ..ops.joint import Joint
 from ..ops.table import CONSTANT, COPY, LEAF, NO_PARAMS, PYTHON_NUMBERS, Params
 from . import anomalies, conditions, labels
+from .deferred import deferred, deferred_parts, warm_tally
+from .lazy import can_wait
 from .loans import loans
 from .modes import adopted, mode
 from .nodes import ArrayNode, Constant, ScalarNode, array_node, new_handle, parts_of
 from .operands import Operand, apply, xp
 from .ownership import owned
 from .plain import FLOAT32, FLOAT64, as_float, is_number
+from .tally import warm
 
 
 def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     """Compute the result, and remember how if a gradient may follow."""
     now = mode()
+    if warm and (out := _deferred(op, args, params)) is not None:
+        return out
     tracer = now.tracer
     if tracer is not None and len(args) < 3 and (quick := tracer.on_values(op, *args)):
         return new_handle(quick)
@@ -80,6 +86,34 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     if labels.noted:
         labels.follow(op, args, data, params, out)
     return as_numpys(out) if is_numpys else out
+
+
+def _deferred(op: Op, args: Sequence[Any], params: Params) -> Any:
+    """The same node, but with numbers that wait. None, unless this is part of a long run."""
+    now = mode()
+    if not now.grad or now.tracer or now.in_transform or now.origins is not None:
+        return None
+    if not can_wait(op) or labels.noted or (tally := warm_tally(args)) is None:
+        return None
+    inputs = [x._settled() if isinstance(x, Operand) and x._rank else x for x in args]
+    for i, x in enumerate(inputs):
+        if isinstance(x, Node):
+            if loans and id(x) in loans and not op.linear:
+                loans[id(x)].look(x, for_graph=True)
+        elif isinstance(x, Operand):
+            return None
+        elif type(plain := _admitted(x, True, op, i)) is float:
+            inputs[i] = ScalarNode(plain, False, CONSTANT)
+        else:
+            dtype = np.result_type(*[getattr(y, "outline", 1.0) for y in inputs], plain)
+            inputs[i] = _constant(x, plain, np.empty(0, dtype), op, i)
+    if (node := deferred(op, tuple(inputs), params, tally)) is None:
+        return None
+    if isinstance(op, Joint):
+        return tuple(new_handle(x) if isinstance(x, Node) else x for x in deferred_parts(node))
+    out = new_handle(node)
+    out._is_array = op.kind is COPY and not args[0]._is_scalar()
+    return out
 
 
 def _any_is_numpys(inputs: list[Any], marked: set[Any] | None) -> bool:

@@ -42,6 +42,8 @@ class Loan:
 
 def lend(node: Node, is_in_graph: bool) -> Any:
     """The array of `node`, once no other thread is in the middle of writing it."""
+    if not node.data.flags.writeable:  # deferred nodes rely on it
+        node.data = node.data.copy("K")
     array = node.data
     for lock in tuple(overwriting):
         with lock:

@@ -36,7 +36,7 @@ class Memory:
         self.whole = tensor._node
         self.on = tensor._on
         self.tracer = mode().tracer
-        self.shadow: Array = np.empty_like(self.whole.data, bool)
+        self.shadow: Array = np.empty_like(self.whole.outline, bool)
         self.patches: Patches | None = None
         self.version = 0
         self.patches_from = FEW_WRITES  # the version from which small writes become patches

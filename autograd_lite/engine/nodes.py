@@ -24,9 +24,13 @@ class ScalarNode(Value):
 
 
 class ArrayNode(TensorNode):
-    """The same for an array."""
+    """The same for an array. For a shape, a dtype or a layout, read `outline` and not `data`.
 
-    __slots__ = ("__weakref__", "handle", "kind")
+    Here the two are one, but a deferred node would compute its `data`.
+    """
+
+    __slots__ = ("__weakref__", "handle", "kind", "snapshot")
+    outline: Any = TensorNode.data
 
 
 class Constant(ArrayNode):

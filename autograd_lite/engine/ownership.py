@@ -33,8 +33,8 @@ def unshared(arrays: Sequence[Any], copy: Callable[[Any], Any] = np.array) -> Se
 
 
 def is_held(node: Any) -> bool:
-    """Whether anything but `node` refers to its array, or to a view of it."""
-    return getrefcount(node.data) > 2  # the node's, and this call's
+    """Whether anything but `node` could write into its array, or into a view of it."""
+    return node.data.flags.writeable and getrefcount(node.data) > 2  # the node's, and this call's
 
 
 def is_in_graph(tensor: Any) -> bool:

@@ -15,6 +15,7 @@ from ..core.graph import Node, topological_order
 from ..ops import Elementwise, Kind, Op, elementwise, joint, shapes
 from ..ops.table import LEAF, floats
 from .changes import check_unchanged
+from .deferred import DeferredNode, DeferredPass
 from .general_pass import SEEDS, SELECTED, GeneralPass, Observer
 from .locks import new_lock
 from .markers import Marker
@@ -22,7 +23,7 @@ from .masks import SELECTORS, Masks
 from .modes import mode
 from .nodes import ArrayNode, ScalarNode, array_node
 from .operands import xp
-from .repeats import repeated_sweep
+from .tally import count_sweep, warm
 
 _SPREADING = Kind.REARRANGE, Kind.MOVE
 _BLANK, _NO_GRADIENT = attrgetter("no_gradient"), ScalarNode.no_gradient
@@ -41,6 +42,8 @@ def backward(root: Node, seed: Any) -> None:
         except BaseException:
             _restore(order, before)
             raise
+        if mode().tracer is None:
+            count_sweep(order)
 
 
 def gradients(
@@ -106,13 +109,17 @@ def _checked_sweep(
     can_look = masks is None and now.tracer is None and now.origins is None
     if can_look and not (options.get("lift") or options.get("observer")):
         simple = None if options else _simple_pass(order, operations)
-        run = sweep if options else repeated_sweep
-        run(order, seed, simple or _mixed_pass(order, operations, None, **options))
-        if not (selects and _has_nan(order, not options)):
+        if warm and not options and DeferredNode in map(type, order):
+            sweep(order, seed, in_pieces := DeferredPass(order))
+            has_nan = selects and _has_nan(in_pieces.stored, False)
+        else:
+            sweep(order, seed, simple or _mixed_pass(order, operations, None, **options))
+            has_nan = selects and _has_nan(order, not options)
+        if not has_nan:
             return
         _restore(order, start)
     if masks is None and selects:
-        masks = Masks(order)
+        masks = _masks_if_needed(order, operations)
     sweep(order, seed, _mixed_pass(order, operations, masks, **options))
 
 
@@ -135,6 +142,15 @@ def _mixed_pass(
             node.grad = _NO_GRADIENT
 
     return pass_back
+
+
+def _masks_if_needed(order: list[Node], operations: set[Op]) -> Masks | None:
+    """A `relu`, a `max` or a window makes one only where a slope behind it is steep."""
+    masks = Masks(order)
+    if any(op is SELECTED or op is joint.part or op.kind is Kind.SELECT for op in operations):
+        return masks
+    behind = (x for node in order if node.op in SELECTORS for x in node.inputs)
+    return masks if any(map(masks.is_steep, behind)) else None
 
 
 def _simple_pass(order: list[Node], operations: set[Op]) -> Callable[[Node], None] | None:

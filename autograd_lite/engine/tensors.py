@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..ops.table import shape_of
 from . import assignment, labels, views
+from .deferred import DeferredNode
 from .habits import Habits, Size
 from .loans import lend
 from .memory import Alias, writing
@@ -80,7 +81,7 @@ class _Reduction(Method):
         return checked
 
 
-class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant]):
+class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant, DeferredNode]):
     """An array of float32 or float64 that remembers how it was computed.
 
     `data` is copied. float32 stays float32, and other numbers become float64. Complex data gives a
@@ -161,7 +162,7 @@ class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant]):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self._node.data if self._alias is None else self._alias.shadow).shape  # type: ignore[no-any-return]
+        return (self._node.outline if self._alias is None else self._alias.shadow).shape  # type: ignore[no-any-return]
 
     @property
     def ndim(self) -> int:
@@ -169,11 +170,11 @@ class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant]):
 
     @property
     def size(self) -> int:
-        return Size((self._node.data if self._alias is None else self._alias.shadow).size)
+        return Size((self._node.outline if self._alias is None else self._alias.shadow).size)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._node.data.dtype  # type: ignore[no-any-return]
+        return self._node.outline.dtype  # type: ignore[no-any-return]
 
     @property
     def data(self) -> NDArray[Any]:

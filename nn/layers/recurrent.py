@@ -1,6 +1,6 @@
 """Layers that carry a state along a sequence. Each is its formula for one step, and a `scan`."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from itertools import accumulate, product
 from typing import Any, ClassVar
 
@@ -15,6 +15,10 @@ from .common import described, refuse, uniform_start
 from .dropout import WithDropout
 
 State = tuple[Any, ...]  # (h,), or an LSTM's (h, c)
+
+
+def _projected(x: Any, weight: Any, bias: Any = None) -> Any:
+    return ag.inner(x, weight) if bias is None else ag.affine(x, weight, bias)
 
 
 class Recurrent(WithDropout):
@@ -95,26 +99,27 @@ class Recurrent(WithDropout):
         return ag.swapaxes(x, 0, 1) if time else x, states if self._states > 1 else states[0]
 
     def _run(self, name: str, first: State, x: Any) -> Any:
-        of_hidden = self._projection(f"hh_{name}")
+        from autograd_lite.transforms.scanning.row import known_loop
 
-        def step(state: State, from_input: Any) -> tuple[State, Any]:
-            state = self._step(from_input, of_hidden(state[0]), *state)
-            return state, state[0]
+        of_input, of_hidden = self._projection(f"ih_{name}"), self._projection(f"hh_{name}")
+
+        def step(state: Sequence[Any], from_input: Any) -> State:
+            return self._step(from_input, _projected(state[0], *of_hidden), *state)
+
+        def body(state: list[Any], rows: list[Any]) -> list[Any]:
+            return [*(new := step(state, *rows)), new[0]]
 
         # The input's part needs no state, so one product serves all the steps.
-        inputs = self._projection(f"ih_{name}")(x)
-        if listener.get() is None:
-            return ag.scan(step, first, inputs)
-        # The same step by step, for `diagnose`, which cannot see the gates inside a scan.
-        states = list(accumulate(inputs, lambda state, row: step(state, row)[0], initial=first))
-        return states[-1], ag.stack([state[0] for state in states[1:]])
+        inputs = _projected(x, *of_input)
+        if listener.get() is not None:  # `diagnose` cannot see the gates inside a scan
+            states = list(accumulate(inputs, step, initial=first))
+            return states[-1], ag.stack([state[0] for state in states[1:]])
+        formula = self._step.__func__, getattr(self, "nonlinearity", None)  # type: ignore[attr-defined]
+        *last, outputs = known_loop(formula, body, first, inputs, of_hidden)
+        return last, outputs
 
-    def _projection(self, name: str) -> Callable[[Any], Any]:
-        weight = getattr(self, f"weight_{name}")
-        if not self.bias:
-            return lambda x: ag.inner(x, weight)
-        bias = getattr(self, f"bias_{name}")
-        return lambda x: ag.affine(x, weight, bias)
+    def _projection(self, name: str) -> list[Any]:
+        return [getattr(self, f"{part}_{name}") for part in ("weight", "bias")[: 1 + self.bias]]
 
     def _first_states(self, hx: Any, batch: tuple[int, ...], dtype: Any) -> State:
         shape = (self.num_layers * len(self._directions), *batch, self.hidden_size)

@@ -10,8 +10,8 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import engine
 from autograd_lite.engine import Cell
-from autograd_lite.engine.notes import Notes
-from autograd_lite.handover import Handover
+from autograd_lite.engine.tally import TALLY_SIZE, Tally
+from autograd_lite.handover import Repeated
 
 from ..arguments import Leaf, non_negative
 from ..modules.module import clear_gradients
@@ -20,9 +20,6 @@ from .groups import ParamGroup, Params, groups_in
 from .regrouping import Operands, in_blocks, is_elementwise, is_large, joined, lot_of
 
 State = tuple[Any, ...]
-
-_PRICE = 0.005  # of compiling a step, in seconds a parameter
-_handovers: Notes[Handover] = Notes()  # kept apart, so that an optimizer can be copied and pickled
 
 
 class _Slot:
@@ -49,6 +46,23 @@ class _Memory:
         self.lr = Cell(0.0)
         self.later_rates = tuple(Cell(0.0) for _ in groups[1:])
         self.t: Any = None
+        self.repeats = Cell(np.zeros(TALLY_SIZE))
+        self.count_anew()
+        self.tally.claim(self.tensors)
+
+    def count_anew(self) -> None:
+        """Make the parts that are neither saved nor copied."""
+        self.tensors = [leaf for leaf in self.leaves if isinstance(leaf, ag.Tensor)]
+        self.tally, self.step = Tally(self.repeats), Repeated()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: x for key, x in vars(self).items() if key not in ("tensors", "tally", "step")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"repeats": Cell(np.zeros(TALLY_SIZE))} | state)
+        self.count_anew()
+        if self.repeats.data.any():
+            self.tally.claim(self.tensors)
 
 
 class Optimizer(engine.Watched):
@@ -128,12 +142,13 @@ class Optimizer(engine.Watched):
     def step(self) -> None:
         """Move each parameter that has a gradient. If that fails or is interrupted, none moves."""
         engine.watch(self)
+        memory = self._memory
         if engine.is_tracing() or not _claims_elementwise(self):
-            return self._move()
-        if (handover := _handovers.get(id(self))) is None:
-            _handovers.put(self, handover := Handover())
-        price = _PRICE * len(self._memory.slots)
-        handover.run(self._move, lambda to: to.Procedure(alias_of(self)._move), price=price)
+            self._move()
+        else:
+            memory.step.run(self._move, lambda: alias_of(self)._move, len(memory.slots))
+        if not engine.is_tracing():
+            memory.tally.end_step(memory.tensors)
 
     def _move(self) -> None:
         holders: list[Any] = []
@@ -209,6 +224,8 @@ class Optimizer(engine.Watched):
         if self._memory.later_rates:
             state["later_rates"] = np.array([cell.get() for cell in self._memory.later_rates])
             state["groups"] = np.array([slot.group for slot in slots])
+        if self._memory.repeats.data.any():
+            state["repeats"] = self._memory.repeats.data.copy()
         return state | {name: np.array(cell.get()) for name, cell in self._named_cells().items()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -218,9 +235,9 @@ class Optimizer(engine.Watched):
         knows each by its sum, and so their order may differ.
         """
         present = Optimizer.state_dict(self)
-        sums = present.pop("sums")
+        sums, present["repeats"] = present.pop("sums"), np.zeros(TALLY_SIZE)
         if isinstance(state, Mapping):
-            state = dict(state)
+            state = {"repeats": present["repeats"], **state}
             if order := _order_by(state.pop("sums", ()), sums):
                 state = rearranged(state, order, self)
         state = fitted(state, present, self)
@@ -233,6 +250,9 @@ class Optimizer(engine.Watched):
             slot.count.set(count)
         for name, cell in self._named_cells().items():
             cell.set(state.pop(name))
+        self._memory.repeats.set(repeats := state.pop("repeats"))
+        if repeats.any():
+            self._memory.tally.claim(self._memory.tensors)
         vars(self).update(state)
 
     def _named_cells(self) -> dict[str, Cell]:
@@ -312,7 +332,7 @@ def cells_of(optimizer: Optimizer) -> list[Cell]:
     """The rates, the step counts and the state of each parameter."""
     memory = optimizer._memory
     counts = [slot.count for slot in memory.slots]
-    return [*_rates(optimizer), *counts, *optimizer._named_cells().values()]
+    return [*_rates(optimizer), *counts, memory.repeats, *optimizer._named_cells().values()]
 
 
 def rearranged(

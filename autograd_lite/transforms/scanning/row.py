@@ -7,9 +7,10 @@ count the first two. Its results are the final state, and each output of the `bo
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from ...engine.operands import apply, xp
 from ...engine.variable import Variable, node_of
 from ...ops.elementwise import sigmoid
 from ...ops.joint import Joint
-from ...ops.table import PYTHON_NUMBERS, Kind, Params
+from ...ops.table import PYTHON_NUMBERS, Kind, Params, is_tracked
 from ...tracing import Program, Step, evaluate
 from ...tracing.evaluation import run_step
 from ..derivatives import run_on_variables
@@ -28,10 +29,11 @@ from ..paths import released
 from . import running
 from .bodies import Body, behind, body_of, on_paths, traced
 from .keeping import Kept
-from .repeats import handed_over, traced_once
+from .repeats import spelled, traced_once
 from .selection import MoreMasks, Selection
 
 _MOST_KEPT = 2**22  # elements, of `_costly` steps
+_kept: weakref.WeakKeyDictionary[Program, tuple[Program, Program]] = weakref.WeakKeyDictionary()
 
 
 def loop(
@@ -44,13 +46,42 @@ def loop(
 def applied(args: Sequence[Any], params: Params) -> list[Any]:
     count = len(params["body"].outputs)
     if mode().grad and any(isinstance(x, Variable) and node_of(x).requires_grad for x in args):
-        body = Kept(params["body"], params["carried"]).body
-        costly = [x for x in _costly(body) if x not in body.outputs[params["carried"] :]]
-        size = params["length"] * sum(math.prod(x.shape) for x in costly)
-        if mode().tracer is None and size <= _MOST_KEPT:
-            body = body_of(body.inputs, body.steps, [*body.outputs, *costly])
+        lean, ample = _keeping(params["body"], params["carried"])
+        size = params["length"] * sum(
+            math.prod(x.shape) for x in ample.outputs[len(lean.outputs) :]
+        )
+        body = ample if mode().tracer is None and size <= _MOST_KEPT else lean
         params = {**params, "body": body}
     return list(apply(SCAN, *args, **params)[:count])
+
+
+def _keeping(body: Program, carried: int) -> tuple[Program, Program]:
+    """`body`, with what its gradient needs among the outputs, and with the costly steps too."""
+    if body not in _kept:
+        lean = Kept(body, carried).body
+        costly = [x for x in _costly(lean) if x not in lean.outputs[carried:]]
+        _kept[body] = lean, body_of(lean.inputs, lean.steps, [*lean.outputs, *costly])
+    return _kept[body]
+
+
+def known_loop(
+    name: Hashable, f: Body, state: Sequence[Any], xs: Any, shared: Sequence[Any]
+) -> list[Any]:
+    """A `loop` along `xs`, traced once, since `f` depends on its `name` and `shared` alone."""
+    if mode().tracer is not None or not all(isinstance(x, Variable) for x in (xs, *shared)):
+        return loop(f, state, [xs], len(xs), False, as_nodes=True)
+    kinds = [(x.shape, x.dtype, is_tracked(x)) for x in (*state, *shared)]
+    if not (known := _known(name, mode().grad, xs.shape[1:], xs.dtype, is_tracked(xs), *kinds)):
+        args, params = traced(f, state, [xs], len(xs), False, as_nodes=True)
+        ids = list(map(id, (xs, *shared)))
+        known.append(([ids.index(id(x)) for x in args[len(state) :]], params))
+    places, params = known[0]
+    return applied([*state, *((xs, *shared)[i] for i in places)], {**params, "length": len(xs)})
+
+
+@lru_cache(maxsize=64)
+def _known(*key: Hashable) -> list[Any]:
+    return []
 
 
 def _costly(body: Program) -> list[Step]:
@@ -75,14 +106,6 @@ def _rule(
 
     given = [*args, *outs, *map(gs.__getitem__, arrived)]
     return list(traced_once(shares, given, params, arrived, *wanted))
-
-
-def _run(*args: Any, **params: Any) -> Any:
-    def results(*args: Any) -> list[Any]:
-        is_traced = mode().tracer is not None
-        return list(apply(SCAN, *args, **params) if is_traced else running.run(*args, **params))
-
-    return handed_over(results, args, params)
 
 
 def _masking_rule(
@@ -195,6 +218,7 @@ def _like(step: Step, share: Any) -> Any:
     return xp.astype(share, dtype=step.dtype) if step.form in PYTHON_NUMBERS else share
 
 
-SCAN = Joint("scan", _run, _rule, sketch=running.sketch, listed=False)
+SCAN = Joint("scan", running.run, _rule, sketch=running.sketch, listed=False)
 SCAN.is_pure = False  # its body may hold a user's primitive
 SCAN.masking_rule = _masking_rule
+SCAN.spelled = spelled  # type: ignore[attr-defined]
