@@ -1,7 +1,5 @@
 """The checkpoint's format: safetensors, whose metadata holds a version, JSON and a checksum."""
 
-from __future__ import annotations
-
 import errno
 import glob
 import hashlib

@@ -65,10 +65,20 @@ def outline(run: Inventory) -> dict[str, dict[str, Any]]:
             values[name] = f"a text with checksum {checksum({}, part)}"
         if held.foreign == 1 and (arrays := _arrays_of(part)):
             strangers[name] = f"a {type(part).__name__} with checksum {checksum(arrays)}"
-    for name, part, *_ in run.outside:
-        if name.startswith(CLASSES) and type(part) is np.ndarray and is_data(part):
+    for name, part, *_ in run.variables.held:
+        if type(part) is not np.ndarray or not is_data(part) or name in run.variables.assigned:
+            continue
+        if name.startswith(CLASSES):
             values[name.removeprefix(CLASSES)] = f"an array with checksum {checksum({'': part})}"
+        elif part.dtype.kind in "biuf":
+            values[name] = f"an array with the weighted sum {_weighted_sum(part):.5g}"
     return {"layers": layers, "settings": settings, "strangers": strangers, "values": values}
+
+
+def _weighted_sum(numbers: Any) -> float:
+    """Unlike a checksum, it is the same for a table that another machine has rounded otherwise."""
+    x = np.nan_to_num(numbers.astype(float).ravel(), posinf=1.0, neginf=-1.0)
+    return float((x + 2 * abs(x)) @ (2 + np.cos(np.arange(x.size))))
 
 
 def _arrays_of(stranger: Any) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Save and load a model, with its optimizer, its scheduler and its random state."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
@@ -105,8 +103,11 @@ def _fill(arrays: Any, details: dict[str, Any], run: Inventory, given: dict[str,
     for name in details.get("constants", details["model"] if run.loss else ()):
         if name in arrays:
             tensors.make_room(model, name, arrays[name], name in results)
-    tensors.restore_results(run := run.current(), arrays)
-    stepped: dict[int, Any] = {}
+    for x in run.inside:
+        array = arrays.get(tensors.COMPUTED + x.name) if plain.is_a_result(x.part) else None
+        if array is not None and not np.array_equal(plain_floats(x.part), array):
+            tensors.make_room(model, x.name, array, is_cached=True)
+    run, stepped = run.current(), dict[int, Any]()
     for role, helper in given.items():
         stepped |= helpers.restore(role, helper, run, arrays, details)
     entries = details.get("plain", [])

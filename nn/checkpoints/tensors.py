@@ -67,14 +67,6 @@ def make_room(root: Any, name: str, array: Any, is_cached: bool) -> None:
         store(root, holder, places[0], ag.Tensor(array).detach())
 
 
-def restore_results(run: Inventory, saved: dict[str, Any]) -> None:
-    for held in run.inside:
-        array = saved.get(COMPUTED + held.name) if is_a_result(held.part) else None
-        if array is not None and not np.array_equal(node_of(held.part).data, array):
-            holder = lookup(run.model, held.name.removesuffix(str(held.place[1])).rstrip("."))
-            store(run.model, holder, held.place, ag.Tensor(array).detach())
-
-
 def restore_others(run: Inventory, stepped: dict[int, Leaf], saved: dict[str, Any]) -> set[Leaf]:
     """Gives the leaves that were filled. Earlier releases kept some of the model's own apart."""
     others, roots, filled = _others(run, stepped), run.roots | {"optimizer": stepped}, set()

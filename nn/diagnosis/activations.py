@@ -1,7 +1,5 @@
 """The activations in a graph, wherever they were written, and how many of their units are stuck."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How a model's loss compares with that of a guess, if one of our losses is part of it."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What will hinder training, and the usual remedy. In doubt, nothing is said."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """A trial's numbers, gathered by submodule."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

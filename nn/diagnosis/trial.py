@@ -1,7 +1,5 @@
 """One forward and backward pass as `fit` would take it, which leaves no mark on the model."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple

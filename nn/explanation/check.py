@@ -1,7 +1,5 @@
 """`ag.check` in the terms of a perceptron: lists with one array a layer, and a layer's number."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A small network as neurons and weighted arrows. Places are fixed, so that rows stay in order."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import Any
 

@@ -51,10 +51,7 @@ def cross_entropy(
     warn_if_squashed(name, logits)
     counts = None if are_shares else _counted(name, numbers, logits.shape[-1], ignore_index)
     if counts is not None:  # whatever padding holds, even NaN
-        # `where` masks all that lies behind, which slows a compiled step by a tenth.
-        is_padded = ignore_index != IGNORED or not np.all(engine.numbers_now(counts))
-        rows = counts[..., None]
-        logits = ag.where(rows, logits, 0.0) if is_padded else xp.blanked(rows, logits)
+        logits = ag.where(counts[..., None], logits, 0.0)
 
     # Softmax ignores a shift, so this one needs no gradient. It keeps exp from overflowing.
     shifted = logits - ag.max(engine.data_of(logits), -1, keepdims=True)

@@ -113,7 +113,7 @@ def _inside(helper: Held, root: Any, opened: set[int], users: set[str]) -> Itera
 def _parts(thing: Any) -> objects.Parts:
     """With a layer or a tensor that its class holds, unless that is a list of the instances."""
     found = objects.parts(thing)
-    for base in users_classes(thing if isinstance(thing, type) else type(thing)):
+    for base in _users_classes(thing if isinstance(thing, type) else type(thing)):
         for key, part in vars(base).items():
             if key[:2] == "__" or hasattr(type(part), "__get__") or isinstance(part, type):
                 continue
@@ -124,7 +124,7 @@ def _parts(thing: Any) -> objects.Parts:
 
 
 @objects.per_class
-def users_classes(kind: type) -> list[type]:
+def _users_classes(kind: type) -> list[type]:
     """Those among `kind` and its bases that are neither ours nor a library's."""
     bases = (base for base in kind.__mro__ if package_of(base) not in OURS)
     return [x for x in bases if issubclass(x, Holder) or not is_installed(package_of(x))]

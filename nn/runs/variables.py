@@ -1,7 +1,7 @@
 """State that no attribute leads to: the global variables and the class members that code names."""
 
 import random
-from types import FunctionType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from autograd_lite import objects
 from autograd_lite.tracing.reach.names import names_in
 
-from ..modules.holdings import OURS, Held, holdings, is_installed, package_of, users_classes
+from ..modules.holdings import OURS, Held, Holder, holdings, is_installed, package_of
 
 GLOBALS, CLASSES = PREFIXES = "globals.", "classes."
 _ABSENT = object()
@@ -32,49 +32,52 @@ class Variables:
         self.values: dict[str, Any] = {}
         self.held: list[Held] = []
         self.attributes = set(_CALLED_UNNAMED)
+        self.assigned: set[str] = set()  # the global variables that the code sets
         self._homes: dict[str, tuple[Any, str]] = {}  # a namespace or a class, and the key there
         self._pending = [x.part for x in held if not (x.foreign or x.nodes)]
-        self._packages = set(map(package_of, self._pending))
-        classes: dict[type, None] = {}
+        makers = (x for x in self._pending if isinstance(x, Holder | FunctionType))
+        self._packages = set(map(package_of, makers))  # the user's, even if they are installed
+        self._reflects, classes = False, dict[type, None]()
         while self._pending:
-            while self._pending:
-                part = self._pending.pop()
-                if type(part) is FunctionType and package_of(part) not in OURS:
-                    self._read(part)
-                classes |= dict.fromkeys(
-                    users_classes(part if isinstance(part, type) else type(part))
-                )
-            for kind in classes:
-                for key in sorted(self.attributes & vars(kind).keys()):
-                    self._note(f"{CLASSES}{kind.__name__}.{key}", kind, key)
+            part = self._pending.pop()
+            if type(part) is FunctionType and self._is_users(package_of(part)):
+                self._read(part)
+            classes |= dict.fromkeys((part if isinstance(part, type) else type(part)).__mro__)
+            for kind in classes if not self._pending else ():
+                self._look_into(kind)
+
+    def _is_users(self, package: str) -> bool:
+        return package not in OURS and (package in self._packages or not is_installed(package))
+
+    def _look_into(self, kind: type) -> None:
+        for key in vars(kind) if self._is_users(package_of(kind)) else ():
+            if key in self.attributes or (self._reflects and not key.startswith("__")):
+                self._note(f"{CLASSES}{kind.__name__}.{key}", kind, key)
 
     def _read(self, function: FunctionType) -> None:
         code = names_in(function.__code__)
         self.attributes.update(code.attributes)
+        self.assigned.update(GLOBALS + variable for variable in code.assigned)
+        self._reflects |= "getattr" in code.variables  # and so it may call any method
         for variable, chains in code.variables.items():
             for chain in sorted(chains):
-                self._follow(function.__globals__, (variable, *chain), variable in code.assigned)
+                self._follow(function.__globals__, variable, *chain)
 
-    def _follow(self, space: dict[str, Any], chain: tuple[str, ...], is_assigned: bool) -> None:
+    def _follow(self, space: dict[str, Any], *chain: str) -> None:
         """Note the variable that a chain such as `config.rate` or `np.random.normal` stands for."""
         is_users = True
         for length, key in enumerate(chain, start=1):
             thing = space.get(key)
+            owner = thing.__self__ if isinstance(thing, MethodType | BuiltinMethodType) else thing
             for name, (module, generator) in _HIDDEN.items():
-                if thing is module or (
-                    callable(thing) and getattr(thing, "__self__", 0) is generator
-                ):
-                    return self._note(GLOBALS + name, {name: generator}, name)
+                if owner is module or owner is generator:
+                    self._note(GLOBALS + name, {name: generator}, name)
+                    return
             if not isinstance(thing, ModuleType):
-                if is_users and (key in space or is_assigned):
+                if is_users and (key in space or GLOBALS + key in self.assigned):
                     self._note(GLOBALS + ".".join(chain[:length]), space, key)
-                return None
-            package = thing.__name__.partition(".")[0]
-            is_users = package not in OURS and (
-                package in self._packages or not is_installed(package)
-            )
-            space = vars(thing)
-        return None
+                return
+            space, is_users = vars(thing), self._is_users(thing.__name__.partition(".")[0])
 
     def _note(self, name: str, home: Any, key: str) -> None:
         while name in self._homes:

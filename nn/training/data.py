@@ -1,7 +1,5 @@
 """The samples of a run as arrays. Whatever is wrong with them is found before the first step."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

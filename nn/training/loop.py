@@ -1,7 +1,5 @@
 """`fit`: epoch after epoch of mini-batch steps."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Iterator

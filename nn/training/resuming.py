@@ -1,7 +1,5 @@
 """`fit`'s own part of a checkpoint: the history, the shuffler, and what must stay the same."""
 
-from __future__ import annotations
-
 import json
 import math
 import sys

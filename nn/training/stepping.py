@@ -1,7 +1,5 @@
 """One epoch's steps, taken in chunks between which Ctrl-C is answered."""
 
-from __future__ import annotations
-
 import signal
 import threading
 import time

@@ -1,7 +1,5 @@
 """Loss and accuracy on held-out samples."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

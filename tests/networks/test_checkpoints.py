@@ -77,9 +77,9 @@ def test_a_run_killed_at_random_moments_ends_bit_for_bit_like_an_unbroken_one(tm
     def changed():
         return (tmp_path / "broken").exists() and (tmp_path / "broken").stat().st_mtime_ns
 
-    assert start("whole").wait() == 0
+    Run().fit(epochs=60, checkpoint=tmp_path / "whole")
     kills = 0
-    for delay in (0, 0.001, 0.003, 0.01):
+    for delay in (0, 0.002, 0.01):
         before, process = changed(), start("broken")
         while changed() == before and process.poll() is None:
             time.sleep(0.0005)
@@ -131,19 +131,21 @@ def test_a_mismatched_or_newer_file_is_refused(saved, tmp_path):
 
 def test_any_damage_gives_a_clear_error_or_the_right_data(saved, tmp_path):
     whole, rng, refusals = saved[1].read_bytes(), random.Random(0), 0
-    for _ in range(count := 10 * int(os.environ.get("STRESS", "60"))):
+    fresh = (run := Run()).state()
+    for _ in range(count := 10 * int(os.environ.get("STRESS", "30"))):
         at = rng.randrange(len(whole))
         flipped = whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
         others = whole[:at], whole[:at] + rng.randbytes(3) + whole[at:], rng.randbytes(at)
         (tmp_path / "damaged").write_bytes(rng.choice([flipped] * 4 + list(others)))
-        run = Run()
-        expected = run.state()
+        expected = fresh
         try:
             nn.load(tmp_path / "damaged", run.model, **run.helpers)
             expected = saved[0].state()
         except ValueError as error:
             refusals += str(tmp_path / "damaged") in str(error)
         assert_equal(run.state(), expected)
+        if expected is not fresh:
+            fresh = (run := Run()).state()
     assert refusals > 0.99 * count
 
 

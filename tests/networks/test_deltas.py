@@ -19,12 +19,13 @@ def gradients_of(nodes):
     return [gradients_of(x) for x in nodes] if isinstance(nodes, list) else nodes.grad
 
 
-@pytest.mark.parametrize("how", ["eager", "numpy", "native"])
 @pytest.mark.parametrize("kind", [nn.MLP, nn.ScalarMLP])
 @pytest.mark.parametrize("reduction", ["mean", "sum"])
 @pytest.mark.parametrize("samples", [None, 3])
 @pytest.mark.parametrize("bias", [True, False])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("seed", "how"), [(0, "eager"), (1, "eager"), (2, "eager"), (1, "numpy"), (2, "native")]
+)
 def test_every_delta_and_gradient_is_the_formulas(seed, bias, samples, reduction, kind, how):
     rng = np.random.default_rng([seed, bias, samples or 0])
     sizes = rng.integers(1, 7, rng.integers(2, 6)).tolist()

@@ -1,5 +1,6 @@
 """`diagnose` measures truly, names each planted fault, is silent otherwise, and leaves no mark."""
 
+import functools
 import itertools
 import pickle
 import re
@@ -189,14 +190,19 @@ def test_healthy_networks_get_no_finding(activation):
         assert faults(model, X[:count], LABELS[:count]) == [], (seed, hidden, count)
 
 
+@functools.cache
+def digits_in(folder):
+    return nn.load_mnist(folder)[1]
+
+
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh", "relu"])
 def test_a_network_on_mnist_gets_no_finding_before_or_after_training(mnist_dir, activation):
-    _, (x, labels) = nn.load_mnist(mnist_dir)
+    x, labels = digits_in(mnist_dir)
     model = nn.MLP([784, 64, 32, 10], activation=activation, output="linear", seed=0)
-    for _ in range(2):
+    options = {"optimizer": nn.Adam(model.parameters(), 0.01), "loss": nn.cross_entropy, "seed": 0}
+    for epochs in (0, 1):
+        nn.fit(model, x[:4000], labels[:4000], epochs=epochs, jit=False, **options)
         assert not any(faults(model, x[:count], labels[:count]) for count in (2, 32, 10_000))
-        optimizer = nn.Adam(model.parameters(), 0.01)
-        nn.fit(model, x[:4000], labels[:4000], optimizer=optimizer, loss=nn.cross_entropy, seed=0)
 
 
 class Stateful(nn.Module):

@@ -139,12 +139,14 @@ def test_plain_data_keeps_its_types_and_may_be_absent_from_the_twin(tmp_path):
     assert twin.training
 
 
-def test_an_array_too_large_for_the_header_comes_back_too(tmp_path):
+def test_an_array_too_large_for_the_header_comes_back_too(tmp_path, monkeypatch):
+    monkeypatch.setattr("nn.checkpoints.saving._ROOM_IN_THE_HEADER", 1000)
     model, twin = nn.Linear(1, 1), nn.Linear(1, 1)
-    model.table = np.arange(4_000_000.0)
+    model.table = np.arange(4_000.0)
     nn.save(tmp_path / "model", model)
     nn.load(tmp_path / "model", twin)
     assert np.array_equal(twin.table, model.table)
+    assert int.from_bytes((tmp_path / "model").read_bytes()[:8], "little") < model.table.nbytes
 
 
 def test_loading_leaves_what_the_program_shares_with_the_model_alone(tmp_path):

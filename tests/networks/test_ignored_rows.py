@@ -22,3 +22,12 @@ def test_the_gradient_is_that_of_the_other_rows_alone(model, padding, ignored):
     slope = ag.grad(lambda w, x, y: nn.cross_entropy(model(w, x), y, ignore_index=ignored))
     for f in (slope, ag.jit(slope, backend="numpy")):
         assert_allclose(f(W, x, labels), slope(W, x[:1], labels[:1]), equal_nan=False)
+
+
+@pytest.mark.parametrize(("model", "padding"), [(lambda w, x: x @ w, np.nan), (unit_rows, 0.0)])
+def test_a_compiled_step_leaves_rows_out_though_its_first_batch_had_none(model, padding, backend):
+    slope = ag.grad(lambda w, x, y: nn.cross_entropy(model(w, x), y))
+    compiled, x = ag.jit(slope, backend=backend), np.array([[1.0, 2.0], [3.0, 1.0]])
+    compiled(W, x, np.array([0, 1]))
+    x[1] = padding
+    assert_allclose(compiled(W, x, np.array([0, -100])), slope(W, x[:1], [0]), equal_nan=False)

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 SCRIPT = """
 from random import gauss, seed
-seed(0)
+from numpy.random import normal
+seed(0), np.random.seed(0)
 steps, recent, total, level, RATE, EPOCHS = 0, [], np.zeros(1), None, {rate}, {epochs}
 
 def build():
@@ -36,6 +37,9 @@ def build():
         def report(self):
             return EPOCHS
 
+        def jitter(self):
+            return rng.normal()
+
     return Net(2, 1, seed=0)
 """
 LINES = {
@@ -48,6 +52,8 @@ LINES = {
     "a closure's number": "calls += 1; return z + 1 / calls",
     "a closure's generator": "return z + rng.normal()",
     "a closure's tensor": "mean.data = mean.data + 0.1; return z + mean",
+    "NumPy's sampler": "return z + normal() + np.random.rand()",
+    "a method that is looked up": "return z + getattr(self, 'JITTER'.lower())()",
     "a class's number": "Net.count += 1; return z + 1 / Net.count",
 }
 
@@ -62,7 +68,8 @@ def script(line, rate=1.0, epochs=1):
 @pytest.mark.parametrize("line", LINES.values(), ids=LINES)
 def test_what_forward_reaches_by_a_variable_is_resumed_and_no_probe_disturbs_it(line, tmp_path):
     for epochs in (1, 2, 4):
-        history = fit(script(line, epochs=epochs), epochs=epochs, checkpoint=tmp_path / "run")
+        model = script(line, epochs=1 if "getattr" in line else epochs)
+        history = fit(model, epochs=epochs, checkpoint=tmp_path / "run")
     assert history == fit(script(line), epochs=4)
 
 
@@ -93,6 +100,17 @@ def test_a_models_file_has_the_weights_that_it_reaches_and_no_other_global(tmp_p
     nn.load(tmp_path / "model", twin)
     assert variables["rng"].random() == np.random.default_rng(1).random()
     assert_equal(twin.predict(X), model.predict(X))
+
+
+def test_a_global_array_that_was_drawn_anew_is_refused_and_one_rounded_otherwise_is_not(tmp_path):
+    def build(table):
+        return nn.Sequential(eval("lambda x: x @ B", {"B": table, "__name__": "script"}))
+
+    nn.save(tmp_path / "model", build(X))
+    nn.load(tmp_path / "model", build(X * (1 + 1e-12)))
+    for other in (X[::-1], -X, np.random.default_rng(1).normal(size=X.shape)):
+        with pytest.raises(ValueError, match=r"globals\.B is an array.*weights_only"):
+            nn.load(tmp_path / "model", build(other))
 
 
 @pytest.mark.parametrize("make", [iter, itertools.cycle, lambda xs: (x for x in xs)])

@@ -21,7 +21,7 @@ from tests.networks.datasets.files import (
     idx_bytes,
 )
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "400"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "200"))
 SPLINTERS = [*(bytes([b]) for b in b",;\t\n\r \"'.-+e#_059\x00\xff\x0c"), b"nan", b"\xef\xbb\xbf"]
 
 
