@@ -85,8 +85,8 @@ def _summary(data: Any) -> Any:
 
 def differences(first: Settings, last: Settings, now: Settings) -> list[str]:
     """New objects have the run's `first` settings, and those of the run itself have its `last`."""
-    # A file is not held to what its release did not record, nor to a variable that is not read.
-    names = [x for x in first if x in now or not x.startswith(PREFIXES)]
+    # A file is not held to what its release did not record, nor to what is no longer read.
+    names = [x for x in first if x in now or not x.startswith(("loss.", *PREFIXES))]
     names += (x for x in now if not x.startswith(("model.", "loss.", *PREFIXES)))
     found = []
     for name in dict.fromkeys(names):

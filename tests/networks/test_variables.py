@@ -18,6 +18,7 @@ SCRIPT = """
 from random import gauss, seed
 from numpy.random import normal
 seed(0), np.random.seed(0)
+ENDING = "ter"
 steps, recent, total, level, RATE, EPOCHS = 0, [], np.zeros(1), None, {rate}, {epochs}
 
 def build():
@@ -53,7 +54,7 @@ LINES = {
     "a closure's generator": "return z + rng.normal()",
     "a closure's tensor": "mean.data = mean.data + 0.1; return z + mean",
     "NumPy's sampler": "return z + normal() + np.random.rand()",
-    "a method that is looked up": "return z + getattr(self, 'JITTER'.lower())()",
+    "a method that is looked up": "return z + getattr(self, f'jit{ENDING}')()",
     "a class's number": "Net.count += 1; return z + 1 / Net.count",
 }
 
