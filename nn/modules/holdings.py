@@ -156,7 +156,7 @@ def _is_whole(part: Any) -> bool:
     """Optimizers and schedulers, which are `Watched`, answer for their own state."""
     if isinstance(part, engine.Watched):
         return not isinstance(part, Holder)
-    if type(part) is FunctionType:  # ours, such as an activation or a loss, hold nothing of the user's
+    if type(part) is FunctionType:  # our activations and losses hold nothing of the user's
         return package_of(inspect.unwrap(part)) in ("autograd_lite", "nn")
     return is_data(part) or is_stateful(part)
 
