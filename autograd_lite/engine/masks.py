@@ -109,6 +109,9 @@ class Masks:
             reached = None
             if mask is not None and position < 2 and self._may_hold_nan(node.inputs[1 - position]):
                 share = xp.where(_reach(node, position, mask.selected), share, 0.0)
+        elif mask is not None and hasattr(op, "tried") and shape_of(node.data):  # a primitive
+            reached = Mask(op.tried(node, position, mask.selected, share, self.is_steep(parent)))
+            share = xp.where(reached.selected, share, 0.0)
         else:
             assert mask is not None
             is_elementwise = isinstance(op, Elementwise)

@@ -82,7 +82,7 @@ class Primitive(Op):
         builds = isinstance(out, Variable) or isinstance(g, Variable)
         return _private(data_of(share) if isinstance(share, Variable) and not builds else share)
 
-    def narrowing(self, node: Any, position: int, selected: Any, share: Any, is_steep: bool) -> Any:
+    def tried(self, node: Any, position: int, selected: Any, share: Any, is_steep: bool) -> Any:
         """Which elements of a `share` the `selected` results depend on, as far as that matters."""
         tracer: Any = mode().tracer
         row = _Trial(self if tracer is None else tracer.runnable(self))
@@ -111,9 +111,9 @@ class _Trial(Op):
 
     is_pure = False
 
-    def __init__(self, tried: Primitive) -> None:
+    def __init__(self, primitive: Primitive) -> None:
         super().__init__("trial", self._reached, listed=False)
-        self._tried = tried
+        self._primitive = primitive
 
     def _reached(
         self, selected: Any, share: Any, out: Any, *args: Any, position: int, is_steep: bool
@@ -127,7 +127,9 @@ class _Trial(Op):
         if in_doubt.any() and share.shape == shape_of(x := args[position]):
             spoilt = (*args[:position], np.where(in_doubt, np.nan, x), *args[position + 1 :])
             try:
-                in_doubt &= np.array_equal(self._tried.forward(*spoilt)[selected], out[selected])
+                in_doubt &= np.array_equal(
+                    self._primitive.forward(*spoilt)[selected], out[selected]
+                )
             except Exception:  # it takes no NaN
                 in_doubt &= False
         return np.asarray(~in_doubt)

@@ -396,3 +396,12 @@ def test_the_gradient_keeps_only_the_items_that_each_step_overwrites():
 def test_an_object_may_hold_a_generator_that_the_step_does_not_draw_from():
     walker = Walker()
     assert ag.scan(lambda x, _: (x + len(walker.parts["sources"]), None), 0.0, length=3)[0] == 3
+
+
+@pytest.mark.parametrize("form", [lambda f: f, ag.jit], ids=["eager", "jit"])
+def test_a_nan_that_only_the_ignored_last_state_reads_gives_no_gradient(form):
+    def f(w, xs):
+        return ag.scan(lambda h, x: (h + w @ x, h), np.zeros(2), xs)[1].sum()
+
+    xs = np.array([[1.0, 2], [3, 4], [np.nan, np.nan]])
+    assert_allclose(form(ag.grad(f))(np.eye(2), xs), [[5, 8], [5, 8]])

@@ -47,10 +47,10 @@ class Selection:
         params, results = self._node.params, self._results
         outputs, last = params["body"].outputs, 0 if params["reverse"] else -1
         for i, j in product(self._state, self._seeds):
-            if outputs[i] is not outputs[j] or results[j] is None or not is_concrete(results[j]):
-                continue
-            if np.broadcast_to(results[j], self._node.data[j].shape)[last].all():
-                results[i] = None
+            selected = True if results[j] is None else results[j]
+            if outputs[i] is outputs[j] and is_concrete(selected):
+                is_whole = np.broadcast_to(selected, self._node.data[j].shape)[last].all()
+                results[i] = None if is_whole else results[i]
 
     def first(self) -> list[Any]:
         """The masks that the reversed loop carries. A shared value's gathers those of all steps."""
@@ -67,12 +67,8 @@ class Selection:
         before = dict(zip(self._carried, carried, strict=True))
         varied = [*self._state, *self._shared, *self._rows]
         variables = dict(zip(varied, paths.variables, strict=True))
-        steep = self._steep(paths, variables)
-        masks = _StepMasks(paths, steep, self._followed(variables))
-        # Most loops ignore their last state. One with no steep step need not pay for that.
-        given = [
-            before.get(i) if steep or self._results[i] is not False else None for i in self._state
-        ]
+        masks = _StepMasks(paths, self._steep(paths, variables), self._followed(variables))
+        given = list(map(before.get, self._state))
         given += map(dict(zip(self._stacked, rows, strict=True)).get, self._seeds)
         for y, selected in zip(paths.outputs, given, strict=True):
             if isinstance(y, Node):
