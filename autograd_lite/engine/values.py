@@ -42,21 +42,24 @@ def _operators(op: Elementwise, name: str) -> tuple[Method, Method, Method]:
     general, general_reflected = operator_for(op), operator_for(op, reflected=True)
 
     def plain(x: Any, y: Any) -> Any:
+        node: Any
         if (now := mode()) is DEFAULT and type(y) is Value:
-            result = _blank(Value)  # `_result`, written out: this is most of a scalar program
-            result._node = record(op, x._node, y._node)  # type: ignore[assignment]
-            if links.are_kept:
-                result._node.handle = ref(result)
-            return result
-        if now is DEFAULT and type(y) in PYTHON_NUMBERS:
-            return _result(record(op, x._node, ScalarNode(float(y), False, CONSTANT)))
-        node = now.tracer and now.tracer.on_values(op, x, y)
-        return _result(node) if node else general(x, y)
+            node = record(op, x._node, y._node)
+        elif now is DEFAULT and type(y) in PYTHON_NUMBERS:
+            node = record(op, x._node, ScalarNode(float(y), False, CONSTANT))
+        elif now.tracer is None or (node := now.tracer.on_values(op, x, y)) is None:
+            return general(x, y)
+        result = _blank(Value)  # `_result`, written out: this is most of a scalar program
+        result._node = node
+        if links.are_kept:
+            node.handle = ref(result)
+        return result
 
     def reflected(y: Any, x: Any) -> Any:
         if type(x) in PYTHON_NUMBERS and mode() is DEFAULT:
             return _result(record(op, ScalarNode(float(x), False, CONSTANT), y._node))
-        return general_reflected(y, x)
+        node = (tracer := mode().tracer) and tracer.on_values(op, x, y)
+        return _result(node) if node else general_reflected(y, x)
 
     special = f"__{name}__"
 
