@@ -1,10 +1,11 @@
 """What a compiled function calls to give nodes back, and to repeat item assignments."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import objects
 from ..engine import Tensor
+from ..engine.generators import set_state
 from ..engine.markers import COMPILED, is_tracked_leaf
 from ..engine.memory import alias_of
 from ..engine.modes import switched
@@ -51,3 +52,10 @@ def filled(blank: Any, items: list[Any]) -> Any:
 def assign(tensor: Tensor, result: Tensor) -> None:
     with switched(grad=not is_tracked_leaf(alias_of(tensor).memory.settled())):
         tensor[...] = result
+
+
+def rewind(generators: list[Any], states: tuple[Any, ...], others_ran: Callable[[], bool]) -> None:
+    """After a call that failed. A thread that may have drawn since must not get the same again."""
+    if not others_ran():
+        for generator, state in zip(generators, states, strict=True):
+            set_state(generator, state)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import objects
 from ..engine.markers import Marker
 from ..engine.modes import paused
 from ..engine.state import Cell
@@ -15,7 +16,7 @@ from ..engine.variable import Variable
 from ..tracing import Step
 from ..tracing.live import Live
 from ..tracing.tracer import Borrowed, Tracer, refusal
-from .guards.source import Source
+from .guards.source import Source, listed
 
 OUTSIDE = Marker(
     "outside",
@@ -26,15 +27,25 @@ OUTSIDE = Marker(
 )
 
 
-class Loan(NamedTuple):
-    """`fetch` is the expression for what was borrowed, and `place` that for its node.
+class Slot(NamedTuple):
+    """Where something is in each call: behind the `names`, from the object that `root` spells."""
 
-    `before` holds the fields of the stand-in's node, as they began.
-    """
+    root: str
+    example: Any = None  # of that object
+    names: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join([self.root, *self.names])
+
+    def of(self, name: str) -> Slot:
+        return self._replace(names=(*self.names, name))
+
+
+class Loan(NamedTuple):
+    """A node or a cell from outside. `before` holds the fields of its stand-in, as they began."""
 
     borrowed: Borrowed
-    fetch: str
-    place: str
+    place: Slot
     before: dict[str, Any]
 
 
@@ -42,35 +53,40 @@ class Inputs:
     def __init__(self, tracer: Tracer, source: Source) -> None:
         self.tracer = tracer
         self.source = source
-        self.fetches: dict[Step, str] = {}
+        self.fetches: dict[Step, Slot] = {}
+        self.layouts: dict[Step, list[str]] = {}  # guards, which native code has as well
         self.loans: dict[int, Loan] = {}
         self._passed: dict[int, str] = {}
         self._arrays: list[str] = []
 
-    def data(self, data: Any, fetch: str, name: str) -> Live:
-        """A number or an array that may be another one in each call."""
-        constant = self.source.constant
-        self.source.check(f"type({fetch}) is {constant(type(data))}", f"the type of {name}")
-        if isinstance(data, np.ndarray):
-            self._check_layout(data, fetch, name)
-            self._arrays.append(fetch)
-        if type(data) not in (float, np.ndarray):
-            fetch = f"{constant(np.asarray)}({fetch})"
-        if isinstance(data, np.ndarray):
-            data = np.asarray(data, data.dtype.newbyteorder("="))
-        live = self._live(data, fetch)
+    def data(self, data: Any, fetch: str, name: str) -> Any:
+        """The stand-in for a number or an array that may be another one in each call."""
+        self._check_type(data, fetch, name)
+        if objects.is_complex(data):
+            if type(data) is np.ndarray:
+                self.source.check(f"{fetch}.dtype.kind == 'c'", f"the dtype of {name}")
+            parts = (self.data(getattr(data, x), f"{fetch}.{x}", name) for x in ("real", "imag"))
+            return objects.rebuild(data, parts)
+        is_array, example = isinstance(data, np.ndarray), data
+        if is_array:
+            example = np.asarray(data, data.dtype.newbyteorder("="))
+        is_plain = type(data) in (float, np.ndarray)
+        plain = fetch if is_plain else f"{self.source.constant(np.asarray)}({fetch})"
+        live = self._live(example, Slot(plain))
         live.shared = True
+        if is_array:
+            self._check_layout(live.step, data, fetch, name)
+            self._arrays.append(fetch)
         return live
 
     def passed_node(self, node: Variable, fetch: str, name: str) -> Any:
         """The stand-in for an argument, which may be another node in each call."""
-        kind = self.source.constant(type(node))
-        self.source.check(f"type({fetch}) is {kind}", f"the type of {name}")
+        self._check_type(node, fetch, name)
         self._passed[id(node)] = fetch
-        stand_in = self._borrow(node, fetch, name)
+        borrowed = self._borrow(node, fetch, name)
         if isinstance(node, Tensor):
-            self._check_layout(node, f"{self.loans[id(node)].place}.data", name)
-        return stand_in
+            self._check_layout(borrowed.step, node, f"{fetch}._node.data", name)
+        return borrowed.stand_in
 
     def captured_state(self, state: Variable | Cell) -> Any:
         """The stand-in for a node or cell that the function reached by itself."""
@@ -80,61 +96,69 @@ class Inputs:
         if loan := self.loans.get(id(state)):
             return loan.borrowed.stand_in
         name = getattr(state, "label", None) or "a captured node"
-        return self._borrow(state, self.source.constant(state), name)
+        return self._borrow(state, self.source.constant(state), name).stand_in
 
     def check_aliasing(self, named: Iterable[int]) -> None:
         """Inputs that were different objects must stay so. `named` are the captured nodes' ids."""
-        cause = "which of the inputs are the same object"
-        for group in (self._arrays, list(self._passed.values())):
+        cause, passed = "which of the inputs are the same object", list(self._passed.values())
+        for group in (self._arrays, passed):
             if len(group) == 2:
                 self.source.check(f"{group[0]} is not {group[1]}", cause)
             elif len(group) > 2:
-                self.source.check(f"len(set(map(id, ({', '.join(group)})))) == {len(group)}", cause)
-        if self._passed:
+                self.source.check(f"len(set(map(id, {listed(group)}))) == {len(group)}", cause)
+        if passed:
             captured = self.source.constant(frozenset({*self.loans, *named} - self._passed.keys()))
-            passed = ", ".join(self._passed.values())
-            self.source.check(f"{captured}.isdisjoint(map(id, ({passed},)))", cause)
+            self.source.check(f"{captured}.isdisjoint(map(id, {listed(passed)}))", cause)
 
-    def _check_layout(self, array: Any, fetch: str, name: str) -> None:
-        self.source.check(f"{fetch}.shape == {array.shape}", f"the shape of {name}")
-        dtype = self.source.constant(array.dtype)
-        same_dtype = f"{fetch}.dtype is {dtype} or {fetch}.dtype == {dtype}"
-        self.source.check(same_dtype, f"the dtype of {name}")
+    def _check_type(self, thing: Any, fetch: str, name: str) -> None:
+        kind = self.source.constant(type(thing))
+        self.source.check(f"type({fetch}) is {kind}", f"the type of {name}")
 
-    def _live(self, data: Any, fetch: str) -> Live:
+    def _check_layout(self, step: Step, array: Any, fetch: str, name: str) -> None:
+        dtype, refusing = self.source.constant(array.dtype), self.source.refusing
+        self.layouts[step] = [
+            refusing(f"{fetch}.shape == {array.shape}", f"the shape of {name}"),
+            refusing(
+                f"{fetch}.dtype is {dtype} or {fetch}.dtype == {dtype}", f"the dtype of {name}"
+            ),
+        ]
+
+    def _live(self, data: Any, fetch: Slot) -> Live:
         live = self.tracer.input(data)
         self.fetches[live.step] = fetch
         return live
 
-    def _borrow(self, real: Any, fetch: str, name: str) -> Any:
-        borrowed, source, place = self.tracer.stand_in(real), self.source, fetch
+    def _borrow(self, real: Any, fetch: str, name: str) -> Borrowed:
+        borrowed, source = self.tracer.stand_in(real), self.source
+        place, own, before = Slot(fetch, real), borrowed.own, {}
+
+        def expect(slot: Slot, thing: Any, cause: str) -> None:
+            now = source.read(fetch, "slots", (real, slot.names))
+            source.check(f"{now} is {source.constant(thing)}", cause, now)
+
         if isinstance(real, Tensor):
-            settled = f"{fetch}._node if {fetch}._alias is None else {fetch}._settled()"
-            place = source.variable(settled)
+            alias = source.read(fetch, "slots", (real, ["_alias"]))
+            remember = f"; viewed += {fetch}," if source.lasts(alias) else ""
+            source.add(f"if {alias} is not None: {fetch}._settled(){remember}", alias)
             if not real.shape:
-                source.check(f"{fetch}._is_array is {real._is_array}", f"the type of {name}")
-        elif isinstance(real, Variable):  # a `Value` keeps its node
-            is_captured = source.is_constant(fetch, real)
-            place = (
-                source.constant(real._node) if is_captured else source.variable(f"{fetch}._node")
-            )
-        self.fetches[borrowed.step] = f"{place}.data"
-        before = {}
+                expect(place.of("_is_array"), real._is_array, f"the type of {name}")
         if isinstance(real, Variable):
             with paused():
-                node, own = real._settled(), borrowed.own
+                node, place = real._settled(), place.of("_node")
             own.op = OUTSIDE if node.inputs else node.op
-            source.check(
-                f"{place}.op is {source.constant(node.op)} "
-                f"and {place}.requires_grad is {node.requires_grad}",
-                f"requires_grad of {name}",
-            )
-            if node.no_gradient is None:
-                test = "is" if node.grad is None else "is not"
-                source.check(f"{place}.grad {test} None", f"whether {name} has a .grad")
-            if node.grad is not None:
-                own.grad = self._live(node.grad, f"{place}.grad")
+            for field in ("op", "requires_grad"):
+                expect(place.of(field), getattr(node, field), f"requires_grad of {name}")
+            if node.grad is None:
+                expect(place.of("grad"), None, f"whether {name} has a .grad")
+            else:
+                own.grad = self._live(node.grad, place.of("grad"))
+                if node.no_gradient is None:
+                    there = source.refusing(
+                        f"{place}.grad is not None", f"whether {name} has a .grad"
+                    )
+                    self.layouts[own.grad.step] = [there]
             before = {key: getattr(own, key) for key in ("op", "requires_grad", "born", "label")}
             before["grad"] = None if node.grad is None else own.grad.step
-        self.loans[id(real)] = Loan(borrowed, fetch, place, before)
-        return borrowed.stand_in
+        self.fetches[borrowed.step] = place.of("data")
+        self.loans[id(real)] = Loan(borrowed, place, before)
+        return borrowed

@@ -18,7 +18,7 @@ from ..tracing.plan import Plan, Runner
 from ..tracing.reach import Unwatchable
 from ..tracing.tracer import refusal
 from .backends import choose_backend
-from .guards import Miss
+from .guards import Miss, Source
 from .numpy_backend import Interpreter
 from .outputs import Outputs
 from .recorder import Recorder
@@ -123,7 +123,7 @@ class Jitted:
         f, recorder = self.__wrapped__, Recorder()
         source = recorder.source
         try:
-            compiled = _compile(recorder, f, args, kwargs, self._backend, self._lock)
+            compiled = self._compile(recorder, args, kwargs)
         except Unwatchable as trouble:
             self._explain(str(trouble))
         else:
@@ -132,10 +132,29 @@ class Jitted:
         # The guards so far say whether a later call leads there too, if they hold often enough.
         self._eager_recordings += 1
         if self._eager_recordings >= RECORDINGS_BEFORE_WARNING:
-            source.guards = []
-        source.body, source.claim = ["return run(*args, **kwargs)"], None
-        source.namespace.update(run=f, lock=self._lock)
-        return Compiled(source.function(), None, keeps_guards=False)
+            source = Source()
+        source.body, source.claim = ["return f(*args, **kwargs)"], None
+        return Compiled(source.function(f=f, lock=self._lock), None, keeps_guards=False)
+
+    def _compile(self, recorder: Recorder, args: Any, kwargs: Any) -> Compiled:
+        f = self.__wrapped__
+        with _collector_off():
+            with _recording(recorder, f, args, kwargs) as run:
+                result = run()
+                recorder.raise_what_was_caught()
+                if not (reason := recorder.guards.disturbance()):
+                    outputs = Outputs(recorder, result, _first_line(f))
+            if reason:
+                raise refusal(reason, _line_that_causes(reason, f, args, kwargs))
+            runner = self._runner(outputs.plan)
+            return Compiled(outputs.function(runner, self._lock), runner, outputs.keeps_guards)
+
+    def _runner(self, plan: Plan) -> Runner:
+        if self._backend == "numpy":
+            return Interpreter(plan)
+        from ..native import Executable, exact_executable
+
+        return exact_executable(plan) if self._backend == "exact" else Executable(plan)
 
     def _explain(self, trouble: str) -> None:
         name = getattr(self, "__name__", "this function")
@@ -183,32 +202,6 @@ def scan_calls(f: Callable[..., Any], *xs: Any) -> list[Any]:
 def _inlining() -> bool:
     now = mode()
     return now.in_transform or now.tracer is not None or now.origins is not None
-
-
-def _compile(
-    recorder: Recorder, f: Any, args: Any, kwargs: Any, backend: str, lock: Any
-) -> Compiled:
-    with _collector_off():
-        with _recording(recorder, f, args, kwargs) as run:
-            result, source = run(), recorder.source
-            if moved := recorder.guards.rewind():
-                raise Unwatchable(f"the draws from {moved.name}")
-            recorder.raise_what_was_caught()
-            if not (reason := recorder.guards.disturbance()):
-                outputs = Outputs(recorder, result, _first_line(f))
-        if reason:
-            raise refusal(reason, _line_that_causes(reason, f, args, kwargs))
-        runner = _runner(outputs.plan, backend)
-        source.namespace.update(run=runner.run, finished=runner.finished, lock=lock)
-        return Compiled(source.function(), runner, outputs.keeps_guards)
-
-
-def _runner(plan: Plan, backend: str) -> Runner:
-    if backend == "numpy":
-        return Interpreter(plan)
-    from ..native import Executable, exact_executable
-
-    return exact_executable(plan) if backend == "exact" else Executable(plan)
 
 
 @contextmanager

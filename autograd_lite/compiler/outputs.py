@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,30 +11,24 @@ from .. import objects
 from ..core.graph import births, topological_order
 from ..engine import Tensor, Value
 from ..engine.changes import changes
-from ..engine.generators import set_state, state_of
+from ..engine.generators import state_of
 from ..engine.markers import awaits_gradient, downstream
 from ..engine.ownership import overwriting
 from ..engine.variable import Variable, node_of
 from ..ops.table import PYTHON_NUMBERS
 from ..tracing.draws import DRAW
 from ..tracing.live import MARK, Live
-from ..tracing.plan import Plan
+from ..tracing.plan import Plan, Runner
 from ..tracing.program import Step
-from ..tracing.reach import safe
+from ..tracing.reach import other_threads, safe
 from ..tracing.tracer import refusal, was_assigned
 from ..transforms.loops import pruned
 from . import calls
+from .guards.source import indented, listed
 from .guards.turns import Claim
-from .inputs import OUTSIDE, Loan
+from .inputs import OUTSIDE, Loan, Slot
+from .numpy_backend import Interpreter
 from .recorder import Recorder
-
-
-def _tuple(items: Iterable[str]) -> str:
-    return f"({''.join(f'{item}, ' for item in items)})"
-
-
-def _generators(steps: Iterable[Step]) -> list[Any]:
-    return [step.params["generator"] for step in steps if step.op is DRAW]
 
 
 class Outputs:
@@ -50,8 +44,9 @@ class Outputs:
         self.line = line
         self.plan = Plan()
         self._effects: list[str] = []
-        self._state: list[str] = []  # the places of the plan's state
-        self._changed: list[str] = []
+        self._state: list[Slot] = []  # the places of the plan's state
+        self._changed: list[Slot] = []
+        self._numbers: list[Slot] = []  # the same, of its new numbers
         self.keeps_guards = True
 
         nodes = [node_of(x) for x in objects.leaves(result) if isinstance(x, Variable)]
@@ -61,9 +56,9 @@ class Outputs:
         self._tracked = downstream(topological_order(*ends), awaits_gradient)
         self._written = {id(loan.borrowed.real) for loan in assigned}
         for loan in loans:
-            count = len(self._effects) + len(self._state)
+            count = len(self._effects) + len(self._state) + len(self._numbers)
             self._write_back(loan)
-            if len(self._effects) + len(self._state) > count:
+            if len(self._effects) + len(self._state) + len(self._numbers) > count:
                 self._written.add(id(loan.borrowed.real))
         if flags := recorder.guards.flags_set():
             self._effects += flags
@@ -71,34 +66,24 @@ class Outputs:
         self._check_views(loans)
         for loan in assigned:
             self._assign(loan, loans)
-        expression = self._expression(result)
-        recorder.inputs.check_aliasing(recorder.guards.nodes)
-        self._finish(expression, loans)
+        self._result = self._expression(result)
+        self._inputs = recorder.inputs
+        self._inputs.check_aliasing(recorder.guards.nodes)
+        self._finish_plan()
+        draws = (step.params["generator"] for step in self.plan.steps if step.op is DRAW)
+        self._generators = list({id(x): x for x in draws}.values())
+        self._claim(loans)
 
-    def _finish(self, expression: str, loans: list[Loan]) -> None:
-        plan, fetches, constant = self.plan, self.recorder.inputs.fetches, self.source.constant
+    def _finish_plan(self) -> None:
+        plan, fetches = self.plan, self._inputs.fetches
         plan.steps = pruned([*fetches, *self.recorder.steps], plan.results())
-        listed = {*plan.state, *plan.numbers}
+        known = {*plan.state, *plan.numbers}
         for step in plan.steps:
-            if step in fetches and step not in listed:
+            if step in fetches and step not in known:
                 (plan.numbers if step.form is float else plan.arrays).append(step)
-        groups = (plan.state, plan.arrays, plan.numbers)
-        call = f"s, a, n = run({', '.join(_tuple(map(fetches.__getitem__, g)) for g in groups)})"
-        effects = [f"{_tuple(self._state)} = s", *self._effects] if self._state else self._effects
-        if self._changed:
-            numbers = " = ".join(f"{node}.born" for node in self._changed)
-            effects = [
-                f"{constant(changes)}.latest = {numbers} = next({constant(births)})",
-                *effects,
-            ]
-        generators = list({id(x): x for x in _generators(plan.steps)}.values())
-        lines = self._wholly_or_not_at_all(call, effects, generators)
-        if plan.state:
-            running = constant(overwriting)
-            lines = ["try:", f" {running}.add(lock)", *(f" {line}" for line in lines)]
-            lines.append(f"finally: {running}.discard(lock)")
-        self.source.body = [*lines, f"return {expression}"]
-        captured = [loan for loan in loans if self._is_captured(loan)]
+
+    def _claim(self, loans: list[Loan]) -> None:
+        generators, captured = self._generators, list(filter(self._is_captured, loans))
         reads = {id(loan.borrowed.real) for loan in captured}.union(map(id, generators))
         writes = reads.intersection(self._written).union(map(id, generators))
         if loans or generators:
@@ -107,38 +92,84 @@ class Outputs:
                 frozenset(reads), frozenset(writes), len(captured) < len(loans), is_passed
             )
 
-    def _wholly_or_not_at_all(
-        self, call: str, effects: list[str], generators: list[Any]
-    ) -> list[str]:
-        """Ctrl-C takes effect when native code returns, with the state already overwritten."""
-        if not effects and not generators:
-            return [call]
-        constant = self.source.constant
-        states = {f"g{i}": constant(x) for i, x in enumerate(generators)}
-        saving = [
-            f"{constant(x.bit_generator)}.state"
-            if type(x) is np.random.Generator
-            else f"{constant(state_of)}({constant(x)})"
-            for x in generators
+    def function(self, runner: Runner, lock: Any) -> Callable[..., Any]:
+        """The guards, and then a call of the program with all its effects."""
+        plan, source, layouts = self.plan, self.source, self._inputs.layouts
+        attempt, unmoved = [], None
+        if not isinstance(runner, Interpreter):
+            from ..native.unmoved import test_of
+
+            attempt, unmoved = self._in_place(runner), test_of(source.reads)
+        # Native code checks the layouts of the arrays that it takes.
+        taken = {*plan.state, *plan.arrays}
+        lines = [x for step in layouts if step not in taken for x in layouts[step]] + attempt
+        lines += (x for step in layouts if step in taken for x in layouts[step])
+        lines += *self._wholly_or_not_at_all(runner), f"return {self._result}"
+        if plan.state:
+            running = source.constant(overwriting)
+            lines = ["try:", *indented([f"{running}.add(lock)", *lines])]
+            lines.append(f"finally: {running}.discard(lock)")
+        source.body = lines
+        return source.function(unmoved, lock=lock)
+
+    def _in_place(self, runner: Any) -> list[str]:
+        """Where new numbers are a call's only effect, native code fetches and stores them itself."""
+        plan, source, given = self.plan, self.source, {}  # type: ignore[var-annotated]
+        if self._effects or self._generators:
+            return []
+
+        def located(slot: Slot) -> tuple[int, Any, Any]:
+            is_captured = source.is_constant(slot.root, slot.example)
+            return -1 if is_captured else given.setdefault(slot.root, len(given)), *slot[1:]
+
+        inputs = [located(self._inputs.fetches[x]) for x in plan.state + plan.arrays + plan.numbers]
+        if not (call := runner.in_place(inputs, [located(x.of("born")) for x in self._changed])):
+            return []
+        empty, constant = source.constant(np.empty), source.constant
+        fresh = [
+            f"{empty}({x.shape}, {constant(np.dtype(x.dtype.char))})" for x in plan.array_results
         ]
+        arguments = listed([*given, *(f"a[{i}]" for i in range(len(fresh)))])
+        numbers = f"n = {constant(runner.numbers)}(); " if plan.number_results else ""
         return [
-            *(f"{state} = {x}" for state, x in zip(states, saving, strict=True)),
-            "s = None",
-            "try:",
-            *(f" {line}" for line in (call, *effects)),
-            "except BaseException:",
-            " if s is None: s, a, n = finished() or (None, None, None)",
-            *(f" if s is not None: {line}" for line in effects),
-            *(f" if s is None: {constant(set_state)}({x}, {state})" for state, x in states.items()),
-            " raise",
+            f"a = {listed(fresh)}",
+            f"if run is None and {constant(call)}{arguments}: {numbers}return {self._result}",
         ]
 
+    def _wholly_or_not_at_all(self, runner: Runner) -> list[str]:
+        """Ctrl-C takes effect when native code returns, with the state already overwritten."""
+        plan, constant, effects = self.plan, self.source.constant, self._effects
+        groups = (map(self._inputs.fetches.get, x) for x in (plan.state, plan.arrays, plan.numbers))
+        call = f"s, a, n = (run or {constant(runner.run)}){listed(map(listed, groups))}"
+        stores = [f"{slot} = n[{i}]" for i, slot in enumerate(self._numbers)]
+        if self._state:
+            stores.append(f"{listed(self._state)} = s")
+        if self._changed:
+            numbers = " = ".join(f"{node}.born" for node in self._changed)
+            stores.append(f"{constant(changes)}.latest = {numbers} = next({constant(births)})")
+        if not (effects := stores + effects) and not self._generators:
+            return [call]
+        generators = constant(self._generators)
+        rewind = f"{constant(calls.rewind)}({generators}, states, {constant(other_threads())})"
+        return [
+            f"s, states = None, {listed(map(self._state_of, self._generators))}",
+            "try:",
+            *indented([call, *effects]),
+            "except BaseException:",
+            f" if s is None: s, a, n = {constant(runner.finished)}() or (None, None, None)",
+            f" if s is None: {rewind}; raise",
+            *indented([*effects, "raise"]),
+        ]
+
+    def _state_of(self, generator: Any) -> str:
+        return f"{self.source.constant(state_of)}({self.source.constant(generator)})"
+
     def _write_back(self, loan: Loan) -> None:
-        (_, _, own, step), _, place, before = loan
-        changed = self._write_slot(f"{place}.data", step, own.data)
+        (_, _, own, step), place, before = loan
+        changed = self._write_slot(place.of("data"), step, own.data)
         if not before:
             return
-        self._write_slot(f"{place}.grad", before["grad"], own.grad)
+        self._write_slot(place.of("grad"), before["grad"], own.grad)
         if changed or own.born != before["born"]:
             if before["op"] is OUTSIDE:
                 raise refusal(
@@ -149,38 +180,40 @@ class Outputs:
             self._changed.append(place)
         for field in ("op", "requires_grad", "label"):
             if getattr(own, field) is not before[field]:
-                self._change_guarded(f"{place}.{field}", getattr(own, field))
+                self._change_guarded(place.of(field), getattr(own, field))
 
     def _is_captured(self, loan: Loan) -> bool:
-        return self.source.is_constant(loan.fetch, loan.borrowed.real)
+        return self.source.is_constant(loan.place.root, loan.borrowed.real)
 
     def _check_views(self, loans: list[Loan]) -> None:
         """A view would follow its tensor's new numbers within the call, but is an input apart."""
         constant = self.source.constant
         tensors = [x for x in loans if isinstance(x.borrowed.real, Tensor)]
-        changed = _tuple(x.fetch for x in tensors if x.place in self._changed)
+        changed = listed(x.root for x in self._changed if isinstance(x.example, Tensor))
         for loan in tensors if changed != "()" else ():
             if not self._is_captured(loan) or loan.borrowed.real._is_view():
-                check = f"{constant(calls.check_view)}({loan.fetch}, {changed})"
-                self.source.guards.append(f"if {loan.fetch}._alias is not None: {check}")
+                check = f"{constant(calls.check_view)}({loan.place.root}, {changed})"
+                self.source.add(f"if {loan.place.root}._alias is not None: {check}")
 
     def _assign(self, loan: Loan, loans: list[Loan]) -> None:
         """Repeat the item assignments to a tensor from outside."""
         constant, stand_in = self.source.constant, loan.borrowed.stand_in
-        others = [x.fetch for x in loans if x is not loan and isinstance(x.borrowed.real, Tensor)]
-        self.source.guards.append(f"{constant(calls.check_apart)}({loan.fetch}, {_tuple(others)})")
+        others = [
+            x.place.root for x in loans if x is not loan and isinstance(x.borrowed.real, Tensor)
+        ]
+        self.source.add(f"{constant(calls.check_apart)}({loan.place.root}, {listed(others)})")
         self.keeps_guards = False
         if stand_in._settled() is loan.borrowed.own:  # a tracked leaf, which has changed in place
-            self._effects.append(f"{constant(calls.note_change)}({loan.fetch})")
+            self._effects.append(f"{constant(calls.note_change)}({loan.place.root})")
         else:
             result = self._expression(stand_in)
-            self._effects.append(f"{constant(calls.assign)}({loan.fetch}, {result})")
+            self._effects.append(f"{constant(calls.assign)}({loan.place.root}, {result})")
 
-    def _change_guarded(self, place: str, thing: Any) -> None:
+    def _change_guarded(self, place: Slot, thing: Any) -> None:
         self.keeps_guards = False
         self._effects.append(f"{place} = {self.source.constant(thing)}")
 
-    def _write_slot(self, place: str, old: Step | None, data: Any) -> bool:
+    def _write_slot(self, place: Slot, old: Step | None, data: Any) -> bool:
         plan, new = self.plan, None if data is None else self.recorder.step_of(data)
         if new is old:
             return False
@@ -190,7 +223,7 @@ class Outputs:
             self.keeps_guards = False
             self._effects.append(f"{place} = {self._array(new)}")
         elif old.form is float:
-            self._effects.append(f"{place} = n[{len(plan.numbers)}]")
+            self._numbers.append(place)
             plan.numbers.append(old)
             plan.new_numbers.append(new)
         else:
@@ -232,7 +265,7 @@ class Outputs:
         if objects.is_container(x):
             items = list(map(self._expression, objects.branches(x).values()))
             if x.__class__ in (list, tuple):
-                return _tuple(items) if x.__class__ is tuple else f"[{', '.join(items)}]"
+                return listed(items) if x.__class__ is tuple else f"[{', '.join(items)}]"
             blank = constant(objects.like(x, objects.parts(x) | dict.fromkeys(objects.branches(x))))
             return f"{constant(calls.filled)}({blank}, [{', '.join(items)}])"
         if isinstance(x, str) and MARK in x:

@@ -1,188 +1,87 @@
 """The kernel calls of one job, and the two ways into them: from Python, and from another job."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .machine import Target
+from .words import Control, Word
 
 C_CONTIGUOUS, OWNS_DATA, ALIGNED, WRITEABLE = 0x1, 0x4, 0x100, 0x400  # NumPy's array flags
+HEAD = object.__basicsize__ // 8  # the words with which an object begins. The last is its type.
 
 
 class Job(NamedTuple):
     """The driver's orders, as 64-bit words. Lists are addresses.
 
-    `layouts` holds for each array its dtype's address, the flags that it needs, its number of axes,
-    the address of its shape, and the type that must own its memory, or 0. `calls` holds pairs of a
-    kernel and its table. They are made `steps` times, and each step moves each array's base on by
-    its entry in `advances`.
+    `layouts` has a `Layout` for each array. `calls` holds pairs of a kernel and its table. They are
+    made `steps` times, and each step moves each array's base on by its entry in `advances`.
     """
 
-    arrays: int
-    layouts: int
-    bases: int
-    calls: int
-    count: int  # type: ignore[assignment]
-    steps: int
-    advances: int
-    done: int = 0  # written by the driver: the steps that it finished
+    arrays: Any
+    layouts: Any
+    bases: Any
+    calls: Any
+    count: Any  # type: ignore[assignment]
+    steps: Any
+    advances: Any
+    done: Any = 0  # written by the driver: the steps that it finished
 
 
-_JOB = """
-%Job = type {{ i64, ptr, ptr, ptr, i64, i64, ptr, i64 }}
-%Layout = type {{ ptr, i64, i64, ptr, ptr }}
-%Object = type {{ [{before_type} x i8], ptr }}
-%Array = type {{ [{head} x i8], ptr, i32, ptr, ptr, ptr, ptr, i32 }}
+class Layout(NamedTuple):
+    """What native code asks of an array. `owner` is the type that must own its memory, or 0."""
 
-define i64 @kernel(ptr %given, ptr %orders, ptr %own) nounwind {{
-entry:
-  %job = load %Job, ptr %orders
-  %arrays = extractvalue %Job %job, 0
-  %layouts = extractvalue %Job %job, 1
-  %bases = extractvalue %Job %job, 2
-  %calls = extractvalue %Job %job, 3
-  %count = extractvalue %Job %job, 4
-  %steps = extractvalue %Job %job, 5
-  %advances = extractvalue %Job %job, 6
-  %done = getelementptr %Job, ptr %orders, i64 0, i32 7
-"""
+    dtype: Any
+    flags: Any
+    ndim: Any
+    shape: Any
+    owner: Any
 
-# From Python comes a tuple of ndarrays. This reads the fields of NumPy's stable C struct: after the
-# object's head come data, nd, dimensions, strides, base, descr and flags.
-_BIND_ARRAYS = """
-  %items = getelementptr i8, ptr %given, i64 {items}
-  br label %next_array
 
-next_array:
-  %i = phi i64 [0, %entry], [%slot, %next_axis]
-  %slot = add i64 %i, 1
-  %all_bound = icmp eq i64 %i, %arrays
-  br i1 %all_bound, label %next_step, label %bind
-bind:
-  %item = getelementptr ptr, ptr %items, i64 %i
-  %object = load ptr, ptr %item
-  %array = load %Array, ptr %object
-  %data = extractvalue %Array %array, 1
-  %short_ndim = extractvalue %Array %array, 2
-  %shape = extractvalue %Array %array, 3
-  %dtype = extractvalue %Array %array, 6
-  %short_flags = extractvalue %Array %array, 7
-  %base = getelementptr ptr, ptr %bases, i64 %slot
-  store ptr %data, ptr %base
-  %its_layout = getelementptr %Layout, ptr %layouts, i64 %i
-  %layout = load %Layout, ptr %its_layout
-  %right_dtype = extractvalue %Layout %layout, 0
-  %right_flags = extractvalue %Layout %layout, 1
-  %right_ndim = extractvalue %Layout %layout, 2
-  %right_shape = extractvalue %Layout %layout, 3
-  %ndim = zext i32 %short_ndim to i64
-  %flags = zext i32 %short_flags to i64
-  %present = and i64 %flags, %right_flags
-  %flags_fit = icmp eq i64 %present, %right_flags
-  %dtype_fits = icmp eq ptr %dtype, %right_dtype
-  %ndim_fits = icmp eq i64 %ndim, %right_ndim
-  %both_fit = and i1 %flags_fit, %dtype_fits
-  %fits = and i1 %both_fit, %ndim_fits
-  br i1 %fits, label %check_owner, label %misfit
-check_owner:
-  %right_owner = extractvalue %Layout %layout, 4
-  %owner_or_null = extractvalue %Array %array, 5
-  %is_own = icmp eq ptr %owner_or_null, null
-  %owner = select i1 %is_own, ptr %object, ptr %owner_or_null
-  %its_type = getelementptr %Object, ptr %owner, i64 0, i32 1
-  %owner_type = load ptr, ptr %its_type
-  %is_right_owner = icmp eq ptr %owner_type, %right_owner
-  %any_owner = icmp eq ptr %right_owner, null
-  %owner_fits = or i1 %is_right_owner, %any_owner
-  br i1 %owner_fits, label %next_axis, label %misfit
-next_axis:
-  %axis = phi i64 [0, %check_owner], [%later_axis, %compare]
-  %all_axes = icmp eq i64 %axis, %ndim
-  br i1 %all_axes, label %next_array, label %compare
-compare:
-  %its_size = getelementptr i64, ptr %shape, i64 %axis
-  %its_right_size = getelementptr i64, ptr %right_shape, i64 %axis
-  %size = load i64, ptr %its_size
-  %right_size = load i64, ptr %its_right_size
-  %later_axis = add i64 %axis, 1
-  %size_fits = icmp eq i64 %size, %right_size
-  br i1 %size_fits, label %next_axis, label %misfit
-misfit:
-  %negative = sub i64 0, %slot
-  ret i64 %negative
-"""
-
-# From another job come its bases. After the orders stands a slot and an offset for each array.
-_BIND_VIEWS = """
-  %places = getelementptr %Job, ptr %orders, i64 1
-  br label %next_array
-
-next_array:
-  %i = phi i64 [0, %entry], [%slot, %bind]
-  %slot = add i64 %i, 1
-  %all_bound = icmp eq i64 %i, %arrays
-  br i1 %all_bound, label %next_step, label %bind
-bind:
-  %its_place = getelementptr [2 x i64], ptr %places, i64 %i
-  %place = load [2 x i64], ptr %its_place
-  %outer_slot = extractvalue [2 x i64] %place, 0
-  %offset = extractvalue [2 x i64] %place, 1
-  %its_outer_base = getelementptr ptr, ptr %given, i64 %outer_slot
-  %outer_base = load ptr, ptr %its_outer_base
-  %data = getelementptr i8, ptr %outer_base, i64 %offset
-  %base = getelementptr ptr, ptr %bases, i64 %slot
-  store ptr %data, ptr %base
-  br label %next_array
-"""
-
-_LOOP = """
-next_step:
-  %step = phi i64 [0, %next_array], [%later_step, %next_advance]
-  %later_step = add i64 %step, 1
-  store i64 %step, ptr %done
-  %finished = icmp eq i64 %step, %steps
-  br i1 %finished, label %success, label %next_call
-next_call:
-  %j = phi i64 [0, %next_step], [%made, %call]
-  %all_made = icmp eq i64 %j, %count
-  br i1 %all_made, label %next_advance, label %call
-call:
-  %its_pair = getelementptr [2 x ptr], ptr %calls, i64 %j
-  %pair = load [2 x ptr], ptr %its_pair
-  %function = extractvalue [2 x ptr] %pair, 0
-  %table = extractvalue [2 x ptr] %pair, 1
-  %status = call i64 %function(ptr %bases, ptr %table, ptr {own})
-  %made = add i64 %j, 1
-  %is_well = icmp eq i64 %status, 0
-  br i1 %is_well, label %next_call, label %failure
-next_advance:
-  %k = phi i64 [0, %next_call], [%moving, %advance]
-  %all_moved = icmp eq i64 %k, %arrays
-  br i1 %all_moved, label %next_step, label %advance
-advance:
-  %moving = add i64 %k, 1
-  %its_advance = getelementptr i64, ptr %advances, i64 %k
-  %bytes = load i64, ptr %its_advance
-  %its_base = getelementptr ptr, ptr %bases, i64 %moving
-  %old = load ptr, ptr %its_base
-  %new = getelementptr i8, ptr %old, i64 %bytes
-  store ptr %new, ptr %its_base
-  br label %next_advance
-
-failure:
-  ret i64 %made
-success:
-  ret i64 0
-}}
-"""
+def record(kind: Any, address: Word, i: Word | int = 0) -> Any:
+    """Record `i` of the table at `address`, whose fields are those of a named tuple."""
+    start = address + i * (8 * len(kind._fields))
+    return kind(*(start[field] for field in range(len(kind._fields))))
 
 
 class DriverKernel(NamedTuple):
-    """Gives 0; or −i, having done nothing, if array i misfits; or i if call i fails. From 1."""
+    """Gives 0; or −i, having done nothing, if array i misfits; or i if call i fails. From 1.
+
+    Python gives it a row of ndarrays. Another job gives its bases, and then a slot and an offset
+    for each array stand after the orders.
+    """
 
     is_nested: bool = False
-    head: int = object.__basicsize__
-    items: int = tuple.__basicsize__
 
     def text(self, target: Target) -> str:
-        text = _JOB + (_BIND_VIEWS if self.is_nested else _BIND_ARRAYS) + _LOOP
-        own = "%own" if self.is_nested else "null"  # Python passes none
-        return text.format(head=self.head, before_type=self.head - 8, items=self.items, own=own)
+        code = Control()
+        given, orders, own = code.parameters()
+        job, places = record(Job, orders), orders + 8 * len(Job._fields)
+        with code.counting(0, job.arrays) as i:
+            if self.is_nested:
+                base = given[places[2 * i]] + places[2 * i + 1]
+            else:
+                base = _numbers_of(given[i], record(Layout, job.layouts, i), i * -1 - 1)
+            job.bases.cell(i + 1).set(base)
+        (done := orders.cell(Job._fields.index("done"))).set(0)
+        with code.counting(0, job.steps) as step:
+            with code.when(step), code.counting(0, job.arrays) as i:
+                job.bases.cell(i + 1).set(job.bases[i + 1] + job.advances[i])
+            with code.counting(0, job.count) as j:
+                kernel, table = job.calls[2 * j], job.calls[2 * j + 1]
+                with code.when(kernel(job.bases, table, own)):
+                    code.give(j + 1)
+            done.set(step + 1)
+        code.give(0)
+        return code.text()
+
+
+def _numbers_of(array: Word, wanted: Layout, misfit: Word) -> Word:
+    """The address of an ndarray's numbers, from the fields of NumPy's stable C struct."""
+    code = array.writer
+    data, ndim, shape, _, base, dtype, flags = (array[HEAD + field] for field in range(7))
+    is_owned = wanted.owner.equals(0) | base.choose(base, array)[HEAD - 1].equals(wanted.owner)
+    fits = dtype.equals(wanted.dtype) & (flags & wanted.flags).equals(wanted.flags) & is_owned
+    with code.when(fits.equals(0) | (ndim & 0xFFFFFFFF).differs(wanted.ndim)):
+        code.give(misfit)
+    with code.counting(0, wanted.ndim) as axis, code.when(shape[axis].differs(wanted.shape[axis])):
+        code.give(misfit)
+    return data

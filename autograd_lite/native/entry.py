@@ -2,59 +2,22 @@
 
 import ctypes
 import functools
-import re
-import sys
-from collections.abc import Callable
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from ctypes import c_char_p, c_int, c_void_p, py_object
+from types import MemberDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import machine
-from .driver import DriverKernel
+from .driver import HEAD, DriverKernel
+from .words import Control, Index, Word
 
+# Native code reads objects' slots for itself, which is safe only under Python's lock.
+MAY_READ_SLOTS = not sysconfig.get_config_var("Py_GIL_DISABLED")
 _FAST_CALL = 0x80  # METH_FASTCALL: the arguments come as a C array
-
-_TEXT = """
-define ptr @kernel(ptr %self, ptr %args, i64 %count) {{
-  %arrays = load ptr, ptr %args
-  %second = getelementptr ptr, ptr %args, i64 1
-  %number = load ptr, ptr %second
-  %orders = call ptr {PyLong_AsVoidPtr}(ptr %number)
-  %thread = call ptr {PyEval_SaveThread}()
-  %status = call i64 {driver}(ptr %arrays, ptr %orders, ptr null)
-  call void {PyEval_RestoreThread}(ptr %thread)
-  %result = call ptr {PyLong_FromSsize_t}(i64 %status)
-  ret ptr %result
-}}
-
-define ptr @most_references(ptr %self, ptr %args, i64 %count) {{
-entry:
-  %tuple = load ptr, ptr %args
-  %its_length = getelementptr i8, ptr %tuple, i64 {head}
-  %length = load i64, ptr %its_length
-  %items = getelementptr i8, ptr %tuple, i64 {items}
-  br label %next
-next:
-  %i = phi i64 [0, %entry], [%later, %ask]
-  %most = phi i64 [0, %entry], [%greater, %ask]
-  %all_asked = icmp eq i64 %i, %length
-  br i1 %all_asked, label %done, label %ask
-ask:
-  %item = getelementptr ptr, ptr %items, i64 %i
-  %object = load ptr, ptr %item
-  %number = call ptr {getrefcount}(ptr null, ptr %object)
-  %references = call i64 {PyLong_AsSsize_t}(ptr %number)
-  call void {Py_DecRef}(ptr %number)
-  %is_more = icmp ugt i64 %references, %most
-  %greater = select i1 %is_more, i64 %references, i64 %most
-  %later = add i64 %i, 1
-  br label %next
-done:
-  %result = call ptr {PyLong_FromSsize_t}(i64 %most)
-  ret ptr %result
-}}
-"""
 
 
 def address_of(function: str) -> int:
@@ -62,44 +25,108 @@ def address_of(function: str) -> int:
     return ctypes.cast(ctypes.pythonapi[function], c_void_p).value or 0
 
 
+class Route(NamedTuple):
+    """The way from an object through its slots, such as a tensor's `_node` and then `data`.
+
+    Each of the `steps`, which are at most two, is the type that it starts from and an offset.
+    """
+
+    steps: Any = 0
+    first_type: Any = 0
+    first: Any = 0
+    second_type: Any = 0
+    second: Any = 0
+
+
+def route(thing: Any, names: list[str]) -> Route | None:
+    """From `thing` through these attributes, unless one of them is no plain slot."""
+    words = [len(names)]
+    for name in names:
+        if type(slot := getattr(type(thing), name)) is not MemberDescriptorType:
+            return None
+        # The descriptor's fourth field is a PyMemberDef, whose third is the offset.
+        definition = c_void_p.from_address(id(slot) + 8 * (HEAD + 3)).value or 0
+        words += id(type(thing)), ctypes.c_ssize_t.from_address(definition + 16).value
+        thing = getattr(thing, name)
+    return Route(*words)
+
+
+class Builtin(Control):
+    """The code of a function that `builtin` makes. It does not check its `args`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        own, self.args, _ = self.parameters()
+        self.orders = self.items(own)[0][HEAD]
+
+    def python(self, function: str, *args: Index) -> Word:
+        """Call a function of Python's C interface."""
+        return self.word(f"add i64 0, {address_of(function)}")(*args)
+
+    def new_float(self, bits: Word) -> Word:
+        number = self.emit(f"bitcast i64 {bits} to double")
+        make = f"inttoptr (i64 {address_of('PyFloat_FromDouble')} to ptr)"
+        return self.word(f"call i64 {make}(double {number})")
+
+    def items(self, of_tuple: Word) -> Word:
+        return of_tuple + tuple.__basicsize__
+
+    def answer(self, truth: bool) -> None:
+        self.give(self.python("PyBool_FromLong", int(truth)))
+
+    def follow(self, start: Word, way: Route) -> Word:
+        """The address of the slot at the end of a route, or 0. `start` holds the first object."""
+        place = self.variable(start)
+        for step, (kind, offset) in enumerate([way[1:3], way[3:]]):
+            with self.when((way.steps > step) & place.get().differs(0)):
+                holder = place.get()[0]
+                place.set(holder[HEAD - 1].equals(kind).choose(holder + offset, 0))
+        return place.get()
+
+    @contextmanager
+    def unlocked(self, condition: Word) -> Iterator[None]:
+        """Let other threads run during this block, if the `condition` holds."""
+        thread = self.variable(0)
+        with self.when(condition):
+            thread.set(self.python("PyEval_SaveThread"))
+        yield
+        with self.when(condition):
+            self.python("PyEval_RestoreThread", thread.get())
+
+
 class _Method(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("code", c_void_p), ("flags", c_int), ("doc", c_char_p))
 
 
-class _EntryKernel(NamedTuple):
-    driver: int
-
-    def text(self, target: machine.Target) -> str:
-        code_of = ctypes.PYFUNCTYPE(c_void_p, py_object)(address_of("PyCFunction_GetFunction"))
-        addresses = {name: address_of(name) for name in re.findall(r"{(Py\w+)}", _TEXT)}
-        addresses |= {"driver": self.driver, "getrefcount": code_of(sys.getrefcount)}
-        pointers = {name: f"inttoptr (i64 {x} to ptr)" for name, x in addresses.items()}
-        return _TEXT.format(head=object.__basicsize__, items=tuple.__basicsize__, **pointers)
+@functools.cache  # for good: Python reads the description even as it frees the function
+def _method(kernel: machine.Kernel) -> tuple[_Method, machine.Built]:
+    code = machine.build(kernel, machine.host())
+    ctypes.PYFUNCTYPE(None, py_object)(address_of("Py_IncRef"))(
+        kept := (_Method(b"kernel", code.address, _FAST_CALL), code)
+    )
+    return kept
 
 
-class Entry(NamedTuple):
-    """Neither function checks its arguments.
+def builtin(kernel: machine.Kernel, orders: list[int], *alive: Any) -> Callable[..., Any]:
+    """A Python function, whose code is a `Builtin`. It keeps `alive` what the `orders` point to."""
+    new = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)
+    own = np.array(orders, np.int64), alive
+    return new(address_of("PyCFunction_NewEx"))(ctypes.addressof(_method(kernel)[0]), own, None)  # type: ignore[no-any-return]
 
-    `enter(arrays, orders)` runs the driver on a tuple and a job's address, without Python's lock.
-    `most_references(arrays)` is at most `unshared` if only their nodes and this tuple hold them.
-    """
 
-    enter: Callable[[tuple[Any, ...], int], int]
-    most_references: Callable[[tuple[Any, ...]], int]
-    unshared: int
+class _EntryKernel:
+    @staticmethod
+    def text(target: machine.Target) -> str:
+        code = Builtin()
+        arrays, job = code.items(code.args[0]), code.python("PyLong_AsVoidPtr", code.args[1])
+        with code.unlocked(job):
+            status = code.orders[0](arrays, job, 0)
+        code.give(code.python("PyLong_FromSsize_t", status))
+        return code.text()
 
 
 @functools.cache
-def entry(target: machine.Target) -> Entry:
+def entry(target: machine.Target) -> Callable[[tuple[Any, ...], int], int]:
+    """Runs the driver on a tuple of arrays and a job's address, without Python's lock."""
     driver = machine.build(DriverKernel(), target)
-    code = machine.build(_EntryKernel(driver.address), target)
-    new = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)
-    make, functions = new(address_of("PyCFunction_NewEx")), []
-    for name in ("kernel", "most_references"):
-        method = _Method(name.encode(), code.engine.get_function_address(name), _FAST_CALL)
-        # Python reads the description even as it frees the function, so that must last for good.
-        ctypes.PYFUNCTYPE(None, py_object)(address_of("Py_IncRef"))(kept := (method, code, driver))
-        functions.append(make(ctypes.addressof(method), kept, None))
-    enter, most_references = functions
-    holder = [np.empty(0)]
-    return Entry(enter, most_references, most_references(tuple(holder)))
+    return builtin(_EntryKernel, [driver.address], driver)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -13,25 +14,26 @@ from numpy import empty
 
 from ..engine.ownership import unshared
 from ..tracing.plan import Plan, Results, Values
-from ..transforms.loops import is_small
+from ..transforms.loops import LOOP, is_small
 from ..transforms.scanning.running import run_with
 from . import machine
 from .board import ROW_WORDS, Orders
 from .calls import Call, Shared
-from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job
-from .entry import entry
+from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job, Layout
+from .entry import MAY_READ_SLOTS, builtin, entry, route
 from .exact import direct_call, is_exact
 from .host import Array, Memory, Stage, calls_blas
 from .rounds import Rounds
 from .schedule import Schedule
 from .sharing import SharingKernel
-from .state import Room, fitting_copy, is_large
+from .state import InPlaceKernel, Places, Room, fitting_copy, is_large
 from .straight import straight_kernel
 from .tape import TapeKernel
 from .tasks import Host, Loop, Task
 from .team import NOBODY, TEAM, Team, own_memory
 
 _GAP = [0] * ROW_WORDS  # keeps what threads write in different cache lines
+_BRIEF = 2**16  # elements in all. For so few, to let other threads run costs more than it gives.
 
 
 class Executable:
@@ -45,7 +47,7 @@ class Executable:
         self._shares = False
         lowered, self._target = schedule.lowered, machine.host()
         self._alive: list[Any] = []  # all that native code has an address of
-        self._enter, self._most_references, self._unshared = entry(self._target)
+        self._enter = entry(self._target)
         self._tape = TapeKernel(tuple(schedule.opcodes))
 
         self._memory = Memory(schedule.arena)
@@ -56,16 +58,18 @@ class Executable:
         self._new_numbers = registers[: 8 * len(plan.new_numbers)].cast("d")
         self._number_results = np.zeros(len(plan.number_results))
         new, results = self._new_numbers.tolist, self._number_results.data.tolist
-        self._numbers: Any = results if plan.number_results else new
+        self.numbers: Any = results if plan.number_results else new
         if plan.number_results and plan.new_numbers:
-            self._numbers = lambda: new() + results()
+            self.numbers = lambda: new() + results()
 
         buffers = (*lowered.inputs, *lowered.results, lowered.number_results)
         self._layouts = [(b.shape, np.dtype(b.dtype.char)) for b in buffers]
         self._fresh = self._layouts[len(lowered.inputs) : -1]
         self._state_count = len(plan.state)
         self._layout_table = self._words(list(map(self._demands, range(len(self._layouts)))))
-        self._own = 0
+        self._number_count, self._own = len(plan.numbers), 0
+        sizes = (_BRIEF if x.op is LOOP else math.prod(x.shape or ()) for x in plan.steps)
+        self._is_long = sum(sizes) >= _BRIEF
         self._finished: Results | None = None
         self._steps_done = memoryview(bytearray(1))
         self._only = schedule.stages[0] if len(schedule.stages) == 1 else None
@@ -74,12 +78,12 @@ class Executable:
         # The whole program as one job, which can then be a loop's round.
         self._round = self._job(work) if all(isinstance(x, Call) for x in work) else None
 
-    def _demands(self, position: int) -> tuple[int, ...]:
+    def _demands(self, position: int) -> Layout:
         (shape, dtype), flags, owner = self._layouts[position], C_CONTIGUOUS | ALIGNED, 0
         if position < self._state_count:
             owner = id(Room) if is_large(shape, dtype) else 0
             flags |= WRITEABLE if owner else WRITEABLE | OWNS_DATA
-        return id(dtype), flags, len(shape), self._words(shape), owner
+        return Layout(id(dtype), flags, len(shape), self._words(shape), owner)
 
     def _build(self, kernel: machine.Kernel) -> int:
         self._alive.append(built := machine.build(kernel, self._target))
@@ -164,8 +168,7 @@ class Executable:
     def run(self, state: Values, arrays: Values, numbers: Values) -> Results:
         if self._shares:
             self._team.start()
-        if type(state) is not tuple or self._most_references(state) > self._unshared:
-            state = unshared(state, fitting_copy)
+        state = unshared(state, fitting_copy)
         self._pack(*numbers)
         fresh = []
         for shape, dtype in self._fresh:
@@ -182,11 +185,40 @@ class Executable:
                         self._complain(stage[1][status - 1], everything)
                     everything = self._refitted(everything, -status - 1)
                     state = everything[: len(state)]
-            return state, fresh, self._numbers()
+            return state, fresh, self.numbers()
         except BaseException:
             if self._steps_done[0]:
-                self._finished = state, fresh, self._numbers()
+                self._finished = state, fresh, self.numbers()
             raise
+
+    def in_place(self, inputs: Sequence[Any], births: Sequence[Any]) -> Any:
+        """A function that makes a whole call and gives True, or gives False and leaves it to `run`.
+
+        Each of the plan's `inputs`, and each birth number to renew, is where three things say: the
+        position of an argument or −1, the object there or an example of it, and a list of slots.
+        The last arguments are the arrays for the results. Gives None if the program needs Python.
+        """
+        arrays = len(inputs) - self._number_count
+        first = max((position + 1 for position, _, _ in (*inputs, *births)), default=0)
+        results = [(first + i, None, []) for i in range(len(self._fresh))]
+        places = [*inputs[:arrays], *results, (-1, self._number_results, [])]
+        places += *inputs[arrays:], *births
+        routes = [route(thing, names) for _, thing, names in places]
+        if self._round is None or None in routes or not MAY_READ_SLOTS:
+            return None
+        orders = Places(
+            *(self._state_count, len(self._layouts), len(self._new_numbers), self._number_count),
+            len(births),
+            self._words([(x[0], id(x[1]), *y) for x, y in zip(places, routes, strict=True)]),
+            self._build(DriverKernel()),
+            self._words(self._round),
+            self._words([0] * len(self._layouts)),
+            self._memory.bytes.ctypes.data,
+            self._is_long or self._shares,
+        )
+        call = builtin(InPlaceKernel, [*orders], self, [x[1] for x in places if x[0] < 0])
+        start = self._team.start
+        return (lambda *args: start() or call(*args)) if self._shares else call
 
     def finished(self) -> Results | None:
         """What the latest `run` would have returned, if it raised with its state already written.

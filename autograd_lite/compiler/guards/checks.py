@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from types import FunctionType, MappingProxyType, MethodType, ModuleType, WrapperDescriptorType
+from types import MappingProxyType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
@@ -12,56 +12,47 @@ from ... import objects
 from ...errors import warn
 from ...objects import ATTRIBUTE, CELL, ITEM, SLOT, Parts
 from ...tracing.reach import Found, Witness, places, safe
-from ...tracing.reach.places import FIELD, GLOBAL, MISSING, READING
-from ...tracing.reach.survey import CLASS_CACHES
+from ...tracing.reach.places import CLASS_CACHES, FIELD, GLOBAL, MISSING, READING
 from .source import Source
 
 _FEW = 32  # items. A line for each is quicker to run than a loop, but slower to compile.
 _SLOW = 1000  # items
-_READINGS = {
-    (dict, places.keys): "tuple({})",
-    (np.ndarray, places.raw_bytes): "{}.tobytes()",
-}
 
 
 class Checks(Witness):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self.source = source
-        self._namespaces: dict[Found, str] = {}
 
     def met_inert(self, new: Found) -> None:
-        constant, thing, holder = self.source.constant, new.real, new.holder
-        (how, key), known = new.place, constant(thing)
-        if holder is not None and how == GLOBAL and key not in holder.real.__globals__:
-            if thing is MISSING or callable(thing):  # one of Python's own, unless it is hidden
-                return self._check_absent(new, constant(holder.real.__globals__))
-        elif holder is not None and how == ATTRIBUTE and thing is MISSING:
-            return self._check_absent(new, self._namespace(holder))
-        elif holder is not None and safe.is_library(holder.real):
+        source, thing = self.source, new.real
+        if thing is MISSING and new.holder and new.place[0] == ATTRIBUTE:
+            return self._check_absent(new, self._namespace(new.holder))
+        if (fetch := self.fetch(new)) == (known := source.constant(thing)):
             return None
-        if (fetch := self._fetch(new)) == known:
-            return None
-        if type(thing) is bytes or (how == READING and _is_text(thing)):
-            return self.source.check(f"{fetch} == {known}", new.name)
-        if not issubclass(type(thing), places.BY_VALUE) or type(thing) is bool:
-            return self.source.check(f"{fetch} is {known}", new.name)
-        equal = f"{constant(places.same)}({fetch}, {known})"
-        return self.source.check(
-            equal if how == READING else f"{fetch} is {known} or {equal}", new.name
-        )
+        same = f"{fetch} is {known}"
+        equal = f"{source.constant(places.same)}({fetch}, {known})"
+        if type(thing) is bytes or (new.place[0] == READING and _is_text(thing)):
+            same = f"{fetch} == {known}"
+        elif issubclass(type(thing), places.BY_VALUE):
+            same = equal if new.place[0] == READING else f"{same} or {equal}"
+        return source.check(same, new.name, fetch)
 
     def met(self, new: Found, found: Found) -> None:
-        source, fetch, kind = self.source, self._fetch(new), type(new.real)
-        if found is new and self.may_be_another(new) and not source.is_constant(fetch, new.real):
-            new.fetch = source.variable(fetch)
-            source.check(f"type({new.fetch}) is {source.constant(kind)}", f"the type of {new.name}")
-            return
-        found.fetch = found.fetch if found is not new else source.constant(new.real)
-        if fetch != found.fetch and not (new.holder and safe.is_library(new.holder.real)):
-            source.check(f"{fetch} is {found.fetch}", f"which object {new.name} is")
+        source, may_vary = self.source, found is new and self._may_be_another(new)
+        fetch = self.fetch(new, may_last=not may_vary or _is_light(new.real))
+        if may_vary and not source.is_constant(fetch, new.real):
+            new.fetch = name = source.variable(fetch)
+            same = f"type({name}) is {source.constant(type(new.real))}"
+            return source.check(same, f"the type of {new.name}", name)
+        if found is new:
+            new.fetch = source.constant(new.real)
+        if fetch != found.fetch:
+            depends_on = fetch if source.lasts(found.fetch) else ""
+            source.check(f"{fetch} is {found.fetch}", f"which object {new.name} is", depends_on)
+        return None
 
-    def may_be_another(self, found: Found) -> bool:
+    def _may_be_another(self, found: Found) -> bool:
         """Whether a later call may meet another object, as long as its parts pass their checks."""
         kind: Any = type(found.real)
         if found.place[0] == FIELD:
@@ -72,23 +63,27 @@ class Checks(Witness):
 
     def opened(self, found: Found) -> None:
         """No part may come later: it could hide a class's attribute, or be met by a loop."""
-        thing, kind, held = found.real, type(found.real), found.held or {}
-        constant, check = self.source.constant, self.source.check
-        names = frozenset(key for how, key in held if how == ATTRIBUTE)
+        thing, kind, source = found.real, type(found.real), self.source
         cause = f"the attributes of {found.name}"
+        names = tuple(key for how, key in found.held or () if how == ATTRIBUTE)
         if issubclass(kind, type):
-            check(f"{constant(names | CLASS_CACHES)}.issuperset({self._namespace(found)})", cause)
-            return
-        if kind is FunctionType and not names:
-            check(f"not {found.fetch}.__dict__", cause)
-        elif safe.descends_from_ours(kind):  # each name is looked up anyway
-            if kind.__dictoffset__:
-                check(f"len({self._namespace(found)}) == {len(names)}", cause)
-        elif objects.has_attributes(kind) and objects.attributes_of(thing) is not thing:
-            check(f"{constant(names)}.issuperset({self._namespace(found)})", cause)
+            version = source.read(found.fetch, "version")
+            if safe.is_ours(thing):  # our code is not read, so it may use any of them
+                now = f"{source.constant(safe.our_members)}({found.fetch}, {version})"
+                known = source.constant(safe.our_members(thing, places.version(thing)))
+                same = f"{source.constant(places.same)}({now}, {known})"
+            else:
+                same = (
+                    f"{source.constant(CLASS_CACHES.union(names))}.issuperset(vars({found.fetch}))"
+                )
+            return source.check(same, cause, version)
+        if objects.has_attributes(kind) and objects.attributes_of(thing) is not thing:
+            now = source.read(self._namespace(found), "keys")
+            source.check(f"{now} == {source.constant(names)}", cause, now)
         for name, slot in objects.slots_of(kind).items():
-            if (SLOT, name) not in held and not safe.is_ours(slot.__objclass__):
+            if (SLOT, name) not in (found.held or ()) and not safe.is_ours(slot.__objclass__):
                 self.follow(found, (SLOT, name))
+        return None
 
     def follow_items(self, found: Found, items: Parts) -> None:
         source, kind, base = self.source, type(found.real), objects.native_base(type(found.real))
@@ -97,15 +92,11 @@ class Checks(Witness):
         if is_flat and all(self.is_inert(x, found.is_passed) for x in items.values()):
             found.followed.update(items)
             self.note(before := tuple(items.values()))
-            read = base.values if issubclass(base, dict) else base.__iter__
-            now = (
-                found.fetch
-                if kind in (list, tuple)
-                else f"[*{source.constant(read)}({found.fetch})]"
-            )
-            test = f"{source.constant(places.same_items)}({now}, {source.constant(before)})"
+            read = source.constant(base.values if issubclass(base, dict) else base.__iter__)
+            now = found.fetch if kind in (list, tuple) else f"[*{read}({found.fetch})]"
+            same = f"{source.constant(places.same_items)}({now}, {source.constant(before)})"
             if not is_fixed:
-                source.check(test, f"an item of {found.name}")
+                source.check(same, f"an item of {found.name}")
             return
         if len(items) > _SLOW and kind is not base and not found.is_passed:
             warn(
@@ -114,52 +105,74 @@ class Checks(Witness):
                 "argument, or keep the items in a plain list or dict."
             )
         if base in (list, tuple, deque) and not is_fixed:
-            length = "len" if kind is base else source.constant(base.__len__)
-            source.check(f"{length}({found.fetch}) == {len(items)}", f"the length of {found.name}")
-        for place in items:
-            self.follow(found, place)
+            length = f"{source.constant(base.__len__)}({found.fetch})"
+            length = source.read(found.fetch, "length") if kind in (list, tuple) else length
+            source.check(f"{length} == {len(items)}", f"the length of {found.name}", length)
+        super().follow_items(found, items)
 
-    def _fetch(self, new: Found) -> str:
+    def fetch(self, new: Found, may_last: bool = True) -> str:
         """The expression for what is at the place where `new` was met."""
+        source, (how, key) = self.source, new.place
         if (holder := new.holder) is None:
-            return new.fetch or self.source.constant(new.real)
-        constant, (how, key) = self.source.constant, new.place
+            return new.fetch or source.constant(new.real)
         real, kind, of = holder.real, type(holder.real), holder.fetch
-        is_same = self.source.is_constant(of, real)
-        if new.real is not MISSING:
-            if is_same and objects.is_fixed(real) and (how == SLOT or (how, kind) == (ITEM, tuple)):
-                return constant(new.real)
-            if how == ITEM and kind in (list, tuple, deque, dict):
-                return f"{of}[{key if type(key) is int else constant(key)}]"
-            if how == ITEM and (base := objects.native_base(kind)) in (list, tuple, deque):
-                return f"{constant(base.__getitem__)}({of}, {key})"
-            if how == ATTRIBUTE:
-                return f"{self._namespace(holder)}[{constant(key)}]"
-            if how == GLOBAL and key in real.__globals__:
-                return f"{constant(real.__globals__)}[{constant(key)}]"
-            if how == CELL:
-                return f"{constant(objects.cells_of(real)[key])}.cell_contents"
-            if how == FIELD or (how == SLOT and _is_read_plainly(kind, key)):
-                return f"{of}.{key}"
-            if how == READING:
-                return _READINGS.get((kind, key), f"{constant(key)}({{}})").format(of)
-        return f"{constant(places.get)}({of}, {constant(new.place)})"
+
+        def read(holder: str, way: str, key: Any = None) -> str:
+            return source.read(holder, way, key, may_last)
+
+        if how == GLOBAL:
+            variables = source.constant(real.__globals__)
+            if key in real.__globals__:
+                return read(variables, "entry", key)
+            self._check_absent(new, variables)
+            if key in real.__builtins__:
+                return read(source.constant(real.__builtins__), "entry", key)
+        is_fixed = objects.is_fixed(real) and (how == SLOT or (how, kind) == (ITEM, tuple))
+        if is_fixed and source.is_constant(of, real):
+            return source.constant(new.real)
+        if (how, key) == (READING, type):
+            return read(of, "type")
+        anyhow = f"{source.constant(places.get)}({of}, {source.constant(new.place)})"
+        if issubclass(kind, type) and may_last:
+            return source.variable(anyhow, source.read(of, "version"))
+        if new.real is MISSING:
+            return anyhow
+        if how == ITEM and kind in (list, dict):
+            return read(of, "item" if kind is list else "entry", key)
+        if how == ITEM and issubclass(kind, tuple):
+            item = f"{of}[{key}]" if kind is tuple else f"tuple.__getitem__({of}, {key})"
+            return source.variable(item, of) if may_last else item
+        if how == ATTRIBUTE:
+            return read(self._namespace(holder), "entry", key)
+        if how == CELL:
+            return read(source.constant(objects.cells_of(real)[key]), "attribute", "cell_contents")
+        if how == FIELD or (how == SLOT and _is_read_plainly(kind, key)):
+            return read(of, "attribute", key)
+        if how == READING and (kind, key) == (dict, places.keys):
+            return read(of, "keys")
+        return f"{source.constant(key)}({of})" if how == READING else anyhow
 
     def _namespace(self, found: Found) -> str:
-        if found not in self._namespaces:
-            source, kind = self.source, type(found.real)
-            if issubclass(kind, type | ModuleType):
-                fetch = source.constant(vars(found.real))
-            elif _is_read_plainly(kind, "__dict__"):
-                fetch = source.variable(f"{found.fetch}.__dict__")
-            else:
-                fetch = source.variable(f"{source.constant(objects.attributes_of)}({found.fetch})")
-            self._namespaces[found] = fetch
-        return self._namespaces[found]
+        source, kind = self.source, type(found.real)
+        if issubclass(kind, type | ModuleType):
+            return source.constant(vars(found.real))
+        if _is_read_plainly(kind, "__dict__"):
+            return source.read(found.fetch, "attribute", "__dict__")
+        return f"{source.constant(objects.attributes_of)}({found.fetch})"
 
     def _check_absent(self, new: Found, namespace: str) -> None:
-        test = f"{self.source.constant(new.place[1])} not in {namespace}"
-        self.source.check(test, f"whether there is a {new.name}")
+        absence = self.source.read(namespace, "absence", new.place[1])
+        self.source.check(absence, f"whether there is a {new.name}", absence)
+
+
+def _is_light(container: Any) -> bool:
+    """Whether to keep it from call to call holds on to no arrays, once the user has let go."""
+    if type(container) is not MethodType and (
+        type(container) not in (list, tuple, dict) or len(container) > _FEW
+    ):
+        return False
+    held = objects.parts(container).values()
+    return not any(type(x) is np.ndarray or objects.is_container(x) for x in held)
 
 
 def _is_text(thing: Any) -> bool:

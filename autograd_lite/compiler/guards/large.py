@@ -46,8 +46,11 @@ class Reader:
         self._real, self._item, self.whole = real, functools.cache(item), functools.cache(whole)
         self.stand_in = _lazy_container(real, self)
 
+    def is_whole(self) -> bool:
+        return self.whole.cache_info().currsize > 0
+
     def length(self) -> int:
-        return len(self.whole() if self.whole.cache_info().currsize else self._real)
+        return len(self.whole() if self.is_whole() else self._real)
 
     def was_bypassed(self) -> bool:
         """C code may add or remove items past the methods, as `heapq` does."""
@@ -58,7 +61,7 @@ class Reader:
         real = self._real
         key: Any = args[0] if args else slice
         is_mostly_unread = self._item.cache_info().currsize < max(len(real) // 4, MANY)
-        if is_mostly_unread and not self.whole.cache_info().currsize and not options:
+        if is_mostly_unread and not self.is_whole() and not options:
             if isinstance(real, dict):
                 if method in ("__getitem__", "get", "__contains__") and safe.is_plain(key):
                     if (item := self._item(key)) is not MISSING:

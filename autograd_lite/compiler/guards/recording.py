@@ -6,12 +6,13 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from ... import objects
+from ...engine import Tensor, Value
 from ...engine.generators import is_numpys
 from ...engine.modes import mode, paused
 from ...engine.variable import Variable
@@ -19,46 +20,37 @@ from ...objects import ATTRIBUTE, ITEM, Place
 from ...tracing.live import Live
 from ...tracing.reach import Found, Unwatchable, places, safe
 from ...tracing.reach.places import FIELD, READING
-from ...tracing.reach.survey import BUILT_IN_METHODS, CACHE, name_of
+from ...tracing.reach.survey import BUILT_IN_METHODS, CACHE, StandIn, name_of
 from ...tracing.tracer import refusal
 from . import large, stand_ins
-from .built_ins import built_ins
-from .checks import Checks
 from .overlay import Overlay, overlay
-from .twins import Twins, can_have_twin
+from .twins import Twins
 
 
-class Guards(Checks):
+class Guards(Twins):
     """Call `enter`, run what it returns, ask for `disturbance` and `flags_set`, and `close`.
 
-    `inputs` makes the stand-ins for live data. What the function will meet as it really is, and
-    not as a twin, is *exposed*. An exposed array cannot be live, so its numbers are guarded.
+    `inputs` makes the stand-ins for live data. An exposed array cannot be live, so its numbers are
+    guarded.
     """
 
     def __init__(self, inputs: Any) -> None:
         super().__init__(inputs.source)
         self._inputs = inputs
-        answering = built_ins(self._twin_of_real, self._real_of, self._id_of)
-        self._twins = Twins(answering, self.assigned)
         self.fixable: dict[Any, Found] = {}  # the inputs whose numbers may be guarded, by step
-        self._passed_nodes: list[Found] = []
-        self._labelled: set[int] = set()
-        self._exposed: set[Found] = set()
-        self._settled: set[Found] = set()  # these have their twins by now, if they get any
-        self._links: list[Found] = []  # each place that has been followed since
-        self._readers: dict[Found, large.Reader] = {}
-        self._lazy_modules: set[Found] = set()
-        self._copies: dict[Found, Any] = {}  # of the large containers that were needed whole
-        self._overlays: dict[tuple[Found, Place], Overlay | None] = {}
+        self._unlabelled: list[tuple[Any, str]] = []  # nodes, whose labels are not yet guarded
+        self._overlays: dict[tuple[Found, Place], Overlay] = {}
         self.is_busy = False
 
     def enter(
         self, f: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Any, list[Any], dict[str, Any]]:
         """Guard a call. Returns the function and the arguments to record in its place."""
-        constant, twin = self.source.constant, self._twins.of
+        constant = self.source.constant
         with self._surveying():
             function = self.root(f, getattr(f, "__name__", "the function"))
+            for kind in (Tensor, Value):  # any operation may make one
+                self.root(kind, kind.__name__)
             names = f"tuple(kwargs) == {constant(tuple(kwargs))}" if kwargs else "not kwargs"
             self.source.check(f"len(args) == {len(args)} and {names}", "the number of arguments")
             given = [self.root(x, f"argument {i}", f"args[{i}]", True) for i, x in enumerate(args)]
@@ -66,17 +58,41 @@ class Guards(Checks):
                 key: self.root(x, key, f"kwargs[{constant(key)}]", True)
                 for key, x in kwargs.items()
             }
-        own = {key: twin(named[key], real) for key, real in kwargs.items()}
-        return twin(function, f), list(map(twin, given, args)), own
+        own = {key: self.of(named[key], real) for key, real in kwargs.items()}
+        return self.of(function, f), list(map(self.of, given, args)), own
+
+    @contextmanager
+    def _surveying(self) -> Iterator[None]:
+        """Meet more things in this block. At its end, each is exposed or has its twin."""
+        self.is_busy = True
+        try:
+            yield
+            self.settle()
+            # A node's label costs a check only if some code may read one.
+            while self._unlabelled and ("label" in self.names or self.reflects):
+                node, fetch = self._unlabelled.pop()
+                fetch = fetch or self.source.constant(node)
+                self.root(node.label, "the label of a node", f"{fetch}.label")
+            self.spare_generators()
+        except Unwatchable as trouble:
+            self._inputs.tracer.trouble = trouble
+            raise
+        finally:
+            self.is_busy = False
 
     # What the survey meets
 
     def is_inert(self, thing: Any, is_passed: bool = False) -> bool:
-        if id(thing) in self._twins.by_twin:
+        if id(thing) in self.by_twin:
             return True
         if is_passed and (type(thing) is tuple or self._is_input(thing, is_passed)):
             return False
         return super().is_inert(thing)
+
+    def note(self, inert: Any) -> None:
+        if issubclass(type(inert), Variable) and id(inert) not in self.nodes:
+            self._unlabelled.append((inert, ""))
+        super().note(inert)
 
     def _is_input(self, thing: Any, is_passed: bool) -> bool:
         kind = type(thing)
@@ -90,15 +106,14 @@ class Guards(Checks):
 
     def met(self, new: Found, found: Found) -> None:
         thing, kind, name = new.real, type(new.real), new.name
-        if new.holder is not None:
-            self._links.append(new)
+        self.link(new, found)
         if found is new and self._is_input(thing, new.is_passed):
-            new.fetch = self.source.variable(self._fetch(new))
+            new.fetch = self.source.variable(self.fetch(new, may_last=False))
             if issubclass(kind, Variable):
-                self._twins.made[new] = self._inputs.passed_node(thing, new.fetch, name)
-                self._passed_nodes.append(new)
+                self.made[new] = self._inputs.passed_node(thing, new.fetch, name)
+                self._unlabelled.append((thing, new.fetch))
             else:
-                self._twins.made[new] = twin = self._live(thing, new.fetch, name)
+                self.made[new] = twin = self._inputs.data(thing, new.fetch, name)
                 if not _is_an_argument(new):
                     self.fixable.update({live.step: new for live in objects.leaves(twin)})
             return
@@ -111,39 +126,24 @@ class Guards(Checks):
                 f"{getattr(thing, 'dtype', '')} {kind.__name__}. Pass np.asarray(x, float)."
             )
 
-    def _live(self, data: Any, fetch: str, name: str) -> Any:
-        if not objects.is_complex(data):
-            return self._inputs.data(data, fetch, name)
-        kind = self.source.constant(type(data))
-        self.source.check(f"type({fetch}) is {kind}", f"the type of {name}")
-        if type(data) is np.ndarray:
-            self.source.check(f"{fetch}.dtype.kind == 'c'", f"the dtype of {name}")
-        parts = (
-            self._inputs.data(getattr(data, x), f"{fetch}.{x}", name) for x in ("real", "imag")
-        )
-        return objects.rebuild(data, parts)
-
     def open(self, found: Found) -> None:
-        thing, kind, stand_in = found.real, type(found.real), self._twins.stand_in
-        if found in self._twins.made and (safe.is_ours(kind) or not issubclass(kind, Variable)):
+        thing, kind = found.real, type(found.real)
+        if found in self.made and (safe.is_ours(kind) or not issubclass(kind, Variable)):
             return
-        if found in self._exposed:
-            if kind is CACHE:
-                raise self.unwatchable(found)
-            super().open(found)
-        elif kind is CACHE:
-            stand_in(found, stand_ins.Asking(thing, functools.partial(self._ask, found, {})))
+        if kind is CACHE:
+            ask = functools.partial(self._ask, found, {})
+            self.stand_in(found, stand_ins.Asking(thing, ask))
         elif stand_ins.is_iterator(kind):
-            stand_in(found, stand_ins.Refusing(found.name))
+            self.stand_in(found, stand_ins.Refusing(found.name))
         elif _may_be_lazy(found) and large.is_large(thing, self.is_inert):
             found.is_passed = False
             self.source.check(f"len({found.fetch}) == {len(thing)}", f"the length of {found.name}")
-            self._readers[found] = reader = large.Reader(
+            self.lazy[found] = reader = large.Reader(
                 thing,
                 lambda key: self._use(found, (ITEM, key)),
                 functools.partial(self._whole, found),
             )
-            stand_in(found, reader.stand_in)
+            self.stand_in(found, reader.stand_in)
         else:
             super().open(found)
             if found.is_passed and objects.is_container(thing):  # a transform reads every field
@@ -151,114 +151,30 @@ class Guards(Checks):
                     if self._is_input(part, True) or dataclasses.is_dataclass(part):
                         self.follow(found, place)
             if is_numpys(thing):
-                stand_in(found, stand_ins.Drawing(thing, found.name, self._inputs.tracer))
+                self.stand_in(found, stand_ins.Drawing(thing, found.name, self._inputs.tracer))
 
     def may_use(self, kind: Found, place: Place) -> None:
-        self._overlays.setdefault((kind, place), None)
+        if (kind, place) not in self._overlays:
+            chosen = functools.partial(self._member, kind, place)
+            self._overlays[kind, place] = overlay(kind.real, place[1], chosen)
 
     def names_in_module(self, module: Found, reflects: bool) -> list[str]:
         """Its twin will tell which of the others a computed name picks."""
-        is_too_late = module in self._settled and module not in self._lazy_modules
-        return super().names_in_module(
-            module, reflects and (is_too_late or module in self._exposed)
-        )
+        is_read_whole = module in self.exposed or "__dict__" in self.names
+        return super().names_in_module(module, reflects and is_read_whole)
 
-    # Twins, and what cannot have one
-
-    @contextmanager
-    def _surveying(self) -> Iterator[None]:
-        """Meet more things in this block. At its end, each is exposed or may have a twin."""
-        self.is_busy = True
-        try:
-            yield
-            self._settle()
-        except Unwatchable as trouble:
-            self._inputs.tracer.trouble = trouble
-            raise
-        finally:
-            self.is_busy = False
-
-    def _settle(self) -> None:
-        checked = len(self._settled)
-        while True:
-            self.catch_up()
-            self._guard_labels()
-            links, self._links = self._links, []
-            fresh, checked = self.found[checked:], len(self.found)
-            if not links and not fresh:
-                break
-            self._expose([x for x in fresh if x not in self._twins.made and not can_have_twin(x)])
-            self._expose([x.holder.parts[x.place] for x in links if self._is_past_twins(x)])  # type: ignore[union-attr]
-        new = self.found[len(self._settled) :]
-        self._settled.update(new)
-        free = [x for x in new if x not in self._exposed and x not in self._twins.made]
-        self._twins.add(free, self._is_read_by_computed_names)
-        for found in filter(self._is_read_by_computed_names, free):
-            self._make_lazy(found)
-        for found in self.found:
-            if issubclass(type(found.real), type):
-                twinned = (at for at, x in found.parts.items() if x in self._twins.made)
-                for place in twinned:
-                    if place[0] == ATTRIBUTE:
-                        self.may_use(found, place)
-        for (kind, place), made in self._overlays.items():
-            if made is None:
-                chosen = functools.partial(self._member, kind, place, (kind.held or {})[place])
-                self._overlays[kind, place] = overlay(kind.real, place[1], chosen)
-
-    def _is_past_twins(self, link: Found) -> bool:
-        """Whether the function reads this place in a real object, or in a copy made before."""
-        holder: Any = link.holder
-        if issubclass(type(holder.real), type):
-            return False
-        is_lazy = holder in self._readers or holder in self._lazy_modules
-        is_made = holder in self._settled and not is_lazy
-        return is_made or holder in self._exposed or link.place[0] == READING
-
-    def _expose(self, pending: list[Found]) -> None:
-        while pending:
-            if (found := pending.pop()) in self._exposed:
-                continue
-            self._exposed.add(found)
-            thing, stand_in = found.real, self._twins.made.get(found)
-            if isinstance(stand_in, Live | objects.Pair) and not objects.is_container(thing):
-                self.guard_contents(found)
-            elif isinstance(stand_in, stand_ins.Asking | stand_ins.Refusing):
-                raise self.unwatchable(found)
-            elif found in self._readers and found.held is None:
-                super().open(found)
-            elif type(thing) is ModuleType and found in self.subjects:
-                self.subjects[found] = (-1, False)
-            if not issubclass(type(thing), type):
-                pending += found.parts.values()
-
-    def _is_read_by_computed_names(self, found: Found) -> bool:
-        return self.reflects and type(found.real) is ModuleType and found in self.subjects
-
-    def _make_lazy(self, module: Found) -> None:
-        def attribute(name: str) -> Any:
-            with self._surveying():
-                place = self.follow_in_module(module, name, ())
-            if module.followed[place] is places.MISSING:
-                return getattr(module.real, name)
-            return self._twins.of(module.parts.get(place), module.followed[place])
-
-        self._lazy_modules.add(module)
-        variables = vars(self._twins.made[module])
-        for name in [x for x in variables if not x.startswith("__")]:
-            del variables[name]
-        variables.update(__getattr__=attribute, __dir__=lambda: dir(module.real))
-
-    def _guard_labels(self) -> None:
-        """A node's label costs a check only if some code may read one."""
-        if "label" in self.names or self.reflects:
-            captured = [
-                Found(x, "a node", fetch=self.source.constant(x)) for x in self.nodes.values()
-            ]
-            for node in (*captured, *self._passed_nodes):
-                if id(node.real) not in self._labelled:
-                    self._labelled.add(id(node.real))
-                    self.root(node.real.label, "the label of a node", f"{node.fetch}.label")
+    def was_exposed(self, found: Found) -> None:
+        thing, twin = found.real, self.made.get(found)
+        if isinstance(twin, Live | objects.Pair) and not objects.is_container(thing):
+            self.guard_contents(found)
+        elif isinstance(twin, stand_ins.Asking | stand_ins.Refusing):
+            raise self.unwatchable(found)
+        elif type(twin) is type(thing) and objects.native_base(type(thing)) is object:
+            raise self.unwatchable(found)  # the function has its twin, and could tell them apart
+        elif type(thing) is ModuleType and found in self.subjects:
+            self.subjects[found] = (-1, False)
+        elif isinstance(twin, StandIn) and found in self.lazy and found.held is None:
+            super().open(found)
 
     # What the running function asks for
 
@@ -266,7 +182,14 @@ class Guards(Checks):
         if place not in holder.followed:
             with self._surveying():
                 self.follow(holder, place)
-        return self._twins.of(holder.parts.get(place), holder.followed[place])
+        return self.of(holder.parts.get(place), holder.followed[place])
+
+    def used(self, holder: Found, name: str) -> Any:
+        with self._surveying():
+            place = self.follow_in_module(holder, name, ())
+        if holder.followed[place] is places.MISSING:
+            return getattr(holder.real, name)
+        return self._use(holder, place)
 
     def _member(self, kind: Found, place: Place, real: Any) -> Any:
         tracer: Any = mode().tracer
@@ -278,8 +201,7 @@ class Guards(Checks):
         with self._surveying():
             if container.held is None:
                 super().open(container)
-        self._copies[container] = self._twins.copy(container)
-        return self._copies[container]
+        return self.copy(container)
 
     def _ask(self, cache: Found, answers: dict[Any, Any], args: Any, options: Any) -> Any:
         """Each later call asks the cache the same question, and expects the same answer."""
@@ -300,16 +222,16 @@ class Guards(Checks):
     def _meet_real(self, thing: Any, name: str, fetch: str = "") -> None:
         with self._surveying():
             if found := self.root(thing, name, fetch):
-                self._expose([found])
+                self.expose([found])
 
     def watch(self, thing: Any) -> None:
         """Guard all of an object that our own code is about to read."""
-        found = self._twins.by_twin.get(id(thing)) or self.seen.get(id(thing))
+        found = self.by_twin.get(id(thing)) or self.seen.get(id(thing))
         if objects.is_container(thing):
             if found is not None and found.held is not None:
                 with self._surveying():
                     self.follow_all(found)
-        elif found is None or (thing is found.real and found in self._twins.made):
+        elif found is None or (thing is found.real and found not in self.exposed):
             self._meet_real(thing, getattr(thing, "__name__", f"a {type(thing).__name__}"))
 
     def guard_contents(self, found: Found) -> None:
@@ -320,59 +242,35 @@ class Guards(Checks):
             found.followed[FIELD, "real"] = found.real
             self.met_inert(Found(found.real, found.name, fetch=found.fetch))
 
-    def original(self, thing: Any) -> Any:
-        """What to keep in place of `thing`, which may be a twin, after the recording."""
-        return self._twins.original(thing)
-
     def fetch_of(self, thing: Any) -> str | None:
         """The expression for a guarded object, or its twin, in a later call."""
-        found = self._twins.by_twin.get(id(thing)) or self.seen.get(id(thing))
+        found = self.by_twin.get(id(thing)) or self.seen.get(id(thing))
         return None if found is None else found.fetch
-
-    def _twin_of_real(self, thing: Any) -> Any:
-        return self._twins.of(self.seen.get(id(thing)), thing)
-
-    def _real_of(self, thing: Any) -> Any:
-        return found.real if (found := self._twins.by_twin.get(id(thing))) else thing
-
-    def _id_of(self, thing: Any) -> int:
-        """The original's, which a dict from outside may have as a key."""
-        twins = self._twins
-        inputs = (
-            x for x in (*self.fixable.values(), *self._passed_nodes) if twins.made[x] is thing
-        )
-        if (found := twins.by_twin.get(id(thing)) or next(inputs, None)) is None:
-            return id(thing)
-        if found.fetch != (known := self.source.constant(found.real)):
-            self.source.check(f"{found.fetch} is {known}", f"the id of {found.name}")
-        return id(found.real)
 
     # What the function has changed
 
     def _changed(self) -> Iterator[tuple[Found, Place, Any]]:
-        self.is_busy, twins = True, self._twins
+        self.is_busy = True
         try:
             for found in self.found:
-                changes = self.changes(found, found.real, {})
-                if type(found.real) in BUILT_IN_METHODS or type(found.real) is MethodType:
-                    continue
-                if found in twins.replaced and type(found.real) is not ModuleType:
-                    copy = self._copies.get(found, twins.made[found])
-                    changes |= self.changes(found, copy, twins.replaced[found])
-                elif found in twins.replaced:
-                    now = vars(twins.made[found])
-                    before = found.followed | twins.replaced[found]
-                    changes |= {
-                        at: now[at[1]] for at, x in before.items() if now.get(at[1], x) is not x
-                    }
+                changes, twin = self.own_changes(found), self.made.get(found)
+                if isinstance(reader := self.lazy.get(found), large.Reader):
+                    twin = reader.whole() if reader.is_whole() else None
+                is_copy = type(twin) is type(found.real) and not isinstance(twin, Variable)
+                if is_copy and type(twin) not in BUILT_IN_METHODS:
+                    changes |= self.changes_in_twin(found, twin)
                 yield from ((found, place, x) for place, x in changes.items())
         finally:
             self.is_busy = False
 
     def disturbance(self) -> str | None:
         """What the function has changed that a compiled call could not, if anything."""
-        names = [x.name for x, reader in self._readers.items() if reader.was_bypassed()]
+        if moved := self.rewind():
+            raise Unwatchable(f"the draws from {moved.name}")
+        readers = ((x, y) for x, y in self.lazy.items() if isinstance(y, large.Reader))
+        names = [found.name for found, reader in readers if reader.was_bypassed()]
         names += (name_of(*change[:2]) for change in self._changed() if not _is_flag(*change))
+        self.raise_if_in_doubt()
         if not names:
             return None
         return (
@@ -393,17 +291,15 @@ class Guards(Checks):
         self.is_busy = True
         try:
             for made in self._overlays.values():
-                if made is not None:
-                    made.remove()
-            for found in self.found:
-                self.undo(found)
+                made.remove()
+            self.undo()
             self.rewind()
         finally:
             # These point at each other, and would keep the user's arrays until a collection.
             for found in self.found:
                 vars(found).clear()
             vars(self).clear()
-            self._twins, self.seen, self.fixable, self._passed_nodes = Twins({}, ()), {}, {}, []
+            self.made, self.by_twin, self.seen, self.lazy = {}, {}, {}, {}
 
 
 def _is_an_argument(found: Found) -> bool:

@@ -1,12 +1,28 @@
 """The text of a Python function, which checks the guards and then calls the program.
 
-Straight-line Python costs some 20 ns a guard. No user's text goes in: objects are named constants.
+Most guards ask which object is in some place. Those are *lasting*: they stand in a function of
+their own, `look`, which is skipped while native code finds the same objects in the same places.
+No user's text goes in: objects are named constants.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ...tracing.reach import places
 from . import turns
+
+# The ways of reading that `native.unmoved` can repeat.
+_SPELLINGS = {
+    "absence": "{key} not in {holder}",
+    "attribute": "{holder}.{key}",
+    "entry": "{holder}[{key}]",
+    "item": "{holder}[{key}]",
+    "keys": "tuple({holder})",
+    "length": "len({holder})",
+    "slots": "{holder}.{key}",
+    "type": "type({holder})",
+    "version": "version({holder})",
+}
 
 
 class Miss(NamedTuple):
@@ -15,13 +31,25 @@ class Miss(NamedTuple):
     cause: str
 
 
+def indented(lines: list[str]) -> list[str]:
+    return [f" {line}" for line in lines]
+
+
+def listed(items: Any) -> str:
+    return f"({''.join(f'{item}, ' for item in items)})"
+
+
 class Source:
     def __init__(self) -> None:
+        self.lasting: list[str] = []
         self.guards: list[str] = []
         self.body: list[str] = []
         self.claim: turns.Claim | None = None
-        self.namespace: dict[str, Any] = {}
+        self.namespace: dict[str, Any] = {"version": places.version, "seen": (), "viewed": ()}
+        self.reads: list[tuple[str, Any]] = []
+        self._seen: dict[str, tuple[str, str]] = {}  # each read's holder and result, by its text
         self._names: dict[int, str] = {}
+        self._kept: list[str] = []  # the variables of `look`
 
     def constant(self, thing: Any) -> str:
         name = self._names.setdefault(id(thing), f"c{len(self._names)}")
@@ -32,21 +60,57 @@ class Source:
         """Whether `fetch` gives `thing` in every call. To ask keeps nothing alive."""
         return self._names.get(id(thing)) == fetch
 
-    def variable(self, expression: str) -> str:
+    def lasts(self, name: str) -> bool:
+        """Whether it stands for the same object until `look` runs again."""
+        return name in self.namespace
+
+    def variable(self, expression: str, depends_on: str = "") -> str:
+        """A name for `expression`. It lasts if all that it `depends_on` is a name that does."""
         if expression.isidentifier():
             return expression
-        name = f"v{len(self.guards)}"
-        self.guards.append(f"{name} = {expression}")
+        name = f"v{len(self.guards) + len(self.lasting)}"
+        if self.lasts(depends_on):
+            self.namespace[name] = None
+            self._kept.append(name)
+        self.add(f"{name} = {expression}", depends_on)
         return name
 
-    def check(self, condition: str, cause: str) -> None:
-        self.guards.append(f"if not ({condition}): return {self.constant(Miss(cause))}")
+    def read(self, holder: str, way: str, key: Any = None, may_last: bool = True) -> str:
+        """The expression for what is in a place now."""
+        spelled = self.constant(key) if way in ("absence", "entry") else key
+        text = _SPELLINGS[way].format(
+            holder=holder, key=".".join(key[1]) if way == "slots" else spelled
+        )
+        if not (may_last and self.lasts(holder)):
+            return text
+        if text not in self._seen:
+            self._seen[text] = holder, self.variable(text, holder)
+            self.reads.append((way, key))
+        return self._seen[text][1]
 
-    def function(self) -> Callable[..., Any]:
+    def add(self, line: str, depends_on: str = "") -> None:
+        (self.lasting if self.lasts(depends_on) else self.guards).append(line)
+
+    def refusing(self, condition: str, cause: str) -> str:
+        return f"if not ({condition}): return {self.constant(Miss(cause))}"
+
+    def check(self, condition: str, cause: str, depends_on: str = "") -> None:
+        """With `depends_on`, the answer must follow from which object that is."""
+        self.add(self.refusing(condition, cause), depends_on)
+
+    def function(self, unmoved: Any = None, **names: Any) -> Callable[..., Any]:
+        """`unmoved` is native code for the `reads`. `names` are for the `body`, and the `lock`."""
         gone = self.constant(Miss("a variable or an attribute, which was deleted"))
+        look = [f"global {', '.join(['seen', 'viewed', *self._kept])}", "seen = viewed = ()"]
+        look += self.lasting
+        guards = ["if miss := look(): return miss", *self.guards]
+        if unmoved:
+            look.append(f"seen = {listed(name for pair in self._seen.values() for name in pair)}")
+            guards[0] = "if not unmoved(seen) and (miss := look()): return miss"
+            guards.insert(0, "for tensor in viewed: tensor._settled()")
         lines = [
             "try:",
-            *(f" {line}" for line in self.guards or ["pass"]),
+            *indented(guards),
             f"except (LookupError, AttributeError, ValueError, ReferenceError): return {gone}",
             *self.body,
         ]
@@ -54,13 +118,11 @@ class Source:
             claims, wait = self.constant(turns.claims), self.constant(turns.wait_for_turn)
             entry = self.constant((self.claim, (), {}))
             entry = f"{entry}[0], args, kwargs" if self.claim.has_arguments else entry
-            lines = [
-                "try:",
-                f" {claims}[lock] = {entry}",
-                f" if len({claims}) > 1: {wait}(lock)",
-                *(f" {line}" for line in lines),
-                f"finally: {claims}.pop(lock, None)",
-            ]
-        lines = ["def call(args, kwargs, run=run):", " with lock:", *(f"  {x}" for x in lines)]
-        exec(compile("\n".join(lines), "<jit>", "exec"), self.namespace)
+            turn = [f"{claims}[lock] = {entry}", f"if len({claims}) > 1: {wait}(lock)"]
+            lines = ["try:", *indented(turn + lines), f"finally: {claims}.pop(lock, None)"]
+        call = ["def call(args, kwargs, run=None, look=look):", " with lock:"]
+        text = ["def look():", *indented(look), *call, *indented(indented(lines))]
+        self.namespace.update(names, unmoved=unmoved)
+        exec(compile("\n".join(text), "<jit>", "exec"), self.namespace)
+        del self.namespace["look"]  # a cycle would keep the user's arrays until a collection
         return self.namespace.pop("call")  # type: ignore[no-any-return]

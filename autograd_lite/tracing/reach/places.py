@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextvars
+import ctypes
+import itertools
 import operator
 import sys
 from collections.abc import Mapping
@@ -18,6 +20,10 @@ from ...objects import ATTRIBUTE, CELL, ITEM, SLOT, Place
 GLOBAL, IMPORT, FIELD, READING = "global", "import", "field", "reading"
 MISSING = object()
 BY_VALUE = (int, float, complex, str, bytes, range, tuple, np.generic, np.dtype)
+# Python adds these to a class when it is copied, pickled or inspected.
+CLASS_CACHES = frozenset({"__slotnames__", "__annotations__", "__annotations_cache__"})
+VERSION_OFFSET = object.__basicsize__ + 46 * ctypes.sizeof(ctypes.c_void_p)  # `tp_version_tag`
+_no_version = itertools.count(-1, -1)
 
 
 def namespace(thing: Any) -> Mapping[str, Any]:
@@ -87,6 +93,25 @@ class Overlaid:
     """Takes the place of `real` in a class, while a function is recorded."""
 
     real: Any
+
+
+def _tag(kind: type) -> int:
+    type.__getattribute__(kind, "__init__")  # a class gets its tag when it is first asked something
+    return ctypes.c_uint.from_address(id(kind) + VERSION_OFFSET).value
+
+
+def _tags_follow_changes() -> bool:
+    base: Any = type("Base", (), {})
+    before, base.member = _tag(kind := type("Kind", (base,), {})), 1
+    return 0 != before != _tag(kind)
+
+
+_HAS_TAGS = _tags_follow_changes()
+
+
+def version(kind: type) -> int:
+    """A number that is a new one after any change to a class or its bases, as Python keeps it."""
+    return (_HAS_TAGS and _tag(kind)) or next(_no_version)
 
 
 def same(x: Any, y: Any) -> bool:

@@ -12,10 +12,9 @@ import numpy as np
 from ... import objects
 from ...engine.state import Watched
 from ...engine.variable import Variable
-from ...errors import JitError, located
 from ...objects import Parts
-from .blame import WRITING, Witness, holds_a_stand_in
-from .survey import MANY, Found, Survey, Unwatchable, name_of
+from .changes import WRITING, Witness
+from .survey import MANY, Found, Survey, Unwatchable
 
 _SMALL = 2**16  # bytes. To compare a larger array is worth its time only where code may write.
 _DATA = (int, float, str, np.generic, np.ndarray, Variable)
@@ -61,37 +60,16 @@ def repeatable(*things: Any) -> Iterator[None]:
     if watch.writes or not WRITING.isdisjoint(watch.names):
         for found in watch.large:
             Survey.open(watch, found)
+    watch.spare_generators()
     token = _current.set(watch)
     try:
         yield
     finally:
         _current.reset(token)
-        changed = _undo(watch)
-    if changed:
+        undone, moved = watch.undo(), watch.rewind()
+        watch.raise_if_in_doubt()
+    if changed := moved or undone:
         raise Unwatchable(f"{changed.name}, which it changes")
-
-
-def _undo(watch: Witness) -> Found | None:
-    """Put back what is surely the block's doing. Gives one thing that had changed."""
-    undone: list[Found] = []
-    doubtful: list[str] = []
-    for found in watch.found:
-        if changes := watch.changes(found, found.real, {}):
-            if any(map(holds_a_stand_in, changes.values())) or not watch.others_ran():
-                watch.undo(found)
-                undone.append(found)
-            else:
-                doubtful += (name_of(found, place) for place in changes)
-    moved = watch.rewind()
-    if doubtful:
-        raise JitError(
-            located(
-                f"{doubtful[0]} changed while a function was traced for vmap or scan. Another "
-                "thread ran meanwhile, and either may have done it, so it is left as it is. Let "
-                "the function return what it would store, and read a copy of what others change."
-            )
-        )
-    return moved or next(iter(undone), None)
 
 
 def note_use(thing: Any) -> None:

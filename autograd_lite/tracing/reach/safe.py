@@ -98,8 +98,17 @@ def _modules(table: dict[str, str]) -> Iterator[tuple[str, ModuleType]]:
 def _listed(table: dict[str, str]) -> Iterator[Any]:
     for name, module in _modules(table):
         for thing in map(vars(module).get, table[name].split()):
-            if thing is not None and not (type(thing) is FunctionType and is_users(thing.__code__)):
+            if thing is not None and not _is_a_patch(thing):
                 yield thing
+
+
+def _is_a_patch(thing: Any) -> bool:
+    """Whether what a library's module holds is the user's own, or a mock."""
+    if type(thing) is FunctionType:
+        return is_users(thing.__code__)
+    home = str((thing if isinstance(thing, type) else type(thing)).__module__).partition(".")[0]
+    is_wrapped = type(thing) in (functools.partial, types.MethodType)
+    return is_wrapped or home.lstrip("_") not in (*pure.PURE, *pure.REFLECTIVE)
 
 
 def _is_our_module(module: Any) -> bool:
@@ -127,6 +136,34 @@ def descends_from_ours(kind: type) -> bool:
     return any(map(is_ours, kind.__mro__))
 
 
+@functools.lru_cache(maxsize=256)
+def our_members(kind: type, version: int) -> tuple[tuple[type, str, Any], ...]:
+    """All that one of our classes has and inherits, with the class that holds it and its name."""
+    return tuple(
+        (base, name, places.get(base, (objects.ATTRIBUTE, name)))
+        for base in filter(is_ours, kind.__mro__)
+        for name in sorted(vars(base).keys() - places.CLASS_CACHES)
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def patches(kind: type, version: int) -> list[tuple[type, str]]:
+    """Where the user has put something of their own into one of our classes."""
+    return [(base, name) for base, name, x in our_members(kind, version) if _is_theirs(name, x)]
+
+
+def _is_theirs(name: str, member: Any) -> bool:
+    kind = type(member)
+    if kind in (property, staticmethod, classmethod):
+        return any(_is_theirs("", x) for x in objects.parts(member).values())
+    if kind is FunctionType:  # a dataclass's methods are made from text, in their module
+        home = member.__globals__
+        is_made = str(home.get("__file__")).startswith(_OURS) or "_tuple_new" in home
+        return not is_made and is_users(member.__code__)
+    is_pythons = name.startswith("_") and not callable(member)  # such as `__annotations__`
+    return not (is_pythons or is_ours(kind) or is_inert(member))
+
+
 def is_plain(thing: Any) -> bool:
     """Whether `thing` cannot change, so that its value says all about it."""
     if (kind := type(thing)) is tuple:
@@ -148,7 +185,8 @@ def is_inert(thing: Any) -> bool:
     if kind is np.ufunc:
         return not thing.__name__.endswith("(vectorized)")  # `frompyfunc` makes those
     if issubclass(kind, type):
-        return is_trusted(thing) and not is_reflective(thing) and thing not in weakref.ProxyTypes
+        is_opened = is_ours(thing) or is_reflective(thing) or thing in weakref.ProxyTypes
+        return is_trusted(thing) and not is_opened
     if kind in _DESCRIPTORS:
         return is_trusted(thing.__objclass__) and thing.__name__ != "__getattribute__"
     if kind is types.MethodType:
@@ -170,7 +208,7 @@ def is_reflective(thing: Any) -> bool:
 
 
 def is_library(module: Any) -> bool:
-    """Whether `module` is ours or a listed one, whose functions nobody replaces."""
+    """Whether `module` is ours or a listed one, which gains no new names."""
     return id(module) in _known(len(sys.modules)).modules
 
 

@@ -23,15 +23,15 @@ from typing import Any
 import numpy as np
 
 from ... import objects
-from ...engine.generators import is_numpys, set_state, state_of
+from ...engine.generators import is_numpys, state_of
 from ...engine.operands import Operand
 from ...engine.state import Cell, Watched
 from ...engine.variable import Variable
-from ...objects import ATTRIBUTE, CELL, ITEM, MEMBER, SLOT, Parts, Place
+from ...objects import ATTRIBUTE, CELL, ITEM, SLOT, Parts, Place
 from ...ops import Op
 from . import places, safe
 from .names import Chain, formatted_attributes, names_in
-from .places import FIELD, GLOBAL, IMPORT, MISSING, READING
+from .places import CLASS_CACHES, FIELD, GLOBAL, IMPORT, MISSING, READING
 
 CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 # Python calls other special methods for operators. These name much, and seldom run.
@@ -41,10 +41,9 @@ _SELDOM |= {"__copy__", "__deepcopy__", "__dir__", "__sizeof__"}
 _NEVER = {"__del__", "__init_subclass__", "__set_name__", "__class_getitem__", "__subclasshook__"}
 _NEVER |= {"__dict__", "__weakref__", "__annotate__", "__annotate_func__", "__wrapped__"}
 _BEYOND_DRAWS = {"spawn", "bit_generator", "get_state"}  # a generator's state shows no use of these
-# Python adds these to a class when it is copied, pickled or inspected.
-CLASS_CACHES = frozenset({"__slotnames__", "__annotations__", "__annotations_cache__"})
 CACHE = type(functools.cache(abs))  # what `lru_cache` makes
 BUILT_IN_METHODS = (BuiltinMethodType, MethodWrapperType)
+_METHODS = (MethodType, np.ufunc, *BUILT_IN_METHODS)
 MANY = 256
 
 
@@ -90,6 +89,7 @@ class Survey:
         self.nodes: dict[int, Any] = {}  # the captured ones
         self.names: dict[str, None] = {}
         self.assigned: set[str] = set()
+        self.assigned_attributes: set[str] = set()
         self.reflects = self.writes = False
         self.generators: list[tuple[Found, Any]] = []
         self._current: Found | None = None
@@ -121,6 +121,8 @@ class Survey:
     def meet(self, new: Found) -> Found | None:
         """What stands for `new.real` in this survey, unless there is nothing to see inside it."""
         thing = new.real
+        if type(thing) in _METHODS:  # it may be held ready, as by `note = log.append`
+            self.names[getattr(thing, "__name__", "")] = None
         if self.is_inert(thing, new.is_passed):
             self.note(thing)
             self.met_inert(new)
@@ -218,6 +220,7 @@ class Survey:
         names = names_in(code)
         self.names.update(names.attributes)
         self.assigned |= names.assigned
+        self.assigned_attributes |= names.assigned_attributes
         self.reflects |= names.reflects
         self.writes |= names.writes
         self._hold(found)
@@ -234,6 +237,12 @@ class Survey:
 
     def _open_class(self, found: Found) -> None:
         kind = found.real
+        if safe.is_ours(kind):
+            self.opened(found)
+            for base, name in safe.patches(kind, places.version(kind)):
+                if holder := self.meet(Found(base, base.__name__)):
+                    self.follow(holder, (ATTRIBUTE, name))
+            return
         if not safe.is_transparent(kind):
             raise self.unwatchable(found)
         self._hold(found)
@@ -294,7 +303,7 @@ class Survey:
         return found.held
 
     def _follow_type(self, found: Found) -> None:
-        if not safe.is_trusted(type(found.real)):
+        if safe.is_ours(kind := type(found.real)) or not safe.is_trusted(kind):
             self.follow(found, (READING, type))
 
     def _try_names(self, found: Found) -> None:
@@ -337,7 +346,10 @@ class Survey:
         module, place = found.real, (ATTRIBUTE, name)
         if name not in vars(module) and "__getattr__" in vars(module):
             if safe.is_inert(module.__getattr__):  # it loads or forwards what it is asked for
-                place = (FIELD, name)
+                is_loaded = places.get(module, (FIELD, name)) is not MISSING and name in vars(
+                    module
+                )
+                place = place if is_loaded else (FIELD, name)
             else:
                 self.follow(found, (ATTRIBUTE, "__getattr__"))
         self.follow(found, place, [rest])
@@ -360,43 +372,6 @@ class Survey:
         kind = type(culprit.real)
         is_function = callable(culprit.real) and hasattr(culprit.real, "__name__")
         return Unwatchable(culprit.name + ("" if is_function else f", a {kind.__name__}"))
-
-    def changes(self, found: Found, thing: Any, replaced: Parts) -> Parts:
-        """What `thing` holds that `found.real` did not. A copy began with `replaced` in it."""
-        now, held = stored(thing) if found.held is not None else {}, found.held or {}
-        changed = {place: now.get(place, MISSING) for place in now.keys() ^ held.keys()}
-        for place, before in (found.followed | replaced).items():
-            # Where no code assigns a variable, it was another thread that changed it.
-            if (place[0] in (GLOBAL, CELL) and place[1] not in self.assigned) or place[0] == IMPORT:
-                continue
-            after = now[place] if place in now else places.get(thing, place)
-            if not places.same(before, after):
-                changed[place] = after
-        return changed
-
-    def undo(self, found: Found) -> bool:
-        """Put back what `found.real` held. Tells whether anything had changed."""
-        thing, before = found.real, (found.held or {}) | found.followed
-        changed = self.changes(found, thing, {})
-        for place in changed:
-            if place[0] in (ITEM, MEMBER) or place == (READING, places.keys):
-                items = {at: x for at, x in before.items() if at[0] in (ITEM, MEMBER)}
-                others = {at: x for at, x in stored(thing).items() if at[0] not in (ITEM, MEMBER)}
-                if not objects.is_fixed(thing):
-                    objects.refill(thing, items | others)
-                break
-        for place in changed:
-            if place[0] not in (ITEM, MEMBER):
-                places.put(thing, place, before.get(place, MISSING))
-        return bool(changed)
-
-    def rewind(self) -> Found | None:
-        """Put the generators back. Gives one that had moved."""
-        moved = None
-        for found, state in self.generators:
-            if repr(state_of(found.real)) != repr(state):
-                set_state((moved := found).real, state)
-        return moved
 
 
 def stored(thing: Any) -> Parts:
