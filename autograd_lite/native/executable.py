@@ -97,9 +97,7 @@ class Executable:
         return self._address(np.array(numbers, np.int64))
 
     def _pair(self, call: Call) -> tuple[int, int]:
-        self._alive.append(built := machine.build(call.kernel or self._tape, self._target))
-        sizes = getattr(built, "sizes", ())  # counts and strides, which follow the places
-        return built.address, self._address(np.append(call.table, sizes) if sizes else call.table)
+        return self._build(call.kernel or self._tape), self._address(call.table)
 
     def _job(self, calls: Sequence[Call]) -> Job:
         pairs = list(map(self._pair, calls))

@@ -124,7 +124,7 @@ def test_an_interrupted_step_happens_wholly_or_not_at_all(backend):
         return trace
 
     taken, before = [], sys.gettrace()
-    for line in range(1, 200):
+    for line in range(1, 400):
         sys.settrace(interrupting(line))
         try:
             step()

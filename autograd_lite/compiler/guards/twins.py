@@ -16,7 +16,7 @@ from typing import Any
 
 from ... import objects
 from ...objects import ATTRIBUTE, Parts, Place
-from ...tracing.reach import Found, places
+from ...tracing.reach import Found, places, safe
 from ...tracing.reach.places import FIELD, IMPORT, READING
 from ...tracing.reach.survey import BUILT_IN_METHODS
 from .built_ins import built_ins
@@ -30,8 +30,9 @@ _FILLABLE = (object, list, tuple, dict, deque, OrderedDict, defaultdict, SimpleN
 
 def _can_have_twin(found: Found) -> bool:
     kind = type(found.real)
-    is_copyable = kind in _COPIED_AS_THEY_ARE or objects.native_base(kind) in _FILLABLE
-    return is_copyable and not found.is_pinned
+    is_all_in_parts = found.held is not None and {places.keys}.issuperset(safe.readers(found.real))
+    is_fillable = is_all_in_parts and objects.native_base(kind) in _FILLABLE
+    return (is_fillable or kind in _COPIED_AS_THEY_ARE) and not found.is_pinned
 
 
 class Twins(Checks):

@@ -149,8 +149,8 @@ class Witness(Survey):
         """Our own layers draw nothing while they are traced."""
         is_a_layers = generator.holder and safe.is_ours(type(generator.holder.real))
         is_named = not is_a_layers or generator.place[1] in self.names
-        draws = self.reflects or (is_named and not _DRAWING.isdisjoint(self.names))
-        return draws and self.is_handled(generator)
+        draws = self.reflects or not _DRAWING.isdisjoint(self.names)
+        return is_named and draws and self.is_handled(generator)
 
     def spare_generators(self) -> None:
         """A trace's draws must be taken back, and then another thread would get its own twice."""
@@ -165,7 +165,7 @@ class Witness(Survey):
             if repr(state_of(found.real)) != repr(state):
                 if not self._others_ran():
                     set_state((moved := found).real, state)
-                elif self._may_draw(found):
+                elif self._may_draw(found) or (self.reflects and self.is_handled(found)):
                     moved = found
         return moved
 

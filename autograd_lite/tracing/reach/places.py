@@ -118,7 +118,7 @@ def same(x: Any, y: Any) -> bool:
     """Identity, or for numbers and text equality that tells 1 from 1.0 and 0.0 from −0.0."""
     if x is y or type(x) is not type(y):
         return x is y
-    if type(x) is tuple:
+    if issubclass(type(x), tuple):
         return same_items(x, y)
     if issubclass(type(x), float | complex | np.inexact):
         return repr(complex(x)) == repr(complex(y))

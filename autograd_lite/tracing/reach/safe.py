@@ -89,10 +89,8 @@ def _by_id(things: list[Any]) -> dict[int, Any]:
 
 def _modules(table: dict[str, str]) -> Iterator[tuple[str, ModuleType]]:
     """Those that are loaded, unless a file of the user's has taken the name."""
-    for name in table.keys() & sys.modules.keys():
-        file = getattr(sys.modules[name], "__file__", None)
-        if file is None or not is_users(_modules.__code__.replace(co_filename=file)):
-            yield name, sys.modules[name]
+    names = table.keys() & sys.modules.keys()
+    return ((name, sys.modules[name]) for name in names if not _is_users(name))
 
 
 def _listed(table: dict[str, str]) -> Iterator[Any]:
@@ -103,12 +101,23 @@ def _listed(table: dict[str, str]) -> Iterator[Any]:
 
 
 def _is_a_patch(thing: Any) -> bool:
-    """Whether what a library's module holds is the user's own, or a mock."""
-    if type(thing) is FunctionType:
-        return is_users(thing.__code__)
-    home = str((thing if isinstance(thing, type) else type(thing)).__module__).partition(".")[0]
-    is_wrapped = type(thing) in (functools.partial, types.MethodType)
-    return is_wrapped or home.lstrip("_") not in (*pure.PURE, *pure.REFLECTIVE)
+    """Whether what is in a library's module, or in a class of ours, is the user's own or a mock."""
+    kind = type(thing)
+    if kind is FunctionType:  # the methods of a dataclass and a named tuple are made from text
+        home = thing.__globals__
+        is_made = str(home.get("__file__")).startswith(_OURS) or "_tuple_new" in home
+        return not is_made and is_users(thing.__code__)
+    if objects.is_fixed(thing):  # such as a property or a partial
+        inside = (x for (how, _), x in objects.parts(thing).items() if how != objects.ATTRIBUTE)
+        return kind is functools.partial or any(map(_is_a_patch, inside))
+    home = (thing if issubclass(kind, type) else kind).__module__
+    return kind in (np.ndarray, list, dict) or home == "unittest.mock" or _is_users(home)
+
+
+def _is_users(module: str) -> bool:
+    file = getattr(sys.modules.get(module), "__file__", None)
+    code = _is_users.__code__.replace(co_filename=file or "")
+    return is_users(code) if file else module not in sys.stdlib_module_names
 
 
 def _is_our_module(module: Any) -> bool:
@@ -149,19 +158,8 @@ def our_members(kind: type, version: int) -> tuple[tuple[type, str, Any], ...]:
 @functools.lru_cache(maxsize=256)
 def patches(kind: type, version: int) -> list[tuple[type, str]]:
     """Where the user has put something of their own into one of our classes."""
-    return [(base, name) for base, name, x in our_members(kind, version) if _is_theirs(name, x)]
-
-
-def _is_theirs(name: str, member: Any) -> bool:
-    kind = type(member)
-    if kind in (property, staticmethod, classmethod):
-        return any(_is_theirs("", x) for x in objects.parts(member).values())
-    if kind is FunctionType:  # a dataclass's methods are made from text, in their module
-        home = member.__globals__
-        is_made = str(home.get("__file__")).startswith(_OURS) or "_tuple_new" in home
-        return not is_made and is_users(member.__code__)
-    is_pythons = name.startswith("_") and not callable(member)  # such as `__annotations__`
-    return not (is_pythons or is_ours(kind) or is_inert(member))
+    members = (x for x in our_members(kind, version) if callable(x[2]) or x[1][0] != "_")
+    return [(base, name) for base, name, member in members if _is_a_patch(member)]
 
 
 def is_plain(thing: Any) -> bool:
