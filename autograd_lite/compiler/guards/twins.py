@@ -18,7 +18,7 @@ from ... import objects
 from ...objects import ATTRIBUTE, Parts, Place
 from ...tracing.reach import Found, places, safe
 from ...tracing.reach.places import FIELD, IMPORT, READING
-from ...tracing.reach.survey import BUILT_IN_METHODS
+from ...tracing.reach.survey import BUILT_IN_METHODS, StandIn
 from .built_ins import built_ins
 from .checks import Checks
 from .source import Source
@@ -26,6 +26,10 @@ from .source import Source
 _COPIED_AS_THEY_ARE = {FunctionType, ModuleType, MethodType, *BUILT_IN_METHODS, functools.partial}
 _COPIED_AS_THEY_ARE |= {property, staticmethod, classmethod}
 _FILLABLE = (object, list, tuple, dict, deque, OrderedDict, defaultdict, SimpleNamespace)
+
+
+class _Asking(functools.partial[Any], StandIn):
+    """A survey for `vmap` or `scan` must not find its way from here into the recording."""
 
 
 def _can_have_twin(found: Found) -> bool:
@@ -152,7 +156,7 @@ class Twins(Checks):
 
         given = {name: x for name, x in vars(real).items() if name.startswith("__")}
         vars(twin).clear()
-        vars(twin).update(given, __getattr__=attribute, __dir__=lambda: dir(real))
+        vars(twin).update(given, __getattr__=_Asking(attribute), __dir__=_Asking(dir, real))
         self.lazy[found] = given = dict(vars(twin))
         return twin
 

@@ -345,7 +345,7 @@ class Survey:
     def follow_in_module(self, found: Found, name: str, rest: Chain) -> Place:
         module, place = found.real, (ATTRIBUTE, name)
         if name not in vars(module) and "__getattr__" in vars(module):
-            if safe.is_inert(module.__getattr__):  # it loads or forwards what it is asked for
+            if self.is_inert(module.__getattr__):  # it loads or forwards what it is asked for
                 is_loaded = places.get(module, (FIELD, name)) is not MISSING and name in vars(
                     module
                 )
