@@ -55,20 +55,28 @@ def without_llvmlite(network, x, y):
     return ours(network, x, y)
 
 
-def bare_kernels(network, x, y):
-    """The calls that a compiled step makes, with none of `jit`'s work around them."""
+def _program_of(network, x, y):
+    """The loss of a first pass, a compiled step's program, and the inputs of its first batch."""
     from unittest import mock
 
     from autograd_lite.native import Executable
 
     [first_pass] = ours(network, x, y, "native")
-    with mock.patch.object(Executable, "run", autospec=True, side_effect=Executable.run) as spy:
+    with (
+        mock.patch.object(Executable, "in_place", return_value=None),
+        mock.patch.object(Executable, "run", autospec=True, side_effect=Executable.run) as spy,
+    ):
         loss = first_pass()
     program, state, arrays, numbers = spy.call_args.args
+    arrays = [next((b[0] for b in (x, y) if np.shares_memory(a, b)), a) for a in arrays]
+    return loss, program, state, arrays, numbers
+
+
+def bare_kernels(network, x, y):
+    """The calls that a compiled step makes, with none of `jit`'s work around them."""
+    loss, program, state, arrays, numbers = _program_of(network, x, y)
     pairs = [(a, b) for a in arrays for b in (x, y) if np.shares_memory(a, b)]
-    arrays = [next((b[0] for c, b in pairs if c is a), a) for a in arrays]
-    rows = [a for a in arrays if any(np.shares_memory(a, b) for b in (x, y))]
-    scan = program.scanner(rows, [b for _, b in pairs], stacks := [])
+    scan = program.scanner(*zip(*pairs, strict=True), stacks := [])
 
     def run():
         nonlocal state
@@ -78,6 +86,30 @@ def bare_kernels(network, x, y):
         return loss
 
     yield run
+
+
+def floor(network, x, y):
+    """The kernels behind one Python call a step, with no guards, no lock and no node to return."""
+    from autograd_lite.engine import Cell
+    from autograd_lite.native.state import fitting_copy
+
+    loss, program, state, arrays, numbers = _program_of(network, x, y)
+    cells = [Cell(item) for item in (*state, *numbers)]
+    for cell in cells[: len(state)]:
+        cell.data = fitting_copy(cell.data)
+    held = [(-1, cell, ["data"]) for cell in cells]
+    given = [(int(np.shares_memory(a, y)), None, []) for a in arrays]
+    call = program.in_place([*held[: len(state)], *given, *held[len(state) :]], [])
+    if call is None:  # it calls BLAS, from Python
+        yield from bare_kernels(network, x, y)
+        return
+
+    def step(batch, target):
+        assert call(batch, target, result := np.empty((), x.dtype))
+        return result
+
+    run = _one_pass(step, x, y)
+    yield lambda: (run(), loss)[1]
 
 
 def our_fit(network, x, y):
@@ -191,6 +223,7 @@ CONTENDERS = {
     "jit": functools.partial(ours, backend="native"),
     "fit": our_fit,
     "bare kernels": bare_kernels,
+    "floor": floor,
     "jit on NumPy": functools.partial(ours, backend="numpy"),
     "eager": without_llvmlite,
     "PyTorch": pytorch,

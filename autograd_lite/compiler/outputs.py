@@ -113,7 +113,7 @@ class Outputs:
         return source.function(unmoved, lock=lock)
 
     def _in_place(self, runner: Any) -> list[str]:
-        """Where new numbers are a call's only effect, native code fetches and stores them itself."""
+        """Where new numbers are a call's only effect, native code fetches and stores them."""
         plan, source, given = self.plan, self.source, {}  # type: ignore[var-annotated]
         if self._effects or self._generators:
             return []

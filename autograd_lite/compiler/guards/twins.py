@@ -132,7 +132,8 @@ class Twins(Checks):
             if place[0] == ATTRIBUTE:
                 self.may_use(holder, place)
         elif holder in self.made and holder not in self.lazy:
-            if places.get(twin := self.made[holder], place) is part.real:
+            twin = self.made[holder]
+            if places.get(twin, place) is part.real:
                 places.put(twin, place, self.made[part])
 
     def changes_in_twin(self, found: Found, twin: Any) -> Parts:
