@@ -105,7 +105,8 @@ def floor(network, x, y):
         return
 
     def step(batch, target):
-        assert call(batch, target, result := np.empty((), x.dtype))
+        result = np.empty((), x.dtype)
+        assert call(batch, target, result)
         return result
 
     run = _one_pass(step, x, y)
