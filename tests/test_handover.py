@@ -24,6 +24,7 @@ Executable = pytest.importorskip("autograd_lite.native", exc_type=ImportError).E
 @pytest.fixture
 def native_calls(monkeypatch):
     calls, real = [], Executable.run
+    monkeypatch.setattr(Executable, "in_place", lambda *args: None)
     monkeypatch.setattr(Executable, "run", lambda *args: calls.append(1) or real(*args))
     return calls
 
@@ -311,7 +312,7 @@ RUN = """
 import pickle, sys, zlib, numpy as np, autograd_lite as ag, nn
 from autograd_lite.native import Executable
 
-calls, run = [], Executable.run
+calls, run, Executable.in_place = [], Executable.run, lambda *args: None
 Executable.run = lambda *args: calls.append(1) or run(*args)
 
 def new():

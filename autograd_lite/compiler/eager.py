@@ -32,7 +32,7 @@ class Procedure(Jitted):
     """A function that changes state, recorded once. It gives NumPy's bits, or raises `Unfit`."""
 
     def __init__(self, f: Callable[[], None]) -> None:
-        super().__init__(f, "exact", may_run_eagerly=False)
+        super().__init__(f, "native", may_run_eagerly=False)
 
     def _recorded(self, *call: Any) -> Any:
         if self._recordings or not is_native():

@@ -152,9 +152,9 @@ class Jitted:
     def _runner(self, plan: Plan) -> Runner:
         if self._backend == "numpy":
             return Interpreter(plan)
-        from ..native import Executable, exact_executable
+        from ..native import Executable
 
-        return exact_executable(plan) if self._backend == "exact" else Executable(plan)
+        return Executable(plan)
 
     def _explain(self, trouble: str) -> None:
         name = getattr(self, "__name__", "this function")

@@ -5,6 +5,6 @@
 that list. The other files write the kernels.
 """
 
-from .executable import Executable, exact_executable
+from .executable import Executable
 
-__all__ = ["Executable", "exact_executable"]
+__all__ = ["Executable"]

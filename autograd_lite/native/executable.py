@@ -21,7 +21,6 @@ from .board import ROW_WORDS, Orders
 from .calls import Call, Shared
 from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job, Layout
 from .entry import MAY_READ_SLOTS, builtin, entry, route
-from .exact import direct_call, is_exact
 from .host import Array, Memory, Stage, calls_blas
 from .rounds import Rounds
 from .schedule import Schedule
@@ -131,7 +130,7 @@ class Executable:
             return self._shared(work)
         if type(work) is Loop:
             return self._loop(work)
-        return direct_call(work) or self._memory.stage(work.how, work.operands, work.target)
+        return self._memory.stage(work.how, work.operands, work.target)
 
     def _shared(self, work: Shared) -> Call:
         self._shares = self._team is not NOBODY
@@ -279,13 +278,6 @@ class Executable:
                 raise
 
         return run
-
-
-def exact_executable(plan: Plan) -> Executable:
-    """For eager code, which must not change by a bit, and whose cores are BLAS's."""
-    if not all(map(is_exact, plan.steps)):
-        raise ValueError("Native code would round a step of this plan otherwise than NumPy does.")
-    return Executable(plan, NOBODY)
 
 
 def _loop_in_python(
