@@ -4,10 +4,9 @@
 `terms/` is the expression tree that they are made of, and `printing/` writes it.
 """
 
-from .derivation import derive, derive_beside
+from .derivation import Lines, derive, derive_beside
 from .expression import Expression
-from .printing import identifier, with_layer
-from .quoting import Lines
+from .printing.identifiers import identifier
 from .steps import Steps
 
-__all__ = ["Expression", "Lines", "Steps", "derive", "derive_beside", "identifier", "with_layer"]
+__all__ = ["Expression", "Lines", "Steps", "derive", "derive_beside", "identifier"]

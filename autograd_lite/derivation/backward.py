@@ -1,52 +1,28 @@
 """The whole backward pass of a named graph: the plainest one that gives the engine's numbers."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..core.graph import Node, topological_order
+from .. import reading
+from ..core.graph import Node
 from ..engine.markers import downstream
-from ..engine.sweeps import gradients
-from ..reading import Graph, Loop
 from ..reading.loops import loops_in
 from .data import Data
 from .hints import suggest_names
 from .loops import LoopingShadows
-from .losses import Errors
-from .printing import CODE, Glossary, Identifiers, Page, Writer
-from .printing.page import Subject
-from .shadow import Shadow
-from .shadows import Way
+from .page import Page
+from .printing.identifiers import Identifiers
+from .shadow import Shadow, Way
 from .sweep import Sweep
-from .terms import SYMBOL, Name, Term, defined, spread, term_of
+from .terms.tree import Name, Term, defined, spread
 
-MOST_OPERATIONS = 2000
 _ROUNDING = 1e-3  # of the largest gradient, which leaves room for float32
 _WAYS = Way(), Way(masked=True), Way(False, masked=True), Way(False, False, masked=True)
-
-
-class TooLarge(ValueError):
-    def __init__(self) -> None:
-        super().__init__(
-            f"This graph is too large to read: derive writes out at most {MOST_OPERATIONS} "
-            "operations. Choose a part: derive stops at the earliest nodes in `names`, so "
-            'pass only the later ones, as in names={"h": h, "W_out": W_out}. Or take fewer '
-            "steps, or Tensors in place of Values."
-        )
-
-
-class Attempt(NamedTuple):
-    """`gradients` has the term for each wanted node's, and `lines` those to be written."""
-
-    shadows: LoopingShadows
-    order: list[Shadow]
-    gradients: dict[Node, Term]
-    lines: list[Term]
 
 
 class Backward:
@@ -57,143 +33,100 @@ class Backward:
 
     def __init__(
         self,
-        graph: Graph,
+        graph: reading.Graph,
         names: Mapping[Node, str] | None = None,
         pictured: Mapping[int, str] | None = None,
     ) -> None:
         graph.check_fresh()
-        self._pictured = pictured or {}
-        self._graph, root = graph, graph.root
-        self._all_names = (
-            _series_first(graph) if names is None else {x: [y] for x, y in names.items()}
-        )
-        self._names = names = {node: own[0] for node, own in self._all_names.items()}
-        leaves = {x for x in graph.nodes if x.requires_grad and not x.inputs}
-        self._wanted = {x for x in names if x.requires_grad and x is not root} or leaves
-        self._needed = {
-            x for x in downstream(graph.nodes, self._wanted.__contains__) if x.requires_grad
-        }
-        known = downstream(
-            graph.nodes, lambda x: x in self._wanted or x in names or x in graph.pieces
-        )
-        # Back to the gradients that are wanted, and from an unnamed node to named data.
-        followed, reached = [], {root}
-        for node in reversed(graph.computed):
-            if node in reached and not (self._needed if node in names else known).isdisjoint(
-                node.inputs
-            ):
-                followed.append(node)
-                reached.update(node.inputs)
-        self._nodes = followed[::-1]
-        self._expected: dict[Node, Any] = {}
+        self._graph, self._pictured = graph, pictured or {}
+        self._all = _series_first(graph) if names is None else {x: [names[x]] for x in names}
+        self._names = names = {node: own[0] for node, own in self._all.items()}
+        tracked = {x for x in graph.nodes if x.requires_grad}
+        named = {x for x in names if x.requires_grad and x is not graph.root}
+        self._wanted = wanted = named or {x for x in tracked if not x.inputs}
+        self._needed = downstream(graph.nodes, wanted.__contains__) & tracked
+        known = downstream(graph.nodes, lambda x: x in wanted or x in names or x in graph.pieces)
+
+        def followed(node: Node) -> Sequence[Node]:
+            """Back to the gradients that are wanted, and from an unnamed node to named data."""
+            is_end = (self._needed if node in names else known).isdisjoint(node.inputs)
+            return () if is_end else node.inputs
+
+        reached = set(reading.behind([graph.root], followed))
+        self._nodes = [x for x in graph.computed if x in reached and followed(x)]
 
     def page(self) -> Page:
         """With its loops as loops, if that code gives the engine's numbers."""
         if loops := loops_in(self._graph.computed, self._graph.uses, chained=False):
-            attempt = self._attempt(Way(), loops)
-            if attempt.shadows.recurrences:
-                page = self.page_of(attempt)
-                with suppress(LookupError, NameError, ValueError):  # the turns were not alike
-                    if not self._misses(_run(page, attempt.gradients)):
-                        return page
-        return self.page_of(self.written_out())
+            page = self._attempt(Way(), loops)
+            with suppress(LookupError, NameError, ValueError):  # the turns were not alike
+                if not self._misses(page.run()):
+                    return page
+        return self.written_out()
 
-    def written_out(self) -> Attempt:
+    def written_out(self) -> Page:
         """Turn by turn. If no way gives the engine's numbers, the one that comes closest."""
-        attempts = []
-        for way in _WAYS:
-            attempt = self._attempt(way)
-            attempts.append(
-                (self._misses({x: g.data for x, g in attempt.gradients.items()}), attempt)
-            )
-            if not attempts[-1][0]:
+        misses = {}
+        for page in map(self._attempt, _WAYS):
+            misses[page] = self._misses({x: g.data for x, g in page.gradients.items()})
+            if not misses[page]:
                 break
-        return min(attempts, key=lambda pair: pair[0])[1]
+        return min(misses, key=misses.__getitem__)
 
-    def _shadows(self, way: Way, loops: Sequence[Loop]) -> LoopingShadows:
-        shadows = LoopingShadows(Data(self._graph), self._names, self._wanted, self._needed, way)
-        shadows.recognise(self._nodes)
-        free = set(self._nodes).difference(shadows.spelling, shadows.found)
-        firsts = {x.turns[0][0]: x for x in loops if free.issuperset(x.places)}
-        stretch: list[Node] = []
-        count = 0
-        for node in self._nodes:
-            if node in firsts:
-                shadows.add(stretch)
-                stretch = []
-                shadows.roll(firsts[node])
-            if node not in shadows.recurrences:
-                stretch.append(node)
-                if (count := count + (node not in shadows.spelling)) > MOST_OPERATIONS:
-                    raise TooLarge
-        shadows.add(stretch)
-        return shadows
+    @cached_property
+    def _expected(self) -> dict[Node, Any]:
+        return {x: g for x, g in reading.Sweep(self._graph).gradients.items() if x in self._wanted}
 
-    def _attempt(self, way: Way, loops: Sequence[Loop] = ()) -> Attempt:
-        shadows = self._shadows(way, loops)
-        top = shadows.of(self._graph.root)
-        order: list[Any] = topological_order(top)
-        plain = {x: shadows.of(x) for x in self._wanted if x not in shadows.recurrences}
-        shown = {*plain.values(), *(x for x in order[:-1] if x.is_shown)}
-        errors = Errors(order, shadows.conditions) if way.wholes else None
-        sweep = Sweep(
-            {top: [spread(term_of(1.0), top.data.shape)]}, shown, errors, masked=way.masked
-        )
-        for x in shown.difference(order):
-            sweep.gradients[x] = defined(Name("", of=x.name), spread(term_of(0.0), x.data.shape))
-        found = {node: sweep.gradients[x] for node, x in plain.items()}
-        lines = []
-        for x in _reading_order(order, sorted(shown, key=lambda x: x.born)):
-            own = self._all_names.get(x.name.node, []) if x.name.node is not None else []
-            lines += [sweep.gradients[x], *self._copies(sweep.gradients[x], own[1:])]
-        for node in sorted(self._wanted.intersection(shadows.recurrences), key=lambda x: -x.born):
-            recurrence, own = shadows.recurrences[node], self._all_names[node]
-            g = recurrence.gradient(node)
-            found[node] = g = spread(term_of(0.0), np.shape(node.data)) if g is None else g
-            is_item = recurrence.is_item(node)
-            name = shadows.data.named(own[0], node.data, node).name
-            is_done = is_item or (g.op is SYMBOL and g.name.of is name)
-            lines += [g if is_done else defined(Name("", of=name), g), *self._copies(g, own[1:])]
-        suggest_names(order)
-        return Attempt(shadows, order, found, lines)
-
-    def _copies(self, g: Term, names: Sequence[str]) -> list[Term]:
-        """A second variable that holds a node gets a line too."""
-        texts = (x for x in names if x in self._graph.direct and not x.startswith("_"))
-        return [defined(Name("", of=Name(text, is_given=True)), g) for text in texts]
-
+    @np.errstate(all="ignore")
     def _misses(self, found: Mapping[Node, Any]) -> int:
-        if not self._expected:
-            root, wanted = self._graph.root, list(self._wanted)
-            order = [x for x in topological_order(root) if x in self._needed]
-            seed = 1.0 if isinstance(root.data, float) else np.ones_like(root.data)
-            self._expected = dict(
-                zip(wanted, gradients(order, [(root, seed)], wanted), strict=True)
-            )
-        return _misses([(found[x], g) for x, g in self._expected.items() if g is not None])
+        """How many numbers differ from the engine's beyond rounding. Its own NaNs are free."""
+        pairs = [(found[x], g) for x, g in self._expected.items()]
+        sizes = (np.max(np.abs(g), where=np.isfinite(g), initial=0) for _, g in pairs)
+        slack = _ROUNDING * max(sizes, default=0)
+        wrong = (~np.isclose(ours, g, _ROUNDING, slack) & ~np.isnan(g) for ours, g in pairs)
+        return sum(map(np.count_nonzero, wrong))
 
-    def page_of(self, attempt: Attempt, *, ties: bool = True) -> Page:
-        graph, shadows = self._graph, attempt.shadows
-        given = [text for own in self._all_names.values() for text in own]
+    def _attempt(self, way: Way, loops: Sequence[reading.Loop] = ()) -> Page:
+        shadows = LoopingShadows(Data(self._graph), self._names, self._wanted, self._needed, way)
+        shadows.add_with_loops(self._nodes, loops)
+        top = shadows.of(self._graph.root)
+        plain = {shadows.of(x): x for x in self._wanted if x not in shadows.recurrences}
+        sweep = Sweep({top: [spread(1.0, top.data.shape)]}, way, plain, but={top})
+        order, found, lines = sweep.order, {}, []
+        for x in _reading_order(order, sorted({*plain, *sweep.shown}, key=lambda x: x.born)):
+            g = sweep.gradients.get(x, defined(x.name.delta(), spread(0.0, x.data.shape)))
+            found[plain.get(x, x)] = g
+            lines += [g, *self._copies(g, x.name.node)]
+        for node in sorted(self._wanted.intersection(shadows.recurrences), key=lambda x: -x.born):
+            found[node], line = shadows.recurrences[node].gradient(node)
+            lines += [line, *self._copies(found[node], node)]
+        suggest_names(order)
+        root = top.name
+        if self._graph.root in shadows.recurrences or root.numbered or not root.node:
+            own = self._names.get(self._graph.root)
+            root = Name("E") if own is None else Name(own, is_given=True)
+        found = {x: found[x] for x in self._wanted}
+        subjects = [*shadows.inner, *order]
+        return Page(root, found, lines, subjects, self._identifiers(shadows), shadows.guesses())
+
+    def _copies(self, g: Term, node: Any) -> list[Term]:
+        """A second variable that holds a node gets a line too."""
+        texts = (x for x in self._all.get(node, [])[1:] if x in self._graph.direct and x[:1] != "_")
+        return [defined(Name(text, is_given=True).delta(), g) for text in texts]
+
+    def _identifiers(self, shadows: LoopingShadows) -> Identifiers:
+        graph = self._graph
+        given = [text for own in self._all.values() for text in own]
         given += [*(x.name for x in graph.pieces.values()), *(x for x, _ in graph.places.values())]
         shared = {
             x.name: self._pictured[node.born]
             for node, x in shadows.made.items()
             if node.born in self._pictured and x.name.numbered and node not in shadows.recurrences
         }
-        identifiers = Identifiers(given, graph.direct, shared, self._pictured.values())
-        glossary = Glossary(identifiers, ties=ties)
-        subjects = {
-            x.name: Subject(x.data, x.formula, any(y.requires_grad for y in x.inputs))
-            for x in (*shadows.inner, *attempt.order)
-        }
-        root = shadows.of(graph.root).name
-        if graph.root in shadows.recurrences or root.numbered or not root.node:
-            root = Name(self._names.get(graph.root, "E"), is_given=graph.root in self._names)
-        return Page(root, attempt.lines, subjects, glossary, shadows.guesses(), shadows.conditions)
+        return Identifiers(given, graph.direct, shared, self._pictured.values())
 
 
-def _series_first(graph: Graph) -> dict[Node, list[str]]:
+def _series_first(graph: reading.Graph) -> dict[Node, list[str]]:
     """After `hs.append(h)` in a loop, the last state is `hs[2]`, as the others are `hs[0]`…"""
     series = {own[0].rpartition("[")[0] for x, own in graph.names.items() if x.inputs} - {""}
     return {
@@ -202,31 +135,9 @@ def _series_first(graph: Graph) -> dict[Node, list[str]]:
     }
 
 
-@np.errstate(all="ignore")
-def _run(page: Page, terms: Mapping[Node, Term]) -> dict[Node, Any]:
-    """A term in a loop has the numbers of one turn alone, so only the code itself can tell."""
-    code, w = page.code(), Writer(CODE, page.glossary)
-    scope = page.glossary.scope()
-    exec(code, scope)
-    return {node: eval(w(term).text, scope) for node, term in terms.items()}
-
-
-@np.errstate(all="ignore")
-def _misses(pairs: list[tuple[Any, Any]]) -> int:
-    """How many numbers differ from the engine's, by more than rounding. Its own NaNs are free."""
-    sizes = (np.max(np.abs(g), where=np.isfinite(g), initial=0) for _, g in pairs)
-    slack = _ROUNDING * max(sizes, default=0)
-    wrong = (~np.isclose(found, g, _ROUNDING, slack) & ~np.isnan(g) for found, g in pairs)
-    return sum(map(np.count_nonzero, wrong))
-
-
 def _reading_order(order: list[Shadow], shown: list[Shadow]) -> list[Shadow]:
     """From the output back. A leaf comes as soon as all that it needs is known."""
-    first_use = {
-        x: (node.born, position)
-        for node in reversed(order)
-        for position, x in enumerate(node.inputs)
-    }
+    first_use = {x: (user.born, i) for user in reversed(order) for i, x in enumerate(user.inputs)}
     leaves = {x for x in shown if not x.inputs and (x.name.node is None or not x.name.node.inputs)}
     inner = [x.born for x in shown if x not in leaves]
 

@@ -1,7 +1,5 @@
 """A convolution's gradients as convolutions, and pooling's as a textbook draws it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,10 +8,9 @@ from ..engine.operands import xp
 from ..functions.networks import conv_margins, per_axis, pool_geometry
 from ..ops.reductions import restore_axes
 from .shadow import Whole
-from .terms import SYMBOL, Name, Term, as_quantity, defined, spread, tidy
+from .terms.algebra import as_quantity
 from .terms.rows import CORRELATE, DILATE, FLIP, MEAN, PAD, POOL, UPSAMPLE
-
-Sizes = tuple[int, ...]
+from .terms.tree import Name, Shape, Term, defined, spread
 
 
 class Layout(NamedTuple):
@@ -26,7 +23,7 @@ class Layout(NamedTuple):
     w: str
     out: str
 
-    def slid(self, letters: str) -> Sizes:
+    def slid(self, letters: str) -> Shape:
         return tuple(letters.index(a) for a in "ij" if a in self.w)
 
     def on_all(self, letters: str, values: Sequence[Any], other: Any) -> tuple[Any, ...]:
@@ -35,18 +32,17 @@ class Layout(NamedTuple):
         return tuple(own.get(axis, other) for axis in range(len(letters)))
 
 
-def _dilated(x: Term, steps: Sizes) -> Term:
-    return x if max(steps) == 1 else tidy(DILATE, x, steps=steps)
+Geometry = tuple[Layout, Shape, Sequence[tuple[int, int]], Shape]  # stride, margins, dilation
+
+
+def _dilated(x: Term, steps: Shape) -> Term:
+    return x if max(steps) == 1 else DILATE(x, steps=steps)
 
 
 def _sliced(x: Term, key: Sequence[slice]) -> Any:
     """With no more written than is needed."""
     parts = [
-        slice(
-            a.start or None,
-            None if a.stop in (None, n) else a.stop,
-            None if a.step == 1 else a.step,
-        )
+        slice(a.start or None, None if a.stop == n else a.stop, None if a.step == 1 else a.step)
         for a, n in zip(key, x.shape, strict=True)
     ]
     while parts and parts[-1] == slice(None):
@@ -58,31 +54,24 @@ def _padded(x: Term, widths: Sequence[tuple[int, int]]) -> Any:
     """A negative width cuts off."""
     cuts = [slice(max(-a, 0), n + min(b, 0)) for (a, b), n in zip(widths, x.shape, strict=True)]
     x, widths = _sliced(x, cuts), tuple((max(a, 0), max(b, 0)) for a, b in widths)
-    return tidy(PAD, x, widths=widths) if any(map(any, widths)) else x
+    return PAD(x, widths=widths) if any(map(any, widths)) else x
 
 
-def convolution(
-    x: Term,
-    w: Term,
-    bias: Term | None,
-    layout: Layout,
-    stride: Sizes,
-    margins: Sequence[tuple[int, int]],
-    dilation: Sizes,
-) -> Whole:
+def convolution(geometry: Geometry, x: Term, w: Term, bias: Term | None = None) -> Whole:
     """A stride is the same as keeping some of the results, so the others get a gradient of zero."""
+    layout, stride, margins, dilation = geometry
     of_x, of_w, of_out = layout
     wide = _padded(as_quantity(x), layout.on_all(of_x, margins, (0, 0)))
     spaced = _dilated(as_quantity(w), layout.on_all(of_w, dilation, 1))
     spans = [spaced.shape[axis] for axis in layout.slid(of_w)]
-    every = tidy(CORRELATE, wide, spaced, letters=f"{of_x},{of_w}->{of_out}")
+    every = CORRELATE(wide, spaced, letters=f"{of_x},{of_w}->{of_out}")
     out = _sliced(every, layout.on_all(of_out, [slice(None, None, n) for n in stride], slice(None)))
 
     def in_place(g: Term) -> Term:
         return _dilated(g, layout.on_all(of_out, stride, 1))
 
     def by_filters(g: Term, _: Term) -> Any:
-        found = tidy(CORRELATE, wide, in_place(g), letters=f"{of_x},{of_out}->{of_w}")
+        found = CORRELATE(wide, in_place(g), letters=f"{of_x},{of_out}->{of_w}")
         key = [slice(None, span, gap) for span, gap in zip(spans, dilation, strict=True)]
         return _sliced(found, layout.on_all(of_w, key, slice(None)))
 
@@ -90,19 +79,16 @@ def convolution(
         g = in_place(g)
         axes = zip(layout.slid(of_x), layout.slid(of_out), spans, margins, strict=True)
         widths = [(k - 1 - p, x.shape[i] + p - g.shape[o]) for i, o, k, (p, _) in axes]
-        flipped = tidy(FLIP, spaced, axis=layout.slid(of_w))
+        flipped = FLIP(spaced, axis=layout.slid(of_w))
         padded = _padded(g, layout.on_all(of_out, widths, (0, 0)))
-        return tidy(CORRELATE, padded, flipped, letters=f"{of_out},{of_w}->{of_x}")
-
-    def by_bias(g: Term, _: Term) -> Any:
-        assert bias is not None
-        over = tuple(axis for axis, a in enumerate(of_out) if a != "f" or bias.size == 1)
-        return xp.reshape(xp.sum(g, axis=over, keepdims=False), shape=bias.shape)
+        return CORRELATE(padded, flipped, letters=f"{of_out},{of_w}->{of_x}")
 
     if bias is None:
         return Whole(out, [(x, by_input), (w, by_filters)])
+    over = tuple(axis for axis, a in enumerate(of_out) if a != "f" or bias.size == 1)
+    by_bias = bias, lambda g, _: xp.reshape(xp.sum(g, axis=over, keepdims=False), shape=bias.shape)
     column = xp.reshape(bias, shape=tuple(bias.size if a == "f" else 1 for a in of_out))
-    return Whole(out + column, [(x, by_input), (w, by_filters), (bias, by_bias)])
+    return Whole(out + column, [(x, by_input), (w, by_filters), by_bias])
 
 
 def conv(
@@ -118,29 +104,29 @@ def conv(
     stride, dilation = (per_axis("", sizes, len(slid)) for sizes in (stride, dilation))
     margins = conv_margins(padding, weight.shape[2:], stride, dilation)
     layout = Layout(f"{batch}c{slid}", f"fc{slid}", f"{batch}f{slid}")
-    return None if groups != 1 else convolution(x, weight, bias, layout, stride, margins, dilation)
+    return None if groups > 1 else convolution((layout, stride, margins, dilation), x, weight, bias)
 
 
-def pooling(x: Term, how: str, axes: Sizes, size: Sizes, stride: Sizes) -> Whole:
+def pooling(x: Term, how: str, axes: Shape, size: Shape, stride: Shape) -> Whole:
     """The "max" or the "mean" of each window on these `axes`. Tied winners share the gradient."""
     if size != stride or any(x.shape[axis] % n for axis, n in zip(axes, size, strict=True)):
         return _overlapping(x, how, axes, size, stride)
     tile = tuple(dict(zip(axes, size, strict=True)).get(axis, 1) for axis in range(x.ndim))
-    best = tidy(POOL, x, how=how, size=tile)
+    best = POOL(x, how=how, size=tile)
 
     def rule(g: Term, out: Term) -> Any:
         if how == "mean":
-            return tidy(UPSAMPLE, g, size=tile) / float(math.prod(size))
+            return UPSAMPLE(g, size=tile) / float(math.prod(size))
         # A recomputed x may differ in its last digit from the one that a stored result came of.
-        top = out if x.op is SYMBOL and not x.args else best
-        wins = defined(Name("wins"), x == tidy(UPSAMPLE, top, size=tile))
-        ties = defined(Name("ties"), tidy(POOL, wins, how="sum", size=tile))
-        return tidy(UPSAMPLE, g / ties, size=tile) * wins
+        top = out if x.is_read else best
+        wins = defined(Name("wins"), x == UPSAMPLE(top, size=tile))
+        ties = defined(Name("ties"), POOL(wins, how="sum", size=tile))
+        return UPSAMPLE(g / ties, size=tile) * wins
 
     return Whole(best, [(x, rule)])
 
 
-def _overlapping(x: Term, how: str, axes: Sizes, size: Sizes, stride: Sizes) -> Whole:
+def _overlapping(x: Term, how: str, axes: Shape, size: Shape, stride: Shape) -> Whole:
     order = (*(axis for axis in range(x.ndim) if axis not in axes), *axes)
     back, moved = tuple(map(order.index, range(x.ndim))), xp.transpose(x, axes=order)
     geometry = {"size": size, "stride": stride, "dilation": (1,) * len(size)}
@@ -157,21 +143,11 @@ def _overlapping(x: Term, how: str, axes: Sizes, size: Sizes, stride: Sizes) -> 
         return xp.transpose(xp.overlap_add(parts, shape=moved.shape, **geometry), axes=back)
 
     over = {"axis": within, "keepdims": False}
-    out = tidy(MEAN, patches, **over) if how == "mean" else xp.max(patches, **over)
+    out = MEAN(patches, **over) if how == "mean" else xp.max(patches, **over)
     return Whole(xp.transpose(out, axes=back), [(x, rule)])
 
 
-def _pool2d(
-    how: str, x: Term, kernel_size: Any, stride: Any = None, padding: Any = 0
-) -> Whole | None:
+def pool2d(how: str, x: Term, kernel_size: Any, stride: Any = None, padding: Any = 0) -> Any:
     size, stride, margins = pool_geometry(kernel_size, stride, padding)
     is_plain = not any(margins) and max(size) > 1
     return pooling(x, how, (x.ndim - 2, x.ndim - 1), size, stride) if is_plain else None
-
-
-def max_pool2d(*args: Any, **options: Any) -> Whole | None:
-    return _pool2d("max", *args, **options)
-
-
-def avg_pool2d(*args: Any, **options: Any) -> Whole | None:
-    return _pool2d("mean", *args, **options)

@@ -3,8 +3,6 @@
 Only what is the same for all data may become a number in the code. The rest is read from the scope.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections import defaultdict
@@ -16,11 +14,12 @@ from ..core.graph import Node
 from ..engine.operands import xp
 from ..ops import Kind, reductions
 from ..ops.table import CONSTANT, shape_of
-from ..reading import Graph, Piece
-from ..reading.pieces import is_telling, row_counters
+from ..reading import Graph
+from ..reading.pieces import Piece, is_telling, row_counters
 from .guesses import array_from, divisor_from, factor_from
-from .terms import NUMBER, SYMBOL, Name, Term, as_quantity, symbol, term_of, verbatim
+from .terms.algebra import as_quantity
 from .terms.numbers import closed_form
+from .terms.tree import NUMBER, Name, Term, symbol, term_of, verbatim
 
 _STEMS = {"b": "mask", "i": "index", "u": "index", "f": "c"}
 # No loss holds a learning rate, though it often equals a penalty's weight.
@@ -29,12 +28,12 @@ _COMMON = (0.25, 0.5, 1, 2, 4)  # every formula has its own
 
 
 def is_unnamed(term: Term) -> bool:
-    return term.op is SYMBOL and not term.args and term.name.variable.numbered
+    return term.is_read and term.name.variable.numbered
 
 
 def unnamed(data: Any, node: Node | None = None) -> Name:
     stem = "x" if node is not None and node.requires_grad else _STEMS[np.result_type(data).kind]
-    return Name(stem, numbered=True, **({} if node is None else {"node": node, "born": node.born}))  # type: ignore[arg-type]
+    return Name(stem, True) if node is None else Name(stem, True, node=node, born=node.born)
 
 
 class Data:
@@ -52,24 +51,15 @@ class Data:
         entries = graph.given.numbers if factors else ()
         numbers = {x.name: x.thing for x in entries if not _STEP_SIZE.fullmatch(x.name)}
         self._lengths = {n for x in graph.nodes for n in shape_of(x.data)} if numbers else set()
-        self._counts = {
-            name: float(x)
-            for name, x in numbers.items()
-            if type(x) is int and x in self._lengths and x > 2
-        }
-        self._rates = {
-            name: x
-            for name, x in numbers.items()
-            if type(x) is float and 0 < x < math.inf and x not in _COMMON
-        }
+        self._counts = {k: x for k, x in numbers.items() if type(x) is int and x in self._lengths}
+        self._rates = {k: x for k, x in numbers.items() if type(x) is float and 0 < x < math.inf}
 
     def named(self, text: str, value: Any, node: Node | None = None) -> Term:
         """Nodes with one label are still several symbols. Copies of one array are one."""
         is_copy = node is None or node.op is CONSTANT
         for known in self._given[text]:
-            if shape_of(value) and known.data is value:
-                return known
-            if is_copy and np.array_equal(known.data, value, equal_nan=True):
+            is_same = known.data is value and (shape_of(value) or known.name.node is node)
+            if is_same or (is_copy and np.array_equal(known.data, value, equal_nan=True)):
                 return known
         name = Name(text, is_given=True, node=node, born=node.born if node else 0)
         self._given[text].append(symbol(name, value))
@@ -88,22 +78,29 @@ class Data:
         origin = data if isinstance(data, np.ndarray) else None
         if piece := self.graph.given.piece(data, origin):
             return self.of_piece(piece, data)
-        if type(data) in (int, bool) or (isinstance(data, float) and _was_typed(data)):
-            return term_of(data)
-        if (term := self._computed(data)) is not None:
-            return term
-        return symbol(unnamed(data), np.array(data))
+        return self._unnamed(data, None, is_constant=isinstance(data, int | float))
 
-    def _computed(self, data: Any, node: Node | None = None) -> Term | None:
-        """What was made of plain arrays before the graph saw it: 1 − y, x / 255, one-hot rows."""
-        if not isinstance(data, np.ndarray) or data.dtype.kind in "iu" or not is_telling(data):
-            return None
-        sizes = data.size, math.prod(data.shape[:-1])
-        entries = [x for x in self.graph.given.plain() if x.thing.size in sizes]
-        if (term := array_from([self.named(x.name, x.thing) for x in entries], data)) is None:
-            return None
-        self.guesses.append((node, term))
-        return as_quantity(term) if data.dtype.kind == "f" else term
+    def of_node(self, node: Node) -> Term:
+        """A node with no name, whose inputs are not followed."""
+        if node in self.graph.pieces:
+            return self.of_piece(self.graph.pieces[node], node.data, node)
+        if node.label is not None:
+            return symbol(Name(str(node.label), node=node), node.data)
+        return self._unnamed(node.data, node, is_constant=node.op is CONSTANT)
+
+    def _unnamed(self, data: Any, node: Node | None, *, is_constant: bool) -> Term:
+        """It may have been made of plain arrays before the graph saw it: 1 − y, one-hot rows."""
+        if is_constant and _was_typed(data):
+            return term_of(data)
+        is_plain = isinstance(data, np.ndarray) and not (node and node.requires_grad)
+        if is_plain and data.dtype.kind not in "iu" and is_telling(data):
+            sizes = data.size, math.prod(data.shape[:-1])
+            entries = [x for x in self.graph.given.plain() if x.thing.size in sizes]
+            term = array_from([self.named(x.name, x.thing) for x in entries], data)
+            if term is not None:
+                self.guesses.append((node, term))
+                return as_quantity(term) if data.dtype.kind == "f" else term
+        return symbol(unnamed(data, node), data if node else np.array(data))
 
     def of_factor(self, node: Node, position: int, plain: Term) -> Term | None:
         """The number that `node` multiplies or divides by, in the user's names: lam / (2 * m)."""
@@ -114,10 +111,8 @@ class Data:
         is_bare = plain.op is NUMBER or (is_unnamed(plain) and plain.clock is None)
         if not is_bare or plain.shape or not 0 < abs(plain.data) < math.inf:
             return None
-        rates, counts = (
-            [self.named(text, number) for text, number in kind.items()]
-            for kind in (self._rates, self._counts)
-        )
+        rates = [self.named(text, x) for text, x in self._rates.items() if x not in _COMMON]
+        counts = [self.named(text, float(x)) for text, x in self._counts.items() if x > 2]
         length = round(abs(plain.data if name == "divide" else 1 / plain.data), 9)
         if length in self._lengths:
             counts = [x for x in counts if x.data == length]  # a batch of 6 is not 2 * n_features
@@ -126,25 +121,11 @@ class Data:
             self.guesses.append((constant, term))
         return term
 
-    def of_node(self, node: Node) -> Term:
-        """A node with no name, whose inputs are not followed."""
-        value = node.data
-        if node in self.graph.pieces:
-            return self.of_piece(self.graph.pieces[node], value, node)
-        if node.label is not None:
-            return symbol(Name(str(node.label), node=node), value)
-        is_number = not shape_of(value) and np.result_type(value).kind == "f"
-        if node.op is CONSTANT and (
-            type(value) in (int, bool) or (is_number and _was_typed(value))
-        ):
-            return term_of(value)
-        if not node.requires_grad and (term := self._computed(value, node)) is not None:
-            return term
-        return symbol(unnamed(value, node), value)
-
 
 def _was_typed(value: Any) -> bool:
     """A Python number with few digits or a closed form. NumPy's own numbers were computed."""
+    if shape_of(value) or np.result_type(value).kind != "f":
+        return type(value) in (int, bool)
     number = abs(float(value))
     if not math.isfinite(number):
         return True

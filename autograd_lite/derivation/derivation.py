@@ -1,15 +1,16 @@
 """`derive`, and the derivation that it gives."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
+from ..core.graph import Node
 from ..reading import Graph, loss_node
-from .backward import Backward, TooLarge
+from .backward import Backward
 from .fills import stack_fills
-from .printing import LATEX, Page
-from .printing.notations import BROWSER_LATEX
+from .loops import TooLarge
+from .page import Page
+from .printing.notations import BROWSER_LATEX, LATEX
 
 _LONGEST_SCAN = 30_000  # operations in all. A longer one stays a function in the scope.
 
@@ -23,8 +24,7 @@ class Derivation:
 
     def __init__(self, page: Page) -> None:
         self._page = page
-        self.code: str = page.code()
-        self.scope: dict[str, Any] = page.glossary.scope()
+        self.code, self.scope = page.code()
 
     @property
     def exercise(self) -> str:
@@ -64,3 +64,21 @@ def derive_beside(
         return Derivation(Backward(graph, pictured=pictured).page())
     except TooLarge:
         return Derivation(Backward(Graph(node, names), pictured=pictured).page())
+
+
+class Lines:
+    """Those that a verdict quotes: in these `names`, and with each loop written out."""
+
+    def __init__(self, graph: Graph, names: Mapping[Node, str]) -> None:
+        self._graph, self._names = graph, names
+
+    @cached_property
+    def _page(self) -> Page | None:
+        try:
+            return Backward(self._graph, self._names).written_out()
+        except TooLarge:
+            return None
+
+    def of(self, nodes: Iterable[Node]) -> list[str]:
+        """Their lines, each after those of the helpers that it reads, if these are few."""
+        return self._page.quoted(x for x in nodes if x in self._names) if self._page else []

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.graph import Node
 from ..ops import Kind, Op, elementwise, shapes
-from .printing import CODE, LATEX, MATHML, TEXT, Glossary, Identifiers, Notation, Writer
-from .printing.arithmetic import as_float
-from .terms import LITERAL, SYMBOL, Name, Term, as_quantity, behind, symbol, verbatim
-from .terms.rows import OUTER, PARTIAL
+from ..reading import behind
+from .printing.code import Code
+from .printing.identifiers import Identifiers
+from .printing.mathematics import Mathematics
+from .printing.notations import LATEX, MATHML, TEXT, Notation
+from .terms.algebra import as_quantity
+from .terms.rows import LITERAL, OUTER, PARTIAL
+from .terms.tree import SYMBOL, Name, Term, symbol, symbols_in, verbatim
 
 Show = Callable[[float], str]
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "power", "sum", "transpose")
+_OPERANDS = SYMBOL, PARTIAL, LITERAL
 
 
 class Operand(NamedTuple):
@@ -34,14 +38,11 @@ class Expression:
     The names that it makes up keep clear of those `taken`.
     """
 
-    def __init__(
-        self, term: Term, taken: Iterable[str] = (), identifiers: Identifiers | None = None
-    ) -> None:
-        self._term = term
-        self._symbols = [x for x in behind([term]) if x.op is SYMBOL]
-        self._helpers = [x for x in self._symbols if x.args]
-        given = [name.text for x in self._symbols if (name := x.name.of or x.name).is_given]
-        self._identifiers = identifiers or Identifiers(given, taken)
+    def __init__(self, term: Term, taken: Iterable[str] | Identifiers = ()) -> None:
+        self._term, self.value, symbols = term, term.data, symbols_in(term)
+        self._helpers = {x: x.name for x in symbols if x.args}
+        given = [name.text for x in symbols if (name := x.name.of or x.name).is_given]
+        self._identifiers = taken if isinstance(taken, Identifiers) else Identifiers(given, taken)
 
     @classmethod
     def name(cls, text: str, value: Any = 0.0) -> Expression:
@@ -50,7 +51,7 @@ class Expression:
     @classmethod
     def delta(cls, text: str, value: Any = 0.0) -> Expression:
         """The gradient of the node with this name."""
-        return cls(symbol(Name("", of=Name(text, is_given=True, is_label=True)), value))
+        return cls(symbol(Name(text, is_given=True, is_label=True).delta(), value))
 
     @classmethod
     def partial(cls, of: str | Expression, by: str | Expression, value: Any = 0.0) -> Expression:
@@ -80,20 +81,10 @@ class Expression:
         return self._with(Term(shapes.index, (self._term,), {"key": places}, value))
 
     def _with(self, term: Term) -> Expression:
-        return Expression(term, identifiers=self._identifiers)
-
-    @property
-    def value(self) -> Any:
-        return self._term.data
-
-    @cached_property
-    def _glossary(self) -> Glossary:
-        glossary = Glossary(self._identifiers, ties=False)
-        glossary.lines = {x: x.name for x in self._helpers}
-        return glossary
+        return Expression(term, self._identifiers)
 
     def _in(self, notation: Notation) -> str:
-        return Writer(notation, self._glossary)(as_quantity(self._term)).text
+        return Mathematics(self._identifiers, self._helpers, notation)(as_quantity(self._term)).text
 
     @property
     def text(self) -> str:
@@ -111,7 +102,9 @@ class Expression:
     @property
     def code(self) -> str:
         """NumPy, with the glosses written in."""
-        return as_float(Writer(CODE, Glossary(self._identifiers, ties=False)), self._term).text
+        w = Code(self._identifiers, {})
+        w.ties = False
+        return w.as_float(self._term).text
 
     @property
     def glosses(self) -> list[tuple[Expression, Expression]]:
@@ -121,80 +114,72 @@ class Expression:
     @property
     def legend(self) -> list[str]:
         """A sentence for each sign or function that a student may not know."""
-        w = Writer(TEXT, Glossary(self._identifiers))
+        w = Mathematics(self._identifiers, {}, TEXT)
         w(self._term)
-        return list(w.glossary.legend)
-
-    @property
-    def _read(self) -> list[Term]:
-        parts = behind([self._term], lambda x: () if x.op in (SYMBOL, PARTIAL) else x.args)
-        return [x for x in parts if x.op in (SYMBOL, PARTIAL, LITERAL)]
+        return w.legend
 
     @property
     def operands(self) -> list[Operand]:
         """What stands for numbers in it. What has been worked out has no name."""
-        w = Writer(TEXT, self._glossary)
+        w = Mathematics(self._identifiers, self._helpers, TEXT)
         return [
             Operand(w(x).text, (x.name.of or x.name).node, x.name.of is not None, x.data)
             if x.op is SYMBOL
             else Operand("", None, False, x.data)
-            for x in self._read
+            for x in behind([self._term], _inside)
+            if x.op in _OPERANDS
         ]
 
-    @property
-    def has_columns(self) -> bool:
-        """Whether its vectors are columns, as in a product. Otherwise they broadcast as rows."""
-        products = (x for x in behind([self._term]) if x.op.kind is Kind.PRODUCT or x.op is OUTER)
-        return any(y.ndim == 1 for x in products for y in x.args[:2])
-
     def in_numbers(self, show: Show) -> Expression:
-        """With digits for its operands, from which its `value` is computed anew."""
-        return self._replaced({x: _literal(x.data, show, self.has_columns) for x in self._read})
+        """With digits for its operands, from which its `value` is computed anew.
+
+        Its vectors are columns if it has a product of them. Otherwise they broadcast as rows.
+        """
+        column = any(
+            y.ndim == 1 for x in behind([self._term]) if _is_product(x) for y in x.args[:2]
+        )
+        return self._replaced(lambda x: x.op in _OPERANDS, lambda x: _literal(x, show, column))
 
     def in_shapes(self) -> Expression:
         """With its shape for each array that it reads."""
-        return self._replaced(
-            {x: Term(LITERAL, (), {"shown": None}, x.data) for x in self._read if x.shape}
-        )
+        return self._replaced(lambda x: x.op in _OPERANDS and x.ndim > 0, _literal)
 
     def worked_out(self) -> Expression:
         """With its result for each function, comparison or index: only arithmetic is left."""
 
-        def is_plain(x: Term) -> bool:
-            return (
-                x.is_a(*_ARITHMETIC, "broadcast_to") or x.op.kind is Kind.PRODUCT or x.op is OUTER
-            )
+        def is_call(x: Term) -> bool:
+            return bool(_inside(x)) and not (x.is_a(*_ARITHMETIC, "broadcast_to") or _is_product(x))
 
-        parts = behind([self._term], lambda x: x.args if is_plain(x) else ())
-        calls = (x for x in parts if x.args and not is_plain(x) and x.op not in (SYMBOL, PARTIAL))
-        return self._replaced({x: Term(LITERAL, (), {"shown": None}, x.data) for x in calls})
+        return self._replaced(is_call, _literal)
 
-    def _replaced(self, new: Mapping[Term, Term]) -> Expression:
-        terms = dict(new)
-        for x in behind(
-            [self._term], lambda x: () if x in new or x.op in (SYMBOL, PARTIAL) else x.args
-        ):
-            is_same = x in terms or not x.args or x.op in (SYMBOL, PARTIAL)
-            terms[x] = (
-                terms.get(x, x) if is_same else verbatim(x.op, [terms[y] for y in x.args], x.params)
-            )
+    def _replaced(self, picks: Callable[[Term], bool], new: Callable[[Any], Term]) -> Expression:
+        """With something `new` made of the data of each term that is picked."""
+        terms: dict[Term, Term] = {}
+        for x in behind([self._term], lambda x: () if picks(x) else _inside(x)):
+            if picks(x):
+                terms[x] = new(x.data)
+            else:
+                terms[x] = verbatim(x.op, [terms[y] for y in x.args], x.params) if _inside(x) else x
         return self._with(terms[self._term])
 
 
-def _literal(data: Any, show: Show, column: bool) -> Term:
-    """An array of more than two axes shows its shape."""
-    data = np.asarray(data)
-    if data.ndim > 2 or not data.size or data.dtype.kind not in "fiub":
+def _inside(term: Term) -> tuple[Term, ...]:
+    return () if term.op in _OPERANDS else term.args
+
+
+def _is_product(term: Term) -> bool:
+    return term.op.kind is Kind.PRODUCT or term.op is OUTER
+
+
+def _literal(data: Any, show: Show | None = None, column: bool = False) -> Term:
+    """Without `show`, or with more than two axes, an array shows its shape."""
+    array = np.asarray(data)
+    if show is None or array.ndim > 2 or not array.size or array.dtype.kind not in "fiub":
         return Term(LITERAL, (), {"shown": None}, data)
-    texts = [
-        show(x) if isinstance(x, float) else str(int(x)).replace("-", "−")
-        for x in data.ravel().tolist()
-    ]
-    if data.dtype.kind == "f":
-        data = np.reshape(
-            [float(x.replace("−", "-").replace("∞", "inf")) for x in texts], data.shape
-        )
-    rows = np.reshape(
-        texts, (-1, 1 if column and data.ndim == 1 else data.shape[-1] if data.ndim else 1)
-    )
-    return Term(LITERAL, (), {"shown": rows.tolist() if data.ndim else texts[0]}, data[()])
+    numbers = array.ravel().tolist()
+    texts = [show(x) if type(x) is float else f"{x:d}".replace("-", "−") for x in numbers]
+    if array.dtype.kind == "f":
+        numbers = [float(x.replace("−", "-").replace("∞", "inf")) for x in texts]
+        array = np.reshape(numbers, array.shape)
+    rows = np.reshape(texts, (-1, 1) if column and array.ndim == 1 else np.atleast_2d(array).shape)
+    return Term(LITERAL, (), {"shown": rows.tolist() if array.ndim else texts[0]}, array[()])

@@ -1,7 +1,5 @@
 """An array that a loop fills row by row is a stack of those rows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Container, Sequence
 from typing import Any

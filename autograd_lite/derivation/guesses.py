@@ -3,20 +3,19 @@
 Equal numbers are the only evidence, so the code says which of its terms were found here.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..engine.operands import xp
-from .terms import Term, as_quantity, term_of, verbatim
-from .terms.layout import without_ones
+from .terms.algebra import as_quantity
+from .terms.layout import lies_as
 from .terms.rows import ONEHOT
+from .terms.tree import Term, term_of
 
 Form = Callable[..., Any]
 
@@ -28,12 +27,7 @@ _OF_ONE: tuple[Form, ...] = (
     lambda y: xp.log(y),
     lambda y: xp.sqrt(y),
 )
-_OF_TWO: tuple[Form, ...] = (
-    lambda x, y: x - y,
-    lambda x, y: y - x,
-    lambda x, y: x + y,
-    lambda x, y: x * y,
-)
+_OF_TWO: tuple[Form, ...] = operator.sub, lambda x, y: y - x, operator.add, operator.mul
 _MOST_PAIRED = 8
 _GLANCE = 16  # so many numbers are compared before the whole array is computed
 
@@ -41,19 +35,15 @@ _GLANCE = 16  # so many numbers are compared before the whole array is computed
 @np.errstate(all="ignore")
 def array_from(sources: Sequence[Term], data: Any) -> Term | None:
     """`data` in one obvious step from `sources`, unless several of them would do."""
-    alike = [xp.reshape(x, shape=data.shape) for x in sources if _lies_as(x, data)]
+    alike = [xp.reshape(x, shape=data.shape) for x in sources if lies_as(x, data)]
     if data.dtype.kind == "b":
         found = [xp.logical_not(x) for x in alike if x.dtype.kind == "b"]
     else:
         found = _by_arithmetic(list(map(as_quantity, alike)), data)
     labels = (x for x in sources if data.ndim and x.shape == data.shape[:-1])
-    found += [verbatim(ONEHOT, (y,), {"count": data.shape[-1]}) for y in labels]
+    found += [ONEHOT(y, count=data.shape[-1]) for y in labels]
     found = [x for x in found if _gives(x, data)]
     return found[0] if len(found) == 1 else None
-
-
-def _lies_as(x: Term, data: Any) -> bool:
-    return without_ones(x.shape) == without_ones(data.shape)
 
 
 def _gives(term: Term, data: Any) -> bool:
@@ -109,13 +99,9 @@ def _with_roots(counts: Sequence[Term]) -> list[Term]:
 
 def _quotient(tops: Sequence[Term], bottoms: Sequence[Term], number: float) -> Term | None:
     """The one top / bottom, or else top / (2 * bottom), that gives `number`."""
+    ratios, goal = [(x.data / y.data, x, y) for x in tops for y in bottoms], abs(number)
     for two in (1.0, 2.0):
-        if found := list(_quotients(tops, bottoms, abs(number) * two)):
+        found = [x / y for own, x, y in ratios if math.isclose(own, goal * two, rel_tol=1e-15)]
+        if found:
             return found[0] / math.copysign(two, number) if len(found) == 1 else None
     return None
-
-
-def _quotients(tops: Sequence[Term], bottoms: Sequence[Term], number: float) -> Iterator[Term]:
-    for top, bottom in itertools.product(tops, bottoms):
-        if math.isclose(top.data / bottom.data, number, rel_tol=1e-15):
-            yield top / bottom

@@ -1,14 +1,16 @@
 """Names for the unnamed nodes, in case one needs a line: `h_1` for an earlier h, `h_pre` for the
-input of its activation."""
+input of its activation, and a textbook's letters for the states and gates of a recurrent cell."""
 
-from __future__ import annotations
-
+import itertools
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
-from ..ops import Elementwise
+from ..core.graph import Node
+from ..ops import Elementwise, Kind
+from ..reading import Graph
 from .shadow import Shadow
-from .terms import SYMBOL
+from .terms.tree import SYMBOL
 
 _ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "elu", "gelu", "silu")
 _DEPTH = 4
@@ -47,3 +49,24 @@ def _repeats(late: Shadow, early: Shadow, depth: int) -> bool | None:
         return False
     found = {_repeats(x, y, depth - 1) for x, y in zip(late.inputs, early.inputs, strict=True)}
     return False if False in found else True if True in found else None
+
+
+def cell_names(graph: Graph, states: Mapping[Node, Node]) -> dict[Node, str]:
+    """`states` has each with the one before it. That which meets a matrix is h, and an LSTM is
+    c = f ⊙ c + i ⊙ g and h = o ⊙ tanh(c), with all four gates cut from z."""
+    is_read = {x: any(y.op.kind is Kind.PRODUCT for y, _ in graph.uses[states[x]]) for x in states}
+    names = {x: "h" for x in states if is_read[x]}
+    for h, c in itertools.permutations(states, 2):
+        for (o, squashed), (kept, new) in itertools.product(_both(h, "multiply"), _both(c, "add")):
+            forgets = [f for f, before in _both(kept, "multiply") if before is states[c]]
+            inputs = [(i, g) for i, g in _both(new, "multiply") if g.op.name == "tanh"]
+            if squashed.inputs == (c,) and forgets and inputs:
+                (i, g), cut = inputs[0], inputs[0][1].inputs[0]
+                names |= {h: "h", c: "c", o: "o", forgets[0]: "f", i: "i", g: "g"}
+                names |= {cut.inputs[0]: "z"} if cut.op.name == "index" else {}
+    return names
+
+
+def _both(node: Node, row: str) -> list[tuple[Node, ...]]:
+    """The operands of such a row, in either order."""
+    return [node.inputs, node.inputs[::-1]] if node.op.name == row else []

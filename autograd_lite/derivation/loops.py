@@ -16,34 +16,31 @@ from ..core.graph import Node
 from ..engine.boxes import Box, boxes_of
 from ..ops import elementwise
 from ..ops.joint import part
-from ..reading import Loop
+from ..reading import Loop, behind
 from .data import Data, is_unnamed
-from .hints import suggest_names
-from .losses import Errors
+from .hints import cell_names, suggest_names
+from .recognition import sliding
 from .retracing import operands_of
-from .shadow import Shadow
-from .shadows import Shadows, Way
+from .shadow import Shadow, Way
+from .shadows import Shadows
 from .sweep import Rolled, Sweep, fitted, total
-from .terms import (
-    STORE,
-    SYMBOL,
-    Clock,
-    Moving,
-    Name,
-    Term,
-    behind,
-    defined,
-    item,
-    spread,
-    symbol,
-    term_of,
-    verbatim,
-)
-from .terms.rows import WHEN
+from .terms.rows import STORE, WHEN
+from .terms.tree import NOW, SYMBOL, Clock, Moving, Name, Term, defined, item, spread, symbol
 from .turns import Turns, Unlike
 
-_NOW = 1  # the turn that is derived: the first has no turn before it
+Seeds = dict[Shadow, list[Term]]
+MOST_OPERATIONS = 2000
 _LEAST_TURNS, _LEAST_PLAIN_TURNS = 3, 8  # of a recurrence, and of a loop that only adds up
+
+
+class TooLarge(ValueError):
+    def __init__(self) -> None:
+        super().__init__(
+            f"This graph is too large to read: derive writes out at most {MOST_OPERATIONS} "
+            "operations. Choose a part: derive stops at the earliest nodes in `names`, so "
+            'pass only the later ones, as in names={"h": h, "W_out": W_out}. Or take fewer '
+            "steps, or Tensors in place of Values."
+        )
 
 
 class LoopingShadows(Shadows):
@@ -55,21 +52,28 @@ class LoopingShadows(Shadows):
         super().__init__(data, names, wanted, way)
         self.needed, self.turns, self.counter = needed, Turns(data), Name("t")
         self.recurrences: dict[Node, Recurrence] = {}
-        self.conditions: dict[Name, tuple[Term, str]] = {}
         self.inner: list[Shadow] = []  # those of the backward loops
 
-    def roll(self, loop: Loop) -> bool:
-        """Add the nodes of `loop` as one, if that can be done and is worth it."""
-        before = dict(self.made)
-        try:
-            recurrence = Recurrence(loop, self)
-            self.recurrences |= dict.fromkeys(loop.places, recurrence)
-            recurrence.read()
-        except Unlike:
-            self.recurrences = {x: y for x, y in self.recurrences.items() if x not in loop.places}
-            self.made = before
-            return False
-        return True
+    def add_with_loops(self, nodes: Sequence[Node], loops: Sequence[Loop]) -> None:
+        """Each of the `loops` is added as one node, if that can be done and is worth it."""
+        self.recognise(nodes, sliding)
+        free = set(nodes).difference(self.spelling, self.found)
+        firsts = {x.turns[0][0]: x for x in loops if free.issuperset(x.places)}
+        stretch: list[Node] = []
+        count = 0
+        for node in nodes:
+            if node in firsts:
+                self.add(stretch)
+                stretch, made, recurrences = [], dict(self.made), dict(self.recurrences)
+                try:
+                    Recurrence(firsts[node], self)
+                except Unlike:
+                    self.made, self.recurrences = made, recurrences
+            if node not in self.recurrences:
+                stretch.append(node)
+                if (count := count + (node not in self.spelling)) > MOST_OPERATIONS:
+                    raise TooLarge
+        self.add(stretch)
 
     def _of_data(self, node: Node) -> Shadow:
         if node in self.recurrences:
@@ -97,21 +101,32 @@ class Recurrence(Rolled):
                 self._wire(reads)
         self.series = {i: x for i, own in enumerate(self.columns) if (x := outer.turns.series(own))}
         self._check_worth()
-        self.names = {i: name for i in range(loop.period) if (name := self._name(i)) is not None}
-        self.ahead = Clock(outer.counter, self.length, _NOW)
-        self.back = Clock(outer.counter, self.length, _NOW, is_reversed=True)
-        self._stores: dict[int, Name] = {}
+        states = {self.columns[i][NOW]: self.columns[i][NOW - 1] for i in self.starts}
+        hints = cell_names(outer.graph, states)
+        self.names = {i: name for i in range(loop.period) if (name := self._name(i, hints))}
+        self.ahead = Clock(outer.counter, self.length)
+        self.back = Clock(outer.counter, self.length, is_reversed=True)
+        # The first loop keeps each column that has no list of the user's, as far as it is needed.
+        self._stores = {
+            i: self.names.get(i) or Name("u", numbered=True, suffix="_at")
+            for i in range(loop.period)
+            if i not in self.series
+        }
+        for store in self._stores.values():
+            store.clock = self.ahead
         self._gradients: dict[int, Name] = {}
         self._steady: dict[int, Term] = {}
-        self._previous = {i: Name(f"{self.names[i].text}_prev") for i in self.starts}
-        self._shadow = Shadow(term_of(0.0), self)
+        self._previous = {i: self.names[i].suffixed("_prev") for i in self.starts}
+        self._shadow = Shadow(spread(0.0, ()), self)
         self._shadow.requires_grad = True
+        outer.recurrences |= dict.fromkeys(loop.places, self)
+        self._read()
 
     def _wire(self, reads: tuple[Node, ...]) -> None:
         """One operand of one line, in each turn."""
         first, *later = places = [self.loop.places.get(x) for x in reads]
         if not any(places):
-            if self.given.setdefault(reads[_NOW], reads) != reads:
+            if self.given.setdefault(reads[NOW], reads) != reads:
                 raise Unlike
             return
         if later[0] is None:
@@ -130,23 +145,17 @@ class Recurrence(Rolled):
 
     def _check_worth(self) -> None:
         """A short loop is clearer written out, and so is one whose every turn has its own names."""
+        outer, states = self.outer, [self.columns[i][0] for i in self.starts]
         is_recurrent = any(
-            self.columns[i][0].op.name not in ("add", "subtract") for i in self.starts
+            x.op.name not in ("add", "subtract") or len(outer.graph.uses[x]) > 1 for x in states
         )
-        is_recurrent |= any(len(self.outer.graph.uses[self.columns[i][0]]) > 1 for i in self.starts)
-        named = (x for i, x in enumerate(self.columns) if i not in self.series)
-        is_spelled = any(
-            sum(x in self.outer.names or x.label is not None for x in own) > 2 for own in named
-        )
-        if is_spelled and self.length < _LEAST_PLAIN_TURNS:
-            raise Unlike
-        if (
-            self.length < (_LEAST_TURNS if is_recurrent else _LEAST_PLAIN_TURNS)
-            or self.loop.period < 2
-        ):
+        lines = (x for i, x in enumerate(self.columns) if i not in self.series)
+        is_spelled = any(sum(x in outer.names or bool(x.label) for x in own) > 2 for own in lines)
+        least = _LEAST_TURNS if is_recurrent and not is_spelled else _LEAST_PLAIN_TURNS
+        if self.length < least or self.loop.period < 2:
             raise Unlike
 
-    def _name(self, i: int) -> Name | None:
+    def _name(self, i: int, hints: Mapping[Node, str]) -> Name | None:
         """That of the user's variable, which holds the last turn's node or a copy of it."""
         graph, column = self.outer.graph, self.columns[i]
         if i in self.series:
@@ -155,35 +164,33 @@ class Recurrence(Rolled):
         own = (name for x in (*column[::-1], *copies) for name in graph.names.get(x, ()))
         if text := next((name for name in own if name in graph.direct or not graph.direct), ""):
             return Name(text, suffix="_at")
+        if hint := hints.get(column[NOW]):
+            return Name(hint, numbered=graph.node(hint) is not None, suffix="_at")
         if i in self.starts or any(x in self.outer.wanted for x in column):
             return Name("state" if i in self.starts else "u", numbered=True, suffix="_at")
         return None
 
-    def read(self) -> None:
-        """Derive the forward turn. It is written only as far as its values are needed."""
-        self._body = Turn(self, self.back)
-        self._forward = Turn(self, self.ahead)
+    def _read(self) -> None:
+        """Derive one turn for each of the two loops, and write the one that runs forwards."""
+        self._body, forward = Turn(self, self.back), Turn(self, self.ahead)
         reads = (x for own in (*self.given.values(), self.starts.values()) for x in own)
         self._shadow.inputs = tuple(self.outer.of(x) for x in reads if x.requires_grad)
         self._shadow.born = max(x.born for x in self._body.made.values()) + 0.5  # type: ignore[assignment]
-        for i in list(self._stores):
-            self._write(i)
+        turn, stores = self.loop.turns[NOW], self._stores.items()
+        t, writes = self.ahead.turn, self.ahead.writes
+        writes += (_store(x, self._first(i) if i in self.starts else None) for i, x in stores)
+        writes += (defined(x.item(t), forward.made[turn[i]].formula) for i, x in stores)
 
     def data(self, i: int, at: Sequence[int] | int, clock: Clock | None = None) -> Term:
         """The column `i` in one turn, or in these turns as `clock` runs."""
         column = self.columns[i]
         turns = [at] if isinstance(at, int) else at
-        data = column[turns[0 if clock is None else _NOW]].data
+        data = column[turns[0 if clock is None else NOW]].data
         if i in self.series:
             name, keys = self.series[i]
             items = dict(zip(keys, (x.data for x in column), strict=True))
             places = [keys[t] if t >= 0 else 2 * keys[0] - keys[1] for t in turns]
             return item(name, places[0] if clock is None else Moving(places, clock), data, items)
-        if i not in self._stores:
-            self._stores[i] = name = self.names.get(i) or Name("u", numbered=True, suffix="_at")
-            name.clock = self.ahead
-            if hasattr(self, "_forward"):
-                self._write(i)
         return item(self._stores[i], turns[0] if clock is None else Moving(turns, clock), data)
 
     def before(self, i: int, clock: Clock) -> Term:
@@ -195,51 +202,41 @@ class Recurrence(Rolled):
         if self.outer.graph.places.get(start) == (name.text, key):
             earlier.params["items"][key] = start.data
             return earlier
-        turn = {"key": (Moving(range(self.length), clock),), "turn": 0}
-        return defined(self._previous[i], verbatim(WHEN, (earlier, self._first(i)), turn))
+        return defined(self._previous[i], WHEN(earlier, self._first(i), key=(clock.turn,), turn=0))
 
     def _first(self, i: int) -> Term:
         start = self.outer.of(self.starts[i]).data
         if is_unnamed(start) and not self.starts[i].requires_grad and not np.any(start.data):
-            self.outer.data.guesses.append((None, start := spread(term_of(0.0), start.shape)))
+            self.outer.data.guesses.append((None, start := spread(0.0, start.shape)))
         return spread(start, np.broadcast_shapes(start.shape, np.shape(self.columns[i][0].data)))
-
-    def _write(self, i: int) -> None:
-        store, writes = self._stores[i], self.ahead.writes
-        start = Term(STORE, (self._first(i),) if i in self.starts else (), {}, None)
-        name = Name("", whole=store, at=Moving(range(self.length), self.ahead), born=i)
-        writes += (
-            defined(store, start),
-            defined(name, self._forward.made[self.columns[i][_NOW]].formula),
-        )
-        writes.sort(key=lambda x: x.name.born if x.clock else -1)
 
     def result(self, node: Node) -> Shadow:
         """The shadow of a node of the loop, for those that read it from outside."""
         (t, i), outer = self.loop.places[node], self.outer
-        is_direct = outer.names.get(node) is not None and i not in self.series
-        data = (
-            outer.data.named(outer.names[node], node.data, node) if is_direct else self.data(i, t)
-        )
+        is_direct = node in outer.names and i not in self.series
+        data = self._own(node) if is_direct else self.data(i, t)
         shadow = Shadow(data, part, [self._shadow], {"index": (t, i)})
         shadow.requires_grad = node in outer.needed
         return shadow
 
-    def is_item(self, node: Node) -> bool:
-        """Whether its gradient is an item of a dict that has the name of the user's list."""
-        return (i := self.loop.places[node][1]) in self.series and i in self._gradients
+    def gradient(self, node: Node) -> tuple[Term, Term]:
+        """Where the backward loop has left that of a wanted node, and the line that names it.
 
-    def gradient(self, node: Node) -> Term | None:
-        """Where the backward loop has left that of a wanted node, if any path arrives there."""
-        t, i = self.loop.places[node]
-        key = self.series[i][1][t] if i in self.series else t
-        if i in self._steady:
-            return self._steady[i]
-        return item(self._gradients[i], key, node.data) if i in self._gradients else None
+        An item of the user's list needs none: it is in a dict that has that list's name.
+        """
+        (t, i), name = self.loop.places[node], self._own(node).name
+        g = self._steady.get(i, spread(0.0, np.shape(node.data)))
+        if i in self._gradients:
+            g = item(self._gradients[i], self.series[i][1][t] if i in self.series else t, node.data)
+        is_named = g.op is SYMBOL and (i in self.series if g.name.whole else g.name.of is name)
+        return g, g if is_named else defined(name.delta(), g)
+
+    def _own(self, node: Node) -> Term:
+        return self.outer.data.named(self.outer.names[node], node.data, node)
 
     def pass_back(self, shares: Mapping[Any, list[Term]]) -> Iterable[tuple[Shadow, Term]]:
-        body, clock, turn = self._body, self.back, self.loop.turns[_NOW]
-        seeds: dict[Shadow, list[Term]] = {}
+        body, clock, turn = self._body, self.back, self.loop.turns[NOW]
+        seeds: Seeds = {}
         last: dict[int, Term] = {}
         for i, node in enumerate(turn):
             by_turn = [shares.get((t, i), []) for t in range(self.length)]
@@ -254,7 +251,9 @@ class Recurrence(Rolled):
         passed = {i: _meaning(sweep.gradients.get(body.previous[i])) for i in last}
         steady = [i for i in last if passed[i] is carried[i]]
         for i in steady:
-            last[i] = carried[i] = self._steady[i] = self._kept(i, last[i])
+            if (node := self.columns[i][-1]) in self.outer.wanted and i not in self.series:
+                last[i] = defined(self._own(node).name.delta(), last[i])  # a line before the loop
+            carried[i] = self._steady[i] = last[i]
         sweep = self._sweep(seeds, carried, steady) if steady else sweep
         self.outer.inner += sweep.order
 
@@ -262,40 +261,25 @@ class Recurrence(Rolled):
             if i not in steady and node in body.wanted and body.made[node] in sweep.gradients:
                 g = sweep.gradients[body.made[node]]
                 self._gradients[i] = store = g.name.variable
-                clock.writes += defined(store, Term(STORE, (), {}, None)), g
+                clock.writes += _store(store), g
         for x, reads in self.given.items():
             if x.requires_grad and body.of(x) in sweep.gradients:
                 yield from self._delivered(sweep.gradients[body.of(x)], reads)
-        for i in last:
+        for i, end in last.items():
             if i not in steady:
-                g = sweep.gradients.get(body.previous[i], spread(term_of(0.0), last[i].shape))
-                clock.writes += (
-                    defined(carried[i].name, last[i]),
-                    defined(carried[i].name, g, clock),
-                )
-            end = last[i] if i in steady else symbol(carried[i].name, last[i].data)
+                name = carried[i].name
+                g = sweep.gradients.get(body.previous[i], spread(0.0, end.shape))
+                clock.writes += defined(name, end), defined(name, g, clock)
+                end = symbol(name, end.data)
             if (start := self.outer.of(self.starts[i])).requires_grad:
                 yield start, fitted(end, start)
 
     def _sweep(
-        self,
-        seeds: Mapping[Shadow, list[Term]],
-        carried: Mapping[int, Term],
-        steady: Sequence[int] = (),
+        self, seeds: Seeds, carried: Mapping[int, Term], steady: Sequence[int] = ()
     ) -> Sweep:
-        body, turn = self._body, self.loop.turns[_NOW]
-        seeds, shown = dict(seeds), {x for x in body.made.values() if x.is_shown}
-        for i, g in carried.items():
-            seeds[body.made[turn[i]]] = [*seeds.get(body.made[turn[i]], ()), g]
-        shown -= {body.made[turn[i]] for i in steady}
-        return Sweep(seeds, shown, Errors(body.made.values(), self.outer.conditions))
-
-    def _kept(self, i: int, g: Term) -> Term:
-        """`g` on a line before the loop, if the user has a name for it."""
-        node, outer = self.columns[i][-1], self.outer
-        if node not in outer.wanted or i in self.series:
-            return g
-        return defined(Name("", of=outer.data.named(outer.names[node], node.data, node).name), g)
+        states = {i: self._body.made[self.columns[i][NOW]] for i in carried}
+        seeds = seeds | {x: [*seeds.get(x, ()), carried[i]] for i, x in states.items()}
+        return Sweep(seeds, Way(), but={states[i] for i in steady})
 
     def _apart(self, by_turn: Sequence[list[Term]]) -> tuple[list[Term], list[Term]]:
         """The last turn's shares that are like the other turns', and the rest."""
@@ -311,34 +295,34 @@ class Recurrence(Rolled):
         totals, used = [total(x, shape) for x in by_turn], [t for t, x in enumerate(by_turn) if x]
         if len(used) > 1:
             return self.outer.turns.term(totals, self.back)
-        turn = {"key": (Moving(range(self.length), self.back),), "turn": used[0]}
-        return verbatim(WHEN, (total([], shape), totals[used[0]]), turn, totals[used[0]].data)
+        return WHEN(total([], shape), totals[used[0]], key=(self.back.turn,), turn=used[0])
 
     def _carried(self, i: int) -> Term:
-        state = self.names[i]
-        name = Name("", of=Name(state.text, state.numbered, suffix="_next"), clock=self.back)
+        name = self.names[i].suffixed("_next").delta(self.back)
         return symbol(name, np.ones(np.shape(self.columns[i][0].data)), self.back)
 
     def _delivered(self, g: Term, reads: Sequence[Node]) -> Iterator[tuple[Shadow, Term]]:
         """What all turns read gets a sum, and what each reads alone gets an item."""
         clock, first = self.back, self.outer.of(reads[0])
         if len(set(reads)) == 1:
-            name = Name(
-                "", of=Name(first.name.text, first.name.numbered, suffix="_loop"), clock=clock
-            )
+            name = first.name.suffixed("_loop").delta(clock)
             clock.writes += defined(name, total([], g.shape)), defined(name, g, clock, adds=True)
             yield first, Term(SYMBOL, (), {"name": name, "is_total": True}, g.data)
             return
-        store = Name("", of=Name("input", numbered=True, suffix="_at"), clock=clock)
-        name = Name("", whole=store, at=Moving(range(self.length), clock))
-        clock.writes += defined(store, Term(STORE, (), {}, None)), defined(name, g)
+        store = Name("input", numbered=True, suffix="_at").delta(clock)
+        clock.writes += _store(store), defined(store.item(clock.turn), g)
         for t, x in enumerate(map(self.outer.of, reads)):
             if x.requires_grad:
                 yield x, item(store, t, g.data)
 
 
+def _store(name: Name, first: Term | None = None) -> Term:
+    """The line that makes a dict for a loop to fill, which may hold a state from before it."""
+    return defined(name, Term(STORE, () if first is None else (first,), {}, None))
+
+
 def _meaning(term: Term | None) -> Term | None:
-    while term is not None and term.op is SYMBOL and term.args:
+    while term is not None and term.is_defined:
         term = term.args[0]
     return term
 
@@ -347,16 +331,15 @@ class Turn(Shadows):
     """The shadows of one turn, in terms of the `clock`. `previous` has the states before it."""
 
     def __init__(self, loop: Recurrence, clock: Clock) -> None:
-        outer, nodes = loop.outer, loop.loop.turns[_NOW]
-        wanted = {x[_NOW] for x in loop.columns if not outer.wanted.isdisjoint(x)}  # type: ignore[attr-defined]
-        super().__init__(
-            outer.data, {nodes[i]: x.text for i, x in loop.names.items()}, wanted, outer.way
-        )
+        outer, nodes = loop.outer, loop.loop.turns[NOW]
+        names = {nodes[i]: x.text for i, x in loop.names.items()}
+        wanted = {x[NOW] for x in loop.columns if not outer.wanted.isdisjoint(x)}  # type: ignore[attr-defined]
+        super().__init__(outer.data, names, wanted, outer.way)
         self._loop, self._clock, self._replaced = loop, clock, outer._replaced
         self.previous = {i: Shadow(loop.before(i, clock)) for i in loop.starts}
         for i, shadow in self.previous.items():
             shadow.requires_grad = loop.columns[i][-1] in outer.needed
-            self.made[loop.columns[i][_NOW - 1]] = shadow
+            self.made[loop.columns[i][NOW - 1]] = shadow
         self.add(nodes)
         suggest_names([self.made[x] for x in nodes])
 
@@ -385,20 +368,20 @@ class Turn(Shadows):
         column: Any = self._loop.loop.column(node)
         return self._loop.outer.turns.setting([x.params for x in column], self._clock)
 
-    def _arguments(self, node: Node, box: Box) -> tuple[Sequence[Any], Mapping[str, Any]]:
+    def _arguments(self, node: Node, box: Box) -> list[Any]:
         def argument(values: Sequence[Any]) -> Any:
-            if self._is_known(values[_NOW]):
-                return self.of(values[_NOW])
-            if isinstance(values[_NOW], Node | np.ndarray | np.generic | list):
+            if self._is_known(values[NOW]):
+                return self.of(values[NOW])
+            if isinstance(values[NOW], Node | np.ndarray | np.generic | list):
                 return self._of_reads(values)
             return self._loop.outer.turns.setting(values, self._clock)
 
         column = self._loop.loop.column(node)
         boxes = [y for x in column for y in boxes_of(x) if y.name == box.name]
-        if len(boxes) != len(column):
+        if len(boxes) != len(column) or any(list(x.options) != list(box.options) for x in boxes):
             raise Unlike
-        options = {key: argument([x.options[key] for x in boxes]) for key in box.options}
-        return list(map(argument, zip(*(x.args for x in boxes), strict=True))), options
+        calls = ((*x.args, *x.options.values()) for x in boxes)
+        return list(map(argument, zip(*calls, strict=True)))
 
     def _retraced(self, box: Box, node: Node) -> Shadow | None:
         """Plain arguments would be this turn's alone."""
@@ -414,9 +397,8 @@ class Turn(Shadows):
         shadow.data = loop.data(i, range(loop.length), self._clock)
         shadow.name, shadow.is_shown = shadow.data.name, True
         shadow.requires_grad |= node in self.wanted
-        own = loop.names[i]
         if node in self.wanted:
-            shadow.delta = Name("", whole=Name("", of=own, clock=self._clock), at=shadow.name.at)
+            shadow.delta = loop.names[i].delta(self._clock).item(shadow.name.at)
         else:
-            shadow.delta = Name("", of=Name(own.text, own.numbered, suffix="_t"))
+            shadow.delta = loop.names[i].suffixed("_t").delta()
         return shadow

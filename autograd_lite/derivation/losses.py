@@ -4,56 +4,37 @@ However the loss was spelled, its gradient is a formula in the logits z and the 
 that is a fixed multiple of p − y on random numbers, it is written so.
 """
 
-from __future__ import annotations
-
 import functools
+import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+import operator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from ..engine.operands import xp
-from ..ops import elementwise, shapes
+from ..ops import shapes
 from ..ops.table import quietly
+from ..reading import behind
 from .probes import TOLERANCE, agree, is_guard, is_passable, probed
 from .shadow import Shadow
-from .terms import (
-    ARRAY,
-    NUMBER,
-    SYMBOL,
-    Name,
-    Term,
-    as_quantity,
-    behind,
-    defined,
-    term_of,
-    verbatim,
-)
-from .terms.layout import without_ones
-from .terms.rows import LOGSUMEXP, ONEHOT, SOFTMAX
+from .terms.algebra import as_quantity
+from .terms.layout import lies_as
+from .terms.rows import ONEHOT, SOFTMAX
+from .terms.tree import ARRAY, NUMBER, SYMBOL, Name, Term, defined, term_of, verbatim
 
 _MOST_TERMS = 80
-_MOST_ARRAYS = 3  # the targets, a shift and a mask
-_LINKS = (elementwise.exp, elementwise.sigmoid, elementwise.tanh, SOFTMAX, LOGSUMEXP)
+_MOST_ARRAYS, _MOST_NUMBERS = 3, 5  # the targets, a shift and a mask; named factors
+_LINKS = ("exp", "sigmoid", "tanh", "softmax", "logsumexp")
 _AFTER_LOGITS = ("exp", "sigmoid", "logaddexp", "softmax", "log_softmax", "logsumexp")
 _FURTHEST = 4
 _DIVISORS = 10**7  # the largest count that a mean is over
 
 
-class _TooLong(Exception):
-    pass
-
-
 class Errors:
-    """`conditions` has what a shorter gradient takes for granted of the targets, by its name."""
-
-    def __init__(
-        self, shadows: Collection[Shadow], conditions: dict[Name, tuple[Term, str]]
-    ) -> None:
-        self._conditions = conditions
+    def __init__(self, shadows: Collection[Shadow]) -> None:
         self._named = {x.data: x for x in shadows if x.inputs and x.data is not x.formula}
         # Logits lie a few steps before an exponential, as in exp(-abs(z)).
         self._logits: set[Shadow] = set()
@@ -61,174 +42,133 @@ class Errors:
         for _ in range(_FURTHEST):
             self._logits |= (nearest := {y for x in nearest for y in x.inputs})
 
-    def shorter(self, z: Shadow, name: Name, g: Term, shares: Sequence[Term]) -> Term | None:
-        """`g`, the gradient `name` of `z`, if it or one of its `shares` is a multiple of p − y."""
-        if z not in self._logits or not z.data.size or not g.weight:
+    def shorter(self, z: Shadow, name: Name, shares: Sequence[Term]) -> Term | None:
+        """The gradient `name` of `z`, if its `shares`, or some of them, are a multiple of p − y."""
+        if z not in self._logits or not z.data.size or not shares:
             return None
-        if (error := self._error(z, name, g)) is not None:
-            return error
-        for share in shares if 1 < len(set(shares)) == len(shares) < 4 else ():
-            if (error := self._error(z, name, share)) is not None:
-                return sum((x for x in shares if x is not share), error)
+        later = {x: own.formula for x, own in self._named.items() if own.born > z.born}
+        every = range(len(shares))
+        for count in range(len(shares), 0, -1) if len(shares) < 4 else [len(shares)]:
+            for some in itertools.combinations(every, count):
+                g = functools.reduce(operator.add, (shares[i] for i in some))
+                if g.weight and (error := _Formula(z.data, g, later).as_error(name)) is not None:
+                    return sum((shares[i] for i in every if i not in some), error)
         return None
-
-    def _error(self, z: Shadow, name: Name, g: Term) -> Term | None:
-        with suppress(_TooLong):
-            formula = _Formula(z, g, self._named)
-            for axes, p in formula.links() if formula.is_likely else ():
-                for y in formula.targets():
-                    if (found := formula.as_error(axes, p, y)) is not None:
-                        return self._accepted(name, g, y, *found)
-        return None
-
-    def _accepted(self, name: Name, g: Term, y: Term, error: Term, fact: str) -> Term | None:
-        """A formula that is as short already, as those of our own losses are, stays."""
-        symbols = (x for x in behind([g], _inline) if x.op is SYMBOL)
-        if error is g or (error.weight > g.weight and not any(x.name.variable.of for x in symbols)):
-            return None
-        if fact:
-            self._conditions[name] = y, fact
-        return error
-
-
-def _inline(term: Term) -> Sequence[Term]:
-    return () if term.op is SYMBOL else term.args
 
 
 class _Formula:
-    """A gradient of `z`, written out as far as `z` and the data, which are `free`."""
+    """A gradient of `z`, written out as far as `z` and the data, which are `free`.
 
-    def __init__(self, z: Shadow, g: Term, named: dict[Term, Shadow]) -> None:
-        self._z, self._g, self._named = z, g, named
-        self._parts: dict[Term, Sequence[Term]] = {}
-        self._terms: list[Term] = behind([g], self._parts_of)
-        self._free = [x for x in self._terms if x.op is SYMBOL and not self._parts[x]]
-        self._free = [x for x in self._free if x is not z.data and x.dtype.kind in "fbiu"]
-        self._moving = {z.data}
-        for x in self._terms:
-            self._moving.update([x] * (not self._moving.isdisjoint(self._parts[x])))
-        self.is_likely = (
-            any(x.op in _LINKS and x in self._moving and self._parts[x] for x in self._terms)
-            and sum(x.size > 1 for x in self._free) <= _MOST_ARRAYS
-            and not any(x.op is NUMBER and is_guard(x.data) for x in self._terms)
-        )
+    That takes the formulas of the named nodes that come `later` than `z`.
+    """
 
-    def _parts_of(self, x: Term) -> Sequence[Term]:
-        parts: Sequence[Term] = () if x is self._z.data else x.args
-        if x is not self._z.data and (shadow := self._named.get(x)) is not None:
-            parts = [shadow.formula] if shadow.born > self._z.born else ()
-        is_step = bool(parts) and x.op is not SYMBOL
-        if len(self._parts) > _MOST_TERMS or (is_step and not is_passable(x.op)):
-            raise _TooLong
-        self._parts[x] = parts
-        return parts
+    def __init__(self, z: Term, g: Term, later: Mapping[Term, Term]) -> None:
+        self._z, self._g, self._later = z, g, later
+        self._terms = terms = behind([g], self._parts, _MOST_TERMS)
+        self._free = [x for x in terms if x.is_read and x is not z and x not in later]
+        self._moving = {z}
+        for x in terms:
+            if not self._moving.isdisjoint(self._parts(x)):
+                self._moving.add(x)
 
-    def links(self) -> Iterator[tuple[tuple[int, ...], Term]]:
+    def _parts(self, x: Term) -> Sequence[Term]:
+        return () if x is self._z else [self._later[x]] if x in self._later else x.args
+
+    def as_error(self, name: Name) -> Term | None:
+        """A formula that is as short already, as those of our own losses are, stays."""
+        steps = [x for x in self._terms if x.op is not SYMBOL and self._parts(x)]
+        if (
+            len(self._terms) > _MOST_TERMS
+            or not any(x.is_a(*_LINKS) and x in self._moving for x in steps)
+            or not all(is_passable(x.op) for x in steps)
+            or sum(x.size > 1 for x in self._free) > _MOST_ARRAYS
+            or any(x.op is NUMBER and is_guard(x.data) for x in self._terms)
+        ):
+            return None
+        inline = behind([g := self._g], lambda x: () if x.op is SYMBOL else x.args)
+        reads_a_gradient = any(x.op is SYMBOL and x.name.variable.of for x in inline)
+        for (axes, p), y in itertools.product(self._links(), self._targets()):
+            if (found := self._in(axes, p, as_quantity(y))) is not None:
+                error, fact = found
+                if error is g or (error.weight > g.weight and not reads_a_gradient):
+                    return None
+                name.since = (y, fact) if fact else None
+                return error
+        return None
+
+    def _links(self) -> Iterator[tuple[tuple[int, ...], Term]]:
         """A sigmoid, which has no axes, and each softmax, by the user's name if there is one."""
-        z = self._z.data
-        axes = [(i,) for i, size in enumerate(z.shape) if size > 1]
-        named = [x for x, own in self._named.items() if own.born > self._z.born]
-        helpers = [x for x in self._terms if x.op is SYMBOL and x.args and not x.name.variable.of]
-        alike = [x for x in (*named, *helpers) if _lies_as(x, z)]
-        for over in ((), *axes[::-1]):
-            p = verbatim(SOFTMAX, [z], {"axis": over}) if over else xp.sigmoid(z)
+        z = self._z
+        helpers = [x for x in self._terms if x.is_defined and not x.name.variable.of]
+        alike = [x for x in (*self._later, *helpers) if lies_as(x, z)]
+        for over in ((), *((i,) for i in reversed(range(z.ndim)) if z.shape[i] > 1)):
+            p = SOFTMAX(z, axis=over) if over else xp.sigmoid(z)
             own = (x for x in alike if agree(np.reshape(x.data, z.shape), p.data))
             yield over, xp.reshape(next(own, defined(Name("p"), p)), shape=z.shape)
 
-    def targets(self) -> Iterator[Term]:
+    def _targets(self) -> Iterator[Term]:
         """The places that are picked, and what has the shape of `z` and does not come of it."""
-        z, moving = self._z.data, self._moving
-        fixed = [
-            x for x in self._terms if x not in moving and _lies_as(x, z) and x.op is not NUMBER
-        ]
-        for x in (x for x in self._terms if x.is_a("scatter") and x.shape == z.shape):
+        z, terms = self._z, [x for x in self._terms if x.op is not NUMBER]
+        for x in (x for x in terms if x.is_a("scatter") and x.shape == z.shape):
             yield defined(Name("onehot"), _picked(x))
+        fixed = (x for x in terms if x not in self._moving and lies_as(x, z))
         for x in sorted(fixed, key=lambda x: x.op is not SYMBOL)[:4]:
             yield xp.reshape(x, shape=z.shape)
 
-    def as_error(self, axes: tuple[int, ...], p: Term, y: Term) -> tuple[Term, str] | None:
+    def _in(self, axes: tuple[int, ...], p: Term, y: Term) -> tuple[Term, str] | None:
         """The gradient as a multiple of p − y, and what that takes for granted of y."""
-        y = as_quantity(y)
         mass = y.sum(axes, keepdims=len(axes) < y.ndim) if axes else term_of(1.0)
         if _ratio(self._g.data, (p * mass - y).data, 1e-3) is None and np.any(self._g.data):
             return None
         if (factor := self._factor(p * mass - y)) is None:
-            if axes or not np.isin(y.data, (0, 1)).all():
-                return None
-            factor = self._factor(p - y, is_binary=True)
+            is_binary = not axes and np.isin(y.data, (0, 1)).all()
+            factor = self._factor(p - y, is_binary=True) if is_binary else None
             return None if factor is None else (factor * (p - y), "is 0 or 1")
         if not axes or not np.allclose(mass.data, 1):
             return factor * (p * mass - y), ""
-        is_certain = any(x.op is ONEHOT or x.is_a("scatter") for x in behind([y]))
+        is_certain = any(x.is_a("onehot", "scatter") for x in behind([y]))
         along = f" along axis {axes[0]}" if y.ndim > 1 else ""
         return factor * (p - y), "" if is_certain else f"sums to 1{along}"
 
     def _factor(self, error: Term, *, is_binary: bool = False) -> Any:
-        """The gradient over `error`, if that is a fraction times powers of some named numbers."""
-        steps = [x for x in behind([self._g, error], self._parts_again) if self._parts[x]]
-        read = set(behind([error], self._parts_again))
-        settings = [x for x in self._free if not x.shape and x not in read]
+        """The gradient over `error`, if that is a fraction times or over some named numbers."""
+        z, read = self._z, set(behind([error], self._parts))
+        steps = [x for x in behind([self._g, error], self._parts) if self._parts(x)]
+        # Integers that are not the targets are indices, and stay.
+        indexed = (x for x in steps if x.op is ONEHOT or "key" in x.params)
+        indices = set(behind(y for x in indexed for y in x.args[x.op is not ONEHOT :]))
+        free = [x for x in self._free if x not in indices and x.dtype.kind in "fbiu"]
+        numbers = [x for x in free if not x.shape and x not in read]
 
-        def ratio(doubled: Term | None = None) -> float | None:
-            draw = functools.partial(self._drawn, settings, doubled, is_binary)
-            runs = probed(steps, self._parts.__getitem__, draw, error.size)
-            top, bottom = ([run.get(x, x.data) for run in runs] for x in (self._g, error))
-            return _ratio(top, bottom, TOLERANCE * 100) if runs else None
+        def draw(rng: np.random.Generator) -> dict[Any, Any]:
+            drawn = {x: rng.random(x.shape) for x in free}
+            for x in (x for x in free if x.shape or x in read):
+                if is_binary or (x.dtype.kind == "b" and not lies_as(x, z)):
+                    drawn[x] = (drawn[x] < 0.5).astype(x.dtype)
+            return drawn | {z: rng.normal(size=z.shape)}
 
-        if (number := ratio()) is None:
-            return None
-        factor: Any = term_of(1.0)
-        for x in settings:
-            power = math.log2(abs((ratio(x) or 0) / number) or 3)
-            if not math.isclose(power, round(power), abs_tol=1e-9) or abs(power) > 1.5:
-                return None
-            factor = (factor, factor * x, factor / x)[round(power)]
-        number /= factor.data
-        fraction = Fraction(number).limit_denominator(_DIVISORS)
-        if not math.isclose(fraction, number, rel_tol=1e-12) or abs(fraction.numerator) > 1000:
-            return None
-        return float(fraction.numerator) * factor / float(fraction.denominator)
-
-    def _parts_again(self, x: Term) -> Sequence[Term]:
-        return self._parts[x] if x in self._parts else self._parts_of(x)
-
-    def _drawn(
-        self,
-        settings: Sequence[Term],
-        doubled: Term | None,
-        is_binary: bool,
-        rng: np.random.Generator,
-    ) -> dict[Any, Any]:
-        """Integers that are not the targets are indices, and stay."""
-        z = self._z.data
-        numbers: dict[Term, Any] = {x: x.data * (1.0 + (x is doubled)) for x in settings}
-        indices = {
-            y
-            for x in self._parts
-            if x.op is ONEHOT or "key" in x.params
-            for y in x.args[x.op is not ONEHOT :]
-        }
-        indices = set(behind(indices))
-        for x in (x for x in self._free if x not in numbers and x not in indices):
-            drawn = rng.random(x.shape)
-            is_mask = is_binary or (x.dtype.kind == "b" and not _lies_as(x, z))
-            numbers[x] = (drawn < 0.5).astype(x.dtype) if is_mask else drawn
-        return numbers | {z: rng.normal(size=z.shape)}
-
-
-def _lies_as(x: Term, z: Term) -> bool:
-    return without_ones(x.shape) == without_ones(z.shape)
+        runs = probed(steps, self._parts, draw, error.size)
+        found = [run.get(self._g, self._g.data) for run in runs]
+        for powers in itertools.product((0, 1, -1), repeat=len(numbers[:_MOST_NUMBERS])):
+            pairs = list(zip(numbers, powers, strict=False))
+            scaled = [run[error] * math.prod(run[x] ** n for x, n in pairs) for run in runs]
+            if (ratio := _ratio(found, scaled, TOLERANCE * 100)) is not None:
+                top, bottom = Fraction(ratio).limit_denominator(_DIVISORS).as_integer_ratio()
+                is_plain = math.isclose(top / bottom, ratio, rel_tol=1e-12) and abs(top) <= 1000
+                named = (x if n > 0 else 1.0 / x for x, n in pairs if n)
+                return math.prod(named, start=term_of(float(top))) / bottom if is_plain else None
+        return None
 
 
 def _picked(scatter: Term) -> Term:
     """Ones at the places where `scatter` puts something."""
-    (_, *arrays), key, shape = scatter.args, scatter.params["key"], scatter.shape
+    (_, *arrays), shape = scatter.args, scatter.shape
     if [x.shape for x in arrays] == [shape[:1]] * len(shape) == [shape[:1]] * 2:
         rows, labels = arrays
         counts = rows.op is ARRAY and np.array_equal(rows.data, np.arange(shape[0]))
         if counts and np.min(labels.data) >= 0:
-            return verbatim(ONEHOT, [labels], {"count": shape[1]})
-    return verbatim(shapes.scatter, (1.0, *arrays), {"key": key, "shape": shape})
+            return ONEHOT(labels, count=shape[1])
+    return verbatim(shapes.scatter, (1.0, *arrays), scatter.params)
 
 
 def _ratio(top: Any, bottom: Any, tolerance: float) -> float | None:

@@ -4,8 +4,7 @@ Two smooth functions that agree at random points agree everywhere. So a probe pa
 rows that are known to be smooth, and through kinks of which it has seen both sides.
 """
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -13,53 +12,35 @@ import numpy as np
 
 from ..ops import TABLE, Elementwise, Kind, Op
 from ..ops.table import shape_of
-from .terms import SYMBOL, rows
+from .terms.tree import SYMBOL, Row
 
 _SMOOTH = {
-    *map(
-        TABLE.get,
-        [
-            "multiply",
-            "divide",
-            "power",
-            "sqrt",
-            "exp",
-            "exp2",
-            "expm1",
-            "log",
-            "log1p",
-            "log2",
-            "log10",
-        ],
-    ),
-    *map(TABLE.get, ["logaddexp", "sinh", "cosh", "tanh", "sigmoid", "max", "min", "detach"]),
-    *(rows.SOFTMAX, rows.LOG_SOFTMAX, rows.LOGSUMEXP, rows.MEAN, rows.ONEHOT),
+    *("multiply", "divide", "power", "sqrt", "exp", "exp2", "expm1", "log", "log1p", "log2"),
+    *("log10", "logaddexp", "sinh", "cosh", "tanh", "sigmoid", "max", "min", "detach"),
+    *("softmax", "log softmax", "logsumexp", "mean", "onehot"),
 }
-_KINKS = {*map(TABLE.get, ["maximum", "minimum", "relu", "abs", "sign"]), rows.STEP}
+_KINKS = {"maximum", "minimum", "relu", "abs", "sign", "step"}
 _ENOUGH, _MOST_PROBES = 24, 12  # numbers in all, and probes
 _TINY = 1e-6  # a smaller number that is added, as in log(p + 1e-12), might pass for rounding
 TOLERANCE = 1e-11
 
 
 def is_passable(op: Op) -> bool:
-    is_test = not op.rules and TABLE.get(op.name) is op and op.is_pure
-    return op.linear or op.kind is Kind.PRODUCT or op in _SMOOTH or op in _KINKS or is_test
+    is_listed = TABLE.get(op.name) is op
+    is_known = (is_listed or type(op) is Row) and (op.name in _SMOOTH or op.name in _KINKS)
+    is_test = is_listed and not op.rules and op.is_pure
+    return op.linear or op.kind is Kind.PRODUCT or is_known or is_test
 
 
 def is_guard(data: Any) -> bool:
     return not shape_of(data) and 0 < abs(data) < _TINY
 
 
+@np.errstate(all="ignore")
 def agree(found: Any, expected: Any, tolerance: float = 1e-4) -> bool:
     """By default, as far as float32 can tell."""
-    if np.shape(found) != np.shape(expected):
-        return False
-    with np.errstate(all="ignore"):
-        if np.size(found) and abs(np.ravel(found)[0] - np.ravel(expected)[0]) > 1 + abs(
-            np.ravel(expected)[0]
-        ):
-            return False
-        return bool(np.allclose(found, expected, tolerance, tolerance / 10, equal_nan=True))
+    is_alike = np.shape(found) == np.shape(expected)
+    return is_alike and np.allclose(found, expected, tolerance, tolerance / 10, equal_nan=True)
 
 
 def _computed(x: Any, args: Sequence[Any]) -> Any:
@@ -80,7 +61,7 @@ def probed(
     Whatever is not drawn keeps its data. The list is empty if some kink showed only one side.
     """
     rng, found = np.random.default_rng(0), []
-    sides: dict[Any, set[bool]] = {}
+    sides: dict[Any, set[bool]] = defaultdict(set)
     for _ in range(min(max(_ENOUGH // max(size, 1), 2), _MOST_PROBES)):
         numbers = draw(rng)
         for x in (x for x in steps if x not in numbers):
@@ -89,16 +70,10 @@ def probed(
                 numbers[x] = _computed(x, args)
             except (TypeError, ValueError, IndexError):  # a row for integers has met floats
                 return []
-            if x.op in _KINKS:
-                side = np.greater(args[0], args[1] if args[1:] else 0)
-            elif (
-                isinstance(x.op, Elementwise)
-                and not x.op.rules
-                and any(y in numbers for y in inputs_of(x))
-            ):
-                side = numbers[x]
-            else:
-                continue
-            sides.setdefault(x, set()).update(np.unique(side).tolist())
+            is_test = isinstance(x.op, Elementwise) and not x.op.rules
+            if x.op.name in _KINKS:
+                sides[x].update(np.ravel(np.greater(args[0], args[1] if args[1:] else 0)).tolist())
+            elif is_test and any(y in numbers for y in inputs_of(x)):
+                sides[x].update(np.ravel(numbers[x]).tolist())
         found.append(numbers)
     return found if all(len(seen) > 1 for seen in sides.values()) else []

@@ -1,7 +1,5 @@
 """Functions that were written out by hand, known by their values and not by their spelling."""
 
-from __future__ import annotations
-
 import functools
 import heapq
 import itertools
@@ -20,8 +18,9 @@ from . import wholes
 from .convolutions import Layout, convolution, pooling
 from .probes import TOLERANCE, agree, is_guard, is_passable, probed
 from .shadow import Whole
-from .terms import Name, symbol
+from .terms.tree import Name, symbol
 
+Nodes = Container[Node]
 _LONGEST = 24  # operations of a softmax or its like
 _MOST_NAMES = 8  # that its loops leave behind, among the steps of a convolution
 _CURVED = frozenset({"exp", "expm1", "power", "tanh", "sinh", "sigmoid", "logaddexp"})
@@ -66,10 +65,6 @@ def _regions(
             yield sources, steps
 
 
-def _data_of(source: Any) -> Any:
-    return source.data if isinstance(source, Node) else source
-
-
 def _gives(found: Found, numbers: dict[Node, Any]) -> Any:
     given = (numbers.get(x, x.data) if isinstance(x, Node) else x for x in found.sources)
     return quietly(found.make, *(symbol(Name(""), x) for x in given)).data.data
@@ -80,15 +75,12 @@ def _holds(found: Found, steps: Sequence[Node], free: Sequence[Node]) -> bool:
 
     def draw(rng: np.random.Generator) -> dict[Node, Any]:
         numbers: dict[Any, Any] = {}
-        for x in free:  # two copies of one shift must stay equal
-            twins = (y for y in numbers if not y.requires_grad and np.array_equal(x.data, y.data))
-            twin, drawn = (
-                None if x.requires_grad else next(twins, None),
-                rng.normal(size=shape_of(x.data)),
-            )
-            numbers[x] = numbers.get(
-                twin, drawn > 0 if np.result_type(x.data).kind == "b" else drawn
-            )
+        for x in free:
+            drawn = rng.normal(size=shape_of(x.data))
+            numbers[x] = drawn > 0 if np.result_type(x.data).kind == "b" else drawn
+            plain = (y for y in numbers if not (x.requires_grad or y.requires_grad))
+            # Two copies of one shift must stay equal.
+            numbers[x] = numbers[next((y for y in plain if np.array_equal(x.data, y.data)), x)]
         return numbers
 
     if not agree(_gives(found, {}), (out := steps[-1]).data):
@@ -97,20 +89,14 @@ def _holds(found: Found, steps: Sequence[Node], free: Sequence[Node]) -> bool:
     return bool(runs) and all(agree(_gives(found, run), run[out], TOLERANCE) for run in runs)
 
 
-def activation(
-    out: Node, graph: Graph, within: Container[Node], named: Container[Node]
-) -> Found | None:
+def activation(out: Node, graph: Graph, within: Nodes, named: Nodes) -> Found | None:
     """`out` as a sigmoid, a softmax, a normalisation or one of their kin, by steps `within`."""
     if not out.requires_grad or not is_passable(out.op) or not np.size(out.data):
         return None
     for quotient, gain in _regrouped(out, named):
         found = None
-        opened = itertools.count()
-
-        def is_open(x: Node, opened: Iterator[int] = opened) -> bool:
-            return x in within and is_passable(x.op) and next(opened) < _LONGEST
-
-        for [z], steps in _regions(quotient, is_open, 1):
+        regions = _regions(quotient, lambda x: x in within and is_passable(x.op), 1)
+        for [z], steps in itertools.takewhile(lambda x: len(x[1]) <= _LONGEST, regions):
             if found is not None and found.sources[0] in named:
                 break
             found = (len(steps) > 1 and _of_one(z, steps[::-1], named)) or found
@@ -119,7 +105,7 @@ def activation(
     return None
 
 
-def _regrouped(out: Node, named: Container[Node]) -> Iterator[tuple[Node, Node | None]]:
+def _regrouped(out: Node, named: Nodes) -> Iterator[tuple[Node, Node | None]]:
     """`out`, and the a / b and the gain of `a * (gain / b)` or of `gain * a / b`."""
     yield out, None
     if (out.op, len(out.inputs)) == (elementwise.multiply, 2):
@@ -135,7 +121,7 @@ def _regrouped(out: Node, named: Container[Node]) -> Iterator[tuple[Node, Node |
             yield node, gain
 
 
-def _of_one(z: Node, steps: Sequence[Node], named: Container[Node]) -> Found | None:
+def _of_one(z: Node, steps: Sequence[Node], named: Nodes) -> Found | None:
     inside = {*steps, z}
     data = list(dict.fromkeys(x for node in steps for x in node.inputs if x not in inside))
     # Only a number that was typed is the same for all data. Integers are indices.
@@ -169,29 +155,20 @@ def _candidates(
         if not has_names and "exp" in rows and own == shape:
             yield Found("log_softmax", partial(wholes.log_softmax, axis=axes), [z])
         elif not has_names and "exp" in rows and rows & {"log", "log1p"}:
-            keepdims = len(own) == len(shape)
-            yield Found("logsumexp", partial(wholes.logsumexp, axis=axes, keepdims=keepdims), [z])
-        for eps in numbers if not has_names and own == shape and rows & {"sqrt", "power"} else ():
-            if 0 < eps.data < 1:
-                yield Found(
-                    "standardise",
-                    lambda x, eps, axes=axes: wholes.standardised(x, axes, eps),
-                    [z, eps],
-                )
+            make = partial(wholes.WHOLES["logsumexp"], axis=axes, keepdims=len(own) == len(shape))
+            yield Found("logsumexp", make, [z])
+        if not has_names and own == shape and rows & {"sqrt", "power"}:
+            make = partial(wholes.standardised, axes)
+            yield from (Found("standardise", make, [z, x]) for x in numbers if 0 < x.data < 1)
 
 
 def _is_sliding(node: Node) -> bool:
     """Whether it may be a step of a convolution or of pooling."""
-    return (
-        node.op.linear
-        or node.op.kind is Kind.PRODUCT
-        or node.op.name in ("multiply", "divide", "max")
-    )
+    op = node.op
+    return op.linear or op.kind is Kind.PRODUCT or op.name in ("multiply", "divide", "max")
 
 
-def sliding(
-    out: Node, graph: Graph, within: Container[Node], named: Container[Node]
-) -> Found | None:
+def sliding(out: Node, graph: Graph, within: Nodes, named: Nodes) -> Found | None:
     """`out` as a convolution or as pooling, if it has a name or goes into some other function."""
     is_end = out in named or not all(_is_sliding(user) for user, _ in graph.uses[out])
     if not (is_end and out.requires_grad and _is_sliding(out)) or np.size(out.data) < 2:
@@ -249,22 +226,16 @@ def _convolutions(
         rest = [y for y in tracked if y is not x and y is not w]
         if x is w or len(rest) > 1 or len(rest) == count:
             continue
-        given, size = np.shape(_data_of(x)), np.shape(_data_of(w))
+        given, size = (shape_of(y.data if isinstance(y, Node) else y) for y in (x, w))
         for layout in _layouts(given, size, shape):
             count_of_filters = size[layout.w.index("f")] if "f" in layout.w else 1
             if any(np.size(bias.data) not in (1, count_of_filters) for bias in rest):
                 continue
-            n, k, m = (
-                [own[i] for i in layout.slid(of)]
-                for own, of in zip((given, size, shape), layout, strict=True)
-            )
+            axes = zip((given, size, shape), layout, strict=True)
+            n, k, m = ([own[i] for i in layout.slid(letters)] for own, letters in axes)
             for stride, pad in _geometries(n, k, m) if min(max(k), max(m)) > 1 else ():
-                how = layout, (stride,) * len(k), [(pad, pad)] * len(k), (1,) * len(k)
-                yield Found(
-                    "convolution",
-                    lambda x, w, b=None, how=how: convolution(x, w, b, *how),
-                    [x, w, *rest],
-                )
+                geometry = layout, (stride,) * len(k), [(pad, pad)] * len(k), (1,) * len(k)
+                yield Found("convolution", partial(convolution, geometry), [x, w, *rest])
 
 
 def _geometries(
@@ -284,10 +255,8 @@ def _poolings(out: Node, tracked: Sequence[Node], steps: Sequence[Node]) -> Iter
     if others or len(given) != len(shape) or len(axes) not in (1, 2):
         return
     n, m = [given[i] for i in axes], [shape[i] for i in axes]
+    how = "max" if any(step.op.name == "max" for step in steps) else "mean"
     for k in range(2, min(*n, 2 * _LONGEST_STRIDE) + 1) if max(m) > 1 else ():
         for stride in (stride for stride, pad in _geometries(n, [k] * len(n), m) if not pad):
-            how = "max" if any(x.op.name == "max" for x in steps) else "mean"
-            make = partial(
-                pooling, how=how, axes=axes, size=(k,) * len(n), stride=(stride,) * len(n)
-            )
-            yield Found(f"{how} pooling", make, [x])
+            sizes = {"size": (k,) * len(n), "stride": (stride,) * len(n)}
+            yield Found(f"{how} pooling", partial(pooling, how=how, axes=axes, **sizes), [x])

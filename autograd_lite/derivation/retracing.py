@@ -1,7 +1,5 @@
 """A function of ours, traced again: its graph holds only the outcome of its comparisons."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ from ..engine.boxes import Box
 from ..engine.modes import tracking
 from ..engine.tensors import Tensor
 from ..errors import JitError
+from ..reading.pieces import is_round
 from ..tracing import Program, trace
 
 
@@ -22,6 +21,12 @@ def operands_of(box: Box) -> list[Any]:
 
 def _varies(x: Any) -> bool:
     return isinstance(x, Node | np.ndarray)
+
+
+def may_depend_on_data(node: Node) -> bool:
+    if node.requires_grad or getattr(node, "recipe", None) is not None:
+        return False
+    return not (type(node.data) is float and is_round(node.data))
 
 
 def retraced(box: Box) -> Program | None:

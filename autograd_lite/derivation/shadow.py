@@ -9,10 +9,19 @@ from ..core.graph import Node
 from ..ops import TABLE, Elementwise, Kind, Op
 from ..ops.joint import part
 from ..ops.table import LEAF, NO_PARAMS, Params
-from .terms import SYMBOL, Name, Term, defined, tidy, verbatim
+from .terms.tree import SYMBOL, Name, Term, defined, tidy, verbatim
 
 # The forward pass is written as the user wrote it, but for these and for copies.
 _TIDIED = {TABLE[x] for x in ("detach", "reshape", "broadcast_to", "sum", "max", "min", "tip")}
+
+
+class Way(NamedTuple):
+    """Whether known functions are given whole, whether ours are traced again where their graph
+    holds only the outcome of a comparison, and whether a NaN that nothing selects is dropped."""
+
+    wholes: bool = True
+    retraces: bool = True
+    masked: bool = False
 
 
 class Shadow(Node):
@@ -68,8 +77,7 @@ def of_whole(name: str, whole: Whole, shadows: list[Shadow]) -> Shadow | None:
             rules.append(lambda xp, g, out, *args, rule=rule: rule(g, out))
     if any(x.requires_grad for x in shadows):
         return None
+    op = Op(name, lambda: None, *rules, listed=False)
     if whole.is_elementwise:
-        op: Op = Elementwise(name, lambda: None, None, *rules, never_raises=True, listed=False)
-    else:
-        op = Op(name, lambda: None, *rules, listed=False)
+        op = Elementwise(name, op.forward, None, *rules, never_raises=True, listed=False)
     return Shadow(whole.data, op, inputs)

@@ -1,9 +1,7 @@
 """A graph's shadow: the same graph with formulas for data, and a known function as one node."""
 
-from __future__ import annotations
-
-from collections.abc import Container, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,26 +12,18 @@ from ..engine.conditions import Recipe, recipe_of
 from ..engine.markers import Marker
 from ..ops import elementwise
 from ..ops.table import NO_PARAMS
-from ..reading.pieces import is_round
 from ..reading.scans import Unrolling
 from .data import Data, is_unnamed, recognised
 from .probes import agree
-from .recognition import Found, activation, sliding
-from .retracing import operands_of, retraced
-from .shadow import Shadow, computed, of_whole
-from .terms import Name, Term, as_quantity, term_of, verbatim
+from .recognition import Found, activation
+from .retracing import may_depend_on_data, operands_of, retraced
+from .shadow import Shadow, Way, computed, of_whole
+from .terms.algebra import as_quantity
+from .terms.tree import Name, Term, term_of, verbatim
 from .wholes import WHOLES
 
 _DEEPEST_CONDITION = 6
-
-
-class Way(NamedTuple):
-    """Whether known functions are given whole, whether ours are traced again where their graph
-    holds only the outcome of a comparison, and whether NaNs are masked."""
-
-    wholes: bool = True
-    retraces: bool = True
-    masked: bool = False
+_PARTS = ("assign", "einsum", "mean")  # calls that may be the last step of some larger function
 
 
 class Shadows:
@@ -43,7 +33,7 @@ class Shadows:
     """
 
     def __init__(
-        self, data: Data, names: Mapping[Node, str], wanted: Container[Node], way: Way
+        self, data: Data, names: Mapping[Node, str], wanted: Container[Any], way: Way
     ) -> None:
         self.data, self.names, self.wanted, self.way = data, names, wanted, way
         self.graph = data.graph
@@ -53,7 +43,7 @@ class Shadows:
         self._replaced: set[Node] = set()  # the steps of the functions that are given whole
         self._cut: Container[Any] = ()
 
-    def recognise(self, nodes: Sequence[Node], finder: Any = sliding) -> None:
+    def recognise(self, nodes: Sequence[Node], finder: Callable[..., Found | None]) -> None:
         """Find the functions that `nodes` spell, apart from the calls of ours."""
         within, passed = set(nodes), set(self.spelling)
         named = {x for x in nodes for x in (x, *x.inputs) if x in self.names or x.label is not None}
@@ -75,13 +65,14 @@ class Shadows:
         """`nodes` are in order. The steps that made `unboxed` stay apart."""
         if unboxed is None:
             self.recognise(nodes, activation)
+        outer_cut = self._cut
         for node in nodes:
             # Steps with names get their gradients as ever, but pass nothing on to the sources.
             found = self.spelling.get(node)
             self._cut = () if found is None else {id(x) for x in found.sources}
             shadow = None if node is unboxed else self._of_found(node) or self._of_box(node)
             self.made[node] = self._finished(node, shadow or self._of_operation(node))
-        self._cut = ()
+        self._cut = outer_cut
 
     def of(self, node: Node) -> Shadow:
         if node not in self.made:
@@ -194,17 +185,16 @@ class Shadows:
                 continue
             shadow = self._whole(node, box) if self.way.wholes and box.name in WHOLES else None
             if shadow is None or not agree(shadow.formula.data, node.data):
-                is_needed = self.way.retraces and any(map(_may_depend_on_data, inside))
+                is_needed = self.way.retraces and any(map(may_depend_on_data, inside))
                 shadow = self._retraced(box, node) if is_needed else None
             if shadow is not None:
                 self._replaced.update(inside)
                 return shadow
         return None
 
-    def _arguments(self, node: Node, box: Box) -> tuple[Sequence[Any], Mapping[str, Any]]:
-        """Those of a call, with shadows for its nodes and arrays."""
-        options = {key: self._argument(x) for key, x in box.options.items()}
-        return list(map(self._argument, box.args)), options
+    def _arguments(self, node: Node, box: Box) -> list[Any]:
+        """Those of a call, and then its options, with shadows for its nodes and arrays."""
+        return list(map(self._argument, (*box.args, *box.options.values())))
 
     def _argument(self, x: Any) -> Any:
         if isinstance(x, list) and not any(isinstance(y, Node) for y in objects.leaves(x)):
@@ -214,42 +204,25 @@ class Shadows:
         return self.of(x) if isinstance(x, Node) else x
 
     def _whole(self, node: Node, box: Box) -> Shadow | None:
-        def term(x: Any) -> Any:
-            return x.data if isinstance(x, Shadow) else x
-
         try:
-            args, options = self._arguments(node, box)
-            whole = WHOLES[box.name](*map(term, args), **{k: term(x) for k, x in options.items()})
+            given, count = self._arguments(node, box), len(box.args)
+            terms = [x.data if isinstance(x, Shadow) else x for x in given]
+            options = dict(zip(box.options, terms[count:], strict=True))
+            whole = WHOLES[box.name](*terms[:count], **options)
         except (TypeError, ValueError, AttributeError, LookupError):
             return None  # arguments that the textbook's form does not cover
-        shadows = [x for x in (*args, *options.values()) if isinstance(x, Shadow)]
-        return None if whole is None else of_whole(box.name, whole, shadows)
+        return whole and of_whole(box.name, whole, [x for x in given if isinstance(x, Shadow)])
 
     def _retraced(self, box: Box, node: Node) -> Shadow | None:
         if (program := retraced(box)) is None:
             return None
-        steps, inputs = Unrolling(box.start), []
-        for x in operands_of(box):
-            inputs.append(x if isinstance(x, Node) else steps.constant(x))
-            if not isinstance(x, Node):
-                self.made[inputs[-1]] = Shadow(self.plain(x))
-        results = {
-            x for x in objects.leaves(steps.run(program, inputs)) if agree(x.data, node.data)
-        }
+        steps = Unrolling(box.start)
+        plain = {id(x): steps.constant(x) for x in operands_of(box) if not isinstance(x, Node)}
+        self.made |= {x: Shadow(self.plain(x.data)) for x in plain.values()}
+        found = steps.run(program, [plain.get(id(x), x) for x in operands_of(box)])
+        results = {x for x in objects.leaves(found) if agree(x.data, node.data)}
         if len(results) != 1:
             return None
         self.made |= {x: Shadow(term_of(x.data)) for x in steps.constants.values()}
-        cut = self._cut
         self.add(steps.made)
-        self._cut = cut
         return computed(elementwise.copy, [self.of(*results)], NO_PARAMS)
-
-
-# Calls that may be the last step of some larger function.
-_PARTS = ("assign", "einsum", "mean")
-
-
-def _may_depend_on_data(node: Node) -> bool:
-    if node.requires_grad or getattr(node, "recipe", None) is not None:
-        return False
-    return not (type(node.data) is float and is_round(node.data))

@@ -1,7 +1,5 @@
 """One step forward or back as an expression, in names that the caller chooses."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,17 +10,19 @@ from ..engine.boxes import boxes_of, members
 from ..ops.joint import Joint, part
 from ..ops.shapes import INDEX_ARRAY
 from ..ops.table import shape_of
-from ..reading import Graph
+from ..reading import Graph, behind
 from .data import Data
 from .expression import Expression
-from .shadows import Shadows, Way
+from .shadow import Way
+from .shadows import Shadows
 from .sweep import Sweep, fitted, pulled
-from .terms import Name, Term, behind, spread, symbol, term_of
 from .terms.rows import WORD
+from .terms.tree import Name, Term, spread, symbol, term_of
 
 _MOST_OPERATIONS, _HEAVIEST = 80, 60  # in the graph, and in a formula
 _DEEPEST, _LONGEST = 4, 44  # of a sketch: in operations, and in characters
 _INFIX = ("add", "subtract", "multiply", "divide", "matmul", "power", "negative")
+_ANY = np.ones((1, 1))  # a sketch has no numbers, and is written as if it were of matrices
 
 
 class Steps:
@@ -61,50 +61,32 @@ class Steps:
         if not (shadows := self._shadows(results, source)):
             return None
         seeds = {shadows.of(x): [self._seed(x, shadows)] for x in results}
-        found = Sweep(seeds, whole=seeds, temporaries=False).gradients.get(shadows.of(source))
+        found = Sweep(seeds).gradients.get(shadows.of(source))
         return None if found is None else self._expression(found)
 
     def _shadows(
         self, results: Sequence[Node], source: Node | None = None, unboxed: Node | None = None
     ) -> Shadows | None:
         hidden: set[Node] = set()
-        for node in results if source is not None else ():
-            calls = (
-                x for x in boxes_of(node) if x.module is None and source and source.born < x.start
-            )
-            if (call := next(calls, None)) is not None:
-                hidden.update(x for x in members(node, call)[:-1] if x.inputs and x not in results)
-        nodes, stack = set(results), list(results)
-        while stack:
-            for x in stack.pop().inputs:
-                if (
-                    x.inputs
-                    and x not in nodes
-                    and x is not source
-                    and (x not in self._names or x in hidden)
-                ):
-                    nodes.add(x)
-                    stack.append(x)
-            if len(nodes) > _MOST_OPERATIONS:
-                return None
-        names = (
-            {x: name for x, name in self._names.items() if x not in hidden}
-            if hidden
-            else self._names
-        )
-        shadows = Shadows(
-            Data(self._graph, factors=False), names, [source] if source else [], Way()
-        )
+        for node in results if source else ():
+            calls = [x for x in boxes_of(node) if not x.module and source and source.born < x.start]
+            hidden.update(x for call in calls[:1] for x in members(node, call) if x.inputs)
+        names = {x: y for x, y in self._names.items() if x not in hidden or x in results}
+
+        def unnamed(node: Node) -> list[Node]:
+            return [x for x in node.inputs if x.inputs and x is not source and x not in names]
+
+        if len(nodes := behind(results, unnamed, _MOST_OPERATIONS)) > _MOST_OPERATIONS:
+            return None
+        shadows = Shadows(Data(self._graph, factors=False), names, [source], Way())
         shadows.add(sorted((x for x in nodes if x.inputs), key=lambda x: x.born), unboxed)
         return shadows
 
     def _seed(self, node: Node, shadows: Shadows) -> Term:
         name, g = shadows.of(node).name, self._gradients.get(node, np.ones(shape_of(node.data)))
-        if name.is_given:
-            return symbol(Name("", of=name), g)
-        return (
-            spread(term_of(1.0), np.shape(g)) if node is self._graph.root else symbol(Name("g"), g)
-        )
+        if node is self._graph.root and not name.is_given:
+            return spread(1.0, np.shape(g))
+        return symbol(name.delta() if name.is_given else Name("g"), g)
 
     def _expression(self, term: Term) -> Expression | None:
         is_long = term.weight > _HEAVIEST or len(behind([term])) > 2 * _HEAVIEST
@@ -122,19 +104,17 @@ class Steps:
                     return term_of(float(f"{np.ravel(x.data)[0]:.4g}"))
                 if x.inputs and depth > 1:
                     return self._sketched(x, depth - 1)
-            return word(self._names.get(x, "…") if isinstance(x, Node) else "…")
-
-        def word(text: str, *args: Term) -> Term:
-            return Term(WORD, args, {"text": text}, np.ones((1, 1)))
+            return _word(self._names.get(x, "…") if isinstance(x, Node) else "…")
 
         name, inputs = node.op.name, node.inputs
         if call := next((box for box in boxes_of(node) if box.module is None), None):
             name, inputs = call.name, [x for x in call.args if isinstance(x, Node | np.ndarray)]
         elif name in _INFIX or (name == "transpose" and node.data.ndim == 2):
-            return Term(node.op, tuple(map(operand, inputs)), node.params, np.ones((1, 1)))
+            return Term(node.op, tuple(map(operand, inputs)), node.params, _ANY)
         elif name == "index":
-            return Term(
-                node.op, (operand(inputs[0]), word("…")), {"key": (INDEX_ARRAY,)}, np.ones((1, 1))
-            )
-        more = [word("…")] * (not 0 < len(inputs) <= 3)
-        return word(name, *map(operand, inputs[:3]), *more)
+            return Term(node.op, (operand(inputs[0]), _word("…")), {"key": (INDEX_ARRAY,)}, _ANY)
+        return _word(name, *map(operand, inputs[:3]), *[_word("…")] * (not 0 < len(inputs) <= 3))
+
+
+def _word(text: str, *args: Term) -> Term:
+    return Term(WORD, args, {"text": text}, _ANY)

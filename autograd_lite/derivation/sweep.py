@@ -1,11 +1,9 @@
 """The backward pass on formulas: the same order and the same rules, with a line for each name."""
 
-from __future__ import annotations
-
 import functools
 import operator
-from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -19,21 +17,9 @@ from ..ops.joint import Joint, part
 from ..ops.table import arrays, quietly
 from . import textbook
 from .losses import Errors
-from .shadow import Shadow
-from .terms import (
-    NUMBER,
-    SYMBOL,
-    Name,
-    Term,
-    as_quantity,
-    coefficient_of,
-    defined,
-    spread,
-    term_of,
-    unspread,
-    verbatim,
-)
-from .terms.algebra import only_branch
+from .shadow import Shadow, Way
+from .terms.algebra import as_quantity, coefficient_of, only_branch
+from .terms.tree import NUMBER, SYMBOL, Term, defined, part_of, spread, term_of, unspread, verbatim
 
 # An unnamed node's gradient gets a line from this weight on, if it would be written several times.
 _WORTH_A_LINE = 2
@@ -49,116 +35,103 @@ class Rolled(Op):
 
 
 class Sweep:
-    """Each shadow's gradient, given the shares of some, the `seeds`. Those that are `shown` become
-    symbols, and so do others with `temporaries`.
+    """Each shadow's gradient, given the shares of some, the `seeds`.
 
-    With `masked`, a NaN in an element that nothing selects is dropped, as the engine drops it.
-    `errors` may know a shorter formula for a gradient. A `whole` shadow gets its seeds alone.
+    With a `way`, it is for a listing. The gradients that are `shown` become symbols, as do others
+    that deserve a line. Those are the `wanted` and the shadows that ask for it, `but` for some.
+    With no way, it is for one step: it names nothing, and a seed is a whole gradient.
     """
 
     def __init__(
         self,
         seeds: Mapping[Shadow, Sequence[Term]],
-        shown: Container[Shadow] = (),
-        errors: Errors | None = None,
-        *,
-        whole: Container[Shadow] = (),
-        temporaries: bool = True,
-        masked: bool = False,
+        way: Way | None = None,
+        wanted: Collection[Shadow] = (),
+        but: Container[Shadow] = (),
     ) -> None:
-        self.order = cast("list[Shadow]", topological_order(*seeds))
+        self.order = order = cast("list[Shadow]", topological_order(*seeds))
+        self.shown = {x for x in order if x in wanted or (x.is_shown and x not in but)}
         self.gradients: dict[Shadow, Term] = {}
-        self._masks = Masks(self.order) if masked else None
-        self._shares = {x: list(terms)[::-1] for x, terms in seeds.items()}
-        self._parts: dict[Shadow, dict[Any, Shadow]] = {}
-        self._results: dict[Shadow, dict[Any, list[Term]]] = {}
+        self._masks = Masks(order) if way and way.masked else None
+        self._errors = Errors(order) if way and way.wholes else None
+        self._shares = defaultdict(list, {x: list(terms)[::-1] for x, terms in seeds.items()})
+        self._parts: dict[Shadow, dict[Any, Shadow]] = defaultdict(dict)
         self._wild: set[Shadow] = set()
-        for node in self.order:
-            is_elementwise = isinstance(node.op, Elementwise)
-            if is_elementwise and (_is_wild(node) or not self._wild.isdisjoint(node.inputs)):
+        for node in (x for x in order if isinstance(x.op, Elementwise)):
+            if _is_wild(node) or not self._wild.isdisjoint(node.inputs):
                 self._wild.add(node)
-        for node in reversed(self.order):
-            shares = self._shares.pop(node, [])[::-1]
+        for node in reversed(order):
+            if node.op is part:
+                self._parts[node.inputs[0]][node.params["index"]] = node
             if isinstance(node.op, Rolled):
-                for x, share in node.op.pass_back(self._results[node]):
-                    self._shares.setdefault(x, []).append(share)
+                arrived = {i: self._shares[x][::-1] for i, x in self._parts[node].items()}
+                for x, share in node.op.pass_back(arrived):
+                    self._shares[x].append(share)
             elif isinstance(node.op, Joint):
                 self._pass_jointly(node)
-            elif node.op is part and isinstance(node.inputs[0].op, Rolled):
-                self._results.setdefault(node.inputs[0], {})[node.params["index"]] = shares
-            else:
-                g = total(seeds[node] if node in whole else shares, node.data.shape)
-                name = node.delta or Name("", of=node.name)
-                shorter = None if errors is None else errors.shorter(node, name, g, shares)
-                if node in shown and g.op is SYMBOL and g.params.get("is_total"):
-                    g.name.of = node.name  # a loop adds it up, and may as well use its name
-                elif (
-                    shorter is not None
-                    or node in shown
-                    or (temporaries and _deserves_a_line(node, g, shares))
-                ):
-                    g = defined(name, g if shorter is None else shorter)
-                self.gradients[node] = g
+            elif node.op is not part or not isinstance(node.inputs[0].op, Rolled):
+                shares = self._shares[node][::-1]
+                g = total(shares if way else seeds.get(node, shares), node.data.shape)
+                self.gradients[node] = g = self._named(node, g, shares) if way else g
                 self._pass_back(node, g)
+
+    def _named(self, node: Shadow, g: Term, shares: Sequence[Term]) -> Term:
+        name = node.delta or node.name.delta()
+        if node in self.shown and g.params.get("is_total"):
+            g.name.of = node.name  # a loop adds it up, and may as well use its name
+            return g
+        if self._errors and (error := self._errors.shorter(node, name, shares)) is not None:
+            return defined(name, error)
+        return defined(name, g) if node in self.shown or _deserves_a_line(node, g, shares) else g
 
     def _pass_back(self, node: Shadow, g: Term) -> None:
         masks = self._masks
         mask = None if masks is None else masks.of(node)
         if node.op is part:
-            self._parts.setdefault(node.inputs[0], {})[node.params["index"]] = node
-            if masks is not None:
-                masks.add_part(node, mask)
-            return
-        shares: Counter[tuple[Shadow, int]] = Counter()
-        terms = {}
+            return None if masks is None else masks.add_part(node, mask)
+        shares: Counter[tuple[Shadow, Term]] = Counter()
         for position, parent in enumerate(node.inputs):
             if parent.requires_grad:
                 share = self._share(node, position, g)
                 if masks is not None:
                     share = _selected(masks, mask, node, position, g, share)
-                share = fitted(share, parent)
-                shares[parent, id(share)] += 1
-                terms[id(share)] = share
-        for (parent, key), count in reversed(shares.items()):
-            share = terms[key] if count == 1 else float(count) * terms[key]
-            self._shares.setdefault(parent, []).append(share)
+                shares[parent, fitted(share, parent)] += 1
+        for (parent, share), count in reversed(shares.items()):
+            self._shares[parent].append(share if count == 1 else float(count) * share)
 
     def _share(self, node: Shadow, position: int, g: Term) -> Term:
         """The branch of a `where` that was not taken may be NaN, so the rule goes inside it."""
-        meaning = g.args[0] if g.op is SYMBOL and g.args and node in self._wild else g
+        meaning = g.args[0] if g.is_defined and node in self._wild else g
         branch = only_branch(unspread(meaning)) if isinstance(node.op, Elementwise) else None
         if branch is None:
             return pulled(node, position, g)
         condition, *branches = unspread(meaning).args
         inner = spread(branches[branch - 1], g.shape)
-        is_plain = meaning is not g and only_branch(unspread(inner)) is None
-        branches[branch - 1] = (
-            pulled(node, position, g) if is_plain else self._share(node, position, inner)
-        )
+        if meaning is not g and only_branch(unspread(inner)) is None:
+            branches[branch - 1] = pulled(node, position, g)
+        else:
+            branches[branch - 1] = self._share(node, position, inner)
         return xp.where(condition, *branches)  # type: ignore[no-any-return]
 
     def _pass_jointly(self, node: Shadow) -> None:
         op: Any = node.op
         parts, count = self._parts[node], len(node.data.data)
         gs = [self.gradients[parts[i]] if i in parts else None for i in range(count)]
-        outs = [
-            parts[i].data if i in parts else verbatim(part, (node.data,), {"index": i})
-            for i in range(count)
-        ]
+        outs = [parts[i].data if i in parts else part_of(node.data, i) for i in range(count)]
         wanted, args = [x.requires_grad for x in node.inputs], _operands(node)
-        if op in TABLE.values():
-            shares = op.pull_all(xp, gs, outs, args, wanted, node.params)
-        else:
+        if op not in TABLE.values():
             shares = _by_joint_helper(node, gs, wanted)
+        elif op.name != "eigh" or not (shares := textbook.eigh(*gs, *outs, **node.params)):
+            shares = op.pull_all(xp, gs, outs, args, wanted, node.params)
         for position, (parent, share) in enumerate(zip(node.inputs, shares, strict=True)):
             if parent.requires_grad and share is not None:
                 if self._masks is not None:
                     share = _without_nan(share, self._masks.crossed_jointly(node, position, share))
-                self._shares.setdefault(parent, []).append(fitted(term_of(share), parent))
+                self._shares[parent].append(fitted(term_of(share), parent))
 
 
 def total(shares: Sequence[Term], shape: tuple[int, ...]) -> Term:
-    return functools.reduce(operator.add, shares) if shares else spread(term_of(0.0), shape)
+    return functools.reduce(operator.add, shares) if shares else spread(0.0, shape)
 
 
 def _deserves_a_line(node: Shadow, g: Term, shares: Sequence[Term]) -> bool:
@@ -185,7 +158,7 @@ def _operands(node: Shadow) -> list[Any]:
     return [x.data.data if x.data.op is NUMBER else x.data for x in node.inputs]
 
 
-def has_nan(term: Any) -> bool:
+def _has_nan(term: Any) -> bool:
     return bool(np.isnan(term_of(term).data).any())
 
 
@@ -203,7 +176,7 @@ def pulled(node: Shadow, position: int, g: Term) -> Term:
     rules = textbook.RULES.get(op.name) if TABLE.get(op.name) is op else None
     rule = rules and rules[position]
     share = rule(g, node.data, *args, **node.params) if rule else None
-    if share is not None and not has_nan(share):
+    if share is not None and not _has_nan(share):
         return term_of(share)
     by_table = op.pull(position, xp, g, node.data, args, node.params)
     return term_of(by_table) if share is None else _without_nan(share, by_table)
@@ -222,7 +195,7 @@ def _selected(
     if op.name == "assign":
         masks.add(node.inputs[position], Mask(routed(node, position, mask)))
         return share
-    if mask is not None and op.kind is Kind.PRODUCT and has_nan(share):
+    if mask is not None and op.kind is Kind.PRODUCT and _has_nan(share):
         factors = masks.factors(node, mask, _operands(node))
         careful = op.pull(position, xp, g, node.data, factors, node.params)
     return _without_nan(share, masks.crossed(node, position, mask, careful))
@@ -235,8 +208,8 @@ def _by_users_rule(node: Shadow, position: int, g: Term) -> Term:
     def rule(g: Any, out: Any, *args: Any) -> Any:
         return op.pull(position, arrays, g, out, args, params)
 
-    helper = Op(f"{op.name}_gradient", rule, listed=False)
-    call = verbatim(helper, (g, node.data, *(x.data for x in node.inputs)))
+    args = (g, node.data, *(x.data for x in node.inputs))
+    call = verbatim(Op(f"{op.name}_gradient", rule, listed=False), args)
     try:
         formula = term_of(op.pull(position, xp, g, node.data, _operands(node), params))
     except Exception:  # the user's code has just worked on numbers
@@ -257,10 +230,9 @@ def _by_joint_helper(node: Shadow, gs: list[Any], wanted: list[bool]) -> Any:
         gs = [np.asarray(next(given)) if has else None for has in arrived]
         args = list(given)
         shares = op.pull_all(xp, gs, op.compute(args, node.params), args, wanted, node.params)
-        return tuple(
-            np.zeros(np.shape(x)) if s is None else s for s, x in zip(shares, args, strict=True)
-        )
+        pairs = zip(shares, args, strict=True)
+        return tuple(np.zeros(np.shape(x)) if share is None else share for share, x in pairs)
 
     helper = Op(f"{op.name}_gradients", rule, listed=False)
     call = verbatim(helper, [*(g for g in gs if g is not None), *(x.data for x in node.inputs)])
-    return [verbatim(part, (call,), {"index": i}) for i in range(len(wanted))]
+    return [part_of(call, i) for i in range(len(wanted))]

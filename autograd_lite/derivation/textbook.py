@@ -3,8 +3,6 @@
 Each gives the table's numbers but for rounding, or else NaN, and the sweep then takes the table's.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +11,10 @@ import numpy as np
 from ..engine.operands import xp
 from ..ops.linalg import transposed
 from ..ops.reductions import restore_axes
-from .terms import SYMBOL, Name, Term, as_quantity, defined, term_of, tidy
+from .terms.algebra import as_quantity, is_finite
 from .terms.layout import outer
 from .terms.rows import STEP
+from .terms.tree import Name, Term, defined, term_of
 
 
 def _relu(g: Term, out: Term, x: Term) -> Any:
@@ -27,7 +26,7 @@ def _larger(g: Term, x: Any, y: Any) -> Any:
     if not isinstance(x, Term):
         return g * (as_quantity(y < x) + 0.5 * (y == x))
     if not isinstance(y, Term) and y == 0 and np.all(x.data):
-        return g * tidy(STEP, x)
+        return g * STEP(x)
     return g * (as_quantity(x > y) + 0.5 * (x == y))
 
 
@@ -36,8 +35,7 @@ def _extremum(find: Callable[..., Any]) -> Callable[..., Any]:
         if not axis:
             return g
         # A recomputed x may differ in its last digit from the one that a stored result came of.
-        is_stored = x.op is SYMBOL and not x.args
-        best = restore_axes(xp, out, x, axis) if is_stored else find(x, axis=axis, keepdims=True)
+        best = restore_axes(xp, out, x, axis) if x.is_read else find(x, axis=axis, keepdims=True)
         wins = defined(Name("wins"), x == best)
         count = xp.sum(wins, axis=axis, keepdims=len(axis) < x.ndim)
         return restore_axes(xp, g, x, axis) * wins / count
@@ -72,6 +70,20 @@ def _inner_by_matrix(g: Term, out: Term, x: Term, w: Term, *bias: Term) -> Any:
 
 def _determinant(g: Term, out: Term, a: Term) -> Any:
     return xp.reshape(g * out, shape=(*g.shape, 1, 1)) * transposed(xp, xp.inv(a))
+
+
+def eigh(g_values: Any, g_vectors: Any, values: Term, vectors: Term, UPLO: str = "L") -> list[Any]:
+    """V (diag(δw) + F ⊙ Vᵀ δV) Vᵀ, folded onto the triangle that is read. F has 1 / (wⱼ − wᵢ)."""
+    if g_vectors is None or vectors.ndim != 2:
+        return []
+    eye = np.eye(values.size)
+    inverse_gaps = defined(Name("F"), (1.0 - term_of(eye)) / (values - values.reshape(-1, 1) + eye))
+    inside = inverse_gaps * (vectors.T @ g_vectors)
+    inside = inside if g_values is None else g_values * eye + inside
+    both = vectors @ inside @ vectors.T
+    triangle = term_of(np.tri(values.size))
+    share = (both + both.T) * ((triangle if UPLO == "L" else triangle.T) - term_of(eye) / 2.0)
+    return [share] if is_finite(share) else []
 
 
 # By row, one `rule(g, out, *args)` for each argument. With None, or if it gives None: the table's.

@@ -1,7 +1,5 @@
 """What changes from one turn of a loop to the next, as one term in the turn's number t."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -9,21 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..ops import shapes
+from ..ops.table import CONSTANT
 from ..reading.pieces import is_cast_of, is_telling
 from .data import Data, is_unnamed, unnamed
-from .terms import (
-    NUMBER,
-    SYMBOL,
-    Clock,
-    Moving,
-    Name,
-    Term,
-    as_quantity,
-    defined,
-    item,
-    term_of,
-    verbatim,
-)
+from .terms.algebra import as_quantity
+from .terms.tree import NOW, NUMBER, Clock, Moving, Name, Term, defined, item, term_of, verbatim
 
 _HEAVIEST = 40
 
@@ -38,7 +26,7 @@ class Turns:
     def __init__(self, data: Data) -> None:
         self._data = data
         self._series: dict[str, Name] = {}
-        self._listed: dict[tuple[int, ...], Term | Name] = {}
+        self._listed: dict[tuple[int, ...], Any] = {}
 
     def series(self, nodes: Sequence[Any]) -> tuple[Name, list[int]] | None:
         """The user's list or dict that holds these nodes, and their keys."""
@@ -77,60 +65,66 @@ class Turns:
                 break
         return moving
 
-    def term(self, terms: Sequence[Term], clock: Clock) -> Term:
+    def term(self, terms: Sequence[Term], clock: Clock) -> Any:
         """A formula in t, or else an item of the list of them."""
         with suppress(Unlike):
             found, own, guesses = self.formula(terms, clock), set(terms), self._data.guesses
             if found.clock and any(term in own for _, term in guesses):
                 guesses[:] = [*(x for x in guesses if x[1] not in own), (None, found)]
             return found
-        t = Moving(range(clock.length), clock)
-        if all(x.op is NUMBER or is_unnamed(x) for x in terms):
-            return self._of_data(terms, t)
-        listed = defined(Name("turns", numbered=True), verbatim(shapes.stack, terms, {"axis": 0}))
-        listed = self._listed.setdefault(tuple(map(id, terms)), listed)  # type: ignore[assignment]
+        t, key = clock.turn, tuple(map(id, terms))
+        rows = np.stack([x.data for x in terms])
+        if all(map(_is_plain, terms)) and (row := self._row(rows, t)) is not None:
+            self._data.guesses[:] = [x for x in self._data.guesses if id(x[1]) not in key]
+            self._data.guesses.append((None, row))
+            return (as_quantity(row) if rows.dtype.kind == "f" else row).reshape(terms[t].shape)
+        if all(x.op is NUMBER for x in terms):
+            listed = term_of(rows)
+        elif all(x.op is NUMBER or is_unnamed(x) for x in terms):
+            name = self._listed.setdefault(key, unnamed(rows))
+            return item(name, t, terms[t].data, dict(enumerate(rows)))
+        else:
+            listed = verbatim(shapes.stack, terms, {"axis": 0})
+            listed = self._listed.setdefault(key, defined(Name("turns", numbered=True), listed))
         return verbatim(shapes.index, [listed], {"key": (t,)})
 
     def formula(self, terms: Sequence[Term], clock: Clock) -> Term:
-        first, now = terms[0], terms[clock.now]
+        first, now = terms[0], terms[NOW]
         if all(x is first for x in terms):
             return first
         looks = {(x.op, len(x.args), x.shape) for x in terms}
         if len(looks) > 1 or first.weight > _HEAVIEST:
             raise Unlike
-        if first.op is not SYMBOL and first.args:
+        if first.args and not first.is_defined:
             args = [self.term(own, clock) for own in zip(*(x.args for x in terms), strict=True)]
-            return verbatim(
-                first.op, args, self.setting([x.params for x in terms], clock), now.data
-            )
-        if first.op is not SYMBOL or first.args:
+            params = self.setting([x.params for x in terms], clock)
+            return verbatim(first.op, args, params, now.data)
+        if not all(x.is_read for x in terms):
             raise Unlike
-        if first.name.whole is not None and all(x.name.whole is first.name.whole for x in terms):
-            items = {k: y for x in terms for k, y in (x.params["items"] or {}).items()}
+        if (whole := first.name.whole) and all(x.name.whole is whole for x in terms):
             keys: Any = [x.name.at for x in terms]
-            return item(first.name.whole, Moving(keys, clock), now.data, items)
-        if (series := self.series([x.name.node for x in terms])) is None:
+            items = {key: y for x in terms for key, y in (x.params["items"] or {}).items()}
+        elif series := self.series([x.name.node for x in terms]):
+            whole, keys = series
+            items = {key: x.data for key, x in zip(keys, terms, strict=True)}
+        else:
             raise Unlike
-        name, keys = series
-        return item(
-            name,
-            Moving(keys, clock),
-            now.data,
-            {k: x.data for k, x in zip(keys, terms, strict=True)},
-        )
+        return item(whole, Moving(keys, clock), now.data, items)
 
-    def _of_data(self, terms: Sequence[Term], t: Moving) -> Term:
-        """Rows with no names may be those of a named array, though each alone could not tell."""
-        rows, now = np.stack([x.data for x in terms]), terms[t]
+    def _row(self, rows: Any, t: Moving) -> Term | None:
+        """Plain rows may be those of a named array, though each alone could not tell."""
         for entry in self._data.graph.given.plain() if is_telling(rows) else ():
             for axis in (i for i, size in enumerate(entry.thing.shape) if size == len(rows)):
                 moved = np.moveaxis(entry.thing, axis, 0)
                 if moved.size == rows.size and is_cast_of(moved.reshape(rows.shape), rows):
                     whole = self._data.named(entry.name, entry.thing)
-                    row = verbatim(shapes.index, [whole], {"key": shapes.along(axis, t)})
-                    self._data.guesses.append((None, row))
-                    return (as_quantity(row) if rows.dtype.kind == "f" else row).reshape(now.shape)  # type: ignore[no-any-return]
-        if all(x.op is NUMBER for x in terms):
-            return verbatim(shapes.index, [term_of(rows)], {"key": (t,)})
-        name: Any = self._listed.setdefault(tuple(map(id, terms)), unnamed(rows))
-        return item(name, t, now.data, dict(enumerate(rows)))
+                    return verbatim(shapes.index, [whole], {"key": shapes.along(axis, t)})
+        return None
+
+
+def _is_plain(term: Term) -> bool:
+    """A number, or an array that is no node or a step of one, as the x of `for x in xs` is."""
+    term = term.args[0] if term.is_a("index") else term
+    node = term.name.node if term.is_read else None
+    is_array = term.is_read and term.name.is_given and (node is None or node.op is CONSTANT)
+    return term.op is NUMBER or is_unnamed(term) or is_array

@@ -4,10 +4,9 @@ Each takes the function's own arguments, with terms for nodes and arrays. It is 
 `value` gives the graph's numbers.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,34 +14,24 @@ import numpy as np
 from ..engine.operands import xp
 from ..functions.arguments import Axis, axes_of
 from ..functions.reductions import count_of
-from ..ops import Op, elementwise, shapes
+from ..ops import elementwise, shapes
 from ..ops.reductions import restore_axes
-from .convolutions import avg_pool2d, conv, max_pool2d
+from .convolutions import conv, pool2d
 from .shadow import Whole
-from .terms import SYMBOL, Name, Term, as_quantity, defined, spread, term_of, tidy, verbatim
-from .terms.rows import (
-    EINSUM,
-    LOG_SOFTMAX,
-    LOGSUMEXP,
-    MEAN,
-    NORM,
-    ONEHOT,
-    OUTER,
-    PROD,
-    SOFTMAX,
-    STD,
-    VAR,
-)
+from .terms import rows
+from .terms.algebra import as_quantity, is_finite
+from .terms.rows import EINSUM, LOGSUMEXP, MEAN, SOFTMAX
+from .terms.tree import SYMBOL, Name, Row, Shape, Term, defined, spread, term_of, verbatim
 
 _LONGEST_PRODUCT = 64
 _IGNORED = -100  # the label that cross_entropy passes over by default
 
 
-def _probabilities(x: Term, axes: tuple[int, ...]) -> Term:
-    return defined(Name("p"), tidy(SOFTMAX, x, axis=axes))
+def _probabilities(x: Term, axes: Shape) -> Term:
+    return defined(Name("p"), SOFTMAX(x, axis=axes))
 
 
-def _total(x: Term, axes: tuple[int, ...]) -> Any:
+def _total(x: Term, axes: Shape) -> Any:
     return xp.sum(x, axis=axes, keepdims=len(axes) < x.ndim)
 
 
@@ -57,58 +46,47 @@ def log_softmax(x: Term, axis: Axis = -1) -> Whole:
     def rule(g: Term, out: Term) -> Any:
         return g - (xp.exp(out) if out.op is SYMBOL else _probabilities(x, axes)) * _total(g, axes)
 
-    return Whole(x - tidy(LOGSUMEXP, x, axis=axes, keepdims=True), [(x, rule)])
+    return Whole(x - LOGSUMEXP(x, axis=axes, keepdims=True), [(x, rule)])
 
 
-def logsumexp(a: Term, axis: Axis = None, *, keepdims: bool = False) -> Whole:
-    axes = axes_of(a, axis)
-    value = tidy(LOGSUMEXP, a, axis=axes, keepdims=keepdims)
-    return Whole(value, [(a, lambda g, _: restore_axes(xp, g, a, axes) * _probabilities(a, axes))])
+def _reduction(row: Row, rule: Callable[..., Any]) -> Callable[..., Whole]:
+    """`rule(g, out, a, axes)` gets `g` and `out` in a shape that broadcasts with `a`."""
 
+    def whole(a: Term, axis: Axis = None, *, keepdims: bool = False, **ddof: float) -> Whole:
+        axes = axes_of(a, axis)
 
-def mean(a: Term, axis: Axis = None, *, keepdims: bool = False) -> Whole:
-    axes, count = axes_of(a, axis), float(count_of(a, axis))
-    value = tidy(MEAN, a, axis=axes, keepdims=keepdims)
-    return Whole(value, [(a, lambda g, _: spread(restore_axes(xp, g, a, axes) / count, a.shape))])
+        def by_a(*ends: Term) -> Term:
+            g, out = (restore_axes(xp, x, a, axes) for x in ends)
+            return spread(rule(g, out, a, axes, **ddof), a.shape)
 
-
-def prod(a: Term, axis: Axis = None, *, keepdims: bool = False) -> Whole | None:
-    """An element's slope is the product of the others. Dividing it out would fail at a zero."""
-    [along] = axes = axes_of(a, axis)
-    if (size := a.shape[along]) > _LONGEST_PRODUCT:
-        return None
-    itself = xp.reshape(
-        term_of(np.eye(size, dtype=bool)), shape=(size, size, *[1] * (a.ndim - along - 1))
-    )
-    rows = xp.reshape(a, shape=(*a.shape[:along], 1, *a.shape[along:]))
-    others = tidy(PROD, xp.where(itself, 1.0, rows), axis=(along + 1,), keepdims=False)
-    value = tidy(PROD, a, axis=axes, keepdims=keepdims)
-    return Whole(value, [(a, lambda g, _: restore_axes(xp, g, a, axes) * others)])
-
-
-def _deviation(op: Op) -> Callable[..., Whole]:
-    def whole(a: Term, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Whole:
-        axes, freedom = axes_of(a, axis), float(count_of(a, axis) - ddof)
-
-        def rule(g: Term, out: Term) -> Any:
-            centred = a - tidy(MEAN, a, axis=axes, keepdims=axes != tuple(range(len(axes))))
-            share = restore_axes(xp, g, a, axes) * centred / freedom
-            return 2.0 * share if op is VAR else share / restore_axes(xp, out, a, axes)
-
-        return Whole(tidy(op, a, axis=axes, keepdims=keepdims, ddof=ddof), [(a, rule)])
+        return Whole(row(a, axis=axes, keepdims=keepdims, **ddof), [(a, by_a)])
 
     return whole
 
 
+def _by_deviation(g: Term, a: Term, axes: Shape, ddof: float = 0) -> Any:
+    centred = a - MEAN(a, axis=axes, keepdims=axes != tuple(range(len(axes))))
+    return g * centred / float(count_of(a, axes) - ddof)
+
+
+def _by_others(g: Term, out: Term, a: Term, axes: Shape) -> Any:
+    """An element's slope is the product of the others. Dividing it out would fail at a zero."""
+    [along] = axes
+    itself = term_of(np.eye(size := a.shape[along], dtype=bool))
+    itself = xp.reshape(itself, shape=(size, size, *[1] * (a.ndim - along - 1)))
+    factors = xp.where(itself, 1.0, xp.reshape(a, shape=(*a.shape[:along], 1, *a.shape[along:])))
+    return g * rows.PROD(factors, axis=(along + 1,), keepdims=False)
+
+
+def prod(a: Term, axis: Axis = None, *, keepdims: bool = False) -> Whole | None:
+    is_short = len(axes_of(a, axis)) == 1 and count_of(a, axis) <= _LONGEST_PRODUCT
+    return _reduction(rows.PROD, _by_others)(a, axis, keepdims=keepdims) if is_short else None
+
+
 def norm(x: Term, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Whole | None:
-    axes = axes_of(x, axis)
-    if ord not in (None, "fro") and (ord, len(axes)) != (2, 1):
+    if ord not in (None, "fro") and (ord, len(axes_of(x, axis))) != (2, 1):
         return None
-
-    def rule(g: Term, out: Term) -> Any:
-        return restore_axes(xp, g, x, axes) * x / restore_axes(xp, out, x, axes)
-
-    return Whole(tidy(NORM, x, axis=axes, keepdims=keepdims), [(x, rule)])
+    return _reduction(rows.NORM, lambda g, out, x, _: g * x / out)(x, axis, keepdims=keepdims)
 
 
 def _activation(x: Term, value: Any, slope: Any) -> Whole:
@@ -123,15 +101,15 @@ def tanh(z: Term) -> Whole:
     return Whole(xp.tanh(z), [(z, lambda g, a: g * (1.0 - a**2.0))], True)
 
 
-def standardised(x: Term, axes: tuple[int, ...], eps: Term) -> Whole:
+def standardised(axes: Shape, x: Term, eps: Term) -> Whole:
     """The core of a layer norm or a batch norm."""
     over = {"axis": axes, "keepdims": True}
-    std = defined(Name("std"), xp.sqrt(tidy(VAR, x, **over, ddof=0) + eps))
+    std = defined(Name("std"), xp.sqrt(rows.VAR(x, **over) + eps))
 
     def rule(g: Term, xhat: Term) -> Any:
-        return (g - tidy(MEAN, g, **over) - xhat * tidy(MEAN, g * xhat, **over)) / std
+        return (g - MEAN(g, **over) - xhat * MEAN(g * xhat, **over)) / std
 
-    return Whole(defined(Name("xhat"), (x - tidy(MEAN, x, **over)) / std), [(x, rule)])
+    return Whole(defined(Name("xhat"), (x - MEAN(x, **over)) / std), [(x, rule)])
 
 
 def leaky_relu(x: Term, negative_slope: Any = 0.01) -> Whole:
@@ -179,13 +157,13 @@ def cross_entropy(
     labels, last, classes = term_of(labels), (logits.ndim - 1,), logits.shape[-1]
     target = labels
     if labels.shape != logits.shape:
-        target = defined(Name("onehot"), tidy(ONEHOT, labels, count=classes))
+        target = defined(Name("onehot"), rows.ONEHOT(labels, count=classes))
     if label_smoothing:
         smoothed = (1.0 - label_smoothing) * target + term_of(label_smoothing) / float(classes)
         target = defined(Name("target"), smoothed)
-    logs = tidy(LOG_SOFTMAX, logits, axis=last)
-    is_finite = np.isfinite(logs.data).all()
-    losses = -(target * logs if is_finite else xp.where(target != 0, target * logs, 0.0)).sum(last)
+    logs = rows.LOG_SOFTMAX(logits, axis=last)
+    terms = target * logs if is_finite(logs) else xp.where(target != 0, target * logs, 0.0)
+    losses = -terms.sum(last)
     error = _probabilities(logits, last) - target
     if labels.shape == logits.shape or (ignore_index is None and np.min(labels.data) >= 0):
         return _loss(logits, losses, error, reduction)
@@ -212,45 +190,24 @@ def binary_cross_entropy(
 def outer(a: Term, b: Term) -> Whole | None:
     if (a.ndim, b.ndim) != (1, 1):
         return None
-    return Whole(tidy(OUTER, a, b), [(a, lambda g, _: g @ b), (b, lambda g, _: a @ g)])
+    return Whole(rows.OUTER(a, b), [(a, lambda g, _: g @ b), (b, lambda g, _: a @ g)])
 
 
 def einsum(subscripts: str, *arrays: Term, optimize: Any = False) -> Whole | None:
     """An operand's gradient is the same sum, with that operand and the result changing places."""
-    subscripts = subscripts.replace(" ", "")
-    given, arrow, result = subscripts.partition("->")
-    inputs = given.split(",")
+    given, arrow, result = subscripts.replace(" ", "").partition("->")
     if not arrow:
-        result = "..." * ("..." in given) + "".join(sorted(x for x in given if given.count(x) == 1))
-        result = result.replace(",", "")
-    sizes = {
-        pair
-        for text, x in zip(inputs, arrays, strict=True)
-        for pair in zip(_letters(text, x), x.shape, strict=True)
-    }
-    hidden = {len(_letters(t, x)) - len(t) for t, x in zip(inputs, arrays, strict=True) if "." in t}
-    if len(dict(sizes)) < len(sizes) or len(hidden) > 1:
-        return None  # some axis is broadcast
-    rules = []
-    for i, (own, array) in enumerate(zip(inputs, arrays, strict=True)):
-        texts = [result, *inputs[:i], *inputs[i + 1 :]]
-        letters = own.replace("...", "")
-        if len(set(letters)) < len(letters) or not set(own) <= set("".join(texts)):
-            return None
-        if "..." in result and "..." not in own:
-            return None
-        rule = _contraction(f"{','.join(texts)}->{own}", (*arrays[:i], *arrays[i + 1 :]))
-        rules.append((array, rule))
-    return Whole(tidy(EINSUM, *arrays, letters=f"{given}->{result}"), rules)
+        once = sorted(x for x in given if x.isalpha() and given.count(x) == 1)
+        result = "..." * ("..." in given) + "".join(once)
+    inputs, out = given.split(","), EINSUM(*arrays, letters=f"{given}->{result}")
 
+    def rule(i: int, g: Term, _: Term) -> Term:
+        letters = ",".join([result, *inputs[:i], *inputs[i + 1 :]])
+        return EINSUM(g, *arrays[:i], *arrays[i + 1 :], letters=f"{letters}->{inputs[i]}")
 
-def _letters(text: str, x: Term) -> list[Any]:
-    before, dots, after = text.partition("...")
-    return [*before, *range(x.ndim - len(before + after) if dots else 0), *after]
-
-
-def _contraction(letters: str, others: tuple[Term, ...]) -> Callable[[Term, Term], Term]:
-    return lambda g, _: tidy(EINSUM, g, *others, letters=letters)
+    # That fails for a diagonal, an axis that one operand has alone, and one that is broadcast.
+    fits = all(rule(i, out, out).shape == x.shape for i, x in enumerate(arrays))
+    return Whole(out, [(x, partial(rule, i)) for i, x in enumerate(arrays)]) if fits else None
 
 
 def assign(whole: Term, value: Term, key: shapes.Key, *arrays: Any) -> Whole | None:
@@ -263,7 +220,7 @@ def assign(whole: Term, value: Term, key: shapes.Key, *arrays: Any) -> Whole | N
         if any(x.dtype.kind != "b" and x.size > 1 for x in places):
             # Where an index repeats, only the last value stays.
             turns = term_of(np.arange(share.size).reshape(share.shape))
-            last = xp.assigned(spread(term_of(0), g.shape), turns, *places, key=key)
+            last = xp.assigned(spread(0, g.shape), turns, *places, key=key)
             share = share * (xp.index(last, *places, key=key) == turns)
         return xp.reshape(share, shape=(1,) * (value.ndim - share.ndim) + share.shape)
 
@@ -274,15 +231,18 @@ def assign(whole: Term, value: Term, key: shapes.Key, *arrays: Any) -> Whole | N
 
 
 _BY_OWN_NAME: tuple[Callable[..., Whole | None], ...] = (
-    *(softmax, log_softmax, logsumexp, mean, prod, norm, outer, einsum, assign),
-    *(binary_cross_entropy, max_pool2d, avg_pool2d),
-    *(leaky_relu, elu, silu, gelu, cross_entropy, binary_cross_entropy_with_logits),
+    *(softmax, log_softmax, prod, norm, outer, einsum, assign, leaky_relu, elu, silu, gelu),
+    *(cross_entropy, binary_cross_entropy, binary_cross_entropy_with_logits),
 )
-WHOLES: dict[str, Callable[..., Whole | None]] = {
+WHOLES: dict[str, Callable[..., Any]] = {
     **{whole.__name__: whole for whole in _BY_OWN_NAME},
     "conv1d": conv,
     "conv2d": conv,
-    "var": _deviation(VAR),
-    "std": _deviation(STD),
+    "max_pool2d": partial(pool2d, "max"),
+    "avg_pool2d": partial(pool2d, "mean"),
+    "mean": _reduction(MEAN, lambda g, _, a, axes: g / float(count_of(a, axes))),
+    "var": _reduction(rows.VAR, lambda g, _, *args, **ddof: 2.0 * _by_deviation(g, *args, **ddof)),
+    "std": _reduction(rows.STD, lambda g, s, *args, **ddof: _by_deviation(g, *args, **ddof) / s),
+    "logsumexp": _reduction(LOGSUMEXP, lambda g, _, a, axes: g * _probabilities(a, axes)),
     "square": lambda x: _activation(x, verbatim(elementwise.power, (x, 2.0)), 2.0 * x),
 }

@@ -1,8 +1,8 @@
 """A copy of a graph that no later change reaches, and that keeps nothing of the original alive."""
 
-from __future__ import annotations
-
-from collections.abc import Container
+import math
+from collections.abc import Callable, Container, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,24 @@ from ..engine.nodes import Constant
 from ..ops import elementwise
 from .scans import turns_of
 
-_NESTS = (list, tuple, dict)
+
+def behind(
+    roots: Iterable[Any],
+    parts: Callable[[Any], Sequence[Any]] = attrgetter("args"),
+    most: float = math.inf,
+) -> list[Any]:
+    """`roots` and all their `parts`, each after its own. Past the `most`, none is opened."""
+    found, opened = [], set()
+    stack = [(root, False) for root in roots][::-1]
+    while stack:
+        x, is_ready = stack.pop()
+        if is_ready:
+            found.append(x)
+        elif x not in opened:
+            opened.add(x)
+            stack.append((x, True))
+            stack += [(part, False) for part in reversed(parts(x))] if len(opened) <= most else ()
+    return found
 
 
 def origin_of(node: Node) -> Any:
@@ -31,7 +48,7 @@ def copies_behind(root: Node, named: Container[Node], scan_steps: int) -> dict[N
     copies: dict[Node, Node] = {}
     arrays: dict[int, list[Node]] = {}
     results: dict[Node, list[Node]] = {}
-    for node in _in_order(root):
+    for node in behind([root], _referred_to):  # age would not do: a change makes a node young again
         inputs = tuple([copies[x] for x in node.inputs])
         if (origin := origin_of(node)) is not None:
             alike = arrays.setdefault(id(origin), [])
@@ -51,28 +68,11 @@ def copies_behind(root: Node, named: Container[Node], scan_steps: int) -> dict[N
     return copies
 
 
-def _in_order(root: Node) -> list[Node]:
-    """Each after all that it refers to. Age would not do: a change makes a node young again."""
-    found: dict[Node, None] = {}
-    opened, stack = set(), [root]
-    while stack:
-        if (node := stack[-1]) in opened:
-            found[stack.pop()] = None
-            continue
-        opened.add(node)
-        others = [*node.inputs]
-        if held := node.box or getattr(node, "recipe", None):
-            _gather(held, others)
-        stack += [x for x in reversed(others) if x not in opened]
-    return list(found)
-
-
-def _gather(x: Any, nodes: list[Node]) -> None:
-    if isinstance(x, Node):
-        nodes.append(x)
-    elif type(x) in _NESTS or type(x) is Box:
-        for part in x.values() if type(x) is dict else x:
-            _gather(part, nodes)
+def _referred_to(node: Node) -> list[Node]:
+    others = [*node.inputs]
+    if held := node.box or getattr(node, "recipe", None):
+        _mapped(held, others.append)
+    return others
 
 
 def _is_idle_cast(node: Node) -> bool:
@@ -95,20 +95,22 @@ def _copy(node: Node, inputs: tuple[Node, ...], copies: dict[Node, Node]) -> Any
         data = data.copy()
         data.flags.writeable = False
     copy: Any = type(node)(data, node.requires_grad, node.op, inputs, node.label)
-    copy.grad, copy.born, copy.box = node.grad, node.born, node.box and _among(node.box, copies)
+    copy.grad, copy.born, copy.box = (
+        node.grad,
+        node.born,
+        node.box and _mapped(node.box, copies.get),
+    )
     if isinstance(node, TensorNode):
         copy.params = node.params
     if isinstance(node, Constant):
-        copy.origin, copy.recipe = node.origin, _among(node.recipe, copies)
+        copy.origin, copy.recipe = node.origin, _mapped(node.recipe, copies.get)
     return copy
 
 
-def _among(x: Any, copies: dict[Node, Node]) -> Any:
-    """What a node refers to, such as a box, with the copies in place of their nodes."""
-    if isinstance(x, Node):
-        return copies[x]
-    if type(x) is Box:
-        return Box(*(_among(field, copies) for field in x))
+def _mapped(x: Any, change: Callable[[Node], Any]) -> Any:
+    """What a node refers to, such as a box, with each of its nodes changed."""
     if type(x) is dict:
-        return {key: _among(part, copies) for key, part in x.items()}
-    return type(x)(_among(part, copies) for part in x) if type(x) in _NESTS else x
+        return {key: _mapped(part, change) for key, part in x.items()}
+    if type(x) in (list, tuple, Box):
+        return getattr(x, "_make", type(x))([_mapped(part, change) for part in x])
+    return change(x) if isinstance(x, Node) else x

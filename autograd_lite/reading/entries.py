@@ -1,7 +1,5 @@
 """The nodes and the plain data in `names=`, also those inside its lists, dicts and models."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple

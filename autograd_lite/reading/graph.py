@@ -1,7 +1,5 @@
 """A frozen copy of a graph, with the user's names for its nodes."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cached_property
@@ -14,8 +12,8 @@ from ..engine.boxes import boxes_of
 from ..engine.changes import check_unchanged
 from ..engine.markers import Marker
 from ..engine.variable import Variable
-from ..ops.table import CONSTANT
-from .copying import copies_behind, origin_of
+from ..ops.table import CONSTANT, PYTHON_NUMBERS
+from .copying import behind, copies_behind, origin_of
 from .entries import Entry, attribute_paths, entries_in
 from .loops import Loop, loops_in
 from .pieces import Given, Piece, is_cast_of, row_counters
@@ -62,12 +60,12 @@ class Graph:
             kept = {y for x, y in copies.items() if x in named or x.label is not None}
             rewrite(_computed_behind(self.root), kept)
         self.computed = _computed_behind(self.root)
-        self.nodes = self._with_leaves()
+        self.nodes = list({x: 0 for y in self.computed for x in (*y.inputs, y)} or [self.root])
         self.names: dict[Node, list[str]] = {}
         self.aside: dict[Node, str] = {}
         self.places: dict[Node, tuple[str, Any]] = {}
         self.pieces: dict[Node, Piece] = {}
-        self.direct = {x.name for x in entries if x.direct and not _is_python_number(x.thing)}
+        self.direct = {x.name for x in entries if x.direct and type(x.thing) not in PYTHON_NUMBERS}
         self.given = self._name_nodes(entries, copies)
         if names is None:
             self.names = {x: [str(x.label)] for x in self.nodes if x.label is not None}
@@ -120,11 +118,6 @@ class Graph:
         for node in self.nodes:
             if node.requires_grad and isinstance(node.op, Marker):
                 raise node.op.error()
-
-    def _with_leaves(self) -> list[Node]:
-        return list(
-            {x: None for node in self.computed for x in (*node.inputs, node)} or [self.root]
-        )
 
     def _merge_pieces(self) -> None:
         """Each `xs[t]` in a program is a new array, but they are one thing to its reader."""
@@ -198,14 +191,6 @@ class Graph:
                 self.pieces[node] = Piece(name, node.data, None, {})
 
 
-def _is_python_number(x: Any) -> bool:
-    return type(x) in (bool, int, float)
-
-
 def _computed_behind(root: Node) -> list[Node]:
-    found, stack = set(), [root]
-    while stack:
-        if (node := stack.pop()).inputs and node not in found:
-            found.add(node)
-            stack += node.inputs
-    return sorted(found, key=lambda node: node.born)
+    nodes = behind([root], lambda node: node.inputs)
+    return sorted((x for x in nodes if x.inputs), key=lambda node: node.born)

@@ -1,7 +1,5 @@
 """A user's loop leaves no mark, but shows as the same operations again and again, in a chain."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Untracked data that comes of something named: a copy, a transpose, or one step of a sequence."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -88,13 +86,8 @@ def row_counters(node: Node) -> list[Node]:
     if node.op is not shapes.index or len(node.inputs) < 3:
         return []
     sizes = np.shape(node.inputs[0].data)
-    return [
-        x
-        for x in node.inputs[1:]
-        if np.size(x.data) in sizes
-        and x.data.dtype.kind in "iu"
-        and np.array_equal(np.ravel(x.data), np.arange(np.size(x.data)))
-    ]
+    indices = (x for x in node.inputs[1:] if np.size(x.data) in sizes and x.data.dtype.kind in "iu")
+    return [x for x in indices if np.array_equal(np.ravel(x.data), np.arange(np.size(x.data)))]
 
 
 def is_cast_of(array: Any, data: Any) -> bool:

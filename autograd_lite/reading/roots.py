@@ -1,7 +1,5 @@
 """What `derive`, `check` and the pictures accept as the end of a graph."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A traced program, such as the body of a `scan`, as the graph that Python would have made."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

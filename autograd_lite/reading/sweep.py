@@ -1,7 +1,5 @@
 """A record of the engine's own sweep over a named graph: each gradient, and each share of it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

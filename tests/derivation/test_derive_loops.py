@@ -27,9 +27,9 @@ def rnn(length):
 
 def test_sixty_turns_are_one_loop_forwards_and_one_back():
     assert lines(rnn(60), tolerance=1e-6) == [
-        "h_at = {-1: h0}  # xs[t]: recognised by value",
+        "h_at = {-1: h0}",
         "for t in range(60):",
-        "    h_at[t] = np.tanh(xs[t] @ Wx + h_at[t - 1] @ Wh)",
+        "    h_at[t] = np.tanh(xs[t] @ Wx + h_at[t - 1] @ Wh)  # xs[t]: recognised by value",
         "dh_at = {}",
         "dWx = np.zeros(Wx.shape)",
         "dWh = np.zeros(Wh.shape)",
@@ -116,7 +116,7 @@ def test_states_may_be_kept_in_an_array(width, reads):
         return {"E": (H**2).sum(), "x": x, "W": W, "H": H}
 
     code = assert_holds_for_other_numbers(build, names_suffice=not reads).code
-    assert reads or " = dH[:, t] + dstate1_next\n" in code, code
+    assert reads or " = dH[:, t] + dh_next\n" in code, code
 
 
 @pytest.mark.parametrize("layer", ["LSTM", "GRU", "RNN"])

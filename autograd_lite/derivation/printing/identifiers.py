@@ -1,14 +1,12 @@
 """What the code calls each name."""
 
-from __future__ import annotations
-
 import itertools
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
-from ..terms import Name
+from ..terms.tree import Name
 
 _BUILT_IN = ("float", "range", "reversed", "len", "slice", "tuple", "zip")  # the code calls these
 RESERVED = frozenset({"np", *_BUILT_IN, "__builtins__", "__debug__", *keyword.kwlist})
@@ -49,6 +47,7 @@ class Identifiers:
         self._avoid = {*avoid, *self._users, *(f"d{x}" for x in self._users)}
         self._taken = set(RESERVED)
         self._identifiers: dict[Name, str] = {}
+        self.helpers: dict[Hashable, Name] = {}  # for what no symbol stands for, such as a function
 
     def text(self, name: Name) -> str:
         """What the mathematics calls the data with this name."""
@@ -57,9 +56,8 @@ class Identifiers:
         code = self.code(name)
         if name.numbered:
             return code.removesuffix("_at")
-        if name.suffix != "_at":
-            return name.text + name.suffix + code.removeprefix(identifier(name.text + name.suffix))
-        return name.text + code.removeprefix(identifier(name.text + name.suffix))
+        number = code.removeprefix(identifier(name.text + name.suffix))
+        return name.text + name.suffix.removesuffix("_at") + number
 
     def code(self, name: Name) -> str:
         if name not in self._identifiers:

@@ -3,19 +3,14 @@
 A user's text enters by `name` or `word` alone, and each notation shows it literally.
 """
 
-from __future__ import annotations
-
 import functools
 import html
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Sequence
 
-_GREEK = {
-    x: unicodedata.name(x).split()[-1].replace("LAMDA", "LAMBDA").lower()
-    for x in "αβγδεζηθικλμνξπρστυφχψω"
-}
+_GREEK = {x: unicodedata.name(x).split()[-1].lower() for x in "αβγδεζηθικμνξπρστυφχψω"}
+_GREEK["λ"] = "lambda"  # which Unicode spells otherwise
 _GREEK |= {x: _GREEK[x.lower()].title() for x in "ΓΔΘΛΞΠΣΦΨΩ"}
 _LETTERS = {name: letter for letter, name in _GREEK.items() if name != "pi"} | {"eps": "ε"}
 # `W1` is W₁, `gamma` is γ, `x_hat` is x̂, and `z¹₂` is neuron 2 of layer 1.
@@ -36,7 +31,7 @@ def with_layer(text: str) -> str:
 class Notation:
     """Plain text, in which everything stands on one line."""
 
-    is_flat = True
+    fraction: Callable[[str, str], str] = "{}/{}".format
 
     def literal(self, template: str) -> str:
         """Our own signs and words."""
@@ -50,34 +45,32 @@ class Notation:
     def word(self, text: str) -> str:
         return text
 
-    def digits(self, text: str) -> str:
-        return text
-
     def fenced(self, inside: str, ends: str = "()") -> str:
         return ends[0] + inside + ends[1]
 
-    def raised(self, base: str, exponent: str) -> str:
-        return base + exponent
-
     def lowered(self, base: str, index: str) -> str:
         return f"{base}[{index}]"
-
-    def fraction(self, top: str, bottom: str) -> str:
-        return f"{top}/{bottom}"
 
     def matrix(self, rows: Sequence[Sequence[str]], ends: str = "[]") -> str:
         return self.fenced("; ".join(map(", ".join, rows)), ends)
 
 
-class Code(Notation):
+class Python(Notation):
+    """The signs that mathematics shares with code, as Python spells them."""
+
+    _SIGNS = str.maketrans({"'": "", "−": "-", "…": "...", "≤": "<=", "≥": ">=", "≠": "!="})
+
     def literal(self, template: str) -> str:
-        return template
+        return template.translate(self._SIGNS)
 
 
 class Typeset(Notation):
-    """A notation with two dimensions."""
+    """A notation with two dimensions. Each says how it sets these marks, of text that is safe."""
 
-    is_flat = False
+    digits: Callable[[str], str]
+    italic: Callable[[str], str]
+    hat: Callable[[str], str]
+    root: Callable[[str], str]
 
     def sign(self, text: str) -> str:
         raise NotImplementedError
@@ -85,10 +78,7 @@ class Typeset(Notation):
     def prose(self, text: str) -> str:
         raise NotImplementedError
 
-    def letter(self, letter: str, has_hat: bool = False) -> str:
-        raise NotImplementedError
-
-    def root(self, inside: str) -> str:
+    def scripts(self, base: str, above: str, below: str) -> str:
         raise NotImplementedError
 
     @functools.lru_cache(maxsize=512)  # noqa: B019  (there is one of each notation)
@@ -102,31 +92,27 @@ class Typeset(Notation):
     def name(self, text: str) -> str:
         if not (match := _SYMBOL.fullmatch(re.sub("^([WU])([a-z]{1,2})$", r"\1_\2", text))):
             return self.word(text if text.isprintable() else repr(text))
-        found = self.letter(_LETTERS.get(match["letter"], match["letter"]), bool(match["hat"]))
+        found = self.italic(_LETTERS.get(match["letter"], match["letter"]))
+        found = self.hat(found) if match["hat"] else found
         above, below = (unicodedata.normalize("NFKC", match[x]) for x in ("above", "below"))
         parts = [
-            self.digits(x) if x.isdigit() else self.letter(x) if len(x) == 1 else self.word(x)
+            self.digits(x) if x.isdigit() else self.italic(x) if len(x) == 1 else self.word(x)
             for x in re.findall("[A-Za-z0-9]+", below)
         ]
         layer = above and self.fenced(self.digits(above.strip("()")))
         found = self.scripts(found, layer, self.sign(",").join(parts))
         return found + self.sign("′") * len(match["primes"])
 
-    def scripts(self, base: str, above: str, below: str) -> str:
-        raise NotImplementedError
-
-    def raised(self, base: str, exponent: str) -> str:
-        return self.scripts(base, exponent, "")
-
     def lowered(self, base: str, index: str) -> str:
         return self.scripts(base, "", index)
 
     def number(self, text: str) -> str:
         """Digits, perhaps with a sign and an exponent."""
-        mantissa, _, exponent = text.replace("-", "−").partition("e")
+        mantissa, _, exponent = text.replace("−", "-").partition("e")
+        mantissa = mantissa.replace("-", "−")
         if not exponent:
             return self.literal(mantissa)
-        power = self.raised(self.digits("10"), self.number(str(int(exponent.replace("−", "-")))))
+        power = self.scripts(self.digits("10"), self.number(str(int(exponent))), "")
         return power if mantissa == "1" else self.literal(f"{mantissa} · ") + power
 
 
@@ -134,40 +120,36 @@ def _macros(signs: str, names: str) -> dict[str, str]:
     return {x: f"\\{name} " for x, name in zip(signs, names.split(), strict=True)}
 
 
+_MACROS = {
+    **_macros("⊙·×≤≥≠∧∨⊕¬→∞∂", "odot cdot times le ge ne land lor oplus lnot to infty partial"),
+    **_macros("…⌊⌋⌈⌉‖⟨⟩⋆∑⊤", "ldots lfloor rfloor lceil rceil Vert langle rangle star sum top"),
+    **_macros("∇ℓϵϕϑς±÷", "nabla ell epsilon phi vartheta varsigma pm div"),
+    **{letter: f"\\{name} " for letter, name in _GREEK.items()},
+    **{"−": "-", "′": "{}'", ":": "{:}", " ": r"\,", "{": r"\{", "}": r"\}", "𝟏": r"\mathbf{1}"},
+}
+_ESCAPES = {
+    **{x: f"\\{x}" for x in "_#$%&{} "},
+    **{"\\": r"\backslash ", "^": r"{\wedge}", "~": r"{\sim}"},
+    **{"'": r"\text{'}", '"': r"\text{''}", "-": r"\text{-}", "`": r"\text{`}"},
+    **{x: f"{{{x}}}" for x in "<>[]=+*,:;|"},
+}
+_ACCENTS = _macros("\u0300\u0301\u0302\u0303\u0304", "grave acute hat tilde bar")
+_ACCENTS |= _macros("\u0306\u0307\u0308\u030c", "breve dot ddot check")
+
+
 class Latex(Typeset):
     """It needs amsmath alone. What pdflatex has no glyph for is shown by its code, as U+4E2D,
     unless the LaTeX is `for_a_browser`."""
 
-    _SIGNS: ClassVar = {
-        **_macros("⊙·×≤≥≠∧∨⊕¬→∞∂", "odot cdot times le ge ne land lor oplus lnot to infty partial"),
-        **_macros("…⌊⌋⌈⌉‖⟨⟩⋆∑⊤", "ldots lfloor rfloor lceil rceil Vert langle rangle star sum top"),
-        **_macros("∇ℓϵϕϑς±÷", "nabla ell epsilon phi vartheta varsigma pm div"),
-        **{letter: f"\\{name} " for letter, name in _GREEK.items()},
-        **{
-            "−": "-",
-            "′": "{}'",
-            ":": "{:}",
-            " ": r"\,",
-            "{": r"\{",
-            "}": r"\}",
-            "𝟏": r"\mathbf{1}",
-        },
-    }
-    _ESCAPES: ClassVar = {
-        **{x: f"\\{x}" for x in "_#$%&{} "},
-        **{"\\": r"\backslash ", "^": r"{\wedge}", "~": r"{\sim}"},
-        **{"'": r"\text{'}", '"': r"\text{''}", "-": r"\text{-}", "`": r"\text{`}"},
-        **{x: f"{{{x}}}" for x in "<>[]=+*,:;|"},
-    }
-    _ACCENTS = _macros("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030c",
-                       "grave acute hat tilde bar breve dot ddot check")  # fmt: skip
+    fraction, root, hat = r"\frac{{{}}}{{{}}}".format, r"\sqrt{{{}}}".format, r"\hat{{{}}}".format
+    digits, italic = str, staticmethod(lambda letter: _MACROS.get(letter, letter))
 
     def __init__(self, *, for_a_browser: bool = False) -> None:
         self._for_a_browser = for_a_browser
 
     def sign(self, text: str) -> str:
         core = text.strip() or " "
-        macro = self._SIGNS.get(core, core)
+        macro = _MACROS.get(core, core)
         return text.replace(core, macro.rstrip() if text.endswith(f"{core} ") else macro)
 
     def prose(self, text: str) -> str:
@@ -179,12 +161,12 @@ class Latex(Typeset):
 
     def _character(self, x: str) -> str:
         if x.isascii() and x.isprintable():
-            return self._ESCAPES.get(x, x)
-        if x in self._SIGNS:
-            return f"{{{self._SIGNS[x]}}}"
+            return _ESCAPES.get(x, x)
+        if x in _MACROS:
+            return f"{{{_MACROS[x]}}}"
         base, *marks = list(unicodedata.normalize("NFD", x))
-        if marks and all(mark in self._ACCENTS for mark in marks):
-            accents = "".join(f"{self._ACCENTS[mark].rstrip()}{{" for mark in reversed(marks))
+        if marks and all(mark in _ACCENTS for mark in marks):
+            accents = "".join(f"{_ACCENTS[mark].rstrip()}{{" for mark in reversed(marks))
             return accents + self._character(base) + "}" * len(marks)
         form, *_ = unicodedata.decomposition(base).split() or [""]
         if form in ("<super>", "<sub>", "<compat>", "<font>", "<wide>") and not marks:
@@ -194,10 +176,6 @@ class Latex(Typeset):
             return self.prose(x)
         return "".join(rf"\langle U{{+}}{ord(part):04X}\rangle " for part in x)
 
-    def letter(self, letter: str, has_hat: bool = False) -> str:
-        letter = self._SIGNS.get(letter, letter)
-        return rf"\hat{{{letter}}}" if has_hat else letter
-
     def fenced(self, inside: str, ends: str = "()") -> str:
         left, right = map(self.sign, ends)
         is_tall = re.search(r"\\(frac|sum|sqrt|left|begin)", inside)
@@ -205,16 +183,10 @@ class Latex(Typeset):
 
     def scripts(self, base: str, above: str, below: str) -> str:
         is_taken = (above and ("^" in base or "'" in base)) or (below and "_" in base)
-        base = f"{{{base}}}" if is_taken and not base.endswith(")") else base.rstrip()
-        return (base + (above and f"^{{{above.rstrip()}}}") + (below and f"_{{{below}}}")) + " " * (
-            not above and not below and base.startswith("\\") and base[-1].isalpha()
-        )
-
-    def fraction(self, top: str, bottom: str) -> str:
-        return rf"\frac{{{top}}}{{{bottom}}}"
-
-    def root(self, inside: str) -> str:
-        return rf"\sqrt{{{inside}}}"
+        if is_taken and not base.endswith(")"):
+            base = f"{{{base}}}"
+        scripts = (above and f"^{{{above.rstrip()}}}") + (below and f"_{{{below}}}")
+        return base.rstrip() + scripts if scripts else base
 
     def matrix(self, rows: Sequence[Sequence[str]], ends: str = "[]") -> str:
         kind = "bmatrix" if ends == "[]" else "cases"
@@ -224,6 +196,11 @@ class Latex(Typeset):
 
 class MathML(Typeset):
     """The inside of a `<math>` element, in MathML Core."""
+
+    fraction = "<mfrac><mrow>{}</mrow><mrow>{}</mrow></mfrac>".format
+    root = "<msqrt><mrow>{}</mrow></msqrt>".format
+    digits, italic = "<mn>{}</mn>".format, "<mi>{}</mi>".format
+    hat = '<mover accent="true">{}<mo>^</mo></mover>'.format
 
     def sign(self, text: str) -> str:
         core = text.strip()
@@ -244,35 +221,16 @@ class MathML(Typeset):
     def word(self, text: str) -> str:
         return f'<mi mathvariant="normal">{html.escape(text).replace(" ", "&#160;")}</mi>'
 
-    def digits(self, text: str) -> str:
-        return f"<mn>{html.escape(text)}</mn>"
-
-    def letter(self, letter: str, has_hat: bool = False) -> str:
-        found = f"<mi>{letter}</mi>"
-        return f'<mover accent="true">{found}<mo>^</mo></mover>' if has_hat else found
-
     def fenced(self, inside: str, ends: str = "()") -> str:
         is_tall = "<mfrac" in inside or "<mtable" in inside
         left, right = (f"<mo>{x}</mo>" if is_tall else self.sign(x) for x in ends)
         return f"<mrow>{left}{inside}{right}</mrow>"
 
     def scripts(self, base: str, above: str, below: str) -> str:
-        if (
-            above
-            and not below
-            and base.startswith("<msub>")
-            and base.count("<msub>") == 1
-            and base.endswith("</msub>")
-        ):
+        if above and not below and re.fullmatch("<msub>((?!<msub>).)*</msub>", base):
             return f"<msubsup>{base[6:-7]}<mrow>{above}</mrow></msubsup>"
         tag = "m" + "sub" * bool(below) + "sup" * bool(above)
         return _element(tag, *filter(None, (base, below, above))) if above or below else base
-
-    def fraction(self, top: str, bottom: str) -> str:
-        return _element("mfrac", top, bottom)
-
-    def root(self, inside: str) -> str:
-        return _element("msqrt", inside)
 
     def matrix(self, rows: Sequence[Sequence[str]], ends: str = "[]") -> str:
         body = "".join(f"<mtr>{''.join(_element('mtd', x) for x in row)}</mtr>" for row in rows)
@@ -283,5 +241,5 @@ def _element(tag: str, *parts: str) -> str:
     return f"<{tag}>{''.join(f'<mrow>{x}</mrow>' for x in parts)}</{tag}>"
 
 
-CODE, TEXT, MATHML = Code(), Notation(), MathML()
+PYTHON, TEXT, MATHML = Python(), Notation(), MathML()
 LATEX, BROWSER_LATEX = Latex(), Latex(for_a_browser=True)

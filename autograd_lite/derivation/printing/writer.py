@@ -1,25 +1,32 @@
-"""A term as a string, in some notation, with no more brackets than it needs."""
-
-from __future__ import annotations
+"""A term as a string, with no more brackets than it needs: what code and mathematics share."""
 
 import functools
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..terms import SYMBOL, Moving, Name, Term
-from ..terms.rows import SOURCES
+from ...ops.linalg import matmul
+from ...ops.shapes import INDEX_ARRAY, Key
+from ...reading.pieces import is_round
+from ..terms.layout import without_ones
+from ..terms.numbers import closed_form
+from ..terms.rows import PAD
+from ..terms.tree import NUMBER, Moving, Name, Shape, Term, symbol, term_of, unspread
 from .identifiers import Identifiers
-from .notations import CODE, Notation, Typeset
+from .notations import PYTHON, Notation, Typeset
 
-Choice = TypeVar("Choice")
-# How tightly a formula holds together. A product of matrices is bracketed in any other product.
+# How tightly a formula holds together, and the signs that show it. A product of matrices is
+# bracketed in any other product.
 TEST, SUM, MATMUL, PRODUCT, POWER, ATOM = range(6)
-_NEEDS = {"": TEST, "+": SUM, "@": MATMUL, "*": PRODUCT, "^": POWER, ".": ATOM}
-_SLOT = re.compile(r"<(\d+)([+@*^.]?)>")
-_SETTINGS = ("size", "stride", "dilation", "shape", "lower")  # what a reader wants to see in a call
+_SIGNS = r"'| (if|[<>=]=?|[≤≥≠&|^]) ", "^−| [−+] ", " [@⋆] |□ □", " [*/⊙·×] ", r"\*\*|[√ᵀ^]", ""
+_NEEDS = {"": TEST, "+": SUM, "@": MATMUL, "*": PRODUCT, "^": POWER, ".": ATOM, "!": ATOM + 1}
+_SLOT = re.compile(r"<(-?\d)([+@*^.!]?)>")
+_LONGEST_ARRAY = 24
+
+Lines = Mapping[Term, Name]
+Summand = tuple[str, Term]  # with its sign
 
 
 class Written(NamedTuple):
@@ -27,113 +34,61 @@ class Written(NamedTuple):
     level: int = ATOM
 
 
-Spelling = Callable[["Writer", Term], Written]
-# By a row's name, or by one of our own operations. What has no entry is a call by its name.
-SPELLINGS: dict[Any, Spelling] = {}
-
-
-class Glossary:
-    """What the notations share: the names, and what the formulas have needed so far.
-
-    Without `ties`, the code is for this graph's numbers alone, of which none lies on a step.
-    """
-
-    def __init__(self, identifiers: Identifiers, *, ties: bool = True) -> None:
-        self.identifiers, self.ties = identifiers, ties
-        self.lines: dict[Term, Name] = {}  # the terms to which a line assigns
-        self.read: dict[Name, Any] = {}  # from the scope
-        self.sources: dict[str, str] = {}  # the functions that the code defines
-        self.legend: dict[str, None] = {}  # what the unusual signs of the mathematics mean
-        self._helpers: dict[Any, tuple[Name, Any]] = {}
-
-    def helper(self, key: Any, text: str, thing: Any, *, numbered: bool = False) -> Name:
-        name, thing = self._helpers.setdefault(key, (Name(text, numbered), thing))
-        self.read[name] = thing
-        return name
-
-    def function(self, text: str) -> str:
-        """What the code calls one of the functions that it defines."""
-        name = self.identifiers.code(self._helpers.setdefault(text, (Name(text), None))[0])
-        self.sources[text] = SOURCES[text].replace(text, name, 1)
-        return name
-
-    def scope(self) -> dict[str, Any]:
-        """Copies, so that the code cannot reach the graph. NumPy's floats may be divided by 0."""
-        return {"np": np} | {self.identifiers.code(x): _copy(y) for x, y in self.read.items()}
-
-
-def _copy(x: Any) -> Any:
-    if isinstance(x, dict):
-        items = {key: _copy(x[key]) for key in sorted(x)}
-        return list(items.values()) if list(items) == list(range(len(items))) else items
-    return x if callable(x) else np.array(x)[()]
+@functools.lru_cache(maxsize=1024)
+def _level_of(template: str) -> int:
+    outside = re.sub(r"[(\[⌊].*[)\]⌋]", "", _SLOT.sub("□", template))
+    return next(level for level, signs in enumerate(_SIGNS) if re.search(signs, outside))
 
 
 class Writer:
-    """`like` is the data whose gradient is being written, and lends its shape to the code."""
+    """A row is written by its template in `FORMS`, where `<-1>` stands for its settings, or by the
+    method that has its name, or else as a call. The terms in `lines` stand as their names."""
 
-    def __init__(self, notation: Notation, glossary: Glossary, like: Term | None = None) -> None:
-        self.notation, self.glossary, self.like = notation, glossary, like
-        self.is_code = notation is CODE
+    FORMS: ClassVar[Mapping[str, str]] = {
+        "negative": "−<0@>",
+        "less": "<0+> < <1+>",
+        "less_equal": "<0+> ≤ <1+>",
+        "greater": "<0+> > <1+>",
+        "greater_equal": "<0+> ≥ <1+>",
+        "not_equal": "<0+> ≠ <1+>",
+        "part": "<0.>[<-1>]",
+    }
+
+    # These differ between code and mathematics.
+    name: Callable[..., Written]
+    digits: Callable[..., Written]
+    called: Callable[..., Written]
+    transposed: Callable[..., Written]
+    reshaped: Callable[..., Written]
+    on_stack: Callable[..., Written]
+
+    def __init__(self, identifiers: Identifiers, lines: Lines, notation: Notation = PYTHON) -> None:
+        self.identifiers, self.lines, self.notation = identifiers, lines, notation
         self.typeset = notation if isinstance(notation, Typeset) else None
+        self.used: dict[str, None] = {}  # the rows so far, in order
+        self.read: dict[Name, Any] = {}  # the data so far, which code finds in its scope
+
+    def aside(self, lines: Lines) -> Self:
+        """A writer for a remark, which knows only these `lines`. What it reads is not noted."""
+        return type(self)(self.identifiers, lines, self.notation)
 
     def __call__(self, term: Term) -> Written:
-        if term in self.glossary.lines:
-            return self.name(self.glossary.lines[term])
-        return self.spelled(term)
+        return self.name(self.lines[term]) if term in self.lines else self.spelled(term)
 
     def spelled(self, term: Term) -> Written:
         """`term` itself, even if a line has given it a name."""
-        if term.op is not SYMBOL:
-            key = term.op.name if term.is_a(term.op.name) else term.op
-            return SPELLINGS.get(key, by_helper)(self, term)
-        if term.args:
-            return self(term.args[0])
-        name, read = term.name, self.glossary.read
-        if self.is_code and name.variable.clock is None:
-            items = term.params.get("items")
-            read[name.variable] = read.get(name.variable, {}) | items if items else term.data
-        return self.name(name)
+        self.used[term.row] = None
+        if term.row in self.FORMS:
+            return self.fill(self.FORMS[term.row], *term.args, self.settings(term))
+        method = getattr(self, f"on_{term.row}", self.called)
+        return method(term, *term.args)
 
-    def is_inline(self, term: Term) -> bool:
-        return term not in self.glossary.lines
-
-    def name(self, name: Name) -> Written:
-        notation, identifiers = self.notation, self.glossary.identifiers
-        whole = name.variable
-        if self.is_code:
-            return self._at(identifiers.code(whole), name.at)
-        if whole.of is None:
-            text = self._at(notation.name(identifiers.text(whole)), name.at).text
-            return Written(text, POWER if re.search(r"\^|<msu(bsu)?p", text) else ATOM)
-        of = self.name(whole.of if name.at is None else Name("", whole=whole.of, at=name.at)).text
-        return Written(notation.lowered(notation.name("δ"), of) if self.typeset else f"δ{of}")
-
-    def _at(self, whole: str, at: int | None) -> Written:
-        return Written(whole if at is None else self.notation.lowered(whole, self.integer(at)))
-
-    def integer(self, x: int) -> str:
-        """An index, which may depend on the turn: 3, t - 1, 2 * t, y[t] or [4, 0, 7][t]."""
-        minus = self.pick("-", "−")
-        if not isinstance(x, Moving):
-            return self.notation.literal(str(x).replace("-", minus))
-        turn, first, step = self.name(x.clock.name), x.values[0], x.step
-        if x.source is not None:
-            return self.fill("<0.>[<1>]", x.source, turn).text
-        if step is None:
-            return self.fill("[<0>][<1>]", self.listed(*map(self.integer, x.values)), turn).text
-        moved = "<0>" if abs(step) == 1 else self.pick("{} * <0>", "{}<0>").format(abs(step))
-        if step < 0:
-            return self.fill(f"<1> {minus} {moved}", turn, self.integer(first)).text
-        shift = f" {'+' if first > 0 else minus} {abs(first)}" if first else ""
-        return self.fill(moved + shift, turn).text
-
-    def pick(self, code: Choice, mathematics: Choice) -> Choice:
-        return code if self.is_code else mathematics
-
-    def fill(self, template: str, *parts: Term | Written | str, level: int = ATOM) -> Written:
+    def fill(
+        self, template: str, *parts: Term | Written | str, level: int | None = None
+    ) -> Written:
         """`template` with each `<0>` replaced by that part. `<0*>` brackets what is looser than a
-        product, and so on with + @ ^ and a dot for one symbol. A string is a part as written."""
+        product, and so on with + @ ^, a dot for one symbol, and ! for always. Prose is in 'quotes'.
+        """
         pieces = _SLOT.split(template)
         found = [self.notation.literal(pieces[0])]
         for number, need, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
@@ -141,41 +96,212 @@ class Writer:
             x = self(x) if isinstance(x, Term) else Written(x) if isinstance(x, str) else x
             found.append(x.text if x.level >= _NEEDS[need] else self.notation.fenced(x.text))
             found.append(self.notation.literal(after))
-        return Written("".join(found), level)
+        return Written("".join(found), _level_of(template) if level is None else level)
+
+    def plain(self, setting: Any) -> str:
+        """Signs, a number or a tuple of numbers."""
+        return self.notation.literal(str(setting).replace("-", "−"))
 
     def listed(self, *parts: Term | str) -> str:
-        texts = (x if isinstance(x, str) else self(x).text for x in parts)
-        return self.notation.literal(", ").join(texts)
+        return self.plain(", ").join(x if isinstance(x, str) else self(x).text for x in parts)
 
     def call(self, function: str, *parts: Term | str, below: str = "") -> Written:
         """`function` is its plain name. In mathematics, something may stand `below` that."""
-        head = function if self.is_code else self.notation.word(function)
+        head = self.notation.word(function)
         head = self.notation.lowered(head, below) if below else head
         return Written(head + self.notation.fenced(self.listed(*parts)))
 
-    def explain(self, sentence: str) -> None:
-        if not self.is_code:
-            self.glossary.legend[sentence] = None
+    def is_inline(self, term: Term, *rows: str) -> bool:
+        return term.row in rows and term not in self.lines
 
-    def shape(self, shape: tuple[int, ...]) -> str:
-        if self.is_code and self.like is not None and self.like.shape == shape != ():
-            return f"{self(self.like).text}.shape"
-        return self.notation.literal(str(tuple(shape)))
+    def at(self, whole: str, name: Name) -> str:
+        return whole if name.at is None else self.notation.lowered(whole, self.integer(name.at))
+
+    def integer(self, x: int) -> str:
+        """An index, which may depend on the turn: 3, t - 1, 2 * t, y[t] or [4, 0, 7][t]."""
+        if not isinstance(x, Moving):
+            return self.plain(x)
+        turn, first, step = self.name(x.clock.name), x.values[0], x.step
+        if x.source is not None:
+            return self.fill("<0.>[<1>]", x.source, turn).text
+        if step is None:
+            return self.fill("[<0>][<1>]", self.listed(*map(self.integer, x.values)), turn).text
+        moved = "<0>" if abs(step) == 1 else f"{abs(step)}{self.FORMS['times']}<0>"
+        if step < 0:
+            return self.fill(f"<1> − {moved}", turn, self.integer(first)).text
+        shift = f" {'+' if first > 0 else '−'} {abs(first)}" if first else ""
+        return self.fill(moved + shift, turn).text
+
+    def subscript(self, key: Key, args: Sequence[Term] = ()) -> str:
+        """The arrays of `key` are the last of the `args`."""
+        arrays = iter(args[len(args) - sum(part is INDEX_ARRAY for part in key) :])
+
+        def spelled(part: Any) -> str:
+            if isinstance(part, slice):
+                ends = (part.start, part.stop, *([] if part.step is None else [part.step]))
+                return self.plain(":").join("" if x is None else self.integer(x) for x in ends)
+            if part is INDEX_ARRAY:
+                return self(next(arrays)).text
+            return self.integer("…" if part is ... else part)  # type: ignore[arg-type]
+
+        return self.listed(*map(spelled, key)) or self.plain(())
+
+    def settings(self, term: Term) -> str:
+        if "key" in term.params:
+            return self.subscript(term.params["key"], term.args)
+        return self.integer(term.params["index"]) if "index" in term.params else ""
+
+    def summands(self, formula: Term) -> list[Summand]:
+        """The terms of a sum, from left to right."""
+        found, x = [], formula
+        while x.is_a("add", "subtract") and x.dtype.kind == "f":
+            if x is not formula and x in self.lines:
+                break
+            found.append(("+" if x.is_a("add") else "−", x.args[1]))
+            x = x.args[0]
+        return [("+", x), *reversed(found)]
+
+    def summed(self, parts: Sequence[Summand], *, goes_on: bool = False) -> str:
+        """A sum, or a later row of one, which `goes_on` from the row above."""
+        forms = [f" {sign} <0@>" for sign, _ in parts]
+        if not goes_on:
+            forms[0] = "<0+>" if parts[0][0] == "+" else "−<0@>"
+        return "".join(self.fill(form, x).text for form, (_, x) in zip(forms, parts, strict=True))
+
+    def wrapped(self, parts: Sequence[Summand], width: int) -> list[list[Summand]]:
+        """A sum, cut into rows that fit the page."""
+        rows: list[list[Summand]] = []
+        room = 0
+        for part in parts:
+            length = len(self.summed([part], goes_on=bool(rows)))
+            if length > room:
+                rows.append([])
+                room = width
+            rows[-1].append(part)
+            room -= length
+        return rows
+
+    def operands(self, term: Term) -> Sequence[Written]:
+        return list(map(self, term.args))
+
+    def on_symbol(self, term: Term, *definition: Term) -> Written:
+        name, items = term.name.variable, term.params.get("items")
+        if not definition and name.clock is None:
+            self.read[name] = self.read.get(name, {}) | items if items else term.data
+        return self(*definition) if definition else self.name(term.name)
+
+    def on_copy(self, term: Term, *args: Term) -> Written:
+        return self(args[-1])
+
+    on_detach = on_tip = on_copy
+
+    def on_number(self, term: Term) -> Written:
+        if (x := term.data) < 0:
+            return self.fill("−<0@>", term_of(-x))
+        form = None if is_round(x) else closed_form(x)
+        return self.digits(x) if form is None else self(form)
+
+    def trimmed(self, digits: str) -> str:
+        """2 for 2.0, 1e-5 for 1e-05, and 0 for -0."""
+        return re.sub(r"^-|\.0$|(?<=e)\+0*|(?<=e-)0+", "", digits)
+
+    def on_add(self, term: Term, *args: Term) -> Written:
+        return self.fill("<0+> + <1@>", *self.operands(term))
+
+    def on_subtract(self, term: Term, *args: Term) -> Written:
+        return self.fill("<0+> − <1@>", *self.operands(term))
+
+    def product(self, term: Term, sign: str, left: Written, right: Written) -> Written:
+        """Also a quotient on one line. A minus in front needs no brackets."""
+        x, y = term.args
+        if x.op is NUMBER and self.is_inline(y, "matmul") and sign != " / ":
+            return self.fill(f"<0+>{sign}<1@>", left, right, level=min(left.level, MATMUL))
+        is_signed = left.level == SUM and x.is_a("number", "negative")
+        if is_signed or (left.level == MATMUL and sign == " / "):
+            return self.fill(f"<0>{sign}<1^>", left, right, level=left.level)
+        return self.fill(f"<0*>{sign}<1^>", left, right, level=PRODUCT)
+
+    def on_divide(self, term: Term, x: Term, y: Term) -> Written:
+        return self.product(term, " / ", *self.operands(term))
+
+    def on_matmul(self, term: Term, a: Term, b: Term) -> Written:
+        left, right = self.operands(term)
+        is_chain = a.is_a("matmul") and left.level == MATMUL
+        return self.fill(self.FORMS["by"], left.text if is_chain else left, right)
+
+    def on_affine(self, term: Term, x: Term, weight: Term, *bias: Term) -> Written:
+        if x.ndim == 1:
+            product = self.spelled(Term(matmul, (weight, x), {}, None))
+        else:
+            product = self.fill(self.FORMS["by"], x, self.transposed(weight))
+        return self.fill("<0> + <1@>", product, *bias) if bias else product
+
+    on_inner = on_affine
+
+    def with_new_axes(self, x: Term | Written, old: Shape, new: Shape) -> Written | None:
+        """`x[:, None]`, if that is all that a reshape does."""
+        key: list[Any] = []
+        for size in new:
+            kept = len(key) - key.count(None)
+            key.append(slice(None) if old[kept : kept + 1] == (size,) else None)
+        is_longer = 0 < len(old) == len(key) - key.count(None) < len(new)
+        if not is_longer or without_ones(new) != without_ones(old):
+            return None
+        key = [..., None] if len(old) > 1 and key.index(None) == len(new) - 1 else key
+        while len(key) > 3 and key[-1] == slice(None):
+            key.pop()
+        return self.fill("<0.>[<1>]", x, self.subscript(tuple(key)))
+
+    def on_reshape(self, term: Term, x: Term) -> Written:
+        return self.with_new_axes(x, x.shape, term.shape) or self.reshaped(term, x)
+
+    def on_array(self, term: Term) -> Written:
+        """An array that is the same whatever the data."""
+        x, forms = term.data, self.FORMS
+        if x.dtype.kind == "i" and x.size and np.array_equal(x.ravel(), np.arange(x.size)):
+            if x.ndim == 1:
+                return self.fill(forms["arange"].format(x.size, x.size - 1))
+            return self.on_reshape(term, term_of(x.ravel()))
+        kind = "" if x.dtype.kind == "f" else f", dtype=np.{x.dtype}"
+        for make in (np.eye, np.tri):
+            if x.ndim == 2 and np.array_equal(x, make(*x.shape)):
+                sizes = ", ".join(map(str, dict.fromkeys(x.shape)))
+                return self.fill(forms[make.__name__].format(sizes + kind))
+        if 0 < x.size <= _LONGEST_ARRAY and np.isfinite(x).all():
+            return self.fill(forms["list"], self.plain(x.tolist()))
+        name = self.identifiers.helpers.setdefault(term, Name("k", numbered=True))
+        return self(symbol(name, x))
+
+    def on_concatenate(self, term: Term, *parts: Term) -> Written:
+        """Zeros on both sides of an array, along one axis after another, are its padding."""
+        widths, x = [(0, 0)] * term.ndim, term
+        while x.is_a("concatenate") and len(x.args) == 3 and (x is term or x not in self.lines):
+            (before, inner, after), axis = x.args, x.params["axis"]
+            are_zeros = all(unspread(end).is_number(0) or not end.size for end in (before, after))
+            if not are_zeros or inner.dtype != x.dtype or any(widths[axis]):
+                break
+            widths[axis], x = (before.shape[axis], after.shape[axis]), inner
+        return self.on_stack(term, *parts) if x is term else self(PAD(x, widths=tuple(widths)))
 
 
-def by_helper(w: Writer, term: Term) -> Written:
-    """An operation that NumPy lacks is a function in the scope."""
-    op, params = term.op, term.params
-    if not w.is_code:
-        return w.call(op.name if op.name.isidentifier() else repr(op.name), *term.args)
-    if term.is_a(op.name) and isinstance(getattr(np, op.name, None), np.ufunc) and not params:
-        return w.call(f"np.{op.name}", *term.args)
-    shown = {key: x for key, x in params.items() if key in _SETTINGS}
-    hidden = {key: x for key, x in params.items() if key not in shown}
-    function = functools.partial(_run, op, **hidden)
-    name = w.glossary.helper((op, repr(hidden)), op.name, function)
-    return w.call(w.name(name).text, *term.args, *(f"{key}={x!r}" for key, x in shown.items()))
+def axes_of(term: Term) -> Shape | None:
+    """Those along which a reduction runs, or None if it runs along them all."""
+    axis = term.params.get("axis")
+    axes = None if axis is None else tuple(np.atleast_1d(axis).tolist())
+    return None if axes is None or len(axes) == term.args[0].ndim else axes
 
 
-def _run(op: Any, /, *args: Any, **params: Any) -> Any:
-    return op.compute([x.item() if type(x) is np.float64 else x for x in args], params)
+def shortest(widths: Sequence[tuple[int, int]], own: Sequence[tuple[int, int]]) -> Any:
+    """The `widths` of a padding, or the one pair or the one number that stands for its `own`."""
+    return widths if len(set(own)) != 1 else own[0] if own[0][0] != own[0][1] else own[0][0]
+
+
+def turns_of(parts: Sequence[Term]) -> range | None:
+    """The turns, if these are what one line of a loop made in each of them."""
+    names = [x.name for x in parts if x.is_read and type(x.name.at) is int]
+    if len(names) < max(len(parts), 3) or len({x.whole for x in names}) > 1:
+        return None
+    turns: list[Any] = [x.at for x in names]
+    step = 1 if turns[0] < turns[-1] else -1
+    found = range(turns[0], turns[-1] + step, step)
+    return found if turns == list(found) else None

@@ -13,8 +13,8 @@ import numpy as np
 from ...engine.operands import xp
 from ...ops import elementwise
 from ...reading.pieces import is_round
-from .numbers import chained, closed_form
-from .tree import NUMBER, SYMBOL, Term, rewrites, term_of, tidy, unspread, verbatim
+from .numbers import closed_form, quotient
+from .tree import NUMBER, REWRITES, SYMBOL, Term, rewrites, term_of, tidy, unspread, verbatim
 
 _MOST_FACTORS = 16
 
@@ -49,11 +49,8 @@ class Product:
     def _scale(self, number: float, power: int) -> None:
         if number < 0:
             self.top, number = -self.top, -number
-        if (
-            not is_round(number)
-            and (form := closed_form(number)) is not None
-            and form.is_a("divide")
-        ):
+        form = None if is_round(number) else closed_form(number)
+        if form is not None and form.is_a("divide"):
             self._scale(float(form.args[0].data), power)
             self._scale(float(form.args[1].data), -power)
         elif not is_round(number) or not (1e-30 < number < 1e30 or (number, power) == (0, 1)):
@@ -71,11 +68,10 @@ class Product:
             self.factors.items(),
             key=lambda x: (x[0].op is not NUMBER, not _is_setting(x[0]), x[0].is_a("astype")),
         )
-        if any(_is_setting(x) and power > 0 for x, power in factors):
-            # lam / m * W
-            front = [x for x in factors if _is_setting(x[0])]
-            rest = [x for x in factors if not _is_setting(x[0])]
-            term = _fraction(_fraction(top, bottom, front), 1.0, rest)
+        front = {x: power for x, power in factors if _is_setting(x)}
+        if any(power > 0 for power in front.values()):  # lam / m * W
+            term = _fraction(top, bottom, list(front.items()))
+            term = _fraction(term, 1.0, [x for x in factors if x[0] not in front])
         else:
             term = _fraction(top, bottom, factors)
         if self.top > 0:
@@ -90,9 +86,8 @@ def _is_setting(term: Term) -> bool:
 
 
 def _fraction(top: Term | float, bottom: float, factors: list[tuple[Term, int]]) -> Term:
-    above = chained([top, *(_raised(x, power) for x, power in factors if power > 0)])
-    below = chained([bottom, *(_raised(x, -power) for x, power in factors if power < 0)])
-    return above if below.is_number(1) else verbatim(elementwise.divide, (above, below))
+    above = [top, *(_raised(x, power) for x, power in factors if power > 0)]
+    return quotient(above, [bottom, *(_raised(x, -power) for x, power in factors if power < 0)])
 
 
 def _reduced(top: float, bottom: float) -> tuple[float, float]:
@@ -102,9 +97,9 @@ def _reduced(top: float, bottom: float) -> tuple[float, float]:
     if top.is_integer() and bottom.is_integer():
         common = math.gcd(int(top), int(bottom))
         return top / common, bottom / common
-    quotient = _rounded(top / bottom)
-    is_plain = quotient.is_integer() or (not top.is_integer() and is_round(quotient))
-    return (quotient, 1.0) if is_plain else (top, bottom)
+    ratio = _rounded(top / bottom)
+    is_plain = ratio.is_integer() or (not top.is_integer() and is_round(ratio))
+    return (ratio, 1.0) if is_plain else (top, bottom)
 
 
 def _rounded(number: float) -> float:
@@ -138,43 +133,27 @@ def coefficient_of(
     return (number.written(), rest) if rest.shape == term.shape else (term_of(1.0), term)
 
 
+def is_finite(*terms: Term) -> bool:
+    return all(np.isfinite(x.data).all() for x in terms)
+
+
 def _are_whole(*terms: Term) -> bool:
     """Arithmetic on indices stays as it is."""
     return all(x.dtype.kind != "f" for x in terms)
 
 
-@rewrites("multiply")
-def _multiply(x: Term, y: Term) -> Term | None:
+@rewrites
+def _multiply(x: Term, y: Term) -> Any:
     if x.op is NUMBER and np.isfinite(x.data) and only_branch(y):
-        return xp.where(y.args[0], x * y.args[1], x * y.args[2])  # type: ignore[no-any-return]
+        return xp.where(y.args[0], x * y.args[1], x * y.args[2])
     return None if _are_whole(x, y) else Product().times(x).times(y).written()
-
-
-@rewrites("absorbing_multiply")
-def _absorbing_multiply(x: Term, y: Term) -> Term | None:
-    return _multiply(x, y) if np.isfinite(x.data).all() and np.isfinite(y.data).all() else None
-
-
-@rewrites("divide")
-def _divide(x: Term, y: Term) -> Term:
-    return Product().times(x).times(y, -1).written()
-
-
-@rewrites("negative")
-def _negative(x: Term) -> Term | None:
-    return None if _are_whole(x) else Product(-1.0).times(x).written()
-
-
-@rewrites("power")
-def _power(x: Term, y: Term) -> Term | None:
-    return x if y.is_number(1) else None
 
 
 def _is_negative(term: Term) -> bool:
     return term.is_a("negative") or (term.op is NUMBER and term.data < 0)
 
 
-@rewrites("add")
+@rewrites
 def _add(x: Term, y: Term) -> Any:
     if _are_whole(x, y):
         return None
@@ -189,53 +168,43 @@ def _add(x: Term, y: Term) -> Any:
     return verbatim(elementwise.subtract, (x, -y)) if _is_negative(y) else None
 
 
-@rewrites("subtract")
+@rewrites
 def _subtract(x: Term, y: Term) -> Any:
     is_plain = x.op is NUMBER and (y.op is NUMBER or x.is_number(0))
-    return (
-        x + -y if not _are_whole(x, y) and (is_plain or y.is_number(0) or _is_negative(y)) else None
-    )
+    is_sum = is_plain or y.is_number(0) or _is_negative(y)
+    return x + -y if is_sum and not _are_whole(x, y) else None
 
 
-@rewrites("where")
+@rewrites
 def _where(condition: Term, x: Term, y: Term) -> Any:
     if condition.is_a("logical_not"):
         return xp.where(condition.args[0], y, x)
     if condition.op is NUMBER or x is y:
         return x if x is y or condition.data else y
-    for position, branch in ((1, x), (2, y)):
-        if branch.is_a("where") and branch.args[0] is condition:
-            inner = branch.args[position]
-            return xp.where(condition, *((inner, y) if position == 1 else (x, inner)))
-    return None
+    if x.is_a("where") and x.args[0] is condition:
+        return xp.where(condition, x.args[1], y)
+    is_nested = y.is_a("where") and y.args[0] is condition
+    return xp.where(condition, x, y.args[2]) if is_nested else None
 
 
 def only_branch(term: Term) -> int | None:
     """In a `where` that is zero on one side, the position of the other."""
-    if term.is_a("where"):
-        for position in (1, 2):
-            if unspread(term.args[3 - position]).is_number(0):
-                return position
-    return None
+    sides = (1, 2) if term.is_a("where") else ()
+    return next((i for i in sides if unspread(term.args[3 - i]).is_number(0)), None)
 
 
-@rewrites("copy", "detach")
-def _same(x: Term) -> Term:
-    return x
-
-
-@rewrites("tip")
-def _tip(is_tip: Term, x: Term) -> Term:
-    return x
-
-
-@rewrites("item")
-def _item(x: Term) -> Term | None:
-    return None if x.shape else x
-
-
-@rewrites("astype")
+@rewrites
 def _astype(x: Term, dtype: Any) -> Term | None:
     if x.op is NUMBER:
         return term_of(np.asarray(x.data).astype(float if np.dtype(dtype).kind == "f" else dtype))
     return x if x.dtype == dtype or x.dtype.kind == np.dtype(dtype).kind == "f" else None
+
+
+REWRITES.update(
+    divide=lambda x, y: Product().times(x).times(y, -1).written(),
+    negative=lambda x: None if _are_whole(x) else Product(-1.0).times(x).written(),
+    power=lambda x, y: x if y.is_number(1) else None,
+    absorbing_multiply=lambda x, y: x * y if is_finite(x, y) else None,
+    item=lambda x: None if x.shape else x,
+    **dict.fromkeys(("copy", "detach", "tip"), lambda *args: args[-1]),
+)

@@ -1,7 +1,5 @@
 """Rewrites of shapes: reshapes and transposes that cancel go, and so do products with ones."""
 
-from __future__ import annotations
-
 import math
 from itertools import zip_longest
 from typing import Any
@@ -13,9 +11,9 @@ from ...ops import shapes
 from ...ops.linalg import matmul, transposed
 from .algebra import coefficient_of
 from .rows import OUTER
-from .tree import Term, moving_in, rewrites, spread, tidy, unspread, verbatim
+from .tree import REWRITES, Shape, Term, moving_in, rewrites, spread, unspread, verbatim
 
-Shape = tuple[int, ...]
+_ALL = slice(None)
 
 
 def is_swap(axes: Shape) -> bool:
@@ -28,6 +26,11 @@ def without_ones(shape: Shape) -> Shape:
     return tuple(size for size in shape if size != 1)
 
 
+def lies_as(x: Any, y: Any) -> bool:
+    """Whether two shapes differ only by axes of length 1."""
+    return without_ones(x.shape) == without_ones(y.shape)
+
+
 def _compact(x: Term) -> Term:
     """What `x` repeats, with all of `x`'s axes."""
     small = unspread(x)
@@ -38,12 +41,7 @@ def _is_repeated(x: Term) -> bool:
     return unspread(x).size != x.size
 
 
-@rewrites("broadcast_to")
-def _broadcast_to(x: Term, shape: Shape) -> Term:
-    return spread(x, tuple(shape))
-
-
-@rewrites("reshape")
+@rewrites
 def _reshape(x: Term, shape: Shape) -> Any:
     shape = np.reshape(x.data, shape).shape
     if _is_repeated(x):
@@ -70,7 +68,7 @@ def _reshape(x: Term, shape: Shape) -> Any:
     return verbatim(shapes.reshape, (x,), {"shape": shape})
 
 
-@rewrites("transpose")
+@rewrites
 def _transpose(x: Term, axes: Shape) -> Any:
     shape = tuple(x.shape[i] for i in axes)
     if list(axes) == sorted(axes):
@@ -79,22 +77,20 @@ def _transpose(x: Term, axes: Shape) -> Any:
         return xp.transpose(x.args[0], axes=tuple(x.params["axes"][i] for i in axes))
     if _is_repeated(x):
         return spread(xp.transpose(_compact(x), axes=axes), shape)
-    moves_nothing = [i for i in axes if x.shape[i] != 1] == [
-        i for i in range(x.ndim) if x.shape[i] != 1
-    ]
-    if x.is_a("reshape", "broadcast_to") and moves_nothing:
+    longer = [i for i in axes if x.shape[i] != 1]
+    if x.is_a("reshape", "broadcast_to") and longer == sorted(longer):
         return xp.reshape(x, shape=shape)
     number, rest = coefficient_of(x)
     if not number.is_number(1):
         return number * xp.transpose(rest, axes=axes)
     if x.op is OUTER:
-        return tidy(OUTER, *x.args[::-1])
+        return OUTER(*x.args[::-1])
     if x.is_a("matmul") and is_swap(axes) and min(factor.ndim for factor in x.args) > 1:
         return xp.matmul(*(transposed(xp, factor) for factor in x.args[::-1]))
     return None
 
 
-@rewrites("sum")
+@rewrites
 def _sum(x: Term, axis: Shape, keepdims: bool) -> Any:
     if x.dtype.kind != "f":
         return None
@@ -133,29 +129,20 @@ def _sum(x: Term, axis: Shape, keepdims: bool) -> Any:
     return xp.reshape(xp.sum(x.args[0], axis=both, keepdims=False), shape=shape)
 
 
-@rewrites("max", "min", "any", "all")
-def _over_no_axis(x: Term, axis: Shape, keepdims: bool) -> Term | None:
-    return None if axis else x
-
-
-@rewrites("matmul")
+@rewrites
 def _matmul(a: Term, b: Term) -> Any:
     (left, a_rest), (right, b_rest) = coefficient_of(a), coefficient_of(b)
     if not (left.is_number(1) and right.is_number(1)):
         return left * right * xp.matmul(a_rest, b_rest)
     # A factor that is the same all along the summed axis leaves a plain sum of the other.
-    of_a, of_b = a.ndim - 1, max(b.ndim - 2, 0)
-    if _is_repeated(a) and _compact(a).shape[of_a] == 1:
-        total = xp.sum(b, axis=(of_b,), keepdims=a.ndim > 1 and b.ndim > 1)
-        same = _compact(a) if min(a.ndim, b.ndim) > 1 else _without_axis(_compact(a), of_a)
-    elif _is_repeated(b) and _compact(b).shape[of_b] == 1:
-        total = xp.sum(a, axis=(of_a,), keepdims=a.ndim > 1 and b.ndim > 1)
-        same = _compact(b) if min(a.ndim, b.ndim) > 1 else _without_axis(_compact(b), of_b)
-    else:
-        return None
-    if min(a.ndim, b.ndim) == 1 and max(a.ndim, b.ndim) > 2:
-        return None
-    return spread(same * total, verbatim(matmul, (a, b)).shape)
+    sides, are_matrices = [(a, a.ndim - 1), (b, max(b.ndim - 2, 0))], min(a.ndim, b.ndim) > 1
+    for (x, own), (other, axis) in (sides, sides[::-1]):
+        is_level = _is_repeated(x) and _compact(x).shape[own] == 1
+        if is_level and (are_matrices or max(a.ndim, b.ndim) < 3):
+            same = _compact(x) if are_matrices else _without_axis(_compact(x), own)
+            total = xp.sum(other, axis=(axis,), keepdims=are_matrices)
+            return spread(same * total, verbatim(matmul, (a, b)).shape)
+    return None
 
 
 def _without_axis(x: Term, axis: int) -> Any:
@@ -166,12 +153,12 @@ def outer(a: Term, b: Term) -> Any:
     (left, a), (right, b) = coefficient_of(a), coefficient_of(b)
     if _is_repeated(a) or _is_repeated(b):
         return left * right * xp.reshape(a, shape=(a.size, 1)) * b
-    return left * right * tidy(OUTER, a, b)
+    return left * right * OUTER(a, b)
 
 
-@rewrites("index")
+@rewrites
 def _index(x: Term, *arrays: Term, key: shapes.Key) -> Any:
-    if all(part is ... or part == slice(None) for part in key):
+    if all(part is ... or part == _ALL for part in key):
         return x
     if x.is_a("broadcast_to") and unspread(x).size == 1:
         shape = verbatim(shapes.index, (x, *arrays), {"key": key}).shape
@@ -195,20 +182,22 @@ def _index(x: Term, *arrays: Term, key: shapes.Key) -> Any:
 
 def _on_other_axes(first: shapes.Key, second: shapes.Key) -> shapes.Key | None:
     """The one key for `[:, 1:5][1:4]`, if each axis is sliced once."""
-    if not all(isinstance(part, slice) for part in (*first, *second)):
-        return None
-    whole = slice(None)
-    pairs = list(zip_longest(first, second, fillvalue=whole))
-    return (
-        tuple(b if a == whole else a for a, b in pairs) if all(whole in x for x in pairs) else None
-    )
+    pairs = list(zip_longest(first, second, fillvalue=_ALL))
+    are_apart = all(type(a) is type(b) is slice and _ALL in (a, b) for a, b in pairs)
+    return tuple(b if a == _ALL else a for a, b in pairs) if are_apart else None
 
 
-@rewrites("scatter")
+@rewrites
 def _scatter(x: Term, *arrays: Term, key: shapes.Key, shape: Shape) -> Any:
     if unspread(x).is_number(0):
         return spread(x, shape)
-    adds_axes = all(part is None or part is ... or part == slice(None) for part in key)
+    adds_axes = all(part is None or part is ... or part == _ALL for part in key)
     if not arrays and x.size == math.prod(shape) and (x.size == 1 or adds_axes):
         return xp.reshape(x, shape=shape)
     return verbatim(shapes.scatter, (unspread(x), *arrays), {"key": key, "shape": shape})
+
+
+REWRITES.update(
+    dict.fromkeys(("max", "min", "any", "all"), lambda x, axis, keepdims: None if axis else x),
+    broadcast_to=lambda x, shape: spread(x, tuple(shape)),
+)

@@ -1,26 +1,11 @@
 """Operations that formulas have and the table lacks, since the engine composes them."""
 
-from __future__ import annotations
-
 import textwrap
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...ops import Op
-
-
-def _row(name: str, forward: Callable[..., Any]) -> Op:
-    return Op(name, forward, listed=False)
-
-
-def _log_softmax(x: Any, axis: tuple[int, ...]) -> Any:
-    return x - np.logaddexp.reduce(x, axis, keepdims=True)
-
-
-def _spread_of(measure: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, axis, keepdims, ddof: measure(x, axis, ddof=ddof, keepdims=keepdims)
+from .tree import Row
 
 
 def tiled(shape: tuple[int, ...], size: tuple[int, ...]) -> tuple[list[int], tuple[int, ...]]:
@@ -38,25 +23,22 @@ def _pool(x: Any, how: str, size: tuple[int, ...]) -> Any:
     return getattr(x.reshape(shape), how)(axis=axes)
 
 
-def _upsample(x: Any, size: tuple[int, ...]) -> Any:
-    for axis, count in enumerate(size):
-        x = x.repeat(count, axis)
-    return x
-
-
-OUTER, MEAN, PROD = _row("outer", np.outer), _row("mean", np.mean), _row("prod", np.prod)
-VAR, STD = (_row(f.__name__, _spread_of(f)) for f in (np.var, np.std))
-NORM = _row("norm", lambda x, **over: np.sqrt(np.sum(x * x, **over)))
-EINSUM = _row("einsum", lambda *arrays, letters: np.einsum(letters, *arrays))
-SOFTMAX = _row("softmax", lambda x, axis: np.exp(_log_softmax(x, axis)))
-LOG_SOFTMAX, LOGSUMEXP = _row("log softmax", _log_softmax), _row("logsumexp", np.logaddexp.reduce)
-ONEHOT = _row("onehot", lambda y, count: np.asarray(y)[..., None] == np.arange(count))
-STEP = _row("step", lambda x: np.heaviside(x, 0.5))
-PAD, FLIP = _row("pad", lambda x, widths: np.pad(x, widths)), _row("flip", np.flip)
-# These are only printed: ∂a/∂b, and text that stands as it is, perhaps as a function.
-PARTIAL, WORD = _row("partial", lambda: None), _row("word", lambda: None)
-WHEN = _row("when", lambda usual, once, key, turn: once if key[0] == turn else usual)
-POOL, UPSAMPLE = _row("pool", _pool), _row("upsample", _upsample)
+OUTER, MEAN, PROD = Row("outer", np.outer), Row("mean", np.mean), Row("prod", np.prod)
+VAR, STD, FLIP = Row("var", np.var), Row("std", np.std), Row("flip", np.flip)
+NORM = Row("norm", lambda x, **over: np.sqrt(np.sum(x * x, **over)))
+EINSUM = Row("einsum", lambda *arrays, letters: np.einsum(letters, *arrays))
+LOGSUMEXP = Row("logsumexp", np.logaddexp.reduce)
+LOG_SOFTMAX = Row("log softmax", lambda x, axis: x - np.logaddexp.reduce(x, axis, keepdims=True))
+SOFTMAX = Row("softmax", lambda x, axis: np.exp(LOG_SOFTMAX.forward(x, axis)))
+ONEHOT = Row("onehot", lambda y, count: np.asarray(y)[..., None] == np.arange(count))
+STEP = Row("step", lambda x: np.heaviside(x, 0.5))
+PAD = Row("pad", lambda x, widths: np.pad(x, widths))
+POOL = Row("pool", _pool)
+UPSAMPLE = Row("upsample", lambda x, size: np.kron(x, np.ones(size, x.dtype)))
+WHEN = Row("when", lambda usual, once, key, turn: once if key[0] == turn else usual)
+# These are only printed: ∂a/∂b, text that stands as it is, numbers or a shape as a page shows them,
+# and the new dict of a loop's values by turn.
+PARTIAL, WORD, LITERAL, STORE = map(Row, ("partial", "word", "literal", "store"))
 
 # The code of a derivation starts with those of these functions that it calls.
 _SOURCES = '''
@@ -99,13 +81,6 @@ _SOURCES = '''
         return out
 '''
 SOURCES = {x[4 : x.index("(")]: x for x in textwrap.dedent(_SOURCES).strip().split("\n\n")}
-
-
-def _defined(name: str) -> Op:
-    """A row whose kernel is the very text that the reader is shown."""
-    scope: dict[str, Any] = {"np": np}
-    exec(SOURCES[name], scope)
-    return _row(name, scope[name])
-
-
-CORRELATE, DILATE = _defined("correlate"), _defined("dilate")
+_DEFINED: dict[str, Any] = {"np": np}
+exec(textwrap.dedent(_SOURCES), _DEFINED)  # so a kernel is the very text that the reader is shown
+CORRELATE, DILATE = (Row(name, _DEFINED[name]) for name in ("correlate", "dilate"))

@@ -6,6 +6,7 @@ Equal formulas are one object. Each carries its numbers in this graph, and so it
 from __future__ import annotations
 
 import itertools
+import math
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -18,15 +19,28 @@ from ...engine.operands import ArrayOperand, operator_for
 from ...ops import TABLE, Elementwise, Op, logic, shapes
 from ...ops.joint import Joint, part
 from ...ops.table import NO_PARAMS, Params, shape_of
+from ...reading import behind
 
-SYMBOL, NUMBER, ARRAY = (Op(name, lambda: None, listed=False) for name in ("symbol", "1", "[1]"))
-# A number, a matrix or a shape as a page shows it, and the new dict of a loop's values by turn.
-LITERAL, STORE = (Op(name, lambda: None, listed=False) for name in ("literal", "store"))
 HEAVIEST = 1000  # weights stop here: written out in full, a formula may be exponentially long
+NOW = 1  # the turn of a loop that is derived: the first has no turn before it
+Shape = tuple[int, ...]
 
-# By operation: a shorter formula for the same numbers in the same shape, or None.
-REWRITES: dict[Op, Callable[..., Term | None]] = {}
+# By a row's name: a shorter formula for the same numbers in the same shape, or None.
+REWRITES: dict[str, Callable[..., Any]] = {}
 _known: weakref.WeakValueDictionary[Any, Term] = weakref.WeakValueDictionary()
+
+
+class Row(Op):
+    """An operation that formulas have and the table lacks. Calling it gives a term."""
+
+    def __init__(self, name: str, forward: Callable[..., Any] = lambda: None) -> None:
+        super().__init__(name, forward, listed=False)
+
+    def __call__(self, *args: Any, **params: Any) -> Term:
+        return tidy(self, *args, **params)
+
+
+SYMBOL, NUMBER, ARRAY = Row("symbol"), Row("number"), Row("array")
 
 
 @dataclass(eq=False)
@@ -35,7 +49,8 @@ class Name:
 
     A gradient has the name that it is the gradient `of`. In h[t], h is the `whole` and t is `at`.
     A name to which a loop assigns has that loop's `clock`. The code adds the `suffix` to the text.
-    Several symbols may show one text if each `is_label`.
+    Several symbols may show one text if each `is_label`. A gradient's line may hold only `since`
+    something is true of some data.
     """
 
     text: str
@@ -49,28 +64,42 @@ class Name:
     clock: Clock | None = None
     suffix: str = ""
     is_label: bool = False
+    since: tuple[Term, str] | None = None
 
     @property
     def variable(self) -> Name:
         return self.whole or self
 
+    def delta(self, clock: Clock | None = None) -> Name:
+        """A name for its gradient."""
+        return Name("", of=self, clock=clock)
+
+    def item(self, at: int | None) -> Name:
+        return Name("", whole=self, at=at)
+
+    def suffixed(self, suffix: str) -> Name:
+        return Name(self.text, self.numbered, suffix=suffix)
+
 
 @dataclass(eq=False)
 class Clock:
-    """One `for` loop. The numbers of the terms in it are those of the turn `now`.
+    """One `for` loop. The numbers of the terms in it are those of the turn `NOW`.
 
     `writes` are its assignments in order, with those that go before it.
     """
 
     name: Name
     length: int
-    now: int
     is_reversed: bool = False
     writes: list[Term] = field(default_factory=list)
 
+    @property
+    def turn(self) -> Moving:
+        return Moving(range(self.length), self)
+
 
 class Moving(int):
-    """An index that has one of its `values` in each turn, and acts as that of the turn `now`.
+    """An index that has one of its `values` in each turn, and acts as that of the turn `NOW`.
 
     They may be those of a named array, its `source`.
     """
@@ -81,7 +110,7 @@ class Moving(int):
 
     def __new__(cls, values: Iterable[int], clock: Clock, source: Term | None = None) -> Moving:
         values = tuple(values)
-        self = super().__new__(cls, values[clock.now])
+        self = super().__new__(cls, values[NOW])
         self.values, self.clock, self.source = values, clock, source
         return self
 
@@ -103,31 +132,29 @@ def moving_in(key: Iterable[Any]) -> list[Moving]:
 class Term(ArrayOperand):
     """`op` of `args`. Its `weight` counts its operations. A symbol's one argument defines it.
 
-    One that changes from turn to turn has its loop's `clock`.
+    `row` is the name of `op`, unless that is a user's own, which may be a namesake of one of ours.
+    A term that changes from turn to turn has its loop's `clock`.
     """
-
-    __slots__ = ("__weakref__", "args", "clock", "data", "op", "params", "weight")
 
     def __init__(self, op: Op, args: tuple[Term, ...], params: Params, data: Any) -> None:
         self.op, self.args, self.params, self.data = op, args, params, data
-        is_atom = op is SYMBOL or not args
-        own = 0 if op is shapes.transpose or op is shapes.broadcast_to else 1
+        self.row = op.name if type(op) is Row or TABLE.get(op.name) is op else ""
+        self.shape = shape = shape_of(data)
+        self.ndim, self.size = len(shape), math.prod(shape)
+        is_atom, own = op is SYMBOL or not args, not self.is_a("transpose", "broadcast_to")
         self.weight: int = 0 if is_atom else min(own + sum(x.weight for x in args), HEAVIEST)
         indices = moving_in([params["name"].at] if op is SYMBOL else params.get("key", ()))
         clocks = (params.get("clock"), *(x.clock for x in args), *(x.clock for x in indices))
         self.clock: Clock | None = next(filter(None, clocks), None)
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return shape_of(self.data)
+    def is_read(self) -> bool:
+        """Whether it is a symbol that no line defines: data, or what a loop has assigned."""
+        return self.op is SYMBOL and not self.args
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return int(np.size(self.data))
+    def is_defined(self) -> bool:
+        return self.op is SYMBOL and bool(self.args)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -138,17 +165,15 @@ class Term(ArrayOperand):
         return self.params["name"]  # type: ignore[no-any-return]
 
     def is_a(self, *rows: str) -> bool:
-        """Whether the outermost operation is one of these rows, and no user's namesake."""
-        return self.op.name in rows and TABLE.get(self.op.name) is self.op
+        return self.row in rows
 
     def is_number(self, number: float) -> bool:
         return self.op is NUMBER and self.data == number
 
     def _apply(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         result = tidy(op, *args, **params)
-        if isinstance(op, Joint):
-            return tuple(verbatim(part, (result,), {"index": i}) for i in range(len(result.data)))
-        return result
+        count = len(result.data) if isinstance(op, Joint) else 0
+        return tuple(part_of(result, i) for i in range(count)) if count else result
 
     def __bool__(self) -> bool:
         raise TypeError("A formula holds for any numbers, so Python cannot branch on it.")
@@ -172,7 +197,7 @@ def symbol(name: Name, data: Any, clock: Clock | None = None) -> Term:
 def item(whole: Name, at: int, data: Any, items: Any = None) -> Term:
     """`whole[at]`. Unless a loop assigns them, the scope gets the `items`, which are by key."""
     key = SYMBOL, id(whole), repr(at)
-    params = {"name": Name("", whole=whole, at=at), "items": items}
+    params = {"name": whole.item(at), "items": items}
     return _known.setdefault(key, Term(SYMBOL, (), params, data))
 
 
@@ -182,18 +207,8 @@ def defined(name: Name, definition: Term, clock: Clock | None = None, adds: bool
     return Term(SYMBOL, (definition,), params, definition.data)
 
 
-def behind(roots: Iterable[Any], parts: Callable[[Any], Any] = lambda x: x.args) -> list[Any]:
-    """`roots` and all their `parts`, each once, and after its own parts."""
-    found, opened = [], set()
-    stack = [(root, False) for root in roots][::-1]
-    while stack:
-        x, is_ready = stack.pop()
-        if is_ready:
-            found.append(x)
-        elif x not in opened:
-            opened.add(x)
-            stack += [(x, True), *((part, False) for part in reversed(parts(x)))]
-    return found
+def symbols_in(term: Term) -> list[Term]:
+    return [x for x in behind([term]) if x.op is SYMBOL]
 
 
 def term_of(x: Any) -> Term:
@@ -204,7 +219,7 @@ def term_of(x: Any) -> Term:
         x = x.item() if isinstance(x, np.ndarray | np.generic) else x
         return _known.setdefault((NUMBER, repr(x)), Term(NUMBER, (), NO_PARAMS, x))
     if x.dtype.kind != "i" and (not x.size or (x == x.flat[0]).all()):
-        return spread(term_of(x.flat[0] if x.size else x.dtype.type(0)), x.shape)
+        return spread(x.flat[0] if x.size else x.dtype.type(0), x.shape)
     key = ARRAY, x.dtype, x.shape, x.tobytes()
     return _known.setdefault(key, Term(ARRAY, (), NO_PARAMS, x))
 
@@ -220,6 +235,10 @@ def verbatim(op: Op, args: Sequence[Any], params: Params = NO_PARAMS, value: Any
     return term
 
 
+def part_of(results: Term, index: int) -> Term:
+    return verbatim(part, (results,), {"index": index})
+
+
 def tidy(op: Op, /, *args: Any, **params: Any) -> Term:
     """`op` of `args`, as a person would write it."""
     terms = tuple(map(term_of, args))
@@ -227,7 +246,8 @@ def tidy(op: Op, /, *args: Any, **params: Any) -> Term:
         # Broadcasting moves outwards, until some operand has the full shape anyway.
         shape = np.broadcast_shapes(*(x.shape for x in terms))
         return spread(tidy(op, *map(unspread, terms), **params), shape)
-    shorter = REWRITES[op](*terms, **params) if op in REWRITES else None
+    rewrite = REWRITES.get(op.name) if TABLE.get(op.name) is op else None
+    shorter: Term | None = rewrite(*terms, **params) if rewrite else None
     if shorter is None:
         return verbatim(op, terms, params)
     if isinstance(op, Elementwise):
@@ -235,9 +255,9 @@ def tidy(op: Op, /, *args: Any, **params: Any) -> Term:
     return shorter
 
 
-def spread(term: Term, shape: tuple[int, ...]) -> Term:
+def spread(term: Any, shape: Shape) -> Term:
     """`term`, broadcast to `shape`."""
-    if (term := unspread(term)).shape == shape:
+    if (term := unspread(term_of(term))).shape == shape:
         return term
     value = np.broadcast_to(term.data, shape)
     return verbatim(shapes.broadcast_to, (term,), {"shape": shape}, value)
@@ -247,9 +267,6 @@ def unspread(term: Term) -> Term:
     return term.args[0] if term.op is shapes.broadcast_to else term
 
 
-def rewrites(*rows: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(rewrite: Callable[..., Any]) -> Callable[..., Any]:
-        REWRITES.update({TABLE[row]: rewrite for row in rows if row in TABLE})
-        return rewrite
-
-    return register
+def rewrites(rewrite: Callable[..., Any]) -> Callable[..., Any]:
+    """Enter a rewrite for the row whose name it has."""
+    return REWRITES.setdefault(rewrite.__name__.lstrip("_"), rewrite)
