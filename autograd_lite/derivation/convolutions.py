@@ -107,7 +107,7 @@ def conv(
     return None if groups > 1 else convolution((layout, stride, margins, dilation), x, weight, bias)
 
 
-def pooling(x: Term, how: str, axes: Shape, size: Shape, stride: Shape) -> Whole:
+def pooling(how: str, axes: Shape, size: Shape, stride: Shape, x: Term) -> Whole:
     """The "max" or the "mean" of each window on these `axes`. Tied winners share the gradient."""
     if size != stride or any(x.shape[axis] % n for axis, n in zip(axes, size, strict=True)):
         return _overlapping(x, how, axes, size, stride)
@@ -150,4 +150,4 @@ def _overlapping(x: Term, how: str, axes: Shape, size: Shape, stride: Shape) -> 
 def pool2d(how: str, x: Term, kernel_size: Any, stride: Any = None, padding: Any = 0) -> Any:
     size, stride, margins = pool_geometry(kernel_size, stride, padding)
     is_plain = not any(margins) and max(size) > 1
-    return pooling(x, how, (x.ndim - 2, x.ndim - 1), size, stride) if is_plain else None
+    return pooling(how, (x.ndim - 2, x.ndim - 1), size, stride, x) if is_plain else None

@@ -1,9 +1,9 @@
 """Names for the unnamed nodes, in case one needs a line: `h_1` for an earlier h, `h_pre` for the
 input of its activation, and a textbook's letters for the states and gates of a recurrent cell."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 from ..core.graph import Node
@@ -52,18 +52,25 @@ def _repeats(late: Shadow, early: Shadow, depth: int) -> bool | None:
 
 
 def cell_names(graph: Graph, states: Mapping[Node, Node]) -> dict[Node, str]:
-    """`states` has each with the one before it. That which meets a matrix is h, and an LSTM is
-    c = f ⊙ c + i ⊙ g and h = o ⊙ tanh(c), with all four gates cut from z."""
-    is_read = {x: any(y.op.kind is Kind.PRODUCT for y, _ in graph.uses[states[x]]) for x in states}
-    names = {x: "h" for x in states if is_read[x]}
-    for h, c in itertools.permutations(states, 2):
-        for (o, squashed), (kept, new) in itertools.product(_both(h, "multiply"), _both(c, "add")):
-            forgets = [f for f, before in _both(kept, "multiply") if before is states[c]]
-            inputs = [(i, g) for i, g in _both(new, "multiply") if g.op.name == "tanh"]
-            if squashed.inputs == (c,) and forgets and inputs:
-                (i, g), cut = inputs[0], inputs[0][1].inputs[0]
-                names |= {h: "h", c: "c", o: "o", forgets[0]: "f", i: "i", g: "g"}
-                names |= {cut.inputs[0]: "z"} if cut.op.name == "index" else {}
+    """`states` has each with the one before it. That which meets a matrix is h.
+
+    An LSTM is c = f ⊙ c + i ⊙ g and h = o ⊙ tanh(c), with its four gates cut from z.
+    A GRU is h = z ⊙ h + (1 − z) ⊙ n, or the other way round, with a gate r inside n.
+    """
+    uses = graph.uses
+    names = {x: "h" for x in states if any(y.op.kind is Kind.PRODUCT for y, _ in uses[states[x]])}
+    for c, kept, new in ((x, *pair) for x in states for pair in _both(x, "add")):
+        for (f, before), (i, g) in product(_both(kept, "multiply"), _both(new, "multiply")):
+            if before is not states[c] or g.op.name != "tanh":
+                continue
+            [inner] = g.inputs
+            gated = ((h, o) for h in states for o, x in _both(h, "multiply") if x.inputs == (c,))
+            if outputs := dict(zip(next(gated, ()), "ho", strict=False)):
+                names |= {c: "c", f: "f", i: "i", g: "g", **outputs}
+                names |= {inner.inputs[0]: "z"} if inner.op.name == "index" else {}
+            else:
+                names |= {x: "r" for y in inner.inputs for x in y.inputs if x.op.name == "sigmoid"}
+                names |= {i if f.op.name == "subtract" else f: "z", g: "n"}
     return names
 
 

@@ -55,6 +55,7 @@ def choose_lines(
     terms = [x for x in order if isinstance(x, Term)]
     uses = Counter(x for term in terms for x in term.args)
     uses.update(term.args[0] for term in terms if term.is_a("softmax"))  # twice in its code
+    uses.update(x for term in terms if term.clock for x in term.args if not x.clock)  # each turn
     definitions = [x for x in reversed(terms) if x.is_defined]
     # A variable that a loop overwrites cannot stand for a formula.
     symbols = {

@@ -161,7 +161,7 @@ class Recurrence(Rolled):
         if i in self.series:
             return self.series[i][0]
         copies = [x for x, _ in graph.uses[column[-1]] if x.op is elementwise.copy]
-        own = (name for x in (*column[::-1], *copies) for name in graph.names.get(x, ()))
+        own = (y for x in (*column[::-1], *copies) for y in graph.names.get(x, ()) if y != "_")
         if text := next((name for name in own if name in graph.direct or not graph.direct), ""):
             return Name(text, suffix="_at")
         if hint := hints.get(column[NOW]):

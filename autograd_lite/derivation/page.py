@@ -163,7 +163,7 @@ class Page:
         """The code of their gradients, each after the lines that it reads of our own making."""
         w = Code(self._identifiers, self._names)
         w.ties = False
-        by_name, found = {line.name: line for line in self._lines}, {}
+        by_name, found = {line.name: line for line in self._lines}, dict[Name, Line]()
         for name in (self.gradients[x].name for x in nodes if x in self.gradients):
             read = (self._names.get(x, name) for x in self._written_in(by_name[name]))
             own = [x for x in read if x is not name and not (x.of or x).is_given]

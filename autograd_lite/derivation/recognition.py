@@ -3,6 +3,7 @@
 import functools
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from .shadow import Whole
 from .terms.tree import Name, symbol
 
 Nodes = Container[Node]
-_LONGEST = 24  # operations of a softmax or its like
+_LONGEST = 32  # operations of a softmax or its like
 _MOST_NAMES = 8  # that its loops leave behind, among the steps of a convolution
 _CURVED = frozenset({"exp", "expm1", "power", "tanh", "sinh", "sigmoid", "logaddexp"})
 _LONGEST_STRIDE = 4
@@ -45,13 +46,14 @@ class Found(NamedTuple):
 
 
 def _regions(
-    out: Node, is_open: Callable[[Node], bool], most: int
+    out: Node, is_open: Callable[[Node], bool], most: int, longest: float = math.inf
 ) -> Iterator[tuple[set[Node], list[Node]]]:
-    """Ever more steps behind `out`, youngest first, whenever at `most` so many tracked nodes lead
-    to them. Those are their sources."""
+    """Ever more steps behind `out`, youngest first and up to the `longest`, whenever at `most` so
+    many tracked nodes lead to them. Those are their sources."""
     sources: set[Node] = set()
-    steps, seen, waiting, closed = [], {out}, [(-out.born, id(out), out)], 0
-    while waiting and closed <= most:
+    steps: list[Node] = []
+    seen, waiting, closed = {out}, [(-out.born, id(out), out)], 0
+    while waiting and closed <= most and len(steps) < longest:
         steps.append(node := heapq.heappop(waiting)[2])
         sources.discard(node)
         for x in (x for x in node.inputs if x not in seen):
@@ -93,10 +95,9 @@ def activation(out: Node, graph: Graph, within: Nodes, named: Nodes) -> Found | 
     """`out` as a sigmoid, a softmax, a normalisation or one of their kin, by steps `within`."""
     if not out.requires_grad or not is_passable(out.op) or not np.size(out.data):
         return None
-    for quotient, gain in _regrouped(out, named):
+    for last, gain in _regrouped(out, named):
         found = None
-        regions = _regions(quotient, lambda x: x in within and is_passable(x.op), 1)
-        for [z], steps in itertools.takewhile(lambda x: len(x[1]) <= _LONGEST, regions):
+        for [z], steps in _regions(last, lambda x: x in within and is_passable(x.op), 1, _LONGEST):
             if found is not None and found.sources[0] in named:
                 break
             found = (len(steps) > 1 and _of_one(z, steps[::-1], named)) or found
@@ -146,8 +147,8 @@ def _candidates(
     sums = {x.params["axis"] for x in steps if x.op.name == "sum" and x.params["axis"]}
     overs = [axes for axes in sorted(sums) if max(axes) < len(shape)]
     if own == shape and not overs and rows & _CURVED:
-        yield Found("sigmoid", wholes.sigmoid, [z])
-        yield Found("sigmoid", partial(wholes.sigmoid, sign=-1.0), [z])
+        for sign in () if "sigmoid" in rows else (1.0, -1.0):  # 1 − σ(z) stays as it is
+            yield Found("sigmoid", partial(wholes.sigmoid, sign=sign), [z])
         yield Found("tanh", wholes.tanh, [z])
     for axes in overs:
         if own == shape and rows & _CURVED:
@@ -258,5 +259,5 @@ def _poolings(out: Node, tracked: Sequence[Node], steps: Sequence[Node]) -> Iter
     how = "max" if any(step.op.name == "max" for step in steps) else "mean"
     for k in range(2, min(*n, 2 * _LONGEST_STRIDE) + 1) if max(m) > 1 else ():
         for stride in (stride for stride, pad in _geometries(n, [k] * len(n), m) if not pad):
-            sizes = {"size": (k,) * len(n), "stride": (stride,) * len(n)}
-            yield Found(f"{how} pooling", partial(pooling, how=how, axes=axes, **sizes), [x])
+            make = partial(pooling, how, axes, (k,) * len(n), (stride,) * len(n))
+            yield Found(f"{how} pooling", make, [x])

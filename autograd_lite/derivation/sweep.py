@@ -121,7 +121,7 @@ class Sweep:
         wanted, args = [x.requires_grad for x in node.inputs], _operands(node)
         if op not in TABLE.values():
             shares = _by_joint_helper(node, gs, wanted)
-        elif op.name != "eigh" or not (shares := textbook.eigh(*gs, *outs, **node.params)):
+        elif op.name != "eigh" or not (shares := textbook.eigh(gs, outs, **node.params)):
             shares = op.pull_all(xp, gs, outs, args, wanted, node.params)
         for position, (parent, share) in enumerate(zip(node.inputs, shares, strict=True)):
             if parent.requires_grad and share is not None:

@@ -72,8 +72,9 @@ def _determinant(g: Term, out: Term, a: Term) -> Any:
     return xp.reshape(g * out, shape=(*g.shape, 1, 1)) * transposed(xp, xp.inv(a))
 
 
-def eigh(g_values: Any, g_vectors: Any, values: Term, vectors: Term, UPLO: str = "L") -> list[Any]:
+def eigh(gs: Any, outs: Any, UPLO: str = "L") -> list[Any]:
     """V (diag(δw) + F ⊙ Vᵀ δV) Vᵀ, folded onto the triangle that is read. F has 1 / (wⱼ − wᵢ)."""
+    (g_values, g_vectors), (values, vectors) = gs, outs
     if g_vectors is None or vectors.ndim != 2:
         return []
     eye = np.eye(values.size)

@@ -11,7 +11,19 @@ from ..ops.table import CONSTANT
 from ..reading.pieces import is_cast_of, is_telling
 from .data import Data, is_unnamed, unnamed
 from .terms.algebra import as_quantity
-from .terms.tree import NOW, NUMBER, Clock, Moving, Name, Term, defined, item, term_of, verbatim
+from .terms.tree import (
+    NOW,
+    NUMBER,
+    Clock,
+    Moving,
+    Name,
+    Term,
+    defined,
+    item,
+    term_of,
+    tidy,
+    verbatim,
+)
 
 _HEAVIEST = 40
 
@@ -65,7 +77,7 @@ class Turns:
                 break
         return moving
 
-    def term(self, terms: Sequence[Term], clock: Clock) -> Any:
+    def term(self, terms: Sequence[Term], clock: Clock) -> Term:
         """A formula in t, or else an item of the list of them."""
         with suppress(Unlike):
             found, own, guesses = self.formula(terms, clock), set(terms), self._data.guesses
@@ -77,7 +89,8 @@ class Turns:
         if all(map(_is_plain, terms)) and (row := self._row(rows, t)) is not None:
             self._data.guesses[:] = [x for x in self._data.guesses if id(x[1]) not in key]
             self._data.guesses.append((None, row))
-            return (as_quantity(row) if rows.dtype.kind == "f" else row).reshape(terms[t].shape)
+            row = as_quantity(row) if rows.dtype.kind == "f" else row
+            return tidy(shapes.reshape, row, shape=terms[t].shape)
         if all(x.op is NUMBER for x in terms):
             listed = term_of(rows)
         elif all(x.op is NUMBER or is_unnamed(x) for x in terms):

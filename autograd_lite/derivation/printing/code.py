@@ -81,7 +81,7 @@ class Code(Writer):
             name = self._helper((term.op, repr(hidden)), term.op.name)
             function = self(symbol(name, functools.partial(_run, term.op, **hidden))).text
         letters = [f'"{params.pop("letters")}"'] if "letters" in params else []
-        parts = (*letters, *args) if row == "einsum" else (*args, *letters)
+        parts: Any = (*letters, *args) if row == "einsum" else (*args, *letters)
         return self.call(function, *parts, *(f"{key}={x!r}" for key, x in params.items()))
 
     def settings(self, term: Term) -> str:

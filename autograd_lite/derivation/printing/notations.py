@@ -142,7 +142,7 @@ class Latex(Typeset):
     unless the LaTeX is `for_a_browser`."""
 
     fraction, root, hat = r"\frac{{{}}}{{{}}}".format, r"\sqrt{{{}}}".format, r"\hat{{{}}}".format
-    digits, italic = str, staticmethod(lambda letter: _MACROS.get(letter, letter))
+    digits, italic = str, staticmethod(lambda letter: _MACROS.get(letter) or str(letter))
 
     def __init__(self, *, for_a_browser: bool = False) -> None:
         self._for_a_browser = for_a_browser

@@ -257,10 +257,9 @@ def tidy(op: Op, /, *args: Any, **params: Any) -> Term:
 
 def spread(term: Any, shape: Shape) -> Term:
     """`term`, broadcast to `shape`."""
-    if (term := unspread(term_of(term))).shape == shape:
-        return term
-    value = np.broadcast_to(term.data, shape)
-    return verbatim(shapes.broadcast_to, (term,), {"shape": shape}, value)
+    if (x := unspread(term_of(term))).shape == shape:
+        return x
+    return verbatim(shapes.broadcast_to, (x,), {"shape": shape}, np.broadcast_to(x.data, shape))
 
 
 def unspread(term: Term) -> Term:
