@@ -16,11 +16,11 @@ from .printing.mathematics import Mathematics
 from .printing.notations import LATEX, MATHML, TEXT, Notation
 from .terms.algebra import as_quantity
 from .terms.rows import LITERAL, OUTER, PARTIAL
-from .terms.tree import SYMBOL, Name, Term, symbol, symbols_in, verbatim
+from .terms.tree import ARRAY, SYMBOL, Name, Term, symbol, symbols_in, verbatim
 
 Show = Callable[[float], str]
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "power", "sum", "transpose")
-_OPERANDS = SYMBOL, PARTIAL, LITERAL
+_OPERANDS = SYMBOL, PARTIAL, LITERAL, ARRAY
 
 
 class Operand(NamedTuple):

@@ -73,17 +73,18 @@ def _determinant(g: Term, out: Term, a: Term) -> Any:
 
 
 def eigh(gs: Any, outs: Any, UPLO: str = "L") -> list[Any]:
-    """V (diag(δw) + F ⊙ Vᵀ δV) Vᵀ, folded onto the triangle that is read. F has 1 / (wⱼ − wᵢ)."""
-    (g_values, g_vectors), (values, vectors) = gs, outs
-    if g_vectors is None or vectors.ndim != 2:
+    """V (diag(δw) + F ⊙ Vᵀ δV) Vᵀ and its transpose, on the triangle that is read.
+
+    F has 1 / (wⱼ − wᵢ), and zeros on its diagonal.
+    """
+    (g_w, g_v), (w, v) = gs, outs
+    if g_v is None or v.ndim != 2:
         return []
-    eye = np.eye(values.size)
-    inverse_gaps = defined(Name("F"), (1.0 - term_of(eye)) / (values - values.reshape(-1, 1) + eye))
-    inside = inverse_gaps * (vectors.T @ g_vectors)
-    inside = inside if g_values is None else g_values * eye + inside
-    both = vectors @ inside @ vectors.T
-    triangle = term_of(np.tri(values.size))
-    share = (both + both.T) * ((triangle if UPLO == "L" else triangle.T) - term_of(eye) / 2.0)
+    eye, lower = term_of(np.eye(w.size)), term_of(np.tri(w.size))
+    inverse_gaps = defined(Name("F"), (1.0 - eye) / (w - w.reshape(-1, 1) + eye))
+    inside = inverse_gaps * (v.T @ g_v - g_v.T @ v)
+    inside = inside if g_w is None else 2.0 * g_w * eye + inside
+    share = (v @ inside @ v.T) * ((lower if UPLO == "L" else lower.T) - eye / 2.0)
     return [share] if is_finite(share) else []
 
 

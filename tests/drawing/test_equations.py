@@ -245,6 +245,20 @@ def test_an_operation_with_several_results_is_one_step(sheets):
     assert count_true_equations([{"steps": sheet["steps"][-1:]}])
 
 
+def test_eigenvectors_have_the_textbooks_rule(sheets):
+    a = nn.Parameter([[2.0, 1.0], [1.0, 3.0]])
+    w, V = np.linalg.eigh(a)
+    last = captions(sheets(V[0, 0] + 0 * w.sum(), names=locals())[0])[-1]
+    assert "F ⊙ (Vᵀ δV − δVᵀ V)) Vᵀ" in last and "F = (1 − I) / (w − w[:, None] + I)" in last
+
+
+def test_a_scan_of_one_turn_states_its_rule(sheets):
+    W, h0, xs = nn.Parameter(np.eye(2)), nn.Parameter([0.1, 0.3]), np.array([[0.5, 0.2]])
+    h, _ = ag.scan(lambda h, x: (np.tanh(W @ h + x), None), h0, xs)
+    steps = "\n".join(captions(sheets((h**2).sum(), names=locals())[0]))
+    assert "h = tanh(W h0 + xs[0])" in steps and "= Wᵀ (δh ⊙ (1 − h²))" in steps
+
+
 def test_a_convolution_and_pools_have_the_textbooks_rules(sheets):
     names = models.convolution()
     steps = "\n".join(captions(sheets(names["E"], names=names, boxes=False)[0]))

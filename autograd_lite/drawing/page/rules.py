@@ -13,6 +13,7 @@ from ...derivation import Expression, Steps
 from ...ops.table import shape_of
 from ...reading import Sweep
 from ..structure.groups import Group, Item
+from ..structure.loops import turns_in
 from ..structure.scene import Edge, Scene
 from ..style import number
 from .lines import Line, Side, equation, words
@@ -57,8 +58,8 @@ class Rules:
         return Steps(scene.graph, {x: self.names[x] for x in shown}, self.gradients)
 
     def apply_to(self, item: Item) -> bool:
-        """A whole loop has no one rule, and within a fold all turns have the same."""
-        is_loop = isinstance(item, Group) and item.kind in ("scan", "fold")
+        """A whole loop has no one rule, unless it has one turn. In a fold all have the same."""
+        is_loop = isinstance(item, Group) and item.kind in ("scan", "fold") and turns_in(item)
         return not is_loop and self.scene.top.kind != "fold"
 
     def forward(self, item: Item) -> dict[Node, Expression]:
