@@ -20,7 +20,6 @@ from .terms.tree import ARRAY, SYMBOL, Name, Term, symbol, symbols_in, verbatim
 
 Show = Callable[[float], str]
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "power", "sum", "transpose")
-_OPERANDS = SYMBOL, PARTIAL, LITERAL, ARRAY
 
 
 class Operand(NamedTuple):
@@ -127,7 +126,7 @@ class Expression:
             if x.op is SYMBOL
             else Operand("", None, False, x.data)
             for x in behind([self._term], _inside)
-            if x.op in _OPERANDS
+            if _is_operand(x)
         ]
 
     def in_numbers(self, show: Show) -> Expression:
@@ -138,11 +137,11 @@ class Expression:
         column = any(
             y.ndim == 1 for x in behind([self._term]) if _is_product(x) for y in x.args[:2]
         )
-        return self._replaced(lambda x: x.op in _OPERANDS, lambda x: _literal(x, show, column))
+        return self._replaced(_is_operand, lambda x: _literal(x, show, column))
 
     def in_shapes(self) -> Expression:
         """With its shape for each array that it reads."""
-        return self._replaced(lambda x: x.op in _OPERANDS and x.ndim > 0, _literal)
+        return self._replaced(lambda x: _is_operand(x) and x.ndim > 0, _literal)
 
     def worked_out(self) -> Expression:
         """With its result for each function, comparison or index: only arithmetic is left."""
@@ -163,8 +162,12 @@ class Expression:
         return self._with(terms[self._term])
 
 
+def _is_operand(term: Term) -> bool:
+    return term.op in (SYMBOL, PARTIAL, LITERAL) or (term.op is ARRAY and term.dtype.kind == "f")
+
+
 def _inside(term: Term) -> tuple[Term, ...]:
-    return () if term.op in _OPERANDS else term.args
+    return () if _is_operand(term) else term.args
 
 
 def _is_product(term: Term) -> bool:
