@@ -121,9 +121,10 @@ def test_an_optimizer_that_was_handed_over_can_be_copied_and_is_freed(both_ways)
 def impatient(monkeypatch):
     """A run is long after one step, and a piece is compiled once it has come."""
     monkeypatch.setattr(handover, "FEWEST_CALLS", math.inf)
-    for name in ("FEWEST_SWEEPS", "LONG_RUN", "PRICE", "PRICE_OF_A_NODE", "FEWEST_ELEMENTS"):
+    for name in ("FEWEST_SWEEPS", "LONG_RUN", "PRICE_OF_A_NODE", "FEWEST_ELEMENTS"):
         monkeypatch.setattr(tally, name, 0)
-    monkeypatch.setattr(tally, "OFTEN", 0.5)
+    monkeypatch.setattr(tally, "PRICE", 1e-9)
+    monkeypatch.setattr(tally, "OFTEN", 1)
 
 
 def warmed(params, loss_of):
@@ -299,7 +300,7 @@ def test_threads_may_share_a_model(layer):
 
 
 def test_shapes_that_never_come_again_are_not_compiled(impatient, monkeypatch, native_calls):
-    monkeypatch.setattr(tally, "OFTEN", 2.5)
+    monkeypatch.setattr(tally, "OFTEN", 3)
     optimizer = nn.SGD([w := nn.Parameter(numbers(60, 60, dtype=float))], 0.0)
     for rows in range(100, 200):
         ag.tanh(np.ones((rows, 60)) @ w).sum().backward()

@@ -19,7 +19,7 @@ from ..core.graph import Node
 from ..ops import Op, elementwise, joint
 from ..ops.table import Params, quietly
 from .general_pass import SEEDS, GeneralPass
-from .lazy import Lazy, Piece, layout_of, lazily, signature_of
+from .lazy import Lazy, Piece, layout_of, lazily
 from .masks import Masks
 from .nodes import ArrayNode, array_node
 from .ownership import is_held
@@ -74,53 +74,58 @@ def _is_deferred(node: Any) -> bool:
 
 def deferred(op: Op, inputs: tuple[Any, ...], params: Params, tally: Tally) -> Any:
     """The node for an operation, or None if that cannot wait."""
-    args = list(map(_as_it_is_now, inputs))
-    if None in args:
-        return None
-    if op is elementwise.power and type(exponent := args[1].value) is float:
-        args[1] = Lazy(exponent, exponent)  # its rule and its kernel depend on the number
-    if (signature := signature_of(op, params, args)) is None:
-        return None
-    node = DeferredNode(None, True, op, inputs)
-    node.params, node.lazy = params, lazily(signature, args, tally)
-    return node
+    args = []
+    for x in inputs:
+        if type(x) is DeferredNode and x._data is None:
+            args.append(x.lazy)
+        elif type(x.data) is np.ndarray:
+            args.append(_as_it_is_now(x))
+        elif type(x.data) is float and not x.requires_grad:
+            # The rule and the kernel of a power depend on its exponent, so that is fixed.
+            args.append(Lazy(x.data, x.data if op is elementwise.power and args else None))
+        else:
+            return None
+    lazy = lazily(op, args, params, tally)
+    return lazy and _node(lazy, op, inputs, params)
 
 
 def deferred_parts(hidden: DeferredNode) -> list[Any]:
     """A node for each float among several results, as `parts_of` gives."""
-    lazy, parts = hidden.lazy, []
-    hidden.data = np.fromiter(lazy.value, object, len(lazy.value))
-    for index, result in enumerate(lazy.value):
-        if result.dtype.kind != "f":
-            parts.append(result.copy())
-            continue
-        parts.append(node := DeferredNode(None, True, joint.part, (hidden,)))
-        node.params = {"index": index}
-        node.lazy = lazily(signature_of(joint.part, node.params, [lazy]), [lazy], lazy.tally)
+    whole, parts = hidden.lazy, []
+    hidden.data = np.fromiter(whole.value, object, len(whole.value))
+    for index, result in enumerate(whole.value):
+        lazy = lazily(joint.part, [whole], params := {"index": index}, whole.tally)
+        is_float = result.dtype.kind == "f"
+        parts.append(_node(lazy, joint.part, (hidden,), params) if is_float else result.copy())
     return parts
 
 
-def _as_it_is_now(node: Any) -> Lazy | None:
-    """The numbers of `node`, safe from later writes. While they stay, so does the result."""
-    if type(node) is DeferredNode and node._data is None:
-        return node.lazy
-    if type(data := node.data) is not np.ndarray:
-        return Lazy(data, None) if type(data) is float and not node.requires_grad else None
-    earlier = node.lazy if _is_deferred(node) else getattr(node, "snapshot", lambda: None)()
-    if earlier is not None and _are_same(earlier.value, data):
-        return earlier
-    del data
+def _node(lazy: Any, op: Op, inputs: tuple[Any, ...], params: Params) -> DeferredNode:
+    node = object.__new__(DeferredNode)
+    node._data = node._grad = node.label = node.box = None
+    node.op, node.inputs, node.params = op, inputs, params
+    node.lazy, node.born, node.requires_grad = lazy, lazy.born, True
+    return node
+
+
+def _as_it_is_now(node: Any) -> Lazy:
+    """The array of `node`, safe from later writes. While its numbers stay, so does the result."""
+    if _is_deferred(node):
+        earlier = node.lazy
+    else:
+        earlier = node.snapshot() if hasattr(node, "snapshot") else None
+    if earlier and earlier.born == node.born and _are_same(earlier.value, node.data):
+        return earlier  # type: ignore[no-any-return]
     # Whoever wants to write into a read-only array takes a copy first.
     array = node.data.copy("K") if is_held(node) else node.data
-    array.setflags(write=False)
-    node.snapshot = weakref.ref(lazy := Lazy(array, layout_of(array)))
+    array.setflags(False)
+    lazy = Lazy(array, layout_of(array))
+    node.snapshot, lazy.born = weakref.ref(lazy), node.born
     return lazy
 
 
 def _are_same(x: Any, y: Any) -> bool:
-    if x is y or x is None:
-        return x is y
-    return bool(x.flat[:8].tobytes() == y.flat[:8].tobytes() and x.tobytes() == y.tobytes())
+    return x is y or x.tobytes() == y.tobytes()
 
 
 class DeferredPass:
@@ -131,14 +136,14 @@ class DeferredPass:
         stretches = [list(nodes) for _, nodes in itertools.groupby(computed, _is_deferred)]
         self._stretches = {nodes[-1]: nodes for nodes in stretches}
         self._pass_back: Callable[[Node], None] | None = None
-        self.stored = [node for node in order if not node.inputs]  # whose gradients do not wait
+        self.unchecked: list[Node] = []  # those whose gradients may hold a NaN
 
     def __call__(self, node: Node) -> None:
         if nodes := self._stretches.get(node):
             self._pass_back = None
             if not (_is_deferred(node) and len(nodes) <= MOST_NODES and _swept_natively(nodes)):
                 self._pass_back = GeneralPass(nodes)
-                self.stored += nodes
+                self.unchecked += nodes + [x for y in nodes for x in y.inputs if not x.inputs]
         if self._pass_back is not None:
             self._pass_back(node)
 
@@ -161,7 +166,7 @@ def _swept_natively(nodes: list[Any]) -> bool:
     whole = _Sweep(piece, seeds, list(outside))
     purpose = [len(seeds), *map(piece.places.__getitem__, (*seeds, *outside))]
     shares = piece.natively(purpose, list(seeds.values()), whole.shares, kept)
-    if shares is None:
+    if shares is None or np.isnan(shares.pop()):
         return False
     for node in nodes[:-1]:
         node._grad = whole
@@ -178,8 +183,9 @@ class _Sweep:
         self._piece, self._seeds, self._ends = piece, seeds, ends
 
     def shares(self, values: dict[Lazy, Any], *seeds: Any) -> list[Any]:
-        gradients = self._gradients(values, seeds, lambda order: None)
-        return [gradients[x] for x in self._ends]
+        """The gradient of each end, and then the sum of them all, in which a NaN would show."""
+        shares = list(map(self._gradients(values, seeds, lambda order: None).get, self._ends))
+        return [*shares, sum(np.sum(x) for x in shares if x is not None)]
 
     @functools.cached_property
     def inner_gradients(self) -> dict[Lazy, Any]:

@@ -95,7 +95,7 @@ def _deferred(op: Op, args: Sequence[Any], params: Params) -> Any:
         return None
     if not can_wait(op) or labels.noted or (tally := warm_tally(args)) is None:
         return None
-    inputs = [x._settled() if isinstance(x, Operand) and x._rank else x for x in args]
+    inputs = [x._settled() if getattr(x, "_rank", 0) else x for x in args]
     for i, x in enumerate(inputs):
         if isinstance(x, Node):
             if loans and id(x) in loans and not op.linear:
@@ -104,7 +104,9 @@ def _deferred(op: Op, args: Sequence[Any], params: Params) -> Any:
             return None
         elif type(plain := _admitted(x, True, op, i)) is float:
             inputs[i] = ScalarNode(plain, False, CONSTANT)
-        else:
+        elif not op.has_rule(i) or np.result_type(plain).kind == "f":
+            inputs[i] = _constant(x, plain, None, op, i)
+        else:  # integers and booleans become floats like the result's
             dtype = np.result_type(*[getattr(y, "outline", 1.0) for y in inputs], plain)
             inputs[i] = _constant(x, plain, np.empty(0, dtype), op, i)
     if (node := deferred(op, tuple(inputs), params, tally)) is None:

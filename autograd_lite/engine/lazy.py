@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core.graph import births
 from ..handover import EXACT, compiler
-from ..ops import TABLE, Elementwise, Kind, Op, elementwise
+from ..ops import TABLE, Elementwise, Kind, Op, elementwise, shapes
 from ..ops.table import Params
 from .operands import apply
 from .ownership import owned
@@ -24,7 +24,11 @@ from .tally import Tally, seconds_of
 
 DEEPEST = 12  # exact operations in a row, after which one is kept
 SHORTEST = 5e-5  # seconds. NumPy is as quick at a shorter piece.
+SMALL = 4096  # elements. So few gain nothing by waiting.
 _MOST_SIGNATURES = 4096
+
+_NONE = type(None)
+_BORN, _DEPTH, _LAYOUT, _VALUE = map(attrgetter, ("born", "depth", "layout", "value"))
 
 # An array's shape, strides and dtype. For a float it is None, or the float itself if that is fixed.
 Layout = Any
@@ -54,6 +58,10 @@ class Signature:
         self.number = int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
         self.seconds = seconds_of(op, params, result, examples[0])
         self.is_exact = op in EXACT
+        touched = [result] if op is shapes.index else [result, *examples]
+        self.is_small = "body" not in params and all(
+            np.size(x) <= SMALL for x in touched if type(x) is not tuple
+        )
         # An index may be out of range, and that is an error of the line which uses it.
         self.may_fail = bool(sketch) or any(
             type(x) is np.ndarray and x.dtype.kind in "iu" for x in examples
@@ -63,25 +71,13 @@ class Signature:
 _signatures: dict[Any, Signature | None] = {}
 
 
-def signature_of(op: Op, params: Params, args: Sequence[Lazy]) -> Signature | None:
-    """None, unless the result's layout follows from those of the `args`."""
-    if spelled := getattr(op, "spelled", None):
-        text = spelled(params)
-    else:
-        text = repr(params) if params else ""
-    key = (op, text, *[x.layout for x in args])
-    if (found := _signatures.get(key, key)) is not key:
-        return found  # type: ignore[return-value]
-    if len(_signatures) >= _MOST_SIGNATURES:
-        _signatures.clear()
-    masks = op.kind is not Kind.PRODUCT and not isinstance(op, Elementwise)
-    masks = masks and not spelled and any(getattr(x.value, "dtype", 0) == "?" for x in args)
+def _signature(op: Op, params: Params, text: str | None, layouts: Any) -> Signature | None:
+    """None, unless the result's layout follows from those of the arguments."""
+    has_mask = op is shapes.index and any(x[2].kind == "b" for x in layouts)
     try:
-        signature = None if text is None or masks else Signature(op, params, text, key[2:])
+        return None if text is None or has_mask else Signature(op, params, text, layouts)
     except Exception:  # the usual way will meet it too, and explain it
-        signature = None
-    _signatures[key] = signature
-    return signature
+        return None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -130,13 +126,25 @@ class Lazy:
         return self.value
 
 
-def lazily(signature: Signature, args: Sequence[Lazy], tally: Tally) -> Lazy:
+def lazily(op: Op, args: Sequence[Lazy], params: Params, tally: Tally) -> Lazy | None:
+    """The result of an operation, or None if that must be computed in the usual way."""
+    text = op.spelled(params) if "body" in params else repr(params) if params else ""  # type: ignore[attr-defined]
+    try:
+        signature = _signatures[key := (op, text, *map(_LAYOUT, args))]
+    except KeyError:
+        if len(_signatures) >= _MOST_SIGNATURES:
+            _signatures.clear()
+        signature = _signatures[key] = _signature(op, params, text, key[2:])
+    if signature is None:
+        return None
     lazy = Lazy(None, signature.layout)
     lazy.signature, lazy.args, lazy.tally, lazy.born = signature, args, tally, next(births)
-    if signature.may_fail:
+    if signature.is_exact and not signature.may_fail:
+        lazy.depth = (1 + max(map(_DEPTH, args))) % DEEPEST
+    if signature.is_small and _NONE not in map(type, values := list(map(_VALUE, args))):
+        lazy.value = _stored(signature.op.compute(values, signature.params), lazy.layout)
+    elif signature.may_fail:
         _compute(lazy)
-    elif signature.is_exact:
-        lazy.depth = (1 + max([x.depth for x in args])) % DEEPEST
     return lazy
 
 
@@ -148,7 +156,7 @@ def _compute(last: Lazy) -> None:
             if (x.depth or x.value is None) and x not in found:
                 found.add(x)
                 waiting.append(x)
-    piece = Piece(sorted(found, key=attrgetter("born")))
+    piece = Piece(sorted(found, key=_BORN))
     wanted = [x for x in piece.steps if not x.depth or x is last]
 
     def results(values: dict[Lazy, Any]) -> list[Any]:
@@ -172,7 +180,7 @@ def _stored(value: Any, layout: Layout) -> Any:
     if (value := owned(value)).strides != layout[1]:
         given, value = value, np.empty_like(_outline(layout))
         value[...] = given
-    value.setflags(write=False)
+    value.setflags(False)
     return value
 
 
@@ -196,7 +204,7 @@ class Piece:
         `values` has the numbers for all the `places`. Those of the `known` steps are not computed
         again. Whatever else `f` depends on must be in its `purpose`.
         """
-        if sum([x.signature.seconds for x in self.steps]) < SHORTEST:
+        if (seconds := sum([x.signature.seconds for x in self.steps])) < SHORTEST:
             return None
         outside = list(self.places)[len(self.steps) :]
         given = [*known, *(x for x in outside if type(x.layout) is not float)]
@@ -210,6 +218,8 @@ class Piece:
                     values[x] = apply(x.signature.op, *inputs, **x.signature.params)
             return f(values, *args[len(given) :])
 
-        key, count = (*self._key, len(purpose), *purpose), len(self.steps)
-        run = self.steps[-1].tally.compiled(key, count, lambda: compiler().pure(traced, *args))
+        key, tally = (*self._key, len(purpose), *purpose), self.steps[-1].tally
+        run = tally.compiled(
+            key, seconds / 2, len(self.steps), lambda: compiler().pure(traced, *args)
+        )
         return run and run(*args)  # type: ignore[no-any-return]

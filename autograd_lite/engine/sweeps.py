@@ -111,7 +111,7 @@ def _checked_sweep(
         simple = None if options else _simple_pass(order, operations)
         if warm and not options and DeferredNode in map(type, order):
             sweep(order, seed, in_pieces := DeferredPass(order))
-            has_nan = selects and _has_nan(in_pieces.stored, False)
+            has_nan = selects and _has_nan(in_pieces.unchecked, False)
         else:
             sweep(order, seed, simple or _mixed_pass(order, operations, None, **options))
             has_nan = selects and _has_nan(order, not options)

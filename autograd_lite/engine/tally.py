@@ -8,7 +8,7 @@ that is resumed makes each choice as the unbroken one did.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..handover import compiler
@@ -21,11 +21,10 @@ from .notes import Notes
 FEWEST_SWEEPS, LONG_RUN = 12, 0.3  # before anything is deferred
 PRICE, PRICE_OF_A_NODE = 0.02, 0.002  # of compiling
 MOST_NODES, FEWEST_ELEMENTS = 2000, 2**15  # of a graph that counts
-OFTEN, FADING = 2.5, 0.999  # a piece has come three times, in some hundreds of steps
-MOST_PIECES = 64
+OFTEN, MOST_PIECES = 3, 128  # how many times a piece must come, and how many are remembered
 
-# A tally's array holds these four, and then the names, counts and prices of the pieces.
-_IS_WARM, _SWEEPS, _SECONDS, _SPENT, _PIECES = range(5)
+# A tally's array holds these six, and then a row for each piece: its name, count and price.
+_IS_WARM, _SWEEPS, _SECONDS, _SPENT, _OWED, _OLDEST, _PIECES = range(7)
 TALLY_SIZE = _PIECES + 3 * MOST_PIECES
 
 tallies: Notes[Tally] = Notes()  # of each tensor that an optimizer steps
@@ -41,7 +40,7 @@ class Tally:
 
     def __init__(self, cell: Any) -> None:
         self._cell = cell
-        self._compiled: dict[tuple[int, ...], Any] = {}
+        self._compiled: dict[tuple[int, ...], tuple[int, Any]] = {}  # with the place of its row
 
     def is_warm(self) -> bool:
         return bool(self._cell.data[_IS_WARM])
@@ -61,46 +60,58 @@ class Tally:
     def end_step(self, tensors: Sequence[Any]) -> None:
         """Every choice is made here, so between two steps a function always gives the same."""
         counts = self._cell.data
-        if counts[_IS_WARM]:
-            _, times, prices = counts[_PIECES:].reshape(3, -1)
-            times *= FADING
-            due = (times >= OFTEN) & (times < math.inf)
-            if due.any() and (spent := counts[_SPENT] + prices[due].sum()) <= counts[_SECONDS]:
-                times[due], counts[_SPENT] = math.inf, spent
-        elif counts[_SWEEPS] >= FEWEST_SWEEPS and counts[_SECONDS] >= LONG_RUN:
+        is_warm, sweeps, seconds, spent, owed = counts[:_OLDEST].tolist()
+        if owed and spent + owed <= seconds:
+            times = counts[_PIECES + 1 :: 3]
+            times[times >= OFTEN], counts[_SPENT], counts[_OWED] = math.inf, spent + owed, 0
+        elif not is_warm and sweeps >= FEWEST_SWEEPS and seconds >= LONG_RUN:
             counts[_IS_WARM] = compiler().is_native()
             counts[_SECONDS] *= counts[_IS_WARM]  # or it would look for llvmlite in every step
         if self.claim(tensors):
             counts[_SWEEPS] += 1  # so that a saved state shows whose they were
 
-    def compiled(self, key: tuple[int, ...], nodes: int, make: Callable[[], Any]) -> Any:
-        """What `make` has given for this piece, or None if NumPy is to compute it."""
-        names, times, prices = self._cell.data[_PIECES:].reshape(3, -1)
-        name = hash(key) % 2**52 + 1
-        if names[row := (names == name).argmax()] != name:
-            if times[row := times.argmin()] == math.inf:
-                return None
-            names[row], times[row], prices[row] = name, 0, PRICE + PRICE_OF_A_NODE * nodes
-        if times[row] < math.inf:
-            times[row] += 1
+    def compiled(self, key: tuple[int, ...], seconds: float, nodes: int, make: Any) -> Any:
+        """What `make()` has given for this piece, or None if NumPy is to compute it."""
+        counts, name = self._cell.data, hash(key) % 2**52 + 1
+        counts[_SECONDS] += seconds
+        row, found = self._compiled.get(key, (0, None))
+        if row and counts[row : row + 2].tolist() == [name, math.inf]:
+            return found
+        if not (row := self._row_for(name, PRICE + PRICE_OF_A_NODE * nodes)):
             return None
-        if key not in self._compiled:
-            self._compiled[key] = make()
-        return self._compiled[key]
+        counts[row + 1] += 1
+        counts[_OWED] += counts[row + 2] * (counts[row + 1] == OFTEN)
+        if counts[row + 1] < math.inf:
+            return None
+        self._compiled[key] = row, (found := found or make())
+        return found
+
+    def _row_for(self, name: int, price: float) -> int:
+        """A new name takes the row of the oldest that has seldom come. 0 if there is none."""
+        counts = self._cell.data
+        names, times = counts[_PIECES::3].tolist(), counts[_PIECES + 1 :: 3].tolist()
+        if name in names:
+            return _PIECES + 3 * int(names.index(name))
+        for i in range(int(counts[_OLDEST]), int(counts[_OLDEST]) + MOST_PIECES):
+            if times[i % MOST_PIECES] < OFTEN:
+                row = _PIECES + 3 * (i % MOST_PIECES)
+                counts[row : row + 3], counts[_OLDEST] = (name, 0, price), i + 1
+                return row
+        return 0
 
 
 def count_sweep(order: Sequence[Any]) -> None:
-    """Add the time of a graph's two passes to the tallies of its leaves."""
+    """Add the time of a graph's two passes to its leaves' tallies. A warm one counts its pieces."""
     if not tallies or len(order) > MOST_NODES:
         return
-    nodes = [x for x in order if isinstance(x, ArrayNode) and x.outline is not None]
-    if sum([x.outline.size for x in nodes]) < FEWEST_ELEMENTS:
+    leaves = [x.handle() for x in order if not x.inputs and hasattr(x, "handle")]
+    if not (cold := [x for x in set(map(tallies.get, map(id, leaves))) if x and not x.is_warm()]):
         return
-    handles = [x.handle() for x in nodes if not x.inputs and hasattr(x, "handle")]
-    seconds = sum([seconds_of(x.op, x.params, x.outline, _first(x)) for x in nodes if x.inputs])
-    for tally in {tallies[id(x)] for x in handles if id(x) in tallies}:
-        tally._cell.data[_SWEEPS] += 1
-        tally._cell.data[_SECONDS] += seconds
+    nodes = [x for x in order if isinstance(x, ArrayNode) and x.outline is not None]
+    if sum([x.outline.size for x in nodes]) >= FEWEST_ELEMENTS:
+        seconds = sum([seconds_of(x.op, x.params, x.outline, _first(x)) for x in nodes if x.inputs])
+        for tally in cold:
+            tally._cell.data[_SWEEPS : _SECONDS + 1] += 1, seconds
 
 
 def _first(node: Any) -> Any:

@@ -54,7 +54,7 @@ def cross_entropy(
         logits = ag.where(counts[..., None], logits, 0.0)
 
     # Softmax ignores a shift, so this one needs no gradient. It keeps exp from overflowing.
-    shifted = logits - ag.max(engine.data_of(logits), -1, keepdims=True)
+    shifted = logits - xp.max(engine.data_of(logits), axis=(logits.ndim - 1,), keepdims=True)
     log_total = _log_of_sum(ag.exp(shifted))
     shares = None
     if are_shares:
@@ -98,8 +98,8 @@ def nll_loss(
 
 def _log_of_sum(terms: Any) -> Any:
     """The largest term is 1, beside which a sum loses the digits of a sure answer's small rest."""
-    logarithm, numbers = ag.log(ag.sum(terms, -1)), engine.data_of(terms)
-    if engine.is_concrete(numbers) and np.all(engine.data_of(logarithm) > 0.1):
+    logarithm, numbers = ag.log(_row_sums(terms)), engine.data_of(terms)
+    if engine.is_concrete(numbers) and (engine.data_of(logarithm) > 0.1).all():
         return logarithm
     leading = xp.astype(numbers == 1.0, dtype=terms.dtype)
     precise = xp.log1p(less_one(numbers, leading, (terms.ndim - 1,), keepdims=False))
@@ -141,8 +141,11 @@ def _class_weights(name: str, weight: Any, scores: Any) -> Any:
 
 def _at(labels: Any, rows: Any) -> Any:
     """Each row's number at its label, or 0 if that is no class."""
-    chosen = ag.reshape(labels, (*labels.shape, 1)) == np.arange(rows.shape[-1])
-    return ag.sum(ag.where(chosen, rows, 0.0), -1)
+    return _row_sums(xp.where(labels[..., None] == np.arange(rows.shape[-1]), rows, 0.0))
+
+
+def _row_sums(rows: Any) -> Any:
+    return xp.sum(rows, axis=(rows.ndim - 1,), keepdims=False)
 
 
 def _reduced_by_class(losses: Any, counts: Any, shares: Any, reduction: str) -> Any:
@@ -159,7 +162,11 @@ def _reduced_by_class(losses: Any, counts: Any, shares: Any, reduction: str) -> 
 
 def _counted(name: str, labels: Any, classes: int, ignore_index: int) -> Any:
     """Which labels count, or None if all are known to. It refuses those that are no class."""
-    counts = labels != np.int64(whole_number("ignore_index", ignore_index, least=-math.inf))
+    ignored = np.int64(whole_number("ignore_index", ignore_index, least=-math.inf))
+    are_plain = type(labels) is np.ndarray and labels.dtype.kind in "iu" and labels.size
+    if are_plain and ignored < 0 <= labels.min() and labels.max() < classes:
+        return None
+    counts = labels != ignored
     engine.require(
         names_a_class(labels, classes) | np.logical_not(counts),
         f"{name} got a label outside 0…{classes - 1}, for logits of {classes} classes. "

@@ -6,6 +6,7 @@ import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import engine
+from autograd_lite.engine.variable import node_of
 from autograd_lite.errors import warn
 
 REDUCTIONS = ("mean", "sum", "none")
@@ -30,7 +31,7 @@ def reduced(losses: Any, reduction: str) -> Any:
 
 
 def warn_if_squashed(name: str, logits: Any) -> None:
-    if not isinstance(logits, ag.Tensor) or not logits.inputs:
+    if not isinstance(logits, ag.Tensor) or not node_of(logits).inputs:
         return
     # While `jit` records, the first batch has to speak for the others.
     if logits.op == "sigmoid" or are_probabilities(engine.numbers_now(engine.data_of(logits))):
