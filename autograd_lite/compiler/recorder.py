@@ -38,8 +38,8 @@ class Recorder(Tracer):
 
     def record(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         result = REWRITES[op](*args, **params) if op in REWRITES else None
-        if result is None and len(self.steps) > LONGEST_UNPACKED and not params:
-            result = self._packer.record(op, args)
+        if result is None and len(self.steps) > LONGEST_UNPACKED:
+            result = self._packer.record(op, args, params)
         return super().record(op, args, params) if result is None else result
 
     def varies(self, x: Any) -> bool:

@@ -191,8 +191,11 @@ class Live(Operand):
             source._write(key, integers, result)
             result = source._read(key, integers)
             self.viewed = result.viewed
-        self.step, self.example = result.step, np.asarray(result.example)
+        self._move_to(result)
         return self
+
+    def _move_to(self, result: Any) -> None:
+        self.step, self.example = result.step, np.asarray(result.example)
 
     def __radd__(self, other: Any) -> Any:
         # A sweep adds a float's first share to nothing.

@@ -1,7 +1,7 @@
-"""Long arithmetic on Python's floats, held as integers and not as an object a step.
+"""Long arithmetic on single numbers, held as integers and not as an object a step.
 
-A *line* is one such operation. A *stretch* is a run of lines, as one step of the program. It is cut
-off when some other step needs one of their results, which a `part` then picks.
+A *line* is one operation on float64s or booleans. A *stretch* is a run of lines, as one step of the
+program. It is cut off when some other step needs one of their results, which a `part` then picks.
 """
 
 from __future__ import annotations
@@ -11,8 +11,6 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,9 +18,10 @@ import numpy as np
 from ..engine.modes import mode
 from ..engine.nodes import ScalarNode
 from ..engine.operands import operator_for
+from ..engine.plain import FLOAT64
 from ..engine.values import Value
-from ..ops import TABLE, Elementwise, Kind, Op, elementwise
-from ..ops.table import CONSTANT, PYTHON_NUMBERS
+from ..ops import TABLE, Elementwise, Kind, Op, elementwise, shapes
+from ..ops.table import CONSTANT, NO_PARAMS, PYTHON_NUMBERS, Params
 from .live import Live, class_for
 from .program import INPUT, Step
 
@@ -32,7 +31,8 @@ KINDS: list[Any] = []  # by a line's code: a step with its operation and its typ
 _ARITHMETIC = ("multiply", "divide", "sqrt", "abs", "sign", "sigmoid", "logaddexp", "blanked")
 # To remember a line takes many times its own memory, and to repeat one takes nanoseconds.
 _MOST_REMEMBERED = 2**14
-_CLASS = attrgetter("__class__")
+# The forms that a line's result can take, with an example of each. Its own is Python's.
+_EXAMPLES = {type(x): x for x in (1.0, True, np.float64(1), np.True_, np.array(1.0))}
 
 
 @dataclass(eq=False, repr=False)
@@ -53,7 +53,7 @@ class Lines:
 
     def results(self, args: Sequence[Any]) -> list[Any]:
         earlier = (x[i] for x, lines in zip(args, self.taken, strict=False) for i in lines.data)
-        values = list(chain([None] * len(self.codes), earlier, args[len(self.taken) :]))
+        values = [*[None] * len(self.codes), *earlier, *map(_plain, args[len(self.taken) :])]
         read = map(values.__getitem__, self._listed)
         # Each kind's next result takes its arguments from `read`, just as it is asked for.
         results = [map(kind.op.scalar, *[read] * len(kind.args)) for kind in KINDS]
@@ -62,19 +62,42 @@ class Lines:
         return values
 
 
+def _plain(x: Any) -> Any:
+    return x if type(x) in PYTHON_NUMBERS else x.item()
+
+
+def _form(x: Any) -> type | None:
+    if (form := x.__class__) is np.ndarray:
+        return None if x.shape or x.dtype != FLOAT64 else form
+    return form if form is not int or (type(x) is int and abs(x) <= 2**53) else None
+
+
 @functools.cache
-def code_of(op: Op, *forms: type) -> int | None:
+def _code(op: Op, *forms: type) -> int | None:
     """None unless native code has this operation, from floats or booleans to one of those."""
-    if type(op) is not Elementwise or TABLE.get(op.name) is not op:
-        return None
     is_simple = op.kind in (Kind.SUM, Kind.EXTREME, Kind.SELECT) or op.name in _ARITHMETIC
-    fit = (x is float or (x is bool and not op.has_rule(i)) for i, x in enumerate(forms))
-    if not (is_simple or op.libm or (not op.rules and op.name in vars(np))) or not all(fit):
+    is_native = is_simple or op.libm or (not op.rules and op.name in vars(np))  # type: ignore[attr-defined]
+    if not is_native or any(x is bool and op.has_rule(i) for i, x in enumerate(forms)):
         return None
-    if type(result := op.scalar(*(x(1) for x in forms))) not in _PACKED:
-        return None
-    KINDS.append(Step(op, result, tuple(Step(INPUT, x(1)) for x in forms)))
+    examples = list(map(_EXAMPLES.get, forms))
+    KINDS.append(Step(op, op.compute(examples, {}), tuple(Step(INPUT, x) for x in examples)))
     return len(KINDS) - 1
+
+
+@functools.cache
+def _kind(op: Op, *forms: Any) -> tuple[Any, Any]:
+    """The code for arguments of these forms, and the class of the result if that can be packed."""
+    meets_float = not {float, np.float64, np.ndarray}.isdisjoint(forms)
+    examples = [1 if form is int and meets_float else _EXAMPLES.get(form) for form in forms]
+    is_row = type(op) is Elementwise and TABLE.get(op.name) is op
+    if not is_row or any(x is None for x in examples):
+        return None, None
+    code = _code(op, *(bool if form in (bool, np.bool_) else float for form in forms))
+    if code is None and op.kind is not Kind.COPY:
+        return None, None
+    result = op.compute(examples, {"dtype": FLOAT64} if op is elementwise.astype else {})
+    own = type(_plain(examples[0])) if code is None else KINDS[code].form
+    return code, _PACKED.get(_form(result)) if type(_plain(result)) is own else None
 
 
 class Packer:
@@ -87,26 +110,28 @@ class Packer:
         self._starts = [0]
         self._numbers: list[Step] = []  # those that the open stretch reads
         self._places: dict[Any, int] = {}  # theirs, by step or by constant
-        self._recent: dict[Any, Live] = {}
+        self._recent: dict[Any, int] = {}
 
-    def record(self, op: Op, args: Sequence[Any]) -> Any:
+    def record(self, op: Op, args: Sequence[Any], params: Params = NO_PARAMS) -> Any:
         """The stand-in for a line, or None if this must be a step of its own."""
-        if op.kind is Kind.COPY and type(args[0]) in _PACKED.values():
-            return args[0]
-        if not op.rules and float in map(_CLASS, args):  # as in x > 0
-            args = [float(x) if type(x) is int and abs(x) <= 2**53 else x for x in args]
-        if (code := code_of(op, *map(_CLASS, args))) is None:
+        if params and (op is not elementwise.astype or params["dtype"] != FLOAT64):
             return None
-        if not any(map(self.tracer.varies, args)):
-            return None  # a branch may yet ask to have it fixed
-        if (live := self._recent.get(key := (code, *map(self._place, args)))) is None:
+        code, kind = _kind(op, *map(_form, args))
+        # What does not vary stays a step, since a branch may yet ask to have it fixed.
+        if kind is None or not any(map(self.tracer.varies, args)):
+            return None
+        if code is None and not isinstance(args[0], Packed):  # a copy is its source's own line
+            return None
+        places = tuple(map(self._place, args))
+        if (line := places[0] if code is None else self._recent.get((code, places))) is None:
             if len(self._recent) > _MOST_REMEMBERED:
                 self._recent.clear()
-            live = self._recent[key] = _PACKED[KINDS[code].form]()
-            live.packer, live.line = self, len(self._codes)
+            line = self._recent[code, places] = len(self._codes)
             self._codes.append(code)
-            self._sources.extend(key[1:])
+            self._sources.extend(places)
             self.tracer.examples.has_gaps = True
+        live = kind()
+        live.packer, live.line = self, line
         return live
 
     def on_floats(self, code: int, x: Any, y: Any) -> Any:
@@ -149,24 +174,25 @@ class Packer:
         return ScalarNode(float(x), False, CONSTANT) if type(x) in PYTHON_NUMBERS else None
 
     def _place(self, x: Any) -> int:
-        if type(x) is float:
-            key = x or repr(x)  # 0.0 equals −0.0
-        elif type(x) is bool or x.tracer is not self.tracer:
-            key = self.tracer.step_of(x)
-        elif isinstance(x, Packed):
+        if isinstance(x, Packed) and x.packer is self:
             return x.line
-        else:
-            key = x.step
+        x = float(x) if type(x) is int else x
+        key = x if type(x) is float and x else self.tracer.step_of(x)  # 0.0 equals −0.0
         if (place := self._places.get(key)) is None:
             self._numbers.append(self.tracer.step_of(x))
             place = self._places[key] = -len(self._numbers)
         return place
 
-    def step_of(self, live: Any) -> Step:
+    def step_of(self, live: Any) -> Any:
         if live.line >= self._starts[-1]:
             self._cut()
-        i = bisect_right(self._starts, live.line) - 1
-        return self.tracer.steps.part(self._stretches[i], live.line - self._starts[i], live.example)
+        i, steps, x = bisect_right(self._starts, live.line) - 1, self.tracer.steps, live.example
+        step = steps.part(self._stretches[i], live.line - self._starts[i], _plain(x))
+        if type(x) not in PYTHON_NUMBERS:
+            step = steps.pure(elementwise.astype, np.array(x), (step,), {"dtype": x.dtype})
+        if isinstance(x, np.generic):
+            step = steps.pure(shapes.index, x, (step,), {"key": ()})
+        return step
 
     def _cut(self) -> None:
         starts, start, end = self._starts, self._starts[-1], len(self._codes)
@@ -195,6 +221,9 @@ class Packed(Live):
     tracer = property(lambda self: self.packer.tracer)
     step = property(lambda self: self.packer.step_of(self))
 
+    def _move_to(self, result: Any) -> None:
+        self.line = (result if isinstance(result, Packed) else result * 1.0).line
+
 
 def _operators(op: Op) -> tuple[Callable[[Any, Any], Any], ...]:
     """The methods for `x - y`, `x -= y` and `2.0 - x`."""
@@ -222,10 +251,13 @@ def _negated(x: Any) -> Any:
     return Live.__neg__(x)
 
 
-_PACKED: dict[type, Any] = {kind: class_for(kind, Packed) for kind in (float, bool)}
-PackedFloat, _PACKED[float].example, _PACKED[bool].example = _PACKED[float], 1.0, True
+_PACKED: dict[Any, Any] = {
+    form: type("Live", (class_for(form, Packed),), {"__slots__": (), "example": example})
+    for form, example in _EXAMPLES.items()
+}
+PackedFloat = _PACKED[float]
 _ON_FLOATS: dict[Op, Any] = {
-    op: code_of(op, *[float] * len(op.rules))
+    op: _kind(op, *[float] * len(op.rules))[0]
     for op in TABLE.values()
     if op.rules and all(op.rules) and op is not elementwise.power  # a square becomes a product
 }

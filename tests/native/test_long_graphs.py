@@ -74,6 +74,48 @@ def test_every_function_of_floats_gives_its_own_result_late_in_a_long_program(ba
         assert_allclose(found, expected, 1e-12)
 
 
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+def test_numpys_numbers_keep_their_types_and_change_in_place_late_in_a_long_program(backend):
+    def f(v):
+        x = after_many_steps(v[0])
+        a = np.where(True, x, x)
+        b, earlier = a, a + 0
+        a += v[1]
+        sum_ = a.copy()
+        a[...] = np.sin(x) ** 2
+        low = x < 1
+        chosen = [np.where(low, x, 0), np.where(low, 1, 0), np.where(low, low, False), ~low]
+        return [
+            x,
+            b,
+            earlier,
+            sum_,
+            low,
+            *chosen,
+            low & 1,
+            x * np.float32(2),
+            2 // x,
+            a.astype(np.float32),
+        ]
+
+    compiled = ag.jit(f, backend=backend)
+    for v in np.array([[0.3, 2.0], [1.9, -1.0]]):
+        for found, expected in zip(compiled(v), f(v), strict=True):
+            assert (type(found), found.dtype) == (type(expected), expected.dtype)
+            assert_allclose(found, expected, 1e-12)
+
+
+def test_a_long_loop_on_the_items_of_an_array_has_its_closed_forms_gradient():
+    def f(p):
+        y, rate = p
+        for _ in range(1500):
+            y = y + rate * y
+        return y
+
+    growth = (1 + 1e-4) ** 1499
+    assert_allclose(native(ag.grad(f))(np.array([2, 1e-4])), [growth * 1.0001, 3000 * growth])
+
+
 def test_late_in_a_long_program_a_branch_on_captured_numbers_and_a_primitive_see_true_ones():
     table, expected = np.array([0.5, -2.0]), after_many_steps(0.3)
 
