@@ -12,7 +12,8 @@ from .machine import Target
 from .words import Cell, Control, Index, Word
 
 # A spin takes some 25 ns. Other times are in nanoseconds, of work as `pieces` estimates it.
-SPINS_BEFORE_SLEEP, SPINS_BEFORE_NAP, NAP_MICROSECONDS = 2**14, 2**12, 50
+# A worker outwaits the Python that a loop with no `jit` runs between its native calls.
+SPINS_BEFORE_SLEEP, SPINS_BEFORE_NAP, NAP_MICROSECONDS = 2**17, 2**12, 50
 COST_OF_WAKING, COST_OF_NAP, MOST_DEBT = 100_000, 150_000, 1_000_000
 REST_INCREASE, LONGEST_REST = 10_000_000, 200_000_000
 
