@@ -117,7 +117,7 @@ def as_booleans(step: Step) -> tuple[DType, ...]:
 
 
 def as_choice(step: Step) -> tuple[DType, ...]:
-    return BOOL, step.dtype, step.dtype
+    return BOOL, *[step.dtype] * (len(step.args) - 1)
 
 
 def as_float(step: Step) -> tuple[DType, ...]:

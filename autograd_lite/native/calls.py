@@ -41,14 +41,14 @@ def in_pieces(run: Run, bounds: Sequence[int], own: Mapping[Buffer, int]) -> lis
     for member in run.members:
         assert member.cut is not None
         places, shifts, scale = [], [], member.cut.axis.size // run.units
-        for view, access in zip(member.work.views, member.accesses, strict=True):
+        for view, access in zip(member.views, member.accesses, strict=True):
             width = view.dtype.itemsize
             if access.buffer in own:
                 places.append((OWN, SCRATCH_BYTES + own[access.buffer] + view.start * width))
             else:
                 places.append(view.place())
             shifts.append((0, 0 if access.buffer in own else scale * access.stride * width))
-        if type(member.work.kernel) is ProductKernel:
+        if type(member.kernel) is ProductKernel:
             places.append((OWN, 0))
             shifts.append((0, 0))
         table, shift = np.array([places, shifts], np.int64)

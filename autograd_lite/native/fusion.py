@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from .memory import Buffer, Register
-from .tasks import Check, Map, Product, Scalar, Task
+from .tasks import Map, Product, Scalar, Task
 
 LARGEST_GROUP = 48
 
@@ -23,6 +23,12 @@ class Group:
         self.kept: set[Buffer] = set()
         # Buffers of which it reads other elements than those at the place being computed.
         self.foreign: set[Buffer] = set()
+
+    def buffers(self) -> list[Buffer]:
+        """Those that need a place while it runs."""
+        passing = {task.target.buffer for task in self.tasks} - self.kept
+        views = (view for task in self.tasks for view in (*task.operands, task.target))
+        return [x for x in dict.fromkeys(view.buffer for view in views) if x not in passing]
 
     def admits(self, task: Task, first_reader: Group | None) -> bool:
         return (
@@ -78,7 +84,7 @@ def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
         group.tasks.append(task)
         is_shared = buffer in results or reader is not group or buffer in read_by_several
         # The tape writes single elements, and another group may have written the rest.
-        if (is_shared and kind is not Check) or (is_on_tape and type(buffer) is not Register):
+        if is_shared or (kind is not Map and type(buffer) is not Register):
             group.kept.add(buffer)
         for operand in task.operands:
             if (earliest := first_reader.setdefault(source := operand.buffer, group)) is not group:

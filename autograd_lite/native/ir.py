@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-BOOL, INT32, INT = np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)
+BOOL, BYTE, INT32, INT = map(np.dtype, (bool, np.uint8, np.int32, np.int64))
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 DType = np.dtype[Any]
 
@@ -20,6 +20,7 @@ def is_supported(dtype: DType) -> bool:
     return dtype in (FLOAT32, FLOAT64) or (dtype.kind in "biu" and dtype != np.uint64)
 
 
+@functools.cache
 def stored_type(dtype: DType) -> str:
     if dtype.kind == "f":
         return "float" if dtype == FLOAT32 else "double"
@@ -38,6 +39,11 @@ def _arithmetic(name: str, *, reflected: bool = False) -> Callable[[Vector, Any]
 @functools.cache
 def _vector_type(dtype: DType, lanes: int) -> str:
     return f"<{lanes} x {'i1' if dtype == BOOL else stored_type(dtype)}>"
+
+
+@functools.cache
+def _mask(lanes: tuple[int, ...]) -> str:
+    return f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
 
 
 class Vector:
@@ -125,18 +131,16 @@ class Vector:
             return whole.derived(f"freeze {whole}").cast(dtype)
         if self.dtype == BOOL or dtype.itemsize > self.dtype.itemsize:
             return self._converted("sext" if self.dtype.kind == "i" else "zext", dtype)
-        return self._converted(
-            "trunc" if dtype.itemsize < self.dtype.itemsize else "bitcast", dtype
-        )
+        is_narrower = dtype.itemsize < self.dtype.itemsize
+        return self._converted("trunc" if is_narrower else "bitcast", dtype)
 
     def _converted(self, how: str, dtype: DType) -> Vector:
         return self.derived(f"{how} {self} to <{self.lanes} x {stored_type(dtype)}>", dtype)
 
     def picked(self, lanes: Iterable[int], other: Vector | None = None) -> Vector:
         """The given lanes, of this vector followed by `other`, or by zeros."""
-        places = [f"i32 {lane}" for lane in lanes]
-        mask = f"<{len(places)} x i32> <{', '.join(places)}>"
-        second = other or self.like(0)
+        second = other or f"{self.type} zeroinitializer"
+        mask = _mask(places := tuple(lanes))
         return self.derived(f"shufflevector {self}, {second}, {mask}", lanes=len(places))
 
     def spread(self, lanes: int) -> Vector:
@@ -159,7 +163,7 @@ class Instructions:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.block = "%entry"
-        self._declarations: dict[str, None] = {}
+        self._declarations: dict[str, str] = {}
         self._entry: list[str] = []
 
     def at_entry(self, instruction: str) -> str:
@@ -182,14 +186,15 @@ class Instructions:
 
     def call(self, result_type: str, function: str, typed_args: Iterable[str]) -> str:
         args = list(typed_args)
-        types = ", ".join(a[: a.index(">") + 1] if a[0] == "<" else a.split()[0] for a in args)
-        self._declarations[f"declare {result_type} @{function}({types})"] = None
+        if function not in self._declarations:
+            types = ", ".join(a[: a.index(">") + 1] if a[0] == "<" else a.split()[0] for a in args)
+            self._declarations[function] = f"declare {result_type} @{function}({types})"
         return f"call {result_type} @{function}({', '.join(args)})"
 
     def text(self, status: object = 0, name: str = "kernel") -> str:
         head = f"define i64 @{name}(ptr %bases, ptr %table, ptr %own) nounwind {{\nentry:"
-        lines = [*self._declarations, head, *self._entry, *self.lines, f"ret i64 {status}", "}\n"]
-        return "\n".join(lines)
+        body = *self._entry, *self.lines, f"ret i64 {status}"
+        return "\n".join([*self._declarations.values(), head, *body, "}\n"])
 
     def constant(self, x: Any, dtype: DType, lanes: int) -> Vector:
         if dtype.kind == "f":

@@ -78,20 +78,17 @@ class MapKernel(NamedTuple):
     def text(self, target: Target) -> str:
         writer, last = Writer(*self.dtypes), self.axes[-1]
         loaded = len(self.dtypes) - len(self.stored)
-        used = [
-            x for operation, args in self.lines for x in zip(args, operation.dtypes, strict=True)
-        ]
-        # Numbers are loaded and cast before the loop.
-        fixed = {
-            (i, dtype): writer.operands[i].load().cast(dtype)
-            for i, dtype in dict.fromkeys(used)
-            if i < loaded and not any(axis.strides[i] for axis in self.axes)
-        }
+        used = [x for line in self.lines for x in zip(line[1], line[0].dtypes, strict=True)]
         width = target.vector_bytes // max(4, *(dtype.itemsize for _, dtype in used))
         # Several vectors at a time keep the processor busy while one waits for a long chain.
         lanes = _widest(last.size, width, 2)
 
-        def piece(starts: Sequence[Pointer], start: Index, lanes: int = lanes) -> None:
+        def still(at: Sequence[Pointer], axes: Sequence[Axis]) -> dict[Any, Vector]:
+            """What stays the same along `axes` is loaded and cast before their loops."""
+            same = {i for i in range(loaded) if not any(axis.strides[i] for axis in axes)}
+            return {(i, dtype): at[i].load().cast(dtype) for i, dtype in used if i in same}
+
+        def piece(starts: Sequence[Pointer], fixed: Any, start: Index, lanes: int = lanes) -> None:
             here = moved(starts, start, last)
             values = [here[i].load(lanes, last.strides[i]) for i in range(loaded)]
             values += [writer.constant(x, FLOAT64, lanes) for x in self.constants]
@@ -104,8 +101,12 @@ class MapKernel(NamedTuple):
             for i, value in enumerate(self.stored, start=loaded):
                 here[i].store(values[value], last.strides[i])
 
-        walk: Any = writer.tiles if self.in_place else writer.covering
-        nest(self.axes[:-1], writer.operands, lambda at: walk(last.size, lanes, partial(piece, at)))
+        def row(starts: Sequence[Pointer]) -> None:
+            walk: Any = writer.tiles if self.in_place else writer.covering
+            walk(last.size, lanes, partial(piece, starts, still(starts, [last]) | numbers))
+
+        numbers = still(writer.operands, self.axes)
+        nest(self.axes[:-1], writer.operands, row)
         return writer.text()
 
 

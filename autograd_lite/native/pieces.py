@@ -41,8 +41,7 @@ class Cut(NamedTuple):
 
 
 def cut_of(kernel: Kernel | None) -> Cut | None:
-    kind = _KINDS.get(type(kernel))
-    cut = kind.cut(kernel) if kind else None
+    cut = _CUTS[type(kernel)](kernel) if type(kernel) in _CUTS else None
     return cut if cut and cut.axis.size > cut.grain else None
 
 
@@ -61,24 +60,31 @@ def bounds_of(size: int, time: int, fewest: int, most: int) -> list[int]:
     return [size * i // count for i in range(count + 1)]
 
 
-def nanoseconds(kernel: Kernel) -> int:
-    """Roughly how long one core takes."""
-    kind = _KINDS.get(type(kernel))
-    return int(kind.cycles(kernel) / 3) if kind else 0
+def nanoseconds(x: Any) -> int:
+    """Roughly how long one core takes over a kernel that can be cut."""
+    streamed = 0  # bytes. The second cache gives 16 a cycle, however wide the vectors are.
+    if type(x) is ProductKernel:
+        count, dtype = places(*x.batch), x.dtype
+        work = count * x.m * x.n * x.k / 2
+        streamed = 2 * count * (x.m * x.k + x.k * x.n + x.m * x.n) * dtype.itemsize
+    elif type(x) is MapKernel:
+        count, dtype = places(*x.axes), x.dtypes[-1]
+        work = count * sum(_instructions(operation) for operation, _ in x.lines) / 2
+        streams = sum(map(all, zip(*(axis.strides for axis in x.axes), strict=True)))
+        streamed = count * streams * dtype.itemsize
+    elif type(x) is ReduceKernel:
+        work, dtype = 4 * places(*x.kept, *x.reduced), x.dtypes[0]
+    elif type(x) is TransposeKernel:
+        work, dtype = 8 * places(*x.outer, x.rows, x.columns), x.dtype
+    else:
+        work, dtype = 6 * places(*x.axes), x.dtypes[0]
+    cycles = work * max(dtype.itemsize, 4) / machine.host().vector_bytes + streamed / 16
+    return int(cycles / 3)
 
 
 def crossing(nbytes: int) -> int:
     """The nanoseconds lost to a buffer that goes to and fro between the cores' caches."""
     return nbytes // 8 if nbytes <= PIECE_BYTES else 0
-
-
-def _moving(elements: int, dtype: Any) -> float:
-    """The cycles to read or write them in the second cache, however wide the vectors are."""
-    return float(elements * dtype.itemsize / 16)
-
-
-def _vectors(elements: float, dtype: Any) -> float:
-    return float(elements * max(dtype.itemsize, 4) / machine.host().vector_bytes)
 
 
 def _along(kernel: Any, field: str, allows: Callable[[int], bool] = lambda i: True) -> Cut | None:
@@ -107,26 +113,11 @@ def _product_cut(kernel: ProductKernel) -> Cut | None:
     is_large = matrices * n * k * kernel.dtype.itemsize > CACHED_BYTES * (2 if m > k else 1)
     if n > m and (is_large or m < 2 * TILE_ROWS):
         columns = Axis(n, (0, kernel.b_strides[1], 1))
-        grain = 1 if kernel.by_dots else LINE
-        return Cut(
-            columns, lambda length: kernel._replace(n=length), grain, 32 if kernel.by_dots else 128
-        )
+        grain, shortest = (1, 32) if kernel.by_dots else (LINE, 128)
+        return Cut(columns, lambda length: kernel._replace(n=length), grain, shortest)
     rows = Axis(m, (kernel.a_strides[0], 0, kernel.c_stride))
     # Each piece copies a large B anew, which takes many rows to repay.
     return Cut(rows, lambda length: kernel._replace(m=length), shortest=192 if is_large else 48)
-
-
-def _product_cycles(x: ProductKernel) -> float:
-    arithmetic, traffic = x.m * x.n * x.k / 2, x.m * x.k + x.k * x.n + x.m * x.n
-    count = places(*x.batch)
-    return _vectors(count * arithmetic, x.dtype) + 2 * _moving(count * traffic, x.dtype)
-
-
-def _map_cycles(x: MapKernel) -> float:
-    streams = sum(map(all, zip(*(axis.strides for axis in x.axes), strict=True)))
-    arithmetic = sum(_instructions(operation) for operation, _ in x.lines)
-    count, dtype = places(*x.axes), x.dtypes[-1]
-    return _vectors(count * arithmetic / 2, dtype) + _moving(count * streams, dtype)
 
 
 @functools.lru_cache(maxsize=256)
@@ -153,20 +144,10 @@ def _index_cut(kernel: IndexKernel) -> Cut | None:
     return _along(kernel, "axes", lambda i: kernel.move is Move.GET or is_apart(i))
 
 
-class _Kind(NamedTuple):
-    cut: Callable[[Any], Cut | None]
-    cycles: Callable[[Any], float]
-
-
-_KINDS: dict[type, _Kind] = {
-    ProductKernel: _Kind(_product_cut, _product_cycles),
-    MapKernel: _Kind(lambda x: _along(x, "axes"), _map_cycles),
-    ReduceKernel: _Kind(
-        lambda x: _along(x, "kept"),
-        lambda x: 4 * _vectors(places(*x.kept, *x.reduced), x.dtypes[0]),
-    ),
-    TransposeKernel: _Kind(
-        _transpose_cut, lambda x: 8 * _vectors(places(*x.outer, x.rows, x.columns), x.dtype)
-    ),
-    IndexKernel: _Kind(_index_cut, lambda x: 6 * _vectors(places(*x.axes), x.dtypes[0])),
+_CUTS: dict[type, Callable[[Any], Cut | None]] = {
+    ProductKernel: _product_cut,
+    MapKernel: lambda kernel: _along(kernel, "axes"),
+    ReduceKernel: lambda kernel: _along(kernel, "kept"),
+    TransposeKernel: _transpose_cut,
+    IndexKernel: _index_cut,
 }

@@ -12,7 +12,7 @@ from .ir import BOOL, INT, DType, Vector
 from .loops import Axis, nest
 from .machine import Target
 from .tiles import Matrix, Tile
-from .transposes import transposed
+from .transposes import copy_by_squares
 from .words import Index, Word
 from .writer import Pointer, Writer
 
@@ -62,9 +62,8 @@ class ProductKernel(NamedTuple):
         # those stay in the nearest cache, and if they lie far apart they are first copied together.
         blocks, packs = 1, False
         if not self.by_dots and self.m > 2 * rows:
-            blocks = -(
-                -self.k // min(256, SCRATCH_BYTES // (columns * width * self.dtype.itemsize))
-            )
+            deepest = min(256, SCRATCH_BYTES // (columns * target.vector_bytes))
+            blocks = -(-self.k // deepest)
             reach = self.k // blocks * abs(self.b_strides[0]) * self.dtype.itemsize
             packs = self.n > columns * width and self.m >= 8 * rows and reach > SCRATCH_BYTES
             packs = packs or self.b_strides[1] > 1
@@ -74,9 +73,8 @@ class ProductKernel(NamedTuple):
             k: Index = self.k
             adds: bool | Vector = is_summed
             if blocks > 1:
-                start, end = (
-                    writer.size(k) * i // writer.size(blocks) for i in (number, number + 1)
-                )
+                total, count = writer.size(k), writer.size(blocks)
+                start, end = total * number // count, total * (number + 1) // count
                 k, adds = end - start, is_summed or writer.assembled([number], INT).cast(BOOL)
             a = Matrix(pointers[0], *self.a_strides).moved(0, start)
             b = Matrix(pointers[1], *self.b_strides).moved(start, 0)
@@ -125,17 +123,9 @@ def _copied(
         for j in pieces:
             target.at(i, j).store(source.at(i, j).load(lanes, source.across))
 
-    def copy_square(j: Index, i: Index) -> None:
-        corner, other = source.moved(i, j), target.moved(i, j)
-        for row, line in enumerate(transposed([corner.at(0, c).load(SIDE) for c in range(SIDE)])):
-            other.at(row, 0).store(line)
-
-    writer, columns = source.start.writer, pieces[-1] + lanes
     is_deep = isinstance(rows, Word) or rows >= SIDE
     if source.down == 1 and is_deep and len(pieces) * lanes >= SIDE:
-        writer.covering(
-            columns, SIDE, lambda j: writer.covering(rows, SIDE, partial(copy_square, j))
-        )
+        copy_by_squares(source, target, rows, pieces[-1] + lanes, SIDE)
     else:
-        writer.loop(rows, copy_row)
+        source.start.writer.loop(rows, copy_row)
     return target

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from . import pieces
-from .gathers import IndexKernel
+from .fusion import Group
 from .memory import Buffer
-from .work import Work
+from .work import kernel_of
 
 FEWEST_UNITS = 8  # With fewer, the pieces would be uneven, or too few for the threads.
 
@@ -36,32 +36,27 @@ class Access(NamedTuple):
 
     def keeps_to_itself(self, other: Access, units: int) -> bool:
         """Whether no unit touches, through either, what another does."""
-        (low, high, stride), (its_low, its_high, its_stride) = (
-            x.of_first(units) for x in (self, other)
-        )
+        low, high, stride = self.of_first(units)
+        its_low, its_high, its_stride = other.of_first(units)
         return stride == its_stride and max(high, its_high) - min(low, its_low) < abs(stride)
 
 
 class Member:
     """A call, and how it can be cut. It wants from `fewest` to `most` pieces."""
 
-    def __init__(self, work: Work) -> None:
-        self.work = work
-        self.cut = cut = pieces.cut_of(work.kernel)
-        self.homes = dict.fromkeys(
-            x.home for x in work.buffers
-        )  # in order, so that builds are alike
-        self.written = {x.home for x in work.written}
+    def __init__(self, group: Group) -> None:
+        self.group, (self.kernel, self.views) = group, kernel_of(group)
+        self.cut = cut = pieces.cut_of(self.kernel)
+        self.buffers = group.buffers()
+        self.homes = dict.fromkeys(x.home for x in self.buffers)  # in order, so builds are alike
+        self.written = {x.home for x in (group.kept if self.kernel else self.buffers)}
         self.accesses: list[Access] = []
         if cut is None:
             return
-        extents = work.kernel.extents if type(work.kernel) is IndexKernel else ()
-        for i, (view, stride) in enumerate(zip(work.views, cut.axis.strides, strict=True)):
-            low, high = view.bounds(extents if i == 0 else ())
-            is_write = view.buffer in work.written
-            self.accesses.append(
-                Access(view.buffer.home, is_write, low, high, cut.axis.size, stride)
-            )
+        for i, (view, stride) in enumerate(zip(self.views, cut.axis.strides, strict=True)):
+            bounds = view.bounds(() if i else getattr(self.kernel, "extents", ()))
+            is_write = view.buffer in group.kept
+            self.accesses.append(Access(view.buffer.home, is_write, *bounds, cut.axis.size, stride))
         self.most = max(cut.axis.size // max(cut.shortest, cut.grain), 2)
         largest = max((x.buffer.nbytes for x in self.accesses if x.stride), default=0)
         self.fewest = min(largest // pieces.PIECE_BYTES, self.most)
@@ -115,16 +110,16 @@ class Run:
         return all(stride == share and low >= 0 and high < share for low, high, stride in spans)
 
     def nanoseconds(self) -> int:
-        return sum(pieces.nanoseconds(member.work.kernel) for member in self.members)
+        return sum(pieces.nanoseconds(member.kernel) for member in self.members)
 
     def bounds(self) -> list[int]:
         """The units at which pieces begin and end."""
         return pieces.bounds_of(self.units, self.nanoseconds(), self.fewest, self.most)
 
 
-def in_runs(works: Sequence[Work]) -> list[Run]:
+def in_runs(groups: Iterable[Group]) -> list[Run]:
     """A call that has nothing to do with the run at hand goes before it, and so does not end it."""
-    members = list(map(Member, works))
+    members = list(map(Member, groups))
     following: dict[Member, Member] = {}  # the next call to use what a call has written
     users: dict[Buffer, int] = {}
     for i, member in reversed(list(enumerate(members))):

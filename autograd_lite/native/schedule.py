@@ -11,17 +11,14 @@ from . import machine, tape
 from .arithmetic import copying
 from .calls import Call, Shared, in_pieces
 from .fusion import Group, fuse
-from .ir import FLOAT64
+from .ir import BYTE, FLOAT64
 from .lowering import Lowering
 from .memory import ARENA, Arena, Buffer
 from .pieces import OWN_BYTES
 from .products import SCRATCH_BYTES, ProductKernel
 from .rewrites import improved
-from .runs import Run, in_runs, worth_sharing
+from .runs import Member, Run, in_runs, worth_sharing
 from .tasks import Check, Host, Loop, Map, Scalar, Task
-from .work import Work, work_of
-
-BYTE = np.dtype(np.uint8)
 
 
 class Schedule:
@@ -42,8 +39,8 @@ class Schedule:
         for new, old in zip(lowered.new_numbers, lowered.numbers, strict=False):
             last.append(Scalar(copying(FLOAT64), [new], old.whole()))
         groups += fuse(last, {*lowered.inputs, *lowered.numbers})
-        works = list(map(work_of, _without_copies(groups, pinned)))
-        self._add_all(in_runs(works), {x.home for x in pinned})
+        runs = in_runs(list(_without_copies(groups, pinned)))
+        self._add_all(runs, {x.home for x in pinned})
         pieces = (x.pieces if type(x) is Shared else [[x]] for x in self.stages)
         calls = (x for group in pieces for piece in group for x in piece if type(x) is Call)
         self._code = machine.build_ahead((x.kernel for x in calls if x.kernel), machine.host())
@@ -63,9 +60,8 @@ class Schedule:
         copies: list[Task] = []
         for old, new in zip(self.lowered.inputs, self.lowered.new_state, strict=False):
             i, read = first_written.get(new, -1), last_read.get(old, -1)
-            if i > last_that_can_fail and (
-                read < i or (read == i and _is_pointwise(groups[i], old))
-            ):
+            is_free = read < i or (read == i >= 0 and _is_pointwise(groups[i], old))
+            if i > last_that_can_fail and is_free:
                 new.take_over(old)
             elif 0 not in old.shape:
                 copies.append(Map(copying(old.dtype), [new.whole()], old.whole()))
@@ -83,24 +79,24 @@ class Schedule:
                 self._add_shared(run, ending)
                 continue
             for member, homes in zip(run.members, ending, strict=True):
-                self._add(member.work)
+                self._add(member)
                 for home in homes:
                     self.arena.release(home)
 
-    def _add(self, work: Work) -> None:
-        task = work.group.tasks[0]
-        for buffer in work.buffers:
+    def _add(self, member: Member) -> None:
+        task = member.group.tasks[0]
+        for buffer in member.buffers:
             self.arena.place(buffer)
-        if work.kernel is not None:
-            places = [view.place() for view in work.views]
-            if type(work.kernel) is ProductKernel:
+        if member.kernel is not None:
+            places = [view.place() for view in member.views]
+            if type(member.kernel) is ProductKernel:
                 self.arena.place(scratch := Buffer((SCRATCH_BYTES,), BYTE))
                 self.arena.release(scratch)
                 places.append(scratch.whole().place())
             check = task if type(task) is Check else None
-            self.stages.append(Call(work.kernel, np.array(places, np.int64), check))
+            self.stages.append(Call(member.kernel, np.array(places, np.int64), check))
         elif type(task) is Scalar:
-            words = tape.encode(work.group.tasks, work.group.kept, self.arena, self.opcodes)
+            words = tape.encode(member.group.tasks, member.group.kept, self.arena, self.opcodes)
             self.stages.append(Call(None, np.array(words, np.int32)))
         else:
             self.stages.append(task)
@@ -117,7 +113,7 @@ class Schedule:
                     share = Buffer((home.nbytes // run.units * length,), BYTE)
                     if own.place_within(share, OWN_BYTES - SCRATCH_BYTES):
                         shares[home] = share
-            for buffer in (x for x in member.work.buffers if x.home not in shares):
+            for buffer in (x for x in member.buffers if x.home not in shares):
                 self.arena.place(buffer)
             for home in filter(shares.__contains__, homes):
                 own.release(shares[home])
@@ -135,9 +131,7 @@ def _is_pointwise(group: Group, old: Buffer) -> bool:
 
 def _without_copies(groups: Sequence[Group], pinned: Collection[Buffer]) -> Iterator[Group]:
     """A copy takes over the room of a source that ends there, so filling a table is linear."""
-    uses = [
-        (x.buffer, group) for group in groups for y in group.tasks for x in (*y.operands, y.target)
-    ]
+    uses = [(buffer, group) for group in groups for buffer in group.buffers()]
     first_use, last_use = dict(reversed(uses)), dict(uses)
     for group in groups:
         if len(group.tasks) == 1 and (task := group.tasks[0]).is_copy():

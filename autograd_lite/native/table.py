@@ -9,17 +9,7 @@ import operator
 from ..ops import TABLE, Elementwise, Op
 from ..transforms.loops import LOOP
 from . import arithmetic, indexing, matrices, rounds, rules, vector_maths
-from .arithmetic import (
-    ANY,
-    BITS,
-    INTEGERS,
-    NUMBERS,
-    as_booleans,
-    as_choice,
-    as_compared,
-    as_float,
-    library,
-)
+from .arithmetic import ANY, BITS, INTEGERS, NUMBERS, as_booleans, as_choice, as_float, library
 from .ir import FLOAT32, Vector
 from .loops import GREATEST, LEAST, TOTAL, Reduction
 from .rules import Arithmetic, Rule, through_numpy
@@ -46,7 +36,7 @@ def _power(x: Vector, y: Vector) -> Vector:
 
 
 def _comparison(relation: str) -> Arithmetic:
-    return Arithmetic(lambda x, y: x.test(relation, y), as_compared)
+    return Arithmetic(lambda x, y: x.test(relation, y), arithmetic.as_compared)
 
 
 ROWS: dict[str, Rule] = {
@@ -64,8 +54,8 @@ ROWS: dict[str, Rule] = {
     "maximum": Arithmetic(arithmetic.maximum, ANY),
     "minimum": Arithmetic(arithmetic.minimum, ANY),
     "where": rules.Choice(Vector.choose, as_choice),
-    "blanked": Arithmetic(lambda counts, x: counts.choose(x, 0), lambda step: as_choice(step)[:2]),
-    "tip": Arithmetic(lambda is_tip, x: x, lambda step: as_choice(step)[:2]),
+    "blanked": Arithmetic(lambda counts, x: counts.choose(x, 0), as_choice),
+    "tip": Arithmetic(lambda is_tip, x: x, as_choice),
     "sqrt": Arithmetic(lambda x: x.intrinsic("sqrt")),
     "floor": Arithmetic(lambda x: x.intrinsic("floor")),
     "ceil": Arithmetic(lambda x: x.intrinsic("ceil")),
@@ -102,10 +92,7 @@ ROWS: dict[str, Rule] = {
     "bitwise_xor": Arithmetic(operator.xor, BITS),
     "require": rules.required,
     # Copies and shapes
-    "copy": rules.converted,
-    "detach": rules.converted,
-    "astype": rules.converted,
-    "item": rules.converted,
+    **dict.fromkeys(("copy", "detach", "astype", "item"), rules.converted),
     "reshape": lambda builder, step, x: builder.reshaped(x, step.shape),
     "transpose": lambda builder, step, x: x.transposed(step.params["axes"]),
     "broadcast_to": lambda builder, step, x: x.broadcast(step.shape),

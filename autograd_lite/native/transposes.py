@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .ir import DType, Vector
-from .loops import Axis, merged_axes, moved, nest
+from .loops import Axis, merged_axes, nest
 from .machine import Target
 from .memory import View
+from .tiles import Matrix
 from .words import Index
 from .writer import Pointer, Writer
 
@@ -30,17 +31,9 @@ class TransposeKernel(NamedTuple):
         most = min(target.vector_bytes // self.dtype.itemsize, widest, rows.size, columns.size)
         side = 1 << most.bit_length() - 1
 
-        def square(pointers: Sequence[Pointer]) -> None:
-            lines = [pointers[0].moved(j, columns.strides[0]).load(side) for j in range(side)]
-            for i, line in enumerate(transposed(lines)):
-                pointers[1].moved(i, rows.strides[1]).store(line)
-
         def matrix(pointers: Sequence[Pointer]) -> None:
-            def strip(i: Index) -> None:
-                here = moved(pointers, i, rows)
-                writer.covering(columns.size, side, lambda j: square(moved(here, j, columns)))
-
-            writer.covering(rows.size, side, strip)
+            source, result = map(Matrix, pointers, rows.strides, columns.strides)
+            copy_by_squares(source, result, rows.size, columns.size, side)
 
         nest(self.outer, writer.operands, matrix)
         return writer.text()
@@ -59,7 +52,19 @@ def transposing(source: View, target: View) -> TransposeKernel | None:
     return TransposeKernel(tuple(outer), rows, columns, source.dtype) if is_roomy else None
 
 
-def transposed(lines: list[Vector]) -> list[Vector]:
+def copy_by_squares(source: Matrix, target: Matrix, rows: Index, columns: Index, side: int) -> None:
+    """The source's columns are dense, and the target's rows."""
+
+    def square(i: Index, j: Index) -> None:
+        old, new = source.moved(i, j), target.moved(i, j)
+        for row, line in enumerate(_transposed([old.at(0, c).load(side) for c in range(side)])):
+            new.at(row, 0).store(line)
+
+    covering = source.start.writer.covering
+    covering(rows, side, lambda i: covering(columns, side, lambda j: square(i, j)))
+
+
+def _transposed(lines: list[Vector]) -> list[Vector]:
     """Swap the two blocks off the diagonal, then the like within each block, and so on."""
     side = half = len(lines)
     while half := half // 2:

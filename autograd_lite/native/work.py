@@ -1,15 +1,13 @@
-"""What each group of tasks comes to: mostly a kernel, with the views that it is called on."""
+"""The kernel that does the work of a group of tasks, and the views that it is called on."""
 
-from __future__ import annotations
-
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 from .fusion import Group
 from .gathers import CheckKernel, IndexKernel, Move
 from .loops import MapKernel, ReduceKernel, merged_axes
 from .matrices import MatrixKernel
-from .memory import Buffer, Register, View, dense_strides
+from .memory import Register, View, dense_strides
 from .products import ProductKernel
 from .tasks import Check, Gather, Map, Matrices, Product, Reduce, Task, Transpose
 
@@ -17,33 +15,16 @@ from .tasks import Check, Gather, Map, Matrices, Product, Reduce, Task, Transpos
 _PLAIN = {"0.0", "0.5", "1.0", "-1.0", "2.0", "4.0"}
 
 
-class Work(NamedTuple):
-    """Without a `kernel`, the `group` is run in a way of its own: on the tape, say, or by NumPy.
-
-    `buffers` must have a place meanwhile.
-    """
-
-    group: Group
-    kernel: Any
-    views: Sequence[View]
-    buffers: Sequence[Buffer]
-    written: Collection[Buffer]
-
-
-def work_of(group: Group) -> Work:
+def kernel_of(group: Group) -> tuple[Any, list[View]]:
+    """There is none for what is run in a way of its own: on the tape, say, or by NumPy."""
     task = group.tasks[0]
-    if type(task) is Map or type(task) in _KERNELS:
-        kernel, views = _maps(group) if type(task) is Map else _KERNELS[type(task)](task)
-        written = [task.target.buffer] if type(task) is Check else group.kept
-        return Work(group, kernel, views, [view.buffer for view in views], written)
-    passing = {task.target.buffer for task in group.tasks} - group.kept
-    used = (view for task in group.tasks for view in (*task.operands, task.target))
-    buffers = list(dict.fromkeys(view.buffer for view in used if view.buffer not in passing))
-    return Work(group, None, (), buffers, buffers)
+    if type(task) is Map:
+        return _maps(group)
+    return _KERNELS[type(task)](task) if type(task) in _KERNELS else (None, [])
 
 
 def _maps(group: Group) -> tuple[MapKernel, list[View]]:
-    computed = [task.target for task in group.tasks]
+    computed = dict.fromkeys(task.target for task in group.tasks)
     given = dict.fromkeys(x for task in group.tasks for x in task.operands if x not in computed)
     plain = [x for x in given if type(x.buffer) is Register and str(x.buffer.value) in _PLAIN]
     loaded = [x for x in given if x not in plain]
@@ -51,7 +32,7 @@ def _maps(group: Group) -> tuple[MapKernel, list[View]]:
     number = {x: i for i, x in enumerate((*loaded, *plain, *computed))}.__getitem__
     views = loaded + stored
     kernel = MapKernel(
-        merged_axes(computed[0].shape, [x.strides for x in views]),
+        merged_axes(stored[0].shape, [x.strides for x in views]),
         tuple(x.dtype for x in views),
         tuple(x.buffer.value for x in plain),
         tuple((task.how, tuple(map(number, task.operands))) for task in group.tasks),
@@ -103,7 +84,7 @@ def _matrices(task: Task) -> tuple[MatrixKernel, list[View]]:
     return MatrixKernel(task.how, batch, layouts), views
 
 
-_KERNELS: dict[type, Any] = {
+_KERNELS: dict[type, Callable[[Task], tuple[Any, list[View]]]] = {
     Product: _product,
     Reduce: _reduction,
     Gather: _gather,

@@ -12,9 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from .ir import BOOL, INT, INT32, DType, Vector, stored_type
+from .ir import BOOL, BYTE, INT, INT32, DType, Vector, stored_type
 from .machine import Text
 from .words import Control, Index, Word
 
@@ -52,14 +50,11 @@ class Writer(Control):
         text.sizes = self._sizes
         return text
 
-    def address(self, pointer: str, kind: str, index: Index | str) -> str:
+    def address(self, pointer: str, kind: str, index: Index) -> str:
         return self.emit(f"getelementptr {kind}, ptr {pointer}, i64 {index}") if index else pointer
 
-    def read(self, kind: str, pointer: str, index: Index | str = 0) -> str:
+    def read(self, kind: str, pointer: str, index: Index = 0) -> str:
         return self.emit(f"load {kind}, ptr {self.address(pointer, kind, index)}")
-
-    def scaled(self, i: Any, factor: int) -> Any:
-        return self.word(f"mul i64 {i}, {factor}")
 
     def loop(self, count: Index, body: Body, carried: Sequence[Vector] = ()) -> list[Vector]:
         """`carried = body(i, *carried)` for i in `range(count)`. A `Word` must be positive."""
@@ -145,7 +140,7 @@ class Pointer:
 
     def load(self, lanes: int = 1, stride: int = 1) -> Vector:
         writer, kind = self.writer, stored_type(self.dtype)
-        stored = np.dtype(np.uint8) if self.dtype == BOOL else self.dtype
+        stored = BYTE if self.dtype == BOOL else self.dtype
         if stride == 1 and lanes > 1:
             name = writer.emit(f"load <{lanes} x {kind}>, ptr {self.name}, align 1")
             return Vector(writer, name, stored, lanes).cast(self.dtype)
@@ -164,7 +159,7 @@ class Pointer:
         self.writer.do(self.writer.call("void", "llvm.prefetch.p0", hints))
 
     def store(self, x: Vector, stride: int = 1) -> None:
-        x = x.cast(self.dtype).cast(np.dtype(np.uint8) if self.dtype == BOOL else self.dtype)
+        x = x.cast(self.dtype).cast(BYTE if self.dtype == BOOL else self.dtype)
         if stride == 1 and x.lanes > 1:
             self.writer.do(f"store {x}, ptr {self.name}, align 1")
             return
