@@ -90,7 +90,7 @@ def fit(
     bar = _bar(progress, epochs * batches, len(history.loss) * batches)
     with bar, _training(run, optimizer), deferred_interrupt() as answer_interrupt:
         if len(history.loss) < epochs and 1 in (batch_size, len(samples.x) % batch_size):
-            _try_one_sample(run, samples)
+            _try_one_sample(run, optimizer, samples)
         for epoch in range(len(history.loss) + 1, epochs + 1):
             bar.set_description(f"epoch {epoch}/{epochs}", refresh=False)
             snapshot.take()
@@ -167,10 +167,10 @@ def _seed_generators(run: Inventory, shuffler: np.random.Generator) -> None:
         bits.state = type(bits)(shuffler.integers(2**63)).state
 
 
-def _try_one_sample(run: Inventory, samples: Samples) -> None:
+def _try_one_sample(run: Inventory, optimizer: Optimizer, samples: Samples) -> None:
     """Batch norm may refuse a batch of one. Let it do so now, and not at the end of an epoch."""
     if of_kind(run.inside, BatchNorm):
-        with run.current().sparing_iterators(), Snapshot(run).undoing():
+        with run.current().sparing_iterators(), Snapshot(run, optimizer).undoing():
             samples.x[:1].given_to(run.model)
 
 

@@ -40,7 +40,8 @@ class Resumption:
         self.path, self.helpers, self.shuffler = path, helpers, shuffler
         assert data["training"] is not None
         self.batch: Any = [part[: options["batch_size"]] for part in data["training"]]
-        self.snapshot, self.fixed = Snapshot(run), settings.of_the_call(options, data)
+        self.fixed = settings.of_the_call(options, data)
+        self.snapshot = Snapshot(run, helpers["optimizer"])  # which counts the work that is done
         self.first_marks = settings.marks_of(run)
         found = settings.of_the_objects(run, helpers, self.first_marks)
         self.first_settings = json.loads(as_json(self.fixed | found))
