@@ -110,7 +110,7 @@ def value_grid(x: Any) -> tuple[tuple[int, ...], list[ag.Value]] | None:
     """The shape and the items of a `Value` or a rectangular nest of lists of them, else None."""
     if isinstance(x, ag.Value):
         return (), [x]
-    if not isinstance(x, list | tuple) or not x:
+    if not isinstance(x, (list, tuple)) or not x:
         return None
     shapes, values = set(), []
     for part in x:

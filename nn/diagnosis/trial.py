@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd_lite import engine
+from autograd_lite import engine, objects
 from autograd_lite.core.graph import Node, births
 from autograd_lite.engine.variable import node_of
 
@@ -129,14 +129,8 @@ def _listened_to(held: Inventory, x: Inputs) -> tuple[Any, list[Call]]:
 
 
 def _outputs(result: Any) -> list[Node]:
-    if isinstance(result, NODES):
-        return [node_of(result)]
-    if isinstance(result, np.ndarray):
-        return [node_of(engine.Tensor(result))]
-    if not isinstance(result, list | tuple | dict):
-        return []
-    parts = result.values() if isinstance(result, dict) else result
-    return [x for part in parts for x in _outputs(part)]
+    found = (x for x in objects.leaves(result) if isinstance(x, (*NODES, np.ndarray)))
+    return [node_of(x if isinstance(x, NODES) else engine.Tensor(x)) for x in found]
 
 
 def joined(parts: Any) -> Array:

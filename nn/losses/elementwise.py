@@ -10,27 +10,20 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import engine
 
-from ..arguments import (
-    as_floats,
-    cast,
-    non_negative,
-    one_of,
-    squeeze_advice,
-    value_grid,
-)
+from ..arguments import as_floats, cast, non_negative, one_of, squeeze_advice, value_grid
 from .common import REDUCTIONS, in_dtype_of, reduced, warn_if_squashed, weighted
 
 
 @engine.boxed
 def mse_loss(prediction: Any, target: Any, *, reduction: str = "mean") -> Any:
     """The squared error (a − y)²: its "mean" over outputs and samples, its "sum", or "none"."""
-    return _elementwise_loss("mse_loss", _squared_error, prediction, target, reduction)
+    return _elementwise_loss("mse_loss", lambda a, y: (a - y) ** 2.0, prediction, target, reduction)
 
 
 @engine.boxed
 def l1_loss(prediction: Any, target: Any, *, reduction: str = "mean") -> Any:
     """The absolute error |a − y|."""
-    return _elementwise_loss("l1_loss", _absolute_error, prediction, target, reduction)
+    return _elementwise_loss("l1_loss", lambda a, y: abs(a - y), prediction, target, reduction)
 
 
 @engine.boxed
@@ -62,14 +55,6 @@ def binary_cross_entropy_with_logits(
     name, weights = "binary_cross_entropy_with_logits", {"weight": weight, "pos_weight": pos_weight}
     warn_if_squashed(name, logits)
     return _elementwise_loss(name, _logistic_error, logits, target, reduction, **weights)
-
-
-def _squared_error(a: Any, y: Any) -> Any:
-    return (a - y) ** 2.0
-
-
-def _absolute_error(a: Any, y: Any) -> Any:
-    return abs(a - y)
 
 
 def _huber_error(delta: float, a: Any, y: Any) -> Any:
@@ -132,7 +117,7 @@ def _elementwise_loss(
     _check_shapes(name, shape, wanted[0])
     errors = list(map(error, outputs, wanted[1]))
     if reduction == "none":
-        return _nested(errors, shape)
+        return np.fromiter(errors, object).reshape(shape).tolist()
     total = functools.reduce(operator.add, errors)
     return total if reduction == "sum" or len(errors) == 1 else total / len(errors)
 
@@ -144,12 +129,6 @@ def _check_spread(name: str, role: str, given: tuple[int, ...], shape: tuple[int
             f"{name} got a {role} of shape {given}, which does not broadcast to that of the "
             f"prediction, {shape}. Give one number for each output, or for each element."
         )
-
-
-def _nested(items: list[Any], shape: tuple[int, ...]) -> Any:
-    for size in reversed(shape):
-        items = [items[start : start + size] for start in range(0, len(items), size)]
-    return items[0]
 
 
 def _check_shapes(name: str, predicted: tuple[int, ...], wanted: tuple[int, ...]) -> None:

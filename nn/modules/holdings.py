@@ -61,7 +61,7 @@ def holdings(root: Any, name: str = "", packages: set[str] | None = None) -> lis
         own, nodes = f"{above}.{key}" if above else str(key), nodes_in(part)
         is_direct = how == objects.ITEM or not (how == SHARED or isinstance(holder, _NESTS))
         found.append(Held(own, part, holder, (how, key), nodes, is_direct))
-        if is_leaf := bool(nodes) or _is_whole(part):
+        if is_leaf := bool(nodes) or (not isinstance(part, Holder) and _is_whole(part)):
             continue
         if is_leaf := how == SHARED or not isinstance(part, (Holder, *_NESTS)):
             helpers.append(len(found) - 1)

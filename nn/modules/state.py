@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-CONTAINERS = (list, tuple, dict, deque, set, frozenset)
+CONTAINERS = frozenset({list, tuple, dict, deque, set, frozenset})
 _ATOMS = frozenset({type(None), bool, int, float, complex, str})
 _BAGS = (deque, set)  # a file holds these as lists, and one of the first release does not hold them
 
@@ -33,10 +33,8 @@ def is_data(item: Any, depth: int = 20) -> bool:
     kind = type(item)
     if kind in _ATOMS:
         return True
-    if kind is np.ndarray or issubclass(kind, np.generic):
-        return not item.dtype.hasobject
     if kind not in CONTAINERS or not depth:
-        return False
+        return (kind is np.ndarray or issubclass(kind, np.generic)) and not item.dtype.hasobject
     items = [*item.values(), *item] if kind is dict else item
     return all(is_data(x, depth - 1) for x in items)
 

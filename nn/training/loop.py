@@ -62,7 +62,7 @@ def fit(
         samples = checked_samples(run, loss, x, y)
         warn_if_unscaled(model, samples.x)
         held_out = checked_samples(run, loss, *validation, "validation ") if validation else None
-    validator = held_out and Validation(held_out, loss, min(batch_size, len(samples.x)))
+        validator = held_out and Validation(model, held_out, loss, min(batch_size, len(samples.x)))
     watches_accuracy = isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode == "max"
     if watches_accuracy and not (validator and validator.has_classes):
         raise ValueError(

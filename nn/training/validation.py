@@ -18,7 +18,7 @@ _LARGE_BATCH, _MODEST_BATCH = 1024, 128
 
 
 class Validation:
-    def __init__(self, samples: Samples, loss: Loss, batch_size: int) -> None:
+    def __init__(self, model: Module, samples: Samples, loss: Loss, batch_size: int) -> None:
         self.samples, self.loss = samples, loss
         # Our losses can take large batches, and be scaled to the training's. Another is run as is.
         is_ours = (kind := loss_kind(loss)) in OUR_LOSSES
@@ -29,7 +29,12 @@ class Validation:
         self.batch_size = max(batch_size, large) if is_ours else batch_size
         self.sum_of = batch_size if is_sum else None
         self.has_classes = kind in (*CLASS_LOSSES, *BINARY_LOSSES) or _marks_classes(samples.y)
-        self._boundary: float | None = None  # between the classes, for a single output
+        # `accuracy` would guess from each batch what a single output is, and the loss knows.
+        self._boundary, y = 0.5, samples.y[: self.batch_size]
+        if self.has_classes and not is_ours and y.size == len(y):
+            outputs = model.predict(samples.x[: self.batch_size])
+            if getattr(outputs, "size", 0) == y.size and self._takes_logits(outputs.shape, y):
+                self._boundary = 0.0
 
     def measure(self, model: Module) -> tuple[float, float | None]:
         (x, y), loss, right, total_weight, total_count = self.samples, 0.0, 0.0, 0.0, 0.0
@@ -66,9 +71,6 @@ class Validation:
                 return float(np.mean(chosen == y.argmax(axis)))
             return float(np.mean(chosen == y, where=y != option_of(self.loss, "ignore_index")))
         if outputs.size == y.size == len(y):
-            # One output. `accuracy` would guess from each batch what it is, and the loss knows.
-            if self._boundary is None:
-                self._boundary = 0.0 if self._takes_logits(outputs.shape, y) else 0.5
             outputs = np.heaviside(outputs - self._boundary, 0.0)
         return accuracy(outputs, y)
 
@@ -76,7 +78,8 @@ class Validation:
         """Whether the loss likes outputs of ±4 better than the targets themselves."""
         exact = y.reshape(shape).astype(float)
         try:
-            far, near = (self.loss(ag.Tensor(outputs), y) for outputs in (8 * exact - 4, exact))
+            with evaluating():
+                far, near = (self.loss(ag.Tensor(a), y) for a in (8 * exact - 4, exact))
         except (ValueError, AssertionError):  # it insists on probabilities
             return False
         return float(far) < float(near)

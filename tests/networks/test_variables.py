@@ -130,3 +130,18 @@ def test_fit_takes_one_item_a_step_from_an_iterator_and_refuses_to_resume_it(mak
     with pytest.raises(ValueError, match=r"iterator.*loss\.shares.*plain integer"):
         run(3)
     assert (tmp_path / "run").read_bytes() == saved
+
+
+def test_validations_trial_of_a_loss_does_not_count_again_in_a_resumed_run(tmp_path):
+    def run(epochs, checkpoint):
+        calls, labels = [], (Y > 0).astype(int)
+
+        def loss(a, y):
+            calls.append(1)
+            return nn.mse_loss(a, y) / len(calls)
+
+        options = {"loss": loss, "epochs": epochs, "checkpoint": checkpoint}
+        return fit(nn.Linear(2, 1, seed=0), X, labels, validation=(X, labels), **options)
+
+    run(1, tmp_path / "run")
+    assert run(3, tmp_path / "run") == run(3, None)
