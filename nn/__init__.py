@@ -50,10 +50,20 @@ __all__ = [
     "ScalarMLP",
     "Scheduler",
     "StepLR",
+    "accuracy",
     "clip_grad_norm",
+    "diagnose",
+    "explain",
+    "fit",
     "flatten",
     "init",
+    "load",
+    "load_mnist",
     "manual_seed",
+    "one_hot",
+    "read_idx",
+    "read_mnist_csv",
+    "save",
 ]
 __all__ += layers.__all__
 __all__ += losses.__all__
@@ -71,7 +81,6 @@ _LAZY = {
     "read_mnist_csv": "datasets",
     "save": "checkpoints",
 }
-__all__ += _LAZY
 _load = lazy_names(globals(), _LAZY)
 keep_old_names(__name__)
 
