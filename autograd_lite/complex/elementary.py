@@ -20,41 +20,44 @@ from .parts import Function, full_parts, parts, typed_parts, version_of
 _MOST_PRODUCTS = 100  # a smaller whole exponent is done by multiplying, as NumPy does it
 
 
-def _of_parts(formula: Function, *names: str) -> Function:
+def _of_parts(formula: Function, name: str = "") -> Function:
     """The function whose `formula` takes each argument's two parts, and gives the result's."""
 
     def version(*numbers: Any) -> Any:
         return joined(*formula(*parts(*numbers)))
 
-    version.__qualname__ = names[0]
-    return version_of(*names)(version)
+    version.__qualname__ = name or formula.__name__
+    return version_of(version.__qualname__)(version)
 
 
 add = _of_parts(lambda a, b, c, d: (a + c, b + d), "add")
 subtract = _of_parts(lambda a, b, c, d: (a - c, b - d), "subtract")
 multiply = _of_parts(lambda a, b, c, d: (a * c - b * d, a * d + b * c), "multiply")
 negative = _of_parts(lambda x, y: (-x, -y), "negative")
-conjugate = _of_parts(lambda x, y: (+x, -y), "conj", "conjugate")
+conjugate = version_of("conj")(_of_parts(lambda x, y: (+x, -y), "conjugate"))
 sinh = _of_parts(lambda x, y: (xp.sinh(x) * xp.cos(y), xp.cosh(x) * xp.sin(y)), "sinh")
 cosh = _of_parts(lambda x, y: (xp.cosh(x) * xp.cos(y), xp.sinh(x) * xp.sin(y)), "cosh")
 
 
-@version_of()
-def divide(z: Any, w: Any, /) -> Any:
-    """Smith's method: scaled by the larger part of w, so that nothing is squared."""
-    a, b, c, d = parts(z, w)
+@_of_parts
+def divide(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Smith's method: scaled by the larger part of c + id, so that nothing is squared."""
     is_flat = abs(data_of(c)) >= abs(data_of(d))
     large, small = xp.where(is_flat, c, d), xp.where(is_flat, d, c)
     ratio = xp.divide(small, xp.where(large == 0, 1.0, large))
     u, v = xp.where(is_flat, 1.0, ratio), xp.where(is_flat, ratio, 1.0)
     scale = large + small * ratio
-    return joined(xp.divide(a * u + b * v, scale), xp.divide(b * u - a * v, scale))
+    return xp.divide(a * u + b * v, scale), xp.divide(b * u - a * v, scale)
 
 
 def _turned(z: Any, sign: float) -> Any:
     """z times i or −i. A product would lose the signs of zeros."""
     x, y = parts(z)
     return joined(-sign * y, sign * x)
+
+
+def _is_zero(x: Any, y: Any) -> Any:
+    return xp.logical_and(x == 0, y == 0)
 
 
 @version_of()
@@ -66,15 +69,10 @@ def angle(z: Any, deg: bool = False) -> Any:
     return radians * (180 / math.pi) if deg else radians
 
 
-def _is_zero(x: Any, y: Any) -> Any:
-    return xp.logical_and(x == 0, y == 0)
-
-
-@version_of()
-def sign(z: Any, /) -> Any:
-    x, y = parts(z)
+@_of_parts
+def sign(x: Any, y: Any) -> Any:
     length = xp.where(_is_zero(x, y), math.inf, xp.hypot(x, y))
-    return joined(x / length, y / length)
+    return x / length, y / length
 
 
 @version_of("where")
@@ -85,17 +83,15 @@ def chosen(condition: Any, z: Any = None, w: Any = None, /) -> Any:
     return joined(where(condition, a, c), where(condition, b, d))
 
 
-@version_of()
-def exp(z: Any, /) -> Any:
-    x, y = parts(z)
+@_of_parts
+def exp(x: Any, y: Any) -> Any:
     length = xp.exp(x)
-    return joined(length * xp.cos(y), length * xp.sin(y))
+    return length * xp.cos(y), length * xp.sin(y)
 
 
-@version_of()
-def expm1(z: Any, /) -> Any:
-    x, y = parts(z)
-    return joined(xp.expm1(x) * xp.cos(y) - 2.0 * xp.sin(0.5 * y) ** 2, xp.exp(x) * xp.sin(y))
+@_of_parts
+def expm1(x: Any, y: Any) -> Any:
+    return xp.expm1(x) * xp.cos(y) - 2.0 * xp.sin(0.5 * y) ** 2, xp.exp(x) * xp.sin(y)
 
 
 def _scale(x: Any, y: Any) -> Any:
@@ -106,11 +102,10 @@ def _scale(x: Any, y: Any) -> Any:
     return xp.where(size > 2.0**100, one / 16, xp.where(size < 2.0**-100, one * 2.0**60, one))
 
 
-@version_of()
-def log(z: Any, /) -> Any:
-    x, y = parts(z)
+@_of_parts
+def log(x: Any, y: Any) -> Any:
     k = _scale(x, y)
-    return joined(xp.log(xp.hypot(k * x, k * y)) - xp.log(k), xp.arctan2(y, x))
+    return xp.log(xp.hypot(k * x, k * y)) - xp.log(k), xp.arctan2(y, x)
 
 
 @version_of()
@@ -121,16 +116,15 @@ def log1p(z: Any, /) -> Any:
     return joined(xp.where(is_near, 0.5 * xp.log1p(x * (2.0 + x) + y * y), far.real), far.imag)
 
 
-@version_of()
-def sqrt(z: Any, /) -> Any:
+@_of_parts
+def sqrt(x: Any, y: Any) -> Any:
     """The larger part comes from a sum that cannot cancel, and the other from 2·re·im = y."""
-    x, y = parts(z)
     is_right, is_above, k = x >= 0, xp.arctan2(data_of(y), -1.0) > 0, _scale(x, y)
     total = k * xp.where(is_right, x, -x) + xp.hypot(k * x, k * y)
     large = xp.sqrt(0.5 * total) / xp.sqrt(k)
     large = xp.where(xp.logical_or(is_right, is_above), large, -large)
     small = 0.5 * y / xp.where(large == 0, 1.0, large)
-    return joined(xp.where(is_right, large, small), xp.where(is_right, small, large))
+    return xp.where(is_right, large, small), xp.where(is_right, small, large)
 
 
 @version_of("power", "float_power")
@@ -157,42 +151,39 @@ def _whole_power(z: Any, n: int) -> Any:
     return multiply(multiply(half, half), z) if n % 2 else multiply(half, half)
 
 
-@version_of()
-def tanh(z: Any, /) -> Any:
+@_of_parts
+def tanh(x: Any, y: Any) -> Any:
     """sinh z over cosh z, both divided by cosh x, which would overflow."""
-    x, y = parts(z)
     t, cos, sin = xp.tanh(x), xp.cos(y), xp.sin(y)
     sech_squared = 4.0 * xp.sigmoid(2.0 * x) * xp.sigmoid(-2.0 * x)
     scale = cos * cos + (t * sin) ** 2
-    return joined(t / scale, sech_squared * sin * cos / scale)
+    return t / scale, sech_squared * sin * cos / scale
 
 
 # The inverse functions are Kahan's, from "Branch cuts for complex elementary functions" (1987).
 
 
-def _roots(z: Any) -> list[Any]:
+def _roots(x: Any, y: Any) -> list[Any]:
     """The parts of √(1 − z) and of √(1 + z)."""
-    x, y = parts(z)
     return parts(sqrt(joined(1.0 - x, -y)), sqrt(joined(1.0 + x, +y)))
 
 
-@version_of()
-def arcsin(z: Any, /) -> Any:
-    a, b, c, d = _roots(z)
-    return joined(xp.arctan2(parts(z)[0], a * c - b * d), xp.arcsinh(a * d - b * c))
+@_of_parts
+def arcsin(x: Any, y: Any) -> Any:
+    a, b, c, d = _roots(x, y)
+    return xp.arctan2(x, a * c - b * d), xp.arcsinh(a * d - b * c)
 
 
-@version_of()
-def arccos(z: Any, /) -> Any:
-    a, b, c, d = _roots(z)
-    return joined(2.0 * xp.arctan2(a, c), xp.arcsinh(b * c - a * d))
+@_of_parts
+def arccos(x: Any, y: Any) -> Any:
+    a, b, c, d = _roots(x, y)
+    return 2.0 * xp.arctan2(a, c), xp.arcsinh(b * c - a * d)
 
 
-@version_of()
-def arccosh(z: Any, /) -> Any:
-    x, y = parts(z)
+@_of_parts
+def arccosh(x: Any, y: Any) -> Any:
     a, b, c, d = parts(sqrt(joined(x - 1.0, +y)), sqrt(joined(x + 1.0, +y)))
-    return joined(xp.arcsinh(a * c + b * d), 2.0 * xp.arctan2(b, c))
+    return xp.arcsinh(a * c + b * d), 2.0 * xp.arctan2(b, c)
 
 
 @version_of()

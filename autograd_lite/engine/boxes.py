@@ -66,21 +66,16 @@ def call(name: str, function: Any, args: Any, options: Any, module: Any = None) 
 
 
 def _nodes_in(result: Any) -> list[Variable]:
-    if not isinstance(result, _NESTS):
-        return []
-    return [x for x in objects.leaves(result) if isinstance(x, Variable)]
+    found = objects.leaves(result) if isinstance(result, _NESTS) else []
+    return [x for x in found if isinstance(x, Variable)]
 
 
 def _frozen(x: Any) -> Any:
     if isinstance(x, Variable):
-        return x._settled()
-    if (kind := type(x)) not in _NESTS:
-        return x
-    return (
-        dict(zip(x, map(_frozen, x.values()), strict=True))
-        if kind is dict
-        else kind(map(_frozen, x))
-    )
+        return x._node if x._alias is None else x._settled()
+    if (kind := type(x)) is dict:
+        return {key: _frozen(item) for key, item in x.items()}
+    return kind(map(_frozen, x)) if kind in _NESTS else x
 
 
 def boxes_of(node: Node) -> list[Box]:

@@ -22,6 +22,9 @@ class Tracer(Protocol):
     def adopt(self, holder: Any) -> None:
         """Note that the traced function has made this one itself."""
 
+    def on_values(self, op: Any, *args: Any) -> Any:
+        """The node for arithmetic on `Value`s and numbers, or None if it takes the general way."""
+
     def watch(self, thing: Any) -> None: ...
     def uniform(self, generator: Any, shape: tuple[int, ...], dtype: Any) -> Any: ...
     def refusal(self, reason: str) -> Exception: ...

@@ -20,6 +20,7 @@ class ScalarNode(Value):
     """
 
     __slots__ = ("handle", "kind")
+    handle: Any
     params = NO_PARAMS
 
 

@@ -241,9 +241,9 @@ class ArrayOperand(Operand):
     T = property(lambda x: NUMPY_FUNCTIONS[np.transpose](x))
     mT = property(lambda x: NUMPY_FUNCTIONS[np.swapaxes](x, -1, -2))
 
-    def fill(self, value: Any) -> None:
+    def fill(a, value: Any) -> None:
         """Put one number in every element."""
-        self[...] = NUMPY_FUNCTIONS[np.reshape](value, ())
+        a[...] = NUMPY_FUNCTIONS[np.reshape](value, ())
 
     def __pow__(self, other: Any) -> Any:
         # An array's `** 2` is NumPy's `square`, which makes int8 of booleans.

@@ -215,8 +215,8 @@ class Variable(Operand):
             seed = self._accept(grad, "The seed of backward")
         elif node.no_gradient is not None:
             seed = 1.0
-        elif self.size == 1:
-            seed = np.array(1.0, self.dtype, ndmin=self.ndim)
+        elif (outline := node.outline).size == 1:  # type: ignore[attr-defined]
+            seed = np.array(1.0, outline.dtype, ndmin=outline.ndim)
         else:
             raise ValueError(
                 f"backward needs one number to start from, but this has shape {self.shape}. "

@@ -1,14 +1,15 @@
-"""Tensors to fill by item assignment, and tensors built from numbers and nodes."""
+"""New arrays: to fill by item assignment, built from numbers and nodes, or copied."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..engine import Tensor, Variable, as_operand
+from ..engine import Tensor, Variable, as_operand, xp
+from ..engine.operands import METHODS
 from ..objects import is_complex
-from .arguments import Dtype, Ints, cast, dtype_of, integers
-from .registry import implements
+from .arguments import Dtype, Ints, cast, dtype_of, in_rows, integers, ndim_of
+from .registry import define, implements
 from .shapes import broadcast_to
 
 
@@ -50,3 +51,26 @@ def array(object: Any, dtype: Dtype = None) -> Tensor:
         return Tensor(x, dtype=dtype)
     # What a list has just been stacked into is new already.
     return cast(x, dtype) if x is not object else cast(x, dtype or x.dtype)  # type: ignore[no-any-return]
+
+
+@implements(np.copy, np.positive, np.conjugate)
+def copy(a: Any, order: str = "K") -> Any:
+    """The layout matters, since it decides whether a later reshape is a view."""
+    if not isinstance(a := as_operand(a), Variable | np.ndarray):
+        return a
+    if order == "F" and ndim_of(a) > 1:
+        return xp.copy(in_rows(a.T).T)
+    return in_rows(a) if order == "C" else xp.copy(a)
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    """NumPy hands this over only when it is given `like=`."""
+    return cast(broadcast_to(fill_value, shape), dtype or dtype_of(fill_value))
+
+
+def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+    return _full(np.shape(a) if shape is None else shape, fill_value, dtype or dtype_of(a))
+
+
+define({np.full: _full, np.full_like: _full_like})
+METHODS["copy"] = lambda a, order="C": copy(a, order)

@@ -159,7 +159,7 @@ def is_plain(x: Any) -> bool:
 
 
 def numbers_of(x: Any) -> Any:
-    return read_only(np.asarray(node_of(x).data)) if isinstance(x, Operand) else x
+    return read_only(np.asarray(node_of(x).data)) if isinstance(x, Tensor) else x
 
 
 def operands_in(x: Any) -> list[Any]:

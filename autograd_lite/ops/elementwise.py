@@ -62,9 +62,13 @@ def _fading(slope: Rule) -> Rule:
 
 def _at_tip(xp: Any, share: Any, is_tip: Any, x: Any) -> Any:
     """`share`, with the slope NaN wherever x leaves the tip of a cone, which has no curvature."""
-    if not is_tracked(x):
+    if not is_tracked(x) or (type(is_tip) in (bool, np.ndarray) and not np.any(is_tip)):
         return share
-    return share + xp.absorbing_multiply(0.0 * xp.blanked(is_tip, x), math.inf)
+    away = xp.blanked(is_tip, x - xp.detach(x))  # 0, and any change of it gives ∞ − ∞ below
+    # `jvp` keeps only what depends on the share. This 1 does, and so takes the NaN along.
+    one = 1.0 + xp.blanked(False, share)
+    infinite = xp.absorbing_multiply
+    return share + infinite(away, math.inf) + infinite(away * one, -math.inf)
 
 
 def _absolute_share(xp: Any, g: Any, out: Any, x: Any) -> Any:

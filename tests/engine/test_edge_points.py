@@ -123,12 +123,22 @@ def test_a_descending_sort_keeps_ties_in_order_and_nan_at_the_end(run):
         lambda x: abs(x) ** 2,
         lambda x: abs(x) * abs(-x),
         lambda x: np.cos(abs(x)),
+        lambda x: ag.norm(x) ** 2,
+        lambda x: np.hypot(x, 0.0) ** 2,
         lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))),
     ],
 )
 @pytest.mark.parametrize("zero", [0.0, np.zeros(1)])
-def test_a_kink_of_abs_that_cancels_gives_nan_and_no_wrong_curvature(smooth, zero):
-    assert np.isnan(ag.hessian(lambda x: np.sum(smooth(x)))(zero)).all()
+def test_a_kink_that_cancels_gives_nan_and_no_wrong_curvature(smooth, zero):
+    def f(x):
+        return np.sum(smooth(x))
+
+    def slope(x):
+        return ag.jvp(f, (x,), (zero + 1,))[1]
+
+    assert np.isnan(ag.hessian(f)(zero)).all()
+    assert np.isnan(ag.jvp(ag.grad(f), (zero,), (zero + 1,))[1]).all()
+    assert np.isnan(ag.grad(slope)(zero)).all()
 
 
 def test_a_kink_that_does_not_cancel_keeps_its_zeros():
