@@ -5,11 +5,9 @@ own forward pass, run on `nodes`. The `exam` compares with it, on the given numb
 `samples`, and the `judge` looks for a cause and a repair.
 """
 
-from __future__ import annotations
-
 import dis
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from types import FunctionType
 from typing import Any
@@ -19,11 +17,10 @@ from .exam import Exam
 from .judge import Judge
 from .nodes import with_names
 from .pairing import chosen
-from .program import Broken, Program
+from .program import Function, Program
 from .state import undisturbed, without_entropy
 
 __all__ = ["check_layer", "check_loss", "forward_graph"]
-Function = Callable[..., Any]
 Wrt = Sequence[str | int] | str | int | None
 
 
@@ -73,18 +70,15 @@ def forward_graph(
     `backward` is None for a loss. A layer's root is `(out * dout).sum()`, for a random `dout`.
     """
     with undisturbed(forward, backward, args, seed=0):
-        program = Program(forward, backward, args)
-        try:
-            exam = Exam(program, wrt, False, 0)
-        except Broken as broken:
-            raise broken.error from None
+        exam = Exam(program := Program(forward, backward, args), 0)
+        exam.choose(chosen(program.inputs, wrt), False)
         with exam.forward_only():
-            run, names = with_names(program, program.leaves, exam.varied(), exam.point.douts)
-    own = {} if backward is None else {"out": run.outs[0], "dout": exam.point.douts[0]}
+            run = with_names(program, program.leaves, exam.varied(), exam.first.douts)
+    own = {} if backward is None else {"out": run.outs[0], "dout": exam.first.douts[0]}
     for name, x in (own | {"E": run.root}).items():
-        if not any(x is other for other in names.values()):
-            names.setdefault(name, x)
-    return run.root, names
+        if not any(x is other for other in run.names.values()):
+            run.names.setdefault(name, x)
+    return run.root, run.names
 
 
 def _require_function(function: Any, name: str) -> None:
@@ -112,20 +106,16 @@ def _verdict(
                 "None of the arguments is a float array, so there is no gradient to judge. Give "
                 "the forward pass's arguments after the functions, as in rng.normal(size=(4, 3))."
             )
-        if wrt is not None and not chosen(program.inputs, wrt):
-            raise ValueError("wrt is empty. List the arguments that get a gradient.")
+        listed = chosen(program.inputs, wrt)
         theirs = None if reference is None else program.with_forward(reference)
         editable = [x for x in program.state.functions if not _is_adapter(x, caller)]
         with nullcontext() if program.repeats_itself() else without_entropy():
-            return Judge(program, editable, seed).report(theirs, wrt, mean_in_weights).verdict()
+            return Judge(program, editable, seed).report(theirs, listed, mean_in_weights).verdict()
 
 
 def _is_adapter(function: FunctionType, caller: dict[str, Any]) -> bool:
     """Whether it is the caller's own, and only passes things on to another function."""
-    code = function.__code__
-    if function.__globals__ is not caller:
-        return False
-    computes = any(
-        x.opname == "BINARY_OP" and x.argrepr != "[]" for x in dis.get_instructions(code)
-    )
-    return not computes and not {"np", "numpy", "dot", "sum", "T"} & set(code.co_names)
+    steps = dis.get_instructions(function.__code__)
+    computes = any(x.opname == "BINARY_OP" and x.argrepr != "[]" for x in steps)
+    uses_numpy = {"np", "numpy", "dot", "sum", "T"} & set(function.__code__.co_names)
+    return function.__globals__ is caller and not computes and not uses_numpy

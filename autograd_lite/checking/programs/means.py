@@ -1,7 +1,5 @@
 """For courses that divide the weights' gradients by the number of samples: which, and by what."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -4,8 +4,6 @@ For one run, the names by which it reaches NumPy, SciPy, `math` and `float` stan
 that keep nodes. Restoring the program's state puts them back.
 """
 
-from __future__ import annotations
-
 import builtins
 import functools
 import importlib
@@ -149,9 +147,7 @@ def _ours_for(function: Any, home: str) -> Any:
     """What does the work of a library's function, when it is given a node."""
     name = getattr(function, "__name__", "")
     if home == "math":
-        return {"pow": np.power, "fsum": sum}.get(name) or (vars(functions) | vars(np)).get(
-            name, function
-        )
+        return (vars(functions) | vars(np) | {"pow": np.power, "fsum": sum}).get(name, function)
     if home.startswith("scipy."):
         scipy = importlib.import_module("...scipy", __package__)
         return getattr(getattr(scipy, home.split(".")[1], None), name, function)
@@ -165,13 +161,10 @@ def _for_nodes(thing: Any) -> Any:
         return _Conversion(thing.__name__, (), {"real": thing, "dtype": np.dtype(thing)})
     if isinstance(thing, ModuleType):
         return _Library(thing) if thing.__name__.split(".")[0] in _LIBRARIES else thing
-    for theirs, ours in _SPECIAL:
-        if thing is theirs:
-            return ours
-    home = getattr(thing, "__module__", None) or ""
-    if isinstance(thing, type | np.ufunc) or not callable(thing):
-        return thing
-    if home.split(".")[0] not in _LIBRARIES:
+    if ours := [ours for theirs, ours in _SPECIAL if thing is theirs]:
+        return ours[0]
+    home = callable(thing) and getattr(thing, "__module__", None)
+    if isinstance(thing, type | np.ufunc) or not home or home.split(".")[0] not in _LIBRARIES:
         return thing
 
     @functools.wraps(thing)
@@ -195,70 +188,54 @@ _SPECIAL = (
 
 
 class NodeRun(NamedTuple):
-    """`root` is the outputs' weighted sum."""
+    """`root` is the outputs' weighted sum, and `leaves` are the tracked inputs."""
 
     root: Any
     outs: list[Any]
-    leaves: list[Any]
+    leaves: dict[Input, Any]
+    names: dict[str, Any]
 
 
-def on_nodes(
-    program: Program, leaves: Sequence[Any], wanted: Sequence[Input], douts: Sequence[Any]
-) -> NodeRun:
-    """It gets copies of the leaves, since it may change its arguments in place."""
-    return _run(program, leaves, wanted, douts, operator.pos, lambda run: run())
-
-
-def with_names(
-    program: Program, leaves: Sequence[Any], wanted: Sequence[Input], douts: Sequence[Any]
-) -> tuple[NodeRun, dict[str, Any]]:
-    """A run whose graph is to be read, and the forward pass's own names for its parts."""
+def with_names(program: Program, *numbers: Any) -> NodeRun:
+    """A run whose graph is to be read, with the forward pass's own names for its parts."""
     frames: list[dict[str, Any]] = []
-    codes = {function.__code__ for function in program.state.functions}
+    codes, kinds = {x.__code__ for x in program.state.functions}, (Variable, np.ndarray)
 
     def note(frame: FrameType) -> None:
         if frame.f_code in codes:
-            kinds = (Variable, np.ndarray)
             frames.append({k: x for k, x in frame.f_locals.items() if isinstance(x, kinds)})
 
-    def watched(run: Callable[[], Any]) -> Any:
-        frames.clear()
-        return watching(run, note)
-
     try:
-        run = _run(program, leaves, wanted, douts, lambda leaf: leaf, watched)
+        run = watching(lambda: on_nodes(program, *numbers, handed=lambda leaf: leaf), note)
     except RuntimeError:  # it changes a leaf
-        run = _run(program, leaves, wanted, douts, operator.pos, watched)
-    names = {x.name: leaf for x, leaf in zip(wanted, run.leaves, strict=True)}
+        frames.clear()
+        run = watching(lambda: on_nodes(program, *numbers), note)
     own: dict[str, Any] = max([*reversed(frames), {}], key=len)
-    return run, names | {name: x for name, x in own.items() if name not in names}
+    return run._replace(names=run.names | {k: x for k, x in own.items() if k not in run.names})
 
 
-def _run(
-    program: Program,
-    leaves: Sequence[Any],
-    wanted: Sequence[Input],
-    douts: Sequence[Any],
-    handed: Callable[[Any], Any],
-    call: Callable[[Callable[[], Any]], Any],
+def on_nodes(
+    program: Program, leaves: Any, wanted: Sequence[Input], douts: Any, handed: Any = operator.pos
 ) -> NodeRun:
+    """The program is `handed` copies of the leaves, since it may change its arguments in place."""
     program.state.restore()
     try:
         _stand_in(program)
         with tracking():
-            tracked = [Tensor(leaves[x.place], requires_grad=True) for x in wanted]
+            tracked = {x: Tensor(leaves[x.place], requires_grad=True) for x in wanted}
             given = [x if isinstance(x, Variable) else _Kept.of(x) for x in leaves]
-            for x, leaf in zip(wanted, tracked, strict=True):
+            for x, leaf in tracked.items():
                 given[x.place] = _Kept.of(handed(leaf))
             with _importing_for(program):
-                result = call(functools.partial(program.forward, *program.arguments(given)))
+                result = program.forward(*program.arguments(given))
             outs = [as_operand(x) for x in objects.leaves(program.split(result)[0])]
             outs = [x if isinstance(x, Variable) else Tensor(x) for x in outs]
             parts = outs if program.backward is None else map(operator.mul, outs, douts)
             root = functools.reduce(operator.add, [x.sum() if x.shape else x for x in parts])
     finally:
         program.state.restore()
-    return NodeRun(root if isinstance(root, Variable) else Tensor(root), outs, tracked)
+    root = root if isinstance(root, Variable) else Tensor(root)
+    return NodeRun(root, outs, tracked, {x.name: leaf for x, leaf in tracked.items()})
 
 
 @contextmanager

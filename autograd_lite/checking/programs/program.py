@@ -6,45 +6,36 @@ import copy
 import dis
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from ... import objects
-from ...engine.variable import Variable, data_of
+from ..answers import plain
+from ..nodes import Array
+from ..repair.flow import first_result_alone
+from ..repair.source import Source, installed
 from .pairing import Input, inputs_of, positional
 from .state import State
 
-Array = np.ndarray[Any, Any]
 Function = Callable[..., Any]
+FAILURES = (Exception, SystemExit)
 
 # A program that names one of these may count on its numbers' range, as for probabilities.
 _BOUNDED = {"log", "log2", "log10", "log1p", "sqrt", "clip", "arctanh", "arcsin", "arccos", "xlogy"}
-
-
-class Broken(Exception):
-    """The forward pass raised `error` for the given numbers."""
-
-    def __init__(self, error: BaseException) -> None:
-        self.error = error
 
 
 class Unreadable(Exception):
     """What a function returned is not what its kind of function returns."""
 
 
-def plain(x: Any) -> Any:
+def _copied(x: Any) -> Any:
     """A copy of one argument. Floats get all their digits, so that rounding hides no mistake."""
-    if isinstance(x, Variable):
-        x = data_of(x)
-    elif hasattr(x, "detach") and hasattr(x, "numpy"):  # PyTorch's
-        x = x.detach().cpu().numpy()
-    if isinstance(x, np.floating):
-        return np.float64(x)
-    if isinstance(x, np.ndarray):
-        return x.astype(np.float64) if x.dtype.kind == "f" else x.copy()
-    return x
+    if not isinstance(x := plain(x), np.ndarray | np.floating):
+        return x
+    return x.astype(np.float64 if x.dtype.kind == "f" else x.dtype)
 
 
 def floats(x: Any, what: str) -> Array:
@@ -66,7 +57,7 @@ class Program:
             raise TypeError(
                 "Complex arguments cannot be marked. Pass z.real and z.imag, and join them inside."
             )
-        self.leaves = [plain(x) for x in objects.leaves(tuple(args))]
+        self.leaves = [_copied(x) for x in objects.leaves(tuple(args))]
         self._args = objects.rebuild(tuple(args), self.leaves)
         self._is_flat = not any(x is None or objects.is_container(x) for x in args)
         self.inputs = inputs_of(forward, self._args)
@@ -102,11 +93,8 @@ class Program:
             return result[0], result[1] if len(result) == 2 else tuple(result[1:])
         if not isinstance(result, tuple) or not result:
             return result, None
-        return result[: self._douts] if self._has_several(result) else result[0], result[-1]
-
-    def _has_several(self, result: tuple[Any, ...]) -> bool:
-        """Whether `backward` takes a gradient for each of several outputs, as an LSTM's does."""
-        return 1 < self._douts < len(result)
+        # `backward` may take a gradient for each of several outputs, as an LSTM's does.
+        return result[: self._douts] if 1 < self._douts < len(result) else result[0], result[-1]
 
     def start(self, leaves: Sequence[Any]) -> tuple[Any, Any]:
         self.state.restore()
@@ -115,18 +103,34 @@ class Program:
     def numbers(self, out: Any) -> list[Array]:
         """Copies of the arrays in an output."""
         what = "The loss" if self.backward is None else "The output"
-        found = objects.leaves(out) or [None]
-        self.is_coarse |= any(getattr(x, "dtype", None) == np.float32 for x in found)
+        self.note_precision(found := objects.leaves(out) or [None])
         return [floats(x, what) for x in found]
+
+    def note_precision(self, arrays: Any) -> None:
+        self.is_coarse |= any(getattr(x, "dtype", None) == np.float32 for x in arrays)
 
     def output(self, leaves: Sequence[Any]) -> list[Array]:
         return self.numbers(self.start(leaves)[0])
 
+    def tried(self, leaves: Sequence[Any]) -> list[Array]:
+        """The output, or nothing if the forward pass fails."""
+        with suppress(*FAILURES):
+            return self.output(leaves)
+        return []
+
     def repeats_itself(self) -> bool:
-        try:
-            return all(map(np.array_equal, self.output(self.leaves), self.output(self.leaves)))
-        except (Exception, SystemExit):
-            return True
+        return all(map(np.array_equal, self.tried(self.leaves), self.tried(self.leaves)))
+
+    def loss_alone(self) -> dict[Any, Any]:
+        """Code without the gradient's lines, which may crash, and need not run on nodes."""
+        loss = self.tried(self.leaves) if self.backward is None else None
+        for source in filter(None, map(Source.of, [] if loss is None else self.state.functions)):
+            if splices := first_result_alone(source):
+                with installed(codes := {source.function: source.code(splices)}):
+                    alone = self.tried(self.leaves)
+                if alone and (not loss or np.array_equal(alone, loss)):
+                    return codes
+        return {}
 
     def finish(self, out: Any, rest: Any, douts: Sequence[Array]) -> Any:
         """The gradients, as they are returned."""
@@ -143,22 +147,11 @@ class Program:
         """Whether it gives a loss, and is called so that no gradient can come from above."""
         if self.backward is None:
             return True
-        code = getattr(self.backward, "__code__", None)
-        is_dropped = self._names == ["cache"] or (
-            getattr(code, "co_name", None) == "<lambda>"
-            and bool(self._names)
-            and not any(
-                name in _read(x)
-                for name in self._names[:1]
-                for x in dis.get_instructions(self.backward)
-            )
-        )
+        is_dropped = self._names == ["cache"]
+        if self._names and getattr(self.backward, "__name__", None) == "<lambda>":
+            read = (x.argval for x in dis.get_instructions(self.backward))  # one may load two
+            is_dropped |= self._names[0] not in objects.leaves(list(read))
         return is_dropped and [x.size for x in outs] == [1]
-
-
-def _read(instruction: dis.Instruction) -> Any:
-    """One instruction may load two variables."""
-    return instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
 
 
 def watching(run: Callable[[], Any], on_return: Callable[[FrameType], None]) -> Any:

@@ -1,25 +1,21 @@
 """Further sets of numbers for a program, so that the given ones can hide nothing."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
 
+from ..nodes import Array
 from .pairing import Input
-from .program import Array, Program
+from .program import Program
 
 MOST_RESIZINGS, SECONDS_FOR_VARIATIONS = 60, 0.7
 Axis = tuple[int, int]  # a leaf's place, and one of its axes
 
 
-def further(
-    program: Program, wanted: Sequence[Input], rng: np.random.Generator, *, is_near: bool
-) -> list[Any]:
+def further(program: Program, wanted: Sequence[Input], rng: Any, is_near: bool) -> list[Any]:
     """New numbers for the `wanted` inputs. Labels, masks and settings stay as they are."""
     keeps_range = is_near or program.is_bounded
     is_near |= "clip" in program.state.names  # larger gradients may be clipped on purpose
@@ -45,15 +41,11 @@ def _within_range(old: Array, rng: np.random.Generator) -> Array | None:
 
 
 def _runs(program: Program, leaves: Sequence[Any]) -> bool:
-    try:
-        return all(x.size and np.isfinite(x).all() for x in program.output(leaves))
-    except Exception:
-        return False
+    outs = program.tried(leaves)
+    return bool(outs) and all(x.size and np.isfinite(x).all() for x in outs)
 
 
-def variations(
-    program: Program, leaves: Sequence[Any], rng: np.random.Generator
-) -> Iterator[list[Any]]:
+def variations(program: Program, leaves: Sequence[Any], rng: Any) -> Iterator[list[Any]]:
     """Other settings and sizes on which the forward pass runs.
 
     They tell a stride of 2 from the number 2, and N from D where the two happen to be equal.
@@ -103,7 +95,8 @@ def _axes_by_length(leaves: Sequence[Any]) -> dict[int, list[tuple[Axis, ...]]]:
     """The sets of axes that may have to change together, the likeliest first."""
     axes: dict[int, list[Axis]] = {}
     for place, x in enumerate(leaves):
-        for axis, length in enumerate(x.shape if _is_numeric(x) else ()):
+        is_numeric = isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
+        for axis, length in enumerate(x.shape if is_numeric else ()):
             axes.setdefault(length, []).append((place, axis))
     found = {}
     for length, alike in axes.items():
@@ -120,14 +113,9 @@ def _uses_the_ends(program: Program, leaves: Sequence[Any], axes: Sequence[Axis]
     for place, axis in floats:
         changed = [*leaves[:place], leaves[place].copy(), *leaves[place + 1 :]]
         np.moveaxis(changed[place], axis, 0)[-1] += 3.0
-        with suppress(Exception):
-            if all(map(np.array_equal, program.output(changed), outs)):
-                return False
+        if (others := program.tried(changed)) and all(map(np.array_equal, others, outs)):
+            return False
     return bool(floats)
-
-
-def _is_numeric(x: Any) -> bool:
-    return isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
 
 
 def _longer(leaves: Sequence[Any], axes: Any, extra: int, rng: np.random.Generator) -> list[Any]:

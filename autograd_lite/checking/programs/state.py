@@ -1,7 +1,5 @@
 """All that a person's functions can reach, so that each run starts alike and leaves no trace."""
 
-from __future__ import annotations
-
 import io
 import random
 import warnings
@@ -18,6 +16,7 @@ from ...engine.operands import Operand
 from ..repair.owners import is_own_class, is_own_data, is_own_function, is_own_module
 
 ABSENT = object()
+_METHODS = (FunctionType, staticmethod, classmethod)
 _ATOMS = frozenset({int, float, bool, str, bytes, type(None), np.float64, np.int64})
 
 
@@ -39,44 +38,37 @@ class State:
         self._generators: list[tuple[Any, Any]] = []
         self._class_attributes: list[tuple[type, str, Any]] = []
         self._modules: list[ModuleType] = []
-        self._seen: dict[int, Any] = {}
-        pending = list(roots)
+        pending, seen = list(roots), {}
         while pending:
-            while pending:
-                pending += self._open(pending.pop())
-            for module in self._modules:
+            if type(thing := pending.pop()) not in _ATOMS and id(thing) not in seen:
+                seen[id(thing)] = thing
+                pending += self._open(thing)
+            for module in () if pending else self._modules:
                 pending += self._named(vars(module), self.names & vars(module).keys())
         self._draws = np.random.get_state(), random.getstate()
 
     def _open(self, thing: Any) -> list[Any]:
-        if type(thing) in _ATOMS or id(thing) in self._seen or isinstance(thing, Operand):
-            return []
-        self._seen[id(thing)] = thing
+        """Record it, and give what it leads to."""
         if isinstance(thing, np.ndarray) and thing.dtype != object:
-            if thing.flags.writeable:
-                self._arrays.append((thing, thing.copy()))
-            return []
-        if has_state(thing):
+            self._arrays += [(thing, thing.copy())] if thing.flags.writeable else []
+        elif has_state(thing):
             self._generators.append((thing, state_of(thing)))
-            return []
-        if isinstance(thing, ModuleType):
+        elif isinstance(thing, ModuleType):
             self._modules += [thing] * is_own_module(thing)
-            return []
-        if isinstance(thing, type):
+        elif isinstance(thing, type):
             return self._members(thing) if is_own_class(thing) else []
-        if type(thing) is FunctionType and not is_own_function(thing):
-            return [getattr(thing, "__wrapped__", None)]
-        if not (type(thing) is FunctionType or objects.is_fixed(thing) or is_own_data(thing)):
-            return []
-        held = objects.parts(thing)
-        found = [*held.values(), type(thing)]
-        if type(thing) is FunctionType:
+        elif is_own_function(thing):
             self.functions.append(thing)
             self.names |= (names := names_in(thing.__code__))
-            found += self._named(thing.__globals__, names | {"float"})
-        if not objects.is_fixed(thing) and (held or type(thing) is not FunctionType):
-            self.holders.append((thing, held))
-        return found
+            self.holders += [(thing, held)] if (held := objects.parts(thing)) else []
+            return [*held.values(), *self._named(thing.__globals__, names | {"float"})]
+        elif type(thing) is FunctionType:
+            return [getattr(thing, "__wrapped__", None)]
+        elif (objects.is_fixed(thing) or is_own_data(thing)) and not isinstance(thing, Operand):
+            held = objects.parts(thing)
+            self.holders += [] if objects.is_fixed(thing) else [(thing, held)]
+            return [*held.values(), type(thing)]
+        return []
 
     def _named(self, namespace: dict[str, Any], names: set[str]) -> list[Any]:
         new = [name for name in sorted(names) if (id(namespace), name) not in self.globals]
@@ -85,13 +77,9 @@ class State:
         return [namespace.get(name) for name in new]
 
     def _members(self, kind: type) -> list[Any]:
-        members = {
-            name: getattr(x, "__func__", x) if isinstance(x, staticmethod | classmethod) else x
-            for name, x in vars(kind).items()
-        }
         data = {name: x for name, x in vars(kind).items() if not name.startswith("__")}
         self._class_attributes += [(kind, name, x) for name, x in data.items()]
-        methods = filter(is_own_function, members.values())
+        methods = (x for x in vars(kind).values() if type(x) in _METHODS)
         return [*data.values(), *methods, *kind.__bases__]
 
     def restore(self) -> None:

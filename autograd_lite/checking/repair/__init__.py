@@ -5,8 +5,6 @@ the wrong answers, a `scene` knows the values at hand there, and `changes` lists
 `search` goes through that, the likeliest first.
 """
 
-from __future__ import annotations
-
 import difflib
 import textwrap
 import warnings
@@ -37,7 +35,6 @@ def mend(
     trial: Callable[[], Score],
     proof: Callable[[], bool],
     seconds: float = 7.0,
-    *,
     confidence: Callable[[], float] = lambda: 1.0,
 ) -> Repair | None:
     """The smallest change to `functions` after which `trial` finds nothing wrong and `proof` holds.
@@ -55,8 +52,7 @@ def mend(
         if score.ok or not score.is_like(Bench([], hook).score(trial)):  # the text has been edited
             return None
         hook.settle(is_complete=not score.crash)
-        search = Search(trial, proof, confidence, hook)
-        mended = search.run(Version(Bench(sources, hook), score))
+        mended = Search(trial, proof, confidence).run(Version(Bench(sources, hook), score))
     if mended is None:
         return None
     pairs = zip(sources, mended.bench.sources, strict=True)

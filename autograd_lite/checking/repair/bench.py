@@ -1,11 +1,9 @@
 """Run a person's functions with a change, or with a look at what each statement sees."""
 
-from __future__ import annotations
-
 import ast
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, NamedTuple
@@ -30,8 +28,8 @@ class Score:
     are right. `crash` holds the file and line of each frame, and `steps` says how far the run got.
     """
 
-    right: frozenset[str] = frozenset()
-    wrong: frozenset[str] = frozenset()
+    right: Set[str] = frozenset()
+    wrong: Set[str] = frozenset()
     gaps: Mapping[str, Any] = field(default_factory=dict)
     matches: int = 0
     crash: Sequence[tuple[str, int]] = ()
@@ -42,7 +40,7 @@ class Score:
     def ok(self) -> bool:
         return bool(self.right) and not self.wrong
 
-    def is_like(self, other: Score) -> bool:
+    def is_like(self, other: "Score") -> bool:
         gaps = [(x, other.gaps.get(name, 0.0)) for name, x in self.gaps.items()]
         is_close = all(
             np.shape(a) == np.shape(b) and np.allclose(a, b, equal_nan=True) for a, b in gaps
@@ -112,7 +110,7 @@ class Bench:
         self._wraps = {x: hook.wraps(x) for x in sources}
         self._codes = {x.function: x.code((), self._wraps[x], hook) for x in sources}
 
-    def changed(self, source: Source, splices: Sequence[Splice]) -> Bench:
+    def changed(self, source: Source, splices: Sequence[Splice]) -> "Bench":
         sources = [x.changed(splices) if x is source else x for x in self.sources]
         return Bench(sources, self.hook)
 

@@ -1,18 +1,13 @@
 """What each kind of change says about the mistake. No sentence holds a part of the right line."""
 
+PATH = "missing_path"
 CAUSES: dict[str, tuple[str, str | None]] = {
-    "overwritten": (
-        "One share of the gradient overwrites another, where they add up.",
-        "missing_path",
-    ),
-    "windows": (
-        "Where windows overlap, a later one overwrites an earlier one's gradient.",
-        "missing_path",
-    ),
+    "overwritten": ("One share of the gradient overwrites another, where they add up.", PATH),
+    "windows": ("Where windows overlap, a later one overwrites an earlier one's gradient.", PATH),
     "repeated": ("An element that is picked more than once gets only one share.", "repeated_index"),
     "kept": ("An old value is kept, where it should be replaced.", None),
     "shared": ("An array is changed in place, while its old numbers are still needed.", None),
-    "left out": ("A step of the backward pass is left out.", "missing_path"),
+    "left out": ("A step of the backward pass is left out.", PATH),
     "needless": ("A step is taken that the forward pass does not call for.", None),
     "sign": ("A sign is the wrong way round.", "flipped_sign"),
     "operator": ("Two values are joined by the wrong operation.", None),
@@ -25,7 +20,7 @@ CAUSES: dict[str, tuple[str, str | None]] = {
     "constant": ("A constant is wrong.", None),
     "factor": ("A factor of the chain rule is missing.", "wrong_operand"),
     "extra factor": ("There is a factor too many.", None),
-    "term": ("A term is missing: not every use of a value sends its share back.", "missing_path"),
+    "term": ("A term is missing: not every use of a value sends its share back.", PATH),
     "part": ("A part of an expression is left out.", None),
     "power": ("A power is left out.", None),
     "spelling": ("A name is misspelt.", None),

@@ -1,7 +1,5 @@
 """Which statements of a function feed which, read from its text."""
 
-from __future__ import annotations
-
 import ast
 from typing import Any
 
@@ -33,15 +31,17 @@ def targets_of(statement: Any) -> list[Any]:
     return [x for x in found if x is not None]
 
 
-def written(statement: Any) -> set[str]:
-    """A call that stands alone, such as `np.add.at(a, ...)` or `a.append(...)`, writes to `a`."""
+def written(statement: Any, within: bool = False) -> set[str]:
+    """The variables that it assigns or may change, and with `within` those of its blocks too.
+
+    A call that stands alone, such as `np.add.at(a, ...)` or `a.append(...)`, writes to `a`.
+    """
+    if within:
+        return {y for x in ast.walk(statement) if isinstance(x, ast.stmt) for y in written(x)}
     targets = targets_of(statement)
     if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
-        is_own = isinstance(call.func, ast.Attribute) and base_name(call.func) not in (
-            "np",
-            "numpy",
-        )
-        targets = [call.func] if is_own else call.args[:1]
+        is_numpys = base_name(call.func) in ("np", "numpy") or isinstance(call.func, ast.Name)
+        targets = call.args[:1] if is_numpys else [call.func]
     return {name for name in map(base_name, targets) if name}
 
 

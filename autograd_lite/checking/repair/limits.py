@@ -3,8 +3,6 @@
 The program itself reports each turn of a loop and each value that it stores.
 """
 
-from __future__ import annotations
-
 import ast
 import math
 import time

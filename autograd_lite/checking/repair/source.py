@@ -11,7 +11,6 @@ import linecache
 import tokenize
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from itertools import accumulate
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -51,6 +50,10 @@ class Source:
         self._starts = [0, *accumulate(len(x) + 1 for x in self._lines)]
         top: Any = ast.parse(self._head + text).body[0]
         self.tree = top.body[0] if self._head else top
+        self.parents = {x: node for node in ast.walk(self.tree) for x in ast.iter_child_nodes(node)}
+        nodes: Any = [x for statement in self.tree.body for x in ast.walk(statement)]
+        self.statements = sorted((x for x in nodes if isinstance(x, ast.stmt)), key=self.span)
+        self.expressions = [x for x in nodes if isinstance(x, ast.expr)]
 
     @classmethod
     def of(cls, function: FunctionType) -> Source | None:
@@ -70,39 +73,29 @@ class Source:
         return None
 
     def span(self, node: Any) -> tuple[int, int]:
-        return (
-            self._offset(node.lineno, node.col_offset),
-            self._offset(node.end_lineno, node.end_col_offset),
-        )
+        start = self._offset(node.lineno, node.col_offset)
+        return start, self._offset(node.end_lineno, node.end_col_offset)
 
     def _offset(self, line: int, column: int) -> int:
-        text = self._lines[row := line - 1 - bool(self._head)]
-        return self._starts[row] + (
-            column if text.isascii() else len(text.encode()[:column].decode())
-        )
+        row = line - 1 - bool(self._head)
+        return self._starts[row] + len(self._lines[row].encode()[:column].decode())
 
     def number(self, node: Any) -> int:
         """The line of the file at which `node` begins."""
         return int(self.line + node.lineno - 1 - bool(self._head))
 
     def __getitem__(self, node: Any) -> str:
-        start, end = self.span(node)
-        return self.text[start:end]
+        return self.text[slice(*self.span(node))]
+
+    def has(self, splice: Splice) -> bool:
+        """Whether it is so already."""
+        return self.text[splice.start : splice.end] == splice.text.strip(OPEN + CLOSE)
 
     def put(self, node: Any, text: str) -> Splice:
         return Splice(*self.span(node), text)
 
     def wrap(self, node: Any, before: str, after: str) -> Wrap:
         return Wrap(*self.span(node), before, after)
-
-    @cached_property
-    def parents(self) -> dict[Any, Any]:
-        return {x: node for node in ast.walk(self.tree) for x in ast.iter_child_nodes(node)}
-
-    @cached_property
-    def statements(self) -> list[Any]:
-        found = [x for x in ast.walk(self.tree) if isinstance(x, ast.stmt) and x is not self.tree]
-        return sorted(found, key=self.span)
 
     def ancestors(self, node: Any) -> Iterator[Any]:
         while (node := self.parents.get(node)) is not None:
@@ -113,14 +106,10 @@ class Source:
         splices = list(splices)
         cuts = [(x.start, 2, (0, 0), x.end, x.text) for x in splices]
         for rank, (start, end, before, after) in enumerate(wraps):
-            if all(
-                x.end <= start or end <= x.start or start <= x.start <= x.end <= end
-                for x in splices
-            ):
-                cuts += [
-                    (start, 1, (-end, rank), start, before),
-                    (end, 0, (-start, -rank), end, after),
-                ]
+            touching = (x for x in splices if x.end > start and end > x.start)
+            if all(start <= x.start and x.end <= end for x in touching):
+                cuts.append((start, 1, (-end, rank), start, before))
+                cuts.append((end, 0, (-start, -rank), end, after))
         pieces, done = [], 0
         for start, _, _, end, text in sorted(cuts):
             pieces += [self.text[done:start], text]

@@ -1,7 +1,5 @@
 """How unlikely each statement is to hold the mistake, as a cost to add to its changes."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Sequence
 from typing import Any

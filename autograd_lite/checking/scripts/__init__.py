@@ -61,7 +61,7 @@ def _repair(key: AnswerKey, grads: Any, frame: FrameType, seconds: float) -> Rep
         wrong = key.gaps(answers(key))
         gaps = {name: gap for name, gap in wrong.items() if gap is not None}
         matches = sum(int((abs(gap) < 1e-9 * size_of(gap)).sum()) for gap in gaps.values())
-        return Score(frozenset(x.name for x in given) - set(wrong), frozenset(wrong), gaps, matches)
+        return Score({x.name for x in given} - set(wrong), set(wrong), gaps, matches)
 
     def is_faithful() -> bool:
         """Whether these lines alone are what ran."""

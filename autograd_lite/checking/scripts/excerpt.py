@@ -12,6 +12,7 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ...engine.variable import Variable
+from ..repair.flow import written
 from ..verdict import Edit
 from . import purity, statements
 from .statements import Statement
@@ -33,7 +34,7 @@ class Excerpt:
         self.origins: dict[int, tuple[str, int]] = {}  # the file and line of each compiled line
         wanted, taken = set(results), set[str]()
         for statement in reversed(statements.before(frame)):
-            if not (hit := wanted & statements.written(statement.node)):
+            if not (hit := wanted & written(statement.node, within=True)):
                 continue
             read, bound = statements.read_and_bound([statement.node])
             if hasattr(statement.node, "name") or not self._may_run(statement, read, scope):
@@ -44,7 +45,7 @@ class Excerpt:
             modules = {x for x in read if isinstance(scope.get(x), ModuleType)}
             wanted, taken = (wanted - bound) | (read - given - modules), taken | given | modules
         reads_the_graph = any(is_given(scope.get(x)) for x in taken)
-        assigned = {x for own in self._body for x in statements.written(own.node)}
+        assigned = {x for own in self._body for x in written(own.node, within=True)}
         # A repair may bring in a value that the lines do not read.
         unread = (x for x in frame.f_locals if x.isidentifier() and x[0] != "_")
         at_hand = {x for x in unread if type(scope[x]) in (int, float) or is_given(scope[x])}

@@ -1,7 +1,5 @@
 """The statements that ran before a call, in a script, a function or a notebook, and their names."""
 
-from __future__ import annotations
-
 import ast
 import linecache
 import textwrap
@@ -9,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from ..repair import flow
+from ..repair.flow import names_in
 
 MOST_CELLS = 50
 
@@ -79,17 +77,10 @@ def _blocks(node: Any) -> list[Any]:
     return [getattr(node, field, []) for field in ("body", "orelse")]
 
 
-def written(node: ast.AST) -> set[str]:
-    """The variables that `node` assigns, or may change, as `np.add.at(d, i, g)` changes d."""
-    inner = (x for x in ast.walk(node) if isinstance(x, ast.stmt))
-    return {name for x in inner for name in flow.written(x)}
-
-
 def _private(node: ast.AST) -> set[str]:
     """The variables of its comprehensions, and the parameters of its functions."""
     loops = (x.target for x in ast.walk(node) if isinstance(x, ast.comprehension))
-    found = {x.id for target in loops for x in ast.walk(target) if isinstance(x, ast.Name)}
-    return found | {x.arg for x in ast.walk(node) if isinstance(x, ast.arg)}
+    return names_in(*loops) | {x.arg for x in ast.walk(node) if isinstance(x, ast.arg)}
 
 
 def read_and_bound(body: Sequence[Any]) -> tuple[set[str], set[str]]:

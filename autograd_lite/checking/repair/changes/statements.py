@@ -1,150 +1,133 @@
-"""Changes to a statement as a whole: its operator, its target, its place, a loop's direction."""
-
-from __future__ import annotations
+"""Changes to a statement as a whole: its target or its place, one too many, or one left out."""
 
 import ast
 import re
 from collections.abc import Iterator
-from itertools import combinations
-from typing import Any
+from itertools import combinations, product
 
+from ...nodes import fits_in
 from ..flow import SIMPLE, names_in, own_parts, written
-from ..scene import INDICES, UNKNOWN, Change, Scene, shape_of, sort_of
+from ..sites import INDICES, OTHER, REAL, UNKNOWN, WHOLE, Change, Site
 from ..source import Splice
-from .syntax import SIGNS, called
-
-_INSTEAD = {
-    "=": {"+=": (0.8, "overwritten"), "-=": (2.2, "overwritten"), "*=": (2.2, "factor")},
-    "+=": {"-=": (1.0, "sign"), "=": (1.5, "kept"), "*=": (2.8, "operator")},
-    "-=": {"+=": (1.0, "sign"), "=": (2.2, "kept"), "*=": (3.0, "operator")},
-    "*=": {"/=": (1.3, "scale"), "=": (2.2, "kept"), "+=": (2.2, "operator")},
-    "/=": {"*=": (1.3, "scale")},
-}
+from .exchanges import operators, reordered
 
 
-def changes(scene: Scene) -> Iterator[Change]:
-    statement = scene.statement
-    if isinstance(statement, ast.Assign | ast.AugAssign):
-        target = statement.targets[-1] if isinstance(statement, ast.Assign) else statement.target
-        yield from _targets(scene, target)
-        yield from _operators(scene, target)
-    if isinstance(statement, ast.For):
-        yield from _directions(scene, statement.iter)
-        yield from _targets(scene, statement.target)
-    if isinstance(statement, ast.If):
-        yield scene.change(2.5, "condition", statement.test, f"not {scene.text(statement.test)}")
-        yield scene.change(3.0, "condition", statement.test, "True")
-    if isinstance(statement, SIMPLE):
-        yield from _places(scene)
-        if any(name in scene.variables for name in written(statement)):
-            yield Change(2.8, "needless", (scene.source.put(statement, "pass"),), "pass")
-
-
-def _operators(scene: Scene, target: Any) -> Iterator[Change]:
-    source, statement = scene.source, scene.statement
-    sign = SIGNS.get(type(getattr(statement, "op", None)), "") + "="
-    start = source.text.find(sign, source.span(target)[1])
-    if isinstance(target, ast.Tuple) or start < 0 or scene.value(target) is UNKNOWN:
+def targets(x: Site) -> Iterator[Change]:
+    if (target := x.target or (x.targets or [None])[-1]) is None:
         return
-    is_repeated = scene.turns > 1
-    for other, (cost, kind) in _INSTEAD.get(sign, {}).items():
-        if kind == "overwritten" and is_repeated and _has_slice(scene, target):
-            kind = "windows"
-        splice = Splice(start, start + len(sign), other)
-        yield Change(cost, kind, (splice,), (sign, other, is_repeated))
-    value = source[statement.value]
-    if sign != "=" and isinstance(target, ast.Name):
-        text = f"{target.id} = {target.id} {sign[:-1]} {scene.text(statement.value)}"
-        yield Change(1.8, "shared", (source.put(statement, text),), "not in place")
-        for x in scene.sizes if sign == "+=" and not is_repeated else ():
-            text = f"{target.id} = {target.id} / {x.text} + {scene.text(statement.value)}"
-            yield Change(1.9 + x.cost, "mean", (source.put(statement, text),))
-    if isinstance(target, ast.Subscript) and isinstance(statement.value, ast.Constant):
-        for x in (x for x in scene.reals if not x.shape):
-            text = f"{source[target]} *= {x.text}"
-            yield Change(2.2 + x.cost, "wrong slope", (source.put(statement, text),))
-    if isinstance(target, ast.Subscript) and sign in ("=", "+=", "-="):
-        parts = getattr(target.slice, "elts", [target.slice])
-        values = [scene.value(x) for x in parts]
-        if any(sort_of(x) == INDICES or isinstance(x, list | tuple) for x in values):
-            keys = [_as_value(scene, x) for x in parts]
-            while keys[-1] == "slice(None)":
-                keys.pop()
-            key = keys[0] if len(keys) == 1 else f"({', '.join(keys)})"
-            name = "subtract" if sign == "-=" else "add"
-            text = f"{scene.np}.{name}.at({source[target.value]}, {key}, {value})"
-            yield Change(1.1, "repeated", (source.put(statement, text),), "at")
+    for group in (y for y in ast.walk(target.node) if isinstance(y, ast.Tuple | ast.List)):
+        for a, b in combinations(
+            x.scene.site(group.elts) if type(group.ctx) is ast.Store else (), 2
+        ):
+            yield Change(1.7, "order", reordered((a, b), (b, a)))
+    is_update = x.is_a(ast.AugAssign)
+    for y in x.scene.of_sort(REAL) if target.id and x.value else ():
+        if y.shape == (target if is_update else x.value).shape and y.text.isidentifier():
+            yield Change(3.2 - is_update, "name", (target.put(y.text),))
+    keys = target.slice.parts if target.slice and x.sign in ("=", "+=", "-=") else []
+    if any(y.sort == INDICES or isinstance(y.data, list | tuple) for y in keys):
+        key = ", ".join(map(_as_value, keys))
+        key = re.sub(r"(, slice\(None\))+$", "", key)
+        key = key if key == _as_value(keys[0]) else f"({key})"
+        at = f"{x.scene.np}.{'subtract' if x.sign == '-=' else 'add'}.at"
+        yield x.change(1.1, "repeated", f"{at}({target.value.text}, {key}, {x.value.text})", "at")
 
 
-def _has_slice(scene: Scene, target: Any) -> bool:
-    return any(
-        (x.lower or x.upper) if isinstance(x, ast.Slice) else isinstance(scene.value(x), slice)
-        for x in ast.walk(target)
-        if isinstance(x, ast.Slice | ast.Name)
-    )
-
-
-def _as_value(scene: Scene, index: Any) -> str:
-    if not isinstance(index, ast.Slice):
-        return scene.source[index]
-    parts = [scene.source[x] if x else "None" for x in (index.lower, index.upper, index.step)]
+def _as_value(index: Site) -> str:
+    if not index.is_a(ast.Slice):
+        return index.text
+    parts = [x.text if x else "None" for x in (index.lower, index.upper, index.step)]
     return f"slice({', '.join(parts)})".replace("None, None, None", "None")
 
 
-def _targets(scene: Scene, target: Any) -> Iterator[Change]:
-    source = scene.source
-    for group in (x for x in ast.walk(target) if isinstance(x, ast.Tuple | ast.List)):
-        for a, b in combinations(group.elts if isinstance(group.ctx, ast.Store) else (), 2):
-            yield Change(1.7, "order", (source.put(a, source[b]), source.put(b, source[a])))
-    if isinstance(target, ast.Name) and not isinstance(scene.statement, ast.For):
-        is_update = isinstance(scene.statement, ast.AugAssign)
-        shape = shape_of(scene.value(target if is_update else scene.statement.value))
-        for x in scene.reals:
-            if x.shape == shape and x.text.isidentifier() and x.text != target.id:
-                yield Change(3.2 - is_update, "name", (source.put(target, x.text),))
+def throughout(x: Site) -> Iterator[Change]:
+    """Two names in each other's places, all over the statement."""
+    uses, counters = [y for y in x.scene.sites if y.id and y.sort != OTHER], x.scene.counters
+    for a, b in combinations({y.id: y for y in uses}.values(), 2):
+        if a.sort == b.sort and (a.id in counters) == (b.id in counters):
+            other = {a.id: b.id, b.id: a.id}
+            splices = tuple(y.put(other[y.id]) for y in uses if y.id in other)
+            yield Change(2.3, "order", splices, frozenset(other))
 
 
-def _directions(scene: Scene, items: Any) -> Iterator[Change]:
-    source, name = scene.source, called(items)
-    if name == "reversed":
-        yield scene.change(1.5, "direction", items, source[items.args[0]])
-    elif name in ("zip", "enumerate"):
-        yield scene.change(1.5, "direction", items, f"reversed(list({source[items]}))")
-        for x in items.args:
-            yield scene.change(1.8, "direction", x, f"reversed({source[x]})", "reversed")
-    else:
-        yield scene.change(1.2, "direction", items, f"reversed({source[items]})")
-    if name == "range" and len(items.args) > 1:
-        yield scene.change(2.0, "range", items, f"range({source[items.args[1]]})")
+def _margin(x: Site) -> str:
+    return str(x.scene.source.text[: x.start].rpartition("\n")[2])
 
 
-def _places(scene: Scene) -> Iterator[Change]:
-    """The statement out of its block, into the block before it, or among its neighbours."""
-    source, statement = scene.source, scene.statement
-    parent = scene.parent(statement)
-    block = next(x for _, x in ast.iter_fields(parent) if isinstance(x, list) and statement in x)
-    index, start = block.index(statement), source.span(statement)[0]
-    margin = source.text.rfind("\n", 0, start) + 1
-    if not source.text[margin:start].isspace():
+def places(x: Site) -> Iterator[Change]:
+    """The statement gone, out of its block, into the block before it, or among its neighbours."""
+    if x.is_a(*SIMPLE) and not written(x.node).isdisjoint(x.scene.variables):
+        yield x.change(2.8, "needless", "pass", "pass")
+    if not x.is_a(*SIMPLE) or not _margin(x).isspace():
         return
-
-    def indented_as(other: Any) -> Splice:
-        line = source.text[source.text.rfind("\n", 0, source.span(other)[0]) + 1 :]
-        return Splice(margin, start, re.split(r"\S", line, maxsplit=1)[0])
-
-    if index == len(block) - 1 and index and parent is not source.tree:
-        yield Change(2.2, "indentation", (indented_as(parent),))
-    if index and isinstance(block[index - 1], ast.For | ast.If | ast.While):
-        yield Change(2.2, "indentation", (indented_as(block[index - 1].body[-1]),))
-    for step in (1, -1):
-        passed: list[Any] = []
-        for other in block[index + 1 :][:5] if step == 1 else block[:index][::-1][:5]:
-            if not isinstance(other, SIMPLE):
+    block = next(y for y in (x.parent.body, x.parent.orelse, x.parent.finalbody) if x in y)
+    before, after = block[: block.index(x)][::-1], block[block.index(x) + 1 :]
+    models = [x.parent] if before and not after and x.parent.node is not x.scene.source.tree else []
+    models += [y.body[-1] for y in before[:1] if y.is_a(ast.For, ast.If, ast.While)]
+    for margin in (re.split(r"\S", _margin(model))[0] for model in models):
+        yield Change(2.2, "indentation", (Splice(x.start - len(_margin(x)), x.start, margin),))
+    for others in (after, before):
+        for count, other in enumerate(others[:5], start=1):
+            if not other.is_a(*SIMPLE):
                 break
-            passed.append(other)
-            is_linked = written(statement) & names_in(*own_parts(other))
-            if is_linked or written(other) & scene.mentioned:
-                old = [statement, *passed]
-                pairs = zip(old, [*passed, statement], strict=True)
-                splices = tuple(source.put(a, source[b]) for a, b in pairs)
-                yield Change(2.3 + 0.1 * len(passed), "sequence", splices)
+            is_linked = written(x.node) & names_in(*own_parts(other.node))
+            if is_linked or written(other.node) & x.scene.mentioned:
+                splices = reordered([x, *others[:count]], [*others[:count], x])
+                yield Change(2.3 + 0.1 * count, "sequence", splices)
+
+
+def additions(x: Site) -> Iterator[Change]:
+    """A statement that is left out, where no change to another could do its work."""
+    if x.is_a(*SIMPLE) and (margin := _margin(x)).isspace():
+        end = x.scene.source.text.index("\n", x.end)
+        for cost, text in (*_at_labels(x), *_counterparts(x), *_carries(x)):
+            yield Change(cost, "left out", (Splice(end, end, f"\n{margin}{text}"),))
+
+
+def _at_labels(x: Site) -> Iterator[tuple[float, str]]:
+    """A write to the elements that the forward pass picked."""
+    scene, name = x.scene, x.targets and x.targets[0].id
+    reads = (y.slice for y in scene.phrases.expressions.values() if isinstance(y, ast.Subscript))
+    keys = {(*map(ast.unparse, getattr(key, "elts", [key])),): None for key in reads}
+    for parts in keys if name and x.value.sort == REAL and x.value.shape else ():
+        key, has_labels = ", ".join(parts), any(scene.thing(y).sort == INDICES for y in parts)
+        if (scene.counters or has_labels) and scene.evaluate(
+            f"{scene.np}.s_[{key}]"
+        ) is not UNKNOWN:
+            yield from ((2.8, f"{name}[{key}] -= 1"), (3.0, f"{name}[{key}] = 0"))
+            yield 3.2, f"{name}[{key}] -= {scene.np}.sum({name}, axis=-1)"
+
+
+def _counterparts(x: Site) -> Iterator[tuple[float, str]]:
+    """The other side of a difference: the same share, with the other sign, at another index."""
+    text, sign = x.scene.source.text, "-=" if x.sign == "+=" else "+="
+    indices = x.target.slice.parts if x.is_a(ast.AugAssign) and x.target.slice else []
+    for index, other in product(indices, x.scene.of_sort(WHOLE)):
+        if not index.is_a(ast.Slice):
+            target = f"{text[x.start : index.start]}{other}{text[index.end : x.target.end]}"
+            yield 3.2, f"{target} {sign} {x.value.text}"
+
+
+def _carries(last: Site) -> Iterator[tuple[float, str]]:
+    """What one turn of a loop should hand to the next."""
+    if not (loop := last.parent).is_a(ast.For, ast.While) or loop.body[-1] is not last:
+        return
+    changed, reals = written(loop.node, within=True), last.scene.of_sort(REAL)
+    updates = [(y, name) for y in loop.body if y.sign for name in written(y.node)]
+    carried = {name for y, name in updates if y.sign != "=" or name in names_in(y.value.node)}
+    arrays = [x for x in reals if x.shape and x.text.isidentifier()]
+    fresh, fixed = ([x for x in arrays if (x.text in changed) == way] for way in (True, False))
+    for x, y in product(fresh, reals):
+        if x.text in carried and fits_in(y.shape, x.shape):
+            yield 3.0 + y.cost, f"{x} = {x} * {y}"
+    for x, y in product((x for x in fixed if not x.data.any()), fresh):
+        if y.shape == x.shape:
+            yield from ((2.6 + y.cost, f"{x} {sign} {y}") for sign in ("=", "+="))
+        for text in (
+            text for z in fixed if z.ndim == 2 for text in (f"{y} @ {z}.T", f"{z}.T @ {y}")
+        ):
+            if last.scene.thing(text).shape == x.shape:
+                yield 3.2, f"{x} = {text}"
+
+
+FAMILIES = operators, targets, throughout, places, additions
