@@ -63,9 +63,8 @@ def _mark(options: Namespace) -> Report:
 
     print(report.text())
     if others:
-        print(
-            "\nNot marked, since they are no scripts or notebooks:", *map(ascii, map(str, others))
-        )
+        left = map(ascii, map(str, others))
+        print("\nNot marked, since they are no scripts or notebooks:", *left)
     if options.csv:
         report.write_csv(options.csv)
     if options.feedback:

@@ -1,7 +1,5 @@
 """An exercise's questions, and the result of putting one to a submission."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import sys

@@ -27,16 +27,17 @@ class Report:
     def most(self) -> float:
         return sum(question.points for question in self.questions)
 
+    def marked(self, name: str) -> list[tuple[Question, Result]]:
+        return list(zip(self.questions, self.results[name], strict=True))
+
     def scores(self, name: str) -> list[float]:
-        pairs = zip(self.questions, self.results[name], strict=True)
-        return [question.points * result.ok for question, result in pairs]
+        return [question.points * result.ok for question, result in self.marked(name)]
 
     def feedback(self, name: str) -> str:
-        pairs = zip(self.questions, self.results[name], strict=True)
         return "\n".join(
             f"{question.name}: {'right' if result.ok else 'not right'}\n"
             + textwrap.indent(_printable(result.feedback(self.hints)), "  ")
-            for question, result in pairs
+            for question, result in self.marked(name)
         )
 
     def table(self) -> str:
@@ -51,12 +52,8 @@ class Report:
         )
 
     def tally(self) -> str:
-        counts = Counter(
-            (question.name, result.cause or "wrong")
-            for results in self.results.values()
-            for question, result in zip(self.questions, results, strict=True)
-            if not result.ok
-        )
+        pairs = (pair for name in self.results for pair in self.marked(name))
+        counts = Counter((question.name, x.cause or "wrong") for question, x in pairs if not x.ok)
         lines = (
             f"{count:5}  {question}: {_printable(cause).replace('_', ' ')}"
             for (question, cause), count in counts.most_common()
@@ -88,19 +85,17 @@ class Report:
             file.write_text(f"{self.feedback(name)}\n", "utf-8")
 
     def write_gradescope(self, path: Path) -> None:
-        [(name, results)] = self.results.items()
+        [name] = self.results
         tests = [
             {
                 "name": question.name,
-                "score": _number(score),
+                "score": _number(question.points * result.ok),
                 "max_score": _number(question.points),
                 "status": "passed" if result.ok else "failed",
                 "output": _printable(result.feedback(self.hints)),
                 "output_format": "text",
             }
-            for question, result, score in zip(
-                self.questions, results, self.scores(name), strict=True
-            )
+            for question, result in self.marked(name)
         ]
         whole = {"score": _number(sum(self.scores(name))), "tests": tests}
         path.write_text(json.dumps(whole, indent=2), "utf-8")

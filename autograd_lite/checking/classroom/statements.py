@@ -8,6 +8,8 @@ import symtable
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..repair.flow import base_name
+
 ANY_NAME = "*"  # what `from module import *` binds
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -58,37 +60,28 @@ def _statement(tree: ast.stmt, place: str) -> Statement:
     top = symtable.symtable(ast.unparse(tree), place, "exec")
     outer = top.get_symbols()
     inner = [x for scope in _scopes(top) for x in scope.get_symbols() if x.is_global()]
-    has_star = any(isinstance(x, ast.alias) and x.name == ANY_NAME for x in ast.walk(tree))
+    stars = {x.name for x in ast.walk(tree) if isinstance(x, ast.alias) and x.name == ANY_NAME}
     return Statement(
         place,
         tree,
         reads={x.get_name() for x in (*outer, *inner) if x.is_referenced()},
         assigns={x.get_name() for x in outer if x.is_assigned()},
-        imports={x.get_name() for x in outer if x.is_imported()}
-        | ({ANY_NAME} if has_star else set()),
-        changes=set(_changed(tree)),
+        imports={x.get_name() for x in outer if x.is_imported()} | stars,
+        changes=set(filter(None, _changed(tree))),
         sets_when_called={x.get_name() for x in inner if x.is_assigned() or x.is_imported()},
     )
 
 
-def _scopes(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
-    for child in table.get_children():
-        yield child
-        yield from _scopes(child)
+def _scopes(table: symtable.SymbolTable) -> list[symtable.SymbolTable]:
+    return [x for child in table.get_children() for x in (child, *_scopes(child))]
 
 
-def _changed(tree: ast.AST) -> Iterator[str]:
-    target: ast.expr | None = None
+def _changed(tree: ast.AST) -> Iterator[str | None]:
     match tree:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             return
         case ast.Expr(ast.Call(ast.Attribute() as method)):
-            target = method
+            yield base_name(method)
         case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
-            target = tree
-    while isinstance(target, ast.Attribute | ast.Subscript):
-        target = target.value
-    if isinstance(target, ast.Name):
-        yield target.id
-    for child in ast.iter_child_nodes(tree):
-        yield from _changed(child)
+            yield base_name(tree)
+    yield from (name for child in ast.iter_child_nodes(tree) for name in _changed(child))

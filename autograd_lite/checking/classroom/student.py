@@ -1,7 +1,5 @@
 """The `student` that a question gets: the names that a submission defines, loaded as needed."""
 
-from __future__ import annotations
-
 import ast
 import linecache
 import sys
@@ -94,7 +92,11 @@ class Student:
             )
         self._load({name})
         if name not in vars(self):
-            raise Undefined(f"{name} is not defined. Check its spelling.")
+            is_unread = any(program.syntax_errors for program in self._programs)
+            advice = (
+                "Python cannot read all that was handed in" if is_unread else "Check its spelling"
+            )
+            raise Undefined(f"{name} is not defined. {advice}.")
         return vars(self)[name]
 
 
@@ -126,5 +128,8 @@ def at_line(what: str, place: str, number: int | None) -> str:
 
 
 def _syntax_error(error: Exception, place: str) -> str:
-    what = f"Python cannot read this: {getattr(error, 'msg', error)}."
-    return at_line(what, place, getattr(error, "lineno", None))
+    what, number = f"{getattr(error, 'msg', error)}.", getattr(error, "lineno", None)
+    if "U+00A0" in what:
+        what = "it holds non-breaking spaces, as text that is copied from a web page or a PDF "
+        what += "often does. They look like spaces. Replace them all with ordinary ones."
+    return at_line(f"Python cannot read this: {what}", place, number)

@@ -111,7 +111,7 @@ class Search:
         return version.bench.score(self._trial, code)
 
     def _try(self, version: Version, source: Source, change: Change) -> None:
-        if (source, change.splices) in version.tried:
+        if (source, change.splices) in version.tried or all(map(source.has, change.splices)):
             return
         version.tried.add((source, change.splices))
         if change.site and version.bench.call(

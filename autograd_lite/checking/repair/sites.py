@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -99,7 +99,7 @@ class Site(Thing):
 
     def is_futile(self, text: str) -> bool:
         """Whether `text` in its place is seen to break what works, or to change nothing."""
-        if self.data is UNKNOWN or not is_arithmetic(self.node):
+        if self.data is UNKNOWN or not self._is_arithmetic:
             return False
         old, new = self.data, self.scene.evaluate(text)
         if self.sort == OTHER or Thing(text, new).sort == OTHER:
@@ -107,6 +107,10 @@ class Site(Thing):
         is_same = np.result_type(old) == np.result_type(new) and np.array_equal(old, new)
         is_idle = is_same and self.scene.is_seen_whole and "copy" not in text
         return is_idle or bool(np.isfinite(old).all() and not np.isfinite(new).all())
+
+    @cached_property
+    def _is_arithmetic(self) -> bool:
+        return is_arithmetic(self.node)
 
     @cached_property
     def parent(self) -> Any:
@@ -173,5 +177,6 @@ class Site(Thing):
         return self.value if self.attr == "T" else self
 
 
+@lru_cache(maxsize=4096)
 def tokens(text: str) -> list[str]:
     return re.findall(r"\w+|[^\w\s()]", text)

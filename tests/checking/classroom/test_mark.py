@@ -145,12 +145,14 @@ def test_what_cannot_be_read_gets_its_row_and_the_cause(mark):
         "c.py": RIGHT.replace("three():", "three()"),
         "d.py": "",
         "e/work.zip": "",
+        "f.py": RIGHT.replace("    ", "\xa0" * 4),
+        "g.ipynb": notebook(RIGHT.replace(" = ", "\xa0= ")),
     }
     _, _, rows = mark(files)
     causes = ["damaged", "UTF-8", "c.py, line 7", "square is not defined", "Unpack"]
-    assert [cause in row["feedback"] for cause, row in zip(causes, rows.values(), strict=True)] == [
-        True
-    ] * 5
+    for cause, row in zip([*causes, *["non-breaking spaces"] * 2], rows.values(), strict=True):
+        assert cause in row["feedback"]
+    assert "spelling" not in rows["f.py"]["feedback"]
     assert {row["total"] for row in rows.values()} == {"0"}
 
 

@@ -85,7 +85,7 @@ def judged(text, right, wrong, *args):
         (POOL, [X], "window.max()", "window.maximum()", "misspelt"),
         (DECAY, [X], "dc = dc * gates[t]", "", "left out"),
         (DECAY, [X], "range(4, -1, -1)", "range(4, 0, -1)", "The loop does not take the turns"),
-        (FILTER, [X[:, 0], X[0]], "(dout, k)\n", "(dout, k[::-1])\n", "wrong direction"),
+        (FILTER, [X[:, 0], X[0]], "(dout, k)\n", "(dout, k[::-1])\n", "a flip is amiss"),
         (DISTANCE, [X, X[::-1] + 0.1], "np.sign(x - y)", "np.sign(x)", "The slope of abs"),
     ],
     ids=lambda x: x if isinstance(x, str) and len(x) < 25 else "",

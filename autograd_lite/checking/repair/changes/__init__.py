@@ -30,7 +30,7 @@ def changes_to(scene: Scene) -> Iterator[Change]:
         families += (_by_rules(site, *rule) for rule in _rules_for(type(site.node)))
     for changes in families:
         with suppress(*ODD_VALUES):
-            yield from (x for x in changes if not all(map(scene.source.has, x.splices)))
+            yield from changes
 
 
 @cache
