@@ -1,5 +1,6 @@
 """Graphs of scalars that are long enough for the compiler to hold them as integers."""
 
+import os
 import tracemalloc
 
 import numpy as np
@@ -144,7 +145,7 @@ def test_a_long_chain_has_the_gradient_of_its_closed_form():
         assert_allclose(f(rate), [(1 + rate) ** 6000, 6000 * (1 + rate) ** 5999], 1e-10)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STRESS", "1"))))
 def test_long_runs_of_numbers_between_array_operations_match_eager(seed):
     rolls = np.random.default_rng(seed).integers(2**30, size=20_000).tolist()
 

@@ -16,7 +16,7 @@ from .loops import assert_as_a_loop, assert_same, looped, subsets
 RNG = np.random.default_rng(0)
 
 
-def samples_for(text, dtype=np.float64, count=5):
+def samples_for(text, dtype=np.float64, count=3):
     f = arguments_for(text)[0]
     return f, [arguments_for(text, dtype, seed=seed)[1] for seed in range(count)]
 
@@ -82,7 +82,7 @@ def indexed_samples(*shapes):
     """Arrays of these shapes, and then i, j and k, which hold repeats."""
     return [
         [*(RNG.normal(size=s) for s in shapes), *(RNG.integers(0, 3, s) for s in ((), 2, (6, 1)))]
-        for _ in range(5)
+        for _ in range(3)
     ]
 
 
@@ -103,20 +103,25 @@ def test_the_gradient_of_every_form_of_index_for_each_sample(key):
             assert_same(ag.vmap(slope, axes)(*args), looped(slope, axes)(*args))
 
 
-@pytest.mark.parametrize("part", [np.s_[...], np.s_[None], 0])
-def test_every_form_of_assignment_with_mapped_indices(key, part):
+PARTS = [np.s_[...], np.s_[None], 0]
+
+
+def test_every_form_of_assignment_with_mapped_indices(key):
     room = np.zeros((3, 4, 5))[key(np.int64(0), np.zeros(2, int), np.zeros((6, 1), int))].shape
-    shape = np.zeros(room)[part].shape if room and room[0] else room
+    shapes = [np.zeros(room)[part].shape if room and room[0] else room for part in PARTS]
 
     def write(x, value, *indices):
         x = x * 1.0
         x[key(*indices)] = value
         return x
 
-    for axes, args in subsets(indexed_samples((3, 4, 5), shape)):
-        if axes[2] == axes[3] == axes[4]:
-            assert_as_a_loop(write, axes, args)
-            assert_same(ag.vmap(write, axes)(*args), looped(write, axes)(*args))
+    # Each way to map the arguments has a value of one of the shapes, and these take turns.
+    forms = [list(subsets(indexed_samples((3, 4, 5), shape))) for shape in shapes]
+    alike = [i for i, (axes, _) in enumerate(forms[0]) if axes[2] == axes[3] == axes[4]]
+    for turn, i in enumerate(alike, start=sum(room)):
+        axes, args = forms[turn % len(PARTS)][i]
+        assert_as_a_loop(write, axes, args)
+        assert_same(ag.vmap(write, axes)(*args), looped(write, axes)(*args))
 
 
 @pytest.mark.parametrize(

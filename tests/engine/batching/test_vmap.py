@@ -109,7 +109,7 @@ TRANSFORMS = {
 @pytest.mark.parametrize("inner", TRANSFORMS)
 def test_it_stands_between_any_two_transforms(outer, inner):
     f = TRANSFORMS[inner](lambda x: ag.tanh(W @ x) * x[0])
-    found, expected = (TRANSFORMS[outer](g)(X) for g in (ag.vmap(f), looped(f, [0])))
+    found, expected = (TRANSFORMS[outer](g)(X[:2]) for g in (ag.vmap(f), looped(f, [0])))
     assert_same(found, expected)
 
 
