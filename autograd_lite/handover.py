@@ -36,18 +36,23 @@ class Repeated:
     """
 
     def __init__(self) -> None:
-        self._compiled: Callable[[], None] | None = None
+        self._compiled: Any = None
         self._calls, self._spent, self._least = 0, 0.0, PRICE
         self._turn = threading.Lock()
 
-    def run(self, f: Callable[[], None], to_keep: Callable[[], Any], parts: int) -> None:
-        """`f()`, which changes so many `parts`. `to_keep` gives an equal function to compile."""
+    def run(self, f: Callable[[], None], to_keep: Any, parts: int, has_cores: bool) -> None:
+        """`f()`, which changes so many `parts`. `to_keep()` gives an equal function to compile.
+
+        Unless it `has_cores`, they are left to BLAS's threads, which ours would have to fight.
+        """
         price = max(self._least, PRICE_OF_A_PART * parts)
         if self._calls >= FEWEST_CALLS and self._spent >= price and not self._turn.locked():
             try:
                 with self._turn:  # any other thread goes on with NumPy
-                    self._compiled = self._compiled or compiler().Procedure(to_keep())
-                    return self._compiled()
+                    if self._compiled is None or self._compiled.has_cores != has_cores:
+                        self._compiled = compiler().Procedure(to_keep(), has_cores)
+                    self._compiled()
+                    return
             except Unfit:
                 self._compiled, self._calls, self._least = None, 0, self._spent * 4
         start = time.perf_counter()

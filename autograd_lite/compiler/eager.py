@@ -31,8 +31,9 @@ def is_native() -> bool:
 class Procedure(Jitted):
     """A function that changes state, recorded once. It gives NumPy's bits, or raises `Unfit`."""
 
-    def __init__(self, f: Callable[[], None]) -> None:
+    def __init__(self, f: Callable[[], None], has_cores: bool) -> None:
         super().__init__(f, "native", may_run_eagerly=False)
+        self.has_cores = has_cores
 
     def _recorded(self, *call: Any) -> Any:
         if self._recordings or not is_native():
@@ -43,9 +44,12 @@ class Procedure(Jitted):
             raise Unfit from error
 
     def _runner(self, plan: Plan) -> Runner:
+        from ..native import Executable
+        from ..native.team import NOBODY, TEAM
+
         if not all(map(_is_exact, plan.steps)):
             raise Unfit
-        return super()._runner(plan)
+        return Executable(plan, TEAM if self.has_cores else NOBODY)
 
 
 def _is_exact(step: Step) -> bool:

@@ -19,7 +19,7 @@ from ..core.graph import Node
 from ..ops import Op, elementwise, joint
 from ..ops.table import Params, quietly
 from .general_pass import SEEDS, GeneralPass
-from .lazy import Lazy, Piece, layout_of, lazily
+from .lazy import SHORTEST, Lazy, Piece, layout_of, lazily
 from .masks import Masks
 from .nodes import ArrayNode, array_node
 from .ownership import is_held
@@ -134,6 +134,8 @@ class DeferredPass:
     def __init__(self, order: Sequence[Node]) -> None:
         computed = [node for node in order if node.inputs]
         stretches = [list(nodes) for _, nodes in itertools.groupby(computed, _is_deferred)]
+        if _is_deferred(computed[-1]):
+            stretches[-1:] = _with_its_end_apart(stretches[-1])
         self._stretches = {nodes[-1]: nodes for nodes in stretches}
         self._pass_back: Callable[[Node], None] | None = None
         self.unchecked: list[Node] = []  # those whose gradients may hold a NaN
@@ -146,6 +148,15 @@ class DeferredPass:
                 self.unchecked += nodes + [x for y in nodes for x in y.inputs if not x.inputs]
         if self._pass_back is not None:
             self._pass_back(node)
+
+
+def _with_its_end_apart(nodes: list[Any]) -> list[list[Any]]:
+    """A loss often branches on its numbers. Each branch should not compile a whole network anew."""
+    times = [node.lazy.signature.seconds for node in nodes]
+    if sum(times) < 50 * SHORTEST:
+        return [nodes]
+    cut = max((i + 1 for i, time in enumerate(times) if time > 2 * SHORTEST), default=0)
+    return [part for part in (nodes[:cut], nodes[cut:]) if part]
 
 
 def _swept_natively(nodes: list[Any]) -> bool:

@@ -45,6 +45,10 @@ class Tally:
     def is_warm(self) -> bool:
         return bool(self._cell.data[_IS_WARM])
 
+    def is_native(self) -> bool:
+        """Whether some piece has been compiled."""
+        return bool(self._compiled)
+
     def claim(self, tensors: Sequence[Any]) -> bool:
         """Count for these from now on. Gives whether another tally did, which starts anew."""
         others = False
@@ -61,11 +65,11 @@ class Tally:
         """Every choice is made here, so between two steps a function always gives the same."""
         counts = self._cell.data
         is_warm, sweeps, seconds, spent, owed = counts[:_OLDEST].tolist()
-        if owed and spent + owed <= seconds:
+        if is_warm and owed and spent + owed <= seconds:
             times = counts[_PIECES + 1 :: 3]
             times[times >= OFTEN], counts[_SPENT], counts[_OWED] = math.inf, spent + owed, 0
-        elif not is_warm and sweeps >= FEWEST_SWEEPS and seconds >= LONG_RUN:
-            counts[_IS_WARM] = compiler().is_native()
+        elif not is_warm and sweeps >= FEWEST_SWEEPS and seconds >= LONG_RUN + owed:
+            counts[_IS_WARM], counts[_OWED] = compiler().is_native(), 0
             counts[_SECONDS] *= counts[_IS_WARM]  # or it would look for llvmlite in every step
         if self.claim(tensors):
             counts[_SWEEPS] += 1  # so that a saved state shows whose they were
@@ -112,6 +116,7 @@ def count_sweep(order: Sequence[Any]) -> None:
         seconds = sum([seconds_of(x.op, x.params, x.outline, _first(x)) for x in nodes if x.inputs])
         for tally in cold:
             tally._cell.data[_SWEEPS : _SECONDS + 1] += 1, seconds
+            tally._cell.data[_OWED] = 2 * PRICE_OF_A_NODE * len(nodes)  # a guess, for both passes
 
 
 def _first(node: Any) -> Any:

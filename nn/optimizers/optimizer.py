@@ -146,7 +146,8 @@ class Optimizer(engine.Watched):
         if engine.is_tracing() or not _claims_elementwise(self):
             self._move()
         else:
-            memory.step.run(self._move, lambda: alias_of(self)._move, len(memory.slots))
+            parts, has_cores = len(memory.slots), memory.tally.is_native()
+            memory.step.run(self._move, lambda: alias_of(self)._move, parts, has_cores)
         if not engine.is_tracing():
             memory.tally.end_step(memory.tensors)
 
