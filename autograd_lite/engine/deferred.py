@@ -155,7 +155,8 @@ def _with_its_end_apart(nodes: list[Any]) -> list[list[Any]]:
     times = [node.lazy.signature.seconds for node in nodes]
     if sum(times) < 50 * SHORTEST:
         return [nodes]
-    cut = max((i + 1 for i, time in enumerate(times) if time > 2 * SHORTEST), default=0)
+    stay = (i for i, time in enumerate(times) if time > SHORTEST or nodes[i].op is joint.part)
+    cut = max(stay, default=-1) + 1
     return [part for part in (nodes[:cut], nodes[cut:]) if part]
 
 

@@ -23,7 +23,7 @@ from .ownership import owned
 from .tally import Tally, seconds_of
 
 DEEPEST = 12  # exact operations in a row, after which one is kept
-SHORTEST = 5e-5  # seconds. NumPy is as quick at a shorter piece.
+SHORTEST = 1e-4  # seconds. NumPy is as quick at a shorter piece.
 SMALL = 4096  # elements. So few gain nothing by waiting.
 _MOST_SIGNATURES = 4096
 

@@ -112,7 +112,8 @@ def count_sweep(order: Sequence[Any]) -> None:
     if not (cold := [x for x in set(map(tallies.get, map(id, leaves))) if x and not x.is_warm()]):
         return
     nodes = [x for x in order if isinstance(x, ArrayNode) and x.outline is not None]
-    if sum([x.outline.size for x in nodes]) >= FEWEST_ELEMENTS:
+    has_loop = any("body" in x.params for x in nodes)
+    if has_loop or sum([x.outline.size for x in nodes]) >= FEWEST_ELEMENTS:
         seconds = sum([seconds_of(x.op, x.params, x.outline, _first(x)) for x in nodes if x.inputs])
         for tally in cold:
             tally._cell.data[_SWEEPS : _SECONDS + 1] += 1, seconds
@@ -123,10 +124,10 @@ def _first(node: Any) -> Any:
     return getattr(node.inputs[0], "outline", None)
 
 
-def seconds_of(op: Op, params: Params, result: Any, first: Any) -> float:
+def seconds_of(op: Op, params: Params, result: Any, first: Any, fixed: float = 35e-6) -> float:
     """What NumPy takes for an operation and its rules, by the shapes of `result` and an input."""
     if "body" in params:
         steps = [x for x in params["body"].steps if x.args]
-        return sum([seconds_of(x.op, x.params, x, x.args[0]) for x in steps]) * params["length"]  # type: ignore[no-any-return]
+        return sum([seconds_of(x.op, x.params, x, x.args[0], fixed / 3) for x in steps]) * params["length"]  # type: ignore[no-any-return]
     terms = first.shape[-1] if op.kind is Kind.PRODUCT else 0
-    return 12e-6 + math.prod(getattr(result, "shape", ())) * (2.5e-9 + 0.12e-9 * terms)
+    return fixed + math.prod(getattr(result, "shape", ())) * (2.5e-9 + 0.12e-9 * terms)
