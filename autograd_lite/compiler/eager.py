@@ -67,7 +67,7 @@ class _Rewriter(Tracer):
 
 
 def pure(f: Function, *args: Any) -> Function | None:
-    """`f`, for floats, arrays and tuples of arrays like these `args`. It gives a nest of arrays."""
+    """`f`, from floats, arrays and tuples like `args` to a list of arrays, tuples or Nones."""
     try:
         return contextvars.Context().run(_pure, f, args) if is_native() else None  # in no mode
     except Exception:
@@ -81,19 +81,20 @@ def _pure(f: Function, args: tuple[Any, ...]) -> Function:
     plan = Plan(program.steps, array_results=program.outputs)
     for step in program.inputs:
         (plan.numbers if step.form is float else plan.arrays).append(step)
-    runner, turn, structure = Executable(plan), new_lock(), program.structure
+    runner, turn, places = Executable(plan), new_lock(), program.structure
 
     def compiled(*args: Any) -> list[Any]:
-        given = [x for arg in args for x in (arg if type(arg) is tuple else (arg,))]
-        arrays = [x for x in given if type(x) is not float]
+        arrays: list[Any] = []
+        numbers: list[float] = []
+        for x in args:
+            if type(x) is tuple:
+                arrays += x
+            else:
+                (numbers if type(x) is float else arrays).append(x)
         with turn:
-            results = runner.run((), arrays, [x for x in given if type(x) is float])[1]
-        return _placed(structure, results)  # type: ignore[no-any-return]
+            results = runner.run((), arrays, numbers)[1]
+        return [
+            results[i] if type(i) is int else i and tuple(results[j] for j in i) for i in places
+        ]
 
     return compiled
-
-
-def _placed(place: Any, results: Any) -> Any:
-    if type(place) is int:
-        return results[place]
-    return place and type(place)([_placed(x, results) for x in place])

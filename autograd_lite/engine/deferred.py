@@ -19,7 +19,7 @@ from ..core.graph import Node
 from ..ops import Op, elementwise, joint
 from ..ops.table import Params, quietly
 from .general_pass import SEEDS, GeneralPass
-from .lazy import SHORTEST, Lazy, Piece, layout_of, lazily
+from .lazy import SHORTEST, Lazy, Piece, layout_of, lazily, outline_of
 from .masks import Masks
 from .nodes import ArrayNode, array_node
 from .ownership import is_held
@@ -29,11 +29,13 @@ from .tally import MOST_NODES, Tally, tallies
 class DeferredNode(ArrayNode):
     """Its `data` is that of `lazy`, until the user is lent an array or assigns one."""
 
-    __slots__ = ("_data", "_grad", "lazy")
+    __slots__ = ("_data", "_grad", "lazy", "outline")
 
-    def __init__(self, data: Any, *how: Any) -> None:
-        super().__init__(data, *how)
-        self.lazy: Any = None  # as in a copy
+    lazy: Lazy
+
+    def __new__(cls, *how: Any) -> Any:
+        """A copy is an ordinary node."""
+        return ArrayNode(*how)
 
     @property  # type: ignore[misc]
     def data(self) -> Any:
@@ -42,10 +44,7 @@ class DeferredNode(ArrayNode):
     @data.setter
     def data(self, data: Any) -> None:
         self._data = data
-
-    @property
-    def outline(self) -> Any:
-        return self.lazy.signature.outline if self._data is None else self._data
+        self.outline = data if data.dtype.hasobject else outline_of(layout_of(data))
 
     @property  # type: ignore[misc]
     def grad(self) -> Any:
@@ -61,15 +60,11 @@ class DeferredNode(ArrayNode):
 def warm_tally(args: Sequence[Any]) -> Tally | None:
     """That of the first among these operands which is tracked and has one."""
     for x in args:
-        if type(node := getattr(x, "_node", None)) is DeferredNode and node.inputs and node.lazy:
+        if type(node := getattr(x, "_node", None)) is DeferredNode and node.inputs:
             return node.lazy.tally
         if (tally := tallies.get(id(x))) and x._node.requires_grad and tally.is_warm():
             return tally
     return None
-
-
-def _is_deferred(node: Any) -> bool:
-    return type(node) is DeferredNode and bool(node.inputs and node.lazy)
 
 
 def deferred(op: Op, inputs: tuple[Any, ...], params: Params, tally: Tally) -> Any:
@@ -104,16 +99,14 @@ def _node(lazy: Any, op: Op, inputs: tuple[Any, ...], params: Params) -> Deferre
     node = object.__new__(DeferredNode)
     node._data = node._grad = node.label = node.box = None
     node.op, node.inputs, node.params = op, inputs, params
-    node.lazy, node.born, node.requires_grad = lazy, lazy.born, True
+    node.lazy, node.born, node.outline = lazy, lazy.born, lazy.signature.outline
+    node.requires_grad = True
     return node
 
 
 def _as_it_is_now(node: Any) -> Lazy:
     """The array of `node`, safe from later writes. While its numbers stay, so does the result."""
-    if _is_deferred(node):
-        earlier = node.lazy
-    else:
-        earlier = node.snapshot() if hasattr(node, "snapshot") else None
+    earlier = node.snapshot() if hasattr(node, "snapshot") else getattr(node, "lazy", None)
     if earlier and earlier.born == node.born and _are_same(earlier.value, node.data):
         return earlier  # type: ignore[no-any-return]
     # Whoever wants to write into a read-only array takes a copy first.
@@ -126,6 +119,9 @@ def _as_it_is_now(node: Any) -> Lazy:
 
 def _are_same(x: Any, y: Any) -> bool:
     return x is y or x.tobytes() == y.tobytes()
+
+
+_is_deferred = DeferredNode.__instancecheck__
 
 
 class DeferredPass:
@@ -143,7 +139,8 @@ class DeferredPass:
     def __call__(self, node: Node) -> None:
         if nodes := self._stretches.get(node):
             self._pass_back = None
-            if not (_is_deferred(node) and len(nodes) <= MOST_NODES and _swept_natively(nodes)):
+            may_be_native = _is_deferred(node) and len(nodes) <= MOST_NODES
+            if not (may_be_native and _swept_natively(nodes)):
                 self._pass_back = GeneralPass(nodes)
                 self.unchecked += nodes + [x for y in nodes for x in y.inputs if not x.inputs]
         if self._pass_back is not None:
@@ -173,7 +170,8 @@ def _swept_natively(nodes: list[Any]) -> bool:
         return False
     kept = [x for x in reversed(inside.values()) if not x.depth]
     for x in (*seeds, *kept):  # the last first, which takes all the rest with it
-        x.computed()
+        if x.value is None:
+            x.computed()
     piece = Piece(list(inside.values()))
     whole = _Sweep(piece, seeds, list(outside))
     purpose = [len(seeds), *map(piece.places.__getitem__, (*seeds, *outside))]

@@ -45,14 +45,14 @@ class Signature:
     """
 
     def __init__(self, op: Op, params: Params, text: str, layouts: Sequence[Layout]) -> None:
-        examples = list(map(_outline, layouts))
+        examples = list(map(outline_of, layouts))
         self.op, self.params = op, params
         if sketch := getattr(op, "sketch", None):
             result = [np.empty(x.shape, x.dtype) for x in sketch(*examples, **params)]
             self.layout: Layout = _Several(map(layout_of, result))
         else:
             self.layout = layout_of(result := owned(op.compute(examples, params)))
-        self.outline = None if sketch else _outline(self.layout)
+        self.outline = None if sketch else outline_of(self.layout)
         # Strides are left out, since a loaded array may have others.
         text = f"{op.name}{text}{[x[::2] if type(x) is tuple else x for x in layouts]}"
         self.number = int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
@@ -92,9 +92,9 @@ def layout_of(array: Any) -> Layout:
     return array.shape, array.strides, array.dtype
 
 
-def _outline(layout: Layout) -> Any:
+def outline_of(layout: Layout) -> Any:
     if type(layout) is _Several:
-        return tuple(map(_outline, layout))
+        return tuple(map(outline_of, layout))
     if type(layout) is not tuple:
         return layout or 1.0
     shape, strides, dtype = layout
@@ -177,8 +177,10 @@ def _stored(value: Any, layout: Layout) -> Any:
     """Laid out as NumPy would have it, since that decides which later results are views."""
     if type(value) is tuple:
         return tuple(map(_stored, value, layout))
-    if (value := owned(value)).strides != layout[1]:
-        given, value = value, np.empty_like(_outline(layout))
+    if type(value) is not np.ndarray or value.base is not None:
+        value = owned(value)
+    if value.strides != layout[1]:
+        given, value = value, np.empty_like(outline_of(layout))
         value[...] = given
     value.setflags(False)
     return value
@@ -207,8 +209,8 @@ class Piece:
         if (seconds := sum([x.signature.seconds for x in self.steps])) < SHORTEST:
             return None
         outside = list(self.places)[len(self.steps) :]
-        given = [*known, *(x for x in outside if type(x.layout) is not float)]
-        args = [*(x.computed() for x in given), *more]
+        given = [*known, *[x for x in outside if type(x.layout) is not float]]
+        args = [x.computed() if x.value is None else x.value for x in given] + more
 
         def traced(*args: Any) -> list[Any]:
             values = {x: x.value for x in outside} | dict(zip(given, args, strict=False))
