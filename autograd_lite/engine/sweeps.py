@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -27,6 +28,7 @@ from .tally import count_sweep, warm
 
 _SPREADING = Kind.REARRANGE, Kind.MOVE
 _BLANK, _NO_GRADIENT = attrgetter("no_gradient"), ScalarNode.no_gradient
+_GRADIENT = attrgetter("grad")
 _lock = new_lock()  # a sweep works in the nodes' own gradient slots
 
 
@@ -112,6 +114,9 @@ def _checked_sweep(
         if warm and not options and DeferredNode in map(type, order):
             sweep(order, seed, in_pieces := DeferredPass(order))
             has_nan = selects and _has_nan(in_pieces.unchecked, False)
+        elif simple is scalars.pass_back:
+            sweep(order, seed, simple)
+            has_nan = selects and math.isnan(sum(map(_GRADIENT, order)))
         else:
             sweep(order, seed, simple or _mixed_pass(order, operations, None, **options))
             has_nan = selects and _has_nan(order, not options)
