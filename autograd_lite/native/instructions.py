@@ -113,9 +113,9 @@ class Instructions:
         given.append(np.array(list(map(self._row, operands[len(given) :])), np.int32))
         rows = np.concatenate([self._add_rows(count := len(lines.codes)), *given])
         codes, takes = np.zeros((2, len(lines.operations)), np.int32)
-        for i in np.bincount(lines.codes).nonzero()[0]:
+        for i in np.bincount(lines.codes).nonzero()[0].tolist():
             codes[i], takes[i] = self.code(lines.operations[i]), len(lines.operations[i].dtypes)
         table = np.asarray(self._table).reshape(-1, _WIDTH)[-count:]
         table[:, 0] = codes[lines.codes]
         table[:, 1:][(np.arange(MOST_SOURCES) < takes[:, None])[lines.codes]] = rows[lines.sources]
-        return rows[lines.picked]  # type: ignore[no-any-return]
+        return rows[lines.picked]

@@ -9,7 +9,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -73,7 +73,8 @@ class Live(Operand):
     may write, is `cut_from` an array by a key and its live integers.
     """
 
-    __slots__ = ()
+    if not TYPE_CHECKING:  # which would not let the fields of its subclasses be assigned
+        __slots__ = ()
     tracer: Any
     step: Any
     example: Any
@@ -199,7 +200,7 @@ class Live(Operand):
 
     def __radd__(self, other: Any) -> Any:
         # A sweep adds a float's first share to nothing.
-        is_first = other is _NO_GRADIENT and self.__class__ is float
+        is_first = other is _NO_GRADIENT and type(self.example) is float
         return self if is_first else Operand.__radd__(self, other)
 
     def __invert__(self) -> Any:
@@ -235,7 +236,8 @@ def _without_iter(self: Live, name: str) -> Any:
 
 
 def stand_in_for(tracer: Any, step: Any, example: Any) -> Live:
-    return class_for(type(example))(tracer, step, example)  # type: ignore[no-any-return]
+    kind: Any = type(example)
+    return class_for(kind)(tracer, step, example)  # type: ignore[no-any-return]
 
 
 @functools.cache

@@ -66,8 +66,8 @@ def _repeated(op: Op, args: tuple[Step, ...]) -> Step | None:
 
 
 def _is_like(step: Step, x: Any) -> bool:
-    is_number = step.form in PYTHON_NUMBERS
-    return type(x) is step.form and (is_number or (x.shape, x.dtype) == (step.shape, step.dtype))
+    other = Step(step.op, x)
+    return (other.form, other.shape, other.dtype) == (step.form, step.shape, step.dtype)
 
 
 def _is_one(step: Step) -> bool:

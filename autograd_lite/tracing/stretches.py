@@ -32,7 +32,9 @@ _ARITHMETIC = ("multiply", "divide", "sqrt", "abs", "sign", "sigmoid", "logaddex
 # To remember a line takes many times its own memory, and to repeat one takes nanoseconds.
 _MOST_REMEMBERED = 2**14
 # The forms that a line's result can take, with an example of each. Its own is Python's.
-_EXAMPLES = {type(x): x for x in (1.0, True, np.float64(1), np.True_, np.array(1.0))}
+_EXAMPLES: dict[Any, Any] = {
+    type(x): x for x in (1.0, True, np.float64(1), np.True_, np.array(1.0))
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -156,6 +158,7 @@ class Packer:
             return None
         # A packed float tells whose its `Value` is, which therefore needs no adopting.
         a = x._node if type(x) is Value and type(x._node.data) is PackedFloat else self._node(x)
+        inputs: Any
         if y is None:
             b, second, inputs = a, None, (a,)
         else:

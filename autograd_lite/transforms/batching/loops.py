@@ -22,21 +22,20 @@ def scan(run_batched: Callable[..., Any], step: Step, size: int, *args: Any) -> 
     varies = [x in varying for x in body.inputs[:carried]]
     outputs_vary: list[bool] = []
 
-    def advance(state: list[Any], rows: list[Any]) -> list[Any]:
+    def advance(state: list[Any], rows: list[Any]) -> Any:
         operands = [*_marked(state, varies), *_marked(rows, [isinstance(x, Batch) for x in xs])]
         outputs = run_batched(body, [*operands, *shared], size)
         outputs_vary[:] = [isinstance(y, Batch) for y in outputs[carried:]]
         new = zip(outputs, body.outputs, varies, strict=False)
         state = [as_stack(x, recorded, size) if vary else x for x, recorded, vary in new]
-        return [*state, *map(data_in, outputs[carried:])]
+        return state, list(map(data_in, outputs[carried:]))
 
     state = [stacked(x, size) if vary else x for x, vary in zip(first, varies, strict=True)]
     sequences = [moved(x.data, 0, 1) if isinstance(x, Batch) else x for x in xs]
     as_nodes = any(isinstance(data_in(x), Variable) for x in args)
-    results = loop(advance, state, sequences, params["length"], params["reverse"], as_nodes)
-    ys = zip(results[carried:], outputs_vary, strict=True)
-    last = _marked(results[:carried], varies)
-    return (*last, *(Batch(moved(y, 1, 0)) if vary else y for y, vary in ys))
+    last, ys = loop(advance, state, sequences, params["length"], params["reverse"], as_nodes)
+    pairs = zip(ys, outputs_vary, strict=True)
+    return (*_marked(last, varies), *(Batch(moved(y, 1, 0)) if vary else y for y, vary in pairs))
 
 
 def _marked(operands: Sequence[Any], vary: Sequence[bool]) -> list[Any]:

@@ -48,8 +48,12 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
     @functools.wraps(f, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        watch_containers((args, kwargs))
-        given = objects.leaves((args, kwargs))
+        watch_containers(every := (*args, *kwargs.values()))
+        given = objects.leaves(every)
+
+        def call(every: Any) -> Any:
+            return f(*every[: len(args)], **dict(zip(kwargs, every[len(args) :], strict=True)))
+
         stacks = stacks_of(args, kwargs, given, in_axes)
         size = len(next(iter(stacks.values())))
         # As a stand-in, a shared array can be indexed by a mapped one.
@@ -58,9 +62,8 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         def on_sample(stand_ins: list[Any]) -> Any:
             new = dict(zip([*stacks, *shared], stand_ins, strict=True))
             leaves = list(map(new.get, range(len(given)), given))
-            own, named = objects.rebuild((args, kwargs), leaves)
-            result = f(*own, **named)
-            if not same_items(leaves, objects.leaves((own, named))):
+            result = call(own := objects.rebuild(every, leaves))
+            if not same_items(leaves, objects.leaves(own)):
                 raise giving_up("a change to an argument")
             return result
 
@@ -72,7 +75,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
                     traced = trace_sample(on_sample, arrays, [*shared.values()])
                 operands = [*map(Batch, arrays), *shared.values()]
                 return _batched(*traced, operands, size, out_axes, [*given, *arrays])
-        return _stacked([_call_on_row(f, args, kwargs, stacks, i) for i in range(size)], out_axes)
+        return _stacked([call(_sample(every, stacks, i)) for i in range(size)], out_axes)
 
     return mapped
 
@@ -91,7 +94,7 @@ def _batched(
     return objects.rebuild(result, _apart(outputs, [*given, *program.captured]))
 
 
-def _call_on_row(f: Any, args: Any, kwargs: Any, stacks: dict[int, Any], row: int) -> Any:
+def _sample(args: Any, stacks: dict[int, Any], row: int) -> list[Any]:
     """What all samples share is passed as it is, since `f` may change it."""
     places = itertools.count()
 
@@ -100,7 +103,7 @@ def _call_on_row(f: Any, args: Any, kwargs: Any, stacks: dict[int, Any], row: in
         own = {i: own_row(stacks[i], row) for i in leaves if i in stacks}
         return objects.rebuild(arg, (leaves | own).values()) if own else arg
 
-    return f(*map(sample, args), **{key: sample(x) for key, x in kwargs.items()})
+    return list(map(sample, args))
 
 
 def _stacked(results: list[Any], out_axes: Any) -> Any:

@@ -56,7 +56,8 @@ def trace_sample(
     """The program of `f([*samples, *shared])`, and which of its outputs `f` gave as nodes."""
     are_nodes: list[bool] = []
 
-    def traced(given: list[Any], rest: list[Any]) -> Any:
+    def traced(*inputs: Any) -> Any:
+        given, rest = inputs[: len(stacks)], inputs[len(stacks) :]
         try:
             result = f([*map(own_copy, given), *rest])
         except ValueError as error:
@@ -72,8 +73,8 @@ def trace_sample(
 
     tracer = partial(SampleTracer, mapped=len(stacks), is_made_up=not len(stacks[0]))
     with switched(origins=None):  # stand-ins have no numbers in which to look for anomalies
-        samples = list(map(_first_sample, stacks))
-        return trace(traced, samples, list(shared), name="vmap", kind=tracer), are_nodes
+        samples = map(_first_sample, stacks)
+        return trace(traced, *samples, *shared, name="vmap", kind=tracer), are_nodes
 
 
 def _first_sample(stack: Any) -> Any:

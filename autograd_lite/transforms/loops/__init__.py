@@ -1,7 +1,6 @@
 """Loops as the back ends get them: with as little in their bodies as may be."""
 
-from .motion import lightened
+from .motion import LOOP, is_small, lightened
 from .pruning import pruned
-from .row import LOOP, is_small
 
 __all__ = ["LOOP", "is_small", "lightened", "pruned"]

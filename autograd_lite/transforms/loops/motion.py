@@ -6,8 +6,9 @@ where its arrays stay in the cache.
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ...engine.operands import apply, xp
@@ -18,11 +19,18 @@ from ...tracing.program import behind, has_effect, needed
 from ..batching.batch import Batch, as_stack, looped
 from ..batching.table import rule_for, run_batched
 from ..scanning.bodies import body_of
+from ..scanning.row import SCAN
 from ..scanning.running import split
 from . import sums
-from .row import LOOP, is_small
 
 LARGEST_STACK = 2**24  # elements: no array is made for all rounds at once if it would have more
+LARGEST_SMALL = 36  # elements
+LOOP = copy.copy(SCAN)  # the row that a `scan` becomes once no gradient can follow
+
+
+def is_small(body: Program) -> bool:
+    """Whether the body's arrays are so small that it is best computed one number at a time."""
+    return all(math.prod(step.shape) <= LARGEST_SMALL for step in (*body.steps, *body.outputs))
 
 
 def lightened(args: Sequence[Any], params: Params) -> list[Any]:
@@ -48,11 +56,7 @@ class _Loop:
         )
 
     def hoist_shared(self) -> None:
-        fixed = {*self.shared}
-        for step in self.body.steps:
-            if step.op.is_pure and fixed.issuperset(step.args):
-                fixed.add(step)
-        steps = [step for step in self.body.steps if step in fixed]
+        steps = self._computable(self.shared, lambda step: step.op.is_pure)
         moved = [step for step in steps if step.op is not CONSTANT]
         values = evaluate(body_of([*self.shared], steps, moved), [*self.shared.values()])
         self.shared |= {s: x for s, x in zip(moved, values, strict=True) if s.form is not tuple}
@@ -60,13 +64,17 @@ class _Loop:
 
     def hoist_products(self) -> None:
         """Products and look-ups that need the sequences alone become sequences themselves."""
-        known = {*self.xs, *self.shared}
-        for step in self.body.steps:
-            if step.op is CONSTANT or (self._is_movable(step) and known.issuperset(step.args)):
-                known.add(step)
-        moved = [x for x in self.body.steps if x in known and (_is_product(x) or _is_lookup(x))]
+        steps = self._computable({*self.xs, *self.shared}, self._is_movable)
+        moved = [step for step in steps if _is_product(step) or _is_lookup(step)]
         self.xs |= self._for_all_rounds(moved, self.body.steps, self.xs)
         self._remove(moved)
+
+    def _computable(self, given: Iterable[Step], can_move: Callable[[Step], bool]) -> list[Step]:
+        known = set(given)
+        for step in self.body.steps:
+            if step.op is CONSTANT or (can_move(step) and known.issuperset(step.args)):
+                known.add(step)
+        return [step for step in self.body.steps if step in known]
 
     def record(self, state: Mapping[Step, Any], outputs: Sequence[Step]) -> list[Any]:
         given = {**state, **self.xs, **self.shared}

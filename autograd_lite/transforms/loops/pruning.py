@@ -9,7 +9,7 @@ from ...ops.joint import part
 from ...tracing import Step
 from ...tracing.program import has_effect
 from ..scanning.bodies import body_of, reached
-from .row import LOOP
+from .motion import LOOP
 
 
 def pruned(steps: Sequence[Step], results: Iterable[Step]) -> list[Step]:

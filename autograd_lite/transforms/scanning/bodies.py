@@ -18,7 +18,7 @@ from ...engine.variable import Variable, node_of
 from ...ops import joint
 from ...tracing import Program, Step, trace
 from ...tracing.draws import DRAW
-from ...tracing.program import INPUT, behind  # noqa: F401
+from ...tracing.program import INPUT
 
 # From the state and a row of each sequence, to the new state followed by the outputs.
 Body = Callable[[list[Any], list[Any]], list[Any]]

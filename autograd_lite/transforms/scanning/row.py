@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import objects
 from ...engine.masks import Mask, Masks
 from ...engine.modes import mode
 from ...engine.operands import apply, xp
@@ -24,10 +25,11 @@ from ...ops.joint import Joint
 from ...ops.table import PYTHON_NUMBERS, Kind, Params, is_tracked
 from ...tracing import Program, Step, evaluate
 from ...tracing.evaluation import run_step
+from ...tracing.program import behind
 from ..derivatives import run_on_variables
 from ..paths import released
 from . import running
-from .bodies import Body, behind, body_of, on_paths, traced
+from .bodies import Body, body_of, on_paths, traced
 from .keeping import Kept
 from .repeats import spelled, traced_once
 from .selection import MoreMasks, Selection
@@ -37,19 +39,26 @@ _kept: weakref.WeakKeyDictionary[Program, tuple[Program, Program]] = weakref.Wea
 
 
 def loop(
-    f: Body, state: Sequence[Any], xs: Sequence[Any], length: int, reverse: bool, as_nodes: bool
-) -> list[Any]:
-    """The final state and the stacked outputs of `f`. `traced` explains the arguments."""
-    return applied(*traced(f, state, xs, length, reverse, as_nodes))
+    f: Callable[[Any, Any], Any], state: Any, xs: Any, length: int, reverse: bool, as_nodes: bool
+) -> Any:
+    """The last state and the stacked y, for `state, y = f(state, row)`. All four may be nests."""
+    nests = []
+
+    def flat(parts: list[Any], rows: list[Any]) -> list[Any]:
+        nests.append(f(objects.rebuild(state, parts), objects.rebuild(xs, rows)))
+        return objects.leaves(nests[0])
+
+    firsts, columns = objects.leaves(state), objects.leaves(xs)
+    results = applied(*traced(flat, firsts, columns, length, reverse, as_nodes))
+    return objects.rebuild(nests[0], results)
 
 
 def applied(args: Sequence[Any], params: Params) -> list[Any]:
     count = len(params["body"].outputs)
     if mode().grad and any(isinstance(x, Variable) and node_of(x).requires_grad for x in args):
         lean, ample = _keeping(params["body"], params["carried"])
-        size = params["length"] * sum(
-            math.prod(x.shape) for x in ample.outputs[len(lean.outputs) :]
-        )
+        costly = ample.outputs[len(lean.outputs) :]
+        size = params["length"] * sum(math.prod(x.shape) for x in costly)
         body = ample if mode().tracer is None and size <= _MOST_KEPT else lean
         params = {**params, "body": body}
     return list(apply(SCAN, *args, **params)[:count])
@@ -69,7 +78,7 @@ def known_loop(
 ) -> list[Any]:
     """A `loop` along `xs`, traced once, since `f` depends on its `name` and `shared` alone."""
     if mode().tracer is not None or not all(isinstance(x, Variable) for x in (xs, *shared)):
-        return loop(f, state, [xs], len(xs), False, as_nodes=True)
+        return applied(*traced(f, state, [xs], len(xs), False, as_nodes=True))
     kinds = [(x.shape, x.dtype, is_tracked(x)) for x in (*state, *shared)]
     if not (known := _known(name, mode().grad, xs.shape[1:], xs.dtype, is_tracked(xs), *kinds)):
         args, params = traced(f, state, [xs], len(xs), False, as_nodes=True)
@@ -153,25 +162,18 @@ def _shares(
     varied = [*state, *shared, *rows]
 
     selection = select(state, shared, rows, seeds) if select else None
-    first = [_zeros(body.inputs[i]) if gs[i] is None else gs[i] for i in state]
-    first += [_zeros(body.inputs[i]) for i in shared]
     kept = Kept(body, carried)
     if len(kept.body.outputs) > len(outs):  # a loop that expected no gradient has to run again
         outs = apply(SCAN, *args, **{**params, "body": kept.body})
-    edited = [outs[i] for i in kept.edits]
-    saved = [outs[kept.body.outputs.index(x, carried)] for x in kept.steps]
-    saved += [*args[carried:][:scanned], *(gs[i] for i in seeds)]
-    width = carried + scanned + len(seeds)
+    stacks = dict(zip(kept.body.outputs[carried:], outs[carried:], strict=False))
     as_nodes = any(isinstance(x, Variable) for x in (*gs, *args))
-    known = [] if as_nodes else [x for x in _costly(again) if x in body.outputs[carried:]]
-    saved[:0] = (outs[body.outputs.index(x, carried)] for x in known)
+    known = {x: stacks[x] for x in _costly(again) if x in body.outputs[carried:] and not as_nodes}
+    first = {i: gs[i] if i in state else None for i in (*state, *shared)}
+    first = {i: _zeros(body.inputs[i]) if g is None else g for i, g in first.items()}
 
-    def step_back(totals: list[Any], row: list[Any]) -> list[Any]:
-        remaining = iter(row)
-        results = dict(zip(known, remaining, strict=False))
-        row = [*kept.states(totals[: len(edited)], remaining), *remaining]
-        totals = totals[len(edited) :]
-        operands = [*row[: carried + scanned], *args[carried + scanned :]]
+    def step_back(before: Any, row: Any) -> Any:
+        (edited, totals, masks), (saved, results, xs, given, row_masks) = before, row
+        operands = [*kept.states(edited, iter(saved)), *xs, *args[carried + scanned :]]
 
         def recalled(step: Step, inputs: list[Any]) -> Any:
             """A node gets the numbers that were kept, so the trace drops the step's own."""
@@ -179,35 +181,31 @@ def _shares(
                 node_of(result).data = results[step]
             return result
 
-        def forward(variables: list[Any]) -> Any:
-            replaced = dict(zip(varied, variables, strict=True))
-            return evaluate(again, [replaced.get(i, x) for i, x in enumerate(operands)], recalled)
+        def forward(variables: dict[int, Any]) -> Any:
+            return evaluate(again, list((dict(enumerate(operands)) | variables).values()), recalled)
 
-        paths = run_on_variables(forward, [operands[i] for i in varied])[0]
-        given = [*totals[: len(state)], *row[carried + scanned : width]]
+        paths = run_on_variables(forward, {i: operands[i] for i in varied})[0]
+        given = [*(totals[i] for i in state), *given]
         if selection:
-            shares, masks = selection.step(paths, given, totals[len(first) :], row[width:])
+            found, masks, row_masks = selection.step(paths, given, masks, row_masks)
         else:
-            shares, masks = paths.pull(given), []
-        shares = [_like(body.inputs[i], x) for i, x in zip(varied, released(shares), strict=True)]
-        for i in range(len(state), len(first)):
-            shares[i] = totals[i] + shares[i]
-        restored = [row[i] for i in kept.edits]
-        return [*restored, *shares[: len(first)], *masks, *shares[len(first) :]]
+            found = paths.pull(given)
+        shares = {i: _like(body.inputs[i], x) for i, x in zip(varied, released(found), strict=True)}
+        totals = {i: totals[i] + shares[i] if i in shared else shares[i] for i in totals}
+        after = [operands[i] for i in kept.edits], totals, masks
+        return after, ({i: shares[i] for i in rows}, row_masks)
 
-    found = None
-    while found is None:
-        masks, more = (selection.first(), selection.sequences()) if selection else ([], [])
+    while True:
+        masks, row_masks = (selection.first(), selection.sequences()) if selection else ({}, {})
+        start = [outs[i] for i in kept.edits], first, masks
+        saved, xs = [stacks[x] for x in kept.steps], list(args[carried:][:scanned])
+        sequences = saved, known, xs, [gs[i] for i in seeds], row_masks
         with suppress(MoreMasks):
-            start, xs = [*edited, *first, *masks], [*saved, *more]
-            found = loop(step_back, start, xs, length, not params["reverse"], as_nodes)
-    del found[: len(edited)]
-    between = slice(len(first), len(found) - len(rows))
+            last, ys = loop(step_back, start, sequences, length, not params["reverse"], as_nodes)
+            break
     if selection:
-        selection.finish(found[between])
-    del found[between]
-    by_position = dict(zip(varied, found, strict=True))
-    return [by_position.get(i) for i in range(len(args))]
+        selection.finish(last[2] | ys[1])
+    return list(map((last[1] | ys[0]).get, range(len(args))))
 
 
 def _zeros(step: Step) -> Any:

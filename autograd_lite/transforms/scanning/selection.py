@@ -5,7 +5,6 @@ The reversed loop carries a mask beside a gradient only where one turns out to m
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -35,11 +34,11 @@ class Selection:
     def __init__(self, masks: Masks, node: Any, *positions: list[int]) -> None:
         self._masks, self._node = masks, node
         self._state, self._shared, self._rows, self._seeds = positions
+        self._varied = [*self._state, *self._shared, *self._rows]
         self._inputs = node.params["body"].inputs
         self._results = [_unless_all(x) for x in masks.of_results(node)]
         self._merge_last_step()
         self._carried = [i for i in self._state if self._results[i] is not None]
-        self._stacked = [i for i in self._seeds if self._results[i] is not None]
         self._partial: list[int] = []  # the arguments of which a step leaves something out
 
     def _merge_last_step(self) -> None:
@@ -52,24 +51,20 @@ class Selection:
                 is_whole = np.broadcast_to(selected, self._node.data[j].shape)[last].all()
                 results[i] = None if is_whole else results[i]
 
-    def first(self) -> list[Any]:
+    def first(self) -> dict[int, Any]:
         """The masks that the reversed loop carries. A shared value's gathers those of all steps."""
-        starts = {i: True if self._results[i] is None else self._results[i] for i in self._state}
-        return [_filled(starts.get(i, False), self._inputs[i].shape) for i in self._carried]
+        starts = {i: self._results[i] for i in self._state}
+        return {i: _filled(starts.get(i, False), self._inputs[i].shape) for i in self._carried}
 
-    def sequences(self) -> list[Any]:
-        return [_filled(self._results[i], self._node.data[i].shape) for i in self._stacked]
+    def sequences(self) -> dict[int, Any]:
+        stacked = (i for i in self._seeds if self._results[i] is not None)
+        return {i: _filled(self._results[i], self._node.data[i].shape) for i in stacked}
 
-    def step(
-        self, paths: Paths, gs: list[Any], carried: Sequence[Any], rows: Sequence[Any]
-    ) -> tuple[list[Any], list[Any]]:
-        """Sweep one step. Gives its shares, and its masks: those to carry on, then the rows'."""
-        before = dict(zip(self._carried, carried, strict=True))
-        varied = [*self._state, *self._shared, *self._rows]
-        variables = dict(zip(varied, paths.variables, strict=True))
-        masks = _StepMasks(paths, self._steep(paths, variables), self._followed(variables))
-        given = list(map(before.get, self._state))
-        given += map(dict(zip(self._stacked, rows, strict=True)).get, self._seeds)
+    def step(self, paths: Paths, gs: list[Any], before: Any, rows: Any) -> tuple[Any, Any, Any]:
+        """Sweep one step. Gives its shares, the masks to carry on, and those of its rows."""
+        variables = dict(zip(self._varied, paths.variables, strict=True))
+        masks = self._masks_of_step(paths, variables)
+        given = [*map(before.get, self._state), *map(rows.get, self._seeds)]
         for y, selected in zip(paths.outputs, given, strict=True):
             if isinstance(y, Node):
                 masks.add(y, None if selected is None else Mask(selected))
@@ -82,30 +77,23 @@ class Selection:
             raise MoreMasks
         for i in set(self._shared) & set(self._partial):
             found[i] = xp.logical_or(before[i], found[i])
-        filled = {
-            i: _filled(True if x is None else x, self._inputs[i].shape) for i, x in found.items()
-        }
-        return shares, [filled[i] for i in self._given()]
+        groups = self._carried, [i for i in self._rows if i in self._partial]
+        after, stacked = ({i: _filled(found[i], self._inputs[i].shape) for i in x} for x in groups)
+        return shares, after, stacked
 
-    def finish(self, results: Sequence[Any]) -> None:
+    def finish(self, found: dict[int, Any]) -> None:
         """Tell the sweep what is selected of each argument."""
-        found = dict(zip(self._given(), results, strict=True))
-        for i in (*self._state, *self._shared, *self._rows):
+        for i in self._varied:
             self._masks.add(self._node.inputs[i], Mask(found[i]) if i in self._partial else None)
 
-    def _given(self) -> list[int]:
-        return [*self._carried, *(i for i in self._rows if i in self._partial)]
-
-    def _steep(self, paths: Paths, variables: dict[int, Node]) -> set[Node]:
+    def _masks_of_step(self, paths: Paths, variables: dict[int, Node]) -> _StepMasks:
         """Behind the state lie the steps before, and all that those have read."""
-        steep = {i for i in variables if self._masks.is_steep(self._node.inputs[i])}
+        outer, parents = self._masks, self._node.inputs
+        steep = {x for i, x in variables.items() if outer.is_steep(parents[i])}
         if steep or any(map(may_be_steep, paths.order)):
-            steep.update(self._state)
-        return {variables[i] for i in steep}
-
-    def _followed(self, variables: dict[int, Node]) -> set[Node]:
-        follows, parents = self._masks.follows, self._node.inputs
-        return {x for i, x in variables.items() if i in self._state or follows(parents[i])}
+            steep.update(variables[i] for i in self._state)
+        followed = [i for i in variables if i in self._state or outer.follows(parents[i])]
+        return _StepMasks(paths, steep, {variables[i] for i in followed})
 
 
 class _StepMasks(Masks):
@@ -138,5 +126,6 @@ def _unless_all(selected: Any) -> Any:
 
 
 def _filled(selected: Any, shape: tuple[int, ...]) -> Any:
+    selected = True if selected is None else selected
     full = selected if shape_of(selected) == shape else xp.broadcast_to(selected, shape=shape)
     return xp.astype(full, dtype=np.dtype(bool))
