@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..ops import TABLE
-from ..tracing.program import INPUT, FullStep, Step
+from ..tracing.program import INPUT, Step
 from .arithmetic import Operation, copying
 from .instructions import Lines
 from .ir import FLOAT64, DType, is_supported
@@ -82,8 +82,8 @@ class Builder:
         """A copy in a buffer of its own."""
         if not is_supported(dtype):
             example: Any = np.broadcast_to(np.zeros((), dtype), view.shape)
-            source = FullStep(INPUT, example)
-            return self.on_host(FullStep(TABLE["copy"], example, (source,)), [view])
+            source = Step(INPUT, example)
+            return self.on_host(Step(TABLE["copy"], example, (source,)), [view])
         target = Buffer(view.shape, dtype).whole()
         self.copy(view, target)
         return target

@@ -46,9 +46,6 @@ class Step:
         return result
 
 
-FullStep = Step
-
-
 def has_effect(step: Step) -> bool:
     """Whether `step` checks or draws something, itself or in the body that it holds."""
     if step.form is tuple and "body" in step.params:

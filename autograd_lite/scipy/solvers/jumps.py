@@ -12,7 +12,6 @@ import numpy as np
 from ...ops import elementwise
 from ...tracing import Program, Step
 from ...tracing.lines import Lines
-from ...tracing.program import FullStep
 
 _STEPPED = ("sign", "floor", "ceil", "rint", "floor_divide")
 _LOOKS = 4  # at each switch, so that the kinks of a network do not cost a search at every step
@@ -29,9 +28,9 @@ def _switches(program: Program, moving: Sequence[int]) -> list[Step]:
                 continue
             moved.add(step)
             if step.op is elementwise.remainder:
-                found.append(FullStep(elementwise.floor_divide, step, step.args))
+                found.append(Step(elementwise.floor_divide, step, step.args))
             elif step.op is elementwise.arctan2:
-                found.append(FullStep(elementwise.sign, step.args[0], step.args[:1]))
+                found.append(Step(elementwise.sign, step.args[0], step.args[:1]))
     return found
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from ...engine.assignment import assign
 from ...ops import elementwise, shapes
 from ...ops.table import CONSTANT
-from ...tracing.program import FullStep, Program, Step
+from ...tracing.program import Program, Step
 from .bodies import body_of
 
 _SAVING = 16  # how many times larger than its assigned items a state must be
@@ -84,4 +84,4 @@ def _reading(body: Program, args: tuple[Step, ...], params: dict[str, Any]) -> S
         if step.op is shapes.index and step.args == args and step.params == params:
             return step
     examples = [np.broadcast_to(np.zeros((), x.dtype), x.shape) for x in args]
-    return FullStep(shapes.index, shapes.index.compute(examples, params), args, params)
+    return Step(shapes.index, shapes.index.compute(examples, params), args, params)
