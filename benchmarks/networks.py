@@ -98,15 +98,15 @@ def floor(network, x, y):
     for cell in cells[: len(state)]:
         cell.data = fitting_copy(cell.data)
     held = [(-1, cell, ["data"]) for cell in cells]
-    given = [(int(np.shares_memory(a, y)), None, []) for a in arrays]
-    call = program.in_place([*held[: len(state)], *given, *held[len(state) :]], [])
-    if call is None:  # it calls BLAS, from Python
+    given = [(1 + np.shares_memory(a, y), None, []) for a in arrays]
+    call = program.in_place([*held[: len(state)], *given, *held[len(state) :]], [], {}, bool)
+    if call is None:  # the step is so long that the call is nothing beside it
         yield from bare_kernels(network, x, y)
         return
 
     def step(batch, target):
         result = np.empty((), x.dtype)
-        assert call(batch, target, result)
+        assert call(True, batch, target, result) is not None
         return result
 
     run = _one_pass(step, x, y)

@@ -4,23 +4,22 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import objects
-from ..engine import Tensor
+from ..engine import Tensor, Value
 from ..engine.generators import set_state
 from ..engine.markers import COMPILED, is_tracked_leaf
 from ..engine.memory import alias_of
 from ..engine.modes import switched
-from ..engine.nodes import ArrayNode, ScalarNode, new_handle
-from ..ops.table import NO_PARAMS
+from ..ops.table import LEAF
 from ..tracing.tracer import refusal
 
 
-def without_graph(data: Any) -> Any:
-    """A node for a result that was computed from tracked leaves."""
-    if type(data) is float:
-        return new_handle(ScalarNode(data, True, COMPILED))
-    node = ArrayNode(data, True, COMPILED)
-    node.params = NO_PARAMS
-    return new_handle(node, Tensor)
+def _making(kind: Any, is_tracked: bool) -> Callable[[Any], Any]:
+    op = COMPILED if is_tracked else LEAF
+    return lambda data: object.__new__(kind)._start(data, is_tracked, op)
+
+
+# For a result's class, and whether it was computed from tracked leaves.
+MAKERS = {(kind, x): _making(kind, x) for kind in (Value, Tensor) for x in (False, True)}
 
 
 def check_view(tensor: Tensor, changed: Iterable[Tensor]) -> None:

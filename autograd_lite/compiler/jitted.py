@@ -49,6 +49,7 @@ def compiled_or_refused(f: Callable[..., Any]) -> Jitted:
 
 
 class Compiled(NamedTuple):
+    quick: Callable[..., Any]
     call: Callable[..., Any]
     runner: Any  # None if `call` runs the function eagerly
     keeps_guards: bool
@@ -73,8 +74,9 @@ class Jitted:
         if (now := mode()) is not DEFAULT and _inlining():
             return self.__wrapped__(*args, **kwargs)
         if cache := self._caches[now.grad]:
-            result = cache[0].call(args, kwargs)
-            if type(result) is not Miss:
+            if type(result := cache[0].quick(args, kwargs)) is not Miss:
+                return result
+            if type(result := cache[0].call(args, kwargs)) is not Miss:
                 return result
         return self._search(args, kwargs)
 
@@ -134,7 +136,7 @@ class Jitted:
         if self._eager_recordings >= RECORDINGS_BEFORE_WARNING:
             source = Source()
         source.body, source.claim = ["return f(*args, **kwargs)"], None
-        return Compiled(source.function(f=f, lock=self._lock), None, keeps_guards=False)
+        return Compiled(*source.functions(f=f, lock=self._lock), None, keeps_guards=False)
 
     def _compile(self, recorder: Recorder, args: Any, kwargs: Any) -> Compiled:
         f = self.__wrapped__
@@ -147,7 +149,7 @@ class Jitted:
             if reason:
                 raise refusal(reason, _line_that_causes(reason, f, args, kwargs))
             runner = self._runner(outputs.plan)
-            return Compiled(outputs.function(runner, self._lock), runner, outputs.keeps_guards)
+            return Compiled(*outputs.functions(runner, self._lock), runner, outputs.keeps_guards)
 
     def _runner(self, plan: Plan) -> Runner:
         if self._backend == "numpy":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from ..tracing.tracer import refusal, was_assigned
 from ..transforms.loops import pruned
 from . import calls
 from .guards.source import indented, listed
-from .guards.turns import Claim
+from .guards.turns import Claim, claims
 from .inputs import OUTSIDE, Loan, Slot
 from .numpy_backend import Interpreter
 from .recorder import Recorder
@@ -34,7 +33,7 @@ from .recorder import Recorder
 class Outputs:
     """Finishes a recording: makes the plan, and writes the lines that run it.
 
-    In those lines `s`, `a` and `n` hold the new state, the array results and the numbers.
+    In those lines `s` and `n` hold the new state and numbers, and `a` and `r` the results.
     `keeps_guards` is whether a call leaves every guard as it found it.
     """
 
@@ -47,6 +46,7 @@ class Outputs:
         self._state: list[Slot] = []  # the places of the plan's state
         self._changed: list[Slot] = []
         self._numbers: list[Slot] = []  # the same, of its new numbers
+        self._examples: dict[str, Any] = {}  # of what each function that makes a node gives
         self.keeps_guards = True
 
         nodes = [node_of(x) for x in objects.leaves(result) if isinstance(x, Variable)]
@@ -86,54 +86,60 @@ class Outputs:
         generators, captured = self._generators, list(filter(self._is_captured, loans))
         reads = {id(loan.borrowed.real) for loan in captured}.union(map(id, generators))
         writes = reads.intersection(self._written).union(map(id, generators))
-        if loans or generators:
-            is_passed = not self._written <= reads
-            self.source.claim = Claim(
-                frozenset(reads), frozenset(writes), len(captured) < len(loans), is_passed
-            )
+        is_passed = not self._written <= reads
+        self.source.claim = Claim(
+            frozenset(reads), frozenset(writes), len(captured) < len(loans), is_passed
+        )
 
-    def function(self, runner: Runner, lock: Any) -> Callable[..., Any]:
-        """The guards, and then a call of the program with all its effects."""
-        plan, source, layouts = self.plan, self.source, self._inputs.layouts
-        attempt, unmoved = [], None
+    def functions(self, runner: Runner, lock: Any) -> Any:
+        """Those of the `source`: the guards, and then a call of the program with its effects."""
+        source, unmoved = self.source, None
         if not isinstance(runner, Interpreter):
+            from ..native.state import maker
             from ..native.unmoved import test_of
 
-            attempt, unmoved = self._in_place(runner), test_of(source.reads)
-        # Native code checks the layouts of the arrays that it takes.
-        taken = {*plan.state, *plan.arrays}
-        lines = [x for step in layouts if step not in taken for x in layouts[step]] + attempt
-        lines += (x for step in layouts if step in taken for x in layouts[step])
-        lines += *self._wholly_or_not_at_all(runner), f"return {self._result}"
-        if plan.state:
+            if unmoved := test_of(source.reads):
+                source.attempt = self._in_place(runner, unmoved)
+                source.namespace |= {name: maker(x) for name, x in self._examples.items()}
+        lines = [line for lines in self._inputs.layouts.values() for line in lines]
+        lines += self._wholly_or_not_at_all(runner)
+        if self.plan.state:
             running = source.constant(overwriting)
             lines = ["try:", *indented([f"{running}.add(lock)", *lines])]
             lines.append(f"finally: {running}.discard(lock)")
-        source.body = lines
-        return source.function(unmoved, lock=lock)
+        if self.plan.number_results:
+            lines.append(f"r = n[{len(self._numbers)}:]")
+        source.body = [*lines, f"return {self._result}"]
+        return source.functions(lock=lock, unmoved=unmoved)
 
-    def _in_place(self, runner: Any) -> list[str]:
+    def _in_place(self, runner: Any, unmoved: Any) -> list[str]:
         """Where new numbers are a call's only effect, native code fetches and stores them."""
-        plan, source, given = self.plan, self.source, {}  # type: ignore[var-annotated]
-        if self._effects or self._generators:
-            return []
+        plan, source, constant = self.plan, self.source, self.source.constant
+        inputs, given = (
+            plan.state + plan.arrays + plan.numbers,
+            {"before if before is seen else ()": 0},
+        )
 
         def located(slot: Slot) -> tuple[int, Any, Any]:
             is_captured = source.is_constant(slot.root, slot.example)
             return -1 if is_captured else given.setdefault(slot.root, len(given)), *slot[1:]
 
-        inputs = [located(self._inputs.fetches[x]) for x in plan.state + plan.arrays + plan.numbers]
-        if not (call := runner.in_place(inputs, [located(x.of("born")) for x in self._changed])):
+        if self._effects or self._generators:
             return []
-        empty, constant = source.constant(np.empty), source.constant
-        fresh = [
-            f"{empty}({x.shape}, {constant(np.dtype(x.dtype.char))})" for x in plan.array_results
-        ]
-        arguments = listed([*given, *(f"a[{i}]" for i in range(len(fresh)))])
-        numbers = f"n = {constant(runner.numbers)}(); " if plan.number_results else ""
+        places = [located(self._inputs.fetches[step]) for step in inputs]
+        call = runner.in_place(
+            places, [located(x.of("born")) for x in self._changed], claims, unmoved
+        )
+        if call is None:
+            return []
+        layouts = [f"({x.shape}, {constant(np.dtype(x.dtype.char))})" for x in plan.array_results]
+        arguments = listed([*given, *(f"a[{i}]" for i in range(len(layouts)))])
+        unchecked = self._inputs.layouts.keys() - inputs  # native code checks those that it takes
         return [
-            f"a = {listed(fresh)}",
-            f"if run is None and {constant(call)}{arguments}: {numbers}return {self._result}",
+            *(line for step in unchecked for line in self._inputs.layouts[step]),
+            f"a = {listed(constant(np.empty) + layout for layout in layouts)}",
+            f"if (r := {constant(call)}{arguments}) is not None:",
+            f" return {self._result}",
         ]
 
     def _wholly_or_not_at_all(self, runner: Runner) -> list[str]:
@@ -238,7 +244,7 @@ class Outputs:
 
     def _number(self, step: Step) -> str:
         self.plan.number_results.append(step)
-        return f"n[{len(self.plan.new_numbers) + len(self.plan.number_results) - 1}]"
+        return f"r[{len(self.plan.number_results) - 1}]"
 
     def _expression(self, x: Any) -> str:
         constant = self.source.constant
@@ -256,8 +262,9 @@ class Outputs:
             node = node_of(x)
             step = self.recorder.step_of(node.data)
             kind, data = (Value, self._number) if isinstance(x, Value) else (Tensor, self._array)
-            make = calls.without_graph if node in self._tracked else kind._holding
+            make = calls.MAKERS[kind, node in self._tracked]
             made = f"{constant(make)}({data(step)})"
+            self._examples[constant(make)] = make(0.0 if kind is Value else np.zeros(()))
             return made if node.label is None else f"{made}.named({constant(node.label)})"
         is_plain_container = isinstance(x, list | tuple | dict)
         if not is_plain_container and (fetch := self.recorder.guards.fetch_of(x)):

@@ -3,8 +3,7 @@
 import ctypes
 import functools
 import sysconfig
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_void_p, py_object
 from types import MemberDescriptorType
 from typing import Any, NamedTuple
@@ -38,7 +37,7 @@ class Route(NamedTuple):
     second: Any = 0
 
 
-def route(thing: Any, names: list[str]) -> Route | None:
+def route(thing: Any, names: Sequence[str]) -> Route | None:
     """From `thing` through these attributes, unless one of them is no plain slot."""
     words = [len(names)]
     for name in names:
@@ -83,15 +82,17 @@ class Builtin(Control):
                 place.set(holder[HEAD - 1].equals(kind).choose(holder + offset, 0))
         return place.get()
 
-    @contextmanager
-    def unlocked(self, condition: Word) -> Iterator[None]:
-        """Let other threads run during this block, if the `condition` holds."""
-        thread = self.variable(0)
-        with self.when(condition):
-            thread.set(self.python("PyEval_SaveThread"))
-        yield
-        with self.when(condition):
-            self.python("PyEval_RestoreThread", thread.get())
+    def put(self, slot: Word, thing: Word) -> None:
+        """Store a new reference in a slot, which may be empty."""
+        old = slot[0]
+        slot.cell().set(thing)
+        with self.when(old):
+            self.python("Py_DecRef", old)
+
+    def shared(self, thing: Word) -> Word:
+        """A new reference."""
+        self.python("Py_IncRef", thing)
+        return thing
 
 
 class _Method(ctypes.Structure):
@@ -119,8 +120,9 @@ class _EntryKernel:
     def text(target: machine.Target) -> str:
         code = Builtin()
         arrays, job = code.items(code.args[0]), code.python("PyLong_AsVoidPtr", code.args[1])
-        with code.unlocked(job):
-            status = code.orders[0](arrays, job, 0)
+        thread = code.python("PyEval_SaveThread")
+        status = code.orders[0](arrays, job, 0)
+        code.python("PyEval_RestoreThread", thread)
         code.give(code.python("PyLong_FromSsize_t", status))
         return code.text()
 

@@ -13,6 +13,8 @@ import numpy as np
 from numpy import empty
 
 from ..engine.ownership import unshared
+from ..ops import Kind
+from ..tracing import Step
 from ..tracing.plan import Plan, Results, Values
 from ..transforms.loops import LOOP, is_small
 from ..transforms.scanning.running import run_with
@@ -32,7 +34,9 @@ from .tasks import Host, Loop, Task
 from .team import NOBODY, TEAM, Team, own_memory
 
 _GAP = [0] * ROW_WORDS  # keeps what threads write in different cache lines
-_BRIEF = 2**16  # elements in all. For so few, to let other threads run costs more than it gives.
+_BRIEF = (
+    2**21
+)  # units of `_work`, which take under a millisecond. Other threads can wait that long.
 
 
 class Executable:
@@ -57,9 +61,9 @@ class Executable:
         self._new_numbers = registers[: 8 * len(plan.new_numbers)].cast("d")
         self._number_results = np.zeros(len(plan.number_results))
         new, results = self._new_numbers.tolist, self._number_results.data.tolist
-        self.numbers: Any = results if plan.number_results else new
+        self._numbers: Any = results if plan.number_results else new
         if plan.number_results and plan.new_numbers:
-            self.numbers = lambda: new() + results()
+            self._numbers = lambda: new() + results()
 
         buffers = (*lowered.inputs, *lowered.results, lowered.number_results)
         self._layouts = [(b.shape, np.dtype(b.dtype.char)) for b in buffers]
@@ -67,8 +71,7 @@ class Executable:
         self._state_count = len(plan.state)
         self._layout_table = self._words(list(map(self._demands, range(len(self._layouts)))))
         self._number_count, self._own = len(plan.numbers), 0
-        sizes = (_BRIEF if x.op is LOOP else math.prod(x.shape or ()) for x in plan.steps)
-        self._is_long = sum(sizes) >= _BRIEF
+        self._is_brief = sum(map(_work, plan.steps)) < _BRIEF
         self._finished: Results | None = None
         self._steps_done = memoryview(bytearray(1))
         self._only = schedule.stages[0] if len(schedule.stages) == 1 else None
@@ -182,38 +185,43 @@ class Executable:
                         self._complain(stage[1][status - 1], everything)
                     everything = self._refitted(everything, -status - 1)
                     state = everything[: len(state)]
-            return state, fresh, self.numbers()
+            return state, fresh, self._numbers()
         except BaseException:
             if self._steps_done[0]:
-                self._finished = state, fresh, self.numbers()
+                self._finished = state, fresh, self._numbers()
             raise
 
-    def in_place(self, inputs: Sequence[Any], births: Sequence[Any]) -> Any:
-        """A function that makes a whole call and gives True, or gives False and leaves it to `run`.
+    def in_place(
+        self, inputs: Sequence[Any], births: Sequence[Any], others: Any, guards: Any
+    ) -> Any:
+        """The function of `InPlaceKernel`, if this program is brief and needs no Python.
 
         Each of the plan's `inputs`, and each birth number to renew, is where three things say: the
         position of an argument or −1, the object there or an example of it, and a list of slots.
-        The last arguments are the arrays for the results. Gives None if the program needs Python.
+        The last arguments are the arrays for the results.
         """
         arrays = len(inputs) - self._number_count
-        first = max((position + 1 for position, _, _ in (*inputs, *births)), default=0)
+        first = 1 + max(0, 0, *(position for position, _, _ in (*inputs, *births)))
         results = [(first + i, None, []) for i in range(len(self._fresh))]
         places = [*inputs[:arrays], *results, (-1, self._number_results, [])]
         places += *inputs[arrays:], *births
         routes = [route(thing, names) for _, thing, names in places]
-        if self._round is None or None in routes or not MAY_READ_SLOTS:
+        if self._round is None or None in routes or not (self._is_brief and MAY_READ_SLOTS):
             return None
         orders = Places(
             *(self._state_count, len(self._layouts), len(self._new_numbers), self._number_count),
             len(births),
             self._words([(x[0], id(x[1]), *y) for x, y in zip(places, routes, strict=True)]),
+            len(self._number_results),
             self._build(DriverKernel()),
             self._words(self._round),
             self._words([0] * len(self._layouts)),
             self._memory.bytes.ctypes.data,
-            self._is_long or self._shares,
+            *(id(others), id(guards)),
         )
-        call = builtin(InPlaceKernel, [*orders], self, [x[1] for x in places if x[0] < 0])
+        call = builtin(
+            InPlaceKernel, [*orders], self, others, guards, [x[1] for x in places if x[0] < 0]
+        )
         start = self._team.start
         return (lambda *args: start() or call(*args)) if self._shares else call
 
@@ -278,6 +286,11 @@ class Executable:
                 raise
 
         return run
+
+
+def _work(step: Step) -> float:
+    terms = step.args[0].shape[-1] if step.op.kind is Kind.PRODUCT and step.args[0].shape else 0
+    return _BRIEF if step.op is LOOP else math.prod(step.shape) * (1 + terms / 16)
 
 
 def _loop_in_python(

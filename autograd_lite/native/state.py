@@ -1,14 +1,16 @@
 """The state that native code overwrites: its arrays, and the step that finds them for itself."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import objects
 from ..core.graph import births
 from ..engine.changes import changes
 from .driver import HEAD, record
-from .entry import Builtin, Route
+from .entry import Builtin, Route, builtin, route
 from .ir import DType
 from .machine import Target
 from .memory import ALIGNMENT, Shape
@@ -50,23 +52,26 @@ class Places(NamedTuple):
     """
 
     state: Any  # the first of the arrays
-    arrays: Any
+    arrays: Any  # of which the last is for the `results` that are numbers
     new_numbers: Any  # the first of the numbers
     numbers: Any
     births: Any  # of the nodes that change
     table: Any
+    results: Any
     driver: Any
     job: Any
     given: Any  # room for the arrays' addresses
     registers: Any
-    is_long: Any
+    others: Any  # a dict of the calls that are going on
+    guards: Any  # a function, which must give True for the first argument
 
 
 class InPlaceKernel:
-    """A whole call, from the slots of nodes and cells and back, with no Python in between.
+    """A whole call, from the slots of nodes and cells and back. Gives the results that are floats.
 
-    It gives False, and has changed nothing, if anything is amiss: another type or layout, an array
-    of the state that somebody else holds, or a check that fails. Ctrl-C cannot divide it.
+    It keeps Python's lock, so that neither another thread nor Ctrl-C can come between. It gives
+    None, and has changed nothing, if anything is amiss: another call that is going on, another type
+    or layout, an array of the state that somebody else holds, or a guard or check that fails.
     """
 
     @staticmethod
@@ -74,47 +79,82 @@ class InPlaceKernel:
         code = Builtin()
         the = record(Places, code.orders)
 
+        def give_up_if(condition: Word) -> None:
+            with code.when(condition):
+                code.give(code.shared(code.word(f"add i64 0, {id(None)}")))
+
         def place(i: Index) -> Word:
             row = the.table + i * (8 * (2 + len(Route._fields)))
             start = (row[0] < 0).choose(row + 8, code.args + row[0] * 8)
             return code.follow(start, record(Route, row + 16))
 
         def fetch(i: Index, kind: type) -> Word:
-            with code.when((slot := place(i)).equals(0)):
-                code.answer(False)
-            with code.when(slot[0][HEAD - 1].differs(id(kind))):
-                code.answer(False)
+            give_up_if((slot := place(i)).equals(0))
+            give_up_if(slot[0][HEAD - 1].differs(id(kind)))
             return slot[0]
 
-        def store(i: Index, thing: Word) -> None:
-            with code.when(slot := place(i)):
-                code.python("Py_IncRef", thing)
-                old = slot[0]
-                slot.cell().set(thing)
-                code.python("Py_DecRef", old)
-
+        give_up_if(the.others[HEAD])  # its length
+        code.python(
+            "Py_DecRef", hold := code.python("PyObject_CallOneArg", the.guards, code.args[0])
+        )
+        give_up_if(hold.differs(id(True)))
         with code.counting(0, the.arrays) as i:
             the.given.cell(i).set(array := fetch(i, np.ndarray))
-            with code.when((i < the.state) & (array[0] & 0xFFFFFFFF).differs(1)):  # references
-                code.answer(False)
+            give_up_if((i < the.state) & (array[0] & 0xFFFFFFFF).differs(1))  # its references
         with code.counting(0, the.numbers) as i:
             the.registers.cell(i).set(fetch(the.arrays + i, float)[HEAD])
-        with code.counting(0, the.is_long * the.arrays) as i:  # another thread may let go of one
-            code.python("Py_IncRef", the.given[i])
-        with code.unlocked(the.is_long):
-            status = the.driver(the.given, the.job, 0)
-        with code.counting(0, the.is_long * the.arrays) as i:
-            code.python("Py_DecRef", the.given[i])
-        with code.when(status):
-            code.answer(False)
+        with code.counting(0, the.births) as i:
+            give_up_if(place(the.arrays + the.numbers + i).equals(0))
+        give_up_if(the.driver(the.given, the.job, 0))
         with code.counting(0, the.new_numbers) as i:
-            store(the.arrays + i, number := code.new_float(the.registers[i]))
-            code.python("Py_DecRef", number)
+            code.put(place(the.arrays + i), code.new_float(the.registers[i]))
         with code.when(the.births):  # as `engine.changes.change` does
             now = code.python("PyIter_Next", id(births))
             code.python("PyObject_SetAttr", id(changes), id(_LATEST), now)
             with code.counting(0, the.births) as i:
-                store(the.arrays + the.numbers + i, now)
+                code.put(place(the.arrays + the.numbers + i), code.shared(now))
             code.python("Py_DecRef", now)
-        code.answer(True)
+        floats, numbers = code.python("PyTuple_New", the.results), the.given[the.arrays - 1][HEAD]
+        with code.counting(0, the.results) as i:
+            code.python("PyTuple_SetItem", floats, i, code.new_float(numbers[i]))
+        code.give(floats)
         return code.text()
+
+
+class _MakerKernel:
+    """Its orders are an example of a handle and of its node, each with a list of filled slots."""
+
+    @staticmethod
+    def text(target: Target) -> str:
+        code = Builtin()
+
+        def copy(example: Word, slots: Word) -> Word:
+            new = code.python("PyType_GenericAlloc", example[HEAD - 1], 0)
+            with code.counting(1, slots[0] + 1) as i:
+                code.put(new + slots[i], code.shared((example + slots[i])[0]))
+            return new
+
+        handle, node = (copy(code.orders[i], code.orders[i + 1]) for i in (0, 2))
+        code.put(handle + code.orders[4], node)
+        code.put(node + code.orders[5], code.shared(code.args[0]))
+        code.put(node + code.orders[6], code.python("PyIter_Next", id(births)))
+        code.put(node + code.orders[7], code.python("PyWeakref_NewRef", handle, 0))
+        code.give(handle)
+        return code.text()
+
+
+def maker(example: Any) -> Callable[[Any], Any]:
+    """A function that gives a leaf like `example`, around other data, in a third of the time."""
+
+    def offset(thing: Any, name: str) -> Any:
+        return route(thing, [name]).first  # type: ignore[union-attr]
+
+    def shared_slots(thing: Any, own: list[int]) -> Any:
+        slots = {offset(thing, name) for _, name in objects.parts(thing)}.difference(own)
+        return np.array([len(slots), *slots], np.int64)
+
+    node = example._node
+    own = [offset(example, "_node"), *(offset(node, x) for x in ("data", "born", "handle"))]
+    lists = shared_slots(example, own[:1]), shared_slots(node, own[1:])
+    orders = [id(example), lists[0].ctypes.data, id(node), lists[1].ctypes.data, *own]
+    return builtin(_MakerKernel, orders, example, lists)

@@ -1,5 +1,6 @@
 """Whether each of many places still holds the very object that Python last read there."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +10,13 @@ from ..tracing.reach.places import VERSION_OFFSET
 from . import machine
 from .driver import HEAD, record
 from .entry import MAY_READ_SLOTS, Builtin, Route, builtin, route
-from .words import Word
+from .words import Index, Word
+
+
+# Code that tells whether a read would give what it gave: from the address at which the holder's
+# address is, the key, and what was seen.
+Way = Callable[[Builtin, Word, Word, Word], Word]
+_HAS_TAGS = sys.version_info < (3, 13)  # whether a dict has a number that any change renews
 
 
 def _slots(code: Builtin, at: Word, key: Word, seen: Word) -> Word:
@@ -17,9 +24,16 @@ def _slots(code: Builtin, at: Word, key: Word, seen: Word) -> Word:
     return place.choose(place, at)[0].equals(seen) & place.differs(0)
 
 
-def _attribute(code: Builtin, at: Word, key: Word, seen: Word) -> Word:
-    code.python("Py_DecRef", now := code.python("PyObject_GetAttr", at[0], key))
-    return now.equals(seen)
+def _fetching(function: str) -> Way:
+    def is_same(code: Builtin, at: Word, key: Word, seen: Word) -> Word:
+        code.python("Py_DecRef", now := code.python(function, at[0], key))
+        return now.equals(seen)
+
+    return is_same
+
+
+def _entry(code: Builtin, at: Word, key: Word, seen: Index) -> Word:
+    return code.python("PyDict_GetItemWithError", at[0], key).equals(seen)
 
 
 def _keys(code: Builtin, at: Word, key: Word, seen: Word) -> Word:
@@ -37,38 +51,44 @@ def _version(code: Builtin, at: Word, key: Word, seen: Word) -> Word:
     return now.equals(code.python("PyLong_AsSsize_t", seen))
 
 
-# For each way of reading, the code that tells whether it would give `seen` again. The holder's
-# address is `at` that address.
-_WAYS: dict[str, Callable[[Builtin, Word, Word, Word], Word]] = {
-    "slots": _slots,
-    "entry": lambda code, at, key, seen: code.python("PyDict_GetItem", at[0], key).equals(seen),
-    "attribute": _attribute,
+_IN_DICTS: dict[str, Way] = {
+    "entry": _entry,
     "keys": _keys,
-    "absence": lambda code, at, key, _: code.python("PyDict_GetItem", at[0], key).equals(0),
-    "item": lambda code, at, key, seen: code.python("PyList_GetItem", at[0], key).equals(seen),
-    "length": lambda code, at, _, seen: at[0][HEAD].equals(code.python("PyLong_AsSsize_t", seen)),
+    "absence": lambda code, at, key, _: _entry(code, at, key, 0),
+}
+_WAYS: dict[str, Way] = _IN_DICTS | {
+    "slots": _slots,
+    "dict": _fetching("PyObject_GenericGetDict"),
     "type": lambda code, at, _, seen: at[0][HEAD - 1].equals(seen),
     "version": _version,
+    "cell": lambda code, at, _, seen: at[0][HEAD].equals(seen),
+    "item": lambda code, at, key, seen: code.python("PyList_GetItem", at[0], key).equals(seen),
+    "length": lambda code, at, _, seen: at[0][HEAD].equals(code.python("PyLong_AsSsize_t", seen)),
+    "attribute": _fetching("PyObject_GetAttr"),
 }
 
 
 class _UnmovedKernel:
+    """Its orders are a count and then, for each read, its way, its key and room for a tag."""
+
     @staticmethod
     def text(target: machine.Target) -> str:
         code = Builtin()
         count, pairs = code.orders[0], code.items(code.args[0])
         with code.when(code.args[0][HEAD].differs(2 * count)):
             code.answer(False)
-        with code.counting(0, count) as i:
-            way, key, same = code.orders[2 * i + 1], code.orders[2 * i + 2], code.variable(0)
-            with code.forever() as leave_if:
-                for number, is_same in enumerate(_WAYS.values()):
-                    with code.when(is_it := way.equals(number)):
-                        same.set(is_same(code, pairs + 16 * i, key, pairs[2 * i + 1]))
-                    leave_if(is_it)
-            with code.when(same.get().equals(0)):
-                code.python("PyErr_Clear")
-                code.answer(False)
+        with code.counting(0, count) as i, code.forever() as go_on_if:
+            row, at = code.orders + 8 + 24 * i, pairs + 16 * i
+            for number, (name, is_same) in enumerate(_WAYS.items()):
+                with code.when(row[0].equals(number)):
+                    if is_tagged := _HAS_TAGS and name in _IN_DICTS:
+                        go_on_if((tag := at[0][HEAD + 1]).equals(row[2]))
+                    with code.when(is_same(code, at, row[1], at[1]).equals(0)):
+                        code.python("PyErr_Clear")
+                        code.answer(False)
+                    if is_tagged:
+                        row.cell(2).set(tag)
+                    go_on_if(row)
         code.answer(True)
         return code.text()
 
@@ -85,6 +105,6 @@ def test_of(reads: Sequence[tuple[str, Any]]) -> Callable[[tuple[Any, ...]], boo
                 return None
             key = np.array(found, np.int64)
         word = key.ctypes.data if way == "slots" else key if way == "item" else id(key)
-        orders += list(_WAYS).index(way), word
+        orders += list(_WAYS).index(way), word, 0
         alive.append(key)
     return builtin(_UnmovedKernel, orders, alive) if MAY_READ_SLOTS else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import deque
 from types import MappingProxyType, MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
@@ -145,7 +146,7 @@ class Checks(Witness):
         if how == ATTRIBUTE:
             return read(self._namespace(holder), "entry", key)
         if how == CELL:
-            return read(source.constant(objects.cells_of(real)[key]), "attribute", "cell_contents")
+            return read(source.constant(objects.cells_of(real)[key]), "cell")
         if how == FIELD or (how == SLOT and _is_read_plainly(kind, key)):
             return read(of, "attribute", key)
         if how == READING and (kind, key) == (dict, places.keys):
@@ -157,7 +158,8 @@ class Checks(Witness):
         if issubclass(kind, type | ModuleType):
             return source.constant(vars(found.real))
         if _is_read_plainly(kind, "__dict__"):
-            return source.read(found.fetch, "attribute", "__dict__")
+            way = "attribute" if issubclass(kind, threading.local) else "dict"
+            return source.read(found.fetch, way, "__dict__")
         return f"{source.constant(objects.attributes_of)}({found.fetch})"
 
     def _check_absent(self, new: Found, namespace: str) -> None:

@@ -15,6 +15,8 @@ from . import turns
 _SPELLINGS = {
     "absence": "{key} not in {holder}",
     "attribute": "{holder}.{key}",
+    "cell": "{holder}.cell_contents",
+    "dict": "{holder}.__dict__",
     "entry": "{holder}[{key}]",
     "item": "{holder}[{key}]",
     "keys": "tuple({holder})",
@@ -43,6 +45,7 @@ class Source:
     def __init__(self) -> None:
         self.lasting: list[str] = []
         self.guards: list[str] = []
+        self.attempt: list[str] = []  # to make the whole call in one native step
         self.body: list[str] = []
         self.claim: turns.Claim | None = None
         self.namespace: dict[str, Any] = {"version": places.version, "seen": (), "viewed": ()}
@@ -98,19 +101,27 @@ class Source:
         """With `depends_on`, the answer must follow from which object that is."""
         self.add(self.refusing(condition, cause), depends_on)
 
-    def function(self, unmoved: Any = None, **names: Any) -> Callable[..., Any]:
-        """`unmoved` is native code for the `reads`. `names` are for the `body`, and the `lock`."""
+    def functions(self, **names: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        """`quick` and `call`. The `names` are the `lock`, `unmoved`, and any that the body uses.
+
+        `quick` takes no lock and renews nothing, so a `Miss` of its own only means: try `call`.
+        """
         gone = self.constant(Miss("a variable or an attribute, which was deleted"))
         look = [f"global {', '.join(['seen', 'viewed', *self._kept])}", "seen = viewed = ()"]
         look += self.lasting
-        guards = ["if miss := look(): return miss", *self.guards]
-        if unmoved:
+        settle, looking = "for tensor in viewed: tensor._settled()", "(miss := look()): return miss"
+        if names.get("unmoved"):
             look.append(f"seen = {listed(name for pair in self._seen.values() for name in pair)}")
-            guards[0] = "if not unmoved(seen) and (miss := look()): return miss"
-            guards.insert(0, "for tensor in viewed: tensor._settled()")
-        lines = [
+            looking = f"not unmoved(seen) and {looking}"
+        quick = [
             "try:",
-            *indented(guards),
+            *indented(["before = seen", settle, *self.guards]),
+            f"except Exception: return {gone}",
+            *self.attempt,
+        ]
+        call = [
+            "try:",
+            *indented([settle, f"if {looking}", *self.guards]),
             f"except (LookupError, AttributeError, ValueError, ReferenceError): return {gone}",
             *self.body,
         ]
@@ -119,10 +130,15 @@ class Source:
             entry = self.constant((self.claim, (), {}))
             entry = f"{entry}[0], args, kwargs" if self.claim.has_arguments else entry
             turn = [f"{claims}[lock] = {entry}", f"if len({claims}) > 1: {wait}(lock)"]
-            lines = ["try:", *indented(turn + lines), f"finally: {claims}.pop(lock, None)"]
-        call = ["def call(args, kwargs, run=None, look=look):", " with lock:"]
-        text = ["def look():", *indented(look), *call, *indented(indented(lines))]
-        self.namespace.update(names, unmoved=unmoved)
+            call = ["try:", *indented(turn + call), f"finally: {claims}.pop(lock, None)"]
+        functions = {
+            "look()": look,
+            "quick(args, kwargs)": [*(quick if self.attempt else ()), f"return {gone}"],
+            "call(args, kwargs, run=None, look=look)": ["with lock:", *indented(call)],
+        }
+        text = (x for head, lines in functions.items() for x in (f"def {head}:", *indented(lines)))
+        self.namespace.update(names)
         exec(compile("\n".join(text), "<jit>", "exec"), self.namespace)
-        del self.namespace["look"]  # a cycle would keep the user's arrays until a collection
-        return self.namespace.pop("call")  # type: ignore[no-any-return]
+        # A cycle would keep the user's arrays until a collection.
+        _, *found = map(self.namespace.pop, ("look", "quick", "call"))
+        return found[0], found[1]
