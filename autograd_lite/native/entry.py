@@ -5,7 +5,7 @@ import functools
 import sysconfig
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_void_p, py_object
-from types import MemberDescriptorType
+from types import CellType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +14,30 @@ from . import machine
 from .driver import HEAD, DriverKernel
 from .words import Control, Index, Word
 
-# Native code reads objects' slots for itself, which is safe only under Python's lock.
-MAY_READ_SLOTS = not sysconfig.get_config_var("Py_GIL_DISABLED")
 _FAST_CALL = 0x80  # METH_FASTCALL: the arguments come as a C array
 
 
 def address_of(function: str) -> int:
     """Of a function of Python's C interface."""
     return ctypes.cast(ctypes.pythonapi[function], c_void_p).value or 0
+
+
+def word_of(thing: Any, i: int) -> int:
+    return ctypes.c_int64.from_address(id(thing) + 8 * i).value
+
+
+def _objects_lie_as_expected() -> bool:
+    """Whether native code can read Python's objects for itself, which also takes Python's lock."""
+    items = [None] * 3
+    fields = [(items, 3), (tuple(items), 3), ({1: 1}, 1), (CellType(len), id(len)), (5e-324, 1)]
+    return (
+        not sysconfig.get_config_var("Py_GIL_DISABLED")
+        and all((word_of(x, HEAD - 1), word_of(x, HEAD)) == (id(type(x)), y) for x, y in fields)
+        and ctypes.c_uint32.from_address(id(items)).value == 2  # references: `items` and `fields`
+    )
+
+
+MAY_READ_SLOTS = _objects_lie_as_expected()
 
 
 class Route(NamedTuple):
@@ -44,9 +60,10 @@ def route(thing: Any, names: Sequence[str]) -> Route | None:
         if type(slot := getattr(type(thing), name)) is not MemberDescriptorType:
             return None
         # The descriptor's fourth field is a PyMemberDef, whose third is the offset.
-        definition = c_void_p.from_address(id(slot) + 8 * (HEAD + 3)).value or 0
-        words += id(type(thing)), ctypes.c_ssize_t.from_address(definition + 16).value
-        thing = getattr(thing, name)
+        offset = ctypes.c_ssize_t.from_address(word_of(slot, HEAD + 3) + 16).value
+        words += id(type(thing)), offset
+        if word_of(thing, offset // 8) != id(thing := getattr(thing, name)):
+            return None
     return Route(*words)
 
 

@@ -12,7 +12,6 @@ from .driver import HEAD, record
 from .entry import MAY_READ_SLOTS, Builtin, Route, builtin, route
 from .words import Index, Word
 
-
 # Code that tells whether a read would give what it gave: from the address at which the holder's
 # address is, the key, and what was seen.
 Way = Callable[[Builtin, Word, Word, Word], Word]
@@ -98,6 +97,8 @@ def test_of(reads: Sequence[tuple[str, Any]]) -> Callable[[tuple[Any, ...]], boo
 
     A read is a way and a key. That of "slots" is an example of the holder, and a list of names.
     """
+    if not MAY_READ_SLOTS:
+        return None
     orders, alive = [len(reads)], []
     for way, key in reads:
         if way == "slots":
@@ -107,4 +108,4 @@ def test_of(reads: Sequence[tuple[str, Any]]) -> Callable[[tuple[Any, ...]], boo
         word = key.ctypes.data if way == "slots" else key if way == "item" else id(key)
         orders += list(_WAYS).index(way), word, 0
         alive.append(key)
-    return builtin(_UnmovedKernel, orders, alive) if MAY_READ_SLOTS else None
+    return builtin(_UnmovedKernel, orders, alive)

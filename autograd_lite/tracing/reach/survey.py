@@ -40,6 +40,7 @@ _SELDOM |= {"__getstate__", "__setstate__", "__reduce__", "__reduce_ex__", "__ge
 _SELDOM |= {"__copy__", "__deepcopy__", "__dir__", "__sizeof__"}
 _NEVER = {"__del__", "__init_subclass__", "__set_name__", "__class_getitem__", "__subclasshook__"}
 _NEVER |= {"__dict__", "__weakref__", "__annotate__", "__annotate_func__", "__wrapped__"}
+_NEVER |= {"__doc__"}
 _BEYOND_DRAWS = {"spawn", "bit_generator", "get_state"}  # a generator's state shows no use of these
 CACHE = type(functools.cache(abs))  # what `lru_cache` makes
 BUILT_IN_METHODS = (BuiltinMethodType, MethodWrapperType)
