@@ -60,7 +60,7 @@ class Backward:
         if loops := loops_in(self._graph.computed, self._graph.uses, chained=False):
             page = self._attempt(Way(), loops)
             with suppress(LookupError, NameError, ValueError):  # the turns were not alike
-                if not self._misses(page.run()):
+                if not self._misses(page.numbers()):
                     return page
         return self.written_out()
 
@@ -68,7 +68,7 @@ class Backward:
         """Turn by turn. If no way gives the engine's numbers, the one that comes closest."""
         misses = {}
         for page in map(self._attempt, _WAYS):
-            misses[page] = self._misses({x: g.data for x, g in page.gradients.items()})
+            misses[page] = self._misses(page.numbers())
             if not misses[page]:
                 break
         return min(misses, key=misses.__getitem__)

@@ -6,6 +6,7 @@ Only what is the same for all data may become a number in the code. The rest is 
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..ops.table import CONSTANT, shape_of
 from ..reading import Graph
 from ..reading.pieces import Piece, is_telling, row_counters
 from .guesses import array_from, divisor_from, factor_from
-from .terms.algebra import as_quantity
+from .terms.algebra import cast_like
 from .terms.numbers import closed_form
 from .terms.tree import NUMBER, Name, Term, symbol, term_of, verbatim
 
@@ -65,13 +66,18 @@ class Data:
         self._given[text].append(symbol(name, value))
         return self._given[text][-1]
 
+    def guess(self, term: Term, node: Node | None = None, instead: Iterable[Term] = ()) -> Term:
+        """Note that `term` is one of the `guesses`, perhaps `instead` of some others."""
+        if others := set(instead):
+            self.guesses = [x for x in self.guesses if x[1] not in others]
+        self.guesses.append((node, term))
+        return term
+
     def of_piece(self, piece: Piece, like: Any, node: Node | None = None) -> Term:
         term = self.named(piece.name, piece.whole, node if piece.op is None else None)
         if piece.op is not None:
             term = verbatim(piece.op, (term,), piece.params)
-        if piece.is_guess:
-            self.guesses.append((node, term))
-        return as_quantity(term) if np.result_type(like).kind == "f" else term
+        return cast_like(self.guess(term, node) if piece.is_guess else term, like)
 
     def of_plain(self, data: Any) -> Term:
         """A number or an array that is no node, such as the labels that a loss was given."""
@@ -98,8 +104,7 @@ class Data:
             entries = [x for x in self.graph.given.plain() if x.thing.size in sizes]
             term = array_from([self.named(x.name, x.thing) for x in entries], data)
             if term is not None:
-                self.guesses.append((node, term))
-                return as_quantity(term) if data.dtype.kind == "f" else term
+                return cast_like(self.guess(term, node), data)
         return symbol(unnamed(data, node), data if node else np.array(data))
 
     def of_factor(self, node: Node, position: int, plain: Term) -> Term | None:
@@ -117,9 +122,8 @@ class Data:
         if length in self._lengths:
             counts = [x for x in counts if x.data == length]  # a batch of 6 is not 2 * n_features
         find = factor_from if name == "multiply" else divisor_from
-        if (term := find(rates, counts, float(plain.data))) is not None:
-            self.guesses.append((constant, term))
-        return term
+        term = find(rates, counts, float(plain.data))
+        return None if term is None else self.guess(term, constant)
 
 
 def _was_typed(value: Any) -> bool:

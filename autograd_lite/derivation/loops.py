@@ -1,7 +1,4 @@
-"""A loop as a loop that runs backwards: one turn is derived, and stands for them all.
-
-What a line of the loop makes in each turn is a *column*. One that the next turn reads is a *state*.
-"""
+"""A loop as a loop that runs backwards: one turn is derived, and stands for them all."""
 
 from __future__ import annotations
 
@@ -12,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.graph import Node
+from ..core.graph import Node, births
 from ..engine.boxes import Box, boxes_of
 from ..ops import elementwise
 from ..ops.joint import part
-from ..reading import Loop, behind
+from ..reading import Loop
+from .columns import Column, columns_of
 from .data import Data, is_unnamed
 from .hints import cell_names, suggest_names
 from .recognition import sliding
@@ -25,10 +23,10 @@ from .shadow import Shadow, Way
 from .shadows import Shadows
 from .sweep import Rolled, Sweep, fitted, total
 from .terms.rows import STORE, WHEN
-from .terms.tree import NOW, SYMBOL, Clock, Moving, Name, Term, defined, item, spread, symbol
+from .terms.tree import NOW, SYMBOL, Clock, Name, Term, defined, item, spread, symbol, symbols_in
 from .turns import Turns, Unlike
 
-Seeds = dict[Shadow, list[Term]]
+States = dict[Column, Term]
 MOST_OPERATIONS = 2000
 _LEAST_TURNS, _LEAST_PLAIN_TURNS = 3, 8  # of a recurrence, and of a loop that only adds up
 
@@ -85,138 +83,86 @@ class LoopingShadows(Shadows):
 
 
 class Recurrence(Rolled):
-    """`starts` has the first state of each state's column. `given` has what else the turn reads,
-    each with what every turn reads in its place."""
+    """A loop as one node among the `outer` shadows, with one turn for each of its two clocks."""
 
     def __init__(self, loop: Loop, outer: LoopingShadows) -> None:
         super().__init__("loop", lambda: None, listed=False)
-        self.loop, self.outer, self.length = loop, outer, len(loop.turns)
-        self.columns = list(zip(*loop.turns, strict=True))
-        self.starts: dict[int, Node] = {}
-        self.given: dict[Node, tuple[Node, ...]] = {}
+        self.loop, self.outer, length = loop, outer, len(loop.turns)
+        self.columns, self.given = columns_of(loop)
+        self.starts = {x: x.start for x in self.columns if x.start}
+        self.ahead = Clock(outer.counter, length)
+        self.back = Clock(outer.counter, length, is_reversed=True)
+        hints = cell_names(outer.graph, {x.now: x.nodes[NOW - 1] for x in self.starts})
         for column in self.columns:
-            if "body" in column[0].params or len({len(x.inputs) for x in column}) > 1:
-                raise Unlike
-            for reads in zip(*(x.inputs for x in column), strict=True):
-                self._wire(reads)
-        self.series = {i: x for i, own in enumerate(self.columns) if (x := outer.turns.series(own))}
-        self._check_worth()
-        states = {self.columns[i][NOW]: self.columns[i][NOW - 1] for i in self.starts}
-        hints = cell_names(outer.graph, states)
-        self.names = {i: name for i in range(loop.period) if (name := self._name(i, hints))}
-        self.ahead = Clock(outer.counter, self.length)
-        self.back = Clock(outer.counter, self.length, is_reversed=True)
-        # The first loop keeps each column that has no list of the user's, as far as it is needed.
-        self._stores = {
-            i: self.names.get(i) or Name("u", numbered=True, suffix="_at")
-            for i in range(loop.period)
-            if i not in self.series
-        }
-        for store in self._stores.values():
-            store.clock = self.ahead
-        self._gradients: dict[int, Name] = {}
-        self._steady: dict[int, Term] = {}
-        self._previous = {i: self.names[i].suffixed("_prev") for i in self.starts}
+            self._name(column, hints.get(column.now))
+        if length < self._least_turns() or len(self.columns) < 2:
+            raise Unlike
+        self._previous = {x: x.store.suffixed("_prev") for x in self.starts}
+        self._gradients: dict[Column, Name] = {}
+        self._steady: dict[Column, Term] = {}
         self._shadow = Shadow(spread(0.0, ()), self)
-        self._shadow.requires_grad = True
         outer.recurrences |= dict.fromkeys(loop.places, self)
-        self._read()
 
-    def _wire(self, reads: tuple[Node, ...]) -> None:
-        """One operand of one line, in each turn."""
-        first, *later = places = [self.loop.places.get(x) for x in reads]
-        if not any(places):
-            if self.given.setdefault(reads[NOW], reads) != reads:
-                raise Unlike
-            return
-        if later[0] is None:
-            raise Unlike
-        i = later[0][1]
-        if places == [(t, i) for t in range(self.length)]:
-            return
-        if first is not None or later != [(t, i) for t in range(self.length - 1)]:
-            raise Unlike
-        start = self.starts.setdefault(i, reads[0])
-        is_copy = not (start.requires_grad or reads[0].requires_grad) and np.array_equal(
-            start.data, reads[0].data
-        )
-        if start is not reads[0] and not is_copy:
-            raise Unlike
-
-    def _check_worth(self) -> None:
-        """A short loop is clearer written out, and so is one whose every turn has its own names."""
-        outer, states = self.outer, [self.columns[i][0] for i in self.starts]
-        is_recurrent = any(
-            x.op.name not in ("add", "subtract") or len(outer.graph.uses[x]) > 1 for x in states
-        )
-        lines = (x for i, x in enumerate(self.columns) if i not in self.series)
-        is_spelled = any(sum(x in outer.names or bool(x.label) for x in own) > 2 for own in lines)
-        least = _LEAST_TURNS if is_recurrent and not is_spelled else _LEAST_PLAIN_TURNS
-        if self.length < least or self.loop.period < 2:
-            raise Unlike
-
-    def _name(self, i: int, hints: Mapping[Node, str]) -> Name | None:
-        """That of the user's variable, which holds the last turn's node or a copy of it."""
-        graph, column = self.outer.graph, self.columns[i]
-        if i in self.series:
-            return self.series[i][0]
-        copies = [x for x, _ in graph.uses[column[-1]] if x.op is elementwise.copy]
-        own = (y for x in (*column[::-1], *copies) for y in graph.names.get(x, ()) if y != "_")
-        if text := next((name for name in own if name in graph.direct or not graph.direct), ""):
-            return Name(text, suffix="_at")
-        if hint := hints.get(column[NOW]):
-            return Name(hint, numbered=graph.node(hint) is not None, suffix="_at")
-        if i in self.starts or any(x in self.outer.wanted for x in column):
-            return Name("state" if i in self.starts else "u", numbered=True, suffix="_at")
-        return None
-
-    def _read(self) -> None:
-        """Derive one turn for each of the two loops, and write the one that runs forwards."""
         self._body, forward = Turn(self, self.back), Turn(self, self.ahead)
         reads = (x for own in (*self.given.values(), self.starts.values()) for x in own)
-        self._shadow.inputs = tuple(self.outer.of(x) for x in reads if x.requires_grad)
-        self._shadow.born = max(x.born for x in self._body.made.values()) + 0.5  # type: ignore[assignment]
-        turn, stores = self.loop.turns[NOW], self._stores.items()
-        t, writes = self.ahead.turn, self.ahead.writes
-        writes += (_store(x, self._first(i) if i in self.starts else None) for i, x in stores)
-        writes += (defined(x.item(t), forward.made[turn[i]].formula) for i, x in stores)
+        self._shadow.inputs = tuple(outer.of(x) for x in reads if x.requires_grad)
+        self._shadow.born, self._shadow.requires_grad = next(births), True
+        # The loop that runs forwards is written only as far as its values are needed.
+        stored, t = [x for x in self.columns if not x.is_listed], self.ahead.turn
+        self.ahead.writes += (_store(x.store, x.start and self._first(x)) for x in stored)
+        self.ahead.writes += (defined(x.store.item(t), forward.of(x.now).formula) for x in stored)
 
-    def data(self, i: int, at: Sequence[int] | int, clock: Clock | None = None) -> Term:
-        """The column `i` in one turn, or in these turns as `clock` runs."""
-        column = self.columns[i]
-        turns = [at] if isinstance(at, int) else at
-        data = column[turns[0 if clock is None else NOW]].data
-        if i in self.series:
-            name, keys = self.series[i]
-            items = dict(zip(keys, (x.data for x in column), strict=True))
-            places = [keys[t] if t >= 0 else 2 * keys[0] - keys[1] for t in turns]
-            return item(name, places[0] if clock is None else Moving(places, clock), data, items)
-        return item(self._stores[i], turns[0] if clock is None else Moving(turns, clock), data)
+    def _name(self, column: Column, hint: str | None) -> None:
+        """By the user's list, or variable, which holds the last turn's node or a copy of it."""
+        graph, nodes = self.outer.graph, column.nodes
+        if series := self.outer.turns.series(nodes):
+            column.store, column.keys = series
+            column.is_listed = column.is_named = True
+            return
+        copies = [x for x, _ in graph.uses[nodes[-1]] if x.op is elementwise.copy]
+        own = (y for x in (*nodes[::-1], *copies) for y in graph.names.get(x, ()) if y != "_")
+        text = next((name for name in own if name in graph.direct or not graph.direct), "")
+        stem = text or hint or ("state" if column.start else "")
+        is_numbered = not text and (not hint or graph.node(hint) is not None)
+        column.store = Name(stem or "u", is_numbered, suffix="_at", clock=self.ahead)
+        column.is_named = bool(stem) or any(x in self.outer.wanted for x in nodes)
 
-    def before(self, i: int, clock: Clock) -> Term:
-        """The state that a turn starts from."""
-        earlier, start = self.data(i, range(-1, self.length - 1), clock), self.starts[i]
-        if i not in self.series:
-            return earlier
-        name, key = self.series[i][0], earlier.name.at.values[0]  # type: ignore[union-attr]
-        if self.outer.graph.places.get(start) == (name.text, key):
+    def _least_turns(self) -> int:
+        """A short loop is clearer written out, and so is one whose every turn has its own names."""
+        names, uses = self.outer.names, self.outer.graph.uses
+        states = (x.nodes[0] for x in self.starts)
+        is_sum = all(x.op.name in ("add", "subtract") and len(uses[x]) < 2 for x in states)
+        lines = (x.nodes for x in self.columns if not x.is_listed)
+        is_spelled = any(sum(x in names or bool(x.label) for x in own) > 2 for own in lines)
+        return _LEAST_PLAIN_TURNS if is_sum or is_spelled else _LEAST_TURNS
+
+    def before(self, state: Column, clock: Clock) -> Term:
+        """The state that a turn starts from. The user's list may lack the first."""
+        earlier, start, key = state.at(-1, clock), self.starts[state], state.key(-1)
+        if self.outer.graph.places.get(start) == (state.store.text, key) and state.is_listed:
             earlier.params["items"][key] = start.data
-            return earlier
-        return defined(self._previous[i], WHEN(earlier, self._first(i), key=(clock.turn,), turn=0))
+        elif state.is_listed:
+            chosen = WHEN(earlier, self._first(state), key=(clock.turn,), turn=0)
+            return defined(self._previous[state], chosen)
+        return earlier
 
-    def _first(self, i: int) -> Term:
-        start = self.outer.of(self.starts[i]).data
-        if is_unnamed(start) and not self.starts[i].requires_grad and not np.any(start.data):
-            self.outer.data.guesses.append((None, start := spread(0.0, start.shape)))
-        return spread(start, np.broadcast_shapes(start.shape, np.shape(self.columns[i][0].data)))
+    def _first(self, state: Column) -> Term:
+        start = self.outer.of(node := self.starts[state]).data
+        if is_unnamed(start) and not node.requires_grad and not np.any(start.data):
+            start = self.outer.data.guess(spread(0.0, start.shape))
+        return spread(start, np.broadcast_shapes(start.shape, state.shape))
+
+    def place(self, node: Node) -> tuple[int, Column]:
+        t, i = self.loop.places[node]
+        return t, self.columns[i]
 
     def result(self, node: Node) -> Shadow:
         """The shadow of a node of the loop, for those that read it from outside."""
-        (t, i), outer = self.loop.places[node], self.outer
-        is_direct = node in outer.names and i not in self.series
-        data = self._own(node) if is_direct else self.data(i, t)
-        shadow = Shadow(data, part, [self._shadow], {"index": (t, i)})
-        shadow.requires_grad = node in outer.needed
+        t, column = self.place(node)
+        is_direct = node in self.outer.names and not column.is_listed
+        data = self._own(node) if is_direct else column.at(t)
+        shadow = Shadow(data, part, [self._shadow], {"index": node})
+        shadow.requires_grad = node in self.outer.needed
         return shadow
 
     def gradient(self, node: Node) -> tuple[Term, Term]:
@@ -224,62 +170,62 @@ class Recurrence(Rolled):
 
         An item of the user's list needs none: it is in a dict that has that list's name.
         """
-        (t, i), name = self.loop.places[node], self._own(node).name
-        g = self._steady.get(i, spread(0.0, np.shape(node.data)))
-        if i in self._gradients:
-            g = item(self._gradients[i], self.series[i][1][t] if i in self.series else t, node.data)
-        is_named = g.op is SYMBOL and (i in self.series if g.name.whole else g.name.of is name)
+        (t, column), name = self.place(node), self._own(node).name
+        g = self._steady.get(column, spread(0.0, column.shape))
+        is_named = g.op is SYMBOL and g.name.of is name
+        if column in self._gradients:
+            g, is_named = item(self._gradients[column], column.key(t), node.data), column.is_listed
         return g, g if is_named else defined(name.delta(), g)
 
     def _own(self, node: Node) -> Term:
         return self.outer.data.named(self.outer.names[node], node.data, node)
 
     def pass_back(self, shares: Mapping[Any, list[Term]]) -> Iterable[tuple[Shadow, Term]]:
-        body, clock, turn = self._body, self.back, self.loop.turns[NOW]
-        seeds: Seeds = {}
-        last: dict[int, Term] = {}
-        for i, node in enumerate(turn):
-            by_turn = [shares.get((t, i), []) for t in range(self.length)]
-            if i in self.starts and body.made[node].requires_grad:
-                by_turn[-1], extra = self._apart(by_turn)
-                last[i] = total(extra, np.shape(node.data))
-            if any(by_turn):
-                seeds[body.made[node]] = [self._seed(by_turn, np.shape(node.data))]
-        carried = {i: self._carried(i) for i in last}
-        sweep = self._sweep(seeds, carried)
-        # What is only added up, as a loss is, has the same gradient in every turn.
-        passed = {i: _meaning(sweep.gradients.get(body.previous[i])) for i in last}
-        steady = [i for i in last if passed[i] is carried[i]]
-        for i in steady:
-            if (node := self.columns[i][-1]) in self.outer.wanted and i not in self.series:
-                last[i] = defined(self._own(node).name.delta(), last[i])  # a line before the loop
-            carried[i] = self._steady[i] = last[i]
-        sweep = self._sweep(seeds, carried, steady) if steady else sweep
+        body, writes = self._body, self.back.writes
+        sweep, carried, last = self._swept(shares)
         self.outer.inner += sweep.order
-
-        for i, node in reversed(list(enumerate(turn))):
-            if i not in steady and node in body.wanted and body.made[node] in sweep.gradients:
-                g = sweep.gradients[body.made[node]]
-                self._gradients[i] = store = g.name.variable
-                clock.writes += _store(store), g
+        for column in reversed(self.columns):
+            g = sweep.gradients.get(body.of(column.now))
+            if g is not None and column.now in body.wanted and column not in self._steady:
+                self._gradients[column] = store = g.name.variable
+                writes += _store(store), g
         for x, reads in self.given.items():
             if x.requires_grad and body.of(x) in sweep.gradients:
                 yield from self._delivered(sweep.gradients[body.of(x)], reads)
-        for i, end in last.items():
-            if i not in steady:
-                name = carried[i].name
-                g = sweep.gradients.get(body.previous[i], spread(0.0, end.shape))
-                clock.writes += defined(name, end), defined(name, g, clock)
+        for state, end in last.items():
+            if state not in self._steady:
+                name, zero = carried[state].name, spread(0.0, state.shape)
+                g = sweep.gradients.get(body.previous[state], zero)
+                writes += defined(name, end), defined(name, g, self.back)
                 end = symbol(name, end.data)
-            if (start := self.outer.of(self.starts[i])).requires_grad:
+            if (start := self.outer.of(self.starts[state])).requires_grad:
                 yield start, fitted(end, start)
 
-    def _sweep(
-        self, seeds: Seeds, carried: Mapping[int, Term], steady: Sequence[int] = ()
-    ) -> Sweep:
-        states = {i: self._body.made[self.columns[i][NOW]] for i in carried}
-        seeds = seeds | {x: [*seeds.get(x, ()), carried[i]] for i, x in states.items()}
-        return Sweep(seeds, Way(), but={states[i] for i in steady})
+    def _swept(self, shares: Mapping[Any, list[Term]]) -> tuple[Sweep, States, States]:
+        """One turn's sweep, what each state gets from the next turn, and what the last one gets."""
+        body, seeds, carried, last = self._body, {}, {}, {}
+        for column in self.columns:
+            by_turn = [shares.get(x, []) for x in column.nodes]
+            if column.start and body.of(column.now).requires_grad:
+                by_turn[-1], extra = self._apart(by_turn)
+                name = column.store.suffixed("_next").delta(self.back)
+                carried[column] = symbol(name, np.ones(column.shape), self.back)
+                last[column] = total(extra, column.shape)
+            if any(by_turn):
+                seeds[column] = [self._seed(by_turn, column.shape)]
+
+        def swept() -> Sweep:
+            both = seeds | {x: [*seeds.get(x, ()), g] for x, g in carried.items()}
+            steady = {body.of(x.now) for x in self._steady}
+            return Sweep({body.of(x.now): own for x, own in both.items()}, Way(), but=steady)
+
+        # What is only added up, as a loss is, has the same gradient in every turn.
+        sweep = swept()
+        for x in [x for x in last if _meaning(sweep.gradients.get(body.previous[x])) is carried[x]]:
+            if x.nodes[-1] in self.outer.wanted and not x.is_listed:
+                last[x] = defined(self._own(x.nodes[-1]).name.delta(), last[x])
+            carried[x] = self._steady[x] = last[x]
+        return swept() if self._steady else sweep, carried, last
 
     def _apart(self, by_turn: Sequence[list[Term]]) -> tuple[list[Term], list[Term]]:
         """The last turn's shares that are like the other turns', and the rest."""
@@ -291,15 +237,11 @@ class Recurrence(Rolled):
                 return [last[k] for k in kept], [x for k, x in enumerate(last) if k not in kept]
         return last, []
 
-    def _seed(self, by_turn: Sequence[list[Term]], shape: tuple[int, ...]) -> Term:
+    def _seed(self, by_turn: Sequence[list[Term]], shape: tuple[int, ...]) -> Any:
         totals, used = [total(x, shape) for x in by_turn], [t for t, x in enumerate(by_turn) if x]
         if len(used) > 1:
             return self.outer.turns.term(totals, self.back)
         return WHEN(total([], shape), totals[used[0]], key=(self.back.turn,), turn=used[0])
-
-    def _carried(self, i: int) -> Term:
-        name = self.names[i].suffixed("_next").delta(self.back)
-        return symbol(name, np.ones(np.shape(self.columns[i][0].data)), self.back)
 
     def _delivered(self, g: Term, reads: Sequence[Node]) -> Iterator[tuple[Shadow, Term]]:
         """What all turns read gets a sum, and what each reads alone gets an item."""
@@ -316,7 +258,7 @@ class Recurrence(Rolled):
                 yield x, item(store, t, g.data)
 
 
-def _store(name: Name, first: Term | None = None) -> Term:
+def _store(name: Name, first: Any = None) -> Term:
     """The line that makes a dict for a loop to fill, which may hold a state from before it."""
     return defined(name, Term(STORE, () if first is None else (first,), {}, None))
 
@@ -332,14 +274,14 @@ class Turn(Shadows):
 
     def __init__(self, loop: Recurrence, clock: Clock) -> None:
         outer, nodes = loop.outer, loop.loop.turns[NOW]
-        names = {nodes[i]: x.text for i, x in loop.names.items()}
-        wanted = {x[NOW] for x in loop.columns if not outer.wanted.isdisjoint(x)}  # type: ignore[attr-defined]
+        names = {x.now: x.store.text for x in loop.columns if x.is_named}
+        wanted = {x.now for x in loop.columns if any(y in outer.wanted for y in x.nodes)}
         super().__init__(outer.data, names, wanted, outer.way)
         self._loop, self._clock, self._replaced = loop, clock, outer._replaced
-        self.previous = {i: Shadow(loop.before(i, clock)) for i in loop.starts}
-        for i, shadow in self.previous.items():
-            shadow.requires_grad = loop.columns[i][-1] in outer.needed
-            self.made[loop.columns[i][NOW - 1]] = shadow
+        self.previous = {x: Shadow(loop.before(x, clock)) for x in loop.starts}
+        for state, shadow in self.previous.items():
+            shadow.requires_grad = state.nodes[-1] in outer.needed
+            self.made[state.nodes[NOW - 1]] = shadow
         self.add(nodes)
         suggest_names([self.made[x] for x in nodes])
 
@@ -347,8 +289,8 @@ class Turn(Shadows):
         outer = self._loop.outer
         shadows = list(map(outer._argument, reads))
         shadow = Shadow(outer.turns.term([x.data for x in shadows], self._clock))
-        symbols = (x for x in behind([shadow.data]) if x.op is SYMBOL and x.clock is None)
-        if any(x.name.variable.clock is self._loop.ahead for x in symbols):
+        stores = (x.name.variable for x in symbols_in(shadow.data) if x.clock is None)
+        if any(x.clock is self._loop.ahead for x in stores):
             raise Unlike  # it would be needed before the loop that makes it
         shadow.requires_grad = any(x.requires_grad for x in shadows)
         return shadow
@@ -390,15 +332,13 @@ class Turn(Shadows):
         return None
 
     def _finished(self, node: Node, shadow: Shadow) -> Shadow:
-        loop = self._loop
         if node not in self.names:
             return super()._finished(node, shadow) if node.label is None else shadow
-        i = loop.loop.places[node][1]
-        shadow.data = loop.data(i, range(loop.length), self._clock)
+        column = self._loop.place(node)[1]
+        shadow.data = column.at(0, self._clock)
         shadow.name, shadow.is_shown = shadow.data.name, True
-        shadow.requires_grad |= node in self.wanted
+        shadow.delta = column.store.suffixed("_t").delta()
         if node in self.wanted:
-            shadow.delta = loop.names[i].delta(self._clock).item(shadow.name.at)
-        else:
-            shadow.delta = loop.names[i].suffixed("_t").delta()
+            shadow.requires_grad = True
+            shadow.delta = column.store.delta(self._clock).item(shadow.name.at)
         return shadow

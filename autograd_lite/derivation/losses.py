@@ -46,12 +46,12 @@ class Errors:
         """The gradient `name` of `z`, if its `shares`, or some of them, are a multiple of p − y."""
         if z not in self._logits or not z.data.size or not shares:
             return None
-        later = {x: own.formula for x, own in self._named.items() if own.born > z.born}
+        named = {x: [own.formula] * (own.born > z.born) for x, own in self._named.items()}
         every = range(len(shares))
         for count in range(len(shares), 0, -1) if len(shares) < 4 else [len(shares)]:
             for some in itertools.combinations(every, count):
                 g = functools.reduce(operator.add, (shares[i] for i in some))
-                if g.weight and (error := _Formula(z.data, g, later).as_error(name)) is not None:
+                if g.weight and (error := _Formula(z.data, g, named).as_error(name)) is not None:
                     return sum((shares[i] for i in every if i not in some), error)
         return None
 
@@ -59,20 +59,20 @@ class Errors:
 class _Formula:
     """A gradient of `z`, written out as far as `z` and the data, which are `free`.
 
-    That takes the formulas of the named nodes that come `later` than `z`.
+    Each of the `named` nodes has its formula, if it comes later than `z`, and else nothing.
     """
 
-    def __init__(self, z: Term, g: Term, later: Mapping[Term, Term]) -> None:
-        self._z, self._g, self._later = z, g, later
+    def __init__(self, z: Term, g: Term, named: Mapping[Term, list[Term]]) -> None:
+        self._z, self._g, self._named = z, g, named
         self._terms = terms = behind([g], self._parts, _MOST_TERMS)
-        self._free = [x for x in terms if x.is_read and x is not z and x not in later]
+        self._free = [x for x in terms if x.op is SYMBOL and x is not z and not self._parts(x)]
         self._moving = {z}
         for x in terms:
             if not self._moving.isdisjoint(self._parts(x)):
                 self._moving.add(x)
 
     def _parts(self, x: Term) -> Sequence[Term]:
-        return () if x is self._z else [self._later[x]] if x in self._later else x.args
+        return () if x is self._z else self._named.get(x, x.args)
 
     def as_error(self, name: Name) -> Term | None:
         """A formula that is as short already, as those of our own losses are, stays."""
@@ -100,7 +100,7 @@ class _Formula:
         """A sigmoid, which has no axes, and each softmax, by the user's name if there is one."""
         z = self._z
         helpers = [x for x in self._terms if x.is_defined and not x.name.variable.of]
-        alike = [x for x in (*self._later, *helpers) if lies_as(x, z)]
+        alike = [x for x in (*filter(self._named.get, self._named), *helpers) if lies_as(x, z)]
         for over in ((), *((i,) for i in reversed(range(z.ndim)) if z.shape[i] > 1)):
             p = SOFTMAX(z, axis=over) if over else xp.sigmoid(z)
             own = (x for x in alike if agree(np.reshape(x.data, z.shape), p.data))

@@ -140,8 +140,10 @@ class Page:
         return "\n\n".join([*w.sources, body]), w.scope()
 
     @np.errstate(all="ignore")
-    def run(self) -> dict[Node, Any]:
-        """A term in a loop has the numbers of one turn alone, so only the code itself can tell."""
+    def numbers(self) -> dict[Node, Any]:
+        """The gradients. A term in a loop has one turn's alone, so only the code can tell those."""
+        if not any(line.clock for line in self._lines):
+            return {node: term.data for node, term in self.gradients.items()}
         (code, scope), w = self.code(), Code(self._identifiers, self._names)
         exec(code, scope)
         return {node: eval(w(term).text, scope) for node, term in self.gradients.items()}

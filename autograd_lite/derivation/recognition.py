@@ -24,7 +24,7 @@ from .terms.tree import Name, symbol
 Nodes = Container[Node]
 _LONGEST = 32  # operations of a softmax or its like
 _MOST_NAMES = 8  # that its loops leave behind, among the steps of a convolution
-_CURVED = frozenset({"exp", "expm1", "power", "tanh", "sinh", "sigmoid", "logaddexp"})
+_CURVED = {"exp", "expm1", "power", "sqrt", "tanh", "sinh", "sigmoid", "logaddexp"}
 _LONGEST_STRIDE = 4
 _CUTTING = ("index", "windows", "reshape", "concatenate")
 # The usual orders of axes, with _ for those along which the filters slide.
@@ -100,7 +100,8 @@ def activation(out: Node, graph: Graph, within: Nodes, named: Nodes) -> Found | 
         for [z], steps in _regions(last, lambda x: x in within and is_passable(x.op), 1, _LONGEST):
             if found is not None and found.sources[0] in named:
                 break
-            found = (len(steps) > 1 and _of_one(z, steps[::-1], named)) or found
+            if len(steps) > 1 and not _CURVED.isdisjoint([x.op.name for x in steps]):
+                found = _of_one(z, steps[::-1], named) or found
         if found is not None and (gain is None or found.name == "standardise"):
             return found._replace(gain=gain, steps=[out] if gain else found.steps)
     return None
@@ -146,12 +147,12 @@ def _candidates(
     rows = {x.op.name for x in steps}
     sums = {x.params["axis"] for x in steps if x.op.name == "sum" and x.params["axis"]}
     overs = [axes for axes in sorted(sums) if max(axes) < len(shape)]
-    if own == shape and not overs and rows & _CURVED:
+    if own == shape and not overs:
         for sign in () if "sigmoid" in rows else (1.0, -1.0):  # 1 − σ(z) stays as it is
             yield Found("sigmoid", partial(wholes.sigmoid, sign=sign), [z])
         yield Found("tanh", wholes.tanh, [z])
     for axes in overs:
-        if own == shape and rows & _CURVED:
+        if own == shape:
             yield Found("softmax", partial(wholes.softmax, axis=axes), [z])
         if not has_names and "exp" in rows and own == shape:
             yield Found("log_softmax", partial(wholes.log_softmax, axis=axes), [z])

@@ -13,12 +13,13 @@ from ..engine.markers import Marker
 from ..ops import elementwise
 from ..ops.table import NO_PARAMS
 from ..reading.scans import Unrolling
+from ..tracing import evaluate
 from .data import Data, is_unnamed, recognised
 from .probes import agree
 from .recognition import Found, activation
 from .retracing import may_depend_on_data, operands_of, retraced
 from .shadow import Shadow, Way, computed, of_whole
-from .terms.algebra import as_quantity
+from .terms.algebra import cast_like
 from .terms.tree import Name, Term, term_of, verbatim
 from .wholes import WHOLES
 
@@ -105,9 +106,7 @@ class Shadows:
             return None
         op, operands = recipe
         test = verbatim(op, [self._aside(x, _DEEPEST_CONDITION) for x in operands])
-        if not np.array_equal(test.data, mask):
-            return None
-        return as_quantity(test) if mask.dtype.kind == "f" else test
+        return cast_like(test, mask) if np.array_equal(test.data, mask) else None
 
     def _aside(self, x: Any, depth: int) -> Term:
         """An operand of a comparison, which need not be in the graph: the |x| of |x| < 1."""
@@ -152,7 +151,10 @@ class Shadows:
     def _of_found(self, node: Node) -> Shadow | None:
         if (found := self.found.get(node)) is None:
             return None
-        sources = [self.of(x) if isinstance(x, Node) else self._guessed(x) for x in found.sources]
+        sources = list(map(self._argument, found.sources))
+        for x, source in zip(found.sources, sources, strict=True):
+            if not isinstance(x, Node):
+                self.data.guess(source.data)
         whole = found.make(*(x.data for x in sources))
         if any(x in self.wanted for x in found.steps[:-1]):
             self._cut = {id(x) for x in found.sources}
@@ -167,10 +169,6 @@ class Shadows:
         if found.gain is None:
             return shadow
         return computed(elementwise.multiply, [shadow, self.of(found.gain)], NO_PARAMS)
-
-    def _guessed(self, array: Any) -> Shadow:
-        self.data.guesses.append((None, term := self.plain(array)))
-        return Shadow(term)
 
     def _of_box(self, node: Node) -> Shadow | None:
         for box in boxes_of(node):
@@ -219,7 +217,7 @@ class Shadows:
         steps = Unrolling(box.start)
         plain = {id(x): steps.constant(x) for x in operands_of(box) if not isinstance(x, Node)}
         self.made |= {x: Shadow(self.plain(x.data)) for x in plain.values()}
-        found = steps.run(program, [plain.get(id(x), x) for x in operands_of(box)])
+        found = evaluate(program, [plain.get(id(x), x) for x in operands_of(box)], steps.of_step)
         results = {x for x in objects.leaves(found) if agree(x.data, node.data)}
         if len(results) != 1:
             return None

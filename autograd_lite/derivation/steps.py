@@ -39,7 +39,7 @@ class Steps:
 
     def forward(self, node: Node) -> Expression | None:
         """The data of `node`, from the nearest named nodes."""
-        shadows = self._shadows([node])
+        shadows = None if isinstance(node.op, Joint) else self._shadows([node])
         return None if shadows is None else self._expression(shadows.of(node).formula)
 
     def share(self, user: Node, position: int) -> Expression | None:

@@ -10,20 +10,8 @@ from ..ops import shapes
 from ..ops.table import CONSTANT
 from ..reading.pieces import is_cast_of, is_telling
 from .data import Data, is_unnamed, unnamed
-from .terms.algebra import as_quantity
-from .terms.tree import (
-    NOW,
-    NUMBER,
-    Clock,
-    Moving,
-    Name,
-    Term,
-    defined,
-    item,
-    term_of,
-    tidy,
-    verbatim,
-)
+from .terms.algebra import cast_like
+from .terms.tree import NOW, NUMBER, Clock, Moving, Name, Term, defined, item, term_of, verbatim
 
 _HEAVIEST = 40
 
@@ -70,27 +58,19 @@ class Turns:
     def _index(self, values: Sequence[int], clock: Clock) -> Moving:
         moving = Moving(values, clock)
         arrays = (x for x in self._data.graph.given.plain() if x.thing.dtype.kind in "iu")
-        for entry in arrays if moving.step is None else ():
-            if np.array_equal(entry.thing, values):
-                moving.source = self._data.named(entry.name, entry.thing)
-                self._data.guesses.append((None, moving.source))
-                break
+        if moving.step is None and (own := [x for x in arrays if np.array_equal(x.thing, values)]):
+            moving.source = self._data.guess(self._data.named(own[0].name, own[0].thing))
         return moving
 
-    def term(self, terms: Sequence[Term], clock: Clock) -> Term:
+    def term(self, terms: Sequence[Term], clock: Clock) -> Any:
         """A formula in t, or else an item of the list of them."""
         with suppress(Unlike):
-            found, own, guesses = self.formula(terms, clock), set(terms), self._data.guesses
-            if found.clock and any(term in own for _, term in guesses):
-                guesses[:] = [*(x for x in guesses if x[1] not in own), (None, found)]
-            return found
-        t, key = clock.turn, tuple(map(id, terms))
-        rows = np.stack([x.data for x in terms])
+            found, guesses = self.formula(terms, clock), {x for _, x in self._data.guesses}
+            is_guess = found.clock and not guesses.isdisjoint(terms)
+            return self._data.guess(found, instead=terms) if is_guess else found
+        t, key, rows = clock.turn, tuple(map(id, terms)), np.stack([x.data for x in terms])
         if all(map(_is_plain, terms)) and (row := self._row(rows, t)) is not None:
-            self._data.guesses[:] = [x for x in self._data.guesses if id(x[1]) not in key]
-            self._data.guesses.append((None, row))
-            row = as_quantity(row) if rows.dtype.kind == "f" else row
-            return tidy(shapes.reshape, row, shape=terms[t].shape)
+            return cast_like(self._data.guess(row, instead=terms), rows).reshape(rows.shape[1:])
         if all(x.op is NUMBER for x in terms):
             listed = term_of(rows)
         elif all(x.op is NUMBER or is_unnamed(x) for x in terms):

@@ -46,15 +46,15 @@ def copies_behind(root: Node, named: Container[Node], scan_steps: int) -> dict[N
     never saw, goes. A scan of up to `scan_steps` operations becomes the graph of its Python loop.
     """
     copies: dict[Node, Node] = {}
-    arrays: dict[int, list[Node]] = {}
+    arrays: dict[Any, Node] = {}
     results: dict[Node, list[Node]] = {}
     for node in behind([root], _referred_to):  # age would not do: a change makes a node young again
         inputs = tuple([copies[x] for x in node.inputs])
         if (origin := origin_of(node)) is not None:
-            alike = arrays.setdefault(id(origin), [])
-            if not alike or not _are_same(alike[-1].data, node.data):
-                alike.append(_copy(node, inputs, copies))
-            copies[node] = alike[-1]
+            first = arrays.get(key := (id(origin), node.data.dtype))
+            if first is None or not np.array_equal(first.data, node.data):
+                arrays[key] = _copy(node, inputs, copies)
+            copies[node] = arrays[key]
         elif node is not root and node not in named and _is_idle_cast(node):
             copies[node] = inputs[0]
         else:
@@ -83,10 +83,6 @@ def _is_idle_cast(node: Node) -> bool:
         return False
     given = node.inputs[0].data
     return isinstance(given, np.ndarray | np.generic) and given.dtype == node.data.dtype
-
-
-def _are_same(first: Any, second: Any) -> bool:
-    return first.dtype == second.dtype and np.array_equal(first, second)
 
 
 def _copy(node: Node, inputs: tuple[Node, ...], copies: dict[Node, Node]) -> Any:

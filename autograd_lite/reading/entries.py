@@ -48,7 +48,7 @@ def entries_in(names: Mapping[str, Any]) -> list[Entry]:
 
 
 def _entry(path: objects.Path, thing: Any) -> Entry:
-    in_module = any(is_module(step.holder) for step in path.steps())
+    in_module = any(_is_module(step.holder) for step in path.steps())
     if in_module or path.parent is None:
         return Entry(path.dotted, thing, not path.depth, in_module)
     return Entry(str(path), thing, False, False, (str(path.parent), path.key))
@@ -60,7 +60,7 @@ def _is_data(thing: Any) -> bool:
     return isinstance(thing, Variable | Node)
 
 
-def is_module(thing: Any) -> bool:
+def _is_module(thing: Any) -> bool:
     return isinstance(thing, Watched) and callable(thing)
 
 
@@ -98,12 +98,12 @@ def _is_object_array(thing: Any) -> bool:
 
 
 def _is_holder(thing: Any) -> bool:
-    if objects.is_container(thing) or is_module(thing) or _is_object_array(thing):
+    if objects.is_container(thing) or _is_module(thing) or _is_object_array(thing):
         return True
     if _is_data(thing):
         return False
     held = (x for part in objects.attributes_of(thing).values() for x in (part, *_first(part)))
-    return any(isinstance(x, Variable) or is_module(x) for x in held)
+    return any(isinstance(x, Variable) or _is_module(x) for x in held)
 
 
 def _first(thing: Any) -> Iterable[Any]:
@@ -115,9 +115,9 @@ def _first(thing: Any) -> Iterable[Any]:
 def attribute_paths(called: Iterable[Any], names: Mapping[str, Any]) -> dict[int, str]:
     """The shortest path to each module and node, by `id`, from a name or from an outer module."""
     paths: dict[int, str] = {}
-    named = {name: x for name, x in names.items() if is_module(x) and str(name)[:1] != "_"}
+    named = {name: x for name, x in names.items() if _is_module(x) and str(name)[:1] != "_"}
     for root in (x for x in (named, *called) if id(x) not in paths):
         for path, x in objects.walk(root, lambda x: not _may_hold_nodes(x), nearest_first=True):
-            if isinstance(x, Variable) or is_module(x):
+            if isinstance(x, Variable) or _is_module(x):
                 paths.setdefault(id(x._settled() if isinstance(x, Variable) else x), path.dotted)
     return paths

@@ -73,7 +73,8 @@ class Graph:
             self._name_constants()
             self._merge_pieces()
         self._by_name = {name: x for x, own in self.names.items() for name in own}
-        paths = attribute_paths(self._called_modules(), names or {})
+        calls = {box.start: box.module for x in self.computed for box in boxes_of(x) if box.module}
+        paths = attribute_paths([calls[start]() for start in sorted(calls)], names or {})
         # By the `id` of a module or of a copy: where it sits, as in `attention.query.weight`.
         self.paths = {id(x): paths.pop(id(y)) for y, x in copies.items() if id(y) in paths} | paths
 
@@ -134,12 +135,6 @@ class Graph:
             node.inputs = tuple(same.get(x, x) for x in node.inputs)
         self.nodes = [x for x in self.nodes if x not in same]
 
-    def _called_modules(self) -> list[Any]:
-        """Those that are still there, outer ones before inner ones."""
-        boxes = (box for node in self.computed if node.box for box in boxes_of(node))
-        calls = {box.start: box.module for box in boxes if box.module}
-        return [module for start in sorted(calls) if (module := calls[start]()) is not None]
-
     def _name_nodes(self, entries: Sequence[Entry], copies: Mapping[Node, Node]) -> Given:
         present, taken = set(self.nodes), {entry.name for entry in entries}
         labels = Counter(x.label for x in present)
@@ -188,7 +183,7 @@ class Graph:
         for node, name in overwritten:
             if name not in node_names and is_cast_of(seen.setdefault(name, node.data), node.data):
                 self.names[node] = [name]
-                self.pieces[node] = Piece(name, node.data, None, {})
+                self.pieces[node] = Piece(name, node.data)
 
 
 def _computed_behind(root: Node) -> list[Node]:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -20,10 +19,6 @@ class Loop:
     """Its `turns` have the same operations and shapes, and share a tracked node: a weight."""
 
     turns: Sequence[Sequence[Node]]
-
-    @property
-    def period(self) -> int:
-        return len(self.turns[0])
 
     @cached_property
     def places(self) -> dict[Node, tuple[int, int]]:
@@ -88,8 +83,9 @@ def loops_in(computed: Sequence[Node], uses: Uses, *, chained: bool = True) -> l
         firsts = range(free[0], free[-1] + 2 - count * period)
         first = min(firsts, key=lambda i: _cost(computed[i : i + period], uses))
         turns = [computed[i : i + period] for i in range(first, first + count * period, period)]
-        is_linked = not chained or all(_follows(*pair) for pair in pairwise(turns))
-        if is_linked and _share_a_weight(turns):
+        read = [{x for node in turn for x in node.inputs} for turn in turns]
+        is_linked = not chained or all(map(set.intersection, read[1:], turns))
+        if is_linked and any(x.requires_grad for x in set.intersection(*read)):
             is_free[first : first + count * period] = False
             found.append(Loop(turns))
     return sorted(found, key=lambda loop: loop.turns[0][0].born)
@@ -102,12 +98,3 @@ def _cost(turn: Sequence[Node], uses: Uses) -> tuple[bool, int]:
         x.box and any(x.box.start < y.born < born for y in x.inputs if y.inputs) for x in turn
     )
     return is_cut, sum(any(user not in inside for user, _ in uses[x]) for x in turn)
-
-
-def _follows(earlier: Sequence[Node], later: Sequence[Node]) -> bool:
-    return not set(earlier).isdisjoint(x for node in later for x in node.inputs)
-
-
-def _share_a_weight(turns: Sequence[Sequence[Node]]) -> bool:
-    read = ({x for node in turn for x in node.inputs if x.requires_grad} for turn in turns)
-    return bool(set.intersection(*read))

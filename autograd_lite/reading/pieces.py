@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.graph import Node
 from ..ops import Op, shapes
+from ..ops.table import NO_PARAMS, Params
 from .entries import Entry
 
 LONGEST_SEQUENCE = 1000  # anything longer is a data set, which is no part of one sample's formulas
@@ -21,8 +22,8 @@ class Piece(NamedTuple):
 
     name: str
     whole: Any
-    op: Op | None
-    params: dict[str, Any]
+    op: Op | None = None
+    params: Params = NO_PARAMS
     is_guess: bool = False
 
     def __str__(self) -> str:
@@ -62,14 +63,14 @@ class Given:
         """
         if not getattr(data, "ndim", 0) and origin is None:
             name = self._by_value.get((float(data), type(data) is float))
-            return None if name is None else Piece(name, data, None, {}, is_round(float(data)))
+            return None if name is None else Piece(name, data, is_guess=is_round(float(data)))
         for entry in filter(None, map(self.by_identity.get, (id(origin), id(data)))):
             if is_cast_of(entry.thing, data):
-                return Piece(entry.name, entry.thing, None, {})
+                return Piece(entry.name, entry.thing)
         if not self.distinct or not isinstance(data, np.ndarray) or not is_telling(data):
             return None
         for pieces in (_copies, _rearranged, _slices):
-            if found := [(x, piece) for x in self.distinct for piece in pieces(x, data)]:
+            if found := [(x, y) for x in self.distinct for y in pieces(x.name, x.thing, data)]:
                 entry, piece = found[0]
                 is_view = any(np.may_share_memory(entry.thing, x) for x in (origin, data))
                 is_only = len(found) == 1 and entry.born < born
@@ -102,30 +103,24 @@ def is_cast_of(array: Any, data: Any) -> bool:
 
 def is_telling(data: Any) -> bool:
     """Zeros, or one small whole number, may equal something named by mere chance."""
-    if not data.size:
-        return False
-    first = data.flat[0]
+    first = data.flat[0] if data.size else 0
     return bool((data != first).any() or (data.dtype.kind == "f" and first != np.round(first, 4)))
 
 
-def _copies(entry: Entry, data: Any) -> Iterator[Piece]:
-    if is_cast_of(entry.thing, data):
-        yield Piece(entry.name, entry.thing, None, {})
+def _copies(name: str, array: Any, data: Any) -> Iterator[Piece]:
+    if is_cast_of(array, data):
+        yield Piece(name, array)
 
 
-def _rearranged(entry: Entry, data: Any) -> Iterator[Piece]:
-    name, array = entry.name, entry.thing
-    if array.size != data.size:
-        return
-    if is_cast_of(array.reshape(data.shape), data):
+def _rearranged(name: str, array: Any, data: Any) -> Iterator[Piece]:
+    if array.size == data.size and is_cast_of(array.reshape(data.shape), data):
         yield Piece(name, array, shapes.reshape, {"shape": data.shape})
     elif is_cast_of(array.T, data):
         yield Piece(name, array, shapes.transpose, {"axes": tuple(range(array.ndim))[::-1]})
 
 
-def _slices(entry: Entry, data: Any) -> Iterator[Piece]:
+def _slices(name: str, array: Any, data: Any) -> Iterator[Piece]:
     """One step of a sequence: `xs[t]` or `xs[:, t]`."""
-    name, array = entry.name, entry.thing
     for axis in range(array.ndim if data.ndim else 0):
         is_sequence = array.shape[axis] <= LONGEST_SEQUENCE
         if is_sequence and array.shape[:axis] + array.shape[axis + 1 :] == data.shape:

@@ -10,7 +10,7 @@ from ..engine.nodes import array_node
 from ..ops import Kind, Op, shapes
 from ..ops.joint import Joint
 from ..ops.table import CONSTANT, Params, shape_of
-from ..tracing import Program, Step, evaluate
+from ..tracing import Step, evaluate
 
 _MOST = 2**19  # nodes between one birth number and the next
 
@@ -37,10 +37,7 @@ class Unrolling:
         node.born = self._born
         return node
 
-    def run(self, program: Program, inputs: Sequence[Node]) -> Any:
-        return evaluate(program, inputs, self._of_step)
-
-    def _of_step(self, step: Step, inputs: list[Node]) -> Node:
+    def of_step(self, step: Step, inputs: list[Node]) -> Node:
         if step.op is CONSTANT:
             return self.constants.setdefault(step, self.constant(step.params["value"]))
         if step.op.kind is Kind.COPY:
@@ -62,7 +59,7 @@ def turns_of(scan: Any, most_steps: int) -> list[Node] | None:
     steps, outputs = Unrolling(scan.born), {}
     for t in range(length)[:: -1 if reverse else 1]:
         rows = [steps.apply(shapes.index, [x], {"key": (t,)}) for x in sequences]
-        found = steps.run(body, [*state, *rows, *scan.inputs[carried + scanned :]])
+        found = evaluate(body, [*state, *rows, *scan.inputs[carried + scanned :]], steps.of_step)
         state, outputs[t] = found[:carried], found[carried:]
     stacks = zip(*(outputs[t] for t in range(length)), strict=True)
     return [*state, *(steps.apply(shapes.stack, rows, {"axis": 0}) for rows in stacks)]

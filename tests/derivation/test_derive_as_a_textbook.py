@@ -100,6 +100,15 @@ def test_logits_less_their_logsumexp_give_the_error_too():
     assert last_line(build, "dW") == "dW = (p - onehot) / 5"
 
 
+def test_the_error_is_found_among_other_shares():
+    @given(W=(6,), y=range(6, 2))
+    def build(W, y):
+        losses = y * np.log(ag.sigmoid(W)) + (1 - y) * np.log(1 - ag.sigmoid(W))
+        return {"E": (W**2).sum() - losses.mean(), "W": W, "y": y}
+
+    assert last_line(build, "dW") == "dW = (p - y) / 6 + 2 * W"
+
+
 def test_the_error_says_what_it_takes_for_granted_and_does_not_take_it_otherwise():
     z, y = tracked(np.arange(6.0).reshape(2, 3)), np.eye(3)[:2]
     p = ag.softmax(z)

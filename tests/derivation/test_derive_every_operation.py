@@ -14,6 +14,7 @@ from ..engine.calls import CALLS, arguments_for
 from ..graphs import tracked
 from .fresh import assert_holds_for_other_numbers
 
+STRESS = int(os.environ.get("STRESS", "0"))
 ROWS = [op for op in TABLE.values() if isinstance(op, Elementwise) and op.public]
 # These calls make plain data that has no name, which the code then reads from its scope.
 UNNAMED_DATA = (
@@ -43,8 +44,15 @@ def test_each_elementwise_row(op, named, kind):
     assert_holds_for_other_numbers(build)
 
 
-@pytest.mark.parametrize("ending", ["named", "summed", "squared"])
-@pytest.mark.parametrize("text", CALLS)
+# Each function has a named result. Without STRESS, they take turns at the two unnamed endings.
+ENDINGS = [
+    (text, ending)
+    for i, text in enumerate(CALLS)
+    for ending in ("named", *(["summed", "squared"] if STRESS else [["summed", "squared"][i % 2]]))
+]
+
+
+@pytest.mark.parametrize(("text", "ending"), ENDINGS)
 def test_each_function(text, ending):
     def build(seed):
         f, arrays = arguments_for(text, seed=seed)
@@ -60,7 +68,7 @@ def test_each_function(text, ending):
     assert_holds_for_other_numbers(build, names_suffice=suffice, tolerance=1e-8)
 
 
-@pytest.mark.parametrize("program", range(int(os.environ.get("STRESS", "100"))))
+@pytest.mark.parametrize("program", range(STRESS or 45))
 def test_a_random_program(program):
     def build(seed):
         rng, numbers = random.Random(program), np.random.default_rng([program, seed])

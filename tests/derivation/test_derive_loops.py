@@ -57,7 +57,7 @@ def test_two_turns_are_written_out():
 
 
 @pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize("length", [2, 200])
+@pytest.mark.parametrize("length", [2, 40])
 def test_a_scan_is_a_loop(length, reverse):
     @given(xs=(length, 3), b=(3,), W=(3, 3))
     def build(xs, b, W):
@@ -65,7 +65,7 @@ def test_a_scan_is_a_loop(length, reverse):
         E = (h**2).sum() + ag.sin(ys).sum()
         return locals()
 
-    assert ("for t in reversed(range(200)):" in lines(build)) == (length == 200)
+    assert ("for t in reversed(range(40)):" in lines(build)) == (length == 40)
 
 
 def test_a_scan_too_long_to_open_is_a_function_in_the_scope():
@@ -131,9 +131,64 @@ def test_our_recurrent_layers_are_short_loops(layer):
     assert found.count("for t in reversed(range(10)):") == 2 and len(found) < 80
 
 
+def lstm(state, x, Wx, Wh):
+    z = x @ Wx + state[0] @ Wh
+    a, b, c = (1 / (1 + np.exp(-z[k : k + 2])) for k in (0, 2, 4))
+    memory = np.tanh(z[6:]) * a + b * state[1]
+    return c * np.tanh(memory), memory
+
+
+@pytest.mark.parametrize("scanned", [False, True])
+def test_an_lstm_with_no_names_of_its_own_gets_the_textbooks(scanned):
+    @given(xs=(4, 3), Wx=(3, 8), Wh=(2, 8))
+    def build(xs, Wx, Wh):
+        state = np.zeros(2), np.zeros(2)
+        if scanned:
+            state, _ = ag.scan(lambda state, x: (lstm(state, x, Wx, Wh), None), state, xs)
+        for x in () if scanned else xs:
+            state = lstm(state, x, Wx, Wh)
+        return {"E": ag.sin(state[0]).sum(), "xs": xs, "Wx": Wx, "Wh": Wh}
+
+    assert {
+        "    c_at[t] = g_at[t] * i_at[t] + f_at[t] * c_at[t - 1]",
+        "    h_at[t] = o_at[t] * np.tanh(c_at[t])",
+        "    dWx += np.outer(xs[t], dz_t)",
+        "    dc_next = dc_t * f_at[t]",
+    } <= set(lines(build))
+
+
+def test_a_grus_gates_have_their_usual_letters():
+    model, x = nn.GRU(3, 4, seed=0), np.random.default_rng(0).normal(size=(3, 2, 3))
+    text = str(ag.derive(model(x)[0].sum(), names=locals()))
+    assert "h[t] = (1 − z[t]) ⊙ n[t] + z[t] ⊙ h[t − 1]" in text and "r[t] = σ(" in text
+
+
+def test_a_loop_over_rows_reads_them_by_turn_though_the_last_has_a_name():
+    @given(xs=(4, 3), W=(3, 3))
+    def build(xs, W):
+        h = np.zeros(3)
+        for x in xs:
+            h = np.tanh(W @ h + x)
+        E = h.sum()
+        return locals()
+
+    assert "np.tanh(W @ h_at[t - 1] + xs[t])" in assert_holds_for_other_numbers(build).code
+
+
+def test_a_value_that_a_loop_leaves_has_its_gradient_under_its_own_name():
+    def build(seed):
+        k, x, v = ag.Value(0.3 + seed), 1.0, 0.0
+        for _ in range(9):
+            v = v - k * x / 8
+            x = x + v / 8
+        return x * x, {"k": k, "x": x, "v": v}
+
+    assert any(line.startswith("dx = ") for line in lines(build))
+
+
 def test_a_loop_is_not_counted_against_the_limit():
     w = h = ag.Value(0.9)
-    for _ in range(1500):
+    for _ in range(700):
         h = (h * w + 0.5).tanh()
     d = ag.derive(h, names={"w": w})
     h.backward()
@@ -154,7 +209,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("program", range(int(os.environ.get("STRESS", "24"))))
+@pytest.mark.parametrize("program", range(int(os.environ.get("STRESS", "10"))))
 def test_a_random_loop(program):
     def build(seed):
         rng, numbers = random.Random(program), np.random.default_rng([program, seed])

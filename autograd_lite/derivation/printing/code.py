@@ -10,7 +10,6 @@ import numpy as np
 from ...ops import Op, elementwise
 from ...reading.pieces import is_round
 from ..terms.algebra import as_quantity
-from ..terms.layout import is_swap
 from ..terms.rows import SOURCES, tiled
 from ..terms.tree import NUMBER, Name, Shape, Term, symbol, verbatim
 from .writer import Writer, Written, axes_of, shortest, turns_of
@@ -44,10 +43,10 @@ class Code(Writer):
         "logsumexp": "np.logaddexp.reduce(<0>, <-1>)",
         "softmax": "np.exp(<0+> − np.logaddexp.reduce(<0>, <-1>, keepdims=True))",
         "log softmax": "(<0+> − np.logaddexp.reduce(<0>, <-1>, keepdims=True))",
-        # These are no rows, but parts of what `Writer` writes.
-        **{"times": " * ", "by": "<0^> @ <1^>", "list": "np.array(<0>)"},
-        **{"arange": "np.arange({})", "eye": "np.eye({})", "tri": "np.tri({})"},
+        "when": "<1+> if <-1> == {turn} else <0+>",
     }
+    MARKS: ClassVar = {"times": " * ", "by": "<0^> @ <1^>", "list": "np.array(<0>)"}
+    MARKS |= {"arange": "np.arange({})", "eye": "np.eye({})", "tri": "np.tri({})"}
 
     @property
     def sources(self) -> list[str]:
@@ -151,17 +150,11 @@ class Code(Writer):
     def on_where(self, term: Term, condition: Term, x: Term, y: Term) -> Written:
         return self.call("np.where", condition, self.as_float(x).text if y.op is NUMBER else x, y)
 
-    def on_when(self, term: Term, usual: Term, once: Term) -> Written:
-        template = f"<1+> if <2> == {term.params['turn']} else <0+>"
-        return self.fill(template, usual, once, self.settings(term))
-
     def transposed(self, x: Term) -> Written:
         return self.fill("<0.>.T" if x.ndim == 2 else "<0.>.mT", x)
 
-    def on_transpose(self, term: Term, x: Term) -> Written:
-        if list(axes := term.params["axes"]) == sorted(axes):
-            return self(x)
-        return self.transposed(x) if is_swap(axes) else self.fill(f"<0.>.transpose{axes}", x)
+    def permuted(self, x: Term, axes: Shape) -> Written:
+        return self.fill(f"<0.>.transpose{axes}", x)
 
     def on_index(self, term: Term, x: Term, *arrays: Term) -> Written:
         return self.fill("<0.>[<1>]", self.as_array(x), self.settings(term))

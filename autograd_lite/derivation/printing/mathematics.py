@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ..terms.algebra import as_quantity, is_finite
-from ..terms.layout import is_swap
 from ..terms.tree import NUMBER, Name, Term, term_of
 from .writer import ATOM, POWER, PRODUCT, SUM, TEST, Writer, Written, axes_of, shortest, turns_of
 
@@ -57,10 +56,10 @@ class Mathematics(Writer):
         "flip": "flip<0!>",
         "scatter": "<0@>' added at '[<-1>]",
         "assigned": "<0+>' with '<1+>' at '[<-1>]",
-        # These are no rows, but parts of what `Writer` writes.
-        **{"times": "", "by": "<0^> <1^>", "list": "<0>"},
-        **{"arange": "0…{1}", "eye": "I", "tri": "tril"},
+        "when": "<1+>' if '<-1> = {turn}', else '<0+>",
     }
+    MARKS: ClassVar = {"times": "", "by": "<0^> <1^>", "list": "<0>"}
+    MARKS |= {"arange": "0…{1}", "eye": "I", "tri": "tril"}
 
     @property
     def legend(self) -> list[str]:
@@ -195,17 +194,11 @@ class Mathematics(Writer):
         cases = (x, self.fill("'if '<0>", condition)), (y, self.fill("'otherwise'"))
         return Written(self.typeset.matrix([(self(x).text, a.text) for x, a in cases], "{ "), TEST)
 
-    def on_when(self, term: Term, usual: Term, once: Term) -> Written:
-        template = f"<1+>' if '<2> = {term.params['turn']}', else '<0+>"
-        return self.fill(template, usual, once, self.settings(term))
-
     def transposed(self, x: Term) -> Written:
         return self.raised(x, self.fill("⊤")) if self.typeset else self.fill("<0.>ᵀ", x)
 
-    def on_transpose(self, term: Term, x: Term) -> Written:
-        if list(axes := term.params["axes"]) == sorted(axes):
-            return self(x)
-        return self.transposed(x) if is_swap(axes) else self.call("transpose", x, self.plain(axes))
+    def permuted(self, x: Term, axes: Sequence[int]) -> Written:
+        return self.call("transpose", x, self.plain(axes))
 
     def on_matmul(self, term: Term, a: Term, b: Term) -> Written:
         if a.ndim == 1:

@@ -10,7 +10,7 @@ import numpy as np
 from ...ops.linalg import matmul
 from ...ops.shapes import INDEX_ARRAY, Key
 from ...reading.pieces import is_round
-from ..terms.layout import without_ones
+from ..terms.layout import is_swap, without_ones
 from ..terms.numbers import closed_form
 from ..terms.rows import PAD
 from ..terms.tree import NUMBER, Moving, Name, Shape, Term, symbol, term_of, unspread
@@ -41,8 +41,9 @@ def _level_of(template: str) -> int:
 
 
 class Writer:
-    """A row is written by its template in `FORMS`, where `<-1>` stands for its settings, or by the
-    method that has its name, or else as a call. The terms in `lines` stand as their names."""
+    """A row is written by its template in `FORMS`, where `<-1>` stands for its key or its axes, or
+    by the method that has its name, or else as a call. The terms in `lines` stand as their names.
+    """
 
     FORMS: ClassVar[Mapping[str, str]] = {
         "negative": "−<0@>",
@@ -51,14 +52,16 @@ class Writer:
         "greater": "<0+> > <1+>",
         "greater_equal": "<0+> ≥ <1+>",
         "not_equal": "<0+> ≠ <1+>",
-        "part": "<0.>[<-1>]",
+        "part": "<0.>[{index}]",
     }
 
     # These differ between code and mathematics.
+    MARKS: ClassVar[Mapping[str, str]]
     name: Callable[..., Written]
     digits: Callable[..., Written]
     called: Callable[..., Written]
     transposed: Callable[..., Written]
+    permuted: Callable[..., Written]
     reshaped: Callable[..., Written]
     on_stack: Callable[..., Written]
 
@@ -78,8 +81,8 @@ class Writer:
     def spelled(self, term: Term) -> Written:
         """`term` itself, even if a line has given it a name."""
         self.used[term.row] = None
-        if term.row in self.FORMS:
-            return self.fill(self.FORMS[term.row], *term.args, self.settings(term))
+        if form := self.FORMS.get(term.row):
+            return self.fill(form.format(**term.params), *term.args, self.settings(term))
         method = getattr(self, f"on_{term.row}", self.called)
         return method(term, *term.args)
 
@@ -126,7 +129,7 @@ class Writer:
             return self.fill("<0.>[<1>]", x.source, turn).text
         if step is None:
             return self.fill("[<0>][<1>]", self.listed(*map(self.integer, x.values)), turn).text
-        moved = "<0>" if abs(step) == 1 else f"{abs(step)}{self.FORMS['times']}<0>"
+        moved = "<0>" if abs(step) == 1 else f"{abs(step)}{self.MARKS['times']}<0>"
         if step < 0:
             return self.fill(f"<1> − {moved}", turn, self.integer(first)).text
         shift = f" {'+' if first > 0 else '−'} {abs(first)}" if first else ""
@@ -147,9 +150,7 @@ class Writer:
         return self.listed(*map(spelled, key)) or self.plain(())
 
     def settings(self, term: Term) -> str:
-        if "key" in term.params:
-            return self.subscript(term.params["key"], term.args)
-        return self.integer(term.params["index"]) if "index" in term.params else ""
+        return self.subscript(term.params["key"], term.args) if "key" in term.params else ""
 
     def summands(self, formula: Term) -> list[Summand]:
         """The terms of a sum, from left to right."""
@@ -224,16 +225,21 @@ class Writer:
     def on_divide(self, term: Term, x: Term, y: Term) -> Written:
         return self.product(term, " / ", *self.operands(term))
 
+    def on_transpose(self, term: Term, x: Term) -> Written:
+        if list(axes := term.params["axes"]) == sorted(axes):
+            return self(x)
+        return self.transposed(x) if is_swap(axes) else self.permuted(x, axes)
+
     def on_matmul(self, term: Term, a: Term, b: Term) -> Written:
         left, right = self.operands(term)
         is_chain = a.is_a("matmul") and left.level == MATMUL
-        return self.fill(self.FORMS["by"], left.text if is_chain else left, right)
+        return self.fill(self.MARKS["by"], left.text if is_chain else left, right)
 
     def on_affine(self, term: Term, x: Term, weight: Term, *bias: Term) -> Written:
         if x.ndim == 1:
             product = self.spelled(Term(matmul, (weight, x), {}, None))
         else:
-            product = self.fill(self.FORMS["by"], x, self.transposed(weight))
+            product = self.fill(self.MARKS["by"], x, self.transposed(weight))
         return self.fill("<0> + <1@>", product, *bias) if bias else product
 
     on_inner = on_affine
@@ -257,7 +263,7 @@ class Writer:
 
     def on_array(self, term: Term) -> Written:
         """An array that is the same whatever the data."""
-        x, forms = term.data, self.FORMS
+        x, forms = term.data, self.MARKS
         if x.dtype.kind == "i" and x.size and np.array_equal(x.ravel(), np.arange(x.size)):
             if x.ndim == 1:
                 return self.fill(forms["arange"].format(x.size, x.size - 1))

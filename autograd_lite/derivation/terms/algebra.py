@@ -120,6 +120,11 @@ def as_quantity(term: Term) -> Term:
     return verbatim(elementwise.astype, (term,), {"dtype": np.dtype(float)})
 
 
+def cast_like(term: Term, data: Any) -> Term:
+    """`term` in floats, if the `data` that it stands for is."""
+    return as_quantity(term) if np.result_type(data).kind == "f" else term
+
+
 def coefficient_of(
     term: Term, is_fixed: Callable[[Term], bool] = lambda x: x.op is NUMBER or _is_setting(x)
 ) -> tuple[Term, Term]:
