@@ -307,7 +307,7 @@ class Turn(Shadows):
     def _params(self, node: Any) -> Any:
         if node not in self._loop.loop.places:  # a step of a function that was traced again
             return node.params
-        column: Any = self._loop.loop.column(node)
+        column: Any = self._loop.place(node)[1].nodes
         return self._loop.outer.turns.setting([x.params for x in column], self._clock)
 
     def _arguments(self, node: Node, box: Box) -> list[Any]:
@@ -318,7 +318,7 @@ class Turn(Shadows):
                 return self._of_reads(values)
             return self._loop.outer.turns.setting(values, self._clock)
 
-        column = self._loop.loop.column(node)
+        column = self._loop.place(node)[1].nodes
         boxes = [y for x in column for y in boxes_of(x) if y.name == box.name]
         if len(boxes) != len(column) or any(list(x.options) != list(box.options) for x in boxes):
             raise Unlike

@@ -79,10 +79,9 @@ def _is_idle_cast(node: Node) -> bool:
     """Item assignment casts whatever it writes, mostly to the type that it has already."""
     if node.op is not elementwise.astype or not node.inputs:
         return False
-    if node.box is not None or node.label is not None or getattr(node, "handle", lambda: None)():
-        return False
+    is_seen = node.box or node.label is not None or getattr(node, "handle", lambda: None)()
     given = node.inputs[0].data
-    return isinstance(given, np.ndarray | np.generic) and given.dtype == node.data.dtype
+    return not is_seen and hasattr(given, "dtype") and given.dtype == node.data.dtype
 
 
 def _copy(node: Node, inputs: tuple[Node, ...], copies: dict[Node, Node]) -> Any:

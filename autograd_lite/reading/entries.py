@@ -43,21 +43,16 @@ def entries_in(names: Mapping[str, Any]) -> list[Entry]:
         thing = thing._settled() if isinstance(thing, Variable) else thing
         is_number = isinstance(thing, int | float | np.number) and not path.depth
         if is_number or _is_data(thing):
-            found.append(_entry(path, thing))
+            in_module = any(_is_module(step.holder) for step in path.steps())
+            place = None if in_module or not path.parent else (str(path.parent), path.key)
+            name = str(path) if place else path.dotted
+            found.append(Entry(name, thing, not path.depth, in_module, place))
     return sorted(found, key=lambda entry: (entry.name.startswith("_"), not entry.direct))
 
 
-def _entry(path: objects.Path, thing: Any) -> Entry:
-    in_module = any(_is_module(step.holder) for step in path.steps())
-    if in_module or path.parent is None:
-        return Entry(path.dotted, thing, not path.depth, in_module)
-    return Entry(str(path), thing, False, False, (str(path.parent), path.key))
-
-
 def _is_data(thing: Any) -> bool:
-    if isinstance(thing, np.ndarray):
-        return thing.dtype.kind in "biuf"
-    return isinstance(thing, Variable | Node)
+    is_numbers = isinstance(thing, np.ndarray) and thing.dtype.kind in "biuf"
+    return is_numbers or isinstance(thing, Variable | Node)
 
 
 def _is_module(thing: Any) -> bool:
@@ -100,9 +95,8 @@ def _is_object_array(thing: Any) -> bool:
 def _is_holder(thing: Any) -> bool:
     if objects.is_container(thing) or _is_module(thing) or _is_object_array(thing):
         return True
-    if _is_data(thing):
-        return False
-    held = (x for part in objects.attributes_of(thing).values() for x in (part, *_first(part)))
+    own = () if _is_data(thing) else objects.attributes_of(thing).values()
+    held = (x for part in own for x in (part, *_first(part)))
     return any(isinstance(x, Variable) or _is_module(x) for x in held)
 
 

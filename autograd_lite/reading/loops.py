@@ -25,10 +25,6 @@ class Loop:
         """The turn of each node, and its place in that turn."""
         return {x: (t, i) for t, turn in enumerate(self.turns) for i, x in enumerate(turn)}
 
-    def column(self, node: Node) -> list[Node]:
-        """What the line that made `node` makes in each turn."""
-        return [turn[self.places[node][1]] for turn in self.turns]
-
     @cached_property
     def starts(self) -> dict[Node, Node]:
         """For each first state, the node of the first turn that takes its part in the second."""

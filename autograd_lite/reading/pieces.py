@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.graph import Node
 from ..ops import Op, shapes
-from ..ops.table import NO_PARAMS, Params
+from ..ops.table import NO_PARAMS, Params, quietly
 from .entries import Entry
 
 LONGEST_SEQUENCE = 1000  # anything longer is a data set, which is no part of one sample's formulas
@@ -97,8 +97,7 @@ def is_cast_of(array: Any, data: Any) -> bool:
         return False
     if np.result_type(data).kind != "f":
         return array.dtype.kind != "f" and np.array_equal(array, data)
-    with np.errstate(all="ignore"):
-        return np.array_equal(np.asarray(array, np.result_type(data)), data, equal_nan=True)
+    return np.array_equal(quietly(np.asarray, array, np.result_type(data)), data, equal_nan=True)
 
 
 def is_telling(data: Any) -> bool:
@@ -107,9 +106,8 @@ def is_telling(data: Any) -> bool:
     return bool((data != first).any() or (data.dtype.kind == "f" and first != np.round(first, 4)))
 
 
-def _copies(name: str, array: Any, data: Any) -> Iterator[Piece]:
-    if is_cast_of(array, data):
-        yield Piece(name, array)
+def _copies(name: str, array: Any, data: Any) -> list[Piece]:
+    return [Piece(name, array)] if is_cast_of(array, data) else []
 
 
 def _rearranged(name: str, array: Any, data: Any) -> Iterator[Piece]:

@@ -101,8 +101,9 @@ def test_logits_less_their_logsumexp_give_the_error_too():
 
 
 def test_the_error_is_found_among_other_shares():
-    @given(W=(6,), y=range(6, 2))
-    def build(W, y):
+    @given(W=(6,))
+    def build(W):
+        y = np.roll([0, 1, 1, 0, 1, 0], int(9 * W.data[0]))
         losses = y * np.log(ag.sigmoid(W)) + (1 - y) * np.log(1 - ag.sigmoid(W))
         return {"E": (W**2).sum() - losses.mean(), "W": W, "y": y}
 

@@ -75,7 +75,8 @@ def test_a_recurrence_is_found_with_its_first_state(turns):
     [loop] = graph.loops
     assert len(loop.turns) == turns
     assert [x.op.name for x in loop.turns[0]] == ["matmul", "add", "tanh"]
-    assert loop.starts == {graph.copy_of(start): loop.column(graph.copy_of(h))[0]}
+    assert loop.turns[-1][-1] is graph.copy_of(h)
+    assert loop.starts == {graph.copy_of(start): loop.turns[0][-1]}
 
 
 def test_layers_with_weights_of_their_own_are_no_loop():

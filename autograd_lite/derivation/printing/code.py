@@ -160,7 +160,8 @@ class Code(Writer):
         return self.fill("<0.>[<1>]", self.as_array(x), self.settings(term))
 
     def reshaped(self, term: Term, x: Term) -> Written:
-        sizes = self.shape(term.shape)
+        is_data = x.is_read and not x.name.variable.of  # whose shape is a gradient's only by chance
+        sizes = str(term.shape) if is_data else self.shape(term.shape)
         if not x.shape:
             return self.call("np.reshape", x, sizes)
         return self.fill(
