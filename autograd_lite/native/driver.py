@@ -14,6 +14,7 @@ class Job(NamedTuple):
 
     `layouts` has a `Layout` for each array. `calls` holds pairs of a kernel and its table. They are
     made `steps` times, and each step moves each array's base on by its entry in `advances`.
+    The word before the `bases` is the address of the caller's own memory.
     """
 
     arrays: Any
@@ -55,6 +56,7 @@ class DriverKernel(NamedTuple):
         code = Control()
         given, orders, own = code.parameters()
         job, places = record(Job, orders), orders + 8 * len(Job._fields)
+        own = own if self.is_nested else job.bases[-1]
         with code.counting(0, job.arrays) as i:
             if self.is_nested:
                 base = given[places[2 * i]] + places[2 * i + 1]

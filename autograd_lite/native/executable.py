@@ -19,14 +19,12 @@ from ..tracing.plan import Plan, Results, Values
 from ..transforms.loops import LOOP, is_small
 from ..transforms.scanning.running import run_with
 from . import machine
-from .board import ROW_WORDS, Orders
-from .calls import Call, Shared
 from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job, Layout
 from .entry import MAY_READ_SLOTS, builtin, entry, route
 from .host import Array, Memory, Stage, calls_blas
 from .rounds import Rounds
-from .schedule import Schedule
-from .sharing import SharingKernel
+from .schedule import Call, Schedule, Shared
+from .sharing import ROW_WORDS, Orders, SharingKernel
 from .state import InPlaceKernel, Places, Room, fitting_copy, is_large
 from .straight import straight_kernel
 from .tape import TapeKernel
@@ -70,7 +68,7 @@ class Executable:
         self._fresh = self._layouts[len(lowered.inputs) : -1]
         self._state_count = len(plan.state)
         self._layout_table = self._words(list(map(self._demands, range(len(self._layouts)))))
-        self._number_count, self._own = len(plan.numbers), 0
+        self._number_count, self._own = len(plan.numbers), self._address(own_memory())
         self._is_brief = sum(map(_work, plan.steps)) < _BRIEF
         self._finished: Results | None = None
         self._steps_done = memoryview(bytearray(1))
@@ -105,7 +103,7 @@ class Executable:
         pairs = list(map(self._pair, calls))
         arrays = len(self._layouts)
         standstill = self._words([0] * arrays)
-        bases = self._words([self._memory.bytes.ctypes.data, *[0] * arrays, *_GAP])
+        bases = self._words([self._own, self._memory.bytes.ctypes.data, *[0] * arrays, *_GAP]) + 8
         return Job(arrays, self._layout_table, bases, self._words(pairs), len(pairs), 1, standstill)
 
     def _stages_of(self, stages: Sequence[Call | Stage]) -> list[Any]:
@@ -138,8 +136,7 @@ class Executable:
     def _shared(self, work: Shared) -> Call:
         self._shares = self._team is not NOBODY
         sizes = len(work.pieces), len(work.pieces[0]), work.nanoseconds
-        self._own = self._own or self._address(own_memory())
-        orders = Orders(self._team.address, self._own, *sizes)
+        orders = Orders(self._team.address, *sizes)
         words = [word for piece in work.pieces for call in piece for word in self._pair(call)]
         return Call(SharingKernel(), np.array([*orders, *words], np.int64))
 

@@ -75,8 +75,8 @@ def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
             group = groups[-1]
         elif may_move and kind is Product and reader and reader.admits(task, reader):
             group.position = reader.position - 0.5
-        elif may_move and (later := latest.get(family.get(buffer))) and later.admits(task, reader):
-            group = later
+        elif may_move and kind is Map and (later := latest.get(family[buffer])):
+            group = later if later.admits(task, reader) else group
         if not group.tasks:
             groups.append(group)
             if kind is Map:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-BOOL, BYTE, INT32, INT = map(np.dtype, (bool, np.uint8, np.int32, np.int64))
+BOOL, BYTE, INT32, INT = np.dtype(bool), np.dtype(np.uint8), np.dtype(np.int32), np.dtype(np.int64)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 DType = np.dtype[Any]
 

@@ -53,7 +53,7 @@ class Kernel(Hashable, Protocol):
     """Describes one function, `i64 kernel(bases, table, own)`, which gives 0 if all is well.
 
     `table` holds a (slot, offset) pair for each operand, whose address is `bases[slot] + offset`.
-    In a piece of a shared call, a negative slot stands for `own`, the thread's own memory.
+    Slot −1 stands for `own`, the thread's own memory, which begins with a product's scratch.
     """
 
     def text(self, target: Target) -> str: ...

@@ -37,8 +37,7 @@ class ProductKernel(NamedTuple):
     """C = A B, for A of m × k and B of k × n, at each place along `batch`. C's rows are dense.
 
     With `by_dots`, A's rows and B's columns are dense. Without, B's rows should be.
-    If C stands still along an axis of `batch`, the products are added to it. The fourth
-    operand is scratch memory.
+    If C stands still along an axis of `batch`, the products are added to it.
     """
 
     batch: tuple[Axis, ...]
@@ -52,9 +51,9 @@ class ProductKernel(NamedTuple):
     by_dots: bool
 
     def text(self, target: Target) -> str:
-        writer, width = Writer(*[self.dtype] * 4), target.vector_bytes // self.dtype.itemsize
+        writer, width = Writer(*[self.dtype] * 3), target.vector_bytes // self.dtype.itemsize
         rows, columns = self._tile_shape(target.registers * 3 // 4, width)
-        *operands, scratch = writer.operands
+        scratch = Matrix(Pointer(writer, "%own", self.dtype), columns * width, 1)
         is_summed = any(axis.size > 1 and axis.strides[2] == 0 for axis in self.batch)
         lanes = 1 if self.by_dots else min(width, self.n)
 
@@ -87,7 +86,7 @@ class ProductKernel(NamedTuple):
                     pieces[-1] = (writer.size(self.n - lanes) - j).at_most(pieces[-1])
                 right = b.moved(0, j)
                 if packs:
-                    right = _copied(right, Matrix(scratch, columns * width, 1), k, pieces, lanes)
+                    right = _copied(right, scratch, k, pieces, lanes)
 
                 def one(i: Index, m: int) -> None:
                     tile = Tile(a.moved(i, 0), right, c.moved(i, j), m, adds)
@@ -103,7 +102,7 @@ class ProductKernel(NamedTuple):
 
             writer.evenly(-(-self.n // lanes), columns, strip)
 
-        nest(self.batch, operands, lambda at: writer.loop(blocks, partial(block, at)))
+        nest(self.batch, writer.operands, lambda at: writer.loop(blocks, partial(block, at)))
         return writer.text()
 
     def _tile_shape(self, sums: int, width: int) -> tuple[int, int]:

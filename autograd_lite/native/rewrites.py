@@ -99,7 +99,7 @@ def _summed_products(task: Task, flow: Flow) -> Replacements:
 def _inner_sum_first(task: Task, flow: Flow) -> Replacements:
     """A large sum over the batch and then within a sample goes the other way."""
     [partial], axes = task.operands, tuple(i + 1 for i in task.how[1])
-    [first, *_] = flow.serving(partial) or [None]
+    [first, *_] = flow.serving(partial) or [task]
     if task.how[0] != TOTAL or type(first) is not Reduce or first.how != (TOTAL, (0,)):
         return None
     [source] = first.operands
@@ -164,7 +164,7 @@ def _slope_with_value(task: Task, flow: Flow) -> Replacements:
     first, *waiting = flow.readers[x.buffer]
     if first is not task or not waiting or not flow.writers[x.buffer] or not x.is_whole():
         return None
-    known, moved = {x}, []
+    known, moved = {x}, list[Task]()
     for other in waiting:  # which grows
         if type(other) is not Map or other in (task, *moved) or len(moved) == LONGEST_SLOPE:
             continue

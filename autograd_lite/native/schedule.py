@@ -1,24 +1,40 @@
 """From groups to a list of kernel calls, with every buffer in its place."""
 
-from __future__ import annotations
-
-from collections.abc import Collection, Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..tracing.plan import Plan
 from . import machine, tape
 from .arithmetic import copying
-from .calls import Call, Shared, in_pieces
 from .fusion import Group, fuse
 from .ir import BYTE, FLOAT64
 from .lowering import Lowering
-from .memory import ARENA, Arena, Buffer
+from .memory import ARENA, OWN, Arena, Buffer
 from .pieces import OWN_BYTES
-from .products import SCRATCH_BYTES, ProductKernel
+from .products import SCRATCH_BYTES
 from .rewrites import improved
 from .runs import Member, Run, in_runs, worth_sharing
 from .tasks import Check, Host, Loop, Map, Scalar, Task
+
+
+class Call:
+    """A kernel with its table, and with the task as its `check` if it can fail."""
+
+    def __init__(self, kernel: Any, table: np.ndarray[Any, Any], check: Task | None = None) -> None:
+        sizes = kernel and machine.sizes_of(kernel, machine.host())
+        self.kernel, self.check = kernel, check  # None for the tape, whose kernel is known last
+        self.table = np.concatenate([table.ravel(), sizes]) if sizes else table
+
+
+class Shared(NamedTuple):
+    """Pieces that may run at once. Each is as many calls, none of which can fail."""
+
+    pieces: Sequence[Sequence[Call]]
+    nanoseconds: int
 
 
 class Schedule:
@@ -41,8 +57,8 @@ class Schedule:
         groups += fuse(last, {*lowered.inputs, *lowered.numbers})
         runs = in_runs(list(_without_copies(groups, pinned)))
         self._add_all(runs, {x.home for x in pinned})
-        pieces = (x.pieces if type(x) is Shared else [[x]] for x in self.stages)
-        calls = (x for group in pieces for piece in group for x in piece if type(x) is Call)
+        calls = [x for x in self.stages if type(x) is Call]
+        calls += (y for x in self.stages if type(x) is Shared for piece in x.pieces for y in piece)
         self._code = machine.build_ahead((x.kernel for x in calls if x.kernel), machine.host())
 
     def _update_in_place(self, groups: Sequence[Group]) -> list[Task]:
@@ -69,58 +85,62 @@ class Schedule:
 
     def _add_all(self, runs: Sequence[Run], pinned: Collection[Buffer]) -> None:
         last_use = {home: x for run in runs for x in run.members for home in x.homes}
+        for home in pinned:
+            last_use.pop(home, None)
         shared = worth_sharing(runs)
         for run in runs:
-            ending = [
-                [home for home in x.homes if last_use[home] is x and home not in pinned]
-                for x in run.members
-            ]
-            if run in shared:
-                self._add_shared(run, ending)
-                continue
-            for member, homes in zip(run.members, ending, strict=True):
-                self._add(member)
-                for home in homes:
+            # Pieces run at once, so the room of what ends in a shared run is free only after it.
+            for members in [run.members] if run in shared else [[x] for x in run.members]:
+                ends = {y: x for x in members for y in x.homes if last_use.get(y) is x}
+                own = _own_places(run, ends) if run in shared else {}
+                for buffer in (y for x in members for y in x.buffers if y.home not in own):
+                    self.arena.place(buffer)
+                self.stages.append(_in_pieces(run, own) if run in shared else self._stage(*members))
+                for home in ends:
                     self.arena.release(home)
 
-    def _add(self, member: Member) -> None:
-        task = member.group.tasks[0]
-        for buffer in member.buffers:
-            self.arena.place(buffer)
-        if member.kernel is not None:
-            places = [view.place() for view in member.views]
-            if type(member.kernel) is ProductKernel:
-                self.arena.place(scratch := Buffer((SCRATCH_BYTES,), BYTE))
-                self.arena.release(scratch)
-                places.append(scratch.whole().place())
-            check = task if type(task) is Check else None
-            self.stages.append(Call(member.kernel, np.array(places, np.int64), check))
-        elif type(task) is Scalar:
-            words = tape.encode(member.group.tasks, member.group.kept, self.arena, self.opcodes)
-            self.stages.append(Call(None, np.array(words, np.int32)))
-        else:
-            self.stages.append(task)
+    def _stage(self, member: Member) -> Call | Task:
+        group, task = member.group, member.group.tasks[0]
+        if type(task) is Scalar:
+            words = tape.encode(group.tasks, group.kept, self.arena, self.opcodes)
+            return Call(None, np.array(words, np.int32))
+        if member.kernel is None:
+            return task
+        places = np.array([view.place() for view in member.views], np.int64)
+        return Call(member.kernel, places, task if type(task) is Check else None)
 
-    def _add_shared(self, run: Run, ending: Sequence[Sequence[Buffer]]) -> None:
-        """What begins and ends within the run needs room for one piece, in each thread's memory."""
-        ends, own, shares = {home for homes in ending for home in homes}, Arena(), {}
-        bounds = run.bounds()
-        length = bounds[-1] - bounds[-2]  # no piece is longer than the last
-        for member, homes in zip(run.members, ending, strict=True):
-            for home in member.homes:
-                is_new = home.offset is None and home.value is None and home not in shares
-                if is_new and home in ends and run.passing(home):
-                    share = Buffer((home.nbytes // run.units * length,), BYTE)
-                    if own.place_within(share, OWN_BYTES - SCRATCH_BYTES):
-                        shares[home] = share
-            for buffer in (x for x in member.buffers if x.home not in shares):
-                self.arena.place(buffer)
-            for home in filter(shares.__contains__, homes):
-                own.release(shares[home])
-        pieces = in_pieces(run, bounds, {home: x.offset or 0 for home, x in shares.items()})
-        self.stages.append(Shared(pieces, run.nanoseconds()))
-        for home in (home for homes in ending for home in homes):
-            self.arena.release(home)
+
+def _own_places(run: Run, ends: Mapping[Buffer, Member]) -> dict[Buffer, int]:
+    """What begins and ends within the run needs room for one piece, in each thread's memory."""
+    own, shares = Arena(), {}
+    *_, start, end = run.bounds()  # no piece is longer than the last
+    for member in run.members:
+        for home in member.homes:
+            is_new = home.offset is None and home.value is None and home not in shares
+            if is_new and home in ends and run.passing(home):
+                share = Buffer((home.nbytes // run.units * (end - start),), BYTE)
+                if own.place_within(share, OWN_BYTES - SCRATCH_BYTES):
+                    shares[home] = share
+        for home in (x for x in member.homes if x in shares and ends[x] is member):
+            own.release(shares[home])
+    return {home: SCRATCH_BYTES + (share.offset or 0) for home, share in shares.items()}
+
+
+def _in_pieces(run: Run, own: Mapping[Buffer, int]) -> Shared:
+    spans, columns = list(itertools.pairwise(run.bounds())), []
+    for member in run.members:
+        assert member.cut is not None
+        rows, scale = [], member.cut.axis.size // run.units
+        for view, access in zip(member.views, member.accesses, strict=True):
+            width = view.dtype.itemsize
+            if access.buffer in own:
+                rows.append([(OWN, own[access.buffer] + view.start * width), (0, 0)])
+            else:
+                rows.append([view.place(), (0, scale * access.stride * width)])
+        table, shift = np.array(rows, np.int64).swapaxes(0, 1).copy()
+        resized = functools.cache(member.cut.resized)
+        columns.append([Call(resized(scale * (j - i)), table + i * shift) for i, j in spans])
+    return Shared(list(zip(*columns, strict=True)), run.nanoseconds())
 
 
 def _is_pointwise(group: Group, old: Buffer) -> bool:

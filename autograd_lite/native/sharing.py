@@ -6,10 +6,25 @@ at every step, and the caller never waits for a thread that has not begun.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from .board import ROW_WORDS, WORDS, Orders
 from .machine import Target
 from .words import Cell, Control, Index, Word
+
+MOST_THREADS = 16
+
+# The board is rows of 64-bit words. A row fills a cache line, and has its own writers.
+ROW_WORDS = 16
+_ROWS = [
+    # The last three are the addresses of Python's C functions for locks.
+    ("threads", "quit", "never_free", "acquire", "acquire_timed", "release"),
+    ("taken", "debt", "rest", "next_rest"),
+    ("bases", "orders", "helped"),
+    # The first lane, which the others follow. A worker sleeps by waiting for the lock `bed`.
+    ("range", "asleep", "bed"),
+]
+WORDS = {name: i * ROW_WORDS + j for i, row in enumerate(_ROWS) for j, name in enumerate(row)}
+BOARD_WORDS = WORDS["range"] + MOST_THREADS * ROW_WORDS
 
 # A spin takes some 25 ns. Other times are in nanoseconds, of work as `pieces` estimates it.
 # A worker outwaits the Python that a loop with no `jit` runs between its native calls.
@@ -20,6 +35,15 @@ REST_INCREASE, LONGEST_REST = 10_000_000, 200_000_000
 # From the low end, a range's word has 16 bits for its start, 16 for the pieces that its own thread
 # took, and 32 for its end.
 _START, _TAKEN, _END = 1, 1 << 16, 1 << 32
+
+
+class Orders(NamedTuple):
+    """The table of a shared call. After it come a kernel and its table for each call of a piece."""
+
+    board: int
+    pieces: int
+    calls: int  # in each piece
+    nanoseconds: int
 
 
 @dataclass(frozen=True)
@@ -46,8 +70,8 @@ class _Sharer(Control):
         return self.board.cell(lane * ROW_WORDS + WORDS[name])
 
     def share(self) -> None:
-        bases, orders, _ = self.parameters()
-        self.board, own, pieces, _, time = (orders[i] for i in range(len(Orders._fields)))
+        bases, orders, own = self.parameters()
+        self.board, pieces, _, time = (orders[i] for i in range(len(Orders._fields)))
         threads = self.the("threads").get("acquire").at_most(pieces)
         with self.when(threads > 1):
             with self.when(is_resting := self.the("rest").get("monotonic") > 0):

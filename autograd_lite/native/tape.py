@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from .machine import Target
 from .memory import Arena, Buffer
 from .tasks import Task
 from .words import Word
-from .writer import Index, Pointer, Writer
+from .writer import Pointer, Writer
 
 __all__ = ["Opcode", "TapeKernel", "encode"]
 
@@ -39,29 +40,18 @@ class TapeKernel(NamedTuple):
 
     def text(self, target: Target) -> str:
         writer = Writer()
-        registers = Pointer(writer, writer.read("ptr", "%bases"), FLOAT64)
-        writer.do("br label %next")
-        writer.start("%next")
-        phi, run = len(writer.lines), writer.emit("")
-        code, count = _word(writer, run, 0), _word(writer, run, 1)
-        words = writer.address(run, "i32", 2)
+        bases, table, _ = writer.parameters()
+        registers, position = Pointer(writer, bases[0].pointer(), FLOAT64), writer.variable(table)
+        writer.go_to("%next")
+        run = position.get()
+        count, first = _word(run, 1), run + 8
         cases = " ".join(f"i64 {i}, label %case{i}" for i in range(len(self.opcodes)))
-        writer.do(f"switch i64 {code}, label %done [{cases}]")
-        arrivals = ["[%table, %entry]"]
+        writer.do(f"switch i64 {_word(run, 0)}, label %done [{cases}]")
         for i, opcode in enumerate(self.opcodes):
             writer.start(f"%case{i}")
-            length = _length(opcode)
-
-            def instruction(i: Index, opcode: Opcode = opcode, length: int = length) -> None:
-                _execute(
-                    opcode, registers, writer.address(words, "i32", Word(writer, str(i)) * length)
-                )
-
-            writer.loop(count, instruction)
-            following = writer.address(words, "i32", Word(writer, count) * length)
-            arrivals.append(f"[{following}, {writer.block}]")
+            position.set(first + count * (4 * _length(opcode)))
+            writer.loop(count, partial(_execute, opcode, bases, registers, first))
             writer.do("br label %next")
-        writer.lines[phi] = f"{run} = phi ptr {', '.join(arrivals)}"
         writer.start("%done")
         return writer.text()
 
@@ -71,21 +61,20 @@ def _length(opcode: Opcode) -> int:
     return 4 if type(opcode) is Transfer else 1 + len(opcode.dtypes)
 
 
-def _word(writer: Writer, words: str, i: int) -> str:
-    return writer.emit(f"zext i32 {writer.read('i32', words, i)} to i64")
+def _word(words: Word, i: int) -> Word:
+    short = words.writer.emit(f"load i32, ptr {(words + 4 * i).pointer()}")
+    return words.writer.word(f"zext i32 {short} to i64")
 
 
-def _execute(opcode: Opcode, registers: Pointer, words: str) -> None:
-    writer = registers.writer
-    first = registers.moved(_word(writer, words, 0))
+def _execute(opcode: Opcode, bases: Word, registers: Pointer, run: Word, i: Word) -> None:
+    start = run + i * (4 * _length(opcode))
+    own, *words = (_word(start, j) for j in range(_length(opcode)))
+    first = registers.moved(own)
     if isinstance(opcode, Operation):
-        places = [_word(writer, words, i + 1) for i in range(len(opcode.dtypes))]
-        first.store(opcode.emit(*(registers.moved(place).load() for place in places)))
+        first.store(opcode.emit(*(registers.moved(place).load() for place in words)))
         return
-    base = writer.read("ptr", "%bases", _word(writer, words, 1))
-    high = writer.emit(f"shl i64 {_word(writer, words, 3)}, 31")
-    offset = writer.emit(f"or i64 {high}, {_word(writer, words, 2)}")
-    element = Pointer(writer, writer.address(base, "i8", offset), opcode.dtypes[0])
+    slot, low, high = words
+    element = Pointer(first.writer, (bases[slot] + (high << 31) + low).pointer(), opcode.dtypes[0])
     source, destination = (element, first) if opcode.name == "load" else (first, element)
     destination.store(source.load())
 

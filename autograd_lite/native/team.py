@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from . import machine, sharing
-from .board import BOARD_WORDS, MOST_THREADS, ROW_WORDS, WORDS
+from . import machine
 from .cores import usable_cores
 from .entry import address_of
 from .pieces import OWN_BYTES
+from .sharing import BOARD_WORDS, MOST_THREADS, ROW_WORDS, WORDS, SharingKernel
 
 _CODE = ctypes.CFUNCTYPE(c_int64, c_void_p, c_int64, c_void_p)  # takes a board, a lane and `own`
 
 
 def _aligned(count: int) -> np.ndarray[Any, Any]:
-    words = np.zeros(count + ROW_WORDS, np.int64)
+    words = np.empty(count + ROW_WORDS, np.int64)
     return words[-words.ctypes.data // 8 % ROW_WORDS :][:count]
 
 
@@ -57,7 +57,7 @@ class Team:
     def start(self) -> None:
         if self._is_started:
             return
-        code = machine.build(sharing.SharingKernel(), machine.host())
+        code = machine.build(SharingKernel(), machine.host())
         with self._changing:
             if self._is_started:
                 return

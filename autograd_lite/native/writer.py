@@ -29,32 +29,31 @@ class Writer(Control):
         self._sizes: list[int] = []
         self.stride = functools.cache(self.size)  # equal strides can share a register
 
+    def _read(self, kind: str, table: str, i: object) -> str:
+        place = self.at_entry(f"getelementptr {kind}, ptr {table}, i64 {i}")
+        return self.at_entry(f"load {kind}, ptr {place}")
+
     def _place(self, position: int) -> str:
-        slot, offset = (self.read("i64", "%table", 2 * position + i) for i in (0, 1))
-        is_own = self.emit(f"icmp slt i64 {slot}, 0")
-        shared = self.read("ptr", "%bases", self.emit(f"select i1 {is_own}, i64 0, i64 {slot}"))
-        base = self.emit(f"select i1 {is_own}, ptr %own, ptr {shared}")
-        return self.address(base, "i8", offset)
+        slot, offset = (self._read("i64", "%table", 2 * position + i) for i in (0, 1))
+        is_own = self.at_entry(f"icmp slt i64 {slot}, 0")
+        base = self.at_entry(
+            f"select i1 {is_own}, ptr %own, ptr {self._read('ptr', '%bases', slot)}"
+        )
+        return self.at_entry(f"getelementptr i8, ptr {base}, i64 {offset}")
 
     def size(self, x: Index) -> Word:
         """`x`, kept out of the text."""
         if not isinstance(x, int):
             return x
-        position = 2 * len(self.operands) + len(self._sizes)
         self._sizes.append(x)
-        place = self.at_entry(f"getelementptr i64, ptr %table, i64 {position}")
-        return Word(self, self.at_entry(f"load i64, ptr {place}"))
+        return Word(
+            self, self._read("i64", "%table", 2 * len(self.operands) + len(self._sizes) - 1)
+        )
 
     def text(self, status: object = 0, name: str = "kernel") -> Text:
         text = Text(super().text(status, name))
         text.sizes = self._sizes
         return text
-
-    def address(self, pointer: str, kind: str, index: Index) -> str:
-        return self.emit(f"getelementptr {kind}, ptr {pointer}, i64 {index}") if index else pointer
-
-    def read(self, kind: str, pointer: str, index: Index = 0) -> str:
-        return self.emit(f"load {kind}, ptr {self.address(pointer, kind, index)}")
 
     def loop(self, count: Index, body: Body, carried: Sequence[Vector] = ()) -> list[Vector]:
         """`carried = body(i, *carried)` for i in `range(count)`. A `Word` must be positive."""
@@ -130,7 +129,8 @@ class Pointer:
         writer = self.writer
         if stride != 1:
             i *= writer.stride(stride) if abs(stride) > LONGEST_WRITTEN_STRIDE else stride
-        return Pointer(writer, writer.address(self.name, stored_type(self.dtype), i), self.dtype)
+        name = writer.emit(f"getelementptr {stored_type(self.dtype)}, ptr {self.name}, i64 {i}")
+        return Pointer(writer, name, self.dtype)
 
     def _each(self, lanes: int, stride: int) -> list[str]:
         places = [self]
@@ -150,7 +150,8 @@ class Pointer:
             # The second vector starts one early, so as to end at the last element that is wanted.
             wanted = (i if i < lanes else i + 1 for i in range(0, 2 * lanes, 2))
             return self.load(lanes).picked(wanted, self.moved(lanes - 1).load(lanes))
-        scalars = [writer.read(kind, x) for x in self._each(lanes if stride else 1, stride)]
+        places = self._each(lanes if stride else 1, stride)
+        scalars = [writer.emit(f"load {kind}, ptr {place}") for place in places]
         return writer.assembled(scalars, stored).spread(lanes).cast(self.dtype)
 
     def prefetch(self) -> None:

@@ -228,12 +228,13 @@ def test_an_interrupted_step_happens_wholly_or_not_at_all(many, too_late, monkey
     entry, interrupts = executable.entry(machine.host()), []
 
     def enter(*args):
-        status = entry.enter(*args) if too_late or not interrupts else 0
+        status = entry(*args) if too_late or not interrupts else 0
         if interrupts:
             raise interrupts.pop()
         return status
 
-    monkeypatch.setattr(executable, "entry", lambda target: entry._replace(enter=enter))
+    monkeypatch.setattr(executable, "entry", lambda target: enter)
+    monkeypatch.setattr(executable.Executable, "in_place", lambda *_: None)
     (step, optimizer, x, labels), (unbroken, other, _, _) = trainer(native), trainer(native)
     for f in (step, unbroken):
         losses_of(f, x[:3], labels[:3])

@@ -16,7 +16,7 @@ import autograd_lite as ag
 import nn
 
 pytest.importorskip("llvmlite", minversion="0.44")
-from autograd_lite.native import board, cores, machine, pieces, sharing, team
+from autograd_lite.native import cores, machine, pieces, sharing, team
 
 
 def workers():
@@ -114,8 +114,8 @@ def test_training_is_the_same_on_any_number_of_threads_and_beside_others(use_thr
 def test_workers_do_take_pieces_and_sleep_when_idle(use_threads):
     use_threads(2)
     train, words = trainer(), team.TEAM._board
-    assert any(train(1) and words[board.WORDS["helped"]] for _ in range(20_000))
-    asleep = words[board.WORDS["asleep"] + board.ROW_WORDS :]
+    assert any(train(1) and words[sharing.WORDS["helped"]] for _ in range(20_000))
+    asleep = words[sharing.WORDS["asleep"] + sharing.ROW_WORDS :]
     assert any(time.sleep(0.01) or asleep[0] for _ in range(3000))
 
 
