@@ -13,7 +13,7 @@ from .loops import Axis, nest
 from .machine import Target
 from .tiles import Matrix, Tile
 from .transposes import copy_by_squares
-from .words import Index, Word
+from .words import Index
 from .writer import Pointer, Writer
 
 TILE_ROWS = 6
@@ -122,9 +122,9 @@ def _copied(
         for j in pieces:
             target.at(i, j).store(source.at(i, j).load(lanes, source.across))
 
-    is_deep = isinstance(rows, Word) or rows >= SIDE
-    if source.down == 1 and is_deep and len(pieces) * lanes >= SIDE:
-        copy_by_squares(source, target, rows, pieces[-1] + lanes, SIDE)
+    if source.down == 1:
+        most = min(SIDE, lanes, rows if isinstance(rows, int) else SIDE)  # a block has more rows
+        copy_by_squares(source, target, rows, pieces[-1] + lanes, 1 << most.bit_length() - 1)
     else:
         source.start.writer.loop(rows, copy_row)
     return target
