@@ -405,3 +405,14 @@ def test_a_nan_that_only_the_ignored_last_state_reads_gives_no_gradient(form):
 
     xs = np.array([[1.0, 2], [3, 4], [np.nan, np.nan]])
     assert_allclose(form(ag.grad(f))(np.eye(2), xs), [[5, 8], [5, 8]])
+
+
+@pytest.mark.parametrize(
+    "advance",
+    [lambda a, b: (b, a + b), lambda a, b: (a * b, b + 1), lambda a, b: ((a << 40) % 10**18, b)],
+)
+def test_pythons_integers_in_the_state_never_wrap_around(advance):
+    expected = 1, 1
+    for _ in range(100):
+        expected = advance(*expected)
+    assert ag.scan(lambda state, _: (advance(*state), None), (1, 1), length=100)[0] == expected

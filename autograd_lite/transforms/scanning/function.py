@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from ...engine.plain import FLOAT32, FLOAT64
 from ...engine.variable import Variable, data_of
 from ...errors import JitError
 from ...ops.table import PYTHON_NUMBERS, shape_of
+from ...tracing.program import Program, behind
 from ...tracing.reach import Unwatchable, repeatable
 from ..paths import is_pandas, own_copy, own_row, watch_containers
 from .bodies import traced
@@ -87,9 +88,24 @@ def _traced_loop(
             if not is_trial:  # or else `f` needs nodes
                 raise
         is_trial = False
+    if steps and _may_overflow(params["body"], first.values()):
+        raise Unwatchable("an integer that grows")
     results = applied(args, params)
     last = map(_like_first, results, first.values())
     return objects.rebuild(init, last), objects.rebuild(output, results[len(state) :])
+
+
+def _may_overflow(body: Program, first: Iterable[Any]) -> bool:
+    """Whether Python's integers in the state do more than count. They may need over 64 bits."""
+    own = {step for step, x in zip(body.inputs, first, strict=False) if x.__class__ is int}
+    new = [y for x, y in zip(body.inputs, body.outputs, strict=False) if x in own]
+    for step in behind(body.steps, new):
+        varying = [x for x in step.args if x.form is not int]
+        if step.dtype.kind == "i" and varying and own.issuperset(varying):
+            if len(varying) > 1 or step.op.name in ("multiply", "power", "ufunc left_shift"):
+                return True
+            own.add(step)
+    return False
 
 
 def _python_loop(f: Any, init: Any, xs: Any, order: range, dtypes: set[Any]) -> tuple[Any, Any]:
