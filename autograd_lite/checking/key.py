@@ -26,7 +26,6 @@ Grads = Mapping[Any, Any]
 class AnswerKey:
     """`root` is a loss, and `names` has its nodes by name, as for `check`."""
 
-    @np.errstate(all="ignore")
     def __init__(
         self, root: Any, names: Grads | None = None, rtol: float = 1e-6, decimals: int | None = None
     ) -> None:
@@ -38,6 +37,7 @@ class AnswerKey:
         self.root, self.names, self.precision = root, names, (rtol, decimals)
         self.set_on(reading.Graph(reading.loss_node(root, "check"), names))
 
+    @np.errstate(all="ignore")
     def set_on(self, named: reading.Graph) -> None:
         """Go by the numbers that `named` has now."""
         self.graph, decimals = Graph(named), self.precision[1]

@@ -51,7 +51,7 @@ class Node:
     def __init__(self, graph: Any, original: Any, inputs: list[Node], is_tracked: bool) -> None:
         self.graph, self.original, self.inputs = graph, original, inputs
         self.op, self.params = original.op, getattr(original, "params", NO_PARAMS)
-        self.is_tracked, self.box, self.born = is_tracked, original.box, original.born
+        self.is_tracked, self.box, self.born = is_tracked, original.box, -1
         self.name: str | None = graph.named.name(original)
         self.result: Node | None = None
         is_cast = is_tracked and not isinstance(self.op, joint.Joint)

@@ -61,7 +61,7 @@ def transpositions(node: Node) -> Iterator[Change]:
 
 def _flipped(step: Step) -> Any:
     count = len(step.edge.user.params["size"])
-    return step.usual(g=np.flip(step.g, range(-2 * count, -count)))
+    return step.usual(g=np.flip(step.g, (*range(-2 * count, -count),)))
 
 
 def _untransposed(edge: Edge, other: Node) -> Iterator[Change]:

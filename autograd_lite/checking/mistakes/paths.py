@@ -23,8 +23,8 @@ def cuts(node: Node) -> Iterator[Change]:
     for edge, user in zip(node.uses, node.users, strict=True):
         if count > 1 or len(user.edges) > 1 or user.name or not user.uses:
             cost = PLAIN if is_twice(user) and not node.shape and user.box is None else _cost(user)
-            text, kind = _left_out(edge), ("cut", count > 1)
-            yield _lost(text, {edge: nothing}, kind, cost, is_cut=not is_twice(user))
+            rules = {edge: nothing}
+            yield _lost(_left_out(edge), rules, ("cut", count > 1), cost, is_cut=not is_twice(user))
     cost = max(map(_cost, node.users), default=0)
     for i, edge in enumerate(node.uses if count > 1 else ()):
         text = f"{_used(node)}, but only the gradient from its use in {edge.user} is kept, as by = "

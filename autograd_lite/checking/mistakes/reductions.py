@@ -88,7 +88,7 @@ def wrong_sums(edge: Edge) -> Iterator[Change]:
             yield Change("wrong_reduction", text, {edge: partial(_spread, axis)}, "spread")
 
 
-def _spread(axis: int, step: Step) -> Array:
+def _spread(axis: int, step: Step) -> Any:
     return np.moveaxis(np.moveaxis(nothing(step), axis, -1) + step.g.ravel(), -1, axis)
 
 

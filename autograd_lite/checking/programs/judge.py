@@ -37,16 +37,18 @@ class Judge:
         self._deadline, self._is_loss = time.process_time() + SECONDS, program.backward is None
 
     def report(self, reference: Program | None, wrt: list[Input], mean_in_weights: bool) -> Report:
+        exam, own = None, []
         try:
             exam = Exam(self._program, self._seed)
         except FAILURES as error:
-            exam, own = None, [self._crash(error, "forward pass")]
-        else:
+            own = [self._crash(error, "forward pass")]
+        if exam is not None:
             exam.choose(wrt, mean_in_weights)
-            own = []
         own = own if reference is None else self._forward(reference, exam)
         report = Report() if exam is None else self._gradients(exam, is_settled=not own)
-        return replace(report, faults=[*own, *report.faults], forward=reference and not own)
+        return replace(
+            report, faults=[*own, *report.faults], forward=not own if reference else None
+        )
 
     def _crash(self, error: BaseException, part: str) -> Fault:
         return faults.crash(error, "loss function" if self._is_loss else part)

@@ -196,7 +196,7 @@ class NodeRun(NamedTuple):
     names: dict[str, Any]
 
 
-def with_names(program: Program, *numbers: Any) -> NodeRun:
+def with_names(program: Program, leaves: Any, wanted: Sequence[Input], douts: Any) -> NodeRun:
     """A run whose graph is to be read, with the forward pass's own names for its parts."""
     frames: list[dict[str, Any]] = []
     codes, kinds = {x.__code__ for x in program.state.functions}, (Variable, np.ndarray)
@@ -206,10 +206,10 @@ def with_names(program: Program, *numbers: Any) -> NodeRun:
             frames.append({k: x for k, x in frame.f_locals.items() if isinstance(x, kinds)})
 
     try:
-        run = watching(lambda: on_nodes(program, *numbers, handed=lambda leaf: leaf), note)
+        run: NodeRun = watching(lambda: on_nodes(program, leaves, wanted, douts, lambda x: x), note)
     except RuntimeError:  # it changes a leaf
         frames.clear()
-        run = watching(lambda: on_nodes(program, *numbers), note)
+        run = watching(lambda: on_nodes(program, leaves, wanted, douts), note)
     own: dict[str, Any] = max([*reversed(frames), {}], key=len)
     return run._replace(names=run.names | {k: x for k, x in own.items() if k not in run.names})
 

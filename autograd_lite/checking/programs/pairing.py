@@ -96,7 +96,8 @@ def paired(answers: dict[Any, Any], shapes: dict[Input, Any]) -> dict[Input, str
             spellings = label, label[1:], _PREFIX.sub("", label), _SUFFIX.sub("", label)
             if own := [free[name] for name in map(fold, spellings) if name in free]:
                 pairs[own[0]] = label
-    rest, placed = [x for x in shapes if x not in pairs], [x for x in answers if type(x) is int]
+    rest = [x for x in shapes if x not in pairs]
+    placed: list[Any] = [x for x in answers if isinstance(x, int)]
     if len(placed) > len(rest):  # None may stand in for an argument that has no gradient
         placed = [x for x in placed if answers[x] is not None]
     strangers = [x for x in answers if isinstance(x, str) and x not in pairs.values()]

@@ -60,7 +60,7 @@ class Scene:
         self.quote = max("'\"", key=lambda mark: self.source.text.count(f"[{mark}"))  # for keys
         self._loops = [x for x in self.source.ancestors(visit.statement) if isinstance(x, ast.For)]
         self._nodes = [x for part in own_parts(visit.statement) for x in ast.walk(part)]
-        inner = [x for x in self._nodes if isinstance(x, ast.comprehension)]
+        inner: list[Any] = [x for x in self._nodes if isinstance(x, ast.comprehension)]
         for loop in inner:  # its variables are taken at its last turn too
             pairs = ", ".join(f"{name!r}: {name}" for name in names_in(loop.target))
             turn = f"for {self.source[loop.target]} in {self.source[loop.iter]}"
@@ -194,5 +194,5 @@ class Scene:
         ]
 
 
-def _is_method(function: FunctionType) -> bool:
+def _is_method(function: Any) -> bool:
     return "self" in function.__code__.co_varnames[:1]

@@ -148,7 +148,7 @@ class Site(Thing):
         """Those of `x.sum(0)` are those of `np.sum(x, 0)`."""
         if not self.called:
             return [self.left, self.right] if self.is_a(ast.BinOp) else []
-        owner = self.func.value if self.func.attr else None
+        owner: Any = self.func.value if self.func.attr else None
         is_method = owner and not isinstance(owner.data, ModuleType) and not callable(owner.data)
         return [owner, *self.args] if is_method else list(self.args)
 

@@ -27,7 +27,7 @@ def changes_to(scene: Scene) -> Iterator[Change]:
     for site in scene.sites:
         families += (family(site) for family in (*exchanges.FAMILIES, *forms.FAMILIES))
     for site in (scene.statement, *scene.sites):
-        families += (_by_rules(site, *rule) for rule in _rules_for(type(site.node)))
+        families += (_by_rules(site, *rule) for rule in _rules_for(site.node.__class__))
     for changes in families:
         with suppress(*ODD_VALUES):
             yield from changes
