@@ -40,9 +40,8 @@ class Marker:
         if answer.given is None:
             return Finding(answer, "wrong", "missing_layer", KINDS["missing_layer"])
         if not np.isfinite(answer.truth).all():
-            return Finding(
-                answer, "undecided", None, "the engine's own numbers there are not finite"
-            )
+            reason = "the engine's own numbers there are not finite"
+            return Finding(answer, "undecided", cause=reason)
         if answer.numbers is not None and (right := self._if_right(answer)):
             return right
         if self._attempt.is_spent and (earlier := self._last_wrong):

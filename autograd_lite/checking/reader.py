@@ -125,9 +125,8 @@ class Reader:
                 size = math.prod(item.shape) if is_array else 1
                 size *= len(items) if isinstance(given, list) and not is_array else 1
                 size *= len(item) if isinstance(item, list) else 1
-                if (is_near or (size in sizes and type(item) is not int)) and id(
-                    item
-                ) not in judged:
+                is_sized = size in sizes and type(item) is not int
+                if (is_near or is_sized) and id(item) not in judged:
                     yield key
                     break
 
@@ -222,11 +221,8 @@ class Reader:
             return {key: given[x] for x, key in meant.items() if key is not None}
         if given is None or not self._has_gradient(thing):
             return dict.fromkeys(keys)
-        if (
-            not isinstance(given := plain(given), _ROWS)
-            or not np.iterable(given)
-            or len(given) > len(keys)
-        ):
+        given = plain(given)
+        if not isinstance(given, _ROWS) or not np.iterable(given) or len(given) > len(keys):
             raise ValueError(
                 f"{title or 'An answer'} must be a list with one gradient for each of {len(keys)} "
                 "nodes, in their order. Put None for those that take none."

@@ -72,15 +72,19 @@ def replay(
         arrived[node] = np.zeros(node.shape) if totals[node] is None else totals[node]
         if (g := answers.get(node, totals[node])) is None:
             continue
-        shares = _joint_shares(node, g) if node.is_joint else None
+        g, shares = np.asarray(g), _joint_shares(node, g) if node.is_joint else None
         for edge in node.edges:
             if (x := edge.operand) not in totals:
                 continue
-            step = Step(edge, np.asarray(g), node.data, node.args, sent, changed.get(edge, ()))
-            if (share := step.usual() if shares is None else shares[edge.position]) is not None:
-                share = unbroadcast(np.asarray(share), x.shape)
-                total = share if totals[x] is None else totals[x] + share
-                totals[x] = np.asarray(total, x.data.dtype)
+            if shares is not None:
+                share = shares[edge.position]
+            elif edge in changed:
+                share = Step(edge, g, node.data, node.args, sent, changed[edge]).usual()
+            else:
+                share = edge.share(g)
+            if share is not None:
+                share = unbroadcast(np.asarray(share, x.data.dtype), x.shape)
+                totals[x] = np.asarray(share if totals[x] is None else totals[x] + share)
     return arrived
 
 

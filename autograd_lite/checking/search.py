@@ -78,7 +78,7 @@ class _Search:
         places = np.flatnonzero((given != unchanged) | (given.size <= FIRST_LOOK))
         self._look = places[:: (len(places) - 1) // FIRST_LOOK + 1 or 1]
         self._seen, self._unchanged = given.flat[self._look], unchanged.flat[self._look]
-        self._near_misses: list[tuple[float, Change, Array]] = []
+        self._near_misses: list[tuple[Change, Array]] = []
 
     def run(self, singly: bool) -> list[Match]:
         likely, in_one_turn = self._attempt.catalogue.within(self._region)
@@ -163,7 +163,7 @@ class _Search:
                     yield match
                     for repeated in self._attempt.catalogue.in_every_turn(change):
                         yield from self._match(repeated)
-                self._near_misses.append((self._left_by(seen), change, seen))
+                self._near_misses.append((change, seen))
             amount = _fit(self._seen - self._unchanged, effect := seen - self._unchanged)
             if self._may_match(self._unchanged + amount * effect):
                 for tuned in self._tuned(change, amount, is_whole=not seen.any()):
@@ -186,7 +186,7 @@ class _Search:
 
     def _with_a_factor(self, candidates: list[Change]) -> Iterator[Match]:
         """A mistake, and a constant that is off before it or in the answer's own line."""
-        for _, change, seen in self._near_misses:
+        for change, seen in self._near_misses:
             factor = _fit(self._seen, seen)
             if change.factor is None and not self._is_spent and self._may_match(factor * seen):
                 # The constant of one step is lost to the paths through that step alone.
@@ -198,8 +198,8 @@ class _Search:
     def _pairs(self, candidates: list[Change]) -> Iterator[Match]:
         """Two mistakes on the way to one answer, of which one explains much on its own."""
         gap = self._left_by(self._unchanged) if self._answer.numbers.size > 2 else 0
-        simplest_last = sorted(self._near_misses, key=lambda miss: miss[1].cost)[::-1]
-        promising = {round(left / gap, 9): x for left, x, _ in simplest_last if gap}
+        simplest_last = sorted(self._near_misses, key=lambda miss: miss[0].cost)[::-1]
+        promising = {round(self._left_by(seen) / gap, 9): x for x, seen in simplest_last if gap}
         for first in (promising[x] for x in sorted(promising)[:MOST_PROMISING] if x < PROMISING):
             for second in (x for x in candidates if x.text and x is not first):
                 if not self._is_spent:

@@ -157,11 +157,8 @@ class Report:
     def verdict(self) -> Verdict:
         first = next(iter(self.faults), Fault(""))
         edit = next((edit for fault in self.faults for edit in fault.edits), None)
-        steps = [
-            [fault.hints()[0] for fault in self.faults],
-            [fault.hints()[1] for fault in self.faults],
-            [line for fault in self.faults for line in fault.lines()],
-        ]
+        steps = [[fault.hints()[i] for fault in self.faults] for i in (0, 1)]
+        steps.append([line for fault in self.faults for line in fault.lines()])
         hints = tuple("\n".join([*lines, *self.remarks]) for lines in steps)
         line, repair = (edit.line, edit.new) if edit else (None, None)
         fields = first.name, first.mistake, hints[-1], self.marks, line, repair, self.forward, hints

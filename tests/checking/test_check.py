@@ -1,5 +1,6 @@
 """What `check` takes, how it marks, and what it says."""
 
+import os
 import pickle
 
 import numpy as np
@@ -102,7 +103,7 @@ def test_what_follows_an_unknown_mistake_is_not_blamed_and_no_cause_is_made_up()
 @pytest.mark.parametrize("decimals", [None, 3])
 def test_no_cause_is_made_up_for_single_numbers(decimals):
     rng = np.random.default_rng(1)
-    for _ in range(15):
+    for _ in range(int(os.environ.get("STRESS", "5"))):
         w, b, x = map(ag.Value, rng.normal(size=3))
         error = (ag.tanh(w * x + b) - 2) ** 2
         dz = rng.uniform(3, 9)

@@ -1,19 +1,19 @@
 """Mistakes planted in plain NumPy are placed and named, and right answers are never blamed."""
 
-import functools
+import itertools
+import os
 
 import numpy as np
 import pytest
 
-from .corpus import further, layers, measuring, networks
-from .corpus.measuring import WAYS, marked
+from .corpus import further, layers, networks
+from .corpus.measuring import WAYS, marked, outcome
 from .coursework import by_numbers
 
 EXERCISES = [*networks.EXERCISES, *layers.EXERCISES, *further.EXERCISES]
 every_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda x: x.title)
 # A transposed kernel gives the numbers of transposed patches, so neither is named.
 AMBIGUOUS = ["* K.T"]
-outcome = functools.cache(measuring.outcome)
 
 
 @every_exercise
@@ -34,9 +34,12 @@ def test_work_that_rounds_every_line_is_never_blamed(exercise, decimals):
 @every_exercise
 def test_each_mistake_is_placed_and_named_from_all_answers_and_from_the_leaves(exercise):
     # The leaves alone are the harder case: the place too must be found from the numbers.
+    # The mistakes take the two ways in turn, and with STRESS set each takes both.
     has_steps = set(exercise.answers()) != set(exercise.leaves)
-    cases = [("leaves", x) for x in exercise.mistakes]
-    for way, mistake in cases + [("all", x) for x in exercise.mistakes[::3] if has_steps]:
+    ways = ["leaves", "all"] if has_steps else ["leaves"]
+    turns = zip(itertools.cycle(ways), exercise.mistakes)
+    both = itertools.product(ways, exercise.mistakes)
+    for way, mistake in both if os.environ.get("STRESS") else turns:
         is_placed, naming, verdict = outcome(exercise, mistake, **WAYS[way])
         expected = "unnamed" if mistake.wrong in AMBIGUOUS else "named"
         assert (is_placed, naming) == (True, expected), f"{mistake}\n{verdict}"

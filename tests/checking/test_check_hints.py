@@ -8,14 +8,14 @@ import pytest
 from autograd_lite.checking import Verdict
 from autograd_lite.checking.verdict import Edit, Fault, Report
 
-from .corpus.measuring import marked
+from .corpus.measuring import outcome
 from .corpus.networks import TANH_COLUMNS
 from .coursework import checked
 
 
 @pytest.mark.parametrize("mistake", TANH_COLUMNS.mistakes, ids=lambda x: x.wrong)
 def test_the_first_two_hints_hold_no_formula(mistake):
-    verdict = marked(TANH_COLUMNS, mistake)
+    verdict = outcome(TANH_COLUMNS, mistake)[2]
     where, why, answer = verdict.hints
     assert where.startswith(f"d{mistake.place} is wrong") and len(where) < len(why)
     assert not set("=@*²−") & set(where + why) and answer == verdict.text

@@ -135,12 +135,9 @@ def _forks_at_zero(node: Node, z: Array) -> bool:
 
 
 def _is_pointwise(node: Node) -> bool:
-    return node.is_elementwise and all(
-        x.shape == node.shape
-        if x.is_tracked
-        else x.is_literal or np.result_type(x.data) == np.bool_
-        for x in node.inputs
-    )
+    plain = (np.result_type(x.data) for x in node.inputs if not x.is_tracked and not x.is_literal)
+    is_one_shape = all(edge.operand.shape == node.shape for edge in node.edges)
+    return node.is_elementwise and is_one_shape and all(dtype.kind == "b" for dtype in plain)
 
 
 def _blocks(out: Node, admits: Callable[[Node], bool]) -> Iterator[Block]:

@@ -45,11 +45,8 @@ def _coefficient(edge: Edge) -> float:
 def mean_count(edge: Edge) -> int | None:
     """n, if this step is the 1/n of a mean. A half before a sum is there to cancel a square's 2."""
     size, total, divides = abs(_coefficient(edge)), edge.operand, edge.user.does("divide")
-    if (
-        not size
-        or (count := round(1 / size)) < 2
-        or not math.isclose(count * size, 1, rel_tol=1e-6)
-    ):
+    count = round(1 / size) if size else 0
+    if count < 2 or not math.isclose(count * size, 1, rel_tol=1e-6):
         return None
     while total.does("negative") or (total.does("multiply") and total.edges[0].other.is_literal):
         total = total.edges[0].operand
@@ -89,6 +86,5 @@ def reasons_on(edge: Edge) -> Iterator[Reason]:
         yield Reason(size**-2, "constant_factor", f"{what} is applied upside down", LOOSER)
     is_negated = (name, edge.position) in (("subtract", 1), ("divide", 1), ("negative", 0))
     if is_negated or name == "cos" or exponent < 0 or coefficient < 0:
-        yield Reason(
-            -1.0, "flipped_sign", f"{SIGN}: the minus that {node.expression} brings is lost"
-        )
+        clause = f"{SIGN}: the minus that {node.expression} brings is lost"
+        yield Reason(-1.0, "flipped_sign", clause)

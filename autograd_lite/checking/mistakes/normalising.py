@@ -35,9 +35,8 @@ def as_elementwise(block: Block) -> Iterator[Change]:
     mixes = f"But each of its results depends on every element along {in_words(axes)}."
     places = math.prod(z.shape[i] for i in axes)
     if is_softmax or places * z.size * len(block.members) <= MOST_FOR_A_DIAGONAL:
-        diagonal = cache(
-            lambda: out.data * (1 - out.data) if is_softmax else _diagonal(block, axes)
-        )
+        p = out.data
+        diagonal = cache(lambda: p * (1 - p) if is_softmax else _diagonal(block, axes))
         text = f"{treated}: only its Jacobian's diagonal is used. {mixes}"
         is_centring = len(sums) == 1 and out.does("subtract") and not is_boxed
         cost = LOOSER + 1 if is_centring else CLOSER
@@ -63,6 +62,10 @@ def _total(x: Array, axes: Any) -> Any:
     return x.sum(axes, keepdims=True)
 
 
+def _softmax_rule(p: Array, axes: Any, g: Array) -> Any:
+    return p * (g - _total(g * p, axes))
+
+
 def _of_softmax(block: Block, axes: tuple[int, ...], what: str) -> Iterator[Row]:
     p = block.out.data
     text = "In softmax's rule, the gradient is summed without its weights, the probabilities."
@@ -78,12 +81,7 @@ def _of_softmax(block: Block, axes: tuple[int, ...], what: str) -> Iterator[Row]
         yield "wrong_reduction", text, "keepdims", lambda g: p * (g - _total(g * p, -1).mT)
     yield "missing_slope", f"The {what} is skipped.", "skipped", lambda g: g
     for other, text in _other_axes(p, axes, what):
-        yield (
-            "wrong_reduction",
-            text,
-            other,
-            partial(lambda x, g: p * (g - _total(g * p, x)), other),
-        )
+        yield "wrong_reduction", text, other, partial(_softmax_rule, p, other)
 
 
 def _of_normalisation(block: Block, axes: tuple[int, ...], what: str) -> Iterator[Row]:

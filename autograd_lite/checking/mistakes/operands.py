@@ -124,9 +124,8 @@ def _wrong_factors(edge: Edge, user: Node, other: Node) -> Iterator[Change]:
     if user.is_product and _is_square(other) and user.shape == edge.operand.shape:
         yield change(f"The gradient is not {by} {right}.", as_it_is, "skipped")
     if not user.is_product and not other.is_literal:
-        what = _name(
-            other, "its mask" if is_mask else right if other.inputs else "the other operand"
-        )
+        unnamed = right if other.inputs else "the other operand"
+        what = _name(other, "its mask" if is_mask else unnamed)
         code = "missing_slope" if is_mask else "wrong_operand"
         yield Change(code, f"The gradient is not {by} {what}.", as_it_is, "none")
         text = f"The gradient must be {by} {what}, and the opposite is done."

@@ -29,9 +29,8 @@ def cuts(node: Node) -> Iterator[Change]:
     for i, edge in enumerate(node.uses if count > 1 else ()):
         text = f"{_used(node)}, but only the gradient from its use in {edge.user} is kept, as by = "
         text += f"in place of +=. {ADD_UP}"
-        for kind in (
-            ["first"] * (i == 0) + ["last"] * (i == count - 1) + ["only"] * (count <= MOST_USES)
-        ):
+        kinds = {"first": i == 0, "last": i == count - 1, "only": count <= MOST_USES}
+        for kind in filter(kinds.get, kinds):
             rules = {other: nothing for other in node.uses if other is not edge}
             yield _lost(text, rules, ("keep", kind), cost, place=edge)
 

@@ -45,11 +45,8 @@ def advice(node: Node, full: tuple[int, ...], done: str) -> str:
 
 def _broadcast_shape(edge: Edge) -> tuple[int, ...] | None:
     user, shape = edge.user, edge.operand.shape
-    if (
-        user.is_elementwise
-        or user.does("broadcast_to")
-        or (user.does("affine") and edge.position == 2)
-    ):
+    is_bias = user.does("affine") and edge.position == 2
+    if user.is_elementwise or user.does("broadcast_to") or is_bias:
         return user.shape if user.size > edge.operand.size else None
     is_batched = user.does("matmul") and len(shape) == 2 and math.prod(user.shape[:-2]) > 1
     return (*user.shape[:-2], *shape) if is_batched else None
@@ -121,8 +118,6 @@ def wrong_statistics(node: Node) -> Iterator[Change]:
     chain = chain_to_sum(node)
     if chain and set(map(_broadcast_shape, node.uses)) == {full := chain[-1].inputs[0].shape}:
         for (done, way), (i, late) in product(reductions_of(full), _late_divisors(node.uses)):
-            rules, kind = (
-                spread_as_it_is(chain, partial(gradient, way, late)),
-                ("statistic", done, i),
-            )
+            rules = spread_as_it_is(chain, partial(gradient, way, late))
+            kind = "statistic", done, i
             yield Change("wrong_reduction", advice(node, full, done), rules, kind, LOOSER, chain)

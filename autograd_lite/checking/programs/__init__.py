@@ -87,13 +87,7 @@ def _require_function(function: Any, name: str) -> None:
 
 
 def _verdict(
-    forward: Function,
-    backward: Function | None,
-    args: Sequence[Any],
-    reference: Function | None,
-    wrt: Wrt,
-    mean_in_weights: bool,
-    seed: int,
+    forward: Function, backward: Any, args: Any, reference: Any, wrt: Wrt, is_mean: bool, seed: int
 ) -> Verdict:
     _require_function(forward, "The forward pass")
     if reference is not None:
@@ -110,7 +104,7 @@ def _verdict(
         theirs = None if reference is None else program.with_forward(reference)
         editable = [x for x in program.state.functions if not _is_adapter(x, caller)]
         with nullcontext() if program.repeats_itself() else without_entropy():
-            return Judge(program, editable, seed).report(theirs, listed, mean_in_weights).verdict()
+            return Judge(program, editable, seed).report(theirs, listed, is_mean).verdict()
 
 
 def _is_adapter(function: FunctionType, caller: dict[str, Any]) -> bool:

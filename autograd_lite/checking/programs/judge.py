@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,9 @@ class Judge:
         if exam is not None:
             exam.choose(wrt, mean_in_weights)
         own = own if reference is None else self._forward(reference, exam)
+        is_right = None if reference is None else not own
         report = Report() if exam is None else self._gradients(exam, is_settled=not own)
-        return replace(
-            report, faults=[*own, *report.faults], forward=not own if reference else None
-        )
+        return Report(report.marks, [*own, *report.faults], report.remarks, is_right)
 
     def _crash(self, error: BaseException, part: str) -> Fault:
         return faults.crash(error, "loss function" if self._is_loss else part)
@@ -125,10 +124,9 @@ class Judge:
             return None
         quick = trial if trial is exam.first else exam.quicker(trial)
         proofs += [*[trial] * (quick is not trial), exam.first]
-        others, share = cache(lambda: exam.variations(quick)), 0.15 if _is_blank(trial) else 1.0
-        return self._mend(
-            lambda: quick.score(is_quick=quick is not exam.first), proofs, others, share
-        )
+        score = partial(quick.score, is_quick=quick is not exam.first)
+        share = 0.15 if _is_blank(trial) else 1.0
+        return self._mend(score, proofs, cache(lambda: exam.variations(quick)), share)
 
 
 def _passes(case: Case | Comparison) -> bool:

@@ -17,7 +17,7 @@ import numpy as np
 from ..verdict import Edit
 from .bench import Bench, Forbidden, Hook, Score
 from .causes import CAUSES, OF_SHAPE
-from .search import Search, Version
+from .search import Search
 from .source import Source
 
 __all__ = ["Forbidden", "Repair", "Score", "mend"]
@@ -34,7 +34,7 @@ def mend(
     functions: Sequence[FunctionType],
     trial: Callable[[], Score],
     proof: Callable[[], bool],
-    seconds: float = 7.0,
+    seconds: float,
     confidence: Callable[[], float] = lambda: 1.0,
 ) -> Repair | None:
     """The smallest change to `functions` after which `trial` finds nothing wrong and `proof` holds.
@@ -46,13 +46,13 @@ def mend(
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         sources = [x for x in map(Source.of, functions) if x is not None]
-        bench = Bench(sources, hook := Hook(seconds))
-        bench.look(trial)
-        score = bench.score(trial)
-        if score.ok or not score.is_like(Bench([], hook).score(trial)):  # the text has been edited
-            return None
-        hook.settle(is_complete=not score.crash)
-        mended = Search(trial, proof, confidence).run(Version(Bench(sources, hook), score))
+        bench = Bench(sources, hook := Hook(seconds), trial)
+        as_it_runs = Bench([], hook, trial).score
+        bench.look()  # so that the hook sees how large the variables are, and then how many steps
+        if bench.score.ok or not bench.score.is_like(as_it_runs):
+            return None  # the text has been edited
+        hook.settle(is_complete=not bench.score.crash)
+        mended = Search(Bench(sources, hook, trial), proof, confidence).run()
     if mended is None:
         return None
     pairs = zip(sources, mended.bench.sources, strict=True)

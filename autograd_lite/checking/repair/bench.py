@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from types import CodeType
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +46,9 @@ class Score:
             np.shape(a) == np.shape(b) and np.allclose(a, b, equal_nan=True) for a, b in gaps
         )
         return is_close and not self.is_forbidden and self.wrong == other.wrong
+
+
+FORBIDDEN = Score(is_forbidden=True)
 
 
 class Visit(NamedTuple):
@@ -103,42 +106,51 @@ def head_of(statement: Any) -> Any:
 
 
 class Bench:
-    """One version of the person's functions. Its methods leave them as they were."""
+    """One version of the person's functions, and its `score`. They are left as they were."""
 
-    def __init__(self, sources: Sequence[Source], hook: Hook) -> None:
-        self.sources, self.hook = sources, hook
+    def __init__(self, sources: Sequence[Source], hook: Hook, trial: Callable[[], Score]) -> None:
+        self.sources, self.hook, self.trial = sources, hook, trial
         self._wraps = {x: hook.wraps(x) for x in sources}
         self._codes = {x.function: x.code((), self._wraps[x], hook) for x in sources}
 
+    @cached_property
+    def score(self) -> Score:
+        return self.run({})
+
     def changed(self, source: Source, splices: Sequence[Splice]) -> "Bench":
         sources = [x.changed(splices) if x is source else x for x in self.sources]
-        return Bench(sources, self.hook)
+        return Bench(sources, self.hook, self.trial)
 
     def code(self, source: Source, splices: Sequence[Splice] = (), *wraps: Wrap) -> Any:
         return {source.function: source.code(splices, [*self._wraps[source], *wraps], self.hook)}
 
-    def call(self, run: Callable[[], Any], codes: Mapping[Any, CodeType] | None = None) -> Any:
+    def call(self, run: Callable[..., Any], *args: Any, codes: Any = None) -> Any:
         self.hook.begin()
-        with installed({**self._codes, **(codes or {})}):
-            return run()
+        with installed(self._codes | (codes or {})):
+            return run(*args)
 
-    def score(self, trial: Callable[[], Score], codes: Any = None) -> Score:
-        if self.hook.is_late():
-            return Score(is_forbidden=True)
+    def run(self, codes: Any) -> Score:
+        """The trial, with these codes in place of some functions'."""
         try:
-            return self.call(trial, codes)  # type: ignore[no-any-return]
+            return FORBIDDEN if self.hook.is_late() else self.call(self.trial, codes=codes)
         except (Forbidden, Runaway, MemoryError, RecursionError, SystemExit):
-            return Score(is_forbidden=True)
+            return FORBIDDEN
         except Exception as error:
             frames = traceback.walk_tb(error.__traceback__)
             places = [(frame.f_code.co_filename, line) for frame, line in frames]
             return Score(crash=places, steps=self.hook.steps)
 
-    def look(self, trial: Callable[[], Score]) -> list[Visit]:
+    def run_with(self, source: Source, splices: Sequence[Splice]) -> Score:
+        try:
+            return self.run(self.code(source, splices))
+        except (SyntaxError, ValueError):
+            return FORBIDDEN
+
+    def look(self) -> list[Visit]:
         """The statements that run, in the order of their first turns."""
         self.hook.scopes, self.hook.counts = {}, {}
         keys: list[tuple[Source, Any]] = []
-        codes: dict[Any, CodeType] = {}
+        codes: dict[Any, Any] = {}
         for source in self.sources:
             wraps = []
             for statement in source.statements:
@@ -146,7 +158,7 @@ class Bench:
                     wraps.append(source.wrap(head, f"({HOOK}.at({len(keys)}) or (", "))"))
                     keys.append((source, statement))
             codes |= self.code(source, (), *wraps)
-        self.score(trial, codes)
+        self.run(codes)
         counts = self.hook.counts
         return [Visit(*keys[key], scopes, counts[key]) for key, scopes in self.hook.scopes.items()]
 

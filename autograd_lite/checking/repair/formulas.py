@@ -6,14 +6,14 @@ of the arrays at hand with one matrix product, and no further run.
 """
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, combinations, combinations_with_replacement, permutations, repeat
 from typing import Any
 
 import numpy as np
 
 from ..nodes import Array, fits_in
-from .bench import Bench, Score
+from .bench import Bench
 from .changes.words import Fills, axes_of, slopes_at
 from .scene import Scene
 from .sites import REAL, WHOLE, Change, Site, Thing
@@ -25,7 +25,7 @@ EQUATIONS, TOLERANCE = 3, 1e-4
 
 def _room(x: Site) -> tuple[int, ...]:
     """Its shape, or for a number in `np.where` or `a[key] = ...`, the shape that it fills."""
-    filled = x.parent.target or (x.parent.targets or [x.parent])[0]
+    filled = x.parent.assigned or x.parent
     fills = filled.called == "where" or (filled.slice and filled is not x.parent)
     return x.shape or (filled.shape if fills else ())
 
@@ -42,15 +42,15 @@ def sites(scene: Scene) -> list[Site]:
     ]
 
 
-def solved(bench: Bench, trial: Callable[[], Score], score: Score, x: Site) -> list[Change]:
+def solved(bench: Bench, x: Site) -> list[Change]:
     """Nothing, if no value of `x` mends the answers, or they are not linear in it."""
     shape, code, is_repeated = _room(x), bench.altering(x.scene.source, x.node), x.scene.turns > 1
-    rng, size = np.random.default_rng(0), int(np.prod(shape))
+    score, rng, size = bench.score, np.random.default_rng(0), int(np.prod(shape))
 
     def gaps_after(step: Array, later: Any = 0.0) -> Any:
         steps = chain([step.reshape(shape)], repeat(later))
         bench.hook.alter = lambda value: value + next(steps)
-        return bench.score(trial, code).gaps
+        return bench.run(code).gaps
 
     def joined(gaps: Any) -> Any:
         return np.concatenate([np.resize(gaps.get(k, 0.0), np.size(y)) for k, y in once.items()])

@@ -31,6 +31,9 @@ class Change(NamedTuple):
     habit: Any = None
     site: Site | None = None  # what it replaces whole, if it does
 
+    def dearer(self, extra: float) -> Change:
+        return Change(self.cost + extra, *self[1:])
+
     @property
     def habits(self) -> list[Any]:
         """The very same replacement is a habit too."""
@@ -82,9 +85,8 @@ class Site(Thing):
 
     @cached_property
     def _takes_no_brackets(self) -> bool:
-        return self.is_a(ast.Slice, ast.stmt) or (
-            self.is_a(ast.Tuple) and self.parent.slice is self
-        )
+        is_key = self.is_a(ast.Tuple) and self.parent.slice is self
+        return is_key or self.is_a(ast.Slice, ast.stmt)
 
     def is_a(self, *kinds: type) -> bool:
         """Of an operation on two operands, its operator counts too: `x.is_a(ast.Add)`."""
@@ -131,6 +133,11 @@ class Site(Thing):
     def parts(self) -> list[Site]:
         """The items of a tuple, or else itself."""
         return self.elts or [self]
+
+    @property
+    def assigned(self) -> Any:
+        """The target of an assignment or a loop."""
+        return self.targets[-1] if self.targets else self.target
 
     @property
     def sign(self) -> str:

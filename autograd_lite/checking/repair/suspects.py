@@ -1,7 +1,8 @@
 """How unlikely each statement is to hold the mistake, as a cost to add to its changes."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,34 +13,27 @@ from .flow import feeding, names_in, own_parts, written
 LIKELY, POSSIBLE, UNLIKELY, FORWARD = 0.0, 0.6, 2.0, 3.5
 
 
-def _disturbed(x: Any) -> Any:
+def _disturbed(was_changed: list[bool], x: Any) -> Any:
+    is_array = isinstance(x, np.ndarray) and x.dtype.kind in "fb"
+    if not (is_array or isinstance(x, float) or type(x) in (tuple, list)):
+        return x
+    was_changed.append(True)
     if type(x) in (tuple, list):
-        return type(x)(map(_disturbed, x))
-    if isinstance(x, np.ndarray) and x.dtype == bool:
-        return ~x
-    if isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype.kind == "f"):
-        return x * 1.37 + 0.11
-    return x
+        return type(x)(_disturbed(was_changed, part) for part in x)
+    return ~x if is_array and x.dtype == bool else x * 1.37 + 0.11
 
 
-def doubts(
-    bench: Bench, trial: Callable[[], Score], score: Score, visits: Sequence[Visit]
-) -> list[float]:
+def doubts(bench: Bench, visits: Sequence[Visit]) -> list[float]:
     """Each statement's value is disturbed in turn, to see which answers it reaches."""
+    score, found = bench.score, []
     near_crash = _near_crash(score, visits)
-    found = []
     for visit in visits:
-        head, was_changed = head_of(visit.statement), [False]
-
-        def alter(x: Any, was_changed: list[bool] = was_changed) -> Any:
-            was_changed[0] |= (new := _disturbed(x)) is not x
-            return new
-
-        bench.hook.alter = alter
-        other = bench.score(trial, bench.altering(visit.source, head))
+        head, was_changed = head_of(visit.statement), list[bool]()
+        bench.hook.alter = partial(_disturbed, was_changed)
+        other = bench.run(bench.altering(visit.source, head))
         if score.crash:
             doubt = near_crash.get(visit.statement, UNLIKELY)
-        elif other.crash or not was_changed[0] or isinstance(head, ast.Tuple):
+        elif other.crash or not was_changed or isinstance(head, ast.Tuple):
             doubt = POSSIBLE
         else:
             doubt = _by_reach(score, other)

@@ -63,6 +63,9 @@ def _repair(key: AnswerKey, grads: Any, frame: FrameType, seconds: float) -> Rep
         matches = sum(int((abs(gap) < 1e-9 * size_of(gap)).sum()) for gap in gaps.values())
         return Score({x.name for x in given} - set(wrong), set(wrong), gaps, matches)
 
+    def proof() -> bool:
+        return all(other.accepts(answers(other)) for other in others())
+
     def is_faithful() -> bool:
         """Whether these lines alone are what ran."""
         with suppress(Exception):
@@ -73,11 +76,7 @@ def _repair(key: AnswerKey, grads: Any, frame: FrameType, seconds: float) -> Rep
     if not excerpt.is_whole:
         return None
     with excerpt.compiled() as functions:
-        if not is_faithful():
-            return None
-        repair = mend(
-            functions, trial, lambda: all(x.accepts(answers(x)) for x in others()), seconds
-        )
+        repair = mend(functions, trial, proof, seconds) if is_faithful() else None
     if repair is None or any(edit.line not in excerpt.origins for edit in repair.edits):
         return None
     return repair._replace(edits=list(map(excerpt.as_theirs, repair.edits)))

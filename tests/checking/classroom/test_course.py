@@ -6,8 +6,12 @@ from pathlib import Path
 import pytest
 
 from autograd_lite.__main__ import main
+from autograd_lite.checking.classroom.cells import Cell, cells_of
+from autograd_lite.checking.classroom.questions import ask, questions_in
+from autograd_lite.checking.classroom.student import Program
 
 COURSE = Path(__file__).parents[3] / "examples/course"
+FILES = "handout.py", "solution.py"
 SLIPS = {
     "1_chain": ("delta2 * w2 * a1", "delta2 * w1 * a1"),
     "2_layers": ("dout.sum(axis=0)", "dout.mean(axis=0)"),
@@ -21,18 +25,18 @@ SLIPS = {
 
 
 @pytest.mark.parametrize("name", sorted(x.parent.name for x in COURSE.glob("*/exercise.py")))
-def test_an_exercise_tells_its_solution_from_its_handout(name, tmp_path, capsys, monkeypatch):
+def test_an_exercise_tells_its_solution_from_its_handout(name):
+    questions = questions_in(*cells_of(COURSE / name / "exercise.py", "exercise.py"))
+    handout, solution = ((COURSE / name / x).read_text("utf-8") for x in FILES)
+
+    def results(text):
+        return (ask(x, [Program("work.py", [Cell("work.py", text)])]) for x in questions)
+
+    assert all(x.ok for x in results(solution)) and not any(x.ok for x in results(handout))
+    wrong = next(x for x in results(solution.replace(*SLIPS[name])) if not x.ok)
+    assert "work.py, line" in wrong.text and "  +  " in wrong.text
+
+
+def test_the_command_marks_an_exercise_where_it_lies(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    exercise, handout, solution = (
-        COURSE / name / f"{x}.py" for x in ("exercise", "handout", "solution")
-    )
-    (slip := tmp_path / "slip.py").write_text(
-        solution.read_text("utf-8").replace(*SLIPS[name]), "utf-8"
-    )
-    main(["mark", *map(str, (exercise, solution, handout, slip))])
-    printed = capsys.readouterr().out
-    totals = {x.split()[0]: x.split()[-1].split("/") for x in printed.split("\n\n")[-2].split("\n")}
-    most = totals["solution.py"][1]
-    assert (totals["solution.py"][0], totals["handout.py"][0]) == (most, "0")
-    assert totals["slip.py"][0] != most
-    assert "slip.py, line" in printed and "  +  " in printed
+    assert main(["mark", *(str(COURSE / "1_chain" / x) for x in ("exercise.py", FILES[1]))]) == 0

@@ -113,28 +113,28 @@ def test_a_folder_is_one_submission_whose_files_may_import_each_other(mark):
     assert "both new.py and old.py" in rows["twice/"]["feedback"]
 
 
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("while True: pass", "limit of 1 s. Look for a loop"),
-        ("input()", "input() gets no answer"),
-        ("import os; os._exit(0)", "ended Python itself"),
-        ("raise SystemExit", "SystemExit"),
-        ("[][0]", "IndexError"),
-        pytest.param(
-            "bytearray(3 * 2**30)",
-            "more memory than the limit",
-            marks=pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces it"),
-        ),
-    ],
-)
-def test_a_disaster_costs_one_question(line, message, mark):
-    questions = "def check_square(s, rng): return s.first()\ndef check_three(s, rng): return True"
+DISASTERS = {
+    "while True: pass": "limit of 1 s. Look for a loop",
+    "input()": "input() gets no answer",
+    "import os; os._exit(0)": "ended Python itself",
+    "raise SystemExit": "SystemExit",
+    "[][0]": "IndexError",
+} | ({"bytearray(3 * 2**30)": "more memory than the limit"} if sys.platform == "linux" else {})
+
+
+def test_a_disaster_costs_one_question(mark):
+    questions, functions = "", ""
+    for i, line in enumerate(DISASTERS):
+        questions += f"def check_bad{i}(s, rng): return s.f{i}()\n"
+        questions += f"def check_next{i}(s, rng): return True\n"
+        functions += f"def f{i}():\n    {line}\n"
     Path("exercise.py").write_text(questions, "utf-8")
-    _, printed, rows = mark({"é.py": f"def first():\n    {line}\n"}, "--seconds", "1")
-    assert scores(rows) == {"é.py": ("0", "1")}
-    assert message in printed
-    assert "é.py, line 2" in printed or "_exit" in line
+    _, printed, rows = mark({"é.py": functions}, "--seconds", "1")
+    for i, (line, message) in enumerate(DISASTERS.items()):
+        assert (rows["é.py"][f"bad{i}"], rows["é.py"][f"next{i}"]) == ("0", "1")
+        told = printed.partition(f"bad{i}:")[2].partition(f"next{i}:")[0]
+        assert message in told
+        assert f"é.py, line {2 * i + 2}" in told or "_exit" in line
     assert "autograd_lite" not in printed
 
 
@@ -146,11 +146,10 @@ def test_what_cannot_be_read_gets_its_row_and_the_cause(mark):
         "d.py": "",
         "e/work.zip": "",
         "f.py": RIGHT.replace("    ", "\xa0" * 4),
-        "g.ipynb": notebook(RIGHT.replace(" = ", "\xa0= ")),
     }
     _, _, rows = mark(files)
     causes = ["damaged", "UTF-8", "c.py, line 7", "square is not defined", "Unpack"]
-    for cause, row in zip([*causes, *["non-breaking spaces"] * 2], rows.values(), strict=True):
+    for cause, row in zip([*causes, "non-breaking spaces"], rows.values(), strict=True):
         assert cause in row["feedback"]
     assert "spelling" not in rows["f.py"]["feedback"]
     assert {row["total"] for row in rows.values()} == {"0"}

@@ -3,6 +3,7 @@
 python -m tests.checking.corpus.measuring
 """
 
+import functools
 import itertools
 from collections import Counter
 
@@ -41,6 +42,7 @@ def spoilt_leaves(exercise, mistake, seed):
     ]
 
 
+@functools.cache
 def outcome(exercise, mistake, seed=0, **way):
     """Whether the place is right, and if the mistake is "named", "unnamed" or "misnamed"."""
     verdict = marked(exercise, mistake, seed=seed, **way)

@@ -148,3 +148,19 @@ def backward(dout, cache):
 """)
     verdict = ag.check_layer(own.forward, own.backward, X, {"mode": "train", "p": 0.7})
     assert verdict.repair == 'dx = dout * mask / settings["p"]'
+
+
+def test_a_list_that_was_filled_backwards_is_turned_round():
+    text = DECAY.replace("np.zeros((5, 3))", "[]").replace("dx[t] = dc", "dx.append(dc)")
+    text = text.replace("return dx", "return np.array(dx[::-1])")
+    assert judged(text, "dx[::-1]", "dx", X).repair == "return np.array(dx[::-1])"
+
+
+def test_a_backward_pass_that_takes_thousands_of_steps_is_mended():
+    own = load("""def loss(x):
+    share = 0
+    for _ in range(1500):
+        share += 1 / 750
+    return (x**2).sum(), -share * x
+""")
+    assert ag.check_loss(own.loss, X).repair == "return (x**2).sum(), share * x"

@@ -78,9 +78,8 @@ def _matches(pattern: Any, site: Any, bound: dict[str, Site]) -> bool:
     if isinstance(pattern, ast.Name):
         return bool(WORDS[pattern.id](bound.setdefault(pattern.id, site)))
     if isinstance(pattern, ast.Call):
-        return site.called == ast.unparse(pattern.func) and _matches(
-            pattern.args, site.operands, bound
-        )
+        is_alike = site.called == ast.unparse(pattern.func)
+        return is_alike and _matches(pattern.args, site.operands, bound)
     fields = (x for x in getattr(pattern, "_fields", ()) if x != "ctx")
     is_alike = type(pattern) is type(site.node)
     return is_alike and all(_matches(getattr(pattern, x), getattr(site, x), bound) for x in fields)

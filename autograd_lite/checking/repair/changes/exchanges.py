@@ -53,7 +53,7 @@ def _likeness(a: str, b: str) -> float:
 
 
 def operators(x: Site) -> Iterator[Change]:
-    first, is_repeated = x.left or x.target or (x.targets or [None])[-1], x.scene.turns > 1
+    first, is_repeated = x.left or x.assigned, x.scene.turns > 1
     if x.sign not in _OPERATORS or (x.is_a(ast.stmt) and (first.elts or first.data is UNKNOWN)):
         return
     start = x.scene.source.text.index(x.sign, first.end)
@@ -109,16 +109,14 @@ def spellings(x: Site) -> Iterator[Change]:
 
 def names(x: Site) -> Iterator[Change]:
     scene, parent = x.scene, x.parent
-    for name, y in (
-        scene.variables.items() if x.id and isinstance(x.data, list | tuple | dict) else ()
-    ):
-        if type(y) is type(x.data):
+    is_holder = x.id and isinstance(x.data, list | tuple | dict)
+    for name, y in scene.variables.items():
+        if is_holder and type(y) is type(x.data):
             yield x.change(2.0 - _likeness(x.text, name), "name", name)
     is_key = x.is_a(ast.Constant) and isinstance(x.data, str) and parent.slice is x
     for key in parent.value.data if is_key and len(parent.value.data) < 30 else ():
-        yield x.change(
-            2.2 - _likeness(x.data, str(key)), "name", repr(key).replace("'", scene.quote)
-        )
+        text = repr(key).replace("'", scene.quote)
+        yield x.change(2.2 - _likeness(x.data, str(key)), "name", text)
     if x.sort == OTHER or x.is_a(ast.Constant):
         return
     is_count = x.sort == WHOLE and not x.is_index

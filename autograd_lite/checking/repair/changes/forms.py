@@ -21,6 +21,7 @@ _REDUCTIONS = {
     "prod",
     "cumsum",
 }
+_ALONG_AN_AXIS = ("concatenate", "stack", "split", "flip", "repeat", "softmax")
 _ASSOCIATIVE = ("++", "+-", "**", "*/")
 
 
@@ -83,10 +84,7 @@ def products(x: Site) -> Iterator[Change]:
         forms[f"{{}} {x.sign} {{}}"] = 0.0
     for (form, extra), (a, i), (b, j) in product(forms.items(), *map(_transposes, x.operands)):
         for text, more in ((form.format(a, b), 0.0), (form.format(b, a), 0.25)):
-            if x.scene.evaluate(text) is not UNKNOWN:
-                yield x.change(
-                    1.1 + extra + i + j + more, "product" if extra else "transpose", text
-                )
+            yield x.change(1.1 + extra + i + j + more, "product" if extra else "transpose", text)
 
 
 def _transposes(x: Site) -> list[tuple[str, float]]:
@@ -129,10 +127,7 @@ def arguments(x: Site) -> Iterator[Change]:
         if item.is_a(ast.keyword) or item is items[-1]:
             comma = x.scene.source.text.find(",", before.end)
             yield Change(2.4, "argument", (Splice(comma, item.end, ""),))
-    if (
-        x.called in ("concatenate", "stack", "split", "flip", "repeat", "softmax")
-        and not x.keywords
-    ):
+    if x.called in _ALONG_AN_AXIS and not x.keywords:
         yield from (x.change(1.8, "axis", f"{x.text[:-1]}, axis={axis})") for axis in (1, 0, -1))
 
 

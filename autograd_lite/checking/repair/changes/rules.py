@@ -81,6 +81,7 @@ RULES: dict[str, list[tuple[float, str, str]]] = {
         (2.8, "transpose", "stack.reshape(-1, stack.shape[-1])"),
     ],
     "kernel; kernel.T; transpose(kernel)": [(2.3, "flip", "kernel[FLIP]")],
+    "series": [(2.3, "flip", "series[::-1]")],
     "summand": [(1.9, "sum", "np.sum(summand, AXES)"), (2.9, "sum", "np.mean(summand, AXES)")],
     "picked[a]": [(1.9, "sum", "np.sum(picked, AXES)"), (2.9, "sum", "np.mean(picked, AXES)")],
     # Indices, slices and loops

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from itertools import combinations, product
+from itertools import chain, combinations, product
 
 from ...nodes import fits_in
 from ..flow import SIMPLE, names_in, own_parts, written
@@ -13,12 +13,11 @@ from .exchanges import operators, reordered
 
 
 def targets(x: Site) -> Iterator[Change]:
-    if (target := x.target or (x.targets or [None])[-1]) is None:
+    if (target := x.assigned) is None:
         return
-    for group in (y for y in ast.walk(target.node) if isinstance(y, ast.Tuple | ast.List)):
-        for a, b in combinations(
-            x.scene.site(group.elts) if type(group.ctx) is ast.Store else (), 2
-        ):
+    stored = (y for y in ast.walk(target.node) if isinstance(getattr(y, "ctx", None), ast.Store))
+    for group in x.scene.site(list(stored)):
+        for a, b in combinations(group.parts, 2):
             yield Change(1.7, "order", reordered((a, b), (b, a)))
     is_update = x.is_a(ast.AugAssign)
     for y in x.scene.of_sort(REAL) if target.id and x.value else ():
@@ -86,14 +85,12 @@ def additions(x: Site) -> Iterator[Change]:
 
 def _at_labels(x: Site) -> Iterator[tuple[float, str]]:
     """A write to the elements that the forward pass picked."""
-    scene, name = x.scene, x.targets and x.targets[0].id
+    scene, name = x.scene, x.targets and x.assigned.id
     reads = (y.slice for y in scene.phrases.expressions.values() if isinstance(y, ast.Subscript))
     keys = {(*map(ast.unparse, getattr(key, "elts", [key])),): None for key in reads}
     for parts in keys if name and x.value.sort == REAL and x.value.shape else ():
-        key, has_labels = ", ".join(parts), any(scene.thing(y).sort == INDICES for y in parts)
-        if (scene.counters or has_labels) and scene.evaluate(
-            f"{scene.np}.s_[{key}]"
-        ) is not UNKNOWN:
+        is_valid = scene.evaluate(f"{scene.np}.s_[{(key := ', '.join(parts))}]") is not UNKNOWN
+        if is_valid and (scene.counters or any(scene.thing(y).sort == INDICES for y in parts)):
             yield from ((2.8, f"{name}[{key}] -= 1"), (3.0, f"{name}[{key}] = 0"))
             yield 3.2, f"{name}[{key}] -= {scene.np}.sum({name}, axis=-1)"
 
@@ -123,9 +120,8 @@ def _carries(last: Site) -> Iterator[tuple[float, str]]:
     for x, y in product((x for x in fixed if not x.data.any()), fresh):
         if y.shape == x.shape:
             yield from ((2.6 + y.cost, f"{x} {sign} {y}") for sign in ("=", "+="))
-        for text in (
-            text for z in fixed if z.ndim == 2 for text in (f"{y} @ {z}.T", f"{z}.T @ {y}")
-        ):
+        ways = ((f"{y} @ {z}.T", f"{z}.T @ {y}") for z in fixed if z.ndim == 2)
+        for text in chain.from_iterable(ways):
             if last.scene.thing(text).shape == x.shape:
                 yield 3.2, f"{x} = {text}"
 

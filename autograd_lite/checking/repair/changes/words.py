@@ -65,6 +65,7 @@ WORDS: dict[str, Callable[[Site], Any]] = {
     "counter": lambda x: _is_whole(x) and x.text in x.scene.counters,
     "place": lambda x: _is_whole(x) and x.parent.is_a(ast.Subscript) and x.parent.sort == REAL,
     "backwards": lambda x: {part.text for part in x.parts} - {":", "..."} == {"::-1"},
+    "series": lambda x: x.id and type(x.data) is list and x.parent.is_a(ast.Call, ast.stmt),
     "items": lambda x: x.parent.iter is x,
     "zipped": lambda x: x.parent.called in ("zip", "enumerate"),
 }
@@ -131,9 +132,8 @@ def slopes_at(scene: Scene, x: Thing) -> Fills:
     yield f"({x} > 0)", 2.5 * (low > 0)
     yield f"(1 - {scene.np}.tanh({x}) ** 2)", 0.3
     yield f"(1 - {x})", 0.5 + 2.5 * (high > 1 or low < 0)
-    yield from (
-        (f"{scene.np}.{f}({x})", y) for f, y in (("tanh", 0.9), ("sign", 1.0), ("exp", 1.2))
-    )
+    for f, cost in (("tanh", 0.9), ("sign", 1.0), ("exp", 1.2)):
+        yield f"{scene.np}.{f}({x})", cost
     for f in scene.helpers:
         yield from ((f"{f}({x})", 0.0), (f"(1 - {f}({x}))", 0.5 + ("sig" not in f)))
         yield f"{f}({x}) * (1 - {f}({x}))", 0.3 + ("sig" not in f)
@@ -193,9 +193,8 @@ def _flips(site: Site) -> Fills:
 
 
 def _pads(site: Site) -> Fills:
-    return [
-        (x.text, x.cost + ("pad" not in x.text.lower())) for x in site.scene.lengths if x.data < 8
-    ]
+    short = (x for x in site.scene.lengths if x.data < 8)
+    return [(x.text, x.cost + ("pad" not in x.text.lower())) for x in short]
 
 
 def _crops(site: Site) -> Fills:
