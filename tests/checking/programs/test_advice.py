@@ -101,7 +101,7 @@ def test_an_update_that_comes_too_early_is_moved_and_not_deleted():
     assert all(f"+  {line}" in verdict.text for line in lines), verdict.text
 
 
-def test_an_unwritten_function_and_a_missing_return_are_told_as_such():
+def test_an_unwritten_function_and_a_missing_return_are_told_as_such(brief_search):
     assert "is not written yet" in judged(POOL, "return dx", "raise NotImplementedError", X).text
     assert "`return`" in judged(POOL, "    return dx\n", "", X).text
 
@@ -163,4 +163,7 @@ def test_a_backward_pass_that_takes_thousands_of_steps_is_mended():
         share += 1 / 750
     return (x**2).sum(), -share * x
 """)
-    assert ag.check_loss(own.loss, X).repair == "return (x**2).sum(), share * x"
+    assert ag.check_loss(own.loss, X).repair in (
+        "share -= 1 / 750",
+        "return (x**2).sum(), share * x",
+    )

@@ -101,7 +101,7 @@ def test_a_crash_is_a_verdict_with_the_persons_line(old, new, line, words):
 
 
 @pytest.mark.parametrize("returned", ["None", "None, None, None", "dout @ w.T, x.T @ dout", "'dx'"])
-def test_a_gradient_that_is_not_given_is_not_right(returned):
+def test_a_gradient_that_is_not_given_is_not_right(returned, brief_search):
     old = "dout @ w.T, x.T @ dout, dout.sum(axis=0)"
     forward, backward = (
         getattr(load(AFFINE.replace(old, returned)), x) for x in ("forward", "backward")
