@@ -46,7 +46,7 @@ class Errors:
         """The gradient `name` of `z`, if its `shares`, or some of them, are a multiple of p − y."""
         if z not in self._logits or not z.data.size or not shares:
             return None
-        named = {x: [own.formula] * (own.born > z.born) for x, own in self._named.items()}
+        named = {x: [own.formula] if own.born > z.born else [] for x, own in self._named.items()}
         every = range(len(shares))
         for count in range(len(shares), 0, -1) if len(shares) < 4 else [len(shares)]:
             for some in itertools.combinations(every, count):

@@ -90,8 +90,8 @@ class Page:
 
     def _written_in(self, line: Line) -> list[Term]:
         """The terms of one line, as far as those that have a line of their own."""
-        names = self._names
-        return behind([line.formula], lambda x: x.args * (names.get(x, line.name) is line.name))
+        names, own = self._names, line.name
+        return behind([line.formula], lambda x: x.args if names.get(x, own) is own else ())
 
     def _statements(self, w: Code, line: Line) -> list[str]:
         subject = self._subjects.get(line.name.of)
@@ -106,8 +106,9 @@ class Page:
                 own = [row for row in own if not row.endswith("{}")]
                 own.append(f"{', '.join(stores)} = {', '.join(['{}'] * len(stores))}")
             if clock is not None:
-                turns = ("reversed(range({}))" if clock.is_reversed else "range({})").format
-                found.append(f"for {self._identifiers.code(clock.name)} in {turns(clock.length)}:")
+                turns = f"range({clock.length})"
+                turns = f"reversed({turns})" if clock.is_reversed else turns
+                found.append(f"for {self._identifiers.code(clock.name)} in {turns}:")
             found += (("    " if clock else "") + row for row in own)
         return "\n".join(found)
 
@@ -125,12 +126,13 @@ class Page:
             terms = set(self._written_in(line))
             is_read = {x for x, names in self._guesses.items() if names and names <= w.read.keys()}
             guessed = new(text for text, x in guesses.items() if x in terms or x in is_read)
-            more = " and others" if len(guessed) > _MOST_GUESSES else ""
+            listed = ", ".join(guessed[:_MOST_GUESSES])
+            listed += " and others" if len(guessed) > _MOST_GUESSES else ""
             remarks = (
                 self._gloss(w, line.name),
                 self._since(w, line.name),
                 self._in_scope(w, new(x for x in self._unnamed if x in w.read)),
-                f"{', '.join(guessed[:_MOST_GUESSES])}{more}: recognised by value" * bool(guessed),
+                listed and f"{listed}: recognised by value",
                 *new(_TIE for x in terms if x.op is STEP),
                 *new(_FIXED for _, x in w.summands(line.formula) if _has_fixed_index(x)),
             )
@@ -169,7 +171,7 @@ class Page:
         for name in (self.gradients[x].name for x in nodes if x in self.gradients):
             read = (self._names.get(x, name) for x in self._written_in(by_name[name]))
             own = [x for x in read if x is not name and not (x.of or x).is_given]
-            found |= {x: by_name[x] for x in (*own * (len(own) <= _MOST_HELPERS), name)}
+            found |= {x: by_name[x] for x in (*(own if len(own) <= _MOST_HELPERS else ()), name)}
         rows = [row for line in found.values() for row in self._statements(w, line)]
         remark = self._in_scope(w, (x for x in self._unnamed if x in w.read))
         return [*rows, f"# {remark}"] if remark else rows

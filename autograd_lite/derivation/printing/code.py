@@ -87,8 +87,8 @@ class Code(Writer):
         """A function's axis must always be given."""
         if "axis" not in term.params:
             return super().settings(term)
-        every = ["axis=0" if term.args[0].ndim == 1 else "axis=None"] * (axes_of(term) is None)
-        return ", ".join([*every, *_keywords(term)])
+        every = "axis=0" if term.args[0].ndim == 1 else "axis=None"
+        return ", ".join([every, *_keywords(term)] if axes_of(term) is None else _keywords(term))
 
     def shape(self, shape: Shape) -> str:
         if self.like is not None and self.like.shape == shape != ():
