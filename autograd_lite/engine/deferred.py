@@ -149,10 +149,9 @@ class DeferredPass:
 
 def _with_its_end_apart(nodes: list[Any]) -> list[list[Any]]:
     """A loss often branches on its numbers. Each branch should not compile a whole network anew."""
-    times = [node.lazy.signature.seconds for node in nodes]
-    if sum(times) < 50 * SHORTEST:
+    if len(nodes) < 32:
         return [nodes]
-    stay = (i for i, time in enumerate(times) if time > SHORTEST or nodes[i].op is joint.part)
+    stay = (i for i, x in enumerate(nodes) if x.lazy.signature.seconds > SHORTEST or x.op is joint.part)
     cut = max(stay, default=-1) + 1
     return [part for part in (nodes[:cut], nodes[cut:]) if part]
 
