@@ -299,6 +299,35 @@ def test_threads_may_share_a_model(layer):
     np.testing.assert_allclose(w.grad, expected)
 
 
+def test_a_new_optimizer_begins_anew_as_it_would_on_a_loaded_model(layer, native_calls):
+    w, _, loss_of = layer
+    nn.Adam([w])
+    loss_of().backward()
+    assert not native_calls
+
+
+def test_jit_and_a_failed_load_leave_the_counts_alone(layer, native_calls):
+    w, _, loss_of = layer
+    optimizer = warmed([w], loss_of)
+    before = optimizer.state_dict()["repeats"]
+    ag.jit(lambda: (loss_of().backward(), optimizer.step()), backend="numpy")()
+    with pytest.raises(ValueError, match="does not fit"):
+        optimizer.load_state_dict({})
+    np.testing.assert_array_equal(optimizer.state_dict()["repeats"], before)
+    assert not native_calls
+    loss_of().backward()
+    assert native_calls
+
+
+def test_a_model_that_was_handed_over_is_freed_without_the_collector(impatient):
+    w = nn.Parameter(numbers(200, 200))
+    warmed([w], lambda w=w: ag.tanh(w @ w).sum())
+    (loss := ag.tanh(w @ w).sum()).backward()
+    alive = weakref.ref(w.grad), weakref.ref(w)
+    del w, loss
+    assert [x() for x in alive] == [None, None]
+
+
 def test_shapes_that_never_come_again_are_not_compiled(impatient, monkeypatch, native_calls):
     monkeypatch.setattr(tally, "OFTEN", 3)
     optimizer = nn.SGD([w := nn.Parameter(numbers(60, 60, dtype=float))], 0.0)

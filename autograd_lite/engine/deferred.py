@@ -151,8 +151,8 @@ def _with_its_end_apart(nodes: list[Any]) -> list[list[Any]]:
     """A loss often branches on its numbers. Each branch should not compile a whole network anew."""
     if len(nodes) < 32:
         return [nodes]
-    stay = (i for i, x in enumerate(nodes) if x.lazy.signature.seconds > SHORTEST or x.op is joint.part)
-    cut = max(stay, default=-1) + 1
+    are_heavy = [x.lazy.signature.seconds > SHORTEST or x.op is joint.part for x in nodes]
+    cut = max((i + 1 for i, is_heavy in enumerate(are_heavy) if is_heavy), default=0)
     return [part for part in (nodes[:cut], nodes[cut:]) if part]
 
 

@@ -61,6 +61,10 @@ class Tally:
             warm.put(self, None)
         return others
 
+    def resume(self, tensors: Sequence[Any]) -> None:
+        """After a load. Of several tallies for the same tensors, only theirs has any counts."""
+        self.claim([x for x in tensors if self._cell.data[_SWEEPS] or id(x) not in tallies])
+
     def end_step(self, tensors: Sequence[Any]) -> None:
         """Every choice is made here, so between two steps a function always gives the same."""
         counts = self._cell.data

@@ -11,7 +11,7 @@ from autograd_lite.functions.networks import attended, checked_mask
 
 from ..arguments import Seed, cast, generator_from, whole_number
 from ..modules.module import Parameter
-from .common import described, refuse, uniform_start
+from .common import described, projected, refuse, uniform_start
 from .dropout import WithDropout
 from .linear import Linear
 
@@ -94,8 +94,9 @@ class MultiheadAttention(WithDropout):
     def _heads(self, x: Any, position: int, time: int) -> Any:
         """The projection at this `position`, in shape (batch, heads, length, a head's width)."""
         rows = slice(position * self.embed_dim, (position + 1) * self.embed_dim)
-        weight, bias = self.in_proj_weight[rows], self.in_proj_bias
-        x = ag.inner(x, weight) if bias is None else ag.affine(x, weight, bias[rows])
+        x = projected(
+            x, *(p[rows] for p in (self.in_proj_weight, self.in_proj_bias) if p is not None)
+        )
         shape = (*x.shape[:-1], self.num_heads, self.embed_dim // self.num_heads)
         return ag.moveaxis(ag.reshape(x, shape), time, -2)
 

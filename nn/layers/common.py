@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
+import autograd_lite as ag
+
 from ..arguments import Seed, generator_from
 from ..modules.module import Module, Parameter
 
@@ -14,6 +16,11 @@ def uniform_start(fan: float, seed: Seed, dtype: DTypeLike) -> Callable[..., Par
     """A function from sizes to a parameter that is uniform within ±1/√fan."""
     generator, bound = generator_from(seed), 1 / math.sqrt(fan)
     return lambda *shape: Parameter(generator.uniform(-bound, bound, shape), dtype=dtype)
+
+
+def projected(x: Any, weight: Any, bias: Any = None) -> Any:
+    """W x + b along the last axis."""
+    return ag.inner(x, weight) if bias is None else ag.affine(x, weight, bias)
 
 
 def refuse(layer: Module, **is_asked_for: Any) -> None:

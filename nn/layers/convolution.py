@@ -31,6 +31,10 @@ class Filters(Module):
                 f"{in_channels} and {out_channels}."
             )
 
+    def _start(self, shape: tuple[int, ...], bias: bool, seed: Seed, dtype: DTypeLike) -> None:
+        drawn = uniform_start(math.prod(shape[1:]), seed, dtype)
+        self.weight, self.bias = drawn(*shape), drawn(self.out_channels) if bias else None
+
 
 class Convolution(Filters):
     """What `Conv1d` and `Conv2d` share. They differ in the number of axes to slide along."""
@@ -59,9 +63,7 @@ class Convolution(Filters):
         margins = networks.conv_margins(padding, self.kernel_size, self.stride, self.dilation)
         self.padding = padding if isinstance(padding, str) else tuple(n for n, _ in margins)
         shape = (self.out_channels, self.in_channels // self.groups, *self.kernel_size)
-        drawn = uniform_start(math.prod(shape[1:]), seed, dtype)
-        self.weight = drawn(*shape)
-        self.bias = drawn(self.out_channels) if bias else None
+        self._start(shape, bias, seed, dtype)
 
     def forward(self, x: Any) -> Any:
         convolve = networks.conv1d if self._axes == 1 else networks.conv2d
@@ -114,9 +116,7 @@ class ConvTranspose2d(Filters):
         geometry = networks.transposed_geometry(stride, padding, output_padding, dilation)
         self.stride, self.padding, self.output_padding, self.dilation = geometry
         shape = (self.in_channels, self.out_channels // self.groups, *self.kernel_size)
-        drawn = uniform_start(math.prod(shape[1:]), seed, dtype)
-        self.weight = drawn(*shape)
-        self.bias = drawn(self.out_channels) if bias else None
+        self._start(shape, bias, seed, dtype)
 
     def forward(self, x: Any) -> Any:
         operands = cast(x, self.weight.dtype), self.weight, self.bias

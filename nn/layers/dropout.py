@@ -7,13 +7,7 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import engine
 
-from ..arguments import (
-    Seed,
-    as_floats,
-    generator_from,
-    non_negative,
-    value_grid,
-)
+from ..arguments import Seed, as_floats, generator_from, non_negative, value_grid
 from ..modules.module import Module
 
 

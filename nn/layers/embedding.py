@@ -8,12 +8,7 @@ from numpy.typing import DTypeLike
 import autograd_lite as ag
 from autograd_lite import engine
 
-from ..arguments import (
-    Seed,
-    as_array,
-    generator_from,
-    whole_number,
-)
+from ..arguments import Seed, as_array, generator_from, whole_number
 from ..modules.module import Module, Parameter
 from .common import described
 

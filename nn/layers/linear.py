@@ -7,17 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-import autograd_lite as ag
-
-from ..arguments import (
-    Seed,
-    cast,
-    check_width,
-    generator_from,
-    one_of,
-    whole_number,
-)
+from ..arguments import Seed, cast, check_width, generator_from, one_of, whole_number
 from ..modules.module import Module, Parameter
+from .common import projected
 
 # The variance of the normal distribution from which each initialisation draws weights.
 VARIANCES: dict[str, Callable[[int, int], float]] = {
@@ -48,15 +40,14 @@ class Linear(Module):
         self.bias = Parameter(np.zeros(n_out), dtype=dtype) if bias else None
 
     def forward(self, x: Any) -> Any:
-        weight, bias = self.weight, self.bias
-        x = cast(x, weight.dtype)
+        x = cast(x, (weight := self.weight).dtype)
         if x.ndim > 2 and x.shape[-1] != weight.shape[1] == math.prod(x.shape[1:]):
             raise ValueError(
                 f"{self!r} takes {weight.shape[1]} features along the last axis, but got shape "
                 f"{x.shape}. Put nn.Flatten() before it."
             )
         check_width("Linear", weight.shape[1], x.shape)
-        return ag.inner(x, weight) if bias is None else ag.affine(x, weight, bias)
+        return projected(x, weight, self.bias)
 
     def __repr__(self) -> str:
         n_out, n_in = self.weight.shape

@@ -8,14 +8,7 @@ from numpy.typing import DTypeLike
 import autograd_lite as ag
 from autograd_lite.engine import data_of
 
-from ..arguments import (
-    Seed,
-    as_floats,
-    cast,
-    check_width,
-    non_negative,
-    whole_number,
-)
+from ..arguments import Seed, as_floats, cast, check_width, non_negative, whole_number
 from ..modules.module import Module, Parameter
 from .common import described
 

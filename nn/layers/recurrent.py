@@ -11,14 +11,10 @@ import autograd_lite as ag
 
 from ..arguments import Seed, cast, generator_from, one_of, whole_number
 from ..modules.calls import listener
-from .common import described, refuse, uniform_start
+from .common import described, projected, refuse, uniform_start
 from .dropout import WithDropout
 
 State = tuple[Any, ...]  # (h,), or an LSTM's (h, c)
-
-
-def _projected(x: Any, weight: Any, bias: Any = None) -> Any:
-    return ag.inner(x, weight) if bias is None else ag.affine(x, weight, bias)
 
 
 class Recurrent(WithDropout):
@@ -52,9 +48,8 @@ class Recurrent(WithDropout):
         drawn = uniform_start(hidden_size, generator, dtype)
         for layer, direction in product(range(num_layers), self._directions):
             width = hidden_size * len(self._directions) if layer else input_size
-            shapes: dict[str, tuple[int, ...]]
-            shapes = {"weight_ih": (rows, width), "weight_hh": (rows, hidden_size)}
-            shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)} if bias else {}
+            shapes = {"weight_ih": [rows, width], "weight_hh": [rows, hidden_size]}
+            shapes |= {"bias_ih": [rows], "bias_hh": [rows]} if bias else {}
             for name, shape in shapes.items():
                 setattr(self, f"{name}_l{layer}{direction}", drawn(*shape))
         self._start_dropout(dropout, generator)
@@ -104,13 +99,13 @@ class Recurrent(WithDropout):
         of_input, of_hidden = self._projection(f"ih_{name}"), self._projection(f"hh_{name}")
 
         def step(state: Sequence[Any], from_input: Any) -> State:
-            return self._step(from_input, _projected(state[0], *of_hidden), *state)
+            return self._step(from_input, projected(state[0], *of_hidden), *state)
 
         def body(state: list[Any], rows: list[Any]) -> list[Any]:
             return [*(new := step(state, *rows)), new[0]]
 
         # The input's part needs no state, so one product serves all the steps.
-        inputs = _projected(x, *of_input)
+        inputs = projected(x, *of_input)
         if listener.get() is not None:  # `diagnose` cannot see the gates inside a scan
             states = list(accumulate(inputs, step, initial=first))
             return states[-1], ag.stack([state[0] for state in states[1:]])

@@ -46,23 +46,19 @@ class _Memory:
         self.lr = Cell(0.0)
         self.later_rates = tuple(Cell(0.0) for _ in groups[1:])
         self.t: Any = None
-        self.repeats = Cell(np.zeros(TALLY_SIZE))
-        self.count_anew()
+        self.__setstate__({})
         self.tally.claim(self.tensors)
-
-    def count_anew(self) -> None:
-        """Make the parts that are neither saved nor copied."""
-        self.tensors = [leaf for leaf in self.leaves if isinstance(leaf, ag.Tensor)]
-        self.tally, self.step = Tally(self.repeats), Repeated()
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: x for key, x in vars(self).items() if key not in ("tensors", "tally", "step")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"repeats": Cell(np.zeros(TALLY_SIZE))} | state)
-        self.count_anew()
-        if self.repeats.data.any():
-            self.tally.claim(self.tensors)
+        """Compiled code stays behind, and is made again as the counts in `repeats` say."""
+        self.repeats = Cell(np.zeros(TALLY_SIZE))
+        vars(self).update(state)
+        self.tensors = [leaf for leaf in self.leaves if isinstance(leaf, ag.Tensor)]
+        self.tally, self.step = Tally(self.repeats), Repeated()
+        self.tally.resume(self.tensors)
 
 
 class Optimizer(engine.Watched):
@@ -143,13 +139,14 @@ class Optimizer(engine.Watched):
         """Move each parameter that has a gradient. If that fails or is interrupted, none moves."""
         engine.watch(self)
         memory = self._memory
-        if engine.is_tracing() or not _claims_elementwise(self):
-            self._move()
-        else:
+        if engine.is_tracing():
+            return self._move()
+        if _claims_elementwise(self):
             parts, has_cores = len(memory.slots), memory.tally.is_native()
             memory.step.run(self._move, lambda: alias_of(self)._move, parts, has_cores)
-        if not engine.is_tracing():
-            memory.tally.end_step(memory.tensors)
+        else:
+            self._move()
+        memory.tally.end_step(memory.tensors)
 
     def _move(self) -> None:
         holders: list[Any] = []
@@ -251,9 +248,8 @@ class Optimizer(engine.Watched):
             slot.count.set(count)
         for name, cell in self._named_cells().items():
             cell.set(state.pop(name))
-        self._memory.repeats.set(repeats := state.pop("repeats"))
-        if repeats.any():
-            self._memory.tally.claim(self._memory.tensors)
+        self._memory.repeats.set(state.pop("repeats"))
+        self._memory.tally.resume(self._memory.tensors)
         vars(self).update(state)
 
     def _named_cells(self) -> dict[str, Cell]:
