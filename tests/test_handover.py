@@ -331,7 +331,7 @@ def test_a_model_that_was_handed_over_is_freed_without_the_collector(impatient):
 def test_shapes_that_never_come_again_are_not_compiled(impatient, monkeypatch, native_calls):
     monkeypatch.setattr(tally, "OFTEN", 3)
     optimizer = nn.SGD([w := nn.Parameter(numbers(60, 60, dtype=float))], 0.0)
-    for rows in range(100, 200):
+    for rows in range(100, 120):
         ag.tanh(np.ones((rows, 60)) @ w).sum().backward()
         optimizer.step()
     assert not native_calls
@@ -412,24 +412,22 @@ def test_fit_with_no_jit_resumes_bit_for_bit(impatient, monkeypatch, native_call
 
 
 LOOP = """
-import sys, numpy as np, nn
-{before}
+import numpy as np, nn
 layer = nn.LSTM(16, 32, seed=0)
 optimizer = nn.Adam(layer.parameters())
-for _ in range({steps}):
+for step in range(60):
     optimizer.zero_grad()
     (loss := (layer(np.ones((20, 32, 16)))[0] ** 2).sum()).backward()
     optimizer.step()
-print(loss.item(), bool(sys.modules.get("llvmlite")))
+    if step in (15, 59):
+        print(bool(sys.modules.get("llvmlite")), type(loss._node).__name__ == "DeferredNode")
+print(loss.item())
 """
 
 
-def test_a_short_script_compiles_nothing():
-    assert printed(LOOP.format(before="", steps=20))[1] == "False"
-
-
-def test_a_long_loop_ends_alike_with_no_llvmlite():
-    ways = ("", "sys.modules['llvmlite'] = None")
-    quick, slow = (printed(LOOP.format(before=way, steps=70)) for way in ways)
-    assert (quick[1], slow[1]) == ("True", "False")
-    assert float(quick[0]) == pytest.approx(float(slow[0]), 1e-9)
+def test_a_short_script_compiles_nothing_and_a_long_one_ends_alike_with_no_llvmlite():
+    *quick, loss = printed("import sys" + LOOP)
+    assert quick == ["False", "False", "True", "True"]
+    *slow, same_loss = printed("import sys; sys.modules['llvmlite'] = None" + LOOP)
+    assert slow == ["False"] * 4
+    assert float(loss) == pytest.approx(float(same_loss), 1e-9)

@@ -31,13 +31,15 @@ class DeferredNode(ArrayNode):
 
     __slots__ = ("_data", "_grad", "lazy", "outline")
 
+    _data: Any
+    _grad: Any
     lazy: Lazy
 
     def __new__(cls, *how: Any) -> Any:
         """A copy is an ordinary node."""
         return ArrayNode(*how)
 
-    @property  # type: ignore[misc]
+    @property
     def data(self) -> Any:
         return self.lazy.computed() if self._data is None else self._data
 
@@ -46,7 +48,7 @@ class DeferredNode(ArrayNode):
         self._data = data
         self.outline = data if data.dtype.hasobject else outline_of(layout_of(data))
 
-    @property  # type: ignore[misc]
+    @property
     def grad(self) -> Any:
         if type(self._grad) is _Sweep:
             self._grad = self._grad.inner_gradients[self.lazy]

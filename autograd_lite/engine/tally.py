@@ -132,9 +132,8 @@ def seconds_of(op: Op, params: Params, result: Any, first: Any, fixed: float = 3
     """What NumPy takes for an operation and its rules, by the shapes of `result` and an input."""
     if "body" in params:
         steps = [x for x in params["body"].steps if x.args]
-        return (
-            sum([seconds_of(x.op, x.params, x, x.args[0], fixed / 3) for x in steps])
-            * params["length"]
-        )  # type: ignore[no-any-return]
-    terms = first.shape[-1] if op.kind is Kind.PRODUCT else 0
-    return fixed + math.prod(getattr(result, "shape", ())) * (2.5e-9 + 0.12e-9 * terms)
+        each = [seconds_of(x.op, x.params, x, x.args[0], fixed / 3) for x in steps]
+        return sum(each) * int(params["length"])
+    size = math.prod(map(int, getattr(result, "shape", ())))
+    terms = int(first.shape[-1]) if op.kind is Kind.PRODUCT else 0
+    return fixed + size * (2.5e-9 + 0.12e-9 * terms)

@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import itertools
 import sys
 
@@ -38,6 +39,25 @@ def stepper(loss, optimizer, how="eager"):
     return step if how == "eager" else ag.jit(step, backend=how)
 
 
+X, Y = np.random.default_rng(0).normal(size=(3, 2)), np.random.default_rng(1).random((3, 2))
+
+
+@functools.cache
+def after_pytorchs_steps(name, **options):
+    torch = pytest.importorskip("torch")
+    start = nn.MLP([2, 3, 2], seed=0).state_dict().values()
+    params = w, b, v, c = [torch.tensor(p, requires_grad=True) for p in start]
+    x, y = torch.tensor(X), torch.tensor(Y)
+
+    def loss():
+        return ((((x @ w.T + b).sigmoid() @ v.T + c).sigmoid() - y) ** 2).mean()
+
+    step = stepper(loss, getattr(torch.optim, name)(params, 0.003, **options))
+    for _ in range(100):
+        step()
+    return [p.detach().numpy() for p in params]
+
+
 @every_way
 @pytest.mark.parametrize("kind", [nn.MLP, nn.ScalarMLP])
 @pytest.mark.parametrize(
@@ -51,24 +71,14 @@ def stepper(loss, optimizer, how="eager"):
     ],
 )
 def test_a_hundred_steps_match_pytorch(ours, name, options, kind, how):
-    torch = pytest.importorskip("torch")
-    model, rng = kind([2, 3, 2], seed=0), np.random.default_rng(0)
-    x, y = rng.normal(size=(3, 2)), rng.random((3, 2))
-    theirs = w, b, v, c = [torch.tensor(p, requires_grad=True) for p in model.state_dict().values()]
-
-    def their_loss():
-        return (
-            (((torch.tensor(x) @ w.T + b).sigmoid() @ v.T + c).sigmoid() - torch.tensor(y)) ** 2
-        ).mean()
-
-    step = stepper(
-        lambda: nn.mse_loss(model(x), y), ours(model.parameters(), 0.003, **options), how
-    )
-    their_step = stepper(their_loss, getattr(torch.optim, name)(theirs, 0.003, **options))
+    model = kind([2, 3, 2], seed=0)
+    optimizer = ours(model.parameters(), 0.003, **options)
+    step = stepper(lambda: nn.mse_loss(model(X), Y), optimizer, how)
     for _ in range(100):
-        step(), their_step()
+        step()
+    theirs = after_pytorchs_steps(name, **options)
     for found, expected in zip(model.state_dict().values(), theirs, strict=True):
-        assert_allclose(found, expected.detach(), rtol=0, atol=1e-10)
+        assert_allclose(found, expected, rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", [nn.SGD, nn.AdamW, QuickRMSProp])

@@ -24,7 +24,7 @@ def spelled(params: Params) -> str | None:
     """Equal for loops that compute the same, in any process. None if one holds a user's code."""
     if (body := params["body"]) not in _texts:
         _texts[body] = _spelled_out(body)
-    return (text := _texts[body]) and f"{text}{params | {'body': None}}"
+    return (text := _texts[body]) and f"{text}{dict(params, body=None)}"
 
 
 def _spelled_out(body: Program) -> str | None:
