@@ -40,7 +40,8 @@ def gradient(request):
 
 def test_a_million_additions_need_no_recursion_and_exit_cleanly():
     program = """if True:
-        import autograd_lite as ag
+        import gc, autograd_lite as ag
+        gc.set_threshold(100_000)  # it still runs, but not a thousand times
         for x, n in (ag.Value(1.0), 1_000_000), (ag.Tensor(1.0, requires_grad=True), 20_000):
             y = x
             for _ in range(n):

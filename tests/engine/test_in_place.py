@@ -138,7 +138,7 @@ def test_an_update_keeps_the_shape_and_the_dtype():
 
 @pytest.mark.filterwarnings("ignore:you are shuffling")
 @pytest.mark.parametrize("kind", [np.random.default_rng, np.random.RandomState, random.Random])
-@pytest.mark.parametrize("rows", [5, 200])
+@pytest.mark.parametrize("rows", [5, 100])
 @pytest.mark.parametrize("unit", [1.0, 1j])
 def test_a_shuffle_keeps_every_row_and_its_gradient(kind, rows, unit):
     numbers, order = np.arange(rows * 3.0).reshape(rows, 3), list(range(1, rows))

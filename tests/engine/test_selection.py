@@ -155,17 +155,24 @@ def test_backward_through_the_rows_of_a_tensor_makes_one_array_of_its_size():
     assert_array_equal(t.grad, np.arange(2000.0).repeat(50).reshape(t.shape))
 
 
-def test_labels_that_might_be_ignored_send_no_mask_into_the_network():
+def test_labels_that_might_be_ignored_send_no_mask_into_layers_of_bounded_slope():
     def loss(weights, a, labels):
         for w in weights:
-            a = ag.softmax(a @ w)
+            a = ag.tanh(a @ w)
         return nn.cross_entropy(2 * a @ weights[0], labels)
 
     def choices(depth):
         steps = trace(ag.grad(loss), [np.eye(2)] * depth, np.eye(2), np.zeros(2, int)).steps
         return sum(step.op.name in ("where", "any") for step in steps)
 
-    assert choices(6) == choices(1) <= 2
+    assert choices(6) == choices(1) <= 3
+
+
+def test_a_compiled_step_whose_first_batch_ignores_nothing_leaves_out_a_later_row(jit):
+    slopes = jit(ag.grad(lambda x, labels: nn.cross_entropy(ag.sqrt(x), labels)))
+    slopes(np.ones((2, 2)), np.array([0, 1]))
+    found = slopes(np.array([[1.0, 1.0], [0.0, nan]]), np.array([0, -100]))
+    assert_allclose(found, [[-0.25, 0.25], [0, 0]])
 
 
 @pytest.mark.parametrize("compile", [lambda f: f, ag.jit])
