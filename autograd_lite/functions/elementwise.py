@@ -1,6 +1,5 @@
 """Functions of each element: one for every elementwise row of the table, and compositions."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -178,9 +177,10 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 @implements(np.polyval)
 def polyval(p: Any, x: Any) -> Any:
     x, *coefficients = widened(x, *(p if isinstance(p, list | tuple) else as_operand(p)))
-    return functools.reduce(
-        lambda y, c: xp.add(xp.multiply(y, x), c), coefficients, np.zeros_like(x)
-    )
+    y = np.zeros_like(x)
+    for coefficient in coefficients:
+        y = xp.add(xp.multiply(y, x), coefficient)
+    return y
 
 
 @implements(np.sinc)
@@ -202,6 +202,10 @@ def heaviside(x: Any, at_zero: Any, /) -> Any:
     return as_scalar(where(x == 0, at_zero, xp.relu(xp.sign(x * 1.0))))
 
 
+def _is_false(x: Any) -> Any:
+    return xp.logical_not(as_operand(x))
+
+
 def _unless_nan(x: Any, y: Any) -> Any:
     return where(xp.isnan(as_operand(x)), y, x)
 
@@ -217,9 +221,7 @@ define(
         np.logaddexp2: lambda x, y, /: xp.logaddexp(as_operand(x) * LN2, as_operand(y) * LN2) / LN2,
         np.radians: lambda x, /: x * (math.pi / 180),
         np.degrees: lambda x, /: x * (180 / math.pi),
-        np.logical_xor: lambda x, y, /: xp.not_equal(
-            *(xp.logical_not(as_operand(a)) for a in (x, y))
-        ),
+        np.logical_xor: lambda x, y, /: xp.not_equal(_is_false(x), _is_false(y)),
         np.isposinf: lambda x: x == math.inf,
         np.isneginf: lambda x: x == -math.inf,
     }

@@ -233,6 +233,11 @@ def hstack(tup: Sequence[Any], *, dtype: Dtype = None) -> Any:
     return concatenate(parts, min(1, parts[0].ndim - 1), dtype=dtype)
 
 
+@implements(np.vstack)
+def vstack(tup: Sequence[Any], *, dtype: Dtype = None) -> Any:
+    return concatenate([at_least(2, part) for part in tup], dtype=dtype)
+
+
 def _as_columns(x: Any) -> Any:
     return x if ndim_of(x := as_operand(x)) > 1 else reshape(x, (-1, 1))
 
@@ -245,9 +250,6 @@ def _splitting(name: str, least: int, axis: int) -> Callable[..., Any]:
 
 define(
     {
-        np.vstack: lambda tup, *, dtype=None: concatenate(
-            [at_least(2, x) for x in tup], dtype=dtype
-        ),
         np.column_stack: lambda tup: concatenate(list(map(_as_columns, tup)), 1),
         np.dstack: lambda tup: concatenate([np.atleast_3d(as_operand(x)) for x in tup], 2),
         np.append: lambda arr, values, axis=None: concatenate([arr, values], axis),

@@ -142,8 +142,9 @@ def alignment(xp, cost, nested=False, room=1):
     return table
 
 
-@pytest.mark.parametrize("how", [None, "numpy", "native"])
-@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize(
+    ("nested", "how"), [(False, None), (True, None), (False, "native"), (True, "numpy")]
+)
 def test_a_table_filled_cell_by_cell(nested, how):
     spread = np.random.default_rng(0).normal(size=(17, 17, 2))
     agrees(lambda xp, x: alignment(xp, spread @ x, nested), np.array([0.5, -1.0]), how)

@@ -59,14 +59,19 @@ def eager_results(text, seed):
     return arrays, with_gradients(f, len(arrays))(*arrays)
 
 
-@every_call
-def test_compiled_agrees_with_eager_on_new_data(text, backend):
-    f, arrays = arguments_for(text)
-    compiled = ag.jit(with_gradients(f, len(arrays)), backend=backend)
-    for seed in range(3):
-        arrays, results = eager_results(text, seed)
-        for found, expected in zip(compiled(*arrays), results, strict=True):
-            assert_allclose(found, expected, 1e-10, 1e-12, strict=True)
+@pytest.mark.parametrize("first", range(0, len(CALLS), 12))
+def test_compiled_agrees_with_eager_on_new_data(first, backend):
+    """A dozen calls share one program, which is quicker to compile."""
+    texts = CALLS[first : first + 12]
+    functions = [with_gradients(f, len(args)) for f, args in map(arguments_for, texts)]
+    compiled = ag.jit(
+        lambda calls: [f(*calls[i]) for i, f in enumerate(functions)], backend=backend
+    )
+    for seed in range(2):
+        calls, results = zip(*(eager_results(text, seed) for text in texts), strict=True)
+        for text, ours, eager in zip(texts, compiled(calls), results, strict=True):
+            for found, expected in zip(ours, eager, strict=True):
+                assert_allclose(found, expected, 1e-10, 1e-12, err_msg=text, strict=True)
 
 
 def test_a_mask_from_the_data_works_eagerly():

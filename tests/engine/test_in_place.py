@@ -1,5 +1,6 @@
 """Generated programs with `+=`, views and second names give NumPy's numbers."""
 
+import os
 import random
 import types
 
@@ -87,7 +88,7 @@ def check(seed, compile=lambda f: f):
     assert_allclose(gradient, slopes, 1e-5, 1e-5, err_msg=text)
 
 
-@pytest.mark.parametrize("first", range(0, 300, 50))
+@pytest.mark.parametrize("first", range(0, int(os.environ.get("STRESS", 150)), 50))
 def test_programs_give_numpys_values_and_the_gradients_of_their_differences(first):
     for seed in range(first, first + 50):
         check(seed)

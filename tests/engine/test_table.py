@@ -38,9 +38,9 @@ def with_slopes(op):
     return lambda *args: [function(*args), *slopes(*args)]
 
 
-def assert_close(found, expected, dtype):
+def assert_close(found, expected, dtype, name=""):
     tolerance = 20 * np.finfo(dtype).eps
-    assert_allclose(found, expected, tolerance, np.finfo(dtype).tiny, strict=True)
+    assert_allclose(found, expected, tolerance, np.finfo(dtype).tiny, err_msg=name, strict=True)
 
 
 @every_row
@@ -72,15 +72,18 @@ def test_value_agrees_with_tensor(op):
     assert_close(np.transpose(found), np.array(with_slopes(op)(*points)), np.float64)
 
 
-@every_row
-def test_compiled_arrays_and_numbers_agree_with_eager(op, backend):
-    f, arrays = with_slopes(op), [all_points(op, dtype) for dtype in (np.float32, np.float64)]
-    compiled = ag.jit(lambda *calls: [f(*args) for args in calls], backend=backend)
-    for numbers in np.transpose(arrays[1]).tolist():
-        *others, found = compiled(*arrays, numbers)
-        assert_close(np.array(found), np.array(f(*numbers)), np.float64)
-    for found, points in zip(others, arrays, strict=True):
-        assert_close(np.array(found), np.array(f(*points)), points[0].dtype)
+@pytest.mark.parametrize("count", [1, 2])
+def test_compiled_arrays_and_numbers_agree_with_eager(count, backend):
+    """All the rows of so many arguments share a program, which is quicker to compile."""
+    rows = [op for op in ROWS if len(op.rules) == count]
+    functions = list(map(with_slopes, rows))
+    compiled = ag.jit(lambda xs: [f(*xs[i]) for i, f in enumerate(functions)], backend=backend)
+    wide, narrow = ([all_points(op, dtype) for op in rows] for dtype in (np.float64, np.float32))
+    numbers = np.transpose(wide, (2, 0, 1)).tolist()
+    for calls in (narrow, wide, *numbers):
+        for op, f, args, found in zip(rows, functions, calls, compiled(calls), strict=True):
+            dtype = np.float32 if calls is narrow else np.float64
+            assert_close(np.array(found), np.array(f(*args)), dtype, op.name)
 
 
 def test_the_list_of_calls_reaches_every_other_row_that_has_a_rule():
