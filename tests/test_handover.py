@@ -8,6 +8,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -328,6 +329,22 @@ def test_a_model_that_was_handed_over_is_freed_without_the_collector(impatient):
     assert [x() for x in alive] == [None, None]
 
 
+def test_losses_that_are_kept_do_not_keep_the_weights_of_every_step(impatient):
+    w, x = nn.Parameter(numbers(300, 300, dtype=float) / 17), numbers(4, 300, dtype=float)
+    optimizer, kept = warmed([w], lambda: (ag.tanh(x @ w) ** 2).sum()), []
+    optimizer.lr, first = 1e-3, np.tanh(x @ w.data)
+    tracemalloc.start()
+    for _ in range(120):
+        kept.append((h := ag.tanh(x @ w), loss := (h**2).sum()))
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 60 * w.data.nbytes
+    np.testing.assert_allclose([kept[0][0].data, kept[0][0].grad], [first, 2 * first])
+
+
 def test_shapes_that_never_come_again_are_not_compiled(impatient, monkeypatch, native_calls):
     monkeypatch.setattr(tally, "OFTEN", 3)
     optimizer = nn.SGD([w := nn.Parameter(numbers(60, 60, dtype=float))], 0.0)
@@ -413,7 +430,7 @@ def test_fit_with_no_jit_resumes_bit_for_bit(impatient, monkeypatch, native_call
 
 LOOP = """
 import numpy as np, nn
-layer = nn.LSTM(16, 32, seed=0)
+layer = nn.LSTM(16, 64, seed=0)
 optimizer = nn.Adam(layer.parameters())
 for step in range(60):
     optimizer.zero_grad()

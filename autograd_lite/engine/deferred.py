@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import weakref
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,14 +27,17 @@ from .nodes import ArrayNode, array_node
 from .ownership import is_held
 from .tally import MOST_NODES, Tally, tallies
 
+# A graph holds the weights as they were. So a list of losses would hold a copy for every step.
+MOST_OPEN = 32
+_latest: deque[weakref.ref[_Sweep]] = deque()
+
 
 class DeferredNode(ArrayNode):
     """Its `data` is that of `lazy`, until the user is lent an array or assigns one."""
 
-    __slots__ = ("_data", "_grad", "lazy", "outline")
-
-    _data: Any
-    _grad: Any
+    __slots__ = ("lazy", "outline")
+    _data: Any = vars(Node)["data"]  # the core's slots, which the properties hide
+    _grad: Any = vars(Node)["grad"]
     lazy: Lazy
 
     def __new__(cls, *how: Any) -> Any:
@@ -161,6 +166,8 @@ def _with_its_end_apart(nodes: list[Any]) -> list[list[Any]]:
 def _swept_natively(nodes: list[Any]) -> bool:
     inside, outside = {node: node.lazy for node in nodes}, {}
     for node in nodes:
+        if not node.lazy.args:  # it was settled
+            return False
         for x, arg in zip(node.inputs, node.lazy.args, strict=True):
             if x.requires_grad and inside.get(x) is not arg:
                 outside[arg] = x
@@ -181,10 +188,17 @@ def _swept_natively(nodes: list[Any]) -> bool:
         return False
     for node in nodes[:-1]:
         node._grad = whole
+    _latest.append(weakref.ref(whole))
+    if len(_latest) > MOST_OPEN and (oldest := _latest.popleft()()):
+        oldest.settle()
     for x, share in zip(outside.values(), shares, strict=True):
         if share is not None:
             x.grad = share if x.grad is None else np.asarray(x.grad + share)
     return True
+
+
+def _room(lazies: Sequence[Lazy]) -> int:
+    return sum(math.prod(x.layout[0]) for x in lazies if type(x.layout) is tuple)
 
 
 class _Sweep:
@@ -192,6 +206,7 @@ class _Sweep:
 
     def __init__(self, piece: Piece, seeds: dict[Lazy, Any], ends: list[Lazy]) -> None:
         self._piece, self._seeds, self._ends = piece, seeds, ends
+        self._args = [x.args for x in piece.steps]  # another sweep may settle some of the steps
 
     def shares(self, values: dict[Lazy, Any], *seeds: Any) -> list[Any]:
         """The gradient of each end, and then the sum of them all, in which a NaN would show."""
@@ -203,12 +218,22 @@ class _Sweep:
         values = {x: x.computed() for x in self._piece.places}
         return quietly(self._gradients, values, list(self._seeds.values()), Masks)  # type: ignore[no-any-return]
 
+    def settle(self) -> None:
+        """Compute all that waits, if the weights for it take more room than the results would."""
+        steps = self._piece.steps
+        if _room(self._ends) <= 2 * _room(steps):
+            return
+        self.inner_gradients = {x: self.inner_gradients[x] for x in steps}
+        for x in steps:
+            x.args, x.depth = (), 0
+        del self._piece, self._ends, self._args
+
     def _gradients(self, values: dict[Lazy, Any], seeds: Any, masks: Any) -> dict[Lazy, Any]:
         """Those of a graph that is built anew around these `values`."""
         nodes = {x: array_node(value, False) for x, value in values.items()}
-        for x in self._piece.steps:
+        for x, args in zip(self._piece.steps, self._args, strict=True):
             nodes[x].op, nodes[x].params = x.signature.op, x.signature.params
-            nodes[x].inputs = tuple(map(nodes.__getitem__, x.args))
+            nodes[x].inputs = tuple(map(nodes.__getitem__, args))
         order: list[Any] = [nodes[x] for x in (*self._ends, *self._piece.steps)]
         for node in order:
             node.requires_grad = True

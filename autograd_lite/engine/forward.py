@@ -93,7 +93,8 @@ def _deferred(op: Op, args: Sequence[Any], params: Params) -> Any:
     now = mode()
     if not now.grad or now.tracer or now.in_transform or now.origins is not None:
         return None
-    if not can_wait(op) or labels.noted or (tally := warm_tally(args)) is None:
+    has_labels = labels.noted and not labels.noted.keys().isdisjoint(map(id, args))
+    if has_labels or not can_wait(op) or (tally := warm_tally(args)) is None:
         return None
     inputs = [x._settled() if getattr(x, "_rank", 0) else x for x in args]
     for i, x in enumerate(inputs):

@@ -29,6 +29,7 @@ from .tally import count_sweep, warm
 _SPREADING = Kind.REARRANGE, Kind.MOVE
 _BLANK, _NO_GRADIENT = attrgetter("no_gradient"), ScalarNode.no_gradient
 _GRADIENT = attrgetter("grad")
+_STORED = vars(Node)["grad"].__get__  # reading `.grad` would compute one that is deferred
 _lock = new_lock()  # a sweep works in the nodes' own gradient slots
 
 
@@ -38,7 +39,7 @@ def backward(root: Node, seed: Any) -> None:
     if not root.inputs:
         order, seed = [root, _above([root], SEEDS)], [seed]
     with _lock:
-        before = [node.grad for node in order]
+        before = list(map(_STORED, order))
         try:
             _checked_sweep(order, seed, before)
         except BaseException:
@@ -68,7 +69,7 @@ def gradients(
     wanted = None if is_whole else set(order)
     whole = [*order, _above([node for node, _ in seeds], SELECTED if selecting else SEEDS)]
     with _lock:
-        before = [node.grad for node in whole]
+        before = list(map(_STORED, whole))
         try:
             _restore(whole)
             options = {"wanted": wanted, "lift": lift, "observer": observer}
