@@ -26,6 +26,10 @@ Grads = Mapping[Any, Any]
 class AnswerKey:
     """`root` is a loss, and `names` has its nodes by name, as for `check`."""
 
+    root: Any
+    names: Grads | None
+    precision: tuple[float, int | None]
+
     def __init__(
         self, root: Any, names: Grads | None = None, rtol: float = 1e-6, decimals: int | None = None
     ) -> None:

@@ -84,7 +84,10 @@ class Node:
     @property
     def behind(self) -> Node:
         """The node itself, or what it is a transpose or a reshape of."""
-        return self.inputs[0].behind if self.is_rearranging else self
+        node = self
+        while node.is_rearranging:
+            node = node.inputs[0]
+        return node
 
     @property
     def is_weight(self) -> bool:

@@ -54,12 +54,10 @@ def _mark(options: Namespace) -> Report:
 
     job = Job(exercise, len(questions), options.seconds, int(options.megabytes), abs(options.seed))
     with ThreadPoolExecutor(int(options.jobs or 1) or 1) as pool:
-        done = pool.map(partial(marked, job=job), submissions)
+        done = pool.map(partial(marked, job=job), submissions.values())
         count = len(submissions)
         bar = tqdm(done, "Marking", count, leave=False, unit="submission", disable=count == 1)
-        results = list(bar)
-    names = [submission.name for submission in submissions]
-    report = Report(questions, dict(zip(names, results, strict=True)), options.hints)
+        report = Report(questions, dict(zip(submissions, bar, strict=True)), options.hints)
 
     print(report.text())
     if others:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from . import worker
 from .questions import Result
-from .submissions import Submission
 
 START_SECONDS = 60  # for Python and the exercise to load
 _ENVIRONMENT = {
@@ -31,7 +30,7 @@ class Job(NamedTuple):
     seed: int
 
 
-def marked(submission: Submission, job: Job) -> list[Result]:
+def marked(submission: Path, job: Job) -> list[Result]:
     """A result for each question."""
     results: list[Result] = []
     while len(results) < job.questions:
@@ -45,8 +44,8 @@ def marked(submission: Submission, job: Job) -> list[Result]:
     return results
 
 
-def _run(submission: Submission, job: Job, first: int, folder: Path) -> None:
-    paths = {"exercise": str(job.exercise.absolute()), "submission": str(submission.path)}
+def _run(submission: Path, job: Job, first: int, folder: Path) -> None:
+    paths = {"exercise": str(job.exercise.absolute()), "submission": str(submission)}
     (folder / worker.JOB).write_text(json.dumps(job._asdict() | paths | {"first": first}), "utf-8")
     (folder / worker.RESULTS).touch()
     (folder / worker.TRACEBACK).touch()
@@ -54,7 +53,7 @@ def _run(submission: Submission, job: Job, first: int, folder: Path) -> None:
     with suppress(subprocess.TimeoutExpired):
         subprocess.run(
             [sys.executable, "-P", "-m", worker.__name__, folder],
-            cwd=submission.folder,
+            cwd=submission if submission.is_dir() else submission.parent,
             env=os.environ | _ENVIRONMENT | same_packages,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -69,11 +68,8 @@ def _ending(folder: Path, job: Job) -> Result:
     dump = (folder / worker.TRACEBACK).read_text("ascii", "replace")
     frames = re.findall(r'File "(.*)", line (\d+)', dump)
     # A submission's own places are named by relative paths, and faulthandler escapes them.
-    own = [(x, n) for x, n in frames if not os.path.isabs(x) and not x.startswith("<")]
-    where = "".join(
-        f"\n  {place.encode().decode('unicode_escape', 'replace')}, line {n}"
-        for place, n in own[:1]
-    )
+    own = [f"\n  {x}, line {n}" for x, n in frames if not os.path.isabs(x) and x[:1] != "<"]
+    where = "".join(own[:1]).encode().decode("unicode_escape", "replace")
     if dump and "fatal" not in dump.partition("\n")[0].lower():
         text = f"This was stopped at its limit of {job.seconds:g} s."
         text += " Look for a loop that never ends." if where else ""

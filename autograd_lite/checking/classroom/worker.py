@@ -15,7 +15,7 @@ from typing import BinaryIO
 from .. import programs  # noqa: F401  (loaded before the clock starts)
 from .cells import Unreadable, cells_of
 from .questions import Result, ask, questions_in
-from .submissions import files_of, programs_of
+from .submissions import programs_of
 
 JOB, RESULTS, TRACEBACK = "job.json", "results.jsonl", "traceback.txt"
 PATIENCE = 5  # times the limit, by the clock: for code that sleeps, and for a busy machine
@@ -34,11 +34,7 @@ def main(folder: Path) -> None:
         for question in questions:
             _limit_time(job["seconds"], last)
             try:
-                files = files_of(path)
-                # Last on the path, so that a student's random.py hides nothing.
-                homes = [path if path.is_dir() else path.parent, *(x.parent for x in files)]
-                sys.path += [x for x in dict.fromkeys(map(str, homes)) if x not in sys.path]
-                result = ask(question, programs_of(path, files), job["seed"])
+                result = ask(question, programs_of(path), job["seed"])
             except Unreadable as error:
                 result = Result(False, str(error), "unreadable")
             print(json.dumps(asdict(result)), file=results)

@@ -1,6 +1,6 @@
 """Mend a person's own lines, by trying small changes to their text.
 
-`bench` runs their functions with a change, within `limits`. `suspects` says which statements feed
+`bench` runs their functions with a change, under a `hook`. `suspects` says which statements feed
 the wrong answers, a `scene` knows the values at hand there, and `changes` lists what to try.
 `search` goes through that, the likeliest first.
 """
@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..verdict import Edit
-from .bench import Bench, Forbidden, Hook, Score
+from .bench import Bench, Forbidden, Score
 from .causes import CAUSES, OF_SHAPE
+from .hook import Hook
 from .search import Search
 from .source import Source
 

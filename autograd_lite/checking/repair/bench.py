@@ -1,7 +1,6 @@
 """Run a person's functions with a change, or with a look at what each statement sees."""
 
 import ast
-import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
@@ -10,9 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import objects
-from .limits import Limits, Runaway
-from .owners import is_own_data
+from .hook import Hook, Runaway
 from .source import HOOK, Source, Splice, Wrap, installed
 
 
@@ -58,37 +55,6 @@ class Visit(NamedTuple):
     statement: Any
     scopes: list[dict[str, Any]]
     turns: int
-
-
-class Hook(Limits):
-    """All that instrumented code calls."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__(seconds)
-        self.scopes: dict[int, list[dict[str, Any]]] = {}
-        self.counts: dict[int, int] = {}
-        self.alter: Callable[[Any], Any] = lambda value: value
-
-    def at(self, key: int) -> None:
-        """Keep the variables as the statement first sees them, and at some later turns."""
-        count = self.counts[key] = self.counts.get(key, 0) + 1
-        if count in (1, 2, 3, 8, 23):
-            copies: dict[int, Any] = {}
-            scope = {name: _kept(x, copies) for name, x in sys._getframe(1).f_locals.items()}
-            self.scopes.setdefault(key, []).append(scope)
-            self.largest = max([self.largest, *(x.size for x, _ in copies.values())])
-
-
-def _kept(x: Any, copies: dict[int, Any], depth: int = 3) -> Any:
-    """`x` as it is now. Its arrays are read-only, so that no evaluation can change them."""
-    if isinstance(x, np.ndarray):
-        if id(x) not in copies:
-            copies[id(x)] = x.copy(), x
-            copies[id(x)][0].flags.writeable = False
-        return copies[id(x)][0]
-    if depth and is_own_data(x) and len(held := objects.parts(x)) < 200:
-        return objects.like(x, {place: _kept(y, copies, depth - 1) for place, y in held.items()})
-    return x
 
 
 def head_of(statement: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from ... import objects
 from .bench import Visit
 from .flow import names_in, own_parts, targets_of
-from .limits import Limits, Runaway
+from .hook import Hook, Runaway
 from .owners import is_arithmetic, is_formula
 from .sites import INDICES, OTHER, REAL, UNKNOWN, WHOLE, Site, Thing
 from .source import Source, bracketed
@@ -48,9 +48,9 @@ class Phrases:
 class Scene:
     """The values are those of a late turn, since a loop's first has many zeros."""
 
-    def __init__(self, visit: Visit, phrases: Phrases, limits: Limits) -> None:
+    def __init__(self, visit: Visit, phrases: Phrases, hook: Hook) -> None:
         self.source, self.turns, self.variables = visit.source, visit.turns, visit.scopes[-1]
-        self.visit, self.phrases, self._limits = visit, phrases, limits
+        self.visit, self.phrases, self._hook = visit, phrases, hook
         self._things, self._sites = dict[str, Thing](), dict[Any, Site]()
         namespace, read = self.source.function.__globals__, names_in(self.source.tree) | {"np"}
         self._globals = {k: x for k, x in namespace.items() if k in read or type(x) is FunctionType}
@@ -72,10 +72,10 @@ class Scene:
 
     def at_first_turn(self) -> "Scene":
         first = self.visit._replace(scopes=self.visit.scopes[:1])
-        return self if self.turns == 1 else Scene(first, self.phrases, self._limits)
+        return self if self.turns == 1 else Scene(first, self.phrases, self._hook)
 
     def evaluate(self, text: str) -> Any:
-        self._limits.begin()
+        self._hook.begin()
         try:
             return eval(_compiled(text), self.scope)
         except (Exception, Runaway):
@@ -131,7 +131,7 @@ class Scene:
             if isinstance(node, ast.Subscript) and text.replace('"', "'") not in texts:
                 found.append(Thing(text, self.thing(text).data, 0.2))
         usable = (x for x in found if x.sort != OTHER)
-        return [x for x in usable if x.sort != WHOLE or self._limits.allows(x.data)]
+        return [x for x in usable if x.sort != WHOLE or self._hook.allows(x.data)]
 
     def _elements(self) -> Iterator[Thing]:
         """This turn's part of each argument, such as `dout[i, j]`."""

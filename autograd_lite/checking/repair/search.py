@@ -15,7 +15,7 @@ import numpy as np
 from . import formulas
 from .bench import Bench, Score
 from .changes import ODD_VALUES, changes_to, habits
-from .limits import Runaway
+from .hook import Runaway
 from .scene import Phrases, Scene
 from .sites import Change, Site, tokens
 from .source import Source, Splice
@@ -45,14 +45,14 @@ class Version:
 class Search:
     def __init__(self, bench: Bench, proof: Callable[[], bool], confidence: Callable[[], float]):
         self._start, self._proof, self._confidence = bench, proof, confidence
-        self._limits, self._serial = bench.hook, count()
-        self._queue: list[tuple[float, int, Callable[[], None]]] = []
+        self._hook, self._serial = bench.hook, count()
+        self._queue: list[tuple[float, int, partial[None]]] = []
         self._best: Version | None = None
         self._rank = 0.0, np.inf  # of the best: minus its confidence, and its cost
 
     def run(self) -> Version | None:
         self._plan(Version(self._start), 0.0, self._expand)
-        while self._queue and not self._limits.is_late():
+        while self._queue and not self._hook.is_late():
             cost, _, task = heapq.heappop(self._queue)
             if self._rank <= (-1.0, cost - 2 * PER_WORD):
                 break
@@ -78,7 +78,7 @@ class Search:
         made = {habit for x in version.changes for habit in x.habits}
         bench, kinds, found = version.bench, {x.kind for x in version.changes}, []
         for scene, doubt in scenes.items():
-            if self._limits.is_late():
+            if self._hook.is_late():
                 return
             for change in bench.call(list, changes_to(scene)):
                 again = (change.kind in kinds) + (bool(made) and not made.isdisjoint(change.habits))
@@ -118,7 +118,7 @@ class Search:
         is_deleted = any(x.kind == "needless" for x in mended.changes)
         growth = 20 if is_deleted else np.clip(_length(mended.bench) - _length(self._start), -3, 20)
         cost = sum(x.cost + PER_STEP for x in mended.changes) - PER_STEP + PER_WORD * float(growth)
-        with suppress(Exception, Runaway), self._limits.for_many_runs():
+        with suppress(Exception, Runaway), self._hook.for_many_runs():
             if self._rank <= (-1.0, cost) or not mended.bench.call(self._proof):
                 return
             confidence = mended.bench.call(self._confidence)
@@ -127,7 +127,7 @@ class Search:
                 self._best, self._rank = mended, (-confidence, cost)
         if self._best is mended:
             extra = SECONDS_FOR_BETTER * (1 if confidence == 1 and not mended.changes[1:] else 2.5)
-            self._limits.deadline = min(self._limits.deadline, time.process_time() + extra)
+            self._hook.deadline = min(self._hook.deadline, time.process_time() + extra)
 
 
 def _after(

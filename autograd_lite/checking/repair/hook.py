@@ -1,18 +1,21 @@
-"""Stop a changed program that runs away, with no thread, signal or second process.
+"""What an instrumented program calls, to show its variables and to be stopped if it runs away.
 
-The program itself reports each turn of a loop and each value that it stores.
+It reports each turn of a loop and each value that it stores, so no thread or signal is needed.
 """
 
 import ast
 import math
+import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
+from ... import objects
+from .owners import is_own_data
 from .source import HOOK, Source, Wrap
 
 MARGIN = 20  # a changed program gets this many times the steps and sizes of the person's own
@@ -25,15 +28,15 @@ class Runaway(BaseException):
     """The person's `except Exception` does not catch it."""
 
 
-class Limits:
+class Hook:
     """Until `settle` is called, it only measures."""
 
     def __init__(self, seconds: float) -> None:
         self.deadline = time.process_time() + seconds
         self.steps, self.largest = 0, 0
-        self._most_steps: float = math.inf
-        self._most_size: float = math.inf
-        self._is_large = False
+        self._most_steps, self._most_size, self._is_large = math.inf, math.inf, False
+        self.scopes, self.counts = dict[int, list[dict[str, Any]]](), dict[int, int]()
+        self.alter: Callable[[Any], Any] = lambda value: value
         self._lefts: list[tuple[tuple[int, ...], bool | None]] = []
 
     def is_late(self) -> bool:
@@ -64,18 +67,24 @@ class Limits:
         self.steps += 1
         if self.steps > self._most_steps or (not self.steps % 256 and self.is_late()):
             raise Runaway
-        kind = type(value)
         if isinstance(value, np.ndarray):
             size = value.size
-        elif kind is list:
-            size = len(value)
         else:
-            size = value.bit_length() if kind is int else 0
+            size = value.bit_length() if type(value) is int else type(value) is list and len(value)
         if size > self.largest:
             if size > self._most_size:
                 raise Runaway
             self.largest = size
         return value
+
+    def at(self, key: int) -> None:
+        """Keep the variables as the statement first sees them, and at some later turns."""
+        count = self.counts[key] = self.counts.get(key, 0) + 1
+        if count in (1, 2, 3, 8, 23):
+            copies: dict[int, Any] = {}
+            scope = {name: _kept(x, copies) for name, x in sys._getframe(1).f_locals.items()}
+            self.scopes.setdefault(key, []).append(scope)
+            self.largest = max([self.largest, *(x.size for x, _ in copies.values())])
 
     def turns(self, items: Iterable[Any]) -> Iterator[Any]:
         return map(self.step, items)
@@ -110,11 +119,22 @@ class Limits:
                 found.append(source.wrap(node.test, f"{HOOK}.step((", "))"))
             elif isinstance(node, ast.Assign | ast.AugAssign | ast.Return) and node.value:
                 found.append(source.wrap(node.value, f"{HOOK}.step((", "))"))
-        for node in ast.walk(source.tree) if self._is_large else ():
-            if pair := _operands(node):
+            elif self._is_large and (pair := _operands(node)):
                 found.append(source.wrap(pair[0], f"{HOOK}.left((", f"), {pair[2]})"))
                 found.append(source.wrap(pair[1], f"{HOOK}.right((", "))"))
         return found
+
+
+def _kept(x: Any, copies: dict[int, Any], depth: int = 3) -> Any:
+    """`x` as it is now. Its arrays are read-only, so that no evaluation can change them."""
+    if isinstance(x, np.ndarray):
+        if id(x) not in copies:
+            copies[id(x)] = x.copy(), x
+            copies[id(x)][0].flags.writeable = False
+        return copies[id(x)][0]
+    if depth and is_own_data(x) and len(held := objects.parts(x)) < 200:
+        return objects.like(x, {place: _kept(y, copies, depth - 1) for place, y in held.items()})
+    return x
 
 
 def _operands(node: Any) -> tuple[Any, Any, bool | None] | None:
