@@ -1,7 +1,5 @@
 """The list of tasks that a program becomes, and the moves from which lowering rules are made."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -23,7 +23,7 @@ from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, J
 from .entry import MAY_READ_SLOTS, builtin, entry, route
 from .host import Array, Memory, Stage, calls_blas
 from .rounds import Rounds
-from .schedule import Call, Schedule, Shared
+from .schedule import Call, Schedule, Shared, schedule_of
 from .sharing import ROW_WORDS, Orders, SharingKernel
 from .state import InPlaceKernel, Places, Room, fitting_copy, is_large
 from .straight import straight_kernel
@@ -40,8 +40,8 @@ _BRIEF = (
 class Executable:
     """One caller at a time. State is updated in place unless somebody else holds its array."""
 
-    def __init__(self, plan: Plan, team: Team = TEAM) -> None:
-        schedule = Schedule(plan)
+    def __init__(self, plan: Plan, team: Team = TEAM, schedule: Schedule | None = None) -> None:
+        schedule = schedule or Schedule(plan)
         # BLAS's threads spin long after a call, and ours would have to fight them for the cores.
         uses_blas = any(type(x) is Host and calls_blas(x.how) for x in schedule.stages)
         self._team = NOBODY if uses_blas else team
@@ -147,7 +147,7 @@ class Executable:
         length = params["length"]
         if is_small(params["body"]) and (kernel := straight_kernel(plan, length, advances)):
             return Call(kernel, places, task)
-        self._alive.append(body := Executable(plan, self._team))
+        self._alive.append(body := Executable(plan, self._team, schedule_of(rounds)))
         self._shares |= body._shares
         if body._round is None:
             return functools.partial(_loop_in_python, body.run, rounds, self._memory)

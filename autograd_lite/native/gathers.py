@@ -1,7 +1,5 @@
 """Kernels that follow index arrays, and the one that checks them first."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The steps that NumPy computes, between stretches of native code and on the same memory."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence

@@ -4,8 +4,6 @@ Whatever strides can express becomes a view. Other index arrays are read by an `
 a check of their bounds.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -201,7 +201,7 @@ class Instructions:
             item = f"{stored_type(dtype)} 0x{struct.pack('>d', dtype.type(x)).hex()}"
         else:
             item = f"{'i1' if dtype == BOOL else stored_type(dtype)} {int(x)}"
-        return Vector(self, f"splat ({item})", dtype, lanes)
+        return Vector(self, f"<{', '.join([item] * lanes)}>", dtype, lanes)
 
     def assembled(self, scalars: Sequence[object], dtype: DType) -> Vector:
         vector = Vector(self, "poison", dtype, len(scalars))

@@ -1,7 +1,5 @@
 """Kernels that walk over elements: a fused chain of elementwise operations, and a reduction."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -65,17 +65,12 @@ class Text(str):
     sizes: Sequence[int]
 
 
-class _Code:
-    """The machine code of one text, once it is compiled."""
+class Built:
+    """The machine code of one text. Until that is compiled, its `address` is 0."""
 
     def __init__(self, text: str) -> None:
         self.text, self.address = text, 0
-        self.engine: Any = None
-
-
-class Built(NamedTuple):
-    address: int
-    engine: Any  # owns the code
+        self.engine: Any = None  # owns the code
 
 
 # llvmlite's own lock, which it also takes to free an engine. A fork waits for it, so that the
@@ -86,13 +81,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.__enter__, after_in_parent=_release, after_in_child=_release)
 
 
-_codes: weakref.WeakValueDictionary[tuple[str, Target], _Code] = weakref.WeakValueDictionary()
+_codes: weakref.WeakValueDictionary[tuple[str, Target], Built] = weakref.WeakValueDictionary()
 
 
 @functools.lru_cache(maxsize=1024)
-def _written(kernel: Kernel, target: Target) -> tuple[_Code, Sequence[int]]:
+def _written(kernel: Kernel, target: Target) -> tuple[Built, Sequence[int]]:
     text = kernel.text(target)
-    return _codes.setdefault((text, target), _Code(text)), getattr(text, "sizes", ())
+    return _codes.setdefault((text, target), Built(text)), getattr(text, "sizes", ())
 
 
 def sizes_of(kernel: Kernel, target: Target) -> Sequence[int]:
@@ -102,7 +97,7 @@ def sizes_of(kernel: Kernel, target: Target) -> Sequence[int]:
 def build(kernel: Kernel, target: Target) -> Built:
     code, _ = _written(kernel, target)
     _load([code], target)
-    return Built(code.address, code.engine)
+    return code
 
 
 def build_ahead(kernels: Iterable[Kernel], target: Target) -> object:
@@ -123,10 +118,10 @@ def forget() -> None:
 def try_out() -> None:
     """Raise unless this llvmlite can compile and run our kind of code on this system."""
     llvm.check_jit_execution()
-    _load([_Code("define i64 @kernel(ptr %bases, ptr %table) { ret i64 0 }")], host())
+    _load([Built("define i64 @kernel(ptr %bases, ptr %table) { ret i64 0 }")], host())
 
 
-def _load(codes: Sequence[_Code], target: Target) -> None:
+def _load(codes: Sequence[Built], target: Target) -> None:
     """A target machine grows by 0.75 MiB once it has compiled, so one compiles every kernel.
 
     An engine frees the machine that it was given. Each therefore gets an unused one of its own,
@@ -157,20 +152,9 @@ def parsed(text: str) -> Iterator[Any]:
     """A module in a context of its own, since Numba may be using the global one."""
     declared = re.compile(r"^declare .*", re.MULTILINE)  # each function has its own, which repeat
     text = "\n".join([*dict.fromkeys(declared.findall(text)), declared.sub("", text)])
-    if llvm.llvm_version_info[0] == 15:  # llvmlite 0.44 has no `splat`, and `ptr` only on request
-        text = "\n".join(map(_without_splats, text.splitlines()))
+    if llvm.llvm_version_info[0] == 15:  # llvmlite 0.44 has `ptr` only on request
         context = llvm.ContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))
     else:
         context = llvm.create_context()
     with context, llvm.parse_assembly(text, context) as module:
         yield module
-
-
-def _without_splats(line: str) -> str:
-    """`<2 x i8> splat (i8 7)` becomes `<2 x i8> <i8 7, i8 7>`."""
-
-    def spelled_out(splat: re.Match[str]) -> str:
-        lanes = int(re.findall(r"<(\d+) x ", line[: splat.start()])[-1])
-        return f"<{', '.join([splat[1]] * lanes)}>"
-
-    return re.sub(r"splat \((.*?)\)", spelled_out, line)

@@ -3,8 +3,6 @@
 Here a matrix is an array of one-lane `Vector`s, so NumPy's arithmetic on it writes instructions.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

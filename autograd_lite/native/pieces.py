@@ -4,8 +4,6 @@ No kernel's sum is cut, and the cuts depend on the shapes alone. So any number o
 runs the same instructions on the same numbers.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

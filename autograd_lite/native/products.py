@@ -1,7 +1,5 @@
 """Matrix products, cut into tiles in an order that suits the caches."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from functools import partial

@@ -3,8 +3,6 @@
 A rule looks at one task. It gives None, or what is to stand in the place of some tasks.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence

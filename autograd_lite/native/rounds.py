@@ -3,8 +3,6 @@
 That plan's state is overwritten in place, and its sequences and results move on by a row.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

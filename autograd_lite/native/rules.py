@@ -4,8 +4,6 @@ A rule is `rule(builder, step, *operands)`. It adds tasks, and gives the view th
 result. Or it gives None, and NumPy computes the step.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..tracing.plan import Plan
+from ..transforms.scanning.repeats import spelled
 from . import machine, tape
 from .arithmetic import copying
 from .fusion import Group, fuse
@@ -17,6 +18,7 @@ from .memory import ARENA, OWN, Arena, Buffer
 from .pieces import OWN_BYTES
 from .products import SCRATCH_BYTES
 from .rewrites import improved
+from .rounds import Rounds
 from .runs import Member, Run, in_runs, worth_sharing
 from .tasks import Check, Host, Loop, Map, Scalar, Task
 
@@ -108,6 +110,20 @@ class Schedule:
             return task
         places = np.array([view.place() for view in member.views], np.int64)
         return Call(member.kernel, places, task if type(task) is Check else None)
+
+
+def schedule_of(rounds: Rounds) -> Schedule:
+    """That of a loop's body, which is the same at every length."""
+    text = spelled(rounds.step.params | {"length": 0})
+    known = _schedules(text, machine.host()) if text else []
+    if not known:
+        known.append(Schedule(rounds.plan()))
+    return known[0]
+
+
+@functools.lru_cache(maxsize=32)
+def _schedules(text: str, target: machine.Target) -> list[Schedule]:
+    return []
 
 
 def _own_places(run: Run, ends: Mapping[Buffer, Member]) -> dict[Buffer, int]:

@@ -3,8 +3,6 @@
 The body is lowered as any program is. Its tasks are then carried out on symbols.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import operator

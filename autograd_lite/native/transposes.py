@@ -1,7 +1,5 @@
 """A copy whose source and target are dense along different axes, a square at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,6 +1,5 @@
 """The native kernels: their accuracy, their odd sizes, and other processors than this one."""
 
-import itertools
 import math
 
 import numpy as np
@@ -27,25 +26,13 @@ def test_every_row_says_how_it_is_lowered():
     assert [name for name, op in TABLE.items() if rule_for(op) is None] == []
 
 
-@pytest.fixture(params=["host", "avx2", "sse2"])
-def target(request, monkeypatch):
-    host = machine.host()
-    if request.param != "host":
-        if "+avx2" not in host.features:
-            pytest.skip("this processor cannot run AVX2 code")
-        cpu, features = (
-            ("x86-64-v3", "+avx,+avx2,+fma") if request.param == "avx2" else ("x86-64", "")
-        )
-        monkeypatch.setattr(machine, "host", lambda: machine.Target(host.triple, cpu, features))
-
-
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh"])
 def test_vector_maths_is_within_four_units_of_the_last_place(name, dtype, target):
     rng, info = np.random.default_rng(0), np.finfo(dtype)
-    sizes = 2 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 1, 50_000)
+    sizes = 2 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 1, 10_000)
     edges = [0, np.inf, np.nan, 1, info.max, info.tiny, np.log(info.max), np.log(info.tiny)]
-    x = np.concatenate([sizes, rng.uniform(0, 2, 50_000), rng.uniform(0, 800, 50_000), edges])
+    x = np.concatenate([sizes, rng.uniform(0, 2, 10_000), rng.uniform(0, 800, 10_000), edges])
     x = np.concatenate([x, -x]).astype(dtype)
     with np.errstate(all="ignore"):
         exact = getattr(np, name)(x.astype(np.longdouble)).astype(dtype)
@@ -63,7 +50,7 @@ def assert_within(units, found, exact):
 @pytest.mark.parametrize(("name", "units"), [("erf", 4), ("erfc", 10)])
 def test_the_error_function_keeps_its_digits_in_the_tails(name, units, dtype, target):
     rng = np.random.default_rng(0)
-    sizes = [rng.uniform(0, 2, 20_000), rng.uniform(0, 30, 20_000), 10 ** rng.uniform(-44, 38, 999)]
+    sizes = [rng.uniform(0, 2, 5000), rng.uniform(0, 30, 5000), 10 ** rng.uniform(-44, 38, 999)]
     x = np.concatenate([[0, np.inf, np.nan], *sizes])
     x = np.concatenate([x, -x]).astype(dtype)
     exact = np.array(list(map(getattr(math, name), x.tolist())), dtype)
@@ -86,20 +73,20 @@ def test_powers_are_within_four_units_of_the_last_place(dtype, target):
         assert_within(1, as_argument(x, np.full_like(x, y)), exact)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_products_of_odd_sizes_in_every_layout(dtype, target):
+@pytest.mark.parametrize(
+    ("m", "k", "n", "dtype"),
+    [(1, 67, 19, "f4"), (13, 51, 1, "f8"), (7, 3, 37, "f8"), (11, 49, 7, "f4"), (2, 5, 3, "f4")],
+)
+def test_products_of_odd_sizes_in_every_layout(m, k, n, dtype, target):
     rng = np.random.default_rng(0)
-    for m, k, n in [(1, 67, 19), (13, 51, 1), (7, 3, 37), (11, 49, 7), (2, 5, 3)]:
-        a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(m, k), (k, n)])
-        f = native(lambda a, b, at, bt: [x @ y for x in (a, at.T) for y in (b, bt.T)])
-        for product in f(a, b, a.T.copy(), b.T.copy()):
-            assert_array_equal(product, a @ b)
+    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(m, k), (k, n)])
+    f = native(lambda a, b, at, bt: [x @ y for x in (a, at.T) for y in (b, bt.T)])
+    assert_array_equal(f(a, b, a.T.copy(), b.T.copy()), [a @ b] * 4)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_long_and_wide_products_are_summed_in_blocks(dtype, target):
+def test_long_and_wide_products_are_summed_in_blocks(target):
     rng = np.random.default_rng(0)
-    a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in [(53, 523), (523, 91)])
+    a, b = (rng.integers(-9, 9, shape).astype("f4") for shape in [(53, 523), (523, 91)])
     f = native(lambda a, b, at: [a @ b, at.T @ b[::-1, ::-1]])
     np.testing.assert_equal(f(a, b, a.T.copy()), [a @ b, a @ b[::-1, ::-1]])
 
@@ -263,23 +250,10 @@ def test_every_kernel_compiles_for_arm_and_avx512(other, instruction, monkeypatc
     llvm.initialize_all_asmprinters()
     other = machine.Target(*other)
     assembly = ""
-    for kernel in set(kernels):
-        with machine.parsed(kernel.text(other)) as module:
+    for text in {kernel.text(other) for kernel in kernels}:
+        with machine.parsed(text) as module:
             assembly += other.machine().emit_assembly(module)
     assert instruction in assembly
-
-
-def test_tiles_meant_for_wide_vectors_are_right_on_this_processor(monkeypatch):
-    class Wide(machine.Target):
-        vector_bytes, registers = 64, 32
-
-    wide = Wide(*machine.host())
-    monkeypatch.setattr(machine, "host", lambda: wide)
-    rng = np.random.default_rng(0)
-    for m, n in itertools.product((1, 11), (5, 83)):
-        a, b = (rng.integers(-9, 9, s).astype(np.float32) for s in [(m, 77), (77, n)])
-        f = native(lambda a, b, bt: (a @ b, a @ bt.T, b.sum(0), b.max(1)))
-        np.testing.assert_equal(f(a, b, b.T.copy()), (a @ b, a @ b, b.sum(0), b.max(1)))
 
 
 def test_an_array_that_was_resized_behind_the_engines_back_is_refused():

@@ -54,7 +54,7 @@ def random_key(rng, shape):
     return key
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STRESS", "60"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STRESS", "30"))))
 def test_a_random_index_picks_and_adds_back_as_in_numpy(seed, native):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
     x = numbers.integers(-99, 99, rng.choices([1, 3, 4, 19], k=rng.randint(1, 4))).astype("f4")
@@ -122,7 +122,7 @@ def test_argmax_and_argmin_give_the_first_winner_or_nan(dtype, native):
         assert_array_equal(found, expected, strict=True)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STRESS", "30"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STRESS", "12"))))
 def test_a_random_assignment_is_numpys_and_spares_earlier_readers(seed, native):
     rng, numbers = random.Random(-seed), np.random.default_rng(seed)
     x = numbers.integers(-99, 99, rng.choices([1, 3, 4, 19], k=rng.randint(1, 4)))

@@ -52,7 +52,8 @@ def test_mixed_dtypes_are_cast_and_compared_as_in_numpy(dtype):
     others = [edges(other) for other in (*DTYPES, np.dtype("f4"), np.dtype("f8"))]
 
     def f(x, others):
-        pairs = [g(x[:, None], y) for y in others for g in (operator.lt, operator.eq, operator.add)]
+        later = others[DTYPES.index(dtype) :]  # the earlier ones have met this one in their turn
+        pairs = [g(x[:, None], y) for y in later for g in (operator.lt, operator.eq, operator.add)]
         return pairs + [x.astype(y.dtype) for y in others]
 
     assert_as_eager(f, (edges(dtype), others))

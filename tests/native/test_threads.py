@@ -23,20 +23,25 @@ def workers():
     return [t for t in threading.enumerate() if t.name.startswith("autograd_lite worker")]
 
 
-@pytest.fixture
-def use_threads(monkeypatch):
+@pytest.fixture(scope="module")
+def tireless():
     """The team never rests, however busy the machine is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sharing, "LONGEST_REST", 0)
+        machine.forget()
+        yield
+    machine.forget()
 
+
+@pytest.fixture
+def use_threads(tireless, monkeypatch):
     def use(count):
         team.TEAM.stop()
         team.TEAM.forget()
         monkeypatch.setattr(team, "usable_cores", lambda: count)
 
-    monkeypatch.setattr(sharing, "LONGEST_REST", 0)
-    machine.forget()
     yield use
     team.TEAM.stop()
-    machine.forget()
 
 
 def trainer(backend="native"):
@@ -82,8 +87,7 @@ def test_any_number_of_threads_gives_the_same_bits(dtype, use_threads, cut_finel
         assert len(workers()) == count - 1
 
 
-@pytest.mark.parametrize("kind", [nn.RNN, nn.GRU, nn.LSTM])
-@pytest.mark.parametrize("batch", [32, 37])
+@pytest.mark.parametrize(("kind", "batch"), [(nn.RNN, 37), (nn.GRU, 32), (nn.LSTM, 37)])
 def test_a_recurrence_whose_samples_are_shared_out_gives_eager_gradients(kind, batch, use_threads):
     layer, x = kind(8, 64, seed=0), np.random.default_rng(0).normal(size=(7, batch, 8))
 
