@@ -34,7 +34,8 @@ def as_float(number: Any) -> Any:
         return number
     if is_concrete(number) or number._rank:
         return float(number.item() if isinstance(number, np.ndarray) else number)
-    return xp.item(xp.astype(xp.reshape(number, shape=()), dtype=FLOAT64))
+    number = xp.reshape(number, shape=()) if getattr(number, "shape", ()) else number
+    return xp.item(xp.astype(number, dtype=FLOAT64))
 
 
 def conformed(data: Any, like: Any) -> Any:

@@ -29,6 +29,8 @@ STRETCH = Op("stretch", lambda *args, lines: lines.results(args), listed=False)
 KINDS: list[Any] = []  # by a line's code: a step with its operation and its types
 # Native code has these rows, besides the comparisons, the choices and those of the C library.
 _ARITHMETIC = ("multiply", "divide", "sqrt", "abs", "sign", "sigmoid", "logaddexp", "blanked")
+# Each stretch has a cost of its own. After one of few lines, so many steps are left as they are.
+_SHORTEST, _PAUSE = 16, 500
 # To remember a line takes many times its own memory, and to repeat one takes nanoseconds.
 _MOST_REMEMBERED = 2**14
 # The forms that a line's result can take, with an example of each. Its own is Python's.
@@ -107,6 +109,8 @@ class Packer:
 
     def __init__(self, tracer: Any) -> None:
         self.tracer = tracer
+        self.serving: Any = False  # the tracer, while it packs
+        self._paused_until = 0
         self._codes, self._sources = bytearray(), array("i")
         self._stretches: list[Step] = []
         self._starts = [0]
@@ -116,6 +120,8 @@ class Packer:
 
     def record(self, op: Op, args: Sequence[Any], params: Params = NO_PARAMS) -> Any:
         """The stand-in for a line, or None if this must be a step of its own."""
+        if len(self.tracer.steps) < self._paused_until:
+            return None
         if params and (op is not elementwise.astype or params["dtype"] != FLOAT64):
             return None
         code, kind = _kind(op, *map(_form, args))
@@ -124,17 +130,19 @@ class Packer:
             return None
         if code is None and not isinstance(args[0], Packed):  # a copy is its source's own line
             return None
-        places = tuple(map(self._place, args))
-        if (line := places[0] if code is None else self._recent.get((code, places))) is None:
+        live = kind()
+        live.packer, live.line = self, args[0].line if code is None else self._line(code, args)
+        return live
+
+    def _line(self, code: int, args: Sequence[Any]) -> int:
+        if (key := (code, *map(self._place, args))) not in self._recent:
             if len(self._recent) > _MOST_REMEMBERED:
                 self._recent.clear()
-            line = self._recent[code, places] = len(self._codes)
+            self._recent[key] = len(self._codes)
             self._codes.append(code)
-            self._sources.extend(places)
-            self.tracer.examples.has_gaps = True
-        live = kind()
-        live.packer, live.line = self, line
-        return live
+            self._sources.extend(key[1:])
+            self.serving, self.tracer.examples.has_gaps = self.tracer, True
+        return self._recent[key]
 
     def on_floats(self, code: int, x: Any, y: Any) -> Any:
         """`record`, for one float or two, of which one is packed: that is most of a long graph."""
@@ -154,7 +162,7 @@ class Packer:
     def on_values(self, op: Op, x: Any, y: Any = None) -> ScalarNode | None:
         """The same for the engine's `record`, where the floats are in `Value`s, or are bare."""
         now, code = mode(), _ON_FLOATS.get(op)
-        if code is None or not self._codes or now.numpys or not now.grad:
+        if code is None or now.tracer is not self.serving or now.numpys or not now.grad:
             return None
         # A packed float tells whose its `Value` is, which therefore needs no adopting.
         a = x._node if type(x) is Value and type(x._node.data) is PackedFloat else self._node(x)
@@ -214,6 +222,8 @@ class Packer:
         step = self.tracer.steps.fresh(STRETCH, (), (*args, *self._numbers[::-1]), params)
         self._stretches.append(step)
         starts.append(end)
+        if end - start < _SHORTEST:
+            self.serving, self._paused_until = False, len(self.tracer.steps) + _PAUSE
         self._sources, self._numbers, self._places, self._recent = array("i"), [], {}, {}
 
 
@@ -225,7 +235,7 @@ class Packed(Live):
     step = property(lambda self: self.packer.step_of(self))
 
     def _move_to(self, result: Any) -> None:
-        self.line = (result if isinstance(result, Packed) else result * 1.0).line
+        self.line = self.packer._line(_ON_FLOATS[elementwise.multiply], (result, 1.0))
 
 
 def _operators(op: Op) -> tuple[Callable[[Any, Any], Any], ...]:
@@ -234,14 +244,14 @@ def _operators(op: Op) -> tuple[Callable[[Any, Any], Any], ...]:
     code = _ON_FLOATS[op]
 
     def plain(x: Any, y: Any) -> Any:
-        if y.__class__ is float and mode().tracer is x.packer.tracer:
+        if y.__class__ is float and mode().tracer is x.packer.serving:
             return x.packer.on_floats(code, x, y)
         return general(x, y)
 
     def reflected(y: Any, x: Any) -> Any:
         if x is ScalarNode.no_gradient and op is elementwise.add:
             return y
-        if x.__class__ is float and mode().tracer is y.packer.tracer:
+        if x.__class__ is float and mode().tracer is y.packer.serving:
             return y.packer.on_floats(code, x, y)
         return general_reflected(y, x)
 
@@ -249,7 +259,7 @@ def _operators(op: Op) -> tuple[Callable[[Any, Any], Any], ...]:
 
 
 def _negated(x: Any) -> Any:
-    if mode().tracer is x.packer.tracer:
+    if mode().tracer is x.packer.serving:
         return x.packer.on_floats(_ON_FLOATS[elementwise.negative], x, None)
     return Live.__neg__(x)
 
