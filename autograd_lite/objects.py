@@ -8,6 +8,7 @@ array is a container too, of its real and its imaginary part.
 
 from __future__ import annotations
 
+import builtins
 import functools
 import threading
 from collections import OrderedDict, defaultdict, deque
@@ -30,6 +31,7 @@ import numpy as np
 # The ways of holding a part. A named tuple has items; a function has cells and defaults.
 ITEM, MEMBER, ATTRIBUTE, SLOT = "item", "member", "attribute", "slot"
 CELL, DEFAULT = "cell", "default"
+MISSING = object()  # what is in an empty place
 
 Place = tuple[str, Any]  # a way of holding, and the index, key or name
 Parts = dict[Place, Any]
@@ -37,6 +39,7 @@ Fact = TypeVar("Fact")
 Test = Callable[[Any], bool]
 
 _SEQUENCES = (list, tuple, deque)
+FIXED_MAPPINGS = (MappingProxyType, getattr(builtins, "frozendict", MappingProxyType))
 _SETTINGS = (str, FunctionType, np.ufunc)
 _BUILT_IN_SLOTS = {
     MethodType: ("__func__", "__self__"),
@@ -147,46 +150,58 @@ def has_attributes(kind: type) -> bool:
     return bool(kind.__dictoffset__) or issubclass(kind, threading.local)
 
 
+@per_class
+def _dict_reader(kind: type) -> Callable[[Any, str], Any] | None:
+    if issubclass(kind, threading.local):
+        return threading.local.__getattribute__
+    is_own = kind.__dictoffset__ and not issubclass(kind, type | ModuleType)
+    return object.__getattribute__ if is_own else None
+
+
 def attributes_of(thing: Any) -> dict[str, Any]:
     """The `__dict__` of `thing` itself, or else an empty dict."""
-    kind = type(thing)
-    if issubclass(kind, threading.local):
-        return threading.local.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
-    if kind.__dictoffset__ and not issubclass(kind, type | ModuleType):
-        try:
-            return object.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
-        except AttributeError:  # a class that is written in C may keep it to itself
-            pass
-    return {}
+    try:
+        return read(thing, "__dict__") if (read := _dict_reader(type(thing))) else {}
+    except AttributeError:  # a class that is written in C may keep it to itself
+        return {}
+
+
+@per_class
+def _items_reader(kind: type) -> Callable[[Any], Parts] | None:
+    base = native_base(kind)
+    if issubclass(kind, (dict, *FIXED_MAPPINGS)):
+        return lambda thing: {(ITEM, key): x for key, x in base.items(thing)}
+    if issubclass(kind, (*_SEQUENCES, set, frozenset)):
+        how = ITEM if issubclass(kind, _SEQUENCES) else MEMBER
+        return lambda thing: {(how, i): x for i, x in enumerate(base.__iter__(thing))}
+    if issubclass(kind, np.ndarray):
+        return lambda thing: parts([*np.asarray(thing).flat] if thing.dtype == object else [])
+    return _variables if kind is FunctionType else None
+
+
+def _variables(function: FunctionType) -> Parts:
+    found: Parts = {}
+    for name, cell in cells_of(function).items():
+        with suppress(ValueError):  # it is empty
+            found[CELL, name] = cell.cell_contents
+    defaults = zip(_with_defaults(function), function.__defaults__ or (), strict=False)
+    named = (*defaults, *(function.__kwdefaults__ or {}).items())
+    return found | {(DEFAULT, name): x for name, x in named}
 
 
 def parts(thing: Any) -> Parts:
     """All that `thing` holds directly, by place. Classes and Python's modules hold nothing."""
     if type(thing) is list or type(thing) is tuple:
         return {(ITEM, i): x for i, x in enumerate(thing)}
-    thing = _contents(thing)
-    kind = type(thing)
-    found: Parts = {}
-    if issubclass(kind, dict | MappingProxyType):
-        found = {(ITEM, key): x for key, x in native_base(kind).items(thing)}
-    elif issubclass(kind, (*_SEQUENCES, set, frozenset)):
-        how = ITEM if issubclass(kind, _SEQUENCES) else MEMBER
-        found = {(how, i): x for i, x in enumerate(native_base(kind).__iter__(thing))}
-    elif issubclass(kind, np.ndarray) and thing.dtype == object:
-        found = {(ITEM, i): x for i, x in enumerate(np.asarray(thing).flat)}
-    elif kind is FunctionType:
-        for name, cell in cells_of(thing).items():
-            with suppress(ValueError):  # it is empty
-                found[CELL, name] = cell.cell_contents
-        defaults = zip(_with_defaults(thing), thing.__defaults__ or (), strict=False)
-        for name, x in (*defaults, *(thing.__kwdefaults__ or {}).items()):
-            found[DEFAULT, name] = x
-    if kind is not dict:
-        for name, slot in slots_of(kind).items():
-            with suppress(AttributeError):  # it is empty
-                found[SLOT, name] = slot.__get__(thing)
-        if (attributes := attributes_of(thing)) is not thing:  # a dict may be its own `__dict__`
-            found.update({(ATTRIBUTE, name): x for name, x in attributes.items()})
+    if read := _items_reader(type(thing)):
+        thing = _contents(thing)
+    found = read(thing) if read else {}
+    for name, slot in slots_of(type(thing)).items():
+        with suppress(AttributeError):  # it is empty
+            found[SLOT, name] = slot.__get__(thing)
+    if (attributes := attributes_of(thing)) is not thing:  # a dict may be its own `__dict__`
+        for name, x in list(attributes.items()):
+            found[ATTRIBUTE, name] = x
     return found
 
 
@@ -225,15 +240,15 @@ def walk(
     pending = deque([(Path(None, None, ATTRIBUTE, name), root)])
     opened: dict[int, Any] = {}  # with `once` all so far, and otherwise those above this path
     while pending:
-        path, thing = pending.popleft()
+        path, thing = met = pending.popleft()
         while not once and len(opened) > path.depth:
             opened.popitem()
-        if (not once and id(thing) in opened) or (skip is not None and skip(path, thing)):
+        if ((is_open := id(thing) in opened) and not once) or (skip and skip(path, thing)):
             continue
-        yield path, thing
-        if id(thing) not in opened and not (is_leaf is not None and is_leaf(thing)):
+        yield met
+        if not (is_open or (is_leaf and is_leaf(thing))):
             opened[id(thing)] = thing
-            inner = [(Path(path, thing, *place), x) for place, x in read(thing).items()]
+            inner = [(Path(path, thing, how, key), x) for (how, key), x in read(thing).items()]
             if nearest_first:
                 pending.extend(inner)
             else:
@@ -243,7 +258,15 @@ def walk(
 def put(holder: Any, place: Place, part: Any) -> None:
     """Store `part` in `holder` itself, even if that is a frozen dataclass."""
     how, key = place
-    if how == ATTRIBUTE:
+    if part is MISSING and how == ATTRIBUTE:
+        attributes_of(holder).pop(key, None)
+    elif part is MISSING and how == SLOT:
+        slots_of(type(holder))[key].__delete__(holder)
+    elif part is MISSING and how == CELL:
+        del cells_of(holder)[key].cell_contents
+    elif part is MISSING:  # items go by `refill`
+        pass
+    elif how == ATTRIBUTE:
         attributes_of(holder)[key] = part
     elif how == SLOT:
         slots_of(type(holder))[key].__set__(holder, part)
@@ -264,8 +287,8 @@ def put(holder: Any, place: Place, part: Any) -> None:
 
 def is_fixed(thing: Any) -> bool:
     """Whether `thing` gets its parts when it is made, and can never be given others."""
-    fixed = (tuple, frozenset, MappingProxyType, MethodType, property, staticmethod, classmethod)
-    return issubclass(type(thing), (*fixed, functools.partial))
+    fixed = (tuple, frozenset, MethodType, property, staticmethod, classmethod, functools.partial)
+    return issubclass(type(thing), (*fixed, *FIXED_MAPPINGS))
 
 
 def holds(thing: Any, held: Parts) -> bool:
@@ -285,11 +308,8 @@ def refill(thing: Any, held: Parts) -> None:
         else:
             (base.update if base is set else base.extend)(thing, items.values())
             now |= {place: x for place, x in held.items() if place[0] in (ITEM, MEMBER)}
-    for how, key in now.keys() - held.keys():
-        if how == ATTRIBUTE:
-            del attributes_of(thing)[key]
-        elif how == SLOT:
-            slots_of(type(thing))[key].__delete__(thing)
+    for place in now.keys() - held.keys():
+        put(thing, place, MISSING)
     for place, part in held.items():
         if place not in now or now[place] is not part:
             put(thing, place, part)
@@ -299,10 +319,8 @@ def blank(thing: Any) -> Any:
     """A new object of the same class for `refill` to fill. No `__init__` is run."""
     kind, base = type(thing), native_base(type(thing))
     if kind is FunctionType:
-        cells = tuple(CellType() for _ in thing.__closure__ or ())
-        new = FunctionType(thing.__code__, thing.__globals__, None, thing.__defaults__, cells)
+        new = function_like(thing, thing.__globals__, [CellType() for _ in cells_of(thing)])
         new.__kwdefaults__ = thing.__kwdefaults__ and dict(thing.__kwdefaults__)
-        new.__name__, new.__qualname__ = thing.__name__, thing.__qualname__
         return new
     if base is np.ndarray:
         return np.empty(thing.shape, object).view(kind)
@@ -314,6 +332,15 @@ def blank(thing: Any) -> Any:
     return new
 
 
+def function_like(function: Any, variables: dict[str, Any], cells: list[CellType]) -> FunctionType:
+    """A copy with these global variables and these cells."""
+    new = FunctionType(function.__code__, variables, None, function.__defaults__, tuple(cells))
+    for name in ("__module__", "__name__", "__qualname__", "__doc__", "__kwdefaults__"):
+        setattr(new, name, getattr(function, name))
+    vars(new).update(vars(function))
+    return new
+
+
 def like(thing: Any, held: Parts) -> Any:
     """A new object of the same class as `thing`, which holds `held`."""
     if type(thing) is list or type(thing) is tuple:
@@ -321,7 +348,7 @@ def like(thing: Any, held: Parts) -> Any:
     thing = _contents(thing)
     kind, base = type(thing), native_base(type(thing))
     items = {key: x for (how, key), x in held.items() if how in (ITEM, MEMBER)}
-    if kind is dict or kind is MappingProxyType:
+    if kind is dict or kind in FIXED_MAPPINGS:
         return kind(items)
     if not is_fixed(thing):
         new = blank(thing)
@@ -395,12 +422,22 @@ def named_leaves(tree: Any, name: str = "") -> list[tuple[Path, Any]]:
     return [(path, x) for path, x in found if x is not None and _is_no_container(x)]
 
 
+def _leaves_of_nest(tree: Any, depth: int = 4) -> list[Any] | None:
+    """The quick way through a few levels of lists, tuples and dicts, or None for anything else."""
+    if type(tree) not in (list, tuple, dict):
+        return ([] if tree is None else [tree]) if _is_no_container(tree) else None
+    found = []
+    for part in tree.values() if type(tree) is dict else tree:
+        if not depth or (inner := _leaves_of_nest(part, depth - 1)) is None:
+            return None
+        found += inner
+    return found
+
+
 def leaves(tree: Any) -> list[Any]:
     """Everything in `tree` that is not a container, in order. None holds nothing."""
-    flat = tree if type(tree) is tuple or type(tree) is list else (tree,)
-    if not all(map(_is_no_container, flat)):
-        return [leaf for _, leaf in named_leaves(tree)]
-    return [leaf for leaf in flat if leaf is not None]
+    found = _leaves_of_nest(tree)
+    return [leaf for _, leaf in named_leaves(tree)] if found is None else found
 
 
 def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
@@ -410,6 +447,9 @@ def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
         return None if tree is None else next(remaining)
     if is_complex(tree):
         return complex_numbers.join(next(remaining), next(remaining))
+    if _leaves_of_nest(tree) is not None:
+        new: Any = [rebuild(x, remaining) for x in (tree.values() if type(tree) is dict else tree)]
+        return type(tree)(zip(tree, new, strict=True) if type(tree) is dict else new)
     above = {id(tree): tree}  # the containers being rebuilt, or their copies if a cycle needs them
     pending: list[tuple[Any, Iterator[tuple[Place, Any]], Parts, Any]]
     pending = [(tree, iter(parts(tree).items()), {}, None)]
@@ -418,9 +458,7 @@ def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
         for place, part in unread:
             if _is_setting(container, place[0], part):
                 held[place] = part
-            elif _is_no_container(part):
-                held[place] = None if part is None else next(remaining)
-            elif is_complex(part):
+            elif _is_no_container(part) or is_complex(part):
                 held[place] = rebuild(part, remaining)
             elif id(part) not in above:
                 above[id(part)] = part

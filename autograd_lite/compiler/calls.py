@@ -22,15 +22,10 @@ def _making(kind: Any, is_tracked: bool) -> Callable[[Any], Any]:
 MAKERS = {(kind, x): _making(kind, x) for kind in (Value, Tensor) for x in (False, True)}
 
 
-def check_view(tensor: Tensor, changed: Iterable[Tensor]) -> None:
-    if tensor._is_view():
-        check_apart(tensor, [x for x in changed if x is not tensor])
-
-
-def check_apart(assigned: Tensor, others: Iterable[Tensor]) -> None:
-    if assigned._alias is None:
+def check_apart(tensor: Tensor, tensors: Iterable[Tensor]) -> None:
+    if (own := tensor._alias) is None:
         return
-    if any(x._alias is not None and x._alias.memory is assigned._alias.memory for x in others):
+    if any(x is not tensor and x._alias and x._alias.memory is own.memory for x in tensors):
         raise refusal(
             "jit cannot change a tensor while it also uses a view of the same numbers "
             "from outside. Take the view inside the function, or pass a .copy()."

@@ -114,7 +114,9 @@ class Jitted:
             if type(result) is not Miss:
                 return result
         else:
-            raise refusal(f"jit saw {result.cause} change while it was recording.")
+            self._explain(f"{result.cause}, which keeps changing while it records")
+            self.backend = "eager"
+            return self.__wrapped__(*args, **kwargs)
         return self._search(args, kwargs)
 
     def _use(self, compiled: Compiled, others: tuple[Compiled, ...]) -> None:
@@ -132,7 +134,6 @@ class Jitted:
             self._warn_if_restless(cause)
             return compiled
         # The guards so far say whether a later call leads there too, if they hold often enough.
-        self._eager_recordings += 1
         if self._eager_recordings >= RECORDINGS_BEFORE_WARNING:
             source = Source()
         source.body, source.claim = ["return f(*args, **kwargs)"], None
@@ -149,7 +150,7 @@ class Jitted:
             if reason:
                 raise refusal(reason, _line_that_causes(reason, f, args, kwargs))
             runner = self._runner(outputs.plan)
-            return Compiled(*outputs.functions(runner, self._lock), runner, outputs.keeps_guards)
+            return Compiled(*outputs.functions(runner, self._lock), runner, not outputs.effects)
 
     def _runner(self, plan: Plan) -> Runner:
         if self._backend == "numpy":
@@ -167,7 +168,8 @@ class Jitted:
         if not self._may_run_eagerly:
             reason = f"jit cannot compile {name}, since it cannot watch {trouble}. {cure}"
             raise refusal(reason, _first_line(self.__wrapped__)) from None
-        if not self._eager_recordings:
+        self._eager_recordings += 1
+        if self._eager_recordings == 1:
             warn(
                 f"jit runs {name} eagerly, which is slower, since it cannot watch {trouble}. {cure}"
             )

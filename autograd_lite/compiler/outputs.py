@@ -34,7 +34,7 @@ class Outputs:
     """Finishes a recording: makes the plan, and writes the lines that run it.
 
     In those lines `s` and `n` hold the new state and numbers, and `a` and `r` the results.
-    `keeps_guards` is whether a call leaves every guard as it found it.
+    `effects` are those that do more than give new numbers, and so may change what guards see.
     """
 
     def __init__(self, recorder: Recorder, result: Any, line: str) -> None:
@@ -42,12 +42,11 @@ class Outputs:
         self.source = recorder.source
         self.line = line
         self.plan = Plan()
-        self._effects: list[str] = []
+        self.effects: list[str] = []
         self._state: list[Slot] = []  # the places of the plan's state
         self._changed: list[Slot] = []
         self._numbers: list[Slot] = []  # the same, of its new numbers
         self._examples: dict[str, Any] = {}  # of what each function that makes a node gives
-        self.keeps_guards = True
 
         nodes = [node_of(x) for x in objects.leaves(result) if isinstance(x, Variable)]
         loans = list(recorder.inputs.loans.values())
@@ -56,23 +55,19 @@ class Outputs:
         self._tracked = downstream(topological_order(*ends), awaits_gradient)
         self._written = {id(loan.borrowed.real) for loan in assigned}
         for loan in loans:
-            count = len(self._effects) + len(self._state) + len(self._numbers)
             self._write_back(loan)
-            if len(self._effects) + len(self._state) + len(self._numbers) > count:
-                self._written.add(id(loan.borrowed.real))
-        if flags := recorder.guards.flags_set():
-            self._effects += flags
-            self.keeps_guards = False
-        self._check_views(loans)
+        self.effects += recorder.guards.flags_set()
+        tensors = [loan.place for loan in loans if isinstance(loan.borrowed.real, Tensor)]
+        self._check_views(tensors)
         for loan in assigned:
-            self._assign(loan, loans)
+            self._assign(loan, tensors)
         self._result = self._expression(result)
         self._inputs = recorder.inputs
         self._inputs.check_aliasing(recorder.guards.nodes)
         self._finish_plan()
         draws = (step.params["generator"] for step in self.plan.steps if step.op is DRAW)
         self._generators = list({id(x): x for x in draws}.values())
-        self._claim(loans)
+        self._claim([loan.place for loan in loans])
 
     def _finish_plan(self) -> None:
         plan, fetches = self.plan, self._inputs.fetches
@@ -82,14 +77,11 @@ class Outputs:
             if step in fetches and step not in known:
                 (plan.numbers if step.form is float else plan.arrays).append(step)
 
-    def _claim(self, loans: list[Loan]) -> None:
-        generators, captured = self._generators, list(filter(self._is_captured, loans))
-        reads = {id(loan.borrowed.real) for loan in captured}.union(map(id, generators))
-        writes = reads.intersection(self._written).union(map(id, generators))
-        is_passed = not self._written <= reads
-        self.source.claim = Claim(
-            frozenset(reads), frozenset(writes), len(captured) < len(loans), is_passed
-        )
+    def _claim(self, places: list[Slot]) -> None:
+        captured = frozenset(id(x.example) for x in places if self._is_captured(x))
+        drawn, has_arguments = frozenset(map(id, self._generators)), len(captured) < len(places)
+        reads, writes = captured | drawn, captured & self._written | drawn
+        self.source.claim = Claim(reads, writes, has_arguments, not self._written <= captured)
 
     def functions(self, runner: Runner, lock: Any) -> Any:
         """Those of the `source`: the guards, and then a call of the program with its effects."""
@@ -114,23 +106,19 @@ class Outputs:
 
     def _in_place(self, runner: Any, unmoved: Any) -> list[str]:
         """Where new numbers are a call's only effect, native code fetches and stores them."""
-        plan, source, constant = self.plan, self.source, self.source.constant
-        inputs, given = (
-            plan.state + plan.arrays + plan.numbers,
-            {"before if before is seen else ()": 0},
-        )
+        plan, constant = self.plan, self.source.constant
+        inputs = plan.state + plan.arrays + plan.numbers
+        given = {"before if before is seen else ()": 0}  # `look` may have run on another thread
 
         def located(slot: Slot) -> tuple[int, Any, Any]:
-            is_captured = source.is_constant(slot.root, slot.example)
-            return -1 if is_captured else given.setdefault(slot.root, len(given)), *slot[1:]
+            position = -1 if self._is_captured(slot) else given.setdefault(slot.root, len(given))
+            return position, slot.example, slot.names
 
-        if self._effects or self._generators:
+        if self.effects or self._generators:
             return []
         places = [located(self._inputs.fetches[step]) for step in inputs]
-        call = runner.in_place(
-            places, [located(x.of("born")) for x in self._changed], claims, unmoved
-        )
-        if call is None:
+        born = [located(node.of("born")) for node in self._changed]
+        if (call := runner.in_place(places, born, claims, unmoved)) is None:
             return []
         layouts = [f"({x.shape}, {constant(np.dtype(x.dtype.char))})" for x in plan.array_results]
         arguments = listed([*given, *(f"a[{i}]" for i in range(len(layouts)))])
@@ -144,7 +132,7 @@ class Outputs:
 
     def _wholly_or_not_at_all(self, runner: Runner) -> list[str]:
         """Ctrl-C takes effect when native code returns, with the state already overwritten."""
-        plan, constant, effects = self.plan, self.source.constant, self._effects
+        plan, constant, effects = self.plan, self.source.constant, self.effects
         groups = (map(self._inputs.fetches.get, x) for x in (plan.state, plan.arrays, plan.numbers))
         call = f"s, a, n = (run or {constant(runner.run)}){listed(map(listed, groups))}"
         stores = [f"{slot} = n[{i}]" for i, slot in enumerate(self._numbers)]
@@ -157,8 +145,9 @@ class Outputs:
             return [call]
         generators = constant(self._generators)
         rewind = f"{constant(calls.rewind)}({generators}, states, {constant(other_threads())})"
+        states = (f"{constant(state_of)}({constant(x)})" for x in self._generators)
         return [
-            f"s, states = None, {listed(map(self._state_of, self._generators))}",
+            f"s, states = None, {listed(states)}",
             "try:",
             *indented([call, *effects]),
             "except BaseException:",
@@ -166,9 +155,6 @@ class Outputs:
             f" if s is None: {rewind}; raise",
             *indented([*effects, "raise"]),
         ]
-
-    def _state_of(self, generator: Any) -> str:
-        return f"{self.source.constant(state_of)}({self.source.constant(generator)})"
 
     def _write_back(self, loan: Loan) -> None:
         (_, _, own, step), place, before = loan
@@ -185,49 +171,38 @@ class Outputs:
                 )
             self._changed.append(place)
         for field in ("op", "requires_grad", "label"):
-            if getattr(own, field) is not before[field]:
-                self._change_guarded(place.of(field), getattr(own, field))
+            if (now := getattr(own, field)) is not before[field]:
+                self._written.add(id(place.example))
+                self.effects.append(f"{place.of(field)} = {self.source.constant(now)}")
 
-    def _is_captured(self, loan: Loan) -> bool:
-        return self.source.is_constant(loan.place.root, loan.borrowed.real)
+    def _is_captured(self, slot: Slot) -> bool:
+        return self.source.is_constant(slot.root, slot.example)
 
-    def _check_views(self, loans: list[Loan]) -> None:
+    def _check_views(self, tensors: list[Slot]) -> None:
         """A view would follow its tensor's new numbers within the call, but is an input apart."""
-        constant = self.source.constant
-        tensors = [x for x in loans if isinstance(x.borrowed.real, Tensor)]
-        changed = listed(x.root for x in self._changed if isinstance(x.example, Tensor))
-        for loan in tensors if changed != "()" else ():
-            if not self._is_captured(loan) or loan.borrowed.real._is_view():
-                check = f"{constant(calls.check_view)}({loan.place.root}, {changed})"
-                self.source.add(f"if {loan.place.root}._alias is not None: {check}")
+        changed = [x.root for x in self._changed if isinstance(x.example, Tensor)]
+        for x in tensors if changed else ():
+            if not self._is_captured(x) or x.example._is_view():
+                check = f"{self.source.constant(calls.check_apart)}({x.root}, {listed(changed)})"
+                self.source.add(f"if {x.root}._is_view(): {check}")
 
-    def _assign(self, loan: Loan, loans: list[Loan]) -> None:
+    def _assign(self, loan: Loan, tensors: list[Slot]) -> None:
         """Repeat the item assignments to a tensor from outside."""
-        constant, stand_in = self.source.constant, loan.borrowed.stand_in
-        others = [
-            x.place.root for x in loans if x is not loan and isinstance(x.borrowed.real, Tensor)
-        ]
-        self.source.add(f"{constant(calls.check_apart)}({loan.place.root}, {listed(others)})")
-        self.keeps_guards = False
+        constant, stand_in, root = self.source.constant, loan.borrowed.stand_in, loan.place.root
+        self.source.add(f"{constant(calls.check_apart)}({root}, {listed(x.root for x in tensors)})")
         if stand_in._settled() is loan.borrowed.own:  # a tracked leaf, which has changed in place
-            self._effects.append(f"{constant(calls.note_change)}({loan.place.root})")
+            self.effects.append(f"{constant(calls.note_change)}({root})")
         else:
             result = self._expression(stand_in)
-            self._effects.append(f"{constant(calls.assign)}({loan.place.root}, {result})")
-
-    def _change_guarded(self, place: Slot, thing: Any) -> None:
-        self.keeps_guards = False
-        self._effects.append(f"{place} = {self.source.constant(thing)}")
+            self.effects.append(f"{constant(calls.assign)}({root}, {result})")
 
     def _write_slot(self, place: Slot, old: Step | None, data: Any) -> bool:
         plan, new = self.plan, None if data is None else self.recorder.step_of(data)
         if new is old:
             return False
-        if new is None:
-            self._change_guarded(place, None)
-        elif old is None:
-            self.keeps_guards = False
-            self._effects.append(f"{place} = {self._array(new)}")
+        self._written.add(id(place.example))
+        if new is None or old is None:
+            self.effects.append(f"{place} = {new and self._array(new)}")
         elif old.form is float:
             self._numbers.append(place)
             plan.numbers.append(old)

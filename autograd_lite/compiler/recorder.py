@@ -63,8 +63,9 @@ class Recorder(Tracer):
             return real
         return self.inputs.captured_state(real)
 
-    def watch(self, thing: Any) -> None:
+    def watch(self, thing: Any) -> Any:
         self.guards.watch(thing)
+        return self.guards.original(thing)
 
     def runnable(self, op: Op) -> Op:
         """A primitive's forward is run and not recorded, so it needs the real arrays."""

@@ -74,7 +74,9 @@ class Watched:
     """
 
 
-def watch(holder: object) -> None:
-    """Guard `holder`, even if the traced function reached it by a way that `jit` cannot see."""
-    if (tracer := mode().tracer) is not None:
-        tracer.watch(holder)
+def watch(holder: Any) -> Any:
+    """Guard `holder`, even if the traced function reached it by a way that `jit` cannot see.
+
+    Gives the user's own object, of which a recording may have got a copy.
+    """
+    return holder if (tracer := mode().tracer) is None else tracer.watch(holder)

@@ -139,10 +139,9 @@ class Tracer:
     def adopt(self, holder: Any) -> None:
         self._own[id(holder)] = ref(holder)
 
-    def watch(self, thing: Any) -> None:
+    def watch(self, thing: Any) -> Any:
         note_use(thing)
-        if self.outer is not None:
-            self.outer.watch(thing)
+        return thing if self.outer is None else self.outer.watch(thing)
 
     def uniform(self, generator: Any, shape: tuple[int, ...], dtype: Any) -> Any:
         return self.draw(generator, "random", (shape, dtype), {})

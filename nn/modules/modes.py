@@ -31,13 +31,13 @@ class Mode:
             return self.default
         engine.watch(_thread)
         if _thread.modes is not None:
-            return _thread.modes.get(id(module), False)
+            return _thread.modes.get(id(engine.watch(module)), False)
         return vars(module).get("training", self.default)  # type: ignore[no-any-return]
 
     def __set__(self, module: Any, mode: bool) -> None:
         engine.watch(_thread)
         if _thread.modes is not None:
-            _thread.modes[id(module)] = mode
+            _thread.modes[id(engine.watch(module))] = mode
         else:
             vars(module)["training"] = mode
 

@@ -22,6 +22,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd_lite as ag
 import nn
 
+from .steps import training_step
+
 SCALE = 2
 TABLE = np.ones(3)
 
@@ -236,16 +238,7 @@ def test_rate_assignments_and_loads_need_no_recording(jit):
     def losses(compile):
         model, optimizer = training()
         start = model.state_dict(), optimizer.state_dict()
-
-        @compile
-        def step(x, y):
-            loss = nn.mse_loss(model(x), y)
-            loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            return loss
-
-        found = []
+        step, found = compile(training_step(model, optimizer)), []
         for i, (x, y) in enumerate(batches(8)):
             optimizer.lr = 0.01 * (i + 1)
             if i == 3:
@@ -259,6 +252,37 @@ def test_rate_assignments_and_loads_need_no_recording(jit):
     compiled, step = losses(jit)
     assert_allclose(compiled, losses(lambda f: f)[0], rtol=1e-10)
     assert recordings(step) == 1
+
+
+def assign_an_item(w):
+    with ag.no_grad():
+        w[0, 0] = 2.0
+
+
+@pytest.mark.parametrize(
+    "disturb",
+    [
+        assign_an_item,
+        lambda w: (w * w).sum().backward(),
+        lambda w: w[1],
+        lambda w: w.data.fill(0.5),
+        lambda w: (w * w).sum(),
+        lambda w: setattr(w, "requires_grad", not w.requires_grad),
+        lambda w: setattr(w, "grad", np.ones(w.shape)),
+    ],
+)
+def test_steps_in_a_row_notice_what_is_done_to_a_parameter_between_them(disturb):
+    def history(compile):
+        model, optimizer = training(nn.SGD)
+        step, w, kept = compile(training_step(model, optimizer)), model.layers[0].weight, []
+        for i, (x, y) in enumerate(batches(9)):
+            yield step(x, y).item()
+            if i % 3 == 2:
+                kept.append(disturb(w))
+        yield from (x.data for x in (w, *kept) if x is not None)
+
+    for found, expected in zip(history(ag.jit), history(lambda f: f), strict=True):
+        assert_allclose(found, expected, rtol=1e-9)
 
 
 def test_module_attributes_mode_and_freezing_are_guarded(jit):
@@ -356,6 +380,16 @@ def test_a_compiled_step_stamps_its_leaves_and_leaves_old_arrays_alone(jit, size
     assert (view, w.data[0]) == (4, 5)
     with pytest.raises(RuntimeError, match="changed"):
         y.backward()
+
+
+def test_each_of_many_steps_in_a_row_stamps_its_leaves(jit):
+    w = ag.Tensor([3.0], requires_grad=True)
+    grow = jit(lambda: setattr(w, "data", w.data + 1))
+    for _ in range(3):
+        y = (w * w).sum()
+        grow()
+        with pytest.raises(RuntimeError, match="changed"):
+            y.backward()
 
 
 def test_results_are_fresh_and_carry_no_graph(jit):

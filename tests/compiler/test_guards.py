@@ -6,6 +6,7 @@ import sys
 import threading
 import types
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,10 +15,11 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 import nn
 
+from .steps import strict_jit as jit
+from .steps import training_step
+
 TABLE = np.arange(3.0)
 SCALE = 2
-
-jit = functools.partial(ag.jit, backend="numpy")
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +73,122 @@ def test_another_threads_assignment_is_neither_undone_nor_blamed(with_array):
         f = jit(lambda x: (x * SCALE, pause())[0])
     f(1.0)
     assert (SCALE, TABLE[0], f(1.0)) == (5, 1, 5)
+
+
+def test_nothing_of_another_threads_is_lost_or_blamed_on_a_training_step():
+    model = nn.Sequential(nn.Linear(1, 1, seed=0), nn.Dropout(0.5, seed=0))
+    settings, log, rng = types.SimpleNamespace(scale=1.0), [], np.random.default_rng(0)
+
+    def change():
+        settings.scale = 0.0
+        log.append("theirs")
+        model.eval()
+        return rng.random()
+
+    def loss(output, y):
+        pause()
+        total = output.sum() * settings.scale
+        total += len(log) + rng.random()
+        return total
+
+    pause, drawn = in_another_thread(change)
+    step = jit(training_step(model, nn.SGD(model.parameters(), 0.1), loss))
+    first, second, third = np.random.default_rng(0).random(3)
+    assert (step(np.ones((1, 1)), 0.0).item(), drawn, rng.random()) == (1 + second, [first], third)
+    assert (settings.scale, log, model[1].training) == (0.0, ["theirs"], False)
+
+
+def test_a_refused_change_takes_no_other_threads_with_it():
+    log, members = [], set()
+    pause, _ = in_another_thread(lambda: log.append("theirs"))
+    with pytest.raises(ag.JitError, match="cannot change log"):
+        jit(lambda x: (log.append(1), pause()))(1.0)
+    pause, _ = in_another_thread(lambda: members.add("theirs"))
+    with pytest.raises(ag.JitError, match="either may have done it"):
+        jit(lambda x: (members.add(1), pause()))(1.0)
+    assert log == ["theirs"] and "theirs" in members
+
+
+@pytest.mark.parametrize("transform", [ag.jit, ag.vmap])
+def test_no_two_threads_get_the_same_draw(transform):
+    behind = types.MappingProxyType({"rng": np.random.default_rng(0)})
+    pause, drawn = in_another_thread(lambda: behind["rng"].random())
+    with warnings.catch_warnings(action="ignore"):
+        ours = transform(lambda x: (pause(), x * behind["rng"].random())[1])(np.ones(1))
+    assert [*drawn, *ours, behind["rng"].random()] == list(np.random.default_rng(0).random(3))
+
+
+def test_a_failed_call_does_not_rewind_another_threads_draw():
+    rng = np.random.default_rng(0)
+    f = jit(lambda x, i: (rng.random(), wait(x)[i]))
+    wait = ag.primitive(lambda x: (elsewhere(), x)[1], lambda g, out, x: g)
+    elsewhere = int
+    f(np.ones(1), np.array(0))
+    elsewhere, drawn = in_another_thread(rng.random)
+    with pytest.raises(IndexError):
+        f(np.ones(1), np.array(1))
+    assert drawn[0] not in rng.random(3)
+
+
+def test_what_keeps_changing_during_recordings_is_read_eagerly():
+    log, asked, done = [], threading.Semaphore(0), threading.Semaphore(0)
+
+    def work():
+        while asked.acquire(timeout=20) and len(log) < 4:
+            log.append(0)
+            done.release()
+
+    (other := threading.Thread(target=work)).start()
+    grow = ag.primitive(lambda x: (asked.release(), done.acquire(), x)[2], lambda g, out, x: g)
+    with pytest.warns(UserWarning, match="log, which keeps changing"):
+        assert ag.jit(lambda x: grow(x) * len(log))(1.0) == len(log)
+    asked.release()
+    other.join()
+
+
+layer = nn.Linear(3, 3, seed=0)
+PATCHES = {
+    "nn.Linear.forward": lambda self, x: ag.array(x) * SCALE * TABLE,
+    "nn.Module.__call__": lambda self, x: ag.array(x) * SCALE,
+    "nn.mse_loss": lambda a, b: SCALE * (a - b).sum(),
+    "autograd_lite.tanh": ag.exp,
+    "autograd_lite.Tensor.__neg__": lambda self: self * SCALE,
+    "numpy.sin": lambda x: x * TABLE,
+    "numpy.linalg.norm": np.sum,
+    "numpy.pi": 3.0,
+    "builtins.pow": lambda a, b: SCALE,
+    "numpy.cos": mock.Mock(return_value=5.0),
+}
+
+
+@pytest.mark.filterwarnings("ignore:jit runs")
+@pytest.mark.parametrize("target", PATCHES)
+def test_a_patch_of_a_library_is_used_while_it_lasts(target):
+    def f(x):
+        scale = np.pi * np.linalg.norm(x) * pow(7, 2)
+        return scale * nn.mse_loss(-ag.tanh(layer(x)), np.sin(x) + np.cos(x))
+
+    compiled, x = ag.jit(f), np.array([0.1, 0.2, 0.3])
+    before = [compiled(x).item() for _ in range(2)]
+    with mock.patch(target, PATCHES[target]):
+        for globals()["SCALE"] in (2, 3):
+            TABLE[0] += 1
+            assert compiled(x).item() == pytest.approx(f(x).item()) != before[0]
+        assert compiled.backend != "eager" or target == "numpy.cos"
+    assert compiled(x).item() == before[0]
+
+
+def test_a_mode_that_predict_sets_reaches_a_compiled_part():
+    class Uncertain(nn.Module):
+        def __init__(self):
+            self.drop = nn.Dropout(0.5, seed=0)
+            self.compiled = jit(self.drop)
+
+        def forward(self, x):
+            self.drop.train()
+            return self.compiled(x)
+
+    assert set(Uncertain().predict(np.ones(50))) == {0, 2}
 
 
 class Base:

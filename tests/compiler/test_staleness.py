@@ -27,7 +27,7 @@ from numpy.testing import assert_allclose
 import autograd_lite as ag
 import nn
 
-jit = functools.partial(ag.jit, backend="numpy")
+from .steps import strict_jit as jit
 
 K = 1.0
 

@@ -15,6 +15,8 @@ import pytest
 
 import autograd_lite as ag
 
+from .steps import strict_jit
+
 COUNT = int(os.environ.get("STRESS", "120"))
 PRELUDE = """
 import array, collections, contextvars, dataclasses, functools, itertools, operator, os, queue
@@ -198,7 +200,7 @@ def test_a_compiled_call_equals_the_eager_one_or_is_refused(seed, monkeypatch):
     pytest.importorskip("pandas"), pytest.importorskip("scipy")
     text, changes, is_safe = generated(seed)
     plain, compiled = (world(text, name, monkeypatch) for name in ("plain", "compiled"))
-    f = ag.jit(compiled["f"], backend="numpy" if is_safe and seed % 10 else "auto")
+    f = (strict_jit if is_safe and seed % 10 else ag.jit)(compiled["f"])
     for k, change in enumerate(["", "", *changes], 2):
         for variables in (plain, compiled):
             exec(f"k = {k}.0\n{change}", variables)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from types import MappingProxyType, MethodType, ModuleType, WrapperDescriptorType
+from types import MethodType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
 
 from ... import objects
 from ...errors import warn
-from ...objects import ATTRIBUTE, CELL, ITEM, SLOT, Parts
+from ...objects import ATTRIBUTE, CELL, ITEM, MISSING, SLOT, Parts
 from ...tracing.reach import Found, Witness, places, safe
-from ...tracing.reach.places import CLASS_CACHES, FIELD, GLOBAL, MISSING, READING
+from ...tracing.reach.places import CLASS_CACHES, FIELD, GLOBAL, READING
 from .source import Source
 
 _FEW = 32  # items. A line for each is quicker to run than a loop, but slower to compile.
@@ -89,7 +89,7 @@ class Checks(Witness):
     def follow_items(self, found: Found, items: Parts) -> None:
         source, kind, base = self.source, type(found.real), objects.native_base(type(found.real))
         is_fixed = issubclass(kind, tuple) and source.is_constant(found.fetch, found.real)
-        is_flat = base is not np.ndarray and kind is not MappingProxyType and len(items) > _FEW
+        is_flat = len(items) > _FEW and base not in (np.ndarray, *objects.FIXED_MAPPINGS)
         if is_flat and all(self.is_inert(x, found.is_passed) for x in items.values()):
             found.followed.update(items)
             self.note(before := tuple(items.values()))

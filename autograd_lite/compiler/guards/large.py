@@ -9,8 +9,8 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any, NoReturn
 
+from ...objects import MISSING
 from ...tracing.reach import safe
-from ...tracing.reach.places import MISSING
 from ...tracing.reach.survey import MANY, StandIn
 from ...tracing.tracer import giving_up
 

@@ -187,7 +187,7 @@ class Guards(Twins):
     def used(self, holder: Found, name: str) -> Any:
         with self._surveying():
             place = self.follow_in_module(holder, name, ())
-        if holder.followed[place] is places.MISSING:
+        if holder.followed[place] is objects.MISSING:
             return getattr(holder.real, name)
         return self._use(holder, place)
 

@@ -171,7 +171,7 @@ class Twins(Checks):
             cell if name == "__class__" else self._twin_of_shared(cell, _copied_cell)
             for name, cell in objects.cells_of(function).items()
         ]
-        return _function_like(function, variables, cells)
+        return objects.function_like(function, variables, cells)
 
     def _twin_of_shared(self, real: Any, copied: Callable[[Any], Any]) -> Any:
         if id(real) not in self._shared:
@@ -193,7 +193,7 @@ class Twins(Checks):
         elif type(thing) is FunctionType:
             before = [thing.__globals__, *(thing.__closure__ or ())]
             if list(map(id, now := list(map(real, before)))) != list(map(id, before)):
-                return _function_like(thing, now[0], now[1:])
+                return objects.function_like(thing, now[0], now[1:])
         elif type(thing) in (MethodType, functools.partial, tuple):
             held = {place: real(part) for place, part in objects.parts(thing).items()}
             return thing if objects.holds(thing, held) else objects.like(thing, held)
@@ -219,11 +219,3 @@ def _copied_cell(cell: CellType) -> CellType:
     with suppress(ValueError):  # it is empty
         return CellType(cell.cell_contents)
     return CellType()
-
-
-def _function_like(function: Any, variables: dict[str, Any], cells: list[CellType]) -> FunctionType:
-    copy = FunctionType(function.__code__, variables, None, function.__defaults__, tuple(cells))
-    for name in ("__module__", "__name__", "__qualname__", "__doc__", "__kwdefaults__"):
-        setattr(copy, name, getattr(function, name))
-    vars(copy).update(vars(function))
-    return copy

@@ -18,9 +18,9 @@ from ...engine.operands import Operand
 from ...engine.plain import is_concrete
 from ...engine.variable import Variable
 from ...errors import JitError, located
-from ...objects import ATTRIBUTE, CELL, ITEM, MEMBER, SLOT, Parts, Place
+from ...objects import ATTRIBUTE, CELL, ITEM, MEMBER, MISSING, SLOT, Parts, Place
 from . import places, safe
-from .places import FIELD, GLOBAL, IMPORT, MISSING, READING
+from .places import FIELD, GLOBAL, IMPORT, READING
 from .survey import MANY, Found, Survey, Unwatchable, name_of, stored
 
 # The methods and the listed functions that change an array, and those that change a container.

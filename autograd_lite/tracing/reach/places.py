@@ -8,17 +8,16 @@ import itertools
 import operator
 import sys
 from collections.abc import Mapping
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from ... import objects
-from ...objects import ATTRIBUTE, CELL, ITEM, SLOT, Place
+from ...objects import ATTRIBUTE, CELL, ITEM, MISSING, SLOT, Place
 
 # A function's global and imported module; what `getattr` gives; what a reader (below) gives.
 GLOBAL, IMPORT, FIELD, READING = "global", "import", "field", "reading"
-MISSING = object()
 BY_VALUE = (int, float, complex, str, bytes, range, tuple, np.generic, np.dtype)
 # Python adds these to a class when it is copied, pickled or inspected.
 CLASS_CACHES = frozenset({"__slotnames__", "__annotations__", "__annotations_cache__"})
@@ -75,18 +74,13 @@ def put(holder: Any, place: Place, part: Any) -> None:
             assign.__delattr__(holder, key)
         else:
             assign.__setattr__(holder, key, part)
-    elif how in (ATTRIBUTE, GLOBAL):
-        variables: Any = holder.__globals__ if how == GLOBAL else namespace(holder)
+    elif how == GLOBAL or issubclass(type(holder), ModuleType):
+        variables = holder.__globals__ if how == GLOBAL else vars(holder)
+        variables[key] = part
         if part is MISSING:
-            variables.pop(key, None)
-        else:
-            variables[key] = part
-    elif part is not MISSING:
+            del variables[key]
+    else:
         objects.put(holder, place, part)
-    elif how == SLOT:
-        objects.slots_of(type(holder))[key].__delete__(holder)
-    elif type(holder) is FunctionType and how == CELL:
-        del objects.cells_of(holder)[key].cell_contents
 
 
 class Overlaid:

@@ -49,7 +49,7 @@ _READERS: dict[Any, tuple[Callable[[Any], Any], ...]] = {
     **dict.fromkeys((array.array, bytearray, memoryview, ctypes.Array.__base__), _RAW),
     **dict.fromkeys((ctypes.Array, ctypes.Structure, ctypes._SimpleCData), _RAW),
     **dict.fromkeys((np.ndarray, np.void), (places.layout, *_RAW)),
-    **dict.fromkeys((dict, types.MappingProxyType, set, frozenset), (places.keys,)),
+    **dict.fromkeys((dict, *objects.FIXED_MAPPINGS, set, frozenset), (places.keys,)),
     **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), (tuple,)),
     **dict.fromkeys((weakref.WeakKeyDictionary, weakref.WeakValueDictionary), (places.pairs,)),
     **dict.fromkeys(weakref.ProxyTypes, (places.referent,)),

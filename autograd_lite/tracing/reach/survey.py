@@ -27,11 +27,11 @@ from ...engine.generators import is_numpys, state_of
 from ...engine.operands import Operand
 from ...engine.state import Cell, Watched
 from ...engine.variable import Variable
-from ...objects import ATTRIBUTE, CELL, ITEM, SLOT, Parts, Place
+from ...objects import ATTRIBUTE, CELL, ITEM, MISSING, SLOT, Parts, Place
 from ...ops import Op
 from . import places, safe
 from .names import Chain, formatted_attributes, names_in
-from .places import CLASS_CACHES, FIELD, GLOBAL, IMPORT, MISSING, READING
+from .places import CLASS_CACHES, FIELD, GLOBAL, IMPORT, READING
 
 CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 # Python calls other special methods for operators. These name much, and seldom run.
