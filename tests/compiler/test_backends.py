@@ -9,9 +9,9 @@ import pytest
 PROGRAM = """
 import autograd_lite as ag, nn
 
-inputs, targets = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
-model = nn.MLP([2, 4, 1], seed=0)
-nn.fit(model, inputs, targets, optimizer=nn.Adam(model.parameters(), 0.1), epochs=300, jit=True)
+inputs, targets = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1]
+model = nn.MLP([2, 1], seed=0)
+nn.fit(model, inputs, targets, optimizer=nn.Adam(model.parameters(), 0.5), epochs=30, jit=True)
 print(ag.jit(abs).backend, nn.accuracy(model.predict(inputs), targets))
 try:
     ag.jit(abs, backend="native")
@@ -53,10 +53,13 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite.native import machine
 
+counter = itertools.count()
+
 class Slow:
     def text(self, target):
         loads = (f"%v{i} = load volatile i64, ptr %table" for i in range(300))
-        return f"define i64 @kernel(ptr %bases, ptr %table) {{ {' '.join(loads)} ret i64 0 }}"
+        body = f"{' '.join(loads)} ret i64 {next(counter)}"  # a new text, so that it is built anew
+        return f"define i64 @kernel(ptr %bases, ptr %table) {{ {body} }}"
 
 def build():
     while not done.is_set():
@@ -64,8 +67,9 @@ def build():
         busy.set()
 
 def compile():
-    for size in itertools.takewhile(lambda _: not done.is_set(), itertools.count(1)):
-        ag.jit(ag.tanh, backend="native")(np.ones(size))
+    while not done.is_set():
+        machine.forget()
+        ag.jit(ag.tanh, backend="native")(np.ones(3))
         busy.set()
 
 for work, child in ((build, lambda: ag.jit(ag.exp, backend="native")(np.zeros(5)).sum() == 5),

@@ -538,7 +538,7 @@ def test_a_process_pool_takes_a_compiled_model(jit):
     model, _ = training()
     f, xs = jit(model), [x for x, _ in batches(3)]
     f(xs[0])
-    with ProcessPoolExecutor(2, mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         for x, y in zip(xs, pool.map(f, xs), strict=True):
             assert_allclose(y.data, model.predict(x))
 

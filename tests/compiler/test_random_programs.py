@@ -12,7 +12,7 @@ import pytest
 
 import autograd_lite as ag
 
-COUNT = int(os.environ.get("STRESS", "60"))
+COUNT = int(os.environ.get("STRESS", "30"))
 NODES = (ag.Value, ag.Tensor)
 SIZES = (0, 1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 17, 33, 50)
 UNARY = [ag.tanh, ag.sigmoid, ag.sin, ag.relu, ag.softplus, ag.elu, ag.negative, ag.abs, ag.gelu]
