@@ -82,7 +82,7 @@ class Outputs:
         reads, writes = captured | drawn, captured & self._written | drawn
         self.source.claim = Claim(reads, writes, has_arguments, not self._written <= captured)
 
-    def functions(self, runner: Runner, lock: Any) -> Any:
+    def functions(self, runner: Runner, lock: Any) -> tuple[Any, Any]:
         """Those of the `source`: the guards, and then a call of the program with its effects."""
         source, unmoved = self.source, None
         if not isinstance(runner, Interpreter):

@@ -21,7 +21,7 @@ class Job(NamedTuple):
     layouts: Any
     bases: Any
     calls: Any
-    count: Any  # type: ignore[assignment]
+    count: Any
     steps: Any
     advances: Any
     done: Any = 0  # written by the driver: the steps that it finished

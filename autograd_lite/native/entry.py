@@ -116,36 +116,40 @@ class _Method(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("code", c_void_p), ("flags", c_int), ("doc", c_char_p))
 
 
-@functools.cache  # for good: Python reads the description even as it frees the function
-def _method(kernel: machine.Kernel) -> tuple[_Method, machine.Built]:
-    code = machine.build(kernel, machine.host())
-    ctypes.PYFUNCTYPE(None, py_object)(address_of("Py_IncRef"))(
-        kept := (_Method(b"kernel", code.address, _FAST_CALL), code)
-    )
-    return kept
+class _Kernel(NamedTuple):
+    write: Callable[[Builtin], None]
 
-
-def builtin(kernel: machine.Kernel, orders: list[int], *alive: Any) -> Callable[..., Any]:
-    """A Python function, whose code is a `Builtin`. It keeps `alive` what the `orders` point to."""
-    new = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)
-    own = np.array(orders, np.int64), alive
-    return new(address_of("PyCFunction_NewEx"))(ctypes.addressof(_method(kernel)[0]), own, None)  # type: ignore[no-any-return]
-
-
-class _EntryKernel:
-    @staticmethod
-    def text(target: machine.Target) -> str:
-        code = Builtin()
-        arrays, job = code.items(code.args[0]), code.python("PyLong_AsVoidPtr", code.args[1])
-        thread = code.python("PyEval_SaveThread")
-        status = code.orders[0](arrays, job, 0)
-        code.python("PyEval_RestoreThread", thread)
-        code.give(code.python("PyLong_FromSsize_t", status))
+    def text(self, target: machine.Target) -> str:
+        self.write(code := Builtin())
         return code.text()
 
 
 @functools.cache
-def entry(target: machine.Target) -> Callable[[tuple[Any, ...], int], int]:
+def _method(kernel: _Kernel) -> _Method:
+    code = machine.build(kernel, machine.host())
+    method = _Method(b"kernel", code.address, _FAST_CALL)
+    # Python reads the description even as it frees the function, so that must last for good.
+    ctypes.PYFUNCTYPE(None, py_object)(address_of("Py_IncRef"))((method, code))
+    return method
+
+
+def builtin(write: Callable[[Builtin], None], orders: Sequence[int], *alive: Any) -> Any:
+    """The function whose code `write` writes. It keeps `alive` what the `orders` point to."""
+    new = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)
+    method, own = ctypes.addressof(_method(_Kernel(write))), (np.array(orders, np.int64), alive)
+    return new(address_of("PyCFunction_NewEx"))(method, own, None)
+
+
+def _enter(code: Builtin) -> None:
+    arrays, job = code.items(code.args[0]), code.python("PyLong_AsVoidPtr", code.args[1])
+    thread = code.python("PyEval_SaveThread")
+    status = code.orders[0](arrays, job, 0)
+    code.python("PyEval_RestoreThread", thread)
+    code.give(code.python("PyLong_FromSsize_t", status))
+
+
+@functools.cache
+def entry(target: machine.Target) -> Any:
     """Runs the driver on a tuple of arrays and a job's address, without Python's lock."""
     driver = machine.build(DriverKernel(), target)
-    return builtin(_EntryKernel, [driver.address], driver)
+    return builtin(_enter, [driver.address], driver)

@@ -25,7 +25,7 @@ from .host import Array, Memory, Stage, calls_blas
 from .rounds import Rounds
 from .schedule import Call, Schedule, Shared, schedule_of
 from .sharing import ROW_WORDS, Orders, SharingKernel
-from .state import InPlaceKernel, Places, Room, fitting_copy, is_large
+from .state import Places, Room, fitting_copy, is_large, whole_call
 from .straight import straight_kernel
 from .tape import TapeKernel
 from .tasks import Host, Loop, Task
@@ -191,18 +191,17 @@ class Executable:
     def in_place(
         self, inputs: Sequence[Any], births: Sequence[Any], others: Any, guards: Any
     ) -> Any:
-        """The function of `InPlaceKernel`, if this program is brief and needs no Python.
+        """The function of `whole_call`, if this program is brief and needs no Python.
 
         Each of the plan's `inputs`, and each birth number to renew, is where three things say: the
         position of an argument or −1, the object there or an example of it, and a list of slots.
         The last arguments are the arrays for the results.
         """
-        arrays = len(inputs) - self._number_count
-        first = 1 + max(0, 0, *(position for position, _, _ in (*inputs, *births)))
-        results = [(first + i, None, []) for i in range(len(self._fresh))]
-        places = [*inputs[:arrays], *results, (-1, self._number_results, [])]
-        places += *inputs[arrays:], *births
-        routes = [route(thing, names) for _, thing, names in places]
+        arrays, places = len(inputs) - self._number_count, [*inputs, *births]
+        first = 1 + max([0, *(position for position, _, _ in places)])
+        results = [(first + i, None, ()) for i in range(len(self._fresh))]
+        places[arrays:arrays] = *results, (-1, self._number_results, ())
+        routes: list[Any] = [route(thing, names) for _, thing, names in places]
         if self._round is None or None in routes or not (self._is_brief and MAY_READ_SLOTS):
             return None
         orders = Places(
@@ -210,15 +209,11 @@ class Executable:
             len(births),
             self._words([(x[0], id(x[1]), *y) for x, y in zip(places, routes, strict=True)]),
             len(self._number_results),
-            self._build(DriverKernel()),
-            self._words(self._round),
-            self._words([0] * len(self._layouts)),
-            self._memory.bytes.ctypes.data,
+            *(self._build(DriverKernel()), self._words(self._round)),
+            *(self._words([0] * len(self._layouts)), self._memory.bytes.ctypes.data),
             *(id(others), id(guards)),
         )
-        call = builtin(
-            InPlaceKernel, [*orders], self, others, guards, [x[1] for x in places if x[0] < 0]
-        )
+        call = builtin(whole_call, orders, self, others, guards, [x[1] for x in places if x[0] < 0])
         start = self._team.start
         return (lambda *args: start() or call(*args)) if self._shares else call
 

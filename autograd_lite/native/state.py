@@ -1,7 +1,6 @@
 """The state that native code overwrites: its arrays, and the step that finds them for itself."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from ..engine.changes import changes
 from .driver import HEAD, record
 from .entry import Builtin, Route, builtin, route
 from .ir import DType
-from .machine import Target
 from .memory import ALIGNMENT, Shape
 from .words import Index, Word
 
@@ -46,7 +44,7 @@ def fitting_copy(array: Any, dtype: DType | None = None) -> np.ndarray[Any, Any]
 
 
 class Places(NamedTuple):
-    """The orders of `InPlaceKernel`. The first five count the rows of its `table`, in order.
+    """The orders of `whole_call`. The first five count the rows of its `table`, in order.
 
     A row is an argument's position, or else −1 and an object; and then a `Route` from there.
     """
@@ -66,84 +64,72 @@ class Places(NamedTuple):
     guards: Any  # a function, which must give True for the first argument
 
 
-class InPlaceKernel:
+def whole_call(code: Builtin) -> None:
     """A whole call, from the slots of nodes and cells and back. Gives the results that are floats.
 
     It keeps Python's lock, so that neither another thread nor Ctrl-C can come between. It gives
     None, and has changed nothing, if anything is amiss: another call that is going on, another type
     or layout, an array of the state that somebody else holds, or a guard or check that fails.
     """
+    the = record(Places, code.orders)
 
-    @staticmethod
-    def text(target: Target) -> str:
-        code = Builtin()
-        the = record(Places, code.orders)
+    def give_up_if(condition: Word) -> None:
+        with code.when(condition):
+            code.give(code.shared(code.word(f"add i64 0, {id(None)}")))
 
-        def give_up_if(condition: Word) -> None:
-            with code.when(condition):
-                code.give(code.shared(code.word(f"add i64 0, {id(None)}")))
+    def place(i: Index) -> Word:
+        row = the.table + i * (8 * (2 + len(Route._fields)))
+        start = (row[0] < 0).choose(row + 8, code.args + row[0] * 8)
+        return code.follow(start, record(Route, row + 16))
 
-        def place(i: Index) -> Word:
-            row = the.table + i * (8 * (2 + len(Route._fields)))
-            start = (row[0] < 0).choose(row + 8, code.args + row[0] * 8)
-            return code.follow(start, record(Route, row + 16))
+    def fetch(i: Index, kind: type) -> Word:
+        give_up_if((slot := place(i)).equals(0))
+        give_up_if(slot[0][HEAD - 1].differs(id(kind)))
+        return slot[0]
 
-        def fetch(i: Index, kind: type) -> Word:
-            give_up_if((slot := place(i)).equals(0))
-            give_up_if(slot[0][HEAD - 1].differs(id(kind)))
-            return slot[0]
-
-        give_up_if(the.others[HEAD])  # its length
-        code.python(
-            "Py_DecRef", hold := code.python("PyObject_CallOneArg", the.guards, code.args[0])
-        )
-        give_up_if(hold.differs(id(True)))
-        with code.counting(0, the.arrays) as i:
-            the.given.cell(i).set(array := fetch(i, np.ndarray))
-            give_up_if((i < the.state) & (array[0] & 0xFFFFFFFF).differs(1))  # its references
-        with code.counting(0, the.numbers) as i:
-            the.registers.cell(i).set(fetch(the.arrays + i, float)[HEAD])
+    give_up_if(the.others[HEAD])  # its length
+    code.python("Py_DecRef", hold := code.python("PyObject_CallOneArg", the.guards, code.args[0]))
+    give_up_if(hold.differs(id(True)))
+    with code.counting(0, the.arrays) as i:
+        the.given.cell(i).set(array := fetch(i, np.ndarray))
+        give_up_if((i < the.state) & (array[0] & 0xFFFFFFFF).differs(1))  # its references
+    with code.counting(0, the.numbers) as i:
+        the.registers.cell(i).set(fetch(the.arrays + i, float)[HEAD])
+    with code.counting(0, the.births) as i:
+        give_up_if(place(the.arrays + the.numbers + i).equals(0))
+    give_up_if(the.driver(the.given, the.job, 0))
+    with code.counting(0, the.new_numbers) as i:
+        code.put(place(the.arrays + i), code.new_float(the.registers[i]))
+    with code.when(the.births):  # as `engine.changes.change` does
+        now = code.python("PyIter_Next", id(births))
+        code.python("PyObject_SetAttr", id(changes), id(_LATEST), now)
         with code.counting(0, the.births) as i:
-            give_up_if(place(the.arrays + the.numbers + i).equals(0))
-        give_up_if(the.driver(the.given, the.job, 0))
-        with code.counting(0, the.new_numbers) as i:
-            code.put(place(the.arrays + i), code.new_float(the.registers[i]))
-        with code.when(the.births):  # as `engine.changes.change` does
-            now = code.python("PyIter_Next", id(births))
-            code.python("PyObject_SetAttr", id(changes), id(_LATEST), now)
-            with code.counting(0, the.births) as i:
-                code.put(place(the.arrays + the.numbers + i), code.shared(now))
-            code.python("Py_DecRef", now)
-        floats, numbers = code.python("PyTuple_New", the.results), the.given[the.arrays - 1][HEAD]
-        with code.counting(0, the.results) as i:
-            code.python("PyTuple_SetItem", floats, i, code.new_float(numbers[i]))
-        code.give(floats)
-        return code.text()
+            code.put(place(the.arrays + the.numbers + i), code.shared(now))
+        code.python("Py_DecRef", now)
+    floats, numbers = code.python("PyTuple_New", the.results), the.given[the.arrays - 1][HEAD]
+    with code.counting(0, the.results) as i:
+        code.python("PyTuple_SetItem", floats, i, code.new_float(numbers[i]))
+    code.give(floats)
 
 
-class _MakerKernel:
+def _make(code: Builtin) -> None:
     """Its orders are an example of a handle and of its node, each with a list of filled slots."""
 
-    @staticmethod
-    def text(target: Target) -> str:
-        code = Builtin()
+    def copy(example: Word, slots: Word) -> Word:
+        new = code.python("PyType_GenericAlloc", example[HEAD - 1], 0)
+        with code.counting(1, slots[0] + 1) as i:
+            code.put(new + slots[i], code.shared((example + slots[i])[0]))
+        return new
 
-        def copy(example: Word, slots: Word) -> Word:
-            new = code.python("PyType_GenericAlloc", example[HEAD - 1], 0)
-            with code.counting(1, slots[0] + 1) as i:
-                code.put(new + slots[i], code.shared((example + slots[i])[0]))
-            return new
-
-        handle, node = (copy(code.orders[i], code.orders[i + 1]) for i in (0, 2))
-        code.put(handle + code.orders[4], node)
-        code.put(node + code.orders[5], code.shared(code.args[0]))
-        code.put(node + code.orders[6], code.python("PyIter_Next", id(births)))
-        code.put(node + code.orders[7], code.python("PyWeakref_NewRef", handle, 0))
-        code.give(handle)
-        return code.text()
+    handle, node = (copy(code.orders[i], code.orders[i + 1]) for i in (0, 2))
+    code.put(handle + code.orders[4], node)
+    code.put(node + code.orders[5], code.shared(code.args[0]))
+    code.put(node + code.orders[6], code.python("PyIter_Next", id(births)))
+    code.put(node + code.orders[7], code.python("PyWeakref_NewRef", handle, 0))
+    code.give(handle)
 
 
-def maker(example: Any) -> Callable[[Any], Any]:
+def maker(example: Any) -> Any:
     """A function that gives a leaf like `example`, around other data, in a third of the time."""
 
     def offset(thing: Any, name: str) -> Any:
@@ -157,4 +143,4 @@ def maker(example: Any) -> Callable[[Any], Any]:
     own = [offset(example, "_node"), *(offset(node, x) for x in ("data", "born", "handle"))]
     lists = shared_slots(example, own[:1]), shared_slots(node, own[1:])
     orders = [id(example), lists[0].ctypes.data, id(node), lists[1].ctypes.data, *own]
-    return builtin(_MakerKernel, orders, example, lists)
+    return builtin(_make, orders, example, lists)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..tracing.reach.places import VERSION_OFFSET
-from . import machine
 from .driver import HEAD, record
 from .entry import MAY_READ_SLOTS, Builtin, Route, builtin, route
 from .words import Index, Word
@@ -67,33 +66,28 @@ _WAYS: dict[str, Way] = _IN_DICTS | {
 }
 
 
-class _UnmovedKernel:
+def _all_unmoved(code: Builtin) -> None:
     """Its orders are a count and then, for each read, its way, its key and room for a tag."""
-
-    @staticmethod
-    def text(target: machine.Target) -> str:
-        code = Builtin()
-        count, pairs = code.orders[0], code.items(code.args[0])
-        with code.when(code.args[0][HEAD].differs(2 * count)):
-            code.answer(False)
-        with code.counting(0, count) as i, code.forever() as go_on_if:
-            row, at = code.orders + 8 + 24 * i, pairs + 16 * i
-            for number, (name, is_same) in enumerate(_WAYS.items()):
-                with code.when(row[0].equals(number)):
-                    if is_tagged := _HAS_TAGS and name in _IN_DICTS:
-                        go_on_if((tag := at[0][HEAD + 1]).equals(row[2]))
-                    with code.when(is_same(code, at, row[1], at[1]).equals(0)):
-                        code.python("PyErr_Clear")
-                        code.answer(False)
-                    if is_tagged:
-                        row.cell(2).set(tag)
-                    go_on_if(row)
-        code.answer(True)
-        return code.text()
+    count, pairs = code.orders[0], code.items(code.args[0])
+    with code.when(code.args[0][HEAD].differs(2 * count)):
+        code.answer(False)
+    with code.counting(0, count) as i, code.forever() as go_on_if:
+        row, at = code.orders + 8 + 24 * i, pairs + 16 * i
+        for number, (name, is_same) in enumerate(_WAYS.items()):
+            with code.when(row[0].equals(number)):
+                if is_tagged := _HAS_TAGS and name in _IN_DICTS:
+                    go_on_if((tag := at[0][HEAD + 1]).equals(row[2]))
+                with code.when(is_same(code, at, row[1], at[1]).equals(0)):
+                    code.python("PyErr_Clear")
+                    code.answer(False)
+                if is_tagged:
+                    row.cell(2).set(tag)
+                go_on_if(row)
+    code.answer(True)
 
 
-def test_of(reads: Sequence[tuple[str, Any]]) -> Callable[[tuple[Any, ...]], bool] | None:
-    """A test of a tuple that has, for each read in turn, the holder and what it gave.
+def test_of(reads: Sequence[tuple[str, Any]]) -> Any:
+    """A test of a tuple that has, for each read in turn, the holder and what it gave; or None.
 
     A read is a way and a key. That of "slots" is an example of the holder, and a list of names.
     """
@@ -108,4 +102,4 @@ def test_of(reads: Sequence[tuple[str, Any]]) -> Callable[[tuple[Any, ...]], boo
         word = key.ctypes.data if way == "slots" else key if way == "item" else id(key)
         orders += list(_WAYS).index(way), word, 0
         alive.append(key)
-    return builtin(_UnmovedKernel, orders, alive)
+    return builtin(_all_unmoved, orders, alive)

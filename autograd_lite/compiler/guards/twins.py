@@ -85,7 +85,7 @@ class Twins(Checks):
                 self._put(holder, new.place, found)
 
     def _is_met_as_it_is(self, new: Found, found: Found) -> bool:
-        is_behind = new.holder in self.exposed and not issubclass(type(new.holder.real), type)  # type: ignore[union-attr]
+        is_behind = new.holder in self.exposed and not issubclass(type(new.holder.real), type)
         is_copied = found in self.made or _can_have_twin(found)
         return is_behind or new.place[0] == READING or not is_copied
 
