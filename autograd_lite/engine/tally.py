@@ -20,7 +20,7 @@ from .notes import Notes
 # All times are estimates from shapes, in seconds.
 FEWEST_SWEEPS, LONG_RUN = 12, 0.3  # before anything is deferred
 PRICE, PRICE_OF_A_NODE = 0.02, 0.002  # of compiling
-MOST_NODES, FEWEST_ELEMENTS = 2000, 2**15  # of a graph that counts
+MOST_NODES, FEWEST_ELEMENTS = 5000, 2**15  # of a graph that counts
 OFTEN, MOST_PIECES = 3, 128  # how many times a piece must come, and how many are remembered
 
 # A tally's array holds these six, and then a row for each piece: its name, count and price.
