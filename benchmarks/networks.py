@@ -99,10 +99,11 @@ def floor(network, x, y):
         cell.data = fitting_copy(cell.data)
     held = [(-1, cell, ["data"]) for cell in cells]
     given = [(1 + np.shares_memory(a, y), None, []) for a in arrays]
-    call = program.in_place([*held[: len(state)], *given, *held[len(state) :]], [], {}, bool)
-    if call is None:  # the step is so long that the call is nothing beside it
+    build = program.in_place([*held[: len(state)], *given, *held[len(state) :]], [], {})
+    if build is None:  # the step is so long that the call is nothing beside it
         yield from bare_kernels(network, x, y)
         return
+    call = build(bool)
 
     def step(batch, target):
         result = np.empty((), x.dtype)

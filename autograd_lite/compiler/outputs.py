@@ -84,14 +84,8 @@ class Outputs:
 
     def functions(self, runner: Runner, lock: Any) -> tuple[Any, Any]:
         """Those of the `source`: the guards, and then a call of the program with its effects."""
-        source, unmoved = self.source, None
-        if not isinstance(runner, Interpreter):
-            from ..native.state import maker
-            from ..native.unmoved import test_of
-
-            if unmoved := test_of(source.reads):
-                source.attempt = self._in_place(runner, unmoved)
-                source.namespace |= {name: maker(x) for name, x in self._examples.items()}
+        source = self.source
+        native = None if isinstance(runner, Interpreter) else self._native(runner)
         lines = [line for lines in self._inputs.layouts.values() for line in lines]
         lines += self._wholly_or_not_at_all(runner)
         if self.plan.state:
@@ -101,9 +95,23 @@ class Outputs:
         if self.plan.number_results:
             lines.append(f"r = n[{len(self._numbers)}:]")
         source.body = [*lines, f"return {self._result}"]
-        return source.functions(lock=lock, unmoved=unmoved)
+        return source.functions(lock=lock, native=native)
 
-    def _in_place(self, runner: Any, unmoved: Any) -> list[str]:
+    def _native(self, runner: Any) -> Any:
+        """What builds the native functions that take the places of Python's, by name."""
+        from ..native.state import maker
+        from ..native.unmoved import test_of
+
+        test, examples = test_of(self.source.reads), self._examples
+        whole = None if self.effects or self._generators else self._in_place(runner)
+
+        def native() -> dict[str, Any]:
+            found = {name: maker(x) for name, x in examples.items()} | {"unmoved": test()}
+            return found | {"whole": whole and whole(found["unmoved"])}
+
+        return test and native
+
+    def _in_place(self, runner: Any) -> Any:
         """Where new numbers are a call's only effect, native code fetches and stores them."""
         plan, constant = self.plan, self.source.constant
         inputs = plan.state + plan.arrays + plan.numbers
@@ -113,21 +121,20 @@ class Outputs:
             position = -1 if self._is_captured(slot) else given.setdefault(slot.root, len(given))
             return position, slot.example, slot.names
 
-        if self.effects or self._generators:
-            return []
         places = [located(self._inputs.fetches[step]) for step in inputs]
         born = [located(node.of("born")) for node in self._changed]
-        if (call := runner.in_place(places, born, claims, unmoved)) is None:
-            return []
+        if (whole := runner.in_place(places, born, claims)) is None:
+            return None
         layouts = [f"({x.shape}, {constant(np.dtype(x.dtype.char))})" for x in plan.array_results]
         arguments = listed([*given, *(f"a[{i}]" for i in range(len(layouts)))])
         unchecked = self._inputs.layouts.keys() - inputs  # native code checks those that it takes
-        return [
+        self.source.attempt = [
             *(line for step in unchecked for line in self._inputs.layouts[step]),
             f"a = {listed(constant(np.empty) + layout for layout in layouts)}",
-            f"if (r := {constant(call)}{arguments}) is not None:",
+            f"if whole and (r := whole{arguments}) is not None:",
             f" return {self._result}",
         ]
+        return whole
 
     def _wholly_or_not_at_all(self, runner: Runner) -> list[str]:
         """Ctrl-C takes effect when native code returns, with the state already overwritten."""

@@ -188,10 +188,8 @@ class Executable:
                 self._finished = state, fresh, self._numbers()
             raise
 
-    def in_place(
-        self, inputs: Sequence[Any], births: Sequence[Any], others: Any, guards: Any
-    ) -> Any:
-        """The function of `whole_call`, if this program is brief and needs no Python.
+    def in_place(self, inputs: Sequence[Any], births: Sequence[Any], others: Any) -> Any:
+        """What builds a `whole_call` from its `guards`, if the program is brief and all native.
 
         Each of the plan's `inputs`, and each birth number to renew, is where three things say: the
         position of an argument or −1, the object there or an example of it, and a list of slots.
@@ -211,11 +209,15 @@ class Executable:
             len(self._number_results),
             *(self._build(DriverKernel()), self._words(self._round)),
             *(self._words([0] * len(self._layouts)), self._memory.bytes.ctypes.data),
-            *(id(others), id(guards)),
+            id(others),
         )
-        call = builtin(whole_call, orders, self, others, guards, [x[1] for x in places if x[0] < 0])
-        start = self._team.start
-        return (lambda *args: start() or call(*args)) if self._shares else call
+        alive, start = (self, others, [x[1] for x in places if x[0] < 0]), self._team.start
+
+        def built(guards: Any) -> Any:
+            call = builtin(whole_call, orders._replace(guards=id(guards)), guards, alive)
+            return (lambda *args: start() or call(*args)) if self._shares else call
+
+        return built
 
     def finished(self) -> Results | None:
         """What the latest `run` would have returned, if it raised with its state already written.

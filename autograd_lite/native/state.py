@@ -61,7 +61,7 @@ class Places(NamedTuple):
     given: Any  # room for the arrays' addresses
     registers: Any
     others: Any  # a dict of the calls that are going on
-    guards: Any  # a function, which must give True for the first argument
+    guards: Any = 0  # a function, which must give True for the first argument
 
 
 def whole_call(code: Builtin) -> None:

@@ -1,5 +1,6 @@
 """Whether each of many places still holds the very object that Python last read there."""
 
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -87,7 +88,7 @@ def _all_unmoved(code: Builtin) -> None:
 
 
 def test_of(reads: Sequence[tuple[str, Any]]) -> Any:
-    """A test of a tuple that has, for each read in turn, the holder and what it gave; or None.
+    """What builds a test of a tuple that has each read's holder and what it gave; or None.
 
     A read is a way and a key. That of "slots" is an example of the holder, and a list of names.
     """
@@ -102,4 +103,4 @@ def test_of(reads: Sequence[tuple[str, Any]]) -> Any:
         word = key.ctypes.data if way == "slots" else key if way == "item" else id(key)
         orders += list(_WAYS).index(way), word, 0
         alive.append(key)
-    return builtin(_all_unmoved, orders, alive)
+    return functools.partial(builtin, _all_unmoved, orders, alive)

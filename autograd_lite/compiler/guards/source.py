@@ -5,12 +5,15 @@ their own, `look`, which is skipped while native code finds the same objects in 
 No user's text goes in: objects are named constants.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...tracing.reach import places
 from . import turns
 
+# In the whole process. To build the native functions takes 0.1 s, which a short script is spared.
+LOOKS_IN_PYTHON, _looks = 200, itertools.count()
 # The ways of reading that `native.unmoved` can repeat.
 _SPELLINGS = {
     "absence": "{key} not in {holder}",
@@ -102,7 +105,9 @@ class Source:
         self.add(self.refusing(condition, cause), depends_on)
 
     def functions(self, **names: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        """`quick` and `call`. The `names` are the `lock`, `unmoved`, and any that the body uses.
+        """`quick` and `call`. The `names` are the `lock`, and any that the body uses.
+
+        `native`, if it is among them, builds `unmoved` and `whole` and gives them by name.
 
         `quick` takes no lock and renews nothing, so a `Miss` of its own only means: try `call`.
         """
@@ -110,9 +115,11 @@ class Source:
         look = [f"global {', '.join(['seen', 'viewed', *self._kept])}", "seen = viewed = ()"]
         look += self.lasting
         settle, looking = "for tensor in viewed: tensor._settled()", "(miss := look()): return miss"
-        if names.get("unmoved"):
+        if names.get("native"):
+            look.append(f"if not unmoved and next({self.constant(_looks)}) > {LOOKS_IN_PYTHON}:")
+            look.append(" globals().update(native())")
             look.append(f"seen = {listed(name for pair in self._seen.values() for name in pair)}")
-            looking = f"not unmoved(seen) and {looking}"
+            looking = f"not (unmoved and unmoved(seen)) and {looking}"
         quick = [
             "try:",
             *indented(["before = seen", settle, *self.guards]),
@@ -137,7 +144,7 @@ class Source:
             "call(args, kwargs, run=None, look=look)": ["with lock:", *indented(call)],
         }
         text = (x for head, lines in functions.items() for x in (f"def {head}:", *indented(lines)))
-        self.namespace.update(names)
+        self.namespace.update(names, unmoved=None, whole=None)
         exec(compile("\n".join(text), "<jit>", "exec"), self.namespace)
         # A cycle would keep the user's arrays until a collection.
         _, *found = map(self.namespace.pop, ("look", "quick", "call"))
