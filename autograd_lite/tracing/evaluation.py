@@ -47,14 +47,14 @@ def trace(
                 for y in map(as_operand, objects.leaves(result))
             ]
         tracer.raise_what_was_caught()
-        if any(_was_changed(x, tracer.first_grads.get(key)) for key, x in tracer.borrowed.items()):
+        if any(_was_changed(*pair) for pair in tracer.borrowed.values()):
             raise refusal(
                 f"{name} cannot repeat a change to a node from outside its function, be it to the "
                 ".data, the items or, by backward(), the .grad. Return the new value, use ag.grad, "
                 "or put a model that keeps running statistics in eval mode."
             )
-        captured = {x.step: x.real for x in tracer.borrowed.values()}
-        captured |= {step: tracer.fixable[step] for step in tracer.enclosed.values()}
+        captured = {x.step: x.real for x, _ in tracer.borrowed.values()}
+        captured |= {step: tracer.examples.given[step] for step in tracer.enclosed.values()}
         structure = objects.rebuild(result, range(len(outputs)))
         steps = needed(tracer.steps, outputs)
         return Program([*inputs, *captured], steps, outputs, [*captured.values()], structure)

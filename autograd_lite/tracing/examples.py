@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..ops.table import CONSTANT
-from .live import Live, frozen
+from .live import Live, stand_in_for
 from .program import Step
 
 MOST_BYTES = 2**24  # of the latest arrays, which keep their numbers
@@ -24,7 +24,7 @@ class Examples:
 
     def __init__(self, outer: Examples | None = None) -> None:
         self._outer, self.has_gaps = outer, False
-        self._given: dict[Step, Any] = {}
+        self.given: dict[Step, Any] = {}
         self._known: dict[Step, Any] = {}
         self._latest: deque[tuple[Live, int]] = deque()
         self._bytes = 0
@@ -37,7 +37,9 @@ class Examples:
 
     def keep(self, step: Step, given: Any) -> None:
         """For a step that cannot be computed again: its numbers, or an outer trace's stand-in."""
-        self._given[step] = frozen(given)
+        if isinstance(given, Live):  # a copy, since `+=` moves a stand-in on to another step
+            given = stand_in_for(given.tracer, given.step, given.example)
+        self.given[step] = given
 
     def add(self, live: Live) -> None:
         """Note a new array, and put zeros in place of the oldest."""
@@ -57,8 +59,8 @@ class Examples:
         while stack:
             if (step := stack[-1]) in known:
                 stack.pop()
-            elif step in self._given:
-                known[step] = numbers_of(self._given[step])
+            elif step in self.given:
+                known[step] = numbers_of(self.given[step])
             elif missing := [x for x in step.args if x not in known]:
                 stack += missing
             elif step.op is CONSTANT:

@@ -35,11 +35,6 @@ def example_of(data: Any) -> Any:
     return data.example if isinstance(data, Live) else data
 
 
-def frozen(data: Any) -> Any:
-    """A copy of a stand-in, since `+=` moves one on to another step."""
-    return stand_in_for(data.tracer, data.step, data.example) if isinstance(data, Live) else data
-
-
 def _in_place(op: Op) -> Callable[[Any, Any], Any]:
     general = operator_for(op)
 

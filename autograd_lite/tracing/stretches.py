@@ -238,30 +238,19 @@ class Packed(Live):
         self.line = self.packer._line(_ON_FLOATS[elementwise.multiply], (result, 1.0))
 
 
-def _operators(op: Op) -> tuple[Callable[[Any, Any], Any], ...]:
-    """The methods for `x - y`, `x -= y` and `2.0 - x`."""
-    general, general_reflected = operator_for(op), operator_for(op, reflected=True)
-    code = _ON_FLOATS[op]
+def _operator(op: Op) -> Callable[[Any, Any], Any]:
+    general, code = operator_for(op), _ON_FLOATS[op]
 
-    def plain(x: Any, y: Any) -> Any:
-        if y.__class__ is float and mode().tracer is x.packer.serving:
-            return x.packer.on_floats(code, x, y)
-        return general(x, y)
+    def method(x: Any, y: Any) -> Any:
+        is_quick = y.__class__ is float and mode().tracer is x.packer.serving
+        return x.packer.on_floats(code, x, y) if is_quick else general(x, y)
 
-    def reflected(y: Any, x: Any) -> Any:
-        if x is ScalarNode.no_gradient and op is elementwise.add:
-            return y
-        if x.__class__ is float and mode().tracer is y.packer.serving:
-            return y.packer.on_floats(code, x, y)
-        return general_reflected(y, x)
-
-    return plain, plain, reflected
+    return method
 
 
 def _negated(x: Any) -> Any:
-    if mode().tracer is x.packer.serving:
-        return x.packer.on_floats(_ON_FLOATS[elementwise.negative], x, None)
-    return Live.__neg__(x)
+    is_quick = mode().tracer is x.packer.serving
+    return x.packer.on_floats(_NEGATIVE, x, None) if is_quick else Live.__neg__(x)
 
 
 _PACKED: dict[Any, Any] = {
@@ -274,7 +263,8 @@ _ON_FLOATS: dict[Op, Any] = {
     for op in TABLE.values()
     if op.rules and all(op.rules) and op is not elementwise.power  # a square becomes a product
 }
-PackedFloat.__neg__ = _negated
-for _name, _row in ("add", "add"), ("sub", "subtract"), ("mul", "multiply"), ("truediv", "divide"):
-    for _prefix, _method in zip(("", "i", "r"), _operators(TABLE[_row]), strict=True):
-        setattr(PackedFloat, f"__{_prefix}{_name}__", _method)
+_NEGATIVE, PackedFloat.__neg__ = _ON_FLOATS[elementwise.negative], _negated
+PackedFloat.__add__ = PackedFloat.__iadd__ = _operator(elementwise.add)
+PackedFloat.__mul__ = PackedFloat.__rmul__ = _operator(elementwise.multiply)
+PackedFloat.__sub__ = _operator(elementwise.subtract)
+PackedFloat.__truediv__ = _operator(elementwise.divide)

@@ -23,7 +23,7 @@ from ..ops.table import PYTHON_NUMBERS, Params, quietly
 from .advice import rewrite_here
 from .draws import DRAW, OPERAND
 from .examples import Examples, numbers_of
-from .live import Live, example_of, frozen, stand_in_for
+from .live import Live, example_of, stand_in_for
 from .merging import Steps
 from .program import INPUT, Step
 from .reach.repeats import note_use
@@ -72,10 +72,9 @@ class Tracer:
         self.examples: Examples = Examples(getattr(self.outer, "examples", None))
         self.refusals: list[str] = []
         self.trouble: Unwatchable | None = None
-        self.borrowed: dict[int, Borrowed] = {}
-        self.first_grads: dict[int, Any] = {}  # those that the borrowed nodes came with
+        self.borrowed: dict[int, tuple[Borrowed, Any]] = {}  # each with its first gradient
         self.enclosed: dict[Step, Step] = {}  # the inputs for the outer traces' steps
-        self.fixable: dict[Step, Any] = {}  # inputs that may be read, and what they stand for
+        self.fixable: set[Step] = set()  # the inputs whose numbers may be read
         # Whether some examples come of a sketch, and so say nothing about this call's numbers.
         self.is_sketching: bool = getattr(self.outer, "is_sketching", False)
         self._thread: int | None = threading.get_ident()
@@ -88,9 +87,8 @@ class Tracer:
             raise JitError(self.refusals[0])
 
     def close(self) -> None:
-        self._thread, self.first_grads, self.fixable = None, {}, {}
-        self._own, self.steps, self.borrowed, self.enclosed = {}, Steps(), {}, {}
-        self.examples = Examples()
+        self._thread, self._own, self.borrowed, self.enclosed = None, {}, {}, {}
+        self.steps, self.examples = Steps(), Examples()
 
     def input(self, data: Any) -> Live:
         """A stand-in for a number or an array that may be another one in each call."""
@@ -130,11 +128,12 @@ class Tracer:
 
     def _borrow(self, real: Any) -> Any:
         if id(real) not in self.borrowed:
-            self.borrowed[id(real)] = borrowed = self.stand_in(real)
+            borrowed, grad = self.stand_in(real), None
             if not isinstance(real, Cell):
                 with switched(tracer=self.outer):
-                    borrowed.own.grad = self.first_grads[id(real)] = node_of(real).grad
-        return self.borrowed[id(real)].stand_in
+                    borrowed.own.grad = grad = node_of(real).grad
+            self.borrowed[id(real)] = borrowed, grad
+        return self.borrowed[id(real)][0].stand_in
 
     def adopt(self, holder: Any) -> None:
         self._own[id(holder)] = ref(holder)
@@ -241,8 +240,8 @@ class Tracer:
             if x.tracer is self:
                 return x.step  # type: ignore[no-any-return]
             if x.step not in self.enclosed:
-                self.enclosed[x.step] = step = self.input(x).step
-                self.fixable[step] = frozen(x)
+                self.enclosed[x.step] = self.input(x).step
+                self.fixable.add(self.enclosed[x.step])
             return self.enclosed[x.step]
         return self.steps.constant(x)
 
@@ -275,10 +274,8 @@ class Tracer:
         return self._fix_inputs([step for step in seen if step.op is INPUT])
 
     def _fix_inputs(self, inputs: list[Step]) -> bool:
-        if not all(step in self.fixable for step in inputs):
-            return False
-        given = map(self.fixable.get, inputs)
-        return all(x.tracer.fixes(x.step) for x in given if isinstance(x, Live))
+        outer = [x for x in map(self.examples.given.get, inputs) if isinstance(x, Live)]
+        return self.fixable.issuperset(inputs) and all(x.tracer.fixes(x.step) for x in outer)
 
     def _with_known_shape(self, indices: Any) -> Any:
         if not isinstance(indices, Live) or np.result_type(indices).kind != "b":

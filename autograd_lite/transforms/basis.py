@@ -12,7 +12,6 @@ import numpy as np
 
 from ..core.graph import Node
 from ..engine import Cell, is_concrete, is_tracing, paused
-from ..engine.general_pass import like
 from ..engine.operands import apply, xp
 from ..engine.variable import data_of
 from ..ops.linalg import matmul
@@ -39,10 +38,7 @@ def batched_basis_pulls(paths: Paths) -> list[list[Any]] | None:
         return None
     own_shapes = [shape_of(x.data) for x in paths.variables]
     return [
-        [
-            _typed(reshaped(block, shape + own), x)
-            for x, (own, block) in zip(paths.variables, _split(rows, own_shapes, 1), strict=True)
-        ]
+        [reshaped(block, shape + own) for own, block in _split(rows, own_shapes, 1)]
         for shape, rows in _split(matrix, paths.shapes, 0)
     ]
 
@@ -166,11 +162,3 @@ def _split(x: Any, shapes: Sequence[Shape], axis: int) -> list[tuple[Shape, Any]
     ends = itertools.pairwise(bounds_of(map(math.prod, shapes)))
     parts = (xp.index(x, key=along(axis, slice(*pair))) for pair in ends)
     return list(zip(shapes, parts, strict=True))
-
-
-def _typed(block: Any, variable: Any) -> Any:
-    if not shape_of(block):
-        return like(variable, block)
-    if type(block) is np.ndarray:
-        block = np.ascontiguousarray(block)  # as stacked rows would be
-    return converted(block, np.result_type(variable.data))

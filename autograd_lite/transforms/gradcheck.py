@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,12 +53,9 @@ def gradcheck(f: Callable[..., Any], *args: Any, params: Iterable[Any] = ()) -> 
     at the first derivative that is wrong.
     """
     given = [_as_variable(x) for x in objects.leaves(args)]
-    names = [
-        name for i, arg in enumerate(args) for name in objects.leaf_names(arg, f"argument {i}")
-    ]
-    variables = {
-        node_of(x): name for x, name in zip(given, names, strict=True) if isinstance(x, Variable)
-    }
+    names = (x for i, arg in enumerate(args) for x in objects.leaf_names(arg, f"argument {i}"))
+    pairs = zip(given, names, strict=True)
+    variables = {node_of(x): name for x, name in pairs if isinstance(x, Variable)}
     variables.update(_named_parameters(params))
     if not variables:
         raise ValueError(
@@ -77,7 +74,10 @@ def gradcheck(f: Callable[..., Any], *args: Any, params: Iterable[Any] = ()) -> 
     def evaluate() -> Array:
         return _flat(outputs(tracked=False))
 
-    with _in_float64(variables):
+    with ExitStack() as restoring:
+        for x in variables:  # float64 copies are no change: older graphs stay valid
+            restoring.callback(setattr, x, "data", x.data)
+            x.data = x.data if is_number(x.data) else x.data.astype(np.float64)
         results = outputs(tracked=True)
         with no_grad():
             blocks = Paths(list(variables), results).basis_pulls()
@@ -114,19 +114,6 @@ def _named_parameters(params: Iterable[Any]) -> dict[Node, str]:
             )
         named[node_of(leaf)] = f"params[{i}]" + (f" ({leaf.label})" if leaf.label else "")
     return named
-
-
-@contextmanager
-def _in_float64(leaves: Iterable[Node]) -> Iterator[None]:
-    """Lend the leaves float64 copies of their data. That is no change: older graphs stay valid."""
-    originals = {leaf: leaf.data for leaf in leaves}
-    try:
-        for leaf, data in originals.items():
-            leaf.data = data if is_number(data) else data.astype(np.float64)
-        yield
-    finally:
-        for leaf, data in originals.items():
-            leaf.data = data
 
 
 def _flat(results: Iterable[Any]) -> Array:

@@ -36,7 +36,17 @@ def hessian(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Func
 
 
 def _nested(paths: Paths, chosen: Any, output: Any) -> Any:
-    return objects.rebuild(output, [objects.rebuild(chosen, row) for row in _blocks(paths)])
+    rows = (map(_typed, row, paths.variables) for row in _blocks(paths))
+    return objects.rebuild(output, [objects.rebuild(chosen, row) for row in rows])
+
+
+def _typed(block: Any, x: Node) -> Any:
+    if not shape_of(block):
+        return like(x, block)
+    dtype = np.result_type(x.data)
+    if type(block) is np.ndarray:
+        return np.ascontiguousarray(block, dtype)  # as stacked rows would be
+    return block if block.dtype == dtype else xp.astype(block, dtype=dtype)
 
 
 def _blocks(paths: Paths) -> Blocks:
@@ -85,15 +95,12 @@ def _repays_batching(paths: Paths) -> bool:
 
 def _by_columns(paths: Paths) -> Blocks:
     columns = _by_rows(paths.transposed(rules_get_nodes=False))
+
+    def turned(block: Any, ndim: int) -> Any:
+        axes = (*range(ndim, np.ndim(block)), *range(ndim))
+        return xp.transpose(block, axes=axes) if axes else block
+
     return [
-        [_first_axes_last(columns[j][i], x) for j, x in enumerate(paths.variables)]
+        [turned(row[i], np.ndim(x.data)) for row, x in zip(columns, paths.variables, strict=True)]
         for i in range(len(paths.outputs))
     ]
-
-
-def _first_axes_last(block: Any, x: Node) -> Any:
-    if not shape_of(block):
-        return like(x, block)
-    ndim = np.ndim(x.data)
-    moved = xp.transpose(block, axes=(*range(ndim, block.ndim), *range(ndim)))
-    return xp.astype(moved, dtype=np.result_type(x.data))

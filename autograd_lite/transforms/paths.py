@@ -54,6 +54,15 @@ def own_row(x: Any, i: int) -> Any:
     return own_copy(x.iloc[i] if is_pandas(x) else x[i])
 
 
+def first_row(x: Any, key: tuple[Any, ...] = (0,)) -> Any:
+    """One to trace a function on. If there is none, it has ones to divide by or zeros to index."""
+    if not len(x):
+        rows = np.full((1, *x.shape[1:]), x.dtype.kind == "f", x.dtype)
+        is_node = isinstance(x, Tensor)
+        x = Tensor(rows, requires_grad=x.requires_grad and mode().grad) if is_node else rows
+    return xp.index(x, key=key)
+
+
 def watch_containers(tree: Any) -> None:
     """A transform reads every field of a dataclass, and so `jit` must guard them all."""
     if (tracer := mode().tracer) is not None:

@@ -85,9 +85,27 @@ class Primitive(Op):
     def tried(self, node: Any, position: int, selected: Any, share: Any, is_steep: bool) -> Any:
         """Which elements of a `share` the `selected` results depend on, as far as that matters."""
         tracer: Any = mode().tracer
-        row = _Trial(self if tracer is None else tracer.runnable(self))
+        row = Op("trial", (self if tracer is None else tracer.runnable(self))._trial, listed=False)
+        row.is_pure = False
         data = (selected, data_of(share), node.data, *(x.data for x in node.inputs))
-        return apply(row, *data, position=position, is_steep=is_steep)
+        return apply(row, *data, at=position, steep=is_steep)
+
+    def _trial(self, selected: Any, share: Any, out: Any, *args: Any, at: int, steep: bool) -> Any:
+        """A NaN in a share is in doubt, and so is a 0 that may yet meet an infinite slope.
+
+        They are left out if the selected results stay the same with NaN in the argument there.
+        """
+        share, selected = np.asarray(share), np.broadcast_to(selected, out.shape)
+        in_doubt = np.isnan(share) | ((share == 0) & steep) | ~selected.any()
+        if share.shape == out.shape:
+            in_doubt &= ~selected
+        if in_doubt.any() and selected.any() and share.shape == shape_of(args[at]):
+            spoilt = (*args[:at], np.where(in_doubt, np.nan, args[at]), *args[at + 1 :])
+            try:
+                in_doubt &= np.array_equal(self.forward(*spoilt)[selected], out[selected])
+            except Exception:  # it takes no NaN
+                in_doubt &= False
+        return np.asarray(~in_doubt)
 
     def _check_shape(
         self, position: int, found: tuple[int, ...], own: tuple[int, ...], result: tuple[int, ...]
@@ -100,39 +118,6 @@ class Primitive(Op):
                 f"Rule {position} of {self.name} gave a gradient of shape {found} for an argument "
                 f"of shape {own}. Reshape, sum or broadcast it to the argument's shape."
             )
-
-
-class _Trial(Op):
-    """Nothing tells how a user's function joins its elements, but a trial can.
-
-    A NaN in a share is in doubt, and so is a 0 that may yet meet an infinite slope. If the selected
-    results stay as they are when those elements of the argument are NaN, they have no part in them.
-    """
-
-    is_pure = False
-
-    def __init__(self, primitive: Primitive) -> None:
-        super().__init__("trial", self._reached, listed=False)
-        self._primitive = primitive
-
-    def _reached(
-        self, selected: Any, share: Any, out: Any, *args: Any, position: int, is_steep: bool
-    ) -> Any:
-        share, selected = np.asarray(share), np.broadcast_to(selected, out.shape)
-        in_doubt = np.isnan(share) | ((share == 0) & is_steep)
-        if share.shape == out.shape:
-            in_doubt &= ~selected
-        if not selected.any():
-            return np.zeros(share.shape, bool)
-        if in_doubt.any() and share.shape == shape_of(x := args[position]):
-            spoilt = (*args[:position], np.where(in_doubt, np.nan, x), *args[position + 1 :])
-            try:
-                in_doubt &= np.array_equal(
-                    self._primitive.forward(*spoilt)[selected], out[selected]
-                )
-            except Exception:  # it takes no NaN
-                in_doubt &= False
-        return np.asarray(~in_doubt)
 
 
 def primitives_in(graph: Iterable[Any]) -> list[Any]:

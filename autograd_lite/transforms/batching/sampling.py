@@ -6,18 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ... import objects
 from ...engine import Tensor
-from ...engine.modes import mode, switched, unsupported
-from ...engine.operands import xp
+from ...engine.modes import switched, unsupported
 from ...engine.variable import Variable, node_of
 from ...errors import JitError
 from ...tracing import Program, trace
-from ...tracing.live import frozen
 from ...tracing.tracer import Tracer
-from ..paths import own_copy
+from ..paths import first_row, own_copy
 
 _CANNOT_READ = (
     "vmap cannot read the numbers of a sample, nor branch on them: it runs the function once for "
@@ -43,7 +39,7 @@ class SampleTracer(Tracer):
         if self._mapped_to_come:
             self._mapped_to_come -= 1
         else:
-            self.fixable[stand_in.step] = frozen(data)
+            self.fixable.add(stand_in.step)
         return stand_in
 
     def concrete(self, live: Any, reason: str | None = None) -> Any:
@@ -73,14 +69,5 @@ def trace_sample(
 
     tracer = partial(SampleTracer, mapped=len(stacks), is_made_up=not len(stacks[0]))
     with switched(origins=None):  # stand-ins have no numbers in which to look for anomalies
-        samples = map(_first_sample, stacks)
+        samples = map(first_row, stacks)
         return trace(traced, *samples, *shared, name="vmap", kind=tracer), are_nodes
-
-
-def _first_sample(stack: Any) -> Any:
-    if len(stack):
-        return xp.index(stack, key=(0,))
-    made_up = np.full(stack.shape[1:], stack.dtype.kind == "f", stack.dtype)[()]
-    if isinstance(stack, Tensor):
-        return Tensor(made_up, requires_grad=stack.requires_grad and mode().grad)
-    return made_up

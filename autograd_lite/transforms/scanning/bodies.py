@@ -8,8 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from ...engine import Cell, Tensor
 from ...engine.modes import switched
 from ...engine.operands import xp
@@ -19,6 +17,7 @@ from ...ops import joint
 from ...tracing import Program, Step, trace
 from ...tracing.draws import DRAW
 from ...tracing.program import INPUT
+from ..paths import first_row
 
 # From the state and a row of each sequence, to the new state followed by the outputs.
 Body = Callable[[list[Any], list[Any]], list[Any]]
@@ -31,8 +30,8 @@ def traced(
 
     It must if a gradient may follow, since plain state may well be tracked after the first step.
     """
-    firsts = [_example(x, _plain(x), as_nodes) for x in state]
-    rows = [_example(x, _first_row(_plain(x), reverse), False) for x in xs]
+    firsts = [_example(x, as_nodes) for x in state]
+    rows = [_example(x, False, (-reverse, ...)) for x in xs]
     with switched(origins=None):  # anomalies are looked for in the loop's results
         program = trace(f, firsts, rows, name="scan")
     carried, given = len(state), len(state) + len(xs)
@@ -56,17 +55,9 @@ def body_of(inputs: Sequence[Step], steps: Sequence[Step], outputs: Sequence[Ste
     return Program(list(inputs), list(steps), list(outputs), [], list(range(len(outputs))))
 
 
-def _plain(x: Any) -> Any:
-    return node_of(x).data if isinstance(x, Variable) else x
-
-
-def _first_row(x: Any, reverse: bool) -> Any:
-    if len(x):
-        return xp.index(x, key=(-reverse, ...))
-    return np.full(x.shape[1:], x.dtype.kind == "f", x.dtype)  # ones to divide by, zeros to index
-
-
-def _example(x: Any, data: Any, tracked: bool) -> Any:
+def _example(x: Any, tracked: bool, key: tuple[Any, ...] | None = None) -> Any:
+    data = node_of(x).data if isinstance(x, Variable) else x
+    data = data if key is None else first_row(data, key)
     if isinstance(x, Variable):
         return Tensor._holding(data, tracked or node_of(x).requires_grad)
     return Tensor._holding(data, True) if tracked and data.dtype.kind == "f" else data

@@ -57,18 +57,17 @@ def scan(
 def _traced_loop(
     f: Any, init: Any, xs: Any, first: Any, columns: Any, steps: int, reverse: Any, dtypes: Any
 ) -> tuple[Any, Any]:
-    output = None
+    outputs = []
 
     def body(state: list[Any], rows: list[Any]) -> list[Any]:
-        nonlocal output
         # `f` may assign to these copies. Its integers are NumPy's, which native code can hold.
         given = [
             _like_first(xp.copy(x), old if x.dtype.kind == "f" else x)
             for x, old in zip(state, first.values(), strict=True)
         ]
-        result = f(objects.rebuild(init, given), objects.rebuild(xs, map(_unwrapped, rows)))
-        new, output = _pair(result)
-        return [*_next_state(first, new), *map(_as_array, _operands(output, "y").values())]
+        new, y = _stepped(f, first, objects.rebuild(init, given), xs, map(_unwrapped, rows))
+        outputs.append(y)
+        return [*_next_state(first, new), *map(_as_array, _operands(y, "y").values())]
 
     # A `Value` keeps its width where Python's float would become a float32, so a float goes first.
     is_trial = FLOAT32 in dtypes and any(x.__class__ is float for x in first.values())
@@ -92,7 +91,7 @@ def _traced_loop(
         raise Unwatchable("an integer that grows")
     results = applied(args, params)
     last = map(_like_first, results, first.values())
-    return objects.rebuild(init, last), objects.rebuild(output, results[len(state) :])
+    return objects.rebuild(init, last), objects.rebuild(outputs[-1], results[len(state) :])
 
 
 def _may_overflow(body: Program, first: Iterable[Any]) -> bool:
@@ -126,11 +125,8 @@ def _python_loop(f: Any, init: Any, xs: Any, order: range, dtypes: set[Any]) -> 
 
     ys = {}
     for t in order:
-        rows = objects.rebuild(xs, (own_row(x, t) for x in columns))
-        new, output = _pair(f(objects.rebuild(init, map(given, state.values())), rows))
-        before, state = state, _operands(new, "state")
-        _check_shapes(before, state)
-        state = {name: state[name] for name in before}
+        nest = objects.rebuild(init, map(given, state.values()))
+        state, output = _stepped(f, state, nest, xs, (own_row(x, t) for x in columns))
         ys[t] = [own_copy(as_operand(y)) for y in _operands(output, "y").values()]
     stacks = map(_stacked, zip(*(ys[t] for t in sorted(ys)), strict=True))
     last = objects.rebuild(init, map(returned, state.values()))
@@ -142,13 +138,27 @@ def _stacked(ys: Sequence[Any]) -> Any:
     return xp.astype(np.stack(ys), dtype=dtype)
 
 
-def _pair(result: Any) -> Any:
+def _stepped(f: Any, first: dict[str, Any], state: Any, xs: Any, rows: Any) -> tuple[Any, Any]:
+    """The leaves of the next state, which must be shaped like the `first`, and the y."""
+    result = f(state, objects.rebuild(xs, rows))
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise TypeError(
             "scan's function must return a pair (state, y). Write `return state, None` if it has "
             "no output."
         )
-    return result
+    if (new := _operands(result[0], "state")).keys() != first.keys():
+        before, after = (", ".join(names) or "nothing" for names in (first, new))
+        raise TypeError(
+            f"scan's state must keep its structure, but init holds {before} and the function "
+            f"returned {after}. Return (state, y), the state nested as init is."
+        )
+    for name, x in first.items():
+        if shape_of(x) != shape_of(new[name]):
+            raise ValueError(
+                f"scan's {name} must keep its shape, but began as {shape_of(x)} and became "
+                f"{shape_of(new[name])}. Give init the shape that it has after a step."
+            )
+    return {name: new[name] for name in first}, result[1]
 
 
 class _Retyped(Exception):
@@ -215,24 +225,8 @@ def _unwrapped(x: Any) -> Any:
     return x if x.shape or isinstance(x, Variable) else xp.index(x, key=())
 
 
-def _check_shapes(first: dict[str, Any], new: dict[str, Any]) -> None:
-    if new.keys() != first.keys():
-        before, after = (", ".join(names) or "nothing" for names in (first, new))
-        raise TypeError(
-            f"scan's state must keep its structure, but init holds {before} and the function "
-            f"returned {after}. Return (state, y), the state nested as init is."
-        )
-    for name, x in first.items():
-        if shape_of(x) != shape_of(new[name]):
-            raise ValueError(
-                f"scan's {name} must keep its shape, but began as {shape_of(x)} and became "
-                f"{shape_of(new[name])}. Give init the shape that it has after a step."
-            )
-
-
-def _next_state(first: dict[str, Any], returned: Any) -> list[Any]:
-    """The leaves of the state that `f` returned, which must be like the `first`."""
-    _check_shapes(first, new := _operands(returned, "state"))
+def _next_state(first: dict[str, Any], new: dict[str, Any]) -> list[Any]:
+    """The `new` leaves, in the dtypes of the `first`."""
     state, retyped = [], {}
     for name, x in first.items():
         old, found = _dtype(_as_array(x)), _dtype(new[name])
