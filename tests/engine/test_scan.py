@@ -416,3 +416,18 @@ def test_pythons_integers_in_the_state_never_wrap_around(advance):
     for _ in range(100):
         expected = advance(*expected)
     assert ag.scan(lambda state, _: (advance(*state), None), (1, 1), length=100)[0] == expected
+
+
+@every_backend
+@pytest.mark.parametrize("shape", [(), (7, 1), (8,), (7, 8)])
+def test_a_compiled_sum_of_chosen_parts_of_products_leaves_the_rest_out(shape, backend):
+    rng = np.random.default_rng(0)
+    a, b, chosen = rng.random((5, 7, 3)), rng.random((5, 3, 8)), rng.random((5, *shape)) < 0.6
+    chosen[2], a[2], b[2] = False, np.nan, np.inf
+
+    def f(*xs):
+        first = np.zeros((7, 8))
+        return ag.scan(lambda s, x: (s + ag.where(x[2], x[0] @ x[1], 0.0), None), first, xs)
+
+    expected = sum(np.where(c, x @ y, 0) for x, y, c in zip(a, b, chosen, strict=True))
+    assert_allclose(ag.jit(f, backend=backend)(a, b, chosen)[0], expected)

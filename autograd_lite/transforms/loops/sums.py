@@ -11,8 +11,10 @@ from typing import Any
 
 from ...engine.operands import xp
 from ...ops import elementwise, linalg, reductions, shapes
+from ...ops.table import CONSTANT
 from ...tracing import Program, Step
 from ...tracing.evaluation import run_step
+from ..batching.batch import Batch, with_rank
 
 _LINEAR = frozenset((shapes.reshape, shapes.transpose, reductions.total, elementwise.negative))
 
@@ -42,7 +44,7 @@ def _terms(increment: Step, body: Program) -> list[Step]:
         if step in wanted and step.dtype.kind == "f":
             if step.op in _LINEAR or _is_sum(step):
                 wanted.update(step.args)
-            elif not _has_factors(step):
+            elif not _factors(step):
                 return []
             wanted.remove(step)
             terms.append(step)
@@ -51,7 +53,7 @@ def _terms(increment: Step, body: Program) -> list[Step]:
 
 def factors(terms: list[Step]) -> list[Step]:
     """The steps that `total` needs from every round."""
-    return [x for step in terms for x in step.args if _has_factors(step) or x not in terms]
+    return [x for step in terms for x in _factors(step) or [y for y in step.args if y not in terms]]
 
 
 def total(terms: list[Step], stacks: Mapping[Step, Any]) -> Any:
@@ -62,18 +64,36 @@ def total(terms: list[Step], stacks: Mapping[Step, Any]) -> Any:
         return totals[x] if x in totals else xp.sum(stacks[x], axis=(0,), keepdims=False)
 
     for step in terms:
-        args = [stacks[x] if _has_factors(step) else total_of(x) for x in step.args]
-        if _is_product(step):
-            (m, n), (a, b) = step.shape, args
-            side_by_side = xp.reshape(xp.transpose(a, axes=(1, 0, 2)), shape=(m, a.size // m))
-            totals[step] = xp.matmul(side_by_side, xp.reshape(b, shape=(b.size // n, n)))
+        args = [stacks[x] for x in _factors(step)]
+        if args and step.op is not shapes.scatter:
+            totals[step] = _masked_product(*args) if len(args) == 3 else _product(*args)
         else:
-            totals[step] = run_step(step, args)
+            totals[step] = run_step(step, args or list(map(total_of, step.args)))
     return totals[terms[-1]]
 
 
-def _has_factors(step: Step) -> bool:
-    return _is_product(step) or _is_lookup_gradient(step)
+def _product(a: Any, b: Any) -> Any:
+    m, n = a.shape[1], b.shape[2]
+    side_by_side = xp.reshape(xp.transpose(a, axes=(1, 0, 2)), shape=(m, a.size // m))
+    return xp.matmul(side_by_side, xp.reshape(b, shape=(b.size // n, n)))
+
+
+def _masked_product(a: Any, b: Any, chosen: Any) -> Any:
+    """To leave out rows or columns of a product is to leave out those of its factors."""
+    chosen = with_rank(Batch(chosen), 2)
+    ever, columns, rows = (xp.any(chosen, axis=(i,), keepdims=i > 0) for i in range(3))
+    return xp.where(ever, _product(xp.where(rows, a, 0.0), xp.where(columns, b, 0.0)), 0.0)
+
+
+def _factors(step: Step) -> tuple[Step, ...]:
+    """Those of a product, then any mask of its rows or its columns. Or a look-up's gradient's."""
+    if step.op is not elementwise.where:
+        return step.args if _is_product(step) or _is_lookup_gradient(step) else ()
+    chosen, product, other = step.args
+    is_zero = other.op is CONSTANT and other.form is float and other.params["value"] == 0
+    is_mask = chosen.dtype == bool and 1 in (1, 1, *chosen.shape)[-2:]
+    fits = is_zero and is_mask and _is_product(product) and product.shape == step.shape
+    return (*product.args, chosen) if fits else ()
 
 
 def _is_sum(step: Step) -> bool:
