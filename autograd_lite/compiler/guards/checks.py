@@ -106,8 +106,11 @@ class Checks(Witness):
                 "argument, or keep the items in a plain list or dict."
             )
         if base in (list, tuple, deque) and not is_fixed:
-            length = f"{source.constant(base.__len__)}({found.fetch})"
-            length = source.read(found.fetch, "length") if kind in (list, tuple) else length
+            length = f"{'len' if kind is base else source.constant(base.__len__)}({found.fetch})"
+            if kind is list:
+                length = source.read(found.fetch, "length")
+            elif base is tuple and source.lasts(found.fetch):
+                length = source.variable(length, found.fetch)
             source.check(f"{length} == {len(items)}", f"the length of {found.name}", length)
         super().follow_items(found, items)
 
@@ -169,9 +172,8 @@ class Checks(Witness):
 
 def _is_light(container: Any) -> bool:
     """Whether to keep it from call to call holds on to no arrays, once the user has let go."""
-    if type(container) is not MethodType and (
-        type(container) not in (list, tuple, dict) or len(container) > _FEW
-    ):
+    length = getattr(objects.native_base(type(container)), "__len__", None)
+    if length and length(container) > _FEW:
         return False
     held = objects.parts(container).values()
     return not any(type(x) is np.ndarray or objects.is_container(x) for x in held)
