@@ -33,10 +33,15 @@ class Builder:
     ) -> View:
         if not shape and all(map(fits_register, (dtype, *operation.dtypes))):
             return self.on_tape(operation, operands)
-        target = Buffer(shape, dtype).whole()
         operands = [self._in_order(x).broadcast(shape) for x in operands]
+        # Along an axis where no operand moves, as in a mask of rows, one result serves for all.
+        axes = zip(shape, *(x.strides for x in operands), strict=True)
+        needed = tuple(size if any(strides) else 1 for size, *strides in axes)
+        target = Buffer(needed, dtype).whole()
+        if needed != shape:
+            operands = [x._replace(shape=needed) for x in operands]
         self.tasks.append(Map(operation, operands, target))
-        return target
+        return target._replace(shape=shape)
 
     def _in_order(self, view: View) -> View:
         """A large transposed operand is quicker to copy by squares than to read lane by lane."""

@@ -77,7 +77,8 @@ class MapKernel(NamedTuple):
         writer, last = Writer(*self.dtypes), self.axes[-1]
         loaded = len(self.dtypes) - len(self.stored)
         used = [x for line in self.lines for x in zip(line[1], line[0].dtypes, strict=True)]
-        width = target.vector_bytes // max(4, *(dtype.itemsize for _, dtype in used))
+        least = 1 if {0, 1}.issuperset(last.strides) and last.size >= target.vector_bytes else 4
+        width = target.vector_bytes // max(least, *(dtype.itemsize for _, dtype in used))
         # Several vectors at a time keep the processor busy while one waits for a long chain.
         lanes = _widest(last.size, width, 2)
 
