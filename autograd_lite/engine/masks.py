@@ -165,6 +165,11 @@ class Masks:
         ]
 
     def _routed(self, node: Any, position: int, mask: Mask | None) -> Any:
+        op, shape = node.op, shape_of(node.data)
+        if mask is not None and shape and (op.kind is Kind.REARRANGE or op.name == "index"):
+            # These rules only move their gradient, and booleans are less to move than floats.
+            selected, args = xp.broadcast_to(mask.selected, shape=shape), node.inputs
+            return op.pull(position, xp, selected, node.data, [x.data for x in args], node.params)
         if self._weighed[0] is not node:
             self._weighed = node, weights(node, mask), [x.data for x in node.inputs]
         return _arrives(node, position, *self._weighed[1:])

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from .memory import Buffer, Register
 from .tasks import Map, Product, Scalar, Task
 
-LARGEST_GROUP = 48
+LARGEST_GROUP = 64
 
 
 class Group:
@@ -79,7 +79,8 @@ def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
             group = later if later.admits(task, reader) else group
         if not group.tasks:
             groups.append(group)
-            if kind is Map:
+            # A copy that is then written to is best left alone, to take over its source's room.
+            if kind is Map and (may_move or not task.target.is_whole()):
                 latest[family[buffer]] = group
         group.tasks.append(task)
         is_shared = buffer in results or reader is not group or buffer in read_by_several

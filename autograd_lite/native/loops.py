@@ -101,9 +101,12 @@ class MapKernel(NamedTuple):
                 here[i].store(values[value], last.strides[i])
 
         def row(starts: Sequence[Pointer]) -> None:
-            walk: Any = writer.tiles if self.in_place else writer.covering
             walk(last.size, lanes, partial(piece, starts, still(starts, [last]) | numbers))
 
+        # A loop over a short row would cost more than a line or two.
+        is_slight = len(self.lines) <= 2 and last.size <= 4 * lanes and len(self.axes) > 1
+        walk: Any = writer.written_out if is_slight else writer.covering
+        walk = writer.tiles if self.in_place else walk
         numbers = still(writer.operands, self.axes)
         nest(self.axes[:-1], writer.operands, row)
         return writer.text()

@@ -90,7 +90,9 @@ def _along(kernel: Any, field: str, allows: Callable[[int], bool] = lambda i: Tr
     axes: Sequence[Axis] = getattr(kernel, field)
     for i, (size, strides) in enumerate(axes):
         # A reduction writes seldom, so there only the way of reading matters.
-        grain = LINE if 1 in (strides[:1] if field == "kept" else strides) and i == len(axes) - 1 else 1
+        grain = (
+            LINE if 1 in (strides[:1] if field == "kept" else strides) and i == len(axes) - 1 else 1
+        )
         if (size % (2 * grain) == 0 or size > 4 * grain) and allows(i):
             break
     else:

@@ -99,6 +99,11 @@ class Writer(Control):
             last = self.size(size - tile)
             self.loop((size + (tile - 1)) // tile, lambda i: body(last.at_most(i * tile)))
 
+    def written_out(self, size: int, tile: int, body: Callable[[Index], None]) -> None:
+        """As `covering`, with no loop."""
+        for start in range(0, size, tile):
+            body(start if start + tile <= size else self.size(size - tile))
+
     def once_each(
         self, size: int, lanes: int, filler: float, body: Body, carried: Sequence[Vector]
     ) -> list[Vector]:
