@@ -52,17 +52,19 @@ class Lines:
     taken: list[Any]
 
     @functools.cached_property
-    def _listed(self) -> Any:
-        return self.sources.tolist()
+    def _calls(self) -> list[tuple[Any, ...]]:
+        """For NumPy's back end: each line's kernel, its place, and its two sources, or else all."""
+        read, calls = iter(self.sources.data), []
+        for line, kind in enumerate(map(KINDS.__getitem__, self.codes.data)):
+            places = [next(read) for _ in kind.args]
+            calls.append((kind.op.scalar, line, places[0], places[-1], len(places) != 2 and places))
+        return calls
 
     def results(self, args: Sequence[Any]) -> list[Any]:
         earlier = (x[i] for x, lines in zip(args, self.taken, strict=False) for i in lines.data)
         values = [*[None] * len(self.codes), *earlier, *map(_plain, args[len(self.taken) :])]
-        read = map(values.__getitem__, self._listed)
-        # Each kind's next result takes its arguments from `read`, just as it is asked for.
-        results = [map(kind.op.scalar, *[read] * len(kind.args)) for kind in KINDS]
-        for line, code in enumerate(self.codes.data):
-            values[line] = next(results[code])
+        for f, line, a, b, other in self._calls:
+            values[line] = f(*[values[i] for i in other]) if other else f(values[a], values[b])
         return values
 
 
