@@ -25,7 +25,7 @@ from .writer import Pointer, Writer
 __all__ = ["Opcode", "TapeKernel", "encode"]
 
 END = -1
-_BLOCK = 2048  # rows, which are sorted among themselves
+_BLOCK = 4096  # rows, which are sorted among themselves
 _AT_A_TIME = 2**15  # rows, so that what is made of them stays small
 _IS_WITHIN = np.tri(2 + MOST_SOURCES, 1 + MOST_SOURCES, -1, bool)  # row n: the first n words
 _ADD, _MULTIPLY = Operation(add, (FLOAT64,) * 2), Operation(multiply, (FLOAT64,) * 2)
