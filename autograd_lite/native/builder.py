@@ -33,7 +33,16 @@ class Builder:
     ) -> View:
         if not shape and all(map(fits_register, (dtype, *operation.dtypes))):
             return self.on_tape(operation, operands)
-        operands = [self._in_order(x).broadcast(shape) for x in operands]
+        full = [x for x in operands if x.shape == shape and _is_large(x)]
+        if len({x.strides for x in full}) == 1 and _is_transposed(full[0]):
+            # As in NumPy, the result is then transposed too.
+            order = sorted(range(len(shape)), key=lambda i: -abs(full[0].strides[i]))
+            if order != sorted(order):
+                turned = [x.broadcast(shape).transposed(order) for x in operands]
+                result = self.elementwise(operation, turned, turned[0].shape, dtype)
+                return result.transposed(np.argsort(order).tolist())
+        operands = [self.shared_dense(x) if _is_transposed(x) else x for x in operands]
+        operands = [x.broadcast(shape) for x in operands]
         # Along an axis where no operand moves, as in a mask of rows, one result serves for all.
         axes = zip(shape, *(x.strides for x in operands), strict=True)
         needed = tuple(size if any(strides) else 1 for size, *strides in axes)
@@ -42,13 +51,6 @@ class Builder:
             operands = [x._replace(shape=needed) for x in operands]
         self.tasks.append(Map(operation, operands, target))
         return target._replace(shape=shape)
-
-    def _in_order(self, view: View) -> View:
-        """A large transposed operand is quicker to copy by squares than to read lane by lane."""
-        is_large = SMALLEST_TRANSPOSE <= math.prod(view.shape) <= math.prod(view.buffer.shape)
-        if is_large and transposing(view, Buffer(view.shape, view.dtype).whole()):
-            return self.shared_dense(view)
-        return view
 
     def on_tape(self, operation: Operation | Lines, operands: Sequence[View]) -> View:
         target = View(Register(), 0, (), ())
@@ -113,6 +115,15 @@ class Builder:
         reshaped = view.reshaped(shape) or self.dense(view, view.dtype).reshaped(shape)
         assert reshaped is not None
         return reshaped
+
+
+def _is_large(view: View) -> bool:
+    return SMALLEST_TRANSPOSE <= math.prod(view.shape) <= math.prod(view.buffer.shape)
+
+
+def _is_transposed(view: View) -> bool:
+    """Whether it is quicker to copy by squares than to read lane by lane."""
+    return _is_large(view) and bool(transposing(view, Buffer(view.shape, view.dtype).whole()))
 
 
 def fits_register(dtype: DType) -> bool:

@@ -115,7 +115,10 @@ class _Loop:
         inside = set(behind(self.body.steps, [*new_state, *stuck]))
         later: set[Step] = set()
         for step in steps:
-            if step not in inside and (_is_product(step) or not later.isdisjoint(step.args)):
+            # A mask of columns would make the samples of a round wait for each other.
+            is_summary = step.op.name == "any" and step.args[0] in wanted
+            follows = _is_product(step) or is_summary or not later.isdisjoint(step.args)
+            if step not in inside and follows:
                 later.add(step)
         read = set(wanted)
         for step in reversed(steps):
