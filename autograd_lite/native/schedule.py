@@ -128,15 +128,16 @@ def _schedules(text: str, target: machine.Target) -> list[Schedule]:
 
 def _own_places(run: Run, ends: Mapping[Buffer, Member]) -> dict[Buffer, int]:
     """What begins and ends within the run needs room for one piece, in each thread's memory."""
-    own, shares = Arena(), {}
+    own, shares, seen = Arena(), {}, set[Buffer]()
     *_, start, end = run.bounds()  # no piece is longer than the last
     for member in run.members:
         for home in member.homes:
-            is_new = home.offset is None and home.value is None and home not in shares
+            is_new = home.offset is None and home.value is None and home not in seen
             if is_new and home in ends and run.passing(home):
                 share = Buffer((home.nbytes // run.units * (end - start),), BYTE)
                 if own.place_within(share, OWN_BYTES - SCRATCH_BYTES):
                     shares[home] = share
+        seen.update(member.homes)
         for home in (x for x in member.homes if x in shares and ends[x] is member):
             own.release(shares[home])
     return {home: SCRATCH_BYTES + (share.offset or 0) for home, share in shares.items()}

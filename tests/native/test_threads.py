@@ -271,3 +271,13 @@ def test_the_gradients_of_overlapping_slices_add_up(use_threads):
         return (x[1:] ** 2).sum() + (3 * x[:-1]).sum() + (x[::-2, 5:9] ** 2).sum()
 
     assert_array_equal(ag.jit(ag.grad(f), backend="native")(x), expected)
+
+
+def test_what_a_threads_own_memory_cannot_hold_gets_room_elsewhere():
+    x = np.random.default_rng(0).normal(size=(2, 191, 191))  # it holds one such matrix, not two
+
+    def f(x):
+        half = np.concatenate([x[:, 90:], x[:, :90]], 1) / 2
+        return half + half.mT
+
+    assert_array_equal(ag.jit(f, backend="native")(x), f(x))
