@@ -53,7 +53,9 @@ def call(name: str, function: Any, args: Any, options: Any, module: Any = None) 
     if mode().tracer is not None:
         return result
     what = None
-    for x in (result,) if isinstance(result, Variable) else _nodes_in(result):
+    for x in objects.leaves(result) if isinstance(result, _NESTS) else (result,):
+        if not isinstance(x, Variable):
+            continue
         node = x._node if x._alias is None else x._settled()
         # A function that is one row of the table has its name there already.
         if (module is None and node.op.name == name) or node.born < start:
@@ -63,11 +65,6 @@ def call(name: str, function: Any, args: Any, options: Any, module: Any = None) 
             maker = (None, ref(function)) if module is None else (ref(module), None)
             node.box = tuple.__new__(Box, (*what, node.box, *maker))
     return result
-
-
-def _nodes_in(result: Any) -> list[Variable]:
-    found = objects.leaves(result) if isinstance(result, _NESTS) else []
-    return [x for x in found if isinstance(x, Variable)]
 
 
 def _frozen(x: Any) -> Any:

@@ -20,21 +20,14 @@ def renumber(node: Node) -> None:
     node.born = change()
 
 
-def changed_parent(node: Node) -> Node | None:
-    """A parent whose data is no longer what `node` was computed from."""
-    return next((x for x in node.inputs if x.born > node.born), None)
-
-
 def check_unchanged(order: Sequence[Node]) -> None:
     for node in order:
         if node.born > changes.latest:
             break
-        if node.inputs and (leaf := changed_parent(node)) is not None:
-            raise _stale(
-                leaf,
-                node,
-                "assigning .data, an item or .requires_grad, an optimizer step or a load",
-            )
+        for x in node.inputs:
+            if x.born > node.born:
+                how = "assigning .data, an item or .requires_grad, an optimizer step or a load"
+                raise _stale(x, node, how)
     if loans:
         for node in [x for x in order if x.no_gradient is None and x.inputs]:
             if (leaf := overwritten(node)) is not None:

@@ -4,6 +4,7 @@ from typing import Any
 from weakref import ref
 
 from ..core import Value
+from ..core.graph import Node
 from ..core.tensor import TensorNode
 from ..ops.joint import part
 from ..ops.table import NO_PARAMS
@@ -31,7 +32,7 @@ class ArrayNode(TensorNode):
     """
 
     __slots__ = ("__weakref__", "handle", "kind", "snapshot")
-    outline: Any = TensorNode.data
+    outline: Any = vars(Node)["data"]
 
 
 class Constant(ArrayNode):

@@ -16,7 +16,7 @@ from ..objects import Pair
 from ..ops import TABLE, Elementwise, Op, elementwise, logic
 from ..ops.table import NO_PARAMS, PYTHON_NUMBERS, Params
 from .labels import from_pandas
-from .realness import NotReal, not_real, retried
+from .realness import NotReal, name_of, not_real, retried
 
 # Filled by `functions`: what each NumPy function or ufunc does when it is given an operand, with
 # SciPy's ufuncs listed by name, and what each of an operand's named methods does.
@@ -92,8 +92,7 @@ def _real_array(x: Any) -> Any:
         raise not_real()
     if kind == "O" and _holds_operand(list(array.flat)):
         return as_operand(array.tolist())
-    strangers = (item for item in array.flat if not isinstance(item, numbers.Real | np.bool_))
-    for stranger in strangers:
+    for stranger in (x for x in array.flat if not isinstance(x, numbers.Real | np.bool_)):
         if isinstance(stranger, str | bytes):
             text = stranger.item() if isinstance(stranger, np.generic) else stranger
             raise TypeError(f"Expected numbers, got the text {text!r}. Convert it with float().")
@@ -119,6 +118,10 @@ def operator_for(op: Op, *, reflected: bool = False) -> Callable[[Any, Any], Any
 
 def _both_ways(op: Op) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
     return operator_for(op), operator_for(op, reflected=True)
+
+
+def _unary(op: Op) -> Callable[[Any], Any]:
+    return lambda x: apply(op, x)
 
 
 class Method:
@@ -154,6 +157,8 @@ class Operand:
     __lt__, __le__ = operator_for(logic.less), operator_for(logic.less_equal)
     __gt__, __ge__ = operator_for(logic.greater), operator_for(logic.greater_equal)
     __eq__, __ne__ = operator_for(logic.equal), operator_for(logic.not_equal)
+    __neg__, __pos__ = _unary(elementwise.negative), _unary(elementwise.copy)
+    __abs__ = _unary(elementwise.absolute)
     __hash__ = object.__hash__
 
     # Its methods: each public elementwise row of the table, and these.
@@ -176,17 +181,9 @@ class Operand:
 
     conjugate = conj
 
-    def __neg__(self) -> Any:
-        return apply(elementwise.negative, self)
-
-    def __pos__(self) -> Any:
-        return apply(elementwise.copy, self)
-
-    def __abs__(self) -> Any:
-        return apply(elementwise.absolute, self)
-
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        key = ufunc if method == "__call__" else (ufunc, method)
+        name, numpys = name_of(key), ufunc if key is ufunc else getattr(ufunc, method)
         if (outs := options.pop("out", None)) is not None:
             is_tensor = isinstance(outs[0], ArrayOperand) and outs[0]._rank
             if len(outs) > 1 or not (is_tensor or isinstance(outs[0], Pair)):
@@ -194,21 +191,17 @@ class Operand:
                     f"{name} cannot write this result into a plain array. Make the array with "
                     "`import autograd_lite.numpy as np`, or write `a = a + x` in place of `a += x`."
                 )
-            outs[0][...] = getattr(ufunc, method)(*args, **options)
+            outs[0][...] = numpys(*args, **options)
             return outs[0]
-        key = ufunc if method == "__call__" else (ufunc, method)
         function = NUMPY_FUNCTIONS.get(key) or NUMPY_FUNCTIONS.get(name)
-        if options and method == "__call__":
-            for option in options:
-                if not function or option not in inspect.signature(function).parameters:
-                    raise self._unsupported(f"{name} does not support `{option}=` here.")
+        for option in options if key is ufunc else ():
+            if not function or option not in inspect.signature(function).parameters:
+                raise self._unsupported(f"{name} does not support `{option}=` here.")
         # A composition computes in floats. For integers alone, the ufunc itself knows best.
         is_composed = key is ufunc and ufunc not in _ROW_UFUNCS and not ufunc.signature
         if function and not (is_composed and all(map(_is_integral, args))):
             return function(*args, **options)
-        return self._unknown(
-            name, ufunc if method == "__call__" else getattr(ufunc, method), args, options
-        )
+        return self._unknown(name, numpys, args, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function not in NUMPY_FUNCTIONS:

@@ -28,7 +28,6 @@ from .tally import count_sweep, warm
 
 _SPREADING = Kind.REARRANGE, Kind.MOVE
 _BLANK, _NO_GRADIENT = attrgetter("no_gradient"), ScalarNode.no_gradient
-_GRADIENT = attrgetter("grad")
 _STORED = vars(Node)["grad"].__get__  # reading `.grad` would compute one that is deferred
 _lock = new_lock()  # a sweep works in the nodes' own gradient slots
 
@@ -93,11 +92,7 @@ def _restore(order: list[Node], gradients: list[Any] | None = None) -> None:
 
 @np.errstate(all="ignore")
 def _checked_sweep(
-    order: list[Node],
-    seed: Any,
-    start: list[Any] | None,
-    masks: Masks | None = None,
-    **options: Any,
+    order: list[Node], seed: Any, start: Any, masks: Masks | None = None, **options: Any
 ) -> None:
     check_unchanged(order)
     operations = {node.op for node in order}
@@ -117,7 +112,7 @@ def _checked_sweep(
             has_nan = selects and _has_nan(in_pieces.unchecked, False)
         elif simple is scalars.pass_back:
             sweep(order, seed, simple)
-            has_nan = selects and math.isnan(sum(map(_GRADIENT, order)))
+            has_nan = selects and math.isnan(sum(map(_STORED, order)))
         else:
             sweep(order, seed, simple or _mixed_pass(order, operations, None, **options))
             has_nan = selects and _has_nan(order, not options)

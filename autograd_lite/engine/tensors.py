@@ -52,10 +52,9 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
             if is_step:
                 self._step(result)
             else:
-                fits = result.dtype == self.dtype
-                assignment.overwrite(
-                    tensor, result if fits else xp.astype(result, dtype=self.dtype)
-                )
+                if result.dtype != self.dtype:
+                    result = xp.astype(result, dtype=self.dtype)
+                assignment.overwrite(tensor, result)
         return self
 
     return method

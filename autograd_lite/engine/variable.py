@@ -91,6 +91,7 @@ class Variable(Operand):
     _alias: Any  # None, unless other handles may show the same numbers
     _shown: tuple[Any, ...]  # what `.inputs` gave, so that it gives the same objects next time
     _new_node: Any
+    _accept: Any  # gives a copy of the user's data, which must have this shape, in this dtype
 
     def __init_subclass__(cls, holds: Iterable[type] = (), **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -120,10 +121,6 @@ class Variable(Operand):
     def _settled(self) -> Node:
         """The node that this stands for now."""
         return self._node
-
-    def _accept(self, x: Any, role: str) -> Any:
-        """A copy of the user's `x`, which must have this node's shape, in this node's dtype."""
-        raise NotImplementedError
 
     def _parting(self) -> Node:
         """The node, which is about to get numbers or a gradient of its own."""
