@@ -10,7 +10,7 @@ import autograd_lite as ag
 import nn
 
 pytest.importorskip("llvmlite", minversion="0.44")
-from autograd_lite.native import executable, machine, pieces
+from autograd_lite.native import executable, machine, pieces, products, schedule
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*record")
 
@@ -83,3 +83,43 @@ def test_a_ragged_strip_is_packed_within_its_room(target, monkeypatch):
     assert_array_equal(ag.jit(lambda a, bt: a @ bt.T, backend="native")(a, bt), a @ bt.T)
     assert room[64] != 7
     assert_array_equal([room[:64], room[-64:]], 7)
+
+
+STEPS = [
+    lambda a, b: a + b,
+    lambda a, b: a * b.mT,
+    lambda a, b: a.mT / 2,
+    lambda a, b: ag.tanh(a) * ag.sigmoid(b),
+    lambda a, b: a @ b.mT / 9,
+    lambda a, b: a.mT @ b[0] / 9,
+    lambda a, b: a - b.mean(-1, keepdims=True),
+    lambda a, b: a + b.max(1, keepdims=True),
+    lambda a, b: a * b.mean(0).mean(0),
+    lambda a, b: np.concatenate([a[:, 3:], b[:, :3]], 1),
+    lambda a, b: np.where(b[..., :1] > 0.1, a.mT, 0.0),
+    lambda a, b: a[..., ::-1] + 2 * np.broadcast_to(b[:, :1], a.shape),
+]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STRESS", "4"))))
+def test_a_random_program_in_small_pieces_and_little_room_equals_eager(
+    seed, cut_finely, monkeypatch
+):
+    rng = np.random.default_rng(seed)
+    side = rng.integers(5, 42)
+    room = products.SCRATCH_BYTES + int(8 * side**2 * rng.uniform(1, 5))
+    monkeypatch.setattr(schedule, "OWN_BYTES", room)
+    picks, x = (
+        rng.integers(len(STEPS), size=(7, 2)),
+        rng.normal(size=(rng.choice([2, 4]), side, side)),
+    )
+
+    def loss(x):
+        values = [x]
+        for step, other in picks:
+            values.append(STEPS[step](values[-1], values[other % len(values)]))
+        return (values[-1] ** 2).mean()
+
+    expected = ag.grad(loss)(x)
+    found = ag.jit(ag.grad(loss), backend="native")(x)
+    assert_allclose(found, expected, atol=1e-12 * abs(expected).max())
