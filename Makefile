@@ -9,11 +9,12 @@ demo: .venv/all.installed
 lab: .venv/lab.installed
 	$(BIN)/autograd-lite lab
 
+# Each core runs tests of its own, so the libraries get one thread. The tests of threads start theirs.
 test: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest -n auto --dist loadgroup
+	OMP_NUM_THREADS=1 PYTHONWARNDEFAULTENCODING=1 $(BIN)/pytest -n auto --dist loadgroup
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

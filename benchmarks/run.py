@@ -19,9 +19,9 @@ from models import MODELS
 from workloads import NETWORKS
 
 MEASURE = str(Path(__file__).with_name("measure.py"))
-BARE = "bare kernels"
-COMPILED = ("jit", "fit", BARE, "PyTorch", "JAX", "scan")
-OURS = ("jit", "fit", "eager", "jit on NumPy")
+BARE = "bare kernels", "floor"
+COMPILED = ("jit", "fit", *BARE, "PyTorch", "JAX", "scan")
+OURS = ("jit", "fit", "eager", "jit on NumPy", "Value")
 RELEASED = "released "  # before one of those: the same code, on the checkout given by --release
 IMPORT_TIMER = "import numpy, time; t = time.perf_counter(); import autograd_lite, nn; print(time.perf_counter() - t)"  # noqa: E501
 
@@ -98,7 +98,7 @@ def steps(title, names, contenders, dtype, rounds, release=None):
         for who, x in found.items():
             today = found[who.removeprefix(RELEASED)] if who.startswith(RELEASED) else ours
             cells.append(
-                duration(x["time"]) if who in (*OURS, BARE) else compared(x, today, "time")
+                duration(x["time"]) if who in (*OURS, *BARE) else compared(x, today, "time")
             )
         row(str(NETWORKS[name]), *cells, f"{ours['outcome'][0][0]:.5f}")
 
@@ -162,7 +162,8 @@ def scalar(options):
     from scalars import CONTENDERS
 
     heading("A graph of scalars", "engine", "time", "first call", "memory of a call")
-    results = race(list(CONTENDERS), lambda who: ("scalar", who), options.rounds, 1e-9)
+    contenders = with_released(CONTENDERS, options.release)
+    results = race(contenders, lambda who: ("scalar", who), options.rounds, 1e-9, options.release)
     for name, found in results.items():
         row(
             name,
