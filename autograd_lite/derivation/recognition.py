@@ -13,6 +13,7 @@ import numpy as np
 from ..core.graph import Node
 from ..engine.nodes import array_node
 from ..ops import Kind, elementwise
+from ..ops.joint import Joint
 from ..ops.table import CONSTANT, quietly, shape_of
 from ..reading import Graph
 from . import wholes
@@ -63,7 +64,8 @@ def _regions(
                 heapq.heappush(waiting, (-x.born, id(x), x))
             else:
                 closed += x.requires_grad
-        if 0 < len(sources) <= most:
+        # The node that holds several results is no one array to put numbers into.
+        if 0 < len(sources) <= most and not any(isinstance(x.op, Joint) for x in sources):
             yield sources, steps
 
 

@@ -217,3 +217,14 @@ def test_a_reduction_may_be_over_one_number(reduction, data):
     assert np.array_equal(
         run(d.code, d.scope)["dx"], np.full(x.shape, 0 if reduction == "var" else 3)
     )
+
+
+@pytest.mark.parametrize("factorise", [np.linalg.svd, np.linalg.qr, np.linalg.eigh])
+def test_a_curve_of_one_among_several_named_results_is_derived(factorise):
+    @given(A=(3, 3))
+    def build(A):
+        u, s, *_ = factorise(A := tracked(A))
+        E = (s**2).sum() + (u[..., 0] ** 2 * 3).sum()
+        return {"E": E, "A": A, "u": u, "s": s}
+
+    assert lines(build)[-1].startswith("dA = ")
