@@ -448,6 +448,12 @@ def test_a_large_container_behaves_like_a_small_one(kind, read):
         assert_allclose(f(), read(data))
 
 
+def test_large_containers_in_one_another_are_followed_behind_what_has_no_copy():
+    inner = dict.fromkeys(range(300))
+    behind = types.MappingProxyType({"outer": dict.fromkeys(range(300)) | {"inner": inner}})
+    follows(lambda: behind["outer"]["inner"][7], functools.partial(inner.__setitem__, 7))
+
+
 def test_objects_in_a_large_container_have_their_methods_followed():
     points = [Point(1.0) for _ in range(300)]
     follows(lambda: points[7].scaled(), set_global)

@@ -130,7 +130,11 @@ class Guards(Twins):
         thing, kind = found.real, type(found.real)
         if found in self.made and (safe.is_ours(kind) or not issubclass(kind, Variable)):
             return
-        if kind is CACHE:
+        if found in self.exposed and kind is CACHE:
+            raise self.unwatchable(found)
+        if found in self.exposed:
+            super().open(found)
+        elif kind is CACHE:
             ask = functools.partial(self._ask, found, {})
             self.stand_in(found, stand_ins.Asking(thing, ask))
         elif stand_ins.is_iterator(kind):
