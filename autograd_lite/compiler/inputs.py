@@ -98,10 +98,10 @@ class Inputs:
         name = getattr(state, "label", None) or "a captured node"
         return self._borrow(state, self.source.constant(state), name).stand_in
 
-    def check_aliasing(self, named: Iterable[int]) -> None:
+    def check_aliasing(self, named: Iterable[int], containers: list[str]) -> None:
         """Inputs that were different objects must stay so. `named` are the captured nodes' ids."""
         cause, passed = "which of the inputs are the same object", list(self._passed.values())
-        for group in (self._arrays, passed):
+        for group in (self._arrays, passed, containers):
             if len(group) == 2:
                 self.source.check(f"{group[0]} is not {group[1]}", cause)
             elif len(group) > 2:

@@ -62,7 +62,7 @@ class Outputs:
             self._assign(loan, tensors)
         self._result = self._expression(result)
         self._inputs = recorder.inputs
-        self._inputs.check_aliasing(recorder.guards.nodes)
+        self._inputs.check_aliasing(recorder.guards.nodes, recorder.guards.told_apart())
         self._finish_plan()
         draws = (step.params["generator"] for step in self.plan.steps if step.op is DRAW)
         self._generators = list({id(x): x for x in draws}.values())

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy import empty
 
 from ..engine.ownership import unshared
 from ..ops import Kind
@@ -58,10 +57,6 @@ class Executable:
         )
         self._new_numbers = registers[: 8 * len(plan.new_numbers)].cast("d")
         self._number_results = np.zeros(len(plan.number_results))
-        new, results = self._new_numbers.tolist, self._number_results.data.tolist
-        self._numbers: Any = results if plan.number_results else new
-        if plan.number_results and plan.new_numbers:
-            self._numbers = lambda: new() + results()
 
         buffers = (*lowered.inputs, *lowered.results, lowered.number_results)
         self._layouts = [(b.shape, np.dtype(b.dtype.char)) for b in buffers]
@@ -162,16 +157,21 @@ class Executable:
         pieces = [[all_rounds(body._job(piece))] for piece in shared.pieces]
         return self._shared(Shared(pieces, length * shared.nanoseconds))
 
-    def run(self, state: Values, arrays: Values, numbers: Values) -> Results:
+    def _begin(self, state: Values, numbers: Values) -> Values:
+        """Gives the state that may be overwritten."""
         if self._shares:
             self._team.start()
-        state = unshared(state, fitting_copy)
         self._pack(*numbers)
-        fresh = []
-        for shape, dtype in self._fresh:
-            fresh.append(empty(shape, dtype))
-        everything = (*state, *arrays, *fresh, self._number_results)
         self._finished, self._steps_done[0] = None, 0
+        return unshared(state, fitting_copy)
+
+    def _numbers(self, results: Array) -> list[float]:
+        return self._new_numbers.tolist() + results.tolist()  # type: ignore[no-any-return]
+
+    def run(self, state: Values, arrays: Values, numbers: Values) -> Results:
+        state = self._begin(state, numbers)
+        fresh = list(itertools.starmap(np.empty, self._fresh))
+        everything = (*state, *arrays, *fresh, self._number_results)
         try:
             for stage in self._stages:
                 if type(stage) is not tuple:
@@ -182,10 +182,10 @@ class Executable:
                         self._complain(stage[1][status - 1], everything)
                     everything = self._refitted(everything, -status - 1)
                     state = everything[: len(state)]
-            return state, fresh, self._numbers()
+            return state, fresh, self._numbers(self._number_results)
         except BaseException:
             if self._steps_done[0]:
-                self._finished = state, fresh, self._numbers()
+                self._finished = state, fresh, self._numbers(self._number_results)
             raise
 
     def in_place(self, inputs: Sequence[Any], births: Sequence[Any], others: Any) -> Any:
@@ -254,10 +254,7 @@ class Executable:
             return None
 
         def run(state: Values, arrays: Values, numbers: Values) -> Results:
-            if self._shares:
-                self._team.start()
-            state = unshared(state, fitting_copy)
-            self._pack(*numbers)
+            state = self._begin(state, numbers)
             layouts = (*self._fresh, self._layouts[-1])
             ys = [np.zeros((length, *shape), dtype) for shape, dtype in layouts]
             firsts = [y[0, ...] for y in ys]
@@ -268,9 +265,8 @@ class Executable:
             orders = np.array(job._replace(steps=length, advances=advances.ctypes.data), np.int64)
 
             def outcome() -> Results:
-                return state, firsts, self._new_numbers.tolist() + firsts[-1].tolist()
+                return state, firsts, self._numbers(firsts[-1])
 
-            self._finished = None
             try:
                 self._enter(everything, orders.ctypes.data)
                 stacks.extend(y[: orders[-1]] for y in (*ys[:-1], *ys[-1].T))

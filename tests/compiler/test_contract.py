@@ -7,6 +7,7 @@ import gc
 import inspect
 import math
 import pickle
+import sys
 import threading
 import types
 import warnings
@@ -252,6 +253,25 @@ def test_rate_assignments_and_loads_need_no_recording(jit):
     compiled, step = losses(jit)
     assert_allclose(compiled, losses(lambda f: f)[0], rtol=1e-10)
     assert recordings(step) == 1
+
+
+def test_an_undisturbed_step_runs_as_much_python_for_any_number_of_parameters():
+    pytest.importorskip("llvmlite", minversion="0.44")
+    if not pytest.importorskip("autograd_lite.native.entry").MAY_READ_SLOTS:
+        pytest.skip("native code does not read this Python's objects")
+
+    def lines_run(depth):
+        model, lines, before = nn.MLP([3] * depth + [2], seed=0), [], sys.gettrace()
+        step, (x, y) = ag.jit(training_step(model, nn.Adam(model.parameters()))), batches()[0]
+        step(x, y)
+        sys.settrace(trace := lambda *event: lines.append(event[1]) or trace)
+        try:
+            step(x, y)
+        finally:
+            sys.settrace(before)
+        return lines.count("line")
+
+    assert lines_run(1) == lines_run(6) < 25
 
 
 def assign_an_item(w):

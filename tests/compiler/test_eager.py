@@ -30,6 +30,19 @@ def test_a_refitted_scaler_is_used():
         assert [(scaler.fit([[mean]]), f(-1.0))[1] for mean in (3, 30)] == [3, 30]
 
 
+def test_an_except_for_a_singular_matrix_is_taken_in_the_call_that_has_one():
+    def inverse(a):
+        try:
+            return np.linalg.inv(a)
+        except np.linalg.LinAlgError:
+            return 7 * np.eye(2)
+
+    matrices, expected = np.array([np.eye(2), np.zeros((2, 2))]), [np.eye(2), 7 * np.eye(2)]
+    with pytest.warns(UserWarning, match="singular"):
+        assert_array_equal(list(map(ag.jit(inverse), matrices)), expected)
+    assert_array_equal(ag.vmap(inverse)(matrices), expected)
+
+
 def test_a_chosen_backend_raises_and_runs_nothing(backend, capsys):
     with pytest.raises(ag.JitError, match=r"cannot watch time\.time"):
         ag.jit(lambda x: print("ran") or x * time.time(), backend=backend)(1.0)

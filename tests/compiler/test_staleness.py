@@ -525,6 +525,12 @@ def test_the_label_of_a_node_is_current(kind, count):
     assert [passed(kind(1.0, label=label)) for label in ("a", "bb")] == [1, 2]
 
 
+def test_is_tells_equal_containers_apart():
+    usual = [1]
+    f = jit(lambda x, given: x if given is usual else -x)
+    assert [f(1.0, given) for given in ([1], usual, [1])] == [-1, 1, -1]
+
+
 def test_a_label_that_no_code_reads_may_keep_changing(capsys):
     f = jit(lambda node: print("recorded") or 2 * node)
     assert [f(ag.Value(1.0, label=label)).data for label in "abc"] == [2, 2, 2]

@@ -11,6 +11,8 @@ import nn
 from autograd_lite.ops import TABLE
 from nn.training.stepping import losses_of
 
+from ..compiler.steps import training_step
+
 pytest.importorskip("llvmlite", minversion="0.44")
 llvm = pytest.importorskip("llvmlite.binding")
 machine = pytest.importorskip("autograd_lite.native.machine")
@@ -170,14 +172,7 @@ def trainer(compile, kind=nn.MLP, sizes=(53, 19, 3)):
     model = kind(sizes, activation="tanh", seed=0)
     optimizer = nn.Adam(model.parameters(), 0.01)
 
-    @compile
-    def step(x, labels):
-        loss = nn.cross_entropy(model(x), labels)
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        return loss
-
+    step = compile(training_step(model, optimizer, nn.cross_entropy))
     rng = np.random.default_rng(0)
     return step, optimizer, rng.normal(size=(9, 7, sizes[0])), rng.integers(0, 3, (9, 7))
 

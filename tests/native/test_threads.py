@@ -15,6 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd_lite as ag
 import nn
 
+from ..compiler.steps import training_step
+
 pytest.importorskip("llvmlite", minversion="0.44")
 from autograd_lite.native import cores, machine, pieces, sharing, team
 
@@ -50,13 +52,7 @@ def trainer(backend="native"):
     rng = np.random.default_rng(0)
     x, y = (rng.random((33, width), np.float32) for width in (300, 10))
 
-    def step(x, y):
-        loss = nn.mse_loss(model(x), y)
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        return loss
-
+    step = training_step(model, optimizer)
     compiled = ag.jit(step, backend=backend)
     return lambda steps: [compiled(x, y).item() for _ in range(steps)]
 

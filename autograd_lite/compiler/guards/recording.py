@@ -19,6 +19,7 @@ from ...engine.variable import Variable
 from ...objects import ATTRIBUTE, ITEM, Place
 from ...tracing.live import Live
 from ...tracing.reach import Found, Unwatchable, places, safe
+from ...tracing.reach.names import ASKS_IS
 from ...tracing.reach.places import FIELD, READING
 from ...tracing.reach.survey import BUILT_IN_METHODS, CACHE, StandIn, name_of
 from ...tracing.tracer import refusal
@@ -245,6 +246,11 @@ class Guards(Twins):
         elif not found.followed:
             found.followed[FIELD, "real"] = found.real
             self.met_inert(Found(found.real, found.name, fetch=found.fetch))
+
+    def told_apart(self) -> list[str]:
+        """The containers that the code might compare with `is`. Python may merge equal tuples."""
+        found = (x for x in self.found if ASKS_IS in self.habits and type(x.real) is not tuple)
+        return [x.fetch for x in found if objects.is_container(x.real)]
 
     def fetch_of(self, thing: Any) -> str | None:
         """The expression for a guarded object, or its twin, in a later call."""

@@ -20,6 +20,7 @@ from ...engine.variable import Variable
 from ...errors import JitError, located
 from ...objects import ATTRIBUTE, CELL, ITEM, MEMBER, MISSING, SLOT, Parts, Place
 from . import places, safe
+from .names import WRITES
 from .places import FIELD, GLOBAL, IMPORT, READING
 from .survey import MANY, Found, Survey, Unwatchable, name_of, stored
 
@@ -121,8 +122,8 @@ class Witness(Survey):
         if self.reflects or how in (GLOBAL, CELL) or is_set_by_us:
             return True
         if how in (ATTRIBUTE, SLOT, FIELD):
-            return key in self.assigned_attributes
-        if self.writes or not _CHANGING.isdisjoint(self.names):
+            return key in self.assigned
+        if WRITES in self.habits or not _CHANGING.isdisjoint(self.names):
             return True
         if issubclass(kind, np.ndarray):  # as by `np.exp(x, x)`
             return any(type(vars(np).get(name)) is np.ufunc for name in self.names)

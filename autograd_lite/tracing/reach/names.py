@@ -7,9 +7,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType
+from typing import Any
 
 Chain = tuple[str, ...]  # the attributes that follow a variable: ("linalg", "norm") after `np`
 
+# What code may do: read attributes by computed names; write by `x[i] = y`, `x += y` or `out=`; ask
+# whether two things are one; factorise a matrix; and catch the error if that is singular.
+REFLECTS, WRITES, ASKS_IS, FACTORISES, CATCHES = "reflects", "writes", "is", "factorises", "catches"
+_FACTORISING = {"cho_factor", "cholesky", "inv", "solve", "solve_triangular", "tensorinv"}
+_SINGULAR = {"LinAlgError", "ValueError", "Exception", "BaseException"}
 # These read attributes whose names the code does not spell.
 _REFLECTIVE = {"__dict__", "__getattribute__", "__match_args__", "__reduce__", "__getstate__"}
 _WITHOUT_EFFECT = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
@@ -25,8 +31,7 @@ class Names:
     modules: dict[str, None] = field(default_factory=dict)
     assigned: set[str] = field(default_factory=set)  # among the variables and cells
     assigned_attributes: set[str] = field(default_factory=set)
-    reflects: bool = False
-    writes: bool = False  # by `x[i] = y`, `x += y` or `out=`
+    habits: set[str] = field(default_factory=set)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -37,16 +42,27 @@ def names_in(code: CodeType) -> Names:
         lines = [x for x in dis.get_instructions(part) if x.opname not in _WITHOUT_EFFECT]
         for place in range(len(lines)):
             _note(names, lines[place], lines[place + 1 : place + 12])
-        names.writes |= any(type(x) is tuple and "out" in x for x in part.co_consts)  # a keyword
-    names.reflects |= not _REFLECTIVE.isdisjoint(names.attributes)
+        names.habits.update(habit for habit, has in _habits(part, lines).items() if has)
+    if not _REFLECTIVE.isdisjoint(names.attributes):
+        names.habits.add(REFLECTS)
     return names
+
+
+def _habits(code: CodeType, lines: list[dis.Instruction]) -> dict[str, Any]:
+    text = " ".join(x.opname + "=" * x.argrepr.endswith("=") for x in lines)
+    has_out = any(type(x) is tuple and "out" in x for x in code.co_consts)  # as a keyword
+    is_caught = "CHECK_EXC_MATCH" in text and _SINGULAR.intersection(code.co_names)
+    return {
+        REFLECTS: "MATCH_CLASS" in text,
+        WRITES: has_out or re.search("STORE_SUBSCR|STORE_SLICE|DELETE_SUBSCR|BINARY_OP=", text),
+        ASKS_IS: re.search("(?<!LOAD_CONST) IS_OP", text) or {"is_", "is_not"} & {*code.co_names},
+        FACTORISES: _FACTORISING.intersection(code.co_names),
+        CATCHES: is_caught or "PUSH_EXC_INFO POP_TOP" in text,  # or by a bare `except`
+    }
 
 
 def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction]) -> None:
     operation, name = line.opname, line.argval
-    names.writes |= operation in ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR") or (
-        operation == "BINARY_OP" and line.argrepr.endswith("=")
-    )
     if operation.endswith(("_GLOBAL", "LOAD_NAME", "_GLOBALS", "DEREF")):
         if not name.isidentifier():  # pytest's way to word a failed `assert`
             return
@@ -60,8 +76,6 @@ def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction])
             names.assigned.add(name)
     elif operation == "IMPORT_NAME":
         names.modules[name] = None
-    elif operation == "MATCH_CLASS":
-        names.reflects = True
     elif line.opcode in dis.hasname:
         names.attributes[name] = None
         if operation in ("STORE_ATTR", "DELETE_ATTR"):

@@ -15,6 +15,7 @@ from ...engine.variable import Variable
 from ...objects import Parts
 from . import places, safe
 from .changes import WRITING, Witness
+from .names import WRITES
 from .survey import MANY, Found, Survey, Unwatchable
 
 _SMALL = 2**16  # bytes. To compare a larger array is worth its time only where code may write.
@@ -63,7 +64,7 @@ def repeatable(*things: Any) -> Iterator[None]:
     watch = _Watch()
     for thing in things:
         watch.root(thing, getattr(thing, "__name__", "an argument"))
-    if watch.writes or not WRITING.isdisjoint(watch.names):
+    if WRITES in watch.habits or not WRITING.isdisjoint(watch.names):
         for found in watch.large:
             Survey.open(watch, found)
     watch.spare_generators()

@@ -30,7 +30,7 @@ from ...engine.variable import Variable
 from ...objects import ATTRIBUTE, CELL, ITEM, MISSING, SLOT, Parts, Place
 from ...ops import Op
 from . import places, safe
-from .names import Chain, formatted_attributes, names_in
+from .names import CATCHES, FACTORISES, REFLECTS, Chain, formatted_attributes, names_in
 from .places import CLASS_CACHES, FIELD, GLOBAL, IMPORT, READING
 
 CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
@@ -90,8 +90,8 @@ class Survey:
         self.nodes: dict[int, Any] = {}  # the captured ones
         self.names: dict[str, None] = {}
         self.assigned: set[str] = set()
-        self.assigned_attributes: set[str] = set()
-        self.reflects = self.writes = False
+        self.habits: set[str] = set()
+        self.reflects = False
         self.generators: list[tuple[Found, Any]] = []
         self._current: Found | None = None
         self._unopened: deque[Found] = deque()
@@ -181,10 +181,12 @@ class Survey:
                 self.open(self._current)
             now = len(self.names), self.reflects
             if not (behind := [x for x, then in self.subjects.items() if then != now]):
-                return
+                break
             for subject in behind:
                 self.subjects[subject], self._current = now, subject
                 self._try_names(subject)
+        if {FACTORISES, CATCHES} <= self.habits:  # a program would give NaN, and raise nothing
+            raise Unwatchable("whether a matrix is singular, which an `except` asks")
 
     def open(self, found: Found) -> None:
         thing, kind = found.real, type(found.real)
@@ -220,10 +222,9 @@ class Survey:
             return
         names = names_in(code)
         self.names.update(names.attributes)
-        self.assigned |= names.assigned
-        self.assigned_attributes |= names.assigned_attributes
-        self.reflects |= names.reflects
-        self.writes |= names.writes
+        self.assigned |= names.assigned | names.assigned_attributes
+        self.habits |= names.habits
+        self.reflects |= REFLECTS in names.habits
         self._hold(found)
         self.follow(found, (FIELD, "__code__"))  # a notebook's autoreload replaces it
         for key in ("__defaults__", "__kwdefaults__"):
