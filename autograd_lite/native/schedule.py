@@ -114,7 +114,7 @@ class Schedule:
 
 def schedule_of(rounds: Rounds) -> Schedule:
     """That of a loop's body, which is the same at every length."""
-    text = spelled(rounds.step.params | {"length": 0})
+    text = spelled({**rounds.step.params, "length": 0})
     known = _schedules(text, machine.host()) if text else []
     if not known:
         known.append(Schedule(rounds.plan()))
