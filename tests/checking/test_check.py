@@ -360,6 +360,13 @@ def test_a_users_primitive_and_a_row_with_several_results_are_steps_like_any():
     assert verdict.mistake == "missing_slope" and "cube" in verdict.text
 
 
+def test_a_mistake_behind_results_of_several_shapes_is_named():
+    a = leaf([[2.0, 0.5], [0.3, 1.0]])
+    u, s, _ = np.linalg.svd(a)
+    loss = (s**2).sum() + (u**2).sum()  # the squares of a, and a constant
+    assert ag.check(loss, {a: -2 * a.data}).mistake == "flipped_sign"
+
+
 def test_names_stay_text_in_a_notebook():
     x = ag.Value(3.0, label="<b>$x$</b>")
     verdict = ag.check(x**2, {x: -6})
