@@ -64,6 +64,13 @@ def test_a_denoiser_trains_as_it_does_eagerly():
     assert_allclose(*weights)
 
 
+def test_a_step_that_draws_still_updates_its_state_in_place():
+    pytest.importorskip("llvmlite", minversion="0.44")
+    rng, w = np.random.default_rng(0), ag.zeros(3)
+    step = ag.jit(lambda: setattr(w, "data", w.data + rng.normal()))
+    assert len({(step(), w.data.ctypes.data) for _ in range(9)}) == 1
+
+
 def test_a_call_that_fails_rewinds_its_generators(jit):
     model, twin = Denoiser(), Denoiser()
     f, x = jit(lambda x, labels: nn.cross_entropy(model(x), labels)), np.ones((1, 2))

@@ -46,7 +46,8 @@ def _left_out() -> set[int | None]:
 
 
 def _is_alone() -> bool:
-    return len(threads := sys._current_frames()) == 1 or threads.keys() <= _left_out()
+    threads = set(sys._current_frames())  # to hold this very frame would keep the caller's arrays
+    return len(threads) == 1 or threads <= _left_out()
 
 
 def other_threads() -> Callable[[], bool]:
