@@ -5,12 +5,11 @@ from typing import Any
 
 from .. import objects
 from ..engine import Tensor, Value
-from ..engine.generators import set_state, state_of
+from ..engine.generators import set_state
 from ..engine.markers import COMPILED, is_tracked_leaf
 from ..engine.memory import alias_of
 from ..engine.modes import switched
 from ..ops.table import LEAF
-from ..tracing.reach import other_threads
 from ..tracing.tracer import refusal
 
 
@@ -49,12 +48,8 @@ def assign(tensor: Tensor, result: Tensor) -> None:
         tensor[...] = result
 
 
-def rewinding(generators: list[Any]) -> Callable[[], None]:
-    """For a call that fails. A thread that may have drawn meanwhile must not get the same again."""
-    states, others_ran = list(map(state_of, generators)), other_threads()
-
-    def rewind() -> None:
-        for generator, state in () if others_ran() else zip(generators, states, strict=True):
+def rewind(generators: list[Any], others_ran: Callable[[], bool], *states: Any) -> None:
+    """After a call that failed. A thread that drew meanwhile must not get the same again."""
+    if not others_ran():
+        for generator, state in zip(generators, states, strict=True):
             set_state(generator, state)
-
-    return rewind

@@ -10,6 +10,7 @@ from .. import objects
 from ..core.graph import births, topological_order
 from ..engine import Tensor, Value
 from ..engine.changes import changes
+from ..engine.generators import state_of
 from ..engine.markers import awaits_gradient, downstream
 from ..engine.ownership import overwriting
 from ..engine.variable import Variable, node_of
@@ -18,7 +19,7 @@ from ..tracing.draws import DRAW
 from ..tracing.live import MARK, Live
 from ..tracing.plan import Plan, Runner
 from ..tracing.program import Step
-from ..tracing.reach import safe
+from ..tracing.reach import other_threads, safe
 from ..tracing.tracer import refusal, was_assigned
 from ..transforms.loops import pruned
 from . import calls
@@ -149,14 +150,16 @@ class Outputs:
             stores.append(f"{constant(changes)}.latest = {numbers} = next({constant(births)})")
         if not (effects := stores + effects) and not self._generators:
             return [call]
-        rewinding = f"{constant(calls.rewinding)}({constant(self._generators)})"
+        states = [f"{constant(state_of)}({constant(x)})" for x in self._generators]
+        before = [f"{constant(other_threads)}()" if states else "bool", *states]
+        rewind = f"{constant(calls.rewind)}({constant(self._generators)}, *before)"
         return [
-            f"s, rewind = None, {rewinding if self._generators else 'tuple'}",
+            f"s, before = None, {listed(before)}",
             "try:",
             *indented([call, *effects]),
             "except BaseException:",
             f" if s is None: s, a, n = {constant(runner.finished)}() or (None, None, None)",
-            " if s is None: rewind(); raise",
+            f" if s is None: {rewind}; raise",
             *indented([*effects, "raise"]),
         ]
 

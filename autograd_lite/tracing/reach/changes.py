@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import sys
 import threading
 import time
@@ -45,15 +46,15 @@ def _left_out() -> set[int | None]:
     return {threading.get_ident(), *(x.ident for x in workers)}
 
 
-def _is_alone() -> bool:
-    threads = set(sys._current_frames())  # to hold this very frame would keep the caller's arrays
-    return len(threads) == 1 or threads <= _left_out()
+def _has_company() -> bool:
+    """Whether another of Python's threads exists. `_count` leaves out the main one."""
+    return _thread._count() > 0 and not _left_out().issuperset(sys._current_frames())
 
 
 def other_threads() -> Callable[[], bool]:
     """A function that tells whether another of Python's threads may have run since this call."""
-    if _is_alone():
-        return lambda: not _is_alone()
+    if not _has_company():
+        return _has_company
     if sys.platform == "win32":  # whose clocks are too coarse
         return lambda: True
     if sys.platform == "linux":  # elsewhere BLAS's threads count too
@@ -157,7 +158,7 @@ class Witness(Survey):
     def spare_generators(self) -> None:
         """A trace's draws must be taken back, and then another thread would get its own twice."""
         for found, _ in self.generators:
-            if self._may_draw(found) and not _is_alone():
+            if self._may_draw(found) and _has_company():
                 raise Unwatchable(f"the draws from {found.name}")
 
     def rewind(self) -> Found | None:
