@@ -96,7 +96,8 @@ def sizes_of(kernel: Kernel, target: Target) -> Sequence[int]:
 
 def build(kernel: Kernel, target: Target) -> Built:
     code, _ = _written(kernel, target)
-    _load([code], target)
+    if not code.address:
+        _load([code], target)
     return code
 
 
