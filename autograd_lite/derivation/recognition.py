@@ -100,8 +100,7 @@ def activation(out: Node, graph: Graph, within: Nodes, named: Nodes) -> Found | 
     for last, gain in _regrouped(out, named):
         found = None
         for [z], steps in _regions(last, lambda x: x in within and is_passable(x.op), 1, _LONGEST):
-            is_several = np.result_type(z.data).kind == "O"  # results, as of an SVD
-            if is_several or (found is not None and found.sources[0] in named):
+            if found is not None and found.sources[0] in named:
                 break
             if len(steps) > 1 and not _CURVED.isdisjoint([x.op.name for x in steps]):
                 found = _of_one(z, steps[::-1], named) or found
