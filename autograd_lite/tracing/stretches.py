@@ -20,7 +20,7 @@ from ..engine.nodes import ScalarNode
 from ..engine.operands import operator_for
 from ..engine.plain import FLOAT64
 from ..engine.values import Value
-from ..ops import TABLE, Elementwise, Kind, Op, elementwise, shapes
+from ..ops import TABLE, Elementwise, Kind, Op, elementwise, shapes, special
 from ..ops.table import CONSTANT, NO_PARAMS, PYTHON_NUMBERS, Params
 from .live import Live, class_for
 from .program import INPUT, Step
@@ -264,6 +264,7 @@ _ON_FLOATS: dict[Op, Any] = {
     op: _kind(op, *[float] * len(op.rules))[0]
     for op in TABLE.values()
     if op.rules and all(op.rules) and op is not elementwise.power  # a square becomes a product
+    if getattr(op.forward, "__module__", None) != special.__name__  # which would load SciPy
 }
 _NEGATIVE, PackedFloat.__neg__ = _ON_FLOATS[elementwise.negative], _negated
 PackedFloat.__add__ = PackedFloat.__iadd__ = _operator(elementwise.add)

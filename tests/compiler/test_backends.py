@@ -7,11 +7,13 @@ import sys
 import pytest
 
 PROGRAM = """
+import sys
 import autograd_lite as ag, nn
 
 inputs, targets = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1]
 model = nn.MLP([2, 1], seed=0)
 nn.fit(model, inputs, targets, optimizer=nn.Adam(model.parameters(), 0.5), epochs=30, jit=True)
+assert "scipy" not in sys.modules
 print(ag.jit(abs).backend, nn.accuracy(model.predict(inputs), targets))
 try:
     ag.jit(abs, backend="native")
