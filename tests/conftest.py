@@ -1,13 +1,25 @@
 import functools
 import os
+import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 import autograd_lite as ag
 import nn
+from autograd_lite.tracing.reach import changes
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _overlook_the_runners_threads():
+    """pytest-xdist's thread wakes at any time, and a trace would suspect it of a test's changes."""
+    runners, left_out = set(sys._current_frames()) - {threading.get_ident()}, changes._left_out
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(changes, "_left_out", lambda: left_out() | runners)
+        yield
 
 
 @pytest.fixture(autouse=True)
