@@ -144,7 +144,8 @@ def _gated(x: Any, gate: Any) -> Any:
     """x · gate, for a gate that rises from 0 to 1. At ±∞ the product would meet 0 · ∞."""
     if is_concrete(endless := xp.isinf(x)) and not np.any(endless):
         return xp.multiply(x, gate)
-    return xp.where(endless, xp.relu(x), xp.multiply(x, gate))
+    chosen = xp.where(endless, xp.relu(x), xp.multiply(x, gate))
+    return chosen if np.ndim(x) else xp.multiply(chosen, 1.0)  # one number, and no array of one
 
 
 @implements(np.round, np.around)

@@ -612,3 +612,8 @@ def test_a_dataclass_goes_in_and_out_with_one_recording(jit):
     assert recordings(f) == 1
     branching = jit(lambda line: line.offsets if line.slope > 1 else -line.offsets)
     assert [branching(Line(k, np.ones(1)))[0] for k in (2.0, 0.0)] == [1, -1]
+
+
+@pytest.mark.parametrize("gated", [ag.gelu, ag.silu])
+def test_a_gate_of_one_number_gives_a_number(gated, jit):
+    assert type(jit(lambda x: gated(2 * x))(np.array(0.3, np.float32))) is np.float32
