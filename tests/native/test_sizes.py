@@ -25,7 +25,8 @@ def compiled(monkeypatch):
 
 
 @pytest.mark.parametrize("axis", ["length", "batch"])
-def test_new_sizes_soon_need_no_new_code(axis, compiled):
+def test_new_sizes_soon_need_no_new_code(axis, compiled, target):
+    """Sixteen sizes leave every remainder of the widest vector."""
     layer, rng, counts = nn.RNN(5, 24, seed=0), np.random.default_rng(0), []
 
     def gradients(x):
@@ -33,12 +34,12 @@ def test_new_sizes_soon_need_no_new_code(axis, compiled):
         (layer(x)[0] ** 2).mean().backward()
         return [p.grad for p in layer.parameters()]
 
-    for size in range(17, 29):
+    for size in range(17, 41):
         x = rng.normal(size=(size, 9, 5) if axis == "length" else (3, size, 5))
         for a, b in zip(ag.jit(gradients, backend="native")(x), gradients(x), strict=True):
             assert_allclose(a, b, atol=1e-14)
         counts.append("".join(compiled).count("define"))
-    assert counts[-1] - counts[5] < counts[0] / 4
+    assert counts[-1] - counts[15] < counts[0] / 4
 
 
 def test_loops_that_differ_in_one_constant_do_not_share_their_code():
