@@ -23,11 +23,11 @@ from ..tracing.reach import other_threads, safe
 from ..tracing.tracer import refusal, was_assigned
 from ..transforms.loops import pruned
 from . import calls
-from .guards.source import indented, listed
+from .guards.source import Miss, indented, listed
 from .guards.turns import Claim, claims
 from .inputs import OUTSIDE, Loan, Slot
 from .numpy_backend import Interpreter
-from .recorder import Recorder
+from .recorder import OtherBranch, Recorder
 
 
 class Outputs:
@@ -93,6 +93,10 @@ class Outputs:
             running = source.constant(overwriting)
             lines = ["try:", *indented([f"{running}.add(lock)", *lines])]
             lines.append(f"finally: {running}.discard(lock)")
+        if self.recorder.has_branched:
+            miss = source.constant(Miss("the data, which takes another branch"))
+            caught = f"except {source.constant(OtherBranch)}: return {miss}"
+            lines = ["try:", *indented(lines), caught]
         if self.plan.number_results:
             lines.append(f"r = n[{len(self._numbers)}:]")
         source.body = [*lines, f"return {self._result}"]

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..engine import Value
-from ..ops import Op
+import numpy as np
+
+from ..engine import Value, numbers_now, require
+from ..ops import Op, effects
 from ..ops.table import Params
 from ..tracing import Step
 from ..tracing.live import Live
@@ -20,6 +22,10 @@ from .rewrites import REWRITES
 LONGEST_UNPACKED = 4000  # steps. Lines are quicker to record, but fewer duplicates merge.
 
 
+class OtherBranch(Exception):
+    """The data of a call needs another program. Nothing has been changed."""
+
+
 class Recorder(Tracer):
     def __init__(self) -> None:
         super().__init__("jit")
@@ -30,6 +36,7 @@ class Recorder(Tracer):
         self.on_values = self._packer.on_values  # type: ignore[method-assign]
         self._steady: set[Step] = set()  # computed from constants and captured arrays alone
         self._judged = 0
+        self.has_branched = False
 
     def close(self) -> None:
         self.guards.close()
@@ -41,6 +48,19 @@ class Recorder(Tracer):
         if result is None and len(self.steps) > LONGEST_UNPACKED:
             result = self._packer.record(op, args, params)
         return super().record(op, args, params) if result is None else result
+
+    def is_sure_of(self, condition: Any) -> bool:
+        """Each answer gets a program, so a call's numbers do not depend on the calls before it.
+
+        That is done once, since each further question would double the programs. Nor is it done
+        after a step that must not run twice, such as a draw.
+        """
+        may_repeat = (x.op.is_pure or x.op is effects.require for x in self.steps)
+        if self.has_branched or not all(may_repeat):
+            return False
+        self.has_branched, holds = True, bool(np.all(numbers_now(condition)))
+        require(np.all(condition) == holds, "", OtherBranch)
+        return holds
 
     def varies(self, x: Any) -> bool:
         """Whether `x` depends on an input that cannot be fixed."""

@@ -6,7 +6,17 @@ from .anomalies import detect_anomaly
 from .boxes import boxed
 from .modes import is_tracing, local, no_grad, paused, tracking
 from .operands import ArrayOperand, Operand, apply, as_operand, xp
-from .plain import FLOAT32, FLOAT64, as_float, conformed, is_concrete, numbers_now, require, uniform
+from .plain import (
+    FLOAT32,
+    FLOAT64,
+    as_float,
+    conformed,
+    is_concrete,
+    is_sure,
+    numbers_now,
+    require,
+    uniform,
+)
 from .state import Cell, Watched, store_all, watch
 from .tensors import Tensor
 from .values import Value

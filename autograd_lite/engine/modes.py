@@ -25,6 +25,9 @@ class Tracer(Protocol):
     def on_values(self, op: Any, *args: Any) -> Any:
         """The node for arithmetic on `Value`s and numbers, or None if it takes the general way."""
 
+    def is_sure_of(self, condition: Any) -> bool:
+        """Whether `condition` holds everywhere, in each call that this trace will serve."""
+
     def watch(self, thing: Any) -> Any: ...
     def uniform(self, generator: Any, shape: tuple[int, ...], dtype: Any) -> Any: ...
     def refusal(self, reason: str) -> Exception: ...

@@ -54,6 +54,13 @@ def require(condition: Any, message: str, error: type[Exception] = ValueError) -
     xp.require(xp.all(condition, axis=every_axis, keepdims=False), message=message, error=error)
 
 
+def is_sure(condition: Any) -> bool:
+    """Whether `condition` is known to hold everywhere, in compiled calls too."""
+    if is_concrete(condition):
+        return bool(np.all(condition))
+    return (tracer := mode().tracer) is not None and tracer.is_sure_of(condition)
+
+
 def uniform(generator: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     """`generator.random(shape, dtype)`, drawn anew in every compiled call."""
     if (tracer := mode().tracer) is not None:

@@ -138,6 +138,9 @@ class Tracer:
     def adopt(self, holder: Any) -> None:
         self._own[id(holder)] = ref(holder)
 
+    def is_sure_of(self, condition: Any) -> bool:
+        return False
+
     def watch(self, thing: Any) -> Any:
         note_use(thing)
         return thing if self.outer is None else self.outer.watch(thing)

@@ -172,7 +172,9 @@ def _counted(name: str, labels: Any, classes: int, ignore_index: int) -> Any:
         f"{name} got a label outside 0…{classes - 1}, for logits of {classes} classes. "
         "Number the classes from 0 in whole numbers, and give the model one output for each.",
     )
-    return None if engine.is_concrete(counts) and counts.all() else counts
+    # Masks slow a compiled step. Where padding is announced, batches with and without it may mix.
+    may_ask = engine.is_concrete(counts) or ignore_index == IGNORED
+    return None if may_ask and engine.is_sure(counts) else counts
 
 
 def _expected_surprise(surprises: Any, targets: Any) -> Any:

@@ -617,3 +617,23 @@ def test_a_dataclass_goes_in_and_out_with_one_recording(jit):
 @pytest.mark.parametrize("gated", [ag.gelu, ag.silu])
 def test_a_gate_of_one_number_gives_a_number(gated, jit):
     assert type(jit(lambda x: gated(2 * x))(np.array(0.3, np.float32))) is np.float32
+
+
+def test_batches_with_and_without_ignored_labels_may_come_in_any_order(jit):
+    def run(compile, order):
+        model = nn.MLP([3, 8, 4], activation="relu", seed=0)
+        optimizer, x = nn.Adam(model.parameters(), 0.1), np.sin(np.arange(15.0)).reshape(5, 3)
+
+        @compile
+        def step(x, y):
+            loss = nn.cross_entropy(model(x), y)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            return loss
+
+        losses = [step(x, np.array([0, 1, 2, 3, last])).item() for last in order]
+        return [*losses, *model.parameters()[0].data.ravel()]
+
+    for order in ([0, 1, -100, 2, -100, -100, 3], [-100, 0, 1, -100, 2, 3]):
+        np.testing.assert_allclose(run(jit, order), run(lambda f: f, order), 1e-9)

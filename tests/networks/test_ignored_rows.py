@@ -31,3 +31,18 @@ def test_a_compiled_step_leaves_rows_out_though_its_first_batch_had_none(model, 
     compiled(W, x, np.array([0, 1]))
     x[1] = padding
     assert_allclose(compiled(W, x, np.array([0, -100])), slope(W, x[:1], [0]), equal_nan=False)
+
+
+def test_fit_gives_eager_weights_when_only_some_batches_have_an_ignored_label():
+    x, labels = np.sin(np.arange(600.0)).reshape(200, 3), np.arange(200) % 4
+    labels[[37, 38, 121, 199]] = -100
+
+    def weights(jit):
+        model = nn.MLP([3, 8, 4], activation="relu", seed=0)
+        options = {"loss": nn.cross_entropy, "epochs": 3, "batch_size": 4, "progress": False}
+        nn.fit(
+            model, x, labels, optimizer=nn.SGD(model.parameters(), 0.1), seed=0, jit=jit, **options
+        )
+        return model.parameters()[0].data
+
+    np.testing.assert_allclose(weights(True), weights(False), 1e-9)
