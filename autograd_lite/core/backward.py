@@ -23,20 +23,20 @@ def sweep(order: list[Node], seed: Any, pass_back: Callable[[Node], None]) -> No
         pass_back(node)  # its gradient is complete, since all that used it are younger
 
 
-def pass_back(node: Any, xp: Any = floats) -> None:
+def pass_back(node: Any) -> None:
     """The chain rule at one node: of z = x * y's gradient g, x gets g * y and y gets g * x.
 
     The table has such a rule for each input. Where paths meet, as in x * x, their shares add up.
-    A rule's first argument, `xp`, lends it functions such as cos: those for Python's `floats`.
+    A rule's first argument lends it functions such as cos: here those for Python's `floats`.
     """
     rules, g, out = node.op.rules, node.grad, node.data
     if len(node.inputs) == 1:
         [x] = node.inputs
         if x.requires_grad:
-            x.grad += rules[0](xp, g, out, x.data)
+            x.grad += rules[0](floats, g, out, x.data)
     else:
         x, y = node.inputs
         if x.requires_grad:
-            x.grad += rules[0](xp, g, out, x.data, y.data)
+            x.grad += rules[0](floats, g, out, x.data, y.data)
         if y.requires_grad:
-            y.grad += rules[1](xp, g, out, x.data, y.data)
+            y.grad += rules[1](floats, g, out, x.data, y.data)

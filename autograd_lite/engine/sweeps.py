@@ -13,8 +13,8 @@ from ..core import backward as scalars
 from ..core import tensor
 from ..core.backward import sweep
 from ..core.graph import Node, topological_order
-from ..ops import Elementwise, Kind, Op, elementwise, joint, shapes
-from ..ops.table import LEAF, floats
+from ..ops import TABLE, Elementwise, Kind, Op, elementwise, joint, shapes
+from ..ops.table import LEAF
 from .changes import check_unchanged
 from .deferred import DeferredNode, DeferredPass
 from .general_pass import SEEDS, SELECTED, GeneralPass, Observer
@@ -23,10 +23,11 @@ from .markers import Marker
 from .masks import SELECTORS, Masks
 from .modes import mode
 from .nodes import ArrayNode, ScalarNode, array_node
-from .operands import xp
 from .tally import count_sweep, warm
 
 _SPREADING = Kind.REARRANGE, Kind.MOVE
+# Their rules call no function, so they also serve for the floats that a trace follows.
+_ARITHMETIC = {TABLE[name] for name in ("add", "subtract", "multiply", "divide", "negative")}
 _BLANK, _NO_GRADIENT = attrgetter("no_gradient"), ScalarNode.no_gradient
 _STORED = vars(Node)["grad"].__get__  # reading `.grad` would compute one that is deferred
 _lock = new_lock()  # a sweep works in the nodes' own gradient slots
@@ -131,14 +132,14 @@ def _mixed_pass(
     general, now = GeneralPass(order, masks, **options), mode()
     if any(x is not None for x in (masks, now.origins, *options.values())):
         return general
-    rows, maths = set(filter(_suits_floats, operations)), floats if now.tracer is None else xp
+    rows = set(filter(_suits_floats, operations)) if now.tracer is None else _ARITHMETIC
     forgets = bool(options and now.tracer)  # nobody will read an inner node's gradient
 
     def pass_back(node: Any) -> None:
         if type(node) is not ScalarNode or node.op not in rows or node.grad is _NO_GRADIENT:
             general(node)
             return
-        scalars.pass_back(node, maths)
+        scalars.pass_back(node)
         if forgets:
             node.grad = _NO_GRADIENT
 
