@@ -1,11 +1,12 @@
 """NumPy functions that ask about an array, or make a blank one like it. No gradient is involved."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
-from ..engine.operands import NUMPY_FUNCTIONS, Operand
-from ..engine.variable import data_of
+from ..engine.operands import NUMPY_FUNCTIONS, Operand, xp
+from ..engine.variable import data_of, untracked_data
 from .arguments import layout_of, reading
 
 # These depend on shapes and dtypes alone, so `jit` needs no numbers for them.
@@ -20,8 +21,14 @@ def numbers_in(x: Any) -> Any:
     return np.asarray(data_of(x)) if isinstance(x, Operand) else x
 
 
+def _isnan(x: Any) -> Any:
+    """SciPy's root finders ask this of each result. Their C code would overlook a later error."""
+    if sys._getframe(2).f_globals.get("__name__") == "scipy.optimize._zeros_py":
+        untracked_data(x, "SciPy's solver")
+    return xp.isnan(x)
+
+
 NUMPY_FUNCTIONS.update({f: reading(f, layout_of) for f in OF_LAYOUT})
 NUMPY_FUNCTIONS.update({f: reading(f, numbers_in) for f in OF_DATA})
 
-
-NUMPY_FUNCTIONS[np.real] = lambda val: val
+NUMPY_FUNCTIONS.update({np.isnan: _isnan, np.real: lambda val: val})

@@ -94,3 +94,13 @@ def filling(y, t):
 def test_the_error_says_what_to_write(call, advice):
     with pytest.raises((TypeError, AttributeError, ag.JitError), match=advice):
         call(ag.Tensor(np.ones(4), requires_grad=True))
+
+
+@pytest.mark.parametrize("solver", ["bisect", "brentq", "brenth", "ridder"])
+def test_scipys_root_finders_stop_at_the_first_node(solver):
+    """Their C code goes on after a failed `float`, and Python may then lose the error."""
+    a, calls = ag.Value(1.0), []
+    with pytest.raises(TypeError, match=r"ag\.scipy\.optimize\.brentq"):
+        getattr(scipy.optimize, solver)(lambda t: calls.append(t) or t - a, 0, 3)
+    assert calls == [0]
+    assert getattr(scipy.optimize, solver)(lambda t: t - a.detach(), 0, 3) == pytest.approx(1)
