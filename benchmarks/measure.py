@@ -19,13 +19,13 @@ WARM_UP = 3.0  # seconds. Eager code compiles what it has run for long enough.
 
 def serve(forms, outcome, divisor=1):
     """Say what was computed, and then time the quickest form whenever a line arrives."""
-    trials = ([median_time(run, 0.1, 1) for run in forms] for _ in range(3 if forms[1:] else 1))
+    trials = ([median_time(run, 0.05, 1) for run in forms] for _ in range(6 if forms[1:] else 1))
     best = forms[np.min(list(trials), axis=0).argmin()]
     print(json.dumps(outcome), flush=True)
     for _ in sys.stdin:
         if not gc.isenabled():
             gc.collect()  # micrograd's graphs pile up otherwise. Clearing them is not counted.
-        print(median_time(best, 0.15, 1) / divisor, flush=True)
+        print(median_time(best, 0.06, 2) / divisor, flush=True)
 
 
 def network(name, contender, dtype):

@@ -38,7 +38,10 @@ def measure(*arguments):
 
 
 def race(contenders, arguments, rounds, rtol, release=None):
-    """The contenders take short turns, so that a slow spell of the machine hits them all."""
+    """The contenders take short turns, and each one's quickest counts.
+
+    A shared machine has spells at half speed, and a median would tell who met more of them.
+    """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with contextlib.ExitStack() as stack:
         workers, found = {}, {}
@@ -60,7 +63,7 @@ def race(contenders, arguments, rounds, rtol, release=None):
 
         for name, worker in workers.items():
             worker.communicate()
-            found[name]["time"] = statistics.median(times[name])
+            found[name]["time"] = min(times[name])
     return found
 
 
