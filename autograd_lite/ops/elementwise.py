@@ -89,10 +89,11 @@ def _over_squares(xp: Any, top: Any, x: Any, y: Any) -> Any:
 
 def _where(condition: Any, x: Any, y: Any) -> Any:
     """NumPy's stumbles at each change of a condition. To keep or to clear bits takes no branch."""
+    if type(condition) is not np.ndarray or condition.size < 2048:
+        return np.where(condition, x, y)
     kept, other = (y, x) if type(x) is float else (x, y)
-    is_large = type(condition) is type(kept) is np.ndarray and condition.size >= 2048
     if not (
-        is_large
+        type(kept) is np.ndarray
         and (type(other), condition.dtype) == (float, bool)
         and repr(other) == "0.0"
         and kept.dtype in (np.float32, np.float64)

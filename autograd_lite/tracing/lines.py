@@ -57,9 +57,12 @@ class Lines:
 
     def __call__(self, operands: Sequence[Any]) -> list[Any]:
         values = [*operands, *self._start]
+        read = values.__getitem__
         for kernel, args, place in self._lines:
             if len(args) == 2:
                 values[place] = kernel(values[args[0]], values[args[1]])
+            elif len(args) == 1:
+                values[place] = kernel(values[args[0]])
             else:
-                values[place] = kernel(*[values[arg] for arg in args])
+                values[place] = kernel(*map(read, args))
         return [values[place] for place in self._outputs]
