@@ -33,7 +33,7 @@ class Procedure(Jitted):
 
     def __init__(self, f: Callable[[], None], has_cores: bool) -> None:
         super().__init__(f, "native", may_run_eagerly=False)
-        self.has_cores = has_cores
+        self.has_cores = self._graph_holds_leaves = has_cores  # both come of a deferred graph
 
     def _recorded(self, *call: Any) -> Any:
         if self._recordings or not is_native():

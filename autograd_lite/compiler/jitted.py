@@ -59,6 +59,7 @@ class Jitted:
     """Call it like the function. `.backend` says what ran the latest call."""
 
     __wrapped__: Callable[..., Any]
+    _graph_holds_leaves = False
 
     def __init__(self, f: Callable[..., Any], backend: str, may_run_eagerly: bool = True) -> None:
         functools.update_wrapper(self, f, updated=())
@@ -124,7 +125,7 @@ class Jitted:
         self.backend = "eager" if compiled.runner is None else self._backend
 
     def _recorded(self, args: Any, kwargs: Any, cause: str | None) -> Compiled:
-        f, recorder = self.__wrapped__, Recorder()
+        f, recorder = self.__wrapped__, Recorder(self._graph_holds_leaves)
         source = recorder.source
         try:
             compiled = self._compile(recorder, args, kwargs)

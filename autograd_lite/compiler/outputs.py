@@ -169,7 +169,8 @@ class Outputs:
 
     def _write_back(self, loan: Loan) -> None:
         (_, _, own, step), place, before = loan
-        changed = self._write_slot(place.of("data"), step, own.data)
+        is_held = bool(before) and self.recorder.graph_holds_leaves
+        changed = self._write_slot(place.of("data"), step, own.data, is_held)
         if not before:
             return
         self._write_slot(place.of("grad"), before["grad"], own.grad)
@@ -207,12 +208,13 @@ class Outputs:
             result = self._expression(stand_in)
             self.effects.append(f"{constant(calls.assign)}({root}, {result})")
 
-    def _write_slot(self, place: Slot, old: Step | None, data: Any) -> bool:
+    def _write_slot(self, place: Slot, old: Step | None, data: Any, is_held: bool = False) -> bool:
+        """An array that `is_held` by others would have to be copied before it is overwritten."""
         plan, new = self.plan, None if data is None else self.recorder.step_of(data)
         if new is old:
             return False
         self._written.add(id(place.example))
-        if new is None or old is None:
+        if new is None or old is None or (is_held and old.form is np.ndarray):
             self.effects.append(f"{place} = {new and self._array(new)}")
         elif old.form is float:
             self._numbers.append(place)

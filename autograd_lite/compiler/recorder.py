@@ -27,8 +27,9 @@ class OtherBranch(Exception):
 
 
 class Recorder(Tracer):
-    def __init__(self) -> None:
+    def __init__(self, graph_holds_leaves: bool = False) -> None:
         super().__init__("jit")
+        self.graph_holds_leaves = graph_holds_leaves
         self.source = Source()
         self.inputs = Inputs(self, self.source)
         self.guards = Guards(self.inputs)

@@ -17,7 +17,7 @@ from . import anomalies, conditions, labels
 from .deferred import deferred, deferred_parts, warm_tally
 from .lazy import can_wait
 from .loans import loans
-from .modes import adopted, mode
+from .modes import DEFAULT, adopted, mode
 from .nodes import ArrayNode, Constant, ScalarNode, array_node, new_handle, parts_of
 from .operands import Operand, apply, xp
 from .ownership import owned
@@ -91,32 +91,45 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
 def _deferred(op: Op, args: Sequence[Any], params: Params) -> Any:
     """The same node, but with numbers that wait. None, unless this is part of a long run."""
     now = mode()
-    if not now.grad or now.tracer or now.in_transform or now.origins is not None:
+    if now is not DEFAULT and (
+        not now.grad or now.tracer or now.in_transform or now.origins is not None
+    ):
         return None
     has_labels = labels.noted and not labels.noted.keys().isdisjoint(map(id, args))
     if has_labels or not can_wait(op) or (tally := warm_tally(args)) is None:
         return None
-    inputs = [x._settled() if getattr(x, "_rank", 0) else x for x in args]
-    for i, x in enumerate(inputs):
-        if isinstance(x, Node):
+    inputs: list[Any] = []
+    for x in args:
+        if not isinstance(x, Operand):
+            x = _constant_among(args, x, op, len(inputs))
+        elif not x._rank:
+            return None
+        else:
+            x = x._node if x._alias is None else x._settled()
             if loans and id(x) in loans and not op.linear:
                 loans[id(x)].look(x, for_graph=True)
-        elif isinstance(x, Operand):
-            return None
-        elif type(plain := _admitted(x, True, op, i)) is float:
-            inputs[i] = ScalarNode(plain, False, CONSTANT)
-        elif not op.has_rule(i) or np.result_type(plain).kind == "f":
-            inputs[i] = _constant(x, plain, None, op, i)
-        else:  # integers and booleans become floats like the result's
-            dtype = np.result_type(*[getattr(y, "outline", 1.0) for y in inputs], plain)
-            inputs[i] = _constant(x, plain, np.empty(0, dtype), op, i)
+        inputs.append(x)
     if (node := deferred(op, tuple(inputs), params, tally)) is None:
         return None
     if isinstance(op, Joint):
         return tuple(new_handle(x) if isinstance(x, Node) else x for x in deferred_parts(node))
     out = new_handle(node)
-    out._is_array = op.kind is COPY and not args[0]._is_scalar()
+    if op.kind is COPY:
+        out._is_array = not args[0]._is_scalar()
     return out
+
+
+def _constant_among(args: Sequence[Any], given: Any, op: Op, position: int) -> Node:
+    """`_constant`, where the result is still to come. Integers and booleans take its dtype."""
+    if (
+        type(plain := given if type(given) is float else _admitted(given, True, op, position))
+        is float
+    ):
+        return ScalarNode(plain, False, CONSTANT)
+    if not op.has_rule(position) or plain.dtype.kind == "f":
+        return _constant(given, plain, None, op, position)
+    others = (x.dtype for x in args if getattr(x, "_rank", 0) and x._node.no_gradient is None)
+    return _constant(given, plain, np.empty(0, np.result_type(1.0, *others, plain)), op, position)
 
 
 def _any_is_numpys(inputs: list[Any], marked: set[Any] | None) -> bool:
