@@ -121,10 +121,8 @@ def _deferred(op: Op, args: Sequence[Any], params: Params) -> Any:
 
 def _constant_among(args: Sequence[Any], given: Any, op: Op, position: int) -> Node:
     """`_constant`, where the result is still to come. Integers and booleans take its dtype."""
-    if (
-        type(plain := given if type(given) is float else _admitted(given, True, op, position))
-        is float
-    ):
+    plain: Any = given if type(given) is float else _admitted(given, True, op, position)
+    if type(plain) is float:
         return ScalarNode(plain, False, CONSTANT)
     if not op.has_rule(position) or plain.dtype.kind == "f":
         return _constant(given, plain, None, op, position)

@@ -12,7 +12,7 @@ from .arithmetic import Operation, copying
 from .instructions import Lines
 from .ir import FLOAT64, DType, is_supported
 from .loops import Reduction
-from .memory import Buffer, Register, Shape, View
+from .memory import ALIGNMENT, ARENA, Buffer, Register, Shape, View
 from .tasks import Bounds, Check, Host, Map, Reduce, Scalar, Task, Transpose
 from .transposes import transposing
 
@@ -98,6 +98,15 @@ class Builder:
         if view not in self._copies:
             self._copies[view] = self.dense(view, view.dtype)
         return self._copies[view]
+
+    def aligned(self, matrix: View) -> View:
+        """`matrix`, or a copy whose rows begin at cache lines. Loads across two are slow to come."""
+        (rows, columns), line = matrix.shape, ALIGNMENT // matrix.dtype.itemsize
+        if matrix.buffer.slot == ARENA and not (matrix.start % line or matrix.strides[0] % line):
+            return matrix
+        padded = Buffer((rows, columns + -columns % line), matrix.dtype).whole()
+        self.copy(matrix, copy := padded.indexed([..., slice(columns)]))
+        return copy
 
     def clear(self, target: View) -> None:
         self.copy(Register(0.0).whole(), target)

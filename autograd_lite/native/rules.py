@@ -20,7 +20,7 @@ from .ir import FLOAT32, FLOAT64, INT, Vector
 from .loops import LEAST, Reduction
 from .matrices import MOST_COLUMNS, MOST_ROWS, Formula, solve_lower, solve_upper
 from .memory import Buffer, View
-from .products import LONGEST_SUM, suits_dots
+from .products import LONGEST_SUM, SCRATCH_BYTES, suits_dots
 from .tasks import Bounds, Matrices, Product
 
 Rule = Callable[..., Any]
@@ -182,6 +182,8 @@ def product(builder: Builder, step: Step, a: View, b: View) -> View | None:
     # Read across its rows, a large A evicts itself from the cache, for each strip of B again.
     if min(m, n) >= 64 and a.strides[-1] * k * step.dtype.itemsize > LARGE_FACTOR:
         a = builder.shared_dense(a)
+    if by_dots and n >= 64 and len(a.shape) == 2 and m * k * step.dtype.itemsize > SCRATCH_BYTES:
+        a = builder.aligned(a)  # it passes by once for each few columns of B
     operands = [a.broadcast((*batch, m, k)), b.broadcast((*batch, k, n))]
     result = Buffer(step.shape, step.dtype).whole()
     builder.tasks.append(Product(by_dots, operands, builder.reshaped(result, (*batch, m, n))))
