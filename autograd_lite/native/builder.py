@@ -26,6 +26,7 @@ class Builder:
         self.tasks: list[Task] = []
         self._loaded: dict[View, View] = {}
         self._copies: dict[View, View] = {}
+        self.aligned_copies: dict[View, View] = {}
         self._checked: set[tuple[View, int, int]] = set()
 
     def elementwise(
@@ -100,13 +101,15 @@ class Builder:
         return self._copies[view]
 
     def aligned(self, matrix: View) -> View:
-        """`matrix`, or a copy whose rows begin at cache lines. Loads across two are slow to come."""
+        """`matrix`, or a copy whose rows begin at cache lines, since a load from two is slow."""
         (rows, columns), line = matrix.shape, ALIGNMENT // matrix.dtype.itemsize
         if matrix.buffer.slot == ARENA and not (matrix.start % line or matrix.strides[0] % line):
             return matrix
-        padded = Buffer((rows, columns + -columns % line), matrix.dtype).whole()
-        self.copy(matrix, copy := padded.indexed([..., slice(columns)]))
-        return copy
+        if matrix not in self.aligned_copies:
+            padded = Buffer((rows, columns + -columns % line), matrix.dtype).whole()
+            self.aligned_copies[matrix] = padded.indexed([..., slice(columns)])
+            self.copy(matrix, self.aligned_copies[matrix])
+        return self.aligned_copies[matrix]
 
     def clear(self, target: View) -> None:
         self.copy(Register(0.0).whole(), target)

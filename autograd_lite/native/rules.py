@@ -184,6 +184,7 @@ def product(builder: Builder, step: Step, a: View, b: View) -> View | None:
         a = builder.shared_dense(a)
     if by_dots and n >= 64 and len(a.shape) == 2 and m * k * step.dtype.itemsize > SCRATCH_BYTES:
         a = builder.aligned(a)  # it passes by once for each few columns of B
+    b = builder.aligned_copies.get(b, b)  # so that the cache need not hold both
     operands = [a.broadcast((*batch, m, k)), b.broadcast((*batch, k, n))]
     result = Buffer(step.shape, step.dtype).whole()
     builder.tasks.append(Product(by_dots, operands, builder.reshaped(result, (*batch, m, n))))
