@@ -65,21 +65,27 @@ def grid(how, steps=STEPS):
     )
 
 
-def lengths():
-    """An LSTM's training step, on sequences of one new length after another."""
+def lengths(backend):
+    """An LSTM's training step, on sequences of one new length after another.
+
+    NumPy's back end makes no machine code, so it shows what the recording alone costs.
+    """
     lstm, head = nn.LSTM(32, 64, dtype=np.float32), nn.Linear(64, 10, dtype=np.float32)
     optimizer = nn.Adam([*lstm.parameters(), *head.parameters()])
 
-    @ag.jit
     def step(x, y):
         nn.cross_entropy(head(lstm(x)[0][-1]), y).backward()
         optimizer.step()
         optimizer.zero_grad()
 
-    labels = np.arange(32) % 10
+    compiled, labels = ag.jit(step, backend=backend), np.arange(32) % 10
+    batches = [np.ones((n, 32, 32), np.float32) for n in LENGTHS]
     with warnings.catch_warnings(action="ignore"):  # jit says that this is slow
-        times = [_timed(step, np.ones((n, 32, 32), np.float32), labels)[1] for n in LENGTHS]
-    print(f"LSTM: two lengths {sum(times[:2]):.2f} s, {len(times)} lengths {sum(times):.2f} s")
+        first, later = np.array([[_timed(compiled, x, labels)[1] for _ in "12"] for x in batches]).T
+    print(
+        f"LSTM, {backend}: two lengths {sum(first[:2]):.2f} s, {len(first)} lengths "
+        f"{sum(first):.2f} s, a new one {np.median(first - later) * 1000:.0f} ms more than a step"
+    )
 
 
 def _timed(f, *args):
@@ -87,7 +93,7 @@ def _timed(f, *args):
     return f(*args), time.perf_counter() - start
 
 
-RUNS = {"grid": [["eager"], ["native"]], "lengths": [[]]}
+RUNS = {"grid": [["eager"], ["native"]], "lengths": [["native"], ["numpy"]]}
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--here"]:

@@ -124,3 +124,18 @@ def test_a_random_program_in_small_pieces_and_little_room_equals_eager(
     expected = ag.grad(loss)(x)
     found = ag.jit(ag.grad(loss), backend="native")(x)
     assert_allclose(found, expected, atol=1e-12 * abs(expected).max())
+
+
+@pytest.mark.parametrize("width", [256, 251])
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_wide_layer_is_right_wherever_its_rows_begin(width, start, target):
+    """Rows that do not begin at cache lines are copied, and both products read that copy."""
+    rng = np.random.default_rng(width)
+    x, w = (rng.integers(-9, 9, shape).astype("f4") for shape in [(40, 260), (70, width)])
+
+    def products(x, w):
+        rows = x[:, start : start + width]
+        z = ag.inner(rows, w)
+        return z, z.T @ rows, ag.inner((2 * x)[:, start : start + width], w)
+
+    assert_equal(ag.jit(products, backend="native")(x, w), products(x, w))
