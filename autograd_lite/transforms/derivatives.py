@@ -38,11 +38,6 @@ def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Pat
     try:
         with differentiating(sources, numpys=numpys):
             output = f(objects.rebuild(args, variables))
-    except SystemError as error:  # SciPy's solvers, in C, go on after a node has refused `float`
-        first: BaseException = error
-        while isinstance(first, SystemError) and first.__cause__:  # one for each further call
-            first = first.__cause__
-        raise first from None
     finally:
         for node in filter(is_tracked_leaf, sources):
             node.op = SPENT
