@@ -50,6 +50,7 @@ _METHODS = {
     **dict.fromkeys(("expand", "expand_as"), "ag.broadcast_to(t, shape)"),
     "dim": "t.ndim",
     "numpy": "t.data",
+    "flat": "t.ravel() to read the elements in a row, or t.data.flat",
     "float": "t.astype(np.float32)",
     "double": "t.astype(np.float64)",
     **dict.fromkeys(("long", "int"), "t.astype(int)"),

@@ -104,3 +104,8 @@ def test_scipys_root_finders_stop_at_the_first_node(solver):
         getattr(scipy.optimize, solver)(lambda t: calls.append(t) or t - a, 0, 3)
     assert calls == [0]
     assert getattr(scipy.optimize, solver)(lambda t: t - a.detach(), 0, 3) == pytest.approx(1)
+
+
+def test_flat_says_what_to_write():
+    with pytest.raises(AttributeError, match=r"Write t\.ravel\(\)"):
+        _ = ag.Tensor([1.0]).flat
