@@ -36,6 +36,7 @@ class Tracer(Protocol):
 @dataclass(slots=True, eq=False)
 class Mode:
     grad: bool = True
+    steps: bool = False  # whether, with no graph, `w -= x` is the update of a parameter
     # Under `detect_anomaly`: each node made so far, with the user's file and line.
     origins: dict[Any, tuple[str, int]] | None = None
     tracer: Tracer | None = None
@@ -68,7 +69,12 @@ def switched(**settings: Any) -> Iterator[None]:
 
 def no_grad() -> AbstractContextManager[None]:
     """Record no graph in this block or the function that it decorates, on this thread or task."""
-    return switched(grad=False)
+    return switched(grad=False, steps=True)
+
+
+def graphless() -> AbstractContextManager[None]:
+    """Record no graph, but let the user's code mean what it means with one."""
+    return switched(grad=False, steps=False)
 
 
 def tracking() -> AbstractContextManager[None]:

@@ -6,18 +6,20 @@ import functools
 import operator
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..ops import TABLE, Elementwise
 from ..ops.table import shape_of
 from . import assignment, labels, views
 from .deferred import DeferredNode
 from .habits import Habits, Size
 from .loans import lend
-from .memory import Alias, writing
-from .modes import adopted, local, mode
+from .memory import Alias, alias_of, writing
+from .modes import adopted, local, mode, switched
 from .nodes import ArrayNode, Constant, array_node
 from .operands import ArrayOperand, Method, Operand, as_operand, xp
 from .ownership import is_in_graph, read_only
@@ -33,6 +35,10 @@ def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     if dtype not in (FLOAT32, FLOAT64):
         raise TypeError(f"A Tensor holds float32 or float64, not {dtype}. Choose one of the two.")
     return dtype
+
+
+def _as_with_a_graph(tensor: Tensor) -> AbstractContextManager[None]:
+    return switched(grad=assignment._is_leaf(alias_of(tensor).memory))
 
 
 def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -54,30 +60,32 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
             else:
                 if result.dtype != self.dtype:
                     result = xp.astype(result, dtype=self.dtype)
-                assignment.overwrite(tensor, result)
+                # Outside the user's `no_grad`, a write into a parameter is refused as in training.
+                with nullcontext() if mode().grad or mode().steps else _as_with_a_graph(tensor):
+                    assignment.overwrite(tensor, result)
+                labels.carried(result, self)
         return self
 
     return method
 
 
-class _Reduction(Method):
-    """NumPy's method, unless the tensor comes from pandas, whose method has other defaults."""
+class _Method(Method):
+    """NumPy's method, unless the tensor comes from pandas, whose own may mean something else."""
 
     def __get__(self, tensor: Any, kind: type | None = None) -> Any:
         method = Method.__get__(self, tensor)
-        if (found := labels.noted.get(id(tensor))) is None:
+        if id(tensor) not in labels.noted:
             return method
 
         def checked(*args: Any, **options: Any) -> Any:
-            if self.name in ("std", "var") and "ddof" not in options:
-                raise labels.refusal("divide by n − 1 here. Pass ddof=1 for that, or ddof=0 for n")
-            if len(found.axes) > 1 and not args and "axis" not in options:
-                raise labels.refusal(
-                    "go by column here. Pass axis=0 for that, or axis=None for all"
-                )
-            return method(*args, **options)
+            labels.check_defaults(tensor, self.name, args, options)
+            result = method(*args, **options)
+            return labels.as_in_pandas(result, self._pandas, tensor, *args, **options)
 
         return checked
+
+    def _pandas(self, twin: Any, *args: Any, **options: Any) -> Any:
+        return getattr(twin, self.name)(*args, **options)
 
 
 class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant, DeferredNode]):
@@ -212,12 +220,32 @@ class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant, Deferre
         """The numbers as nested lists of floats. If they are tracked, use `.data.tolist()`."""
         return untracked_data(self, "tolist()").tolist()
 
-    sum, prod, mean, std, var, min, max, cumsum, cumprod = (_Reduction() for _ in range(9))
+    # Each method that is more than one row of the table.
+    vars().update(
+        (name, _Method())
+        for name, method in vars(Operand).items()
+        if type(method) is Method and not isinstance(TABLE.get(name), Elementwise)
+    )
+
+    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
+        result = Operand.__array_ufunc__(self, *args, **options)
+        return labels.handed_out(result) if labels.noted else result
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        result = Operand.__array_function__(self, function, types, args, options)
+        return labels.as_in_pandas(result, function, *args, **options) if labels.noted else result
 
     def __getitem__(self, key: Any) -> Any:
-        if labels.noted:
+        if id(self) not in labels.noted:
+            return ArrayOperand.__getitem__(self, key)
+        labels.check_key(self, key)
+        return labels.as_in_pandas(ArrayOperand.__getitem__(self, key), operator.getitem, self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if id(self) in labels.noted:
             labels.check_key(self, key)
-        return ArrayOperand.__getitem__(self, key)
+            labels.check_assigned(self, key, as_operand(value))
+        ArrayOperand.__setitem__(self, key, value)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         super().__setstate__(state)

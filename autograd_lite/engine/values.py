@@ -11,6 +11,7 @@ import numpy as np
 from ..core.forward import record
 from ..ops import TABLE, Elementwise, elementwise
 from ..ops.table import CONSTANT, PYTHON_NUMBERS, shape_of
+from . import labels
 from .forward import as_numpys
 from .modes import DEFAULT, adopted, local, mode
 from .nodes import ScalarNode
@@ -138,7 +139,8 @@ class Value(Variable, holds=[ScalarNode]):
     )
 
     def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
-        return as_numpys(super().__array_ufunc__(*args, **options))
+        result = as_numpys(super().__array_ufunc__(*args, **options))
+        return labels.handed_out(result) if labels.noted else result
 
     def __array_function__(self, *args: Any) -> Any:
         return as_numpys(super().__array_function__(*args))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any, Self
 from weakref import ref
@@ -14,7 +14,7 @@ from ..core.graph import Node, topological_order
 from ..errors import located, user_line
 from ..ops.joint import part
 from ..ops.table import LEAF, Op
-from . import forward, sweeps
+from . import forward, labels, sweeps
 from .changes import renumber
 from .loans import loans
 from .markers import COMPILED, EDITED, is_tracked_leaf
@@ -81,6 +81,14 @@ def _handle_on(node: Any) -> Any:
     return handle
 
 
+def _comparison(method: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+    def compare(x: Any, y: Any) -> Any:
+        result = method(x, y)
+        return labels.handed_out(result) if labels.noted else result
+
+    return compare
+
+
 class Variable(Operand):
     """The base of `Value` and `Tensor`: a handle on a node of the core, which checks each use."""
 
@@ -140,7 +148,7 @@ class Variable(Operand):
 
         One that was computed, as by `0.1 * leaf`, gives itself away by its gradient.
         """
-        if mode().grad:
+        if mode().grad or not mode().steps:
             return False
         node = local(self)._node
         if node.inputs:
@@ -233,7 +241,8 @@ class Variable(Operand):
 
     def detach(self) -> Self:
         """A copy of the data in a new leaf, to which no gradient flows."""
-        return self._holding(xp.copy(data_of(self))).named(self.label)  # type: ignore[arg-type]
+        copy = self._holding(xp.copy(data_of(self))).named(self.label)  # type: ignore[arg-type]
+        return labels.carried(self, copy)
 
     def item(self) -> float:
         """The one number in this node, as a Python float."""
@@ -245,6 +254,11 @@ class Variable(Operand):
                 "Index it first, or use .data for the whole array."
             )
         return float(data.item())
+
+    __lt__, __le__ = _comparison(Operand.__lt__), _comparison(Operand.__le__)
+    __gt__, __ge__ = _comparison(Operand.__gt__), _comparison(Operand.__ge__)
+    __eq__, __ne__ = _comparison(Operand.__eq__), _comparison(Operand.__ne__)
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         return bool(node_of(self).data)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import autograd_lite as ag
 from autograd_lite import engine
+from autograd_lite.engine.modes import graphless
 
 
 class _ThisThread(threading.local, engine.Watched):
@@ -49,7 +49,7 @@ def evaluating() -> Iterator[None]:
     before = _thread.modes
     try:
         _thread.modes = {}
-        with ag.no_grad():
+        with graphless():
             yield
     finally:
         _thread.modes = before

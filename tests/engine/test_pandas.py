@@ -51,7 +51,7 @@ def test_what_pandas_and_numpy_agree_on_works(text):
             "(w * np.ones(3)) @ frame * a",
             "(w * gaps).argmax()",
         ),
-        "w * a > b",
+        *("w * a > b", "(w * gaps).cumprod(axis=0)", "np.prod(w * gaps)", "np.cumsum(w * gaps)"),
     ],
 )
 def test_what_they_disagree_on_is_refused(text, w):
@@ -107,3 +107,61 @@ def test_the_rows_of_a_frame_are_series_under_vmap_and_scan_as_in_a_loop():
     assert_allclose([total, *ys], [3, *spreads])
     slope = ag.grad(lambda w: ag.vmap(lambda row: w * row["c"])(frame).sum())
     assert slope(1.0) == 7
+
+
+def outcome(text, w):
+    variables = GIVEN | {"w": w, "t": GIVEN["shuffled"], "r": GIVEN["shuffled"][::-1]}
+    *steps, last = text.split("; ")
+    exec("\n".join(steps), variables)
+    with np.errstate(all="ignore"):
+        return eval(last, variables)
+
+
+LABELLED = [
+    *("(w * t).cumsum()", "(w * t).cumprod()", "(w * t).squeeze()", "np.squeeze(w * t)"),
+    *("(w * t).astype(float)", "(w * t).copy()", "np.cumsum(w * t)", "(w * t).take([2, 0, 1])"),
+    *("(w * t).clip(0, 3)", "(w * t)[[True, True, True]]", "(w * t)[::-1]", "(w * t)[w * t > 0]"),
+    *("(w * frame).cumsum(axis=0).sum(axis=1)", "w * (w * t > 1.5)", "w * np.isfinite(w * t)"),
+    *("w * (t > w)", "w * np.greater(t, w)", "w * (w * t).argsort()", "w * ~(w * t > 1.5)"),
+]
+UNLABELLED = [
+    *("np.where(t > 1, w * t, 0)", "np.concatenate([w * t[:1], w * t[1:]])", "np.sort(w * t)"),
+    *("np.roll(w * t, 1)", "np.diff(w * t, prepend=0)", "np.ravel(w * t)"),
+]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("text", LABELLED + UNLABELLED)
+@pytest.mark.parametrize("use", ["y.std()", "(y * r).sum()", "y[0]", "np.log(y - 1.5).sum()"])
+def test_labels_go_wherever_pandas_takes_them(text, use):
+    program = f"y = {text}; {use}"
+    try:
+        found, _ = ag.value_and_grad(lambda w: outcome(program, w))(1.1)
+    except ValueError as error:
+        assert text in LABELLED and ".to_numpy()" in str(error)
+    else:
+        assert_allclose(found, outcome(program, 1.1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("(w * ((w * t > 1.5) * r)).sum()", "((w * t).cumprod() - t).sum()"),
+        *("(w * t)[w * t > 1.5].sum()", "np.where(w * t > 1.5, w, t).sum()"),
+        "y = w * t; y[t > 1] = t[t > 1]; y.sum()",
+    ],
+)
+def test_a_result_with_labels_can_be_used_as_in_pandas(text):
+    assert_allclose(ag.value_and_grad(lambda w: outcome(text, w))(1.1)[0], outcome(text, 1.1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("(w * t).detach().std()", "y = w * np.ones(3); y += t; y * r"),
+        *("np.sum(np.log(w * t - 1.5))", "y = w * t; y[0] = 1; y", "y = w * t; y[t > 0] = r; y"),
+    ],
+)
+def test_labels_outlast_a_detach_and_a_write(text):
+    with pytest.raises(ValueError, match=r"pandas would.*\.to_numpy\(\)"):
+        outcome(text, ag.Value(1.0))
