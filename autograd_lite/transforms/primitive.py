@@ -33,6 +33,7 @@ def primitive(forward: Kernel, *rules: Rule | None, name: str | None = None) -> 
 
     function.__name__ = function.__qualname__ = op.name
     function.__doc__ = forward.__doc__
+    vars(function)["__wrapped__"] = forward  # by which a model finds the layers that it uses
     return function
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd_lite.engine.generators import SAMPLERS, has_state, set_state, state_of
+from autograd_lite.engine.generators import has_state, seeds_of, set_state, state_of
 
 from ..arguments import Leaf
 from ..modules.holdings import holdings, lookup
@@ -14,27 +14,39 @@ from ..modules.keys import leaf_names, stored
 from ..modules.state import listing
 from ..optimizers.optimizer import Optimizer, leaves_of, rearranged
 from ..runs.inventory import Inventory
+from ..runs.variables import global_sources
 from .tensors import OTHER
+
+_SEEDS = ".seed_seq"
 
 
 def _generators(run: Inventory, given: dict[str, Any]) -> dict[Any, str]:
     named = [(x.part, x.name if x.is_direct else f"{OTHER}model.{x.name}") for x in run.inside]
     own = {f"{role}.{key}": x for role in given for key, x in vars(given[role]).items()}
+    own |= global_sources() if run.loss else {}  # a scheduler may draw from them too
     own.pop("optimizer._memory", None)
     named += ((x.part, OTHER + x.name) for x in run.outside + holdings(own))
-    return {x: name for x, name in reversed(named) if isinstance(x, SAMPLERS) and has_state(x)}
+    named = [(x, name) for x, name in named if has_state(x)]
+    named += [(seeds, name + _SEEDS) for x, name in named for seeds in seeds_of(x)]
+    return dict(reversed(named))
 
 
 def streams(run: Inventory, given: dict[str, Any]) -> dict[str, Any]:
-    """The state of each generator, by its first name."""
-    return {name: state_of(generator) for generator, name in _generators(run, given).items()}
+    """The state of each generator, by its first name. Its seeds count once it has spawned."""
+    named = _generators(run, given).items()
+    return {
+        name: state_of(x) for x, name in named if not name.endswith(_SEEDS) or x.n_children_spawned
+    }
 
 
 def restore_streams(run: Inventory, given: dict[str, Any], saved: dict[str, Any]) -> None:
-    roots, known = run.roots | given, _generators(run, given)
+    roots, known = global_sources() | run.roots | given, _generators(run, given)
     for key, state in saved.items():
         name = key.removeprefix(OTHER) if key.startswith(OTHER) else f"model.{key}"
-        if has_state(generator := lookup(roots, name)) and generator in known:
+        generator = lookup(roots, name)
+        if generator is None and name.endswith(_SEEDS):
+            generator = next(iter(seeds_of(lookup(roots, name.removesuffix(_SEEDS)))), None)
+        if has_state(generator) and generator in known:
             if isinstance(generator, random.Random):
                 state = state[0], tuple(state[1]), state[2]  # JSON has no tuples
             set_state(generator, state)

@@ -1,6 +1,5 @@
 """What tells apart models whose weights have the same shapes. It is compared, not restored."""
 
-import inspect
 import json
 from array import array
 from contextlib import suppress
@@ -14,28 +13,19 @@ import numpy as np
 from autograd_lite import objects
 
 from ..layers import Sequential
-from ..modules.holdings import SHARED, of_kind, package_of
+from ..modules.holdings import SHARED, of_kind
 from ..modules.module import Module
 from ..modules.state import is_data, is_plain
 from ..perceptrons.mlp import Perceptron
 from ..runs.inventory import Inventory
 from ..runs.variables import CLASSES
 from .checkpoint_file import as_json, checksum
+from .plain import arguments_of, is_a_setting
+from .traits import traits
 
 # These change how a layer starts or trains, and not what it predicts.
 _FOR_TRAINING = {"seed", "init", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
 _SAME_NETWORK = {"ScalarMLP": "MLP", "ScalarLinear": "Linear"}
-
-
-@objects.per_class
-def _arguments(kind: type) -> set[str]:
-    """Our layers keep each setting under the name of its argument."""
-    makers = [vars(base).get("__init__") for base in kind.__mro__ if package_of(base) == "nn"]
-    return {name for maker in makers if maker for name in inspect.signature(maker).parameters}
-
-
-def is_a_setting(holder: Any, name: Any) -> bool:
-    return isinstance(holder, Module) and (name == "training" or name in _arguments(type(holder)))
 
 
 def outline(run: Inventory) -> dict[str, dict[str, Any]]:
@@ -51,7 +41,7 @@ def outline(run: Inventory) -> dict[str, dict[str, Any]]:
             if held.name not in run.modules or is_a_setting(held.holder, key):
                 continue  # a second name, or the `Dropout` behind a layer's `dropout`
             layers[name] = _SAME_NETWORK.get(type(part).__name__, type(part).__name__)
-            for key in sorted(_arguments(type(part)) - _FOR_TRAINING):
+            for key in sorted(arguments_of(type(part)) - _FOR_TRAINING):
                 if is_plain(setting := getattr(part, key, part)):
                     settings[f"{name}.{key}"] = setting
         elif held.is_direct and callable(part):
@@ -72,7 +62,13 @@ def outline(run: Inventory) -> dict[str, dict[str, Any]]:
             values[name.removeprefix(CLASSES)] = f"an array with checksum {checksum({'': part})}"
         elif part.dtype.kind in "biuf":
             values[name] = f"an array with the weighted sum {_weighted_sum(part):.5g}"
-    return {"layers": layers, "settings": settings, "strangers": strangers, "values": values}
+    found: dict[str, Any] = {
+        "layers": layers,
+        "settings": settings,
+        "strangers": strangers,
+        "values": values,
+    }
+    return found | {"traits": traits(run, strangers)}
 
 
 def _weighted_sum(numbers: Any) -> float:
@@ -132,7 +128,9 @@ def compare(details: dict[str, Any], run: Inventory) -> None:
             old, new = (side.get(name, "nothing of the kind") for side in (then, now))
             if old != new:
                 cure = "Build the model like the one that was saved."
-                if section == "strangers":
+                if name.startswith(
+                    tuple(found["strangers"] | details["outline"].get("strangers", {}))
+                ):
                     cure = (
                         "A file cannot hold a library's object, so set it as it was before loading."
                     )

@@ -1,9 +1,11 @@
 """The arrays and numbers that a model keeps outside its tensors, as JSON and back."""
 
 import base64
+import inspect
 import io
 from collections import deque
 from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta
 from types import FunctionType
 from typing import Any
 
@@ -12,13 +14,31 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import objects
 
-from ..modules.holdings import SHARED, Held, holdings, is_stateful, lookup
+from ..modules.holdings import SHARED, Held, holdings, is_stateful, lookup, package_of
+from ..modules.module import Module
 from ..modules.state import CONTAINERS, is_data
-from .outline import is_a_setting
 
 Entry = list[Any]  # the holder's name, the way of holding, the key and the data
 
 _KINDS = {kind.__name__: kind for kind in CONTAINERS}
+_TIMES: dict[str, Any] = {"date": date, "datetime": datetime}
+_ZONES = (None, UTC)
+
+
+@objects.per_class
+def arguments_of(kind: type) -> set[str]:
+    """Our layers keep each setting under the name of its argument."""
+    makers = [vars(base).get("__init__") for base in kind.__mro__ if package_of(base) == "nn"]
+    return {name for maker in makers if maker for name in inspect.signature(maker).parameters}
+
+
+def is_a_setting(holder: Any, name: Any) -> bool:
+    return isinstance(holder, Module) and (name == "training" or name in arguments_of(type(holder)))
+
+
+def is_a_time(part: Any) -> bool:
+    """It may be an origin that `forward` counts from, or only the time when the program began."""
+    return type(part) in (date, timedelta) or (type(part) is datetime and part.tzinfo in _ZONES)
 
 
 def encoded(data: Any) -> Any:
@@ -29,6 +49,10 @@ def encoded(data: Any) -> Any:
         return [kind, base64.b64encode(file.getvalue()).decode()]
     if type(data) is complex:
         return ["complex", repr(data)]
+    if type(data) is timedelta:
+        return ["timedelta", [data.days, data.seconds, data.microseconds]]
+    if is_a_time(data):
+        return [type(data).__name__, data.isoformat()]
     if type(data) not in CONTAINERS:
         return data
     items = [encoded(x) for x in (data.items() if type(data) is dict else data)]
@@ -46,6 +70,10 @@ def decoded(text: Any) -> Any:
         return _KINDS[kind](map(decoded, content), *options)
     if kind == "complex":
         return complex(content)
+    if kind == "timedelta":
+        return timedelta(*content)
+    if kind in _TIMES:
+        return _TIMES[kind].fromisoformat(content)
     array = np.load(io.BytesIO(base64.b64decode(content)), allow_pickle=False)
     return array if kind == "array" else array[()]
 
@@ -56,6 +84,13 @@ def is_saved(held: Held) -> bool:
     if not (is_own and is_data(held.part) and is_data(key)) or how == objects.MEMBER:
         return False
     return (held.is_direct or type(held.part) is not str) and not is_a_setting(held.holder, key)
+
+
+def of_the_model(held: list[Held]) -> list[Entry]:
+    """With the times that it holds, which belong to a library."""
+    times = (x for x in held if x.foreign == 1 and is_a_time(x.part) and is_data(x.place[1]))
+    own = [*filter(is_saved, held), *(x for x in times if x.place[0] != objects.MEMBER)]
+    return list(map(entry, own))
 
 
 def entry(held: Held) -> Entry:
@@ -76,7 +111,7 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
         present: Any = held.get(place)
         if place in held:
             # Such as a cache of activations, which the saved model had not filled yet, gives way.
-            gives_way = all(is_a_result(x) or is_data(x) for x in objects.leaves(present))
+            gives_way = all(is_a_result(x) or _is_storable(x) for x in objects.leaves(present))
             if str(encoded(present)) == str(text) if is_data(present) else not gives_way:
                 continue
         elif how == objects.ITEM and not isinstance(holder, dict):
@@ -93,6 +128,10 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
             present[...] = data
         else:
             store(root, holder, place, data, in_place)
+
+
+def _is_storable(part: Any) -> bool:
+    return is_data(part) or is_a_time(part)
 
 
 def is_a_result(part: Any) -> bool:

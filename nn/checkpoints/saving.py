@@ -78,7 +78,7 @@ def gather(run: Inventory, given: dict[str, Any]) -> Contents:
         "results": [x.name for x in run.inside if plain.is_a_result(x.part)],
         "activations": outline.activations(run),
         "outline": outline.outline(run),
-        "plain": list(map(plain.entry, filter(plain.is_saved, run.inside))),
+        "plain": plain.of_the_model(run.inside),
         "generators": helpers.streams(run, given),
     }
     if len(text := json.dumps(details["plain"])) > _ROOM_IN_THE_HEADER:

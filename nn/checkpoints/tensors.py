@@ -20,8 +20,7 @@ from ..modules.keys import warn_of_unfilled
 from ..modules.state import is_data
 from ..runs.inventory import Inventory
 from ..runs.variables import GLOBALS
-from .outline import is_a_setting
-from .plain import is_a_result, store
+from .plain import is_a_result, is_a_setting, store
 
 OTHER, COMPUTED = "other/", "computed/"
 

@@ -21,6 +21,7 @@ from ..optimizers.parameters import gradients_behind
 from ..runs.inventory import Inventory
 from ..runs.snapshot import Snapshot
 from ..training.data import Array, Loss, Samples, checked_samples, ends_in_sigmoid, output_shape
+from ..training.trials import Trials
 
 MOST_SAMPLES = 512
 
@@ -49,7 +50,7 @@ class Trial(NamedTuple):
 def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
     held = Inventory(model, loss or mse_loss)
     with held.sparing_iterators(), Snapshot(held).undoing(), np.errstate(all="ignore"):
-        loss, samples = _prepared(held, x, y, loss)
+        loss, samples = _prepared(Trials(held, MOST_SAMPLES), x, y, loss)
         with (held := held.current()).as_in_a_step():
             output, calls = _listened_to(held, samples.x)
             error = loss(output, samples.y)
@@ -89,18 +90,18 @@ def _mixes_samples(model: Module, x: Inputs, forward: list[Node]) -> bool:
     return not has_statistics or differ(np.roll(usual, 1, 0), predicted(np.roll(places, 1)))
 
 
-def _prepared(held: Inventory, x: Any, y: Any, loss: Loss | None) -> tuple[Loss, Samples]:
+def _prepared(trials: Trials, x: Any, y: Any, loss: Loss | None) -> tuple[Loss, Samples]:
     """The loss that the targets call for, and samples from all over the data."""
     if loss is None:
-        loss, (x, y) = mse_loss, checked_samples(held, mse_loss, x, y)
-        *places, classes = output_shape(held.model, x) or (1,)
+        loss, (x, y) = mse_loss, checked_samples(trials, mse_loss, x, y)
+        *places, classes = output_shape(trials, x) or (1,)
         if classes > 1 and y.shape[1:] in (tuple(places), (*places, 1)):
-            x, y = checked_samples(held, cross_entropy, x, y)
-            if ends_in_sigmoid(held.model):
+            x, y = checked_samples(trials, cross_entropy, x, y)
+            if ends_in_sigmoid(trials.run.model):
                 y = one_hot(y.reshape(-1).astype(int), classes).reshape(*y.shape, classes)
             else:
                 loss = cross_entropy
-    samples = checked_samples(held, loss, x, y)
+    samples = checked_samples(trials, loss, x, y)
     step = math.ceil(len(samples.x) / MOST_SAMPLES)
     return loss, Samples(samples.x[::step], samples.y[::step])
 

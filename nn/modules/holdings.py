@@ -14,11 +14,13 @@ import numpy as np
 from autograd_lite import engine, objects
 
 from ..arguments import NODES, nodes_in
+from .search import sought_in
 from .state import is_data
 
 OURS = ("autograd_lite", "nn", "builtins")
 SHARED = "shared"  # the way in which an object holds an attribute of its class
 _LIBRARY_DEPTH = 4  # how far into a library's object, such as a logger, a layer is sought
+_MAPPINGS = (dict, MappingProxyType)
 _NESTS = (list, tuple, dict)
 _WRAPPERS = (MethodType, partial, property, staticmethod, classmethod)
 _PLUMBING = (*_WRAPPERS, MappingProxyType, set, frozenset)
@@ -74,7 +76,32 @@ def holdings(root: Any, name: str = "", packages: set[str] | None = None) -> lis
         if inside := list(_inside(found[i], root, opened, users - {"autograd_lite", "builtins"})):
             found[i] = inside[0]
             found += inside[1:]
+    if isinstance(root, Holder) and packages is None:
+        _refuse_hidden(root, found)
     return found
+
+
+def _refuse_hidden(root: Any, found: list[Held]) -> None:
+    """The walk goes by names. Make sure that it has missed no layer for want of one."""
+    strangers = [(x.name, x.part) for x in found if x.foreign == 1]
+    keyed = (x for x in found if isinstance(x.holder, _MAPPINGS) and not is_data(x.place[1]))
+    strangers += ((x.name.removesuffix(f".{x.place[1]}"), x.place[1]) for x in keyed)
+    known = {id(y) for x in found for y in (x.part, *x.nodes)} if strangers else ()
+    for name, stranger in strangers:
+        met = list(sought_in(stranger, lambda x: isinstance(x, (engine.Watched, *NODES))))
+        layers = [x for x in met if isinstance(x, Holder) or _is_a_parameter(x)]
+        if not (hidden := [x for x in layers if id(x) not in known]):
+            continue
+        # What leads back to the model, as a trainer's callback does, is no part of it.
+        if not any(id(root) in _reached(x, ()) for x in layers if x is root or id(x) not in known):
+            raise TypeError(
+                f"{name} holds a {type(hidden[0]).__name__} where it has no name, so it would not "
+                "be trained, saved or put in eval mode. Keep it in an attribute or a list too."
+            )
+
+
+def _is_a_parameter(part: Any) -> bool:
+    return isinstance(part, NODES) and part.requires_grad and not part.inputs
 
 
 def _inside(helper: Held, root: Any, opened: set[int], users: set[str]) -> Iterator[Held]:
@@ -88,8 +115,7 @@ def _inside(helper: Held, root: Any, opened: set[int], users: set[str]) -> Itera
 
     def is_passed_over(path: objects.Path, part: Any) -> bool:
         holder, above, depths[path] = path.holder, depths[path.parent], 0
-        if package_of(type(holder)) == "autograd_lite" and not objects.is_container(holder):
-            # Of our own machinery, such as a compiled function, only what it wraps is the user's.
+        if is_our_machinery(holder):  # only what it wraps is the user's
             return bool(path.key != "__wrapped__")
         if not is_stateful(part):
             depths[path] = above + 1 if above else int(_is_a_librarys(part, users))
@@ -147,9 +173,9 @@ def is_stateful(part: Any) -> bool:
 
 @lru_cache
 def _stateful_kinds() -> tuple[type, ...]:
-    from autograd_lite.engine.generators import SAMPLERS  # np.random loads slowly
+    from autograd_lite.engine.generators import SOURCES  # np.random loads slowly
 
-    return (*NODES, Holder, *SAMPLERS)
+    return (*NODES, Holder, *SOURCES)
 
 
 def _is_whole(part: Any) -> bool:
@@ -157,8 +183,14 @@ def _is_whole(part: Any) -> bool:
     if isinstance(part, engine.Watched):
         return not isinstance(part, Holder)
     if type(part) is FunctionType:  # our activations and losses hold nothing of the user's
-        return package_of(inspect.unwrap(part)) in ("autograd_lite", "nn")
+        inner = inspect.unwrap(part)
+        return type(inner) is FunctionType and package_of(inner) in ("autograd_lite", "nn")
     return is_data(part) or is_stateful(part)
+
+
+def is_our_machinery(part: Any) -> bool:
+    """Such as a compiled function."""
+    return package_of(type(part)) == "autograd_lite" and not objects.is_container(part)
 
 
 def _trains(part: Any) -> bool:
@@ -175,7 +207,7 @@ def package_of(thing: Any) -> str:
 def _is_a_librarys(part: Any, users: Collection[str]) -> bool:
     if isinstance(part, _PLUMBING) or type(part) is np.ndarray:
         return False
-    if objects.is_container(part) or is_data(part):
+    if objects.is_container(part) or is_data(part) or is_our_machinery(part):
         return False
     # An enumeration's member belongs to its class, and is never changed.
     package = package_of(part)

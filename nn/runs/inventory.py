@@ -11,13 +11,17 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import engine, objects
+from autograd_lite.engine.generators import seeds_of
 
-from ..modules.holdings import Held, holdings, of_kind, package_of
+from ..modules.holdings import Held, holdings, is_our_machinery, is_stateful, of_kind, package_of
+from ..modules.inputs import Inputs
 from ..modules.keys import leaf_names
 from ..modules.modes import evaluating
 from ..modules.module import Module
 from ..modules.state import CONTAINERS, is_data
 from .variables import GLOBALS, Variables
+
+_NUMERICAL = ("scipy", "sklearn")
 
 
 class Inventory:
@@ -39,19 +43,28 @@ class Inventory:
         self.outside = [x for x in of_the_loss + self.variables.held if id(x.holder) not in holders]
         if loss is None:
             self.outside = [x for x in self.outside if _is_a_weight(x) or GLOBALS not in x.name]
+        else:
+            self.outside += _numerical(self._foreign())
         own = [x for x in self.inside + self.outside if not x.foreign]
         self.parts = {id(y): y for x in own for y in (x.part, *x.nodes, *_within(x.part))}
         holding = [x.holder for x in own] + [self.roots, *self.modules.values()]
-        holding += (x for x in self.parts.values() if type(x) in CONTAINERS)
-        changeable = {id(x): x for x in holding if x is not None and not objects.is_fixed(x)}
-        self._holders = [(x, objects.parts(x)) for x in changeable.values()]
+        holding += filter(_may_gain_parts, [loss, *self.parts.values()])
+        changeable = {id(x): x for x in holding if not (x is None or objects.is_fixed(x))}
+        self._holders = [
+            (x, objects.parts(x)) for x in changeable.values() if not is_our_machinery(x)
+        ]
+
+    def _foreign(self) -> list[Held]:
+        """What belongs to libraries, by names that start from `roots`."""
+        inside = [x._replace(name=f"model.{x.name}") for x in self.inside if x.foreign]
+        return inside + [x for x in self.outside if x.foreign]
+
+    def is_current(self) -> bool:
+        """Whether each place still has the same object."""
+        return all(itertools.starmap(_is_unchanged, self._holders)) and not self.variables.changed()
 
     def current(self) -> Inventory:
-        """This one if each place still has the same object, and otherwise a new one."""
-        is_true = all(itertools.starmap(_is_unchanged, self._holders))
-        return (
-            self if is_true and not self.variables.changed() else Inventory(self.model, self.loss)
-        )
+        return self if self.is_current() else Inventory(self.model, self.loss)
 
     def put_back(self) -> None:
         """Give each place the object that it had."""
@@ -73,10 +86,14 @@ class Inventory:
                 module.training = True
             yield
 
+    def loss_on(self, x: Inputs, y: Any) -> Any:
+        """As a step would find it."""
+        with self.as_in_a_step():
+            return self.loss(x.given_to(self.model), y)
+
     def iterators(self) -> dict[str, Held]:
         """Those that keep their place to themselves. A file that is written to is no state."""
-        named = {f"model.{x.name}": x for x in self.inside} | {x.name: x for x in self.outside}
-        found = {name: x for name, x in named.items() if x.foreign == 1}
+        found = {x.name: x for x in self._foreign() if x.foreign == 1}
         return {
             name: x
             for name, x in found.items()
@@ -118,10 +135,27 @@ def _is_a_weight(held: Held) -> bool:
     return any(x.requires_grad or isinstance(held.holder, Module) for x in held.nodes)
 
 
+def _numerical(foreign: list[Held]) -> list[Held]:
+    """What objects such as a scaler or a Sobol sampler hold. Unlike a queue's, it is only data."""
+    found, opened = [], set()
+    for x in foreign:
+        if is_inside := id(x.holder) in opened:
+            found.append(x._replace(foreign=0))
+        if package_of(type(x.part)) in _NUMERICAL or (is_inside and objects.is_container(x.part)):
+            opened.add(id(x.part))
+    return [x for x in found if is_data(x.part)]
+
+
+def _may_gain_parts(part: Any) -> bool:
+    """A container or a helper, which may be empty so far."""
+    is_helper = objects.has_attributes(type(part)) and not isinstance(part, engine.Watched)
+    return type(part) in CONTAINERS or (is_helper and not is_stateful(part))
+
+
 def _within(part: Any) -> list[Any]:
-    """The arrays and the containers inside a container of plain data."""
+    """The arrays and the containers inside a container of plain data, or a generator's seeds."""
     if type(part) not in CONTAINERS or not is_data(part):
-        return []
+        return seeds_of(part)
     items = part.values() if type(part) is dict else part
     inner = [x for x in items if type(x) in CONTAINERS or type(x) is np.ndarray]
     return inner + [y for x in inner for y in _within(x)]

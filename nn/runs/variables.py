@@ -1,24 +1,33 @@
 """State that no attribute leads to: the global variables and the class members that code names."""
 
 import random
-from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from autograd_lite import objects
+from autograd_lite.engine.generators import has_state
 from autograd_lite.tracing.reach.names import names_in
 
+from .. import arguments
 from ..modules.holdings import OURS, Held, Holder, holdings, is_installed, package_of
+from ..modules.state import is_data
 
 GLOBALS, CLASSES = PREFIXES = "globals.", "classes."
 _ABSENT = object()
 _CALLED_UNNAMED = {"forward", "__call__", "__getitem__", "__getattr__", "__iter__", "__next__"}
-# The generators behind `np.random.normal` and `random.gauss`.
-_HIDDEN: dict[str, tuple[ModuleType, Any]] = {
-    "np.random": (np.random, np.random.mtrand._rand),
-    "random": (random, random.random.__self__),  # type: ignore[attr-defined]
+# The generators behind `np.random.normal` and `random.gauss`, from which any library may draw.
+_HIDDEN = {
+    "np.random": np.random.mtrand._rand,
+    "random": random.random.__self__,  # type: ignore[attr-defined]
 }
+
+
+def global_sources() -> dict[str, Any]:
+    """With the series that `nn.manual_seed` starts."""
+    sources = _HIDDEN | {"nn.manual_seed": arguments._seeds}
+    return {GLOBALS + name: x for name, x in sources.items() if x is not None}
 
 
 class Variables:
@@ -33,11 +42,15 @@ class Variables:
         self.held: list[Held] = []
         self.attributes = set(_CALLED_UNNAMED)
         self.assigned: set[str] = set()  # the global variables that the code sets
+        self.assigned_attributes: set[str] = set()
         self._homes: dict[str, tuple[Any, str]] = {}  # a namespace or a class, and the key there
         self._pending = [x.part for x in held if not (x.foreign or x.nodes)]
         makers = (x for x in self._pending if isinstance(x, Holder | FunctionType))
         self._packages = set(map(package_of, makers))  # the user's, even if they are installed
-        self._reflects, classes = False, dict[type, None]()
+        self.reflects, classes = False, dict[type, None]()
+        sources = {} if all(map(_is_ours_or_inert, held)) else global_sources()
+        for name in sources:
+            self._note(name, sources, name)
         while self._pending:
             part = self._pending.pop()
             if type(part) is FunctionType and self._is_users(package_of(part)):
@@ -51,29 +64,24 @@ class Variables:
 
     def _look_into(self, kind: type) -> None:
         for key in vars(kind) if self._is_users(package_of(kind)) else ():
-            if key in self.attributes or (self._reflects and not key.startswith("__")):
+            if key in self.attributes or (self.reflects and not key.startswith("__")):
                 self._note(f"{CLASSES}{kind.__name__}.{key}", kind, key)
 
     def _read(self, function: FunctionType) -> None:
         code = names_in(function.__code__)
         self.attributes.update(code.attributes)
+        self.assigned_attributes.update(code.assigned_attributes)
         self.assigned.update(GLOBALS + variable for variable in code.assigned)
-        self._reflects |= "getattr" in code.variables  # and so it may call any method
+        self.reflects |= "getattr" in code.variables  # and so it may call any method
         for variable, chains in code.variables.items():
             for chain in sorted(chains):
                 self._follow(function.__globals__, variable, *chain)
 
     def _follow(self, space: dict[str, Any], *chain: str) -> None:
-        """Note the variable that a chain such as `config.rate` or `np.random.normal` stands for."""
+        """Note the variable that a chain such as `config.rate` stands for."""
         is_users = True
         for length, key in enumerate(chain, start=1):
-            thing = space.get(key)
-            owner = thing.__self__ if isinstance(thing, MethodType | BuiltinMethodType) else thing
-            for name, (module, generator) in _HIDDEN.items():
-                if owner is module or owner is generator:
-                    self._note(GLOBALS + name, {name: generator}, name)
-                    return
-            if not isinstance(thing, ModuleType):
+            if not isinstance(thing := space.get(key), ModuleType):
                 if is_users and (key in space or GLOBALS + key in self.assigned):
                     self._note(GLOBALS + ".".join(chain[:length]), space, key)
                 return
@@ -107,6 +115,12 @@ class Variables:
                 del home[key]
             else:
                 home[key] = value
+
+
+def _is_ours_or_inert(held: Held) -> bool:
+    """Our layers and losses draw from their own generators alone."""
+    is_inert = is_data(held.part) or has_state(held.part)
+    return is_inert or (not held.foreign and package_of(held.part) in OURS)
 
 
 def _value_at(home: Any, key: str) -> Any:

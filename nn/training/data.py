@@ -1,6 +1,7 @@
 """The samples of a run as arrays. Whatever is wrong with them is found before the first step."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..modules.holdings import of_kind
 from ..modules.inputs import Inputs, inputs_of
 from ..modules.module import Module
 from ..perceptrons.mlp import Perceptron
-from ..runs.inventory import Inventory
+from .trials import Trials
 
 Array = NDArray[Any]
 Loss = Callable[[Any, Any], Any]
@@ -38,10 +39,10 @@ def ends_in_sigmoid(model: Any) -> bool:
     return model is ag.sigmoid or isinstance(model, Sigmoid)
 
 
-def checked_samples(run: Inventory, loss: Loss, x: Any, y: Any, prefix: str = "") -> Samples:
+def checked_samples(trials: Trials, loss: Loss, x: Any, y: Any, prefix: str = "") -> Samples:
     """`prefix` goes before "x" and "y" in messages."""
-    model, y = run.model, _table(y, y_name := f"{prefix}y")
-    x = _inputs(model, x, len(y))
+    run, y = trials.run, _table(y, y_name := f"{prefix}y")
+    x = _inputs(run.model, x, len(y))
     tables = {name: _table(part, name) for name, part in x.named(f"{prefix}x").items()}
     for name, table in tables.items():
         if len(table) != len(y):
@@ -52,14 +53,14 @@ def checked_samples(run: Inventory, loss: Loss, x: Any, y: Any, prefix: str = ""
             )
     dtype = np.result_type(*(leaf.dtype for leaf in run.leaves if leaf.requires_grad))
     for name, table in tables.items():
-        if table.dtype.kind == "f" or not (x.keys or _takes_indices(run, table, dtype)):
+        if table.dtype.kind == "f" or not (x.keys or _takes_indices(trials, table, dtype)):
             tables[name] = table = _cast(table, dtype, name)
             if table.ndim == 1 and not x.keys and of_kind(run.inside, (Linear, Perceptron)):
                 tables[name] = table[:, None]
     x = x.holding(tables.values())
-    output = output_shape(model, x)
-    _warn_if_samples_mix(run, x)
-    return Samples(x, _targets(model, loss, y, y_name, output, dtype))
+    output = output_shape(trials, x)
+    _warn_if_samples_mix(trials, x)
+    return Samples(x, _targets(trials, loss, y, y_name, output, dtype))
 
 
 def _inputs(model: Module, x: Any, samples: int) -> Inputs:
@@ -72,7 +73,7 @@ def _inputs(model: Module, x: Any, samples: int) -> Inputs:
 
 
 def _targets(
-    model: Module, loss: Loss, y: Array, name: str, output: tuple[int, ...], dtype: Any
+    trials: Trials, loss: Loss, y: Array, name: str, output: tuple[int, ...], dtype: Any
 ) -> Array:
     if loss_kind(loss) in CLASS_LOSSES and output:
         axis = option_of(loss, "axis") % (len(output) + 1)
@@ -86,13 +87,13 @@ def _targets(
         elif y.shape[1:] == output and y.dtype.kind == "f":
             rule = "is the sum of what should be probabilities: none negative, and 1 in all"
             _refuse_rows(~is_a_distribution(np.moveaxis(y, axis, -1)), y.sum(axis), name, rule)
-    elif output == (1,) and y.ndim == 1 and _wants_column(loss, y):
+    elif output == (1,) and y.ndim == 1 and _wants_column(trials, loss, y):
         y = y[:, None]
     if y.dtype.kind == "f" or y.shape[1:] == output:
         y = _cast(y, dtype, name)
     if loss_kind(loss) in BINARY_LOSSES:
         _refuse_rows((y < 0) | (y > 1), y, name, "is outside [0, 1]. Write the classes as 0 and 1")
-    if ends_in_sigmoid(model) and y.shape[1:] == output and (y.min() < 0 or y.max() > 1):
+    if ends_in_sigmoid(trials.run.model) and y.shape[1:] == output and (y.min() < 0 or y.max() > 1):
         warn(
             f"{name} runs from {y.min():g} to {y.max():g}, but the model ends in a sigmoid, "
             "which cannot leave (0, 1). Rescale the targets, or build it with output='linear'.",
@@ -100,22 +101,22 @@ def _targets(
     return y
 
 
-def output_shape(model: Module, x: Inputs) -> tuple[int, ...]:
+def output_shape(trials: Trials, x: Inputs) -> tuple[int, ...]:
     """That of one sample's output. Several outputs have none, and are the loss's business."""
     try:
-        return getattr(model.predict(x[:2]), "shape", ())[1:]
+        return getattr(trials.predict(x), "shape", ())[1:]
     except ValueError as error:
         shapes = " and ".join(str(part.shape) for part in x.arrays)
-        error.add_note(f"The model was tried on the first samples of data of shape {shapes}.")
+        error.add_note(f"The model was tried on the first batch of data of shape {shapes}.")
         raise
 
 
-def _takes_indices(run: Inventory, x: Array, dtype: Any) -> bool:
+def _takes_indices(trials: Trials, x: Array, dtype: Any) -> bool:
     """Whether whole numbers pick rows of a table, such as an `Embedding`'s or the model's own."""
-    if of_kind(run.inside, Embedding):
+    if of_kind(trials.run.inside, Embedding):
         return True
     try:
-        run.model.predict(x[:2].astype(dtype))
+        trials.predict(Inputs((x[: trials.size].astype(dtype),)))
     except IndexError as error:
         return "integer" in str(error)  # in NumPy's complaint about a float index, and in ours
     except (TypeError, ValueError):  # flat data may need a column, and other faults will come again
@@ -123,13 +124,21 @@ def _takes_indices(run: Inventory, x: Array, dtype: Any) -> bool:
     return False
 
 
-def _warn_if_samples_mix(run: Inventory, x: Inputs) -> None:
+def _warn_if_samples_mix(trials: Trials, x: Inputs) -> None:
     """PyTorch's default layout runs without complaint along the samples, as if they were time."""
-    layers: Any = of_kind(run.inside, (Recurrent, MultiheadAttention)).values()
+    layers: Any = of_kind(trials.run.inside, (Recurrent, MultiheadAttention)).values()
     if not (suspects := [layer for layer in layers if not layer.batch_first]):
         return
-    alone, again, after_another = (run.model.predict(x[[first, -1]]) for first in (-1, -1, 0))
-    if not isinstance(alone, np.ndarray) or alone.shape[:1] != (2,) or (alone != again).any():
+    # It takes two samples to see it, which a model that is made for batches of one may refuse.
+    others = [-1] * max(min(trials.size, len(x)) - 1, 1)
+
+    def after(first: int) -> Any:
+        with suppress(ValueError), trials.undone():
+            return trials.run.model.predict(x[[first, *others]])
+
+    alone, again, after_another = after(-1), after(-1), after(0)
+    is_by_sample = isinstance(alone, np.ndarray) and alone.shape[:1] == (len(others) + 1,)
+    if not is_by_sample or after_another is None or (alone != again).any():
         return
     if not np.allclose(alone[1], after_another[1], atol=1e-6, equal_nan=True):
         warn(
@@ -139,7 +148,7 @@ def _warn_if_samples_mix(run: Inventory, x: Inputs) -> None:
         )
 
 
-def _wants_column(loss: Loss, y: Array) -> bool:
+def _wants_column(trials: Trials, loss: Loss, y: Array) -> bool:
     """Whether flat targets must become a column, like the one output that they go with.
 
     A user's loss may be written for either. With the wrong one it fails, or broadcasts to a square.
@@ -148,7 +157,7 @@ def _wants_column(loss: Loss, y: Array) -> bool:
 
     def suits(targets: Array) -> bool:
         try:
-            with engine.tracking():
+            with trials.undone(), engine.tracking():
                 error = loss(ag.Tensor(np.full((n, 1), 0.5), requires_grad=True), targets)
         except (ValueError, TypeError, IndexError, AttributeError):
             return False

@@ -25,7 +25,8 @@ from ..runs.snapshot import Snapshot
 from .data import Array, Loss, Samples, checked_samples, ends_in_sigmoid
 from .history import History
 from .scale import LARGE, warn_if_unscaled
-from .stepping import Stepper, deferred_interrupt
+from .stepping import Stepper, deferred_interrupt, losses_of
+from .trials import Trials
 from .validation import Validation
 
 
@@ -59,10 +60,14 @@ def fit(
     _check_parts(model, optimizer, loss, scheduler, validation)
     _check_columns(model, x, y, validation)
     with (run := Inventory(model, loss)).sparing_iterators():
-        samples = checked_samples(run, loss, x, y)
-        warn_if_unscaled(model, samples.x)
-        held_out = checked_samples(run, loss, *validation, "validation ") if validation else None
-        validator = held_out and Validation(model, held_out, loss, min(batch_size, len(samples.x)))
+        trials = Trials(run, batch_size)
+        samples = checked_samples(trials, loss, x, y)
+        trials.size = min(batch_size, len(samples.x))
+        warn_if_unscaled(trials, samples.x)
+        held_out = checked_samples(trials, loss, *validation, "validation ") if validation else None
+        validator = held_out and Validation(trials, held_out, loss)
+        settles = trials.settles(*samples)
+    del trials  # with its copy of the weights
     watches_accuracy = isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode == "max"
     if watches_accuracy and not (validator and validator.has_classes):
         raise ValueError(
@@ -77,14 +82,14 @@ def fit(
         options = {"loss": loss, "batch_size": batch_size, "shuffle": shuffle, "seed": seed}
         helpers = {"optimizer": optimizer} | ({"scheduler": scheduler} if scheduler else {})
         resumption = Resumption(checkpoint, run.current(), helpers, shuffler, data, options)
-        history = resumption.start(epochs)
+        history = resumption.start(epochs, settles)
     run = run.current()
     if seed is not None and not history.loss:
         _seed_generators(run, shuffler)
     if (columns := columns_of(x)) and columns != model._fitted_columns:
         vars(model)["_fitted_columns"] = columns
 
-    stepper = Stepper(run, optimizer, samples, jit)
+    stepper = (_Settling if settles and not history.loss else Stepper)(run, optimizer, samples, jit)
     snapshot = Snapshot(run, optimizer)
     batches = math.ceil(len(samples.x) / batch_size)
     bar = _bar(progress, epochs * batches, len(history.loss) * batches)
@@ -121,6 +126,18 @@ def fit(
                 resumption.save(history, is_last=epoch == epochs)
             bar.set_postfix_str(history.latest(), refresh=False)
     return history
+
+
+class _Settling(Stepper):
+    """Takes the first step eagerly, since compiled code cannot store what that step sets up."""
+
+    _has_settled = False
+
+    def _steps(self, batches: list[Array]) -> Array:
+        if self._has_settled:
+            return super()._steps(batches)
+        self._has_settled = True
+        return losses_of(self._eager, *batches)
 
 
 def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validation: Any) -> None:

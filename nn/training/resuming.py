@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import objects
+from autograd_lite.engine.generators import state_of
 from autograd_lite.errors import warn
 
 from ..arguments import PathLike, plain_floats
@@ -18,6 +19,7 @@ from ..checkpoints.checkpoint_file import as_json
 from ..modules.state import listing
 from ..runs.inventory import Inventory
 from ..runs.snapshot import Snapshot
+from ..runs.variables import global_sources
 from . import settings
 from .data import Samples
 from .history import History
@@ -45,9 +47,15 @@ class Resumption:
         self.first_marks = settings.marks_of(run)
         found = settings.of_the_objects(run, helpers, self.first_marks)
         self.first_settings = json.loads(as_json(self.fixed | found))
+        # A global generator is the run's once that has drawn from it, and else is left alone.
+        sources = global_sources().items()
+        self.unused = {tensors.OTHER + name: (x, as_json(state_of(x))) for name, x in sources}
 
-    def start(self, epochs: int) -> History:
-        """Load the file if there is one, or else make sure that it can be written."""
+    def start(self, epochs: int, settles: bool) -> History:
+        """Load the file if there is one, or else make sure that it can be written.
+
+        If the model `settles`, a first call makes the places for what the file holds.
+        """
         file = Path(self.path).expanduser()
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +66,8 @@ class Resumption:
         if (saved := contents.details.get("fit")) is None:
             raise self._refusal("it was not written by fit; to start from it, use nn.load")
         first, history = saved["first_settings"], History(**saved["history"])
-        if found := settings.differences(first, saved["settings"], self.first_settings):
+        now = self.first_settings if "untried" in saved else self._as_tried(first)
+        if found := settings.differences(first, saved["settings"], now):
             raise self._refusal("; ".join(found[:5]))
         if (done := len(history.loss)) > epochs:
             raise self._refusal(f"it holds {done} epochs, and epochs={epochs} is the total")
@@ -69,14 +78,29 @@ class Resumption:
                 "on from this file all the same, call nn.load, and give fit a new checkpoint file."
             )
         with Snapshot(run, **self.helpers).undoing(only_errors=True):
-            self._catch_up(run, saved, contents.arrays)
+            if settles and not run.iterators():
+                run.loss_on(*self.batch)
+            self._catch_up(run.current(), saved, contents.arrays)
             saving.restore(file, contents, run.current(), self.helpers)
             self._compare_losses(saved.get("probe"))
         self.shuffler.bit_generator.state = saved["shuffler"]
-        self.first_settings, self.first_marks = first, saved.get("first marks", self.first_marks)
+        self.first_settings = first if "untried" in saved else self.first_settings
+        self.first_marks = saved.get("first marks", self.first_marks)
+        for name in contents.details.get("generators", ()):
+            self.unused.pop(name, None)
         checkpoint_file.remove_drafts(file)
         print(f"Resuming from {self.path}, after epoch {done} of {epochs}.", file=sys.stderr)
         return history
+
+    def _as_tried(self, saved: settings.Settings) -> settings.Settings:
+        """Earlier files have the first settings as `fit`'s checks had left them, counters too."""
+        with (run := self.snapshot.run).sparing_iterators(), self.snapshot.undoing():
+            run.loss_on(*self.batch)
+            run.model.predict(self.batch[0])
+            later = run.current()
+            found = settings.of_the_objects(later, self.helpers, settings.marks_of(later))
+        moved = (x for x in found if as_json(found[x]) != as_json(self.first_settings.get(x)))
+        return self.first_settings | {name: saved[name] for name in moved if name in saved}  # type: ignore[no-any-return]
 
     def _catch_up(self, run: Inventory, saved: dict[str, Any], arrays: dict[str, Any]) -> None:
         """Set what the run has changed outside the model, and among its modules' settings."""
@@ -93,9 +117,15 @@ class Resumption:
 
     def _probe(self) -> float:
         """The loss on the first batch, as a step would find it. That leaves no mark."""
-        with self.snapshot.undoing(), (run := self.snapshot.run).as_in_a_step():
-            x, y = self.batch
-            return float(plain_floats(run.loss(x.given_to(run.model), y)).sum())
+        with self.snapshot.undoing():
+            loss = self.snapshot.run.loss_on(*self.batch)
+            self._note_draws()
+            return float(plain_floats(loss).sum())
+
+    def _note_draws(self) -> None:
+        for name, (source, state) in list(self.unused.items()):
+            if as_json(state_of(source)) != state:
+                del self.unused[name]
 
     def _compare_losses(self, saved: float | None) -> None:
         if saved is None:
@@ -121,11 +151,15 @@ class Resumption:
         probes = [] if run.iterators() else [self._probe(), self._probe()]
         run = self.snapshot.run if probes else run
         contents, marks = saving.gather(run, self.helpers), settings.marks_of(run)
+        self._note_draws()
+        for name in self.unused:
+            contents.details["generators"].pop(name, None)
         changed = {
             x for x, mark in marks.items() if as_json(mark) != as_json(self.first_marks.get(x, ()))
         }
         contents.details["fit"] = {
             "first_settings": self.first_settings,
+            "untried": True,
             "settings": self.fixed | settings.of_the_objects(run, self.helpers, marks),
             "history": vars(history),
             "shuffler": self.shuffler.bit_generator.state,

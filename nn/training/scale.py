@@ -12,7 +12,7 @@ from autograd_lite.errors import warn
 from ..arguments import nodes_behind
 from ..modules.inputs import Inputs
 from ..modules.modes import evaluating
-from ..modules.module import Module
+from .trials import Trials
 
 LARGE, LARGE_ON_AVERAGE = 100, 10
 _ROWS_LOOKED_AT = 128
@@ -20,13 +20,13 @@ _ROWS_LOOKED_AT = 128
 _MANY_FEATURES = 8
 
 
-def warn_if_unscaled(model: Module, inputs: Inputs) -> None:
+def warn_if_unscaled(trials: Trials, inputs: Inputs) -> None:
     for name, x in inputs.named().items():
         if x.dtype.kind == "f":  # numbers that pick rows of an embedding may be of any size
-            _look_at(model, inputs, name, x)
+            _look_at(trials, inputs, name, x)
 
 
-def _look_at(model: Module, inputs: Inputs, name: str, x: NDArray[Any]) -> None:
+def _look_at(trials: Trials, inputs: Inputs, name: str, x: NDArray[Any]) -> None:
     rows = x[:: (stride := math.ceil(len(x) / _ROWS_LOOKED_AT))]
     sizes = np.abs(rows)
     if sizes.max() <= LARGE or sizes.mean() <= LARGE_ON_AVERAGE:
@@ -37,7 +37,7 @@ def _look_at(model: Module, inputs: Inputs, name: str, x: NDArray[Any]) -> None:
     if not (are_bytes or x[0].size >= _MANY_FEATURES):
         return
     largest = sizes.reshape(len(rows), -1).max(axis=1).argmax()
-    if _meets_a_weight(model, inputs[[largest * stride] * 2], sizes.max()):
+    if _meets_a_weight(trials, inputs[[largest * stride] * min(trials.size, len(x))], sizes.max()):
         cure = "Standardise it: (x - x.mean(0)) / x.std(0)."
         if are_pixels:
             cure = "If these are pixels, pass x / 255."
@@ -47,10 +47,10 @@ def _look_at(model: Module, inputs: Inputs, name: str, x: NDArray[Any]) -> None:
         )
 
 
-def _meets_a_weight(model: Module, rows: Inputs, size: float) -> bool:
+def _meets_a_weight(trials: Trials, rows: Inputs, size: float) -> bool:
     """Whether `size`, the largest number in `rows`, is an operand of something tracked."""
-    with evaluating(), engine.tracking():
-        nodes = nodes_behind(rows.given_to(model))
+    with trials.undone(), evaluating(), engine.tracking():
+        nodes = nodes_behind(rows.given_to(trials.run.model))
     return any(
         not operand.requires_grad and np.abs(operand.data).max(initial=0) == size
         for node in nodes

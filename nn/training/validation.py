@@ -13,30 +13,43 @@ from ..losses import BINARY_LOSSES, CLASS_LOSSES, LOGITS_LOSSES, OUR_LOSSES, los
 from ..modules.modes import evaluating
 from ..modules.module import Module
 from .data import Array, Loss, Samples
+from .trials import Trials
 
 _LARGE_BATCH, _MODEST_BATCH = 1024, 128
 
 
 class Validation:
-    def __init__(self, model: Module, samples: Samples, loss: Loss, batch_size: int) -> None:
-        self.samples, self.loss = samples, loss
+    def __init__(self, trials: Trials, samples: Samples, loss: Loss) -> None:
+        batch_size = trials.size
+        self.samples, self.loss, self._trainings_size = samples, loss, batch_size
         # Our losses can take large batches, and be scaled to the training's. Another is run as is.
         is_ours = (kind := loss_kind(loss)) in OUR_LOSSES
         is_sum = is_ours and option_of(loss, "reduction") == "sum"
         # What a layer makes of an image or a sequence is far larger than the sample itself.
         are_rows = all(x.ndim < 3 and x.dtype.kind == "f" for x in samples.x.arrays)
         large = _LARGE_BATCH if are_rows else _MODEST_BATCH
-        self.batch_size = max(batch_size, large) if is_ours else batch_size
+        # A model that keeps something from batch to batch may need them all of one size.
+        self.batch_size = max(batch_size, large) if is_ours and not trials.changes else batch_size
         self.sum_of = batch_size if is_sum else None
         self.has_classes = kind in (*CLASS_LOSSES, *BINARY_LOSSES) or _marks_classes(samples.y)
         # `accuracy` would guess from each batch what a single output is, and the loss knows.
-        self._boundary, y = 0.5, samples.y[: self.batch_size]
+        self._boundary, y = 0.5, samples.y[: trials.size]
         if self.has_classes and not is_ours and y.size == len(y):
-            outputs = model.predict(samples.x[: self.batch_size])
-            if getattr(outputs, "size", 0) == y.size and self._takes_logits(outputs.shape, y):
-                self._boundary = 0.0
+            outputs = trials.predict(samples.x)
+            with trials.undone():
+                if getattr(outputs, "size", 0) == y.size and self._takes_logits(outputs.shape, y):
+                    self._boundary = 0.0
 
     def measure(self, model: Module) -> tuple[float, float | None]:
+        try:
+            return self._measure(model)
+        except ValueError:
+            if self.batch_size == self._trainings_size:
+                raise
+        self.batch_size = self._trainings_size  # the model may be made for that alone
+        return self._measure(model)
+
+    def _measure(self, model: Module) -> tuple[float, float | None]:
         (x, y), loss, right, total_weight, total_count = self.samples, 0.0, 0.0, 0.0, 0.0
         with evaluating():
             for start in range(0, len(y), self.batch_size):

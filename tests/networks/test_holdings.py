@@ -3,6 +3,7 @@
 import argparse
 import enum
 import functools
+import itertools
 import logging
 from collections import deque
 from dataclasses import dataclass
@@ -209,7 +210,7 @@ def test_a_diverging_epoch_puts_back_an_array_that_was_overwritten():
     model = keeping("a dataclass", total := np.zeros(1), use)
     optimizer = nn.SGD(model.parameters(), 1e200)
     nn.fit(model, X, Y, optimizer=optimizer, epochs=0)
-    before = 2 * total
+    before = total.copy()
     with pytest.raises(FloatingPointError), np.errstate(all="ignore"):
         nn.fit(model, X, Y, optimizer=optimizer, batch_size=2, jit=False)
     assert total == before
@@ -413,3 +414,46 @@ def test_the_seed_covers_a_dropout_that_only_a_closure_holds(jit):
         return fit(model, loss=lambda a, y: nn.mse_loss(outer(a), y), jit=jit)
 
     assert run() == run()
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        *(ag.vmap, ag.jacobian, ag.elementwise_grad, ag.value_and_grad),
+        lambda layer: ag.jit(ag.vmap(layer)),
+        lambda layer: ag.primitive(lambda x: layer.predict(x), lambda g, out, x: g),
+    ],
+)
+def test_a_layer_is_found_behind_a_transform(transform, tmp_path):
+    layer, other = nn.Linear(2, 1, seed=0), nn.Linear(2, 1, seed=1)
+    model = holding(f=transform(layer))
+    assert model.eval().parameters()[2:] == layer.parameters() and not layer.training
+    nn.save(tmp_path / "model", model)
+    nn.load(tmp_path / "model", holding(f=transform(other)))
+    assert_equal(other.state_dict(), layer.state_dict())
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        lambda x: {x: 1.0},
+        lambda x: {1: x}.values(),
+        lambda x: itertools.cycle([x]),
+        lambda x: (part for part in [x]),
+        lambda x: pytest.importorskip("pandas").Series({"a": [x]}),
+    ],
+)
+@pytest.mark.parametrize("part", [nn.Dropout(), nn.Parameter([1.0])])
+def test_a_layer_that_has_no_name_is_refused(hide, part):
+    model = holding(kept=hide(part))
+    for call in (model.parameters, model.eval, model.state_dict):
+        with pytest.raises(TypeError, match=f"kept holds a {type(part).__name__} where it has no"):
+            call()
+    model.part = part
+    model.eval()
+
+
+def test_a_trainers_iterator_is_no_part_of_the_model():
+    model = nn.Linear(1, 1)
+    model.batches = iter([model, nn.Linear(1, 1)])
+    assert len(model.parameters()) == 2

@@ -1,0 +1,42 @@
+"""Runs of the user's model or loss that are ours alone. Each is undone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..modules.inputs import Inputs
+from ..runs.inventory import Inventory
+from ..runs.snapshot import Snapshot
+
+
+class Trials:
+    """`size` is that of the user's batches. `changes` says whether a trial has stored anything."""
+
+    def __init__(self, run: Inventory, size: int) -> None:
+        self._snapshot = Snapshot(run)
+        self._snapshot.take()
+        self.run, self.size, self.changes = self._snapshot.run, size, False
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.changes |= not self.run.is_current()
+            self._snapshot.restore()
+
+    def predict(self, x: Inputs) -> Any:
+        """For the first batch of `x`."""
+        with self.undone():
+            return self.run.model.predict(x[: self.size])
+
+    def settles(self, x: Inputs, y: Any) -> bool:
+        """Whether the first step sets something up, such as a mask, and the next does not."""
+        if not self.changes or self.run.iterators():
+            return False
+        with self.undone():
+            self.run.loss_on(x[: self.size], y[: self.size])
+            if (later := self.run.current()) is self.run:
+                return False
+            later.loss_on(x[: self.size], y[: self.size])
+            return later.is_current()
