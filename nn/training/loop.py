@@ -3,13 +3,13 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from autograd_lite import engine
+from autograd_lite import JitError, engine
 
 from ..arguments import PathLike, Seed, generator_from, one_of, whole_number
 from ..layers import Dropout
@@ -66,7 +66,7 @@ def fit(
         warn_if_unscaled(trials, samples.x)
         held_out = checked_samples(trials, loss, *validation, "validation ") if validation else None
         validator = held_out and Validation(trials, held_out, loss)
-        settles = trials.settles(*samples)
+        settles = checkpoint is not None and trials.changes and trials.settles(*samples)
     del trials  # with its copy of the weights
     watches_accuracy = isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode == "max"
     if watches_accuracy and not (validator and validator.has_classes):
@@ -89,7 +89,7 @@ def fit(
     if (columns := columns_of(x)) and columns != model._fitted_columns:
         vars(model)["_fitted_columns"] = columns
 
-    stepper = (_Settling if settles and not history.loss else Stepper)(run, optimizer, samples, jit)
+    stepper = _Settling(run, optimizer, samples, jit)
     snapshot = Snapshot(run, optimizer)
     batches = math.ceil(len(samples.x) / batch_size)
     bar = _bar(progress, epochs * batches, len(history.loss) * batches)
@@ -129,15 +129,22 @@ def fit(
 
 
 class _Settling(Stepper):
-    """Takes the first step eagerly, since compiled code cannot store what that step sets up."""
+    """If the first step alone cannot be compiled, since it sets something up, it alone is eager."""
 
-    _has_settled = False
+    def __init__(
+        self, run: Inventory, optimizer: Optimizer, samples: Samples, jit: bool | str
+    ) -> None:
+        super().__init__(run, optimizer, samples, jit)
+        self._run, self._samples, self._may_settle = run, samples, bool(jit)
 
     def _steps(self, batches: list[Array]) -> Array:
-        if self._has_settled:
-            return super()._steps(batches)
-        self._has_settled = True
-        return losses_of(self._eager, *batches)
+        if self._may_settle:
+            self._may_settle = False
+            with suppress(JitError):
+                return losses_of(self._step, *batches)
+            if Trials(self._run, batches[0].shape[1]).settles(*self._samples):
+                return losses_of(self._eager, *batches)
+        return super()._steps(batches)
 
 
 def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validation: Any) -> None:

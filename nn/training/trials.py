@@ -32,7 +32,7 @@ class Trials:
 
     def settles(self, x: Inputs, y: Any) -> bool:
         """Whether the first step sets something up, such as a mask, and the next does not."""
-        if not self.changes or self.run.iterators():
+        if self.run.iterators():
             return False
         with self.undone():
             self.run.loss_on(x[: self.size], y[: self.size])

@@ -67,14 +67,17 @@ def test_diagnose_leaves_a_lazy_model_as_it_was():
 class Relative:
     def __call__(self, a, y):
         error = nn.mse_loss(a, y.reshape(-1, 1))
-        self.first = getattr(self, "first", error.item())
+        if not hasattr(self, "first"):
+            self.first = error.item()
         return error / self.first
 
 
-def test_a_loss_that_keeps_its_first_value_gets_the_first_steps_and_is_resumed(tmp_path):
+@either_way
+@pytest.mark.parametrize("y", [Y, Y[:, 0]])
+def test_a_loss_that_keeps_its_first_value_gets_the_first_steps_and_is_resumed(y, jit, tmp_path):
     def run(epochs, checkpoint=None):
-        options = {"loss": Relative(), "batch_size": 12, "checkpoint": checkpoint}
-        return fit(nn.Linear(2, 1, seed=0), X, Y[:, 0], epochs=epochs, **options).loss
+        options = {"loss": Relative(), "batch_size": 12, "jit": jit, "checkpoint": checkpoint}
+        return fit(nn.Linear(2, 1, seed=0), X, y, epochs=epochs, **options).loss
 
     assert run(1, tmp_path / "run") == [1]
     assert run(3, tmp_path / "run") == run(3)
