@@ -211,9 +211,7 @@ class _Sweep:
     def shares(self, values: dict[Lazy, Any], *seeds: Any) -> list[Any]:
         """The gradient of each end, and then the sum of them all, in which a NaN would show."""
         shares = list(map(self._gradients(values, seeds, lambda order: None).get, self._ends))
-        # Row by row, so that each thread adds up what it has just computed.
-        rows = (np.sum(x, axis=tuple(range(1, np.ndim(x)))) for x in shares if x is not None)
-        return [*shares, sum(map(np.sum, rows))]
+        return [*shares, sum(np.sum(x) for x in shares if x is not None)]
 
     @functools.cached_property
     def inner_gradients(self) -> dict[Lazy, Any]:

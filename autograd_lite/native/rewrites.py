@@ -94,23 +94,24 @@ def _summed_products(task: Task, flow: Flow) -> Replacements:
     }
 
 
-def _inner_sum_first(task: Task, flow: Flow) -> Replacements:
-    """A large sum over the batch and then within a sample goes the other way."""
-    [partial], axes = task.operands, tuple(i + 1 for i in task.how[1])
-    [first, *_] = flow.serving(partial) or [task]
-    if task.how[0] != TOTAL or type(first) is not Reduce or first.how != (TOTAL, (0,)):
+def _samples_summed_first(task: Task, flow: Flow) -> Replacements:
+    """A large sum over the batch and within its samples begins within, where those are computed.
+
+    It may come as two sums, of which the first is over the batch.
+    """
+    (reduction, axes), [source], gone = task.how, task.operands, {}
+    [first, *_] = flow.serving(source) or [task]
+    is_chain = type(first) is Reduce and first.how == (TOTAL, (0,)) and first.target == source
+    if is_chain and first.operands[0].shape[1:] == source.shape:
+        axes, [source], gone = (0, *(i + 1 for i in axes)), first.operands, {first: list[Task]()}
+    is_large = math.prod(source.shape) * source.dtype.itemsize > pieces.PIECE_BYTES
+    is_long = math.prod(source.shape[i] for i in axes[1:]) >= pieces.LINE
+    if not (reduction == TOTAL and is_large and is_long and axes[0] == 0 and source.shape[0] > 1):
         return None
-    [source] = first.operands
-    is_long = math.prod(partial.shape[i - 1] for i in axes) >= pieces.LINE
-    is_large = source.buffer.nbytes > pieces.PIECE_BYTES
-    if not (is_long and is_large and first.target == partial and source.shape[1:] == partial.shape):
-        return None
-    kept = tuple(size for i, size in enumerate(source.shape) if i not in axes)
-    subtotals = Buffer(kept, partial.dtype).whole()
-    return {
-        first: [Reduce((TOTAL, axes), [source], subtotals)],
-        task: [Reduce((TOTAL, (0,)), [subtotals], task.target)],
-    }
+    kept = tuple(size for i, size in enumerate(source.shape) if i not in axes[1:])
+    subtotals = Buffer(kept, task.target.dtype).whole()
+    within = Reduce((TOTAL, axes[1:]), [source], subtotals)
+    return gone | {task: [within, Reduce((TOTAL, (0,)), [subtotals], task.target)]}
 
 
 def _slice_added(task: Task, flow: Flow) -> Replacements:
@@ -179,7 +180,7 @@ def _slope_with_value(task: Task, flow: Flow) -> Replacements:
 
 _RULES = [
     ((Reduce,), _summed_products),
-    ((Reduce,), _inner_sum_first),
+    ((Reduce,), _samples_summed_first),
     ((Map,), _slice_added),
     ((Product, Transpose), _copies_remade),
     ((Map,), _slope_with_value),
