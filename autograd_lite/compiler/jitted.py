@@ -66,15 +66,15 @@ class Jitted:
         self.backend = self._backend = backend
         self._may_run_eagerly = may_run_eagerly
         self._eager_recordings = 0
-        # With grad mode off, and on. The latest to be used comes first.
-        self._caches: list[tuple[Compiled, ...]] = [(), ()]
+        # For each `_grad_mode`. The latest to be used comes first.
+        self._caches: list[tuple[Compiled, ...]] = [(), (), ()]
         self._recordings = 0
         self._lock = new_lock()  # its programs share their state, so calls take turns
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (now := mode()) is not DEFAULT and _inlining():
             return self.__wrapped__(*args, **kwargs)
-        if cache := self._caches[now.grad]:
+        if cache := self._caches[now.grad or _grad_mode()]:
             if type(result := cache[0].quick(args, kwargs)) is not Miss:
                 return result
             if type(result := cache[0].call(args, kwargs)) is not Miss:
@@ -95,7 +95,7 @@ class Jitted:
         return f"<jit of {getattr(self, '__qualname__', self.__wrapped__)}, on {self.backend}>"
 
     def _search(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        cause, grad = None, mode().grad
+        cause, grad = None, _grad_mode()
         with _recording_lock:  # another thread may be recording the very program
             cache, recorded = self._caches[grad], _recordings.count
         for position, compiled in enumerate(cache):
@@ -121,7 +121,7 @@ class Jitted:
         return self._search(args, kwargs)
 
     def _use(self, compiled: Compiled, others: tuple[Compiled, ...]) -> None:
-        self._caches[mode().grad] = (compiled, *others)
+        self._caches[_grad_mode()] = (compiled, *others)
         self.backend = "eager" if compiled.runner is None else self._backend
 
     def _recorded(self, args: Any, kwargs: Any, cause: str | None) -> Compiled:
@@ -186,7 +186,7 @@ class Jitted:
             )
 
     def _scan(self, xs: Sequence[Any]) -> list[Any]:
-        cache = self._caches[mode().grad]
+        cache = self._caches[_grad_mode()]
         if _inlining() or not cache or not cache[0].keeps_guards:
             return []
         rows, stacks = tuple(x[0] for x in xs), []  # type: ignore[var-annotated]
@@ -202,6 +202,11 @@ def scan_calls(f: Callable[..., Any], *xs: Any) -> list[Any]:
     waits for it. Gives nothing, and makes no call, unless `f`'s latest program fits and can loop.
     """
     return f._scan(xs) if isinstance(f, Jitted) else []
+
+
+def _grad_mode() -> int:
+    """1 with a graph. With none, 2 if `w -= x` steps a parameter, and otherwise 0."""
+    return mode().grad or 2 * mode().steps
 
 
 def _inlining() -> bool:

@@ -3,13 +3,13 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from autograd_lite import JitError, engine
+from autograd_lite import engine
 
 from ..arguments import PathLike, Seed, generator_from, one_of, whole_number
 from ..layers import Dropout
@@ -25,7 +25,7 @@ from ..runs.snapshot import Snapshot
 from .data import Array, Loss, Samples, checked_samples, ends_in_sigmoid
 from .history import History
 from .scale import LARGE, warn_if_unscaled
-from .stepping import Stepper, deferred_interrupt, losses_of
+from .stepping import Stepper, deferred_interrupt
 from .trials import Trials
 from .validation import Validation
 
@@ -89,7 +89,7 @@ def fit(
     if (columns := columns_of(x)) and columns != model._fitted_columns:
         vars(model)["_fitted_columns"] = columns
 
-    stepper = _Settling(run, optimizer, samples, jit)
+    stepper = Stepper(run, optimizer, samples, jit)
     snapshot = Snapshot(run, optimizer)
     batches = math.ceil(len(samples.x) / batch_size)
     bar = _bar(progress, epochs * batches, len(history.loss) * batches)
@@ -126,25 +126,6 @@ def fit(
                 resumption.save(history, is_last=epoch == epochs)
             bar.set_postfix_str(history.latest(), refresh=False)
     return history
-
-
-class _Settling(Stepper):
-    """If the first step alone cannot be compiled, since it sets something up, it alone is eager."""
-
-    def __init__(
-        self, run: Inventory, optimizer: Optimizer, samples: Samples, jit: bool | str
-    ) -> None:
-        super().__init__(run, optimizer, samples, jit)
-        self._run, self._samples, self._may_settle = run, samples, bool(jit)
-
-    def _steps(self, batches: list[Array]) -> Array:
-        if self._may_settle:
-            self._may_settle = False
-            with suppress(JitError):
-                return losses_of(self._step, *batches)
-            if Trials(self._run, batches[0].shape[1]).settles(*self._samples):
-                return losses_of(self._eager, *batches)
-        return super()._steps(batches)
 
 
 def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validation: Any) -> None:

@@ -20,6 +20,7 @@ from ..optimizers.optimizer import Optimizer, alias_of, leaves_of
 from ..optimizers.parameters import checked_loss
 from ..runs.inventory import Inventory
 from .data import Array, Samples
+from .trials import Trials
 
 Step = Callable[..., Any]  # from a batch's inputs and then its targets, to its loss
 
@@ -68,7 +69,8 @@ class Stepper:
         self._arrays, form = (*samples.x.arrays, samples.y), samples.x.holding(())
         self._eager = _eager_step(run, optimizer, form)
         self._step = _compiled_step(run, optimizer, form) if jit else self._eager
-        self._may_fall_back = jit == "auto"
+        self._may_fall_back, self._is_first = jit == "auto", True
+        self._settles = lambda size: Trials(run, size).settles(*samples)
         self._chunk = 1  # in batches
 
     def epoch(self, order: Array | None, size: int) -> Iterator[tuple[Array, int]]:
@@ -87,9 +89,13 @@ class Stepper:
             yield losses, size
 
     def _steps(self, batches: list[Array]) -> Array:
+        is_first, self._is_first = self._is_first, False
         try:
             return losses_of(self._step, *batches)
         except ag.JitError as error:
+            # A first step that sets something up is eager, and those after it may yet compile.
+            if is_first and self._step is not self._eager and self._settles(batches[0].shape[1]):
+                return losses_of(self._eager, *batches)
             if not self._may_fall_back or self._step is self._eager:
                 raise
             warn(f"fit cannot compile this model, and trains it eagerly, which is slower. {error}")
