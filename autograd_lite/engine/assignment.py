@@ -62,8 +62,10 @@ def overwrite(tensor: Any, result: Any) -> None:
         _write(source, key, arrays, result)
     elif not alias.is_whole or _is_leaf(memory) or (memory.is_tracked() and not mode().grad):
         _write(alias, (...,), (), result)
+    elif not isinstance(result, Variable):  # NumPy's own number, from an array with no axes
+        _write(alias, (...,), (), np.asarray(result))
     else:
-        memory.whole, memory.patches = result._settled(), None
+        memory.hold(result)
         memory.changed()
 
 
@@ -101,7 +103,7 @@ def _write(alias: Alias, key: Key, arrays: Sequence[Any], piece: Any) -> None:
             memory.settled()  # most pieces have been overwritten, and can go
     else:
         with tracking():
-            memory.whole = _written(alias, key, arrays, piece)._node
+            memory.hold(_written(alias, key, arrays, piece))
     memory.changed()
 
 

@@ -68,8 +68,12 @@ class Memory:
                 if len(self.patches.pieces) <= FEW_WRITES:  # whole uses come between the writes
                     self.patches_from = 2 * self.version
                 with switched(grad=True, tracer=self.tracer):
-                    self.whole, self.patches = self.patches.joined()._node, None
+                    self.hold(self.patches.joined())
         return self.whole  # type: ignore[no-any-return]
+
+    def hold(self, tensor: Any) -> None:
+        """Make `tensor` the whole. What is computed from that takes its layout, as in NumPy."""
+        self.whole, self.patches = laid_out(tensor, self.shadow)._settled(), None
 
     def read(self, cells: Any) -> Any:
         """A tensor of these cells, at a cost in proportion to their number."""
@@ -150,6 +154,21 @@ class Alias:
                 return self.memory.read(self.cells())._node  # type: ignore[no-any-return]
             source, key, arrays = self.origin
             return xp.index(self.memory.on(source.refreshed()), *arrays, key=key)._node  # type: ignore[no-any-return]
+
+
+def laid_out(x: Any, like: Array) -> Any:
+    """`x`, or a copy whose axes lie in memory as `like`'s do. That decides what is a view."""
+    if like.flags.c_contiguous:
+        return x
+    order = _order(like)
+    if order == _order(np.empty_like(x._node.outline if getattr(x, "_rank", 0) else x, bool)):
+        return x
+    rows = xp.astype(xp.transpose(x, axes=tuple(order)), dtype=x.dtype)
+    return xp.copy(xp.transpose(rows, axes=tuple(map(order.index, range(like.ndim)))))
+
+
+def _order(array: Array) -> list[int]:
+    return sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
 
 
 def alias_of(tensor: Any) -> Alias:

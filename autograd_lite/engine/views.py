@@ -12,7 +12,7 @@ from ..ops.shapes import Key, filled
 from . import boxes
 from .memory import SMALL_SHARE, Alias, alias_of
 from .modes import local, mode
-from .operands import ArrayOperand, xp
+from .operands import ArrayOperand, Operand, xp
 from .plain import is_concrete
 
 Function = Callable[..., Any]
@@ -40,31 +40,35 @@ def _unread_view(source: Alias, shadow: Any, make: Function | None = None) -> An
 
 
 def viewing(numpys: Function) -> Function:
-    """`boxes.call`, whose result is a view of its `Tensor` if that of `numpys` is."""
+    """`boxes.call`, whose result is a view of its operand if that of `numpys` is."""
 
     def linking(name: str, function: Function, args: Any, options: Any) -> Any:
         call = functools.partial(boxes.call, name, function)
-        for source in (*args, *options.values()):
-            if isinstance(source, ArrayOperand) and source._rank:
-                break
-        else:
+        operands = [x for x in (*args, *options.values()) if isinstance(x, Operand)]
+        if not operands:
             return call(args, options)
-        if source._is_scalar():  # NumPy's numbers have no views
-            return call(args, options)
-        memory = (alias := alias_of(local(source))).memory
+        source = next((x for x in operands if x._rank), operands[0])
 
         def given(other: Any) -> tuple[list[Any], dict[str, Any]]:
             named = {name: other if x is source else x for name, x in options.items()}
             return [other if x is source else x for x in args], named
 
-        def on_shadow() -> Any:
-            positional, named = given(alias.shadow)
+        def on(array: Any) -> Any:
+            positional, named = given(array)
             return numpys(*positional, **named)
 
+        if not source._rank:  # a stand-in for plain data
+            source._link(result := call(args, options), on)
+            return result
+        if not isinstance(source, ArrayOperand) or source._is_scalar():  # a number has no views
+            return call(args, options)
+        memory = (alias := alias_of(local(source))).memory
         is_put_off = alias.is_whole and memory.puts_off(alias.shadow.size)
-        if (is_put_off or memory.patches is not None) and _is_view(shadow := on_shadow(), alias):
+        if (is_put_off or memory.patches is not None) and _is_view(
+            shadow := on(alias.shadow), alias
+        ):
             return _unread_view(alias, shadow, lambda whole: call(*given(whole)))
-        result, shadows = call(args, options), on_shadow()
+        result, shadows = call(args, options), on(alias.shadow)
         pairs = zip(result, shadows, strict=True) if type(result) is list else [(result, shadows)]
         for view, shadow in pairs:
             view._settled()  # it may be an unread view itself

@@ -22,10 +22,10 @@ def ndim_of(x: Any) -> int:
 
 
 def layout_of(x: Any) -> Any:
-    """Plain data of the same shape and dtype as `x`. Asking for it is no use of the numbers."""
-    if not isinstance(x, Variable):
-        return x
-    return np.empty(x.shape, x.dtype) if isinstance(x, Tensor) else 0.0
+    """Plain data of the same shape, dtype and order as `x`. To ask is no use of the numbers."""
+    if not isinstance(x, Tensor):
+        return 0.0 if isinstance(x, Variable) else x
+    return np.empty_like(x._node.outline if x._alias is None else x._alias.shadow, x.dtype)
 
 
 def dtype_of(*operands: Any) -> np.dtype[Any]:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..engine import Tensor, Variable, as_operand, xp
+from ..engine.memory import laid_out
 from ..engine.operands import METHODS
 from ..objects import is_complex
-from .arguments import Dtype, Ints, cast, dtype_of, in_rows, integers, ndim_of
+from .arguments import Dtype, Ints, cast, dtype_of, in_rows, integers, layout_of, ndim_of
 from .registry import define, implements
 from .shapes import broadcast_to
 
@@ -50,7 +51,9 @@ def array(object: Any, dtype: Dtype = None) -> Tensor:
     if not isinstance(x, Variable):
         return Tensor(x, dtype=dtype)
     # What a list has just been stacked into is new already.
-    return cast(x, dtype) if x is not object else cast(x, dtype or x.dtype)  # type: ignore[no-any-return]
+    new = cast(x, dtype) if x is not object else cast(x, dtype or x.dtype)
+    new._is_array = True  # even with no axes
+    return new  # type: ignore[no-any-return]
 
 
 @implements(np.copy, np.positive, np.conjugate)
@@ -69,7 +72,8 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 
 def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return _full(np.shape(a) if shape is None else shape, fill_value, dtype or dtype_of(a))
+    like = np.empty_like(layout_of(a), shape=shape)
+    return laid_out(_full(like.shape, fill_value, dtype or dtype_of(a)), like)
 
 
 define({np.full: _full, np.full_like: _full_like})

@@ -114,6 +114,8 @@ def tile(A: Any, reps: Ints) -> Any:
         raise ValueError(f"tile cannot repeat a negative number of times, but got {reps}.")
     shape = (1,) * (len(counts) - ndim_of(A)) + shape_of(A)
     pairs = list(zip((1,) * (len(shape) - len(counts)) + counts, shape, strict=True))
+    if set(counts) <= {1}:  # NumPy then keeps the layout
+        return xp.copy(reshape(A, shape))
     spaced = reshape(A, [n for size in shape for n in (1, size)])
     copies = broadcast_to(spaced, [n for pair in pairs for n in pair])
     return in_rows(reshape(copies, [count * size for count, size in pairs]))

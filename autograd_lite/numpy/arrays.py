@@ -54,9 +54,8 @@ class Array(Tensor):
         if type(x) in (list, tuple):
             return nested(cls.of, x)
         if type(x) is np.ndarray and x.dtype in (FLOAT32, FLOAT64):
-            if is_tracing():
-                return Tensor(x)
-            new = cls._holding(np.array(x))  # in the same layout, which decides what is a view
+            kind = Tensor if is_tracing() else cls
+            new = kind._holding(np.array(x))  # in the same layout, which decides what is a view
             new._is_array = True
             return new
         if type(x) in (Tensor, Array) and not is_tracing():
@@ -66,13 +65,14 @@ class Array(Tensor):
     def _answer(self, numpys: Function, ours: Function, *args: Any, **options: Any) -> Any:
         operands = operands_in([args, list(options.values())])
         if all(map(is_plain, operands)):
+            numbers = {id(x): numbers_of(x) for x in operands}
             try:
-                result = reading(numpys, numbers_of)(*args, **options)
+                result = reading(numpys, lambda x: numbers.get(id(x), x))(*args, **options)
             except ValueError as error:
                 if "read-only" not in str(error):
                     raise
                 return self._in_place(numpys, operands, args, options)
-            if not _shares_memory(result, list(map(numbers_of, operands))):
+            if not _shares_memory(result, list(numbers.values())):
                 return self.of(result)
             try:
                 result = ours(*args, **options)  # our views follow later writes, as NumPy's do
@@ -159,7 +159,10 @@ def is_plain(x: Any) -> bool:
 
 
 def numbers_of(x: Any) -> Any:
-    return read_only(np.asarray(node_of(x).data)) if isinstance(x, Tensor) else x
+    if not isinstance(x, Tensor):
+        return x
+    is_in_rows = x._alias and x._alias.shadow.flags.c_contiguous  # then `ravel` must give a view
+    return read_only(np.asarray(node_of(x).data, order="C" if is_in_rows else None))
 
 
 def operands_in(x: Any) -> list[Any]:

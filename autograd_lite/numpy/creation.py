@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import functions
-from ..engine import Tensor
-from ..functions.arguments import nested, reading
+from ..engine import Operand, Tensor
+from ..engine.memory import laid_out
+from ..functions.arguments import layout_of, nested, reading
 from ..objects import Pair
 from .arrays import Array, is_plain, numbers_of, operands_in
 
@@ -33,27 +34,45 @@ def _holding(numpys: Function, ours: Function | None = None) -> Function:
     return create
 
 
-def _array(object: Any, dtype: Any = None, *, ndmin: int = 0, **layout: Any) -> Any:
+def _blank(x: Any) -> Any:
+    """A plain array in the layout of an operand."""
+    return layout_of(x) if isinstance(x, Tensor) else np.empty_like(x)
+
+
+def _array(object: Any, dtype: Any = None, *, order: Any = "K", ndmin: int = 0, **_: Any) -> Any:
     if dtype is not None and np.dtype(dtype) == np.dtype("O"):
         return np.array(object, dtype)
     x = functions.array(object)
+    if isinstance(x, Tensor):
+        x = laid_out(
+            x, np.empty_like(_blank(object if isinstance(object, Operand) else x), order=order)
+        )
     x = x if dtype is None else x.astype(dtype)
     return x.reshape((1,) * (ndmin - x.ndim) + x.shape) if ndmin > x.ndim else x
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Any:
-    return _array(functions.broadcast_to(fill_value, shape), dtype)
+    return _array(functions.broadcast_to(fill_value, shape), dtype, order=order)
 
 
-def _converting(numpys: Function) -> Function:
+def _flags(x: Any) -> Any:
+    if not isinstance(x, Tensor):  # a stand-in for a plain array
+        return x._flags
+    return (x._alias.shadow if x._alias else layout_of(x)).flags
+
+
+def _converting(numpys: Function, default_order: str = "K", ndmin: int = 0) -> Function:
     """What needs no conversion is given back itself, so that writes reach it."""
 
     @functools.wraps(numpys)
     def convert(a: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
-        if isinstance(a, Tensor | Pair) and dtype in (None, a.dtype) and not options.get("copy"):
-            return a
         if operands_in(a):
-            return array(a, dtype)
+            order = args[0] if args else options.get("order", default_order) or "K"
+            is_array = isinstance(a, np.ndarray) or (isinstance(a, Tensor) and not a._is_scalar())
+            is_in_order = is_array and (order in "KA" or _flags(a)[order])
+            is_ready = (is_in_order or isinstance(a, Pair)) and dtype in (None, a.dtype)
+            a = a if is_ready and not options.get("copy") else array(a, dtype, order=order)
+            return a[None] if a.ndim < ndmin else a
         result = numpys(a, dtype, *args, **options)
         return Array.of(result) if result is not a and result.flags.owndata else result
 
@@ -66,7 +85,7 @@ zeros_like, ones_like = _holding(np.zeros_like), _holding(np.ones_like)
 empty_like, full_like = _holding(np.empty_like), _holding(np.full_like)
 array, full = _holding(np.array, _array), _holding(np.full, _full)
 asarray, asanyarray = _converting(np.asarray), _converting(np.asanyarray)
-ascontiguousarray = _converting(np.ascontiguousarray)
+ascontiguousarray = _converting(np.ascontiguousarray, "C", ndmin=1)
 
 
 class _Joiner:

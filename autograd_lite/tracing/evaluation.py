@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from .. import objects
 from ..engine.modes import switched
@@ -11,9 +14,11 @@ from ..engine.operands import apply, as_operand
 from ..engine.plain import uniform
 from ..engine.state import Cell
 from ..engine.variable import Variable, node_of
+from ..ops import shapes
 from ..ops.table import CONSTANT
 from .draws import DRAW
 from .program import Program, Step, last_readers, needed
+from .reach import Unwatchable
 from .tracer import Borrowed, Tracer, refusal, was_assigned
 
 # Gives the result of one step, from those of its arguments.
@@ -64,9 +69,33 @@ def trace(
 
 def _was_changed(borrowed: Borrowed, first_grad: Any) -> bool:
     own = borrowed.own
-    if getattr(own.data, "step", None) is not borrowed.step or was_assigned(borrowed):
+    if getattr(own.data, "step", None) is not borrowed.step or own.data.viewed:
         return True
-    return not isinstance(own, Cell) and own.grad is not first_grad
+    return was_assigned(borrowed) or (not isinstance(own, Cell) and own.grad is not first_grad)
+
+
+def join_draws(program: Program) -> None:
+    """Make one draw of all those from each generator, which is then cut into them.
+
+    Drawn for many runs at once, that gives each run the numbers that it would get in its turn.
+    """
+    draws: dict[Any, list[Step]] = {}
+    for step in program.steps:
+        if step.op is DRAW:
+            draws.setdefault(step.params["generator"], []).append(step)
+    for generator, steps in draws.items():
+        if len(steps) == 1:
+            continue
+        if len({step.dtype for step in steps}) > 1:
+            raise Unwatchable("draws of two dtypes from one generator")
+        bounds = shapes.bounds_of(math.prod(step.shape) for step in steps)
+        blank = np.empty(bounds[-1], steps[0].dtype)
+        call: Any = (blank.shape, blank.dtype), {}
+        new = [Step(DRAW, blank, (), {"generator": generator, "method": "random", "call": call})]
+        for step, part in zip(steps, map(slice, bounds, bounds[1:]), strict=True):
+            new.append(Step(shapes.index, blank[part], (new[0],), {"key": (part,)}))
+            step.op, step.args, step.params = shapes.reshape, (new[-1],), {"shape": step.shape}
+        program.steps[:0] = new
 
 
 def run_step(step: Step, args: list[Any]) -> Any:

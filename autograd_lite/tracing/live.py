@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,10 @@ from .. import objects
 from ..core import Value
 from ..engine.modes import mode
 from ..engine.operands import ArrayOperand, Operand, apply, as_operand, operator_for, xp
+from ..engine.ownership import read_only
+from ..engine.plain import require
 from ..engine.variable import Variable, untracked_data
-from ..errors import JitError
+from ..errors import JitError, is_users, located
 from ..ops import Elementwise, Op, elementwise, logic
 from ..ops.table import PYTHON_NUMBERS, Params
 
@@ -36,12 +39,10 @@ def example_of(data: Any) -> Any:
 
 
 def _in_place(op: Op) -> Callable[[Any, Any], Any]:
-    general = operator_for(op)
-
     def method(self: Live, other: Any) -> Any:
         if isinstance(self.example, np.ndarray):
             return self._become(apply(op, self, as_operand(other)))
-        return general(self, other)
+        return NotImplemented
 
     return method
 
@@ -55,6 +56,28 @@ _LEFT = _without_rules(np.left_shift, operator.lshift)
 _RIGHT = _without_rules(np.right_shift, operator.rshift)
 
 
+_ROUND = Op("round", lambda x, digits: round(float(x), digits), listed=False)  # as decimals are
+
+
+def _power(reflected: bool) -> Callable[[Any, Any], Any]:
+    general = operator_for(elementwise.power, reflected=reflected)
+
+    def method(self: Live, other: Any) -> Any:
+        x, y = (other, self) if reflected else (self, other)
+        may_be_fraction = y.__class__ is float and (isinstance(y, Live) or not y.is_integer())
+        is_pythons = x.__class__ in PYTHON_NUMBERS and is_users(sys._getframe(1).f_code)
+        if may_be_fraction and is_pythons and (isinstance(x, Live) or x < 0):
+            message = (
+                "Python makes a complex number of a negative float to a fractional power, which a "
+                "program of real numbers cannot. Write np.power(a, b) for NaN, or (a + 0j) ** b."
+            )
+            is_complex = xp.logical_and(x < 0, y % 1.0 > 0)
+            require(xp.logical_not(is_complex), located(message), JitError)
+        return general(self, other)
+
+    return method
+
+
 def _reading(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *args, **options: function(self.tracer.concrete(self), *args, **options)
 
@@ -64,8 +87,9 @@ class Live(Operand):
 
     `example` is its value in the call being traced, which gives shapes and dtypes. `step` is the
     tracer's name for it. `shared` says that others can see its memory. For a view, `viewed` is
-    the array that it looks into, with that array's step at the time. A slice, through which one
-    may write, is `cut_from` an array by a key and its live integers.
+    the array that it looks into, with that array's step at the time. A slice is `cut_from` an array
+    by a key and its live integers, and a write goes through to that. After one through any other
+    view, the array may not be used.
     """
 
     if not TYPE_CHECKING:  # which would not let the fields of its subclasses be assigned
@@ -81,6 +105,7 @@ class Live(Operand):
         tracer: Any = mode().tracer
         if tracer is None:
             return self.tracer.untraced(op, args, params)
+        tracer.check_uncaught()
         return tracer.record(op, args, params)
 
     def _unsupported(self, message: str) -> Exception:
@@ -90,21 +115,31 @@ class Live(Operand):
     ndim = property(operator.attrgetter("example.ndim"))
     size = property(operator.attrgetter("example.size"))
     dtype = property(operator.attrgetter("example.dtype"))
+    _flags = property(operator.attrgetter("example.flags"))
 
     @property
     def base(self) -> Any:
         return self if self.shared else None
 
     __bool__, __float__, __int__ = _reading(bool), _reading(float), _reading(int)
-    __index__, __complex__, __round__ = _reading(operator.index), _reading(complex), _reading(round)
+    __index__, __complex__ = _reading(operator.index), _reading(complex)
     __floor__, __ceil__, __trunc__ = _reading(math.floor), _reading(math.ceil), _reading(math.trunc)
     __hash__ = _reading(hash)
     __reduce_ex__ = _reading(lambda data, protocol: data.__reduce_ex__(protocol))
+
+    def __round__(self, digits: Any = None) -> Any:
+        if digits is None or not isinstance(self.example, float | np.floating):
+            return round(self.tracer.concrete(self), digits)
+        if type(self.example) is float:
+            return apply(_ROUND, self, digits=operator.index(digits))
+        return np.round(self, digits)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.tracer.concrete(self), dtype, copy=copy)
 
     def __repr__(self) -> str:
+        if tracer := mode().tracer:
+            tracer.check_only_shown()  # type: ignore[attr-defined]
         return f"{MARK}{np.result_type(self.example)} of shape {np.shape(self.example)}>"
 
     def __format__(self, spec: str) -> str:
@@ -163,18 +198,34 @@ class Live(Operand):
             part.cut_from = self, key, arrays
         return part
 
+    def _link(self, result: Any, numpys: Callable[[Any], Any]) -> None:
+        """Note that `result` is a view, if that of `numpys` is, however we have computed it."""
+        is_array = isinstance(self.example, np.ndarray) and isinstance(result, _OfStep)
+        real = numpys(self.example) if is_array else None
+        if type(real) is np.ndarray and np.may_share_memory(real, self.example):
+            result.shared, result.viewed = True, self.viewed or (self, self.step)
+            if not real.flags.writeable:
+                result.example = read_only(result.example)
+
     def _write(self, key: Any, arrays: Sequence[Any], value: Any) -> None:
         value = untracked_data(value, "Storing it in a NumPy array")
         self._become(xp.assigned(self, value, *arrays, key=key))
 
     def _become(self, result: Any) -> Live:
         tracer: Any = mode().tracer or self.tracer
-        is_own = self.tracer is tracer and (self.cut_from or not self.shared)
-        if not is_own or not isinstance(result, Live) or result.shape != self.shape:
+        whole: Any = self.viewed[0] if self.viewed and not self.cut_from else self
+        is_own = self.tracer is whole.tracer is tracer and (self.cut_from or not whole.shared)
+        is_writable = whole is self or (isinstance(whole, _OfStep) and self.example.flags.writeable)
+        if not (is_own and is_writable and isinstance(result, Live)):
             raise self._unsupported(
-                f"{tracer.name} cannot change this array in place: it is an argument, "
-                "captured, transposed or reshaped, or the result does not fit it. Write "
-                "`a = a + b` in place of `a += b`, or change a.copy()."
+                f"{tracer.name} cannot change this array in place: it is an argument, captured or "
+                "read-only, or a view of such an array. Write `a = a + b` in place of `a += b`, "
+                "or change a.copy()."
+            )
+        if result.shape != self.shape:
+            raise self._unsupported(
+                f"A result of shape {result.shape} cannot be written into an array of shape "
+                f"{self.shape}. Write `a = a + b` in place of `a += b`."
             )
         if not np.can_cast(result.dtype, self.dtype, "same_kind"):
             raise TypeError(
@@ -187,6 +238,8 @@ class Live(Operand):
             source._write(key, integers, result)
             result = source._read(key, integers)
             self.viewed = result.viewed
+        elif whole is not self:  # this view alone has the new numbers, so the others are spent
+            whole.viewed, self.viewed, self.shared = (whole, None), None, False
         self._move_to(result)
         return self
 
@@ -203,6 +256,7 @@ class Live(Operand):
         is_flag = type(self.example) is bool and (self.tracer.name == "scan" or mode().in_transform)
         return apply(logic.logical_not if is_flag else logic.invert, self)
 
+    __pow__, __rpow__ = _power(False), _power(True)
     __lshift__, __rlshift__ = operator_for(_LEFT), operator_for(_LEFT, reflected=True)
     __rshift__, __rrshift__ = operator_for(_RIGHT), operator_for(_RIGHT, reflected=True)
     __and__ = __rand__ = operator_for(logic.bitwise_and)
@@ -255,7 +309,7 @@ def class_for(kind: type, base: type = _OfStep) -> Any:
         name: member
         for name, member in vars(ArrayOperand).items()
         if callable(member) or isinstance(member, property)
-        if hasattr(kind, name)
+        if hasattr(kind, name) and kind not in PYTHON_NUMBERS
     }
     if "__getitem__" in members and "__iter__" not in members:
         # Or Python would iterate a NumPy scalar by index.

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from weakref import ref
 
@@ -17,17 +18,19 @@ from ..engine.plain import as_float
 from ..engine.state import Cell
 from ..engine.tensors import Tensor
 from ..engine.variable import Variable, node_of
-from ..errors import JitError, located
+from ..errors import JitError, located, user_frame
 from ..ops import Elementwise, Kind, Op, effects, shapes
 from ..ops.table import PYTHON_NUMBERS, Params, quietly
 from .advice import rewrite_here
 from .draws import DRAW, OPERAND
 from .examples import Examples, numbers_of
+from .frames import is_only_shown, may_be_caught
 from .live import Live, example_of, stand_in_for
 from .merging import Steps
 from .program import INPUT, Step
-from .reach.repeats import note_use
-from .reach.survey import StandIn, Unwatchable
+from .reach.names import CATCHES
+from .reach.repeats import current_survey, note_use
+from .reach.survey import StandIn, Survey, Unwatchable
 
 _WHOLE_NUMBERS = frozenset({int, bool})
 
@@ -60,6 +63,19 @@ def giving_up(what: str) -> Unwatchable:
     return signal
 
 
+@contextmanager
+def unless_unwatchable() -> Iterator[None]:
+    """Leave the block at that signal, unless an enclosing trace is given up too."""
+    try:
+        yield
+    except Unwatchable:
+        tracer: Any = mode().tracer
+        while tracer is not None:
+            if tracer.trouble is not None:
+                raise
+            tracer = tracer.outer
+
+
 class Tracer:
     """Operations on constants alone never get here: they just run. `name` is for messages."""
 
@@ -77,6 +93,10 @@ class Tracer:
         self.fixable: set[Step] = set()  # the inputs whose numbers may be read
         # Whether some examples come of a sketch, and so say nothing about this call's numbers.
         self.is_sketching: bool = getattr(self.outer, "is_sketching", False)
+        # Of all that the function reaches. There is one only if it can also be run as it is.
+        self.survey: Survey | None = current_survey() or getattr(self.outer, "survey", None)
+        self.stand_ins: dict[Step, Live] = {}  # of the inputs. `+=` moves one on to another step.
+        self._caller = user_frame()
         self._thread: int | None = threading.get_ident()
         self._own: dict[int, ref[Any]] = {}  # weakly, so that a graph can go once it is swept
 
@@ -88,7 +108,21 @@ class Tracer:
 
     def close(self) -> None:
         self._thread, self._own, self.borrowed, self.enclosed = None, {}, {}, {}
-        self.steps, self.examples = Steps(), Examples()
+        self.steps, self.examples, self.stand_ins = Steps(), Examples(), {}
+        self.survey = self._caller = None
+
+    def check_uncaught(self) -> None:
+        """A program has no `except`, and gives NaN for many of Python's and NumPy's errors."""
+        habits = self.survey.habits if self.survey else set()
+        if CATCHES in habits and may_be_caught(self._caller, habits):
+            raise giving_up(
+                "an error, as of a division by 0 or a singular matrix, in a `try` or `with`"
+            )
+
+    def check_only_shown(self) -> None:
+        """A stand-in's text is not that of its numbers, so nothing may depend on it."""
+        if self.survey and not is_only_shown(self._caller):
+            raise giving_up("text that is made from live numbers")
 
     def input(self, data: Any) -> Live:
         """A stand-in for a number or an array that may be another one in each call."""
@@ -99,7 +133,8 @@ class Tracer:
             outer = outer.outer
         example = example_of(data)
         self.examples.keep(step := Step(INPUT, example), data)
-        return stand_in_for(self, step, example)
+        self.stand_ins[step] = stand_in_for(self, step, example)
+        return self.stand_ins[step]
 
     def stand_in(self, real: Variable | Cell) -> Borrowed:
         """A leaf or a cell like `real`, around a new input."""
@@ -151,6 +186,7 @@ class Tracer:
     def draw(self, generator: Any, method: str, args: Any, options: dict[str, Any]) -> Any:
         """`generator.method(*args, **options)`, drawn anew each time that the program runs."""
         generator = generator.real if isinstance(generator, StandIn) else generator  # type: ignore[attr-defined]
+        self.check_uncaught()
         given = objects.leaves((args, options))
         live = [x for x in given if isinstance(x, Live)]
         if "out" in options or any(isinstance(x, Variable) for x in given):
@@ -189,7 +225,8 @@ class Tracer:
         if type(example) is not np.ndarray:
             return live
         is_view = example.base is not None or example is examples[0]
-        if is_view and len(args) == 1 and type(op) is not Elementwise:
+        is_of_an_array = len(args) == 1 and type(examples[0]) is np.ndarray
+        if is_view and is_of_an_array and type(op) is not Elementwise:
             live.shared, live.viewed = True, args[0].viewed or (args[0], args[0].step)
         self.examples.add(live)
         return live
@@ -235,10 +272,11 @@ class Tracer:
     def step_of(self, x: Any) -> Step:
         """The step behind live data, or a constant step for plain data."""
         if isinstance(x, Live):
-            if x.viewed is not None and x.viewed[0].step is not x.viewed[1]:
+            if x.viewed and (x.viewed[0].step is not x.viewed[1] or x.viewed[0].viewed):
                 raise refusal(
-                    f"{self.name} cannot use a view of an array that was changed in place since. "
-                    "Write `a = a + b` in place of `a += b`."
+                    f"{self.name} cannot use a view of an array that was changed in place since, "
+                    "nor an array that was changed through a view such as .T or reshape gives. "
+                    "Write `a = a + b` in place of `a += b`, or index the array itself."
                 )
             if x.tracer is self:
                 return x.step  # type: ignore[no-any-return]

@@ -1,6 +1,7 @@
 """What `jit` cannot watch makes it run the function as it is, and say so."""
 
 import importlib.util
+import logging
 import sys
 import time
 import warnings
@@ -99,3 +100,19 @@ def test_gradients_pass_through_the_loops_of_vmap_and_scan():
         return ag.scan(lambda c, x: (c * x * (time.time() > 0), None), w, now, reverse=True)[0]
 
     assert ag.grad(total)(2.0) == 24  # the slope of 2w³
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_loggers_level_is_read_in_every_call(is_named):
+    logger = logging.getLogger("levels")
+
+    def held(x):
+        return x * logger.isEnabledFor(logging.INFO)
+
+    def named(x):
+        return x * logging.getLogger("levels").isEnabledFor(logging.INFO)
+
+    f = ag.jit(named if is_named else held)
+    with warnings.catch_warnings(action="ignore"):
+        assert [(logger.setLevel(level), f(1.0))[1] for level in (10, 30, 20)] == [1, 0, 1]
+    assert (f.backend == "eager") == is_named

@@ -341,3 +341,29 @@ def test_a_model_that_holds_an_array_takes_flags_and_refuses_other_effects():
     with pytest.raises(ag.JitError, match=r"model\[0\].last = "):
         jit(remembers)(np.array([2]))
     assert not hasattr(model[0], "last")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "getattr(it, 'RATE'.lower())",
+        "getattr(same('other'), name)",
+        "getattr(same('other', 1), name)",
+        "(lambda a, b: getattr(a, b, 'other'))(it, name)",
+        "(lambda a, f, b, c: getattr(a, f('other', b, c)))(it, spell, 1, 2)",
+    ],
+)
+def test_an_attribute_whose_name_only_seems_spelled_out_is_guarded(text):
+    it = type("Settings", (), {})()
+    scope = {"it": it, "name": "rate", "same": lambda *_: it, "spell": lambda *_: "rate"}
+    f = ag.jit(eval(f"lambda x: x * {text}", scope), backend="numpy")
+    for it.rate in (2.0, 3.0):
+        assert f(1.0) == it.rate
+
+
+def test_a_module_that_a_cache_gives_is_guarded():
+    settings = types.ModuleType("settings")
+    cached = functools.cache(lambda: settings)
+    f = ag.jit(lambda x: x * cached().rate, backend="numpy")
+    for settings.rate in (2.0, 3.0):
+        assert f(1.0) == settings.rate

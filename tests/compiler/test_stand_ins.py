@@ -2,6 +2,7 @@
 
 import collections.abc
 import itertools
+import logging
 import math
 import numbers
 import re
@@ -27,9 +28,64 @@ def test_a_stand_in_has_the_attributes_of_its_data(x):
 
 @pytest.mark.parametrize("text", [lambda x: f"{x:.2f}", "%.2f".__mod__, str, lambda x: [f"{x}"]])
 @pytest.mark.parametrize("kind", [float, ag.Value, ag.Tensor])
-def test_text_made_from_live_numbers_is_refused(text, kind):
+def test_text_made_from_live_numbers_is_never_compiled(text, kind):
     with ag.no_grad(), pytest.raises(ag.JitError):
-        ag.jit(text)(kind(1.5))
+        ag.jit(text, backend="numpy")(kind(1.5))
+
+
+def test_text_that_is_only_shown_is_no_obstacle(capsys):
+    logger = logging.getLogger("user")
+
+    def spelled(x):
+        return f"({x})"
+
+    def failing(x):
+        raise ValueError(f"{x}")
+
+    def f(x):
+        print("x is", x, f"{x}", [str(y) for y in (x, x)], spelled(ag.Value(x)))
+        logger.debug(f"x is {x!r}")
+        return 2 * x
+
+    assert ag.jit(f, backend="numpy")(1.5) == 3 and "<live" in capsys.readouterr().out
+    with pytest.raises(ValueError, match="<live"):
+        ag.jit(failing, backend="numpy")(1.5)
+
+
+def test_a_float_rounds_as_pythons_does(jit):
+    f = jit(lambda a: round(a, 2))
+    assert [f(2.675), f(1.005), f(0.375), f(np.float64(2.675))] == [2.67, 1.0, 0.38, 2.68]
+
+
+def test_a_power_that_python_makes_complex_is_refused_in_that_call(jit):
+    root, power = jit(lambda a: abs(a**0.5)), jit(lambda a, b: a**b)
+    assert (root(4.0), power(-2.0, 3.0)) == (2, -8)
+    for call in (lambda: root(-4.0), lambda: power(-2.0, 0.5)):
+        with pytest.raises(ag.JitError, match="complex"):
+            call()
+    assert np.isnan(root(np.float64(-4)))
+
+
+@pytest.mark.parametrize("part", [lambda a: a, lambda a: a[::-1]])
+@pytest.mark.parametrize("field", ["data", "grad"])
+def test_an_argument_that_is_a_tensors_own_array_shows_a_write_into_that(part, field):
+    t = ag.Tensor(np.ones(2), requires_grad=True)
+    t.grad = np.ones(2)
+
+    @ag.jit
+    def f(a):
+        getattr(t, field)[0] += 1
+        return a.sum()
+
+    assert [f(np.ones(2)) for _ in range(4)] == [2] * 4 and f.backend != "eager"
+    with pytest.warns(UserWarning, match="argument 0"):
+        assert f(part(getattr(t, field))) == 7
+    assert f(np.ones(2)) == 2 and f.backend != "eager"
+
+
+def test_the_advice_for_a_masked_array_keeps_its_mask():
+    with pytest.raises(ag.JitError, match="getmaskarray"):
+        ag.jit(np.mean)(np.ma.masked_less([1.0, 2.0], 2))
 
 
 ON_CAPTURED = """

@@ -19,8 +19,8 @@ from .steps import strict_jit
 
 COUNT = int(os.environ.get("STRESS", "120"))
 PRELUDE = """
-import array, collections, contextvars, dataclasses, functools, itertools, operator, os, queue
-import random, threading, time, types, weakref
+import array, collections, contextvars, dataclasses, functools, itertools, logging, operator, os
+import queue, random, threading, time, types, weakref
 import numpy as np
 import autograd_lite as ag
 import nn
@@ -86,6 +86,12 @@ STORES = [
     ("np.random.default_rng(0)", "{}.normal()", "{}.random()"),
     ("np.random.RandomState(0)", "{}.randn(2).sum()", "{}.seed(int(k))"),
     ("[types.SimpleNamespace(q=1) for _ in 'ab']", "1 + operator.eq(*{})", "{}[0].q = k"),
+    (
+        "logging.Logger('it', 1)",
+        "1 + {}.isEnabledFor(2)",
+        "{0}.setLevel(1 + int(k) % 2 * 5); {0}._cache.clear()",
+    ),
+    ("logging.Logger('it', 1)", "{}.level", "{}.setLevel(int(k))"),
     ("ag.scipy.stats.norm.logpdf", "{}(1.0)", "{}"),
 ]
 # The same, for what `jit` cannot watch or cannot repeat.
@@ -99,6 +105,11 @@ STRANGERS = [
     ("__import__('pandas').Series([1.0])", "{}.to_numpy()[0]", "{}.iloc[0] = k"),
     ("__import__('scipy.stats').stats.norm(loc=1.0)", "{}.mean()", "{}.kwds['loc'] = k"),
     ("[1.0]", "eval('it[0]', dict(it={}))", "{}[0] = k"),
+    (
+        "type('Base', (), dict())",
+        "1 + len({}.__subclasses__())",
+        "kept(type('Kind', ({},), dict()))",
+    ),
     ("itertools.count(1)", "next({})", "{}"),
     ("[1.0]", "({0}.append(1), len({0}))[1]", "{}"),
 ]
@@ -120,6 +131,8 @@ HOLDERS = [
     ("Record({})", "{}.it"),
     ("Plain({})", "{}.it"),
     ("Plain({})", "getattr({}, 'ti'[::-1])"),
+    ("Plain({})", "getattr({}, 'TI'.lower()[::-1])"),
+    ("Plain({})", "getattr({}, 'IT'.lower())"),
     ("Plain({})", "vars({})['it']"),
     ("Plain({})", "operator.attrgetter('it')({})"),
     ("Slotted({})", "{}.it"),
@@ -155,6 +168,7 @@ CODE = [
     "class K{1}(nn.Module):\n def forward(self): return {0}\nk{1} = K{1}()\nk{1}()",
     "@ag.no_grad()\ndef read{1}(): return {0}\nread{1}()",
     "read{1} = ag.jit(lambda: {0}, backend='numpy') if COMPILED else lambda: {0}\nread{1}()",
+    "def read{1}():\n try: return {0}\n except (KeyError, AttributeError): return 0\nread{1}()",
     "ag.grad(lambda y: y * {0})(1.0)",
     "ag.vmap(lambda y: y * {0})(np.ones(2)).sum()",
     "ag.scan(lambda y, _: (y + {0}, None), 0.0, length=2)[0]",

@@ -431,3 +431,76 @@ def test_a_compiled_sum_of_chosen_parts_of_products_leaves_the_rest_out(shape, b
 
     expected = sum(np.where(c, x @ y, 0) for x, y, c in zip(a, b, chosen, strict=True))
     assert_allclose(ag.jit(f, backend=backend)(a, b, chosen)[0], expected)
+
+
+@every_backend
+@pytest.mark.parametrize("shape", [(7, 1), (8,)])
+def test_a_nan_in_a_chosen_part_of_a_product_stays_there(shape, backend):
+    rng = np.random.default_rng(0)
+    a, b, chosen = rng.random((5, 7, 3)), rng.random((5, 3, 8)), rng.random((5, *shape)) < 0.6
+    a[1, 2, 0], b[1, 0, 3], b[4, 0, 5], chosen[4] = np.nan, np.nan, np.inf, True
+
+    def f(*xs):
+        first = np.zeros((7, 8))
+        return ag.scan(lambda s, x: (s + ag.where(x[2], x[0] @ x[1], 0.0), None), first, xs)
+
+    expected = sum(np.where(c, x @ y, 0) for x, y, c in zip(a, b, chosen, strict=True))
+    assert_allclose(ag.jit(f, backend=backend)(a, b, chosen)[0], expected)
+
+
+def shared(state, x):
+    a, b = state
+    a += x
+    return (a, b), b.sum()
+
+
+def sharing(state, x):
+    a, b = state
+    a += x
+    return (a, a[:]), b.sum()
+
+
+def swapped(state, x):
+    first, second = state.values()
+    return {"b": second + x, "a": first * 2}, first
+
+
+@pytest.mark.parametrize(
+    ("f", "make"),
+    [
+        (shared, lambda: (np.zeros(1),) * 2),
+        (sharing, lambda: (np.zeros(1), np.zeros(1))),
+        (swapped, lambda: {"a": 1.0, "b": 0.0}),
+        (lambda c, x: (c + x, 2 * c if np.isscalar(c) else c), lambda: 1.0),
+        (lambda c, x: (c + x, c * (2 + isinstance(c, np.ndarray))), lambda: np.ones(2)),
+    ],
+)
+def test_the_function_finds_the_state_as_a_python_loop_gives_it(f, make, run):
+    xs, state, ys = np.arange(1.0, 5), make(), []
+    for x in xs:
+        state, y = f(state, x)
+        ys.append(np.array(y))
+    np.testing.assert_equal(run(lambda xs: ag.scan(f, make(), xs))(xs), (state, np.array(ys)))
+
+
+def test_a_change_that_cannot_reach_a_view_in_init_is_refused():
+    z = np.zeros(2)
+    with pytest.raises(TypeError, match=r"state\[0\].*same numbers"):
+        ag.scan(shared, (z, z[:1]), np.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("f", "init"),
+    [
+        (lambda n, x: (n + 1, x * 0.9**n / (n * n + 1) * (-1) ** n * (n > 1) * (n < 9)), 0),
+        (lambda n, x: ((5 * n + 1) % 7, (n > 2) * (n < 5) + n**2 + (n << 3)), 1),
+        (lambda n, x: (ag.where(n > 3, 0, n + 2), n // 2), 0),
+        (lambda s, x: ({"b": s["b"] + x, "a": s["a"] * 2}, None), {"a": 1.0, "b": 0.0}),
+        (lambda c, x: (c[0] if isinstance(c, tuple) else c + 2 * x, None), 1.0),
+        (lambda c, x: (ag.scan(lambda d, _: (d * x, None), c, length=2)[0], type(x) is int), 1.0),
+        (lambda s, x: ((s[0] + x, s[1]), None), (np.zeros(2),) * 2),
+    ],
+)
+def test_ordinary_loops_are_not_run_step_by_step(f, init, capsys):
+    ag.scan(lambda *args: print("called") or f(*args), init, np.ones(20))
+    assert capsys.readouterr().out.count("called") <= 2

@@ -14,6 +14,11 @@ import autograd_lite.numpy as ours
         "a = np.zeros((2, 2), order='F'); a.ravel('F')[1] = 9",
         "a = np.eye(2).T * 2; a.reshape(-1)[1] = 9",
         "a = np.array(np.eye(2).T); a.T.ravel()[1] = 9",
+        "a = np.zeros((2, 2), order='F'); a[0] = 1; a.ravel('F')[1] = 9",
+        "b = np.zeros((2, 2), order='F'); b[0] = 1; a = b * 2; a.ravel()[1] = 9",
+        "b = np.eye(2).T; b += np.eye(2); a = b * 2; a.ravel()[1] = 9",
+        "a = np.array(1.0); b = a; b += 1",
+        "a = np.zeros(()); a += np.float64(2)",
     ],
 )
 def test_views_are_numpys(program):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
@@ -37,7 +38,7 @@ class Guards(Twins):
 
     def __init__(self, inputs: Any) -> None:
         super().__init__(inputs.source)
-        self._inputs = inputs
+        self._inputs, inputs.tracer.survey = inputs, self
         self.fixable: dict[Any, Found] = {}  # the inputs whose numbers may be guarded, by step
         self._unlabelled: list[tuple[Any, str]] = []  # nodes, whose labels are not yet guarded
         self._overlays: dict[tuple[Found, Place], Overlay] = {}
@@ -122,9 +123,12 @@ class Guards(Twins):
         is_array_like = hasattr(kind, "__array__") or safe.is_sparse(kind)
         is_known = objects.is_container(thing) or issubclass(kind, Variable)
         if found is new and _is_an_argument(new) and is_array_like and not is_known:
+            cure = "x.toarray()" if safe.is_sparse(kind) else "np.asarray(x, float)"
+            if issubclass(kind, np.ndarray) and hasattr(thing, "mask"):
+                cure = "x.filled(0) and np.ma.getmaskarray(x), and choose with ag.where"
             raise refusal(
                 f"jit takes NumPy arrays of real numbers, but {name} is a "
-                f"{getattr(thing, 'dtype', '')} {kind.__name__}. Pass np.asarray(x, float)."
+                f"{getattr(thing, 'dtype', '')} {kind.__name__}. Pass {cure}."
             )
 
     def open(self, found: Found) -> None:
@@ -227,6 +231,8 @@ class Guards(Twins):
     def _meet_real(self, thing: Any, name: str, fetch: str = "") -> None:
         with self._surveying():
             if found := self.root(thing, name, fetch):
+                if issubclass(type(thing), ModuleType):  # no code spells out its names
+                    self.subjects.setdefault(found, (-1, False))
                 self.expose([found])
 
     def watch(self, thing: Any) -> None:
@@ -277,6 +283,7 @@ class Guards(Twins):
         """What the function has changed that a compiled call could not, if anything."""
         if moved := self.rewind():
             raise Unwatchable(f"the draws from {moved.name}")
+        self._keep_apart()
         readers = ((x, y) for x, y in self.lazy.items() if isinstance(y, large.Reader))
         names = [found.name for found, reader in readers if reader.was_bypassed()]
         names += (name_of(*change[:2]) for change in self._changed() if not _is_flag(*change))
@@ -287,6 +294,23 @@ class Guards(Twins):
             f"jit cannot change {names[0]}: only the recording would do so. Return the value and "
             "store it outside, or keep it in a Tensor and assign its .data."
         )
+
+    def _keep_apart(self) -> None:
+        """A write into a node's `.data` or `.grad` would show in an array that is taken from it."""
+        inputs, source = self._inputs, self.source
+        written = [x for x in inputs.fetches if inputs.tracer.stand_ins[x].step is not x]
+        arrays = [x for x in self.found if issubclass(type(x.real), np.ndarray)]
+        for step, found in itertools.product(written, arrays):
+            place, cause = inputs.fetches[step], f"whether {found.name} is a node's own array"
+            apart = f"{found.fetch} is not {place} is not {found.fetch}.base"
+            own = functools.reduce(getattr, place.names, place.example)
+            if own is found.real or own is found.real.base:
+                source.check(f"not ({apart})", cause)
+                raise Unwatchable(f"{found.name}, which a write into a node's array changes")
+            if place.names[-1] == "data":  # native code sees that somebody else holds it
+                inputs.layouts.setdefault(step, []).append(source.refusing(apart, cause))
+            else:
+                source.check(apart, cause)
 
     def flags_set(self) -> list[str]:
         """The lines that set the booleans that the function set, as `train` and `eval` do."""

@@ -11,16 +11,24 @@ from typing import Any
 
 Chain = tuple[str, ...]  # the attributes that follow a variable: ("linalg", "norm") after `np`
 
-# What code may do: read attributes by computed names; write by `x[i] = y`, `x += y` or `out=`; ask
-# whether two things are one; factorise a matrix; and catch the error if that is singular.
-REFLECTS, WRITES, ASKS_IS, FACTORISES, CATCHES = "reflects", "writes", "is", "factorises", "catches"
-_FACTORISING = {"cho_factor", "cholesky", "inv", "solve", "solve_triangular", "tensorinv"}
-_SINGULAR = {"LinAlgError", "ValueError", "Exception", "BaseException"}
+# What code may do: read attributes by computed names; write by `x[i] = y`, `x += y` or `out=`; and
+# ask whether two things are one, or of what type a thing is.
+REFLECTS, WRITES, ASKS_IS, ASKS_TYPE = "reflects", "writes", "is", "type"
+# It may also handle an error that numbers cause: by `except`, or as the manager of a `with`.
+CATCHES, SWALLOWS = "catches", "swallows"
+_NOT_BY_NUMBERS = {
+    *("AttributeError", "ImportError", "KeyError", "KeyboardInterrupt", "ModuleNotFoundError"),
+    *("NameError", "NotImplementedError", "StopIteration", "TypeError", "UnboundLocalError"),
+}
+_OF_TYPES = {"__class__", "getattr", "hasattr", "isinstance", "isscalar", "type"}
 # These read attributes whose names the code does not spell.
 _REFLECTIVE = {"__dict__", "__getattribute__", "__match_args__", "__reduce__", "__getstate__"}
 _WITHOUT_EFFECT = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
-_SPELLED_OUT = re.compile(r"LOAD_\w+( LOAD_ATTR)* (?P<name>LOAD_CONST)( LOAD_\w+)? CALL\b")
+_ONE_VALUE = "LOAD_(FAST(_CHECK|_BORROW)?|GLOBAL|NAME|DEREF|CONST|SMALL_INT|COMMON_CONSTANT)"
+_SPELLED_OUT = re.compile(
+    rf"{_ONE_VALUE}( LOAD_ATTR)* (?P<name>LOAD_CONST)(?P<default> {_ONE_VALUE})? CALL\b"
+)
 
 
 @dataclass
@@ -51,14 +59,40 @@ def names_in(code: CodeType) -> Names:
 def _habits(code: CodeType, lines: list[dis.Instruction]) -> dict[str, Any]:
     text = " ".join(x.opname + "=" * x.argrepr.endswith("=") for x in lines)
     has_out = any(type(x) is tuple and "out" in x for x in code.co_consts)  # as a keyword
-    is_caught = "CHECK_EXC_MATCH" in text and _SINGULAR.intersection(code.co_names)
+    catches = _catches(lines, text)
+    swallows = "suppress" in code.co_names or (catches and "YIELD_VALUE" in text)
+    swallows |= code.co_name == "__exit__" and _may_give_true(lines)
+    swallows |= "errstate" in code.co_names and "raise" in code.co_consts  # NaN becomes an error
     return {
         REFLECTS: "MATCH_CLASS" in text,
         WRITES: has_out or re.search("STORE_SUBSCR|STORE_SLICE|DELETE_SUBSCR|BINARY_OP=", text),
         ASKS_IS: re.search("(?<!LOAD_CONST) IS_OP", text) or {"is_", "is_not"} & {*code.co_names},
-        FACTORISES: _FACTORISING.intersection(code.co_names),
-        CATCHES: is_caught or "PUSH_EXC_INFO POP_TOP" in text,  # or by a bare `except`
+        ASKS_TYPE: "MATCH_CLASS" in text or _OF_TYPES.intersection(code.co_names),
+        CATCHES: catches or swallows,
+        SWALLOWS: swallows,
     }
+
+
+def _catches(lines: list[dis.Instruction], text: str) -> bool:
+    """Whether an `except` is bare, or names an error that may depend on the numbers."""
+    for i, line in enumerate(lines):
+        if line.opname in ("CHECK_EXC_MATCH", "CHECK_EG_MATCH"):
+            last = lines[i - 1]
+            errors = lines[i - 1 - last.argval : i - 1] if last.opname == "BUILD_TUPLE" else [last]
+            if not all(x.opname == "LOAD_GLOBAL" and x.argval in _NOT_BY_NUMBERS for x in errors):
+                return True
+            if next(x for x in lines if x.offset >= lines[i + 1].argval).opname == "POP_TOP":
+                return True  # the next clause is bare
+    return "PUSH_EXC_INFO POP_TOP" in text
+
+
+def _may_give_true(lines: list[dis.Instruction]) -> bool:
+    return any(
+        (line if line.opname == "RETURN_CONST" else before).argrepr not in ("None", "False")
+        or (line.opname == "RETURN_VALUE" and line.is_jump_target)
+        for before, line in itertools.pairwise(lines)
+        if line.opname.startswith("RETURN")
+    )
 
 
 def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction]) -> None:
@@ -90,7 +124,8 @@ def _spelled_out(arguments: list[dis.Instruction]) -> str | None:
     if not (match := _SPELLED_OUT.match(operations)):
         return None
     name = arguments[operations.count(" ", 0, match.start("name"))].argval
-    return name if type(name) is str else None
+    count = arguments[match[0].count(" ")].argval  # any other is that of a call within an argument
+    return name if type(name) is str and count == (3 if match["default"] else 2) else None
 
 
 def formatted_attributes(text: str) -> list[str]:

@@ -158,6 +158,11 @@ def sparse_entries(matrix: Any) -> tuple[Any, ...]:
     return rows.shape, rows.dtype, *(x.tobytes() for x in (rows.data, rows.indices, rows.indptr))
 
 
+def log_settings(logger: Any) -> tuple[Any, ...]:
+    levels = logger.level, logger.getEffectiveLevel(), logger.manager.disable
+    return *levels, logger.disabled, logger.propagate, len(logger.handlers), logger.hasHandlers()
+
+
 def recipe(thing: Any) -> Any:
     return thing.__reduce__()[:2]
 

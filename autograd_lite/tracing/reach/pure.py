@@ -112,6 +112,10 @@ PURE = {
     "scipy.special": "comb factorial log_softmax logsumexp multigammaln polygamma softmax zeta",
 }
 
+# The names of the functions and methods that show text, and give nothing that depends on it.
+OUTPUT = {"critical", "debug", "error", "exception", "info", "log", "warn", "warning"}
+OUTPUT |= {"pprint", "print", "write"}
+
 # Pure as well, but they may read or assign any attribute of what they are given.
 REFLECTIVE = {
     "builtins": "delattr dir getattr setattr vars",

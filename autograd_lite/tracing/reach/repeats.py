@@ -21,6 +21,7 @@ from .survey import MANY, Found, Survey, Unwatchable
 _SMALL = 2**16  # bytes. To compare a larger array is worth its time only where code may write.
 _DATA = (int, float, str, np.generic, np.ndarray, Variable)
 _current: ContextVar[Survey | None] = ContextVar("survey", default=None)
+current_survey = _current.get
 
 
 class _Watch(Witness):
@@ -56,12 +57,14 @@ def _is_data(items: Iterable[Any]) -> bool:
 
 
 @contextmanager
-def repeatable(*things: Any) -> Iterator[None]:
+def repeatable(*things: Any, habits: set[str] | None = None) -> Iterator[None]:
     """Raise `Unwatchable` unless `things` are safe, and the block leaves them as they are.
 
     Whatever the block changed is put back, so that the caller can begin again with a plain loop.
+    `habits` gets those of the code that was met.
     """
     watch = _Watch()
+    watch.habits = set() if habits is None else habits
     for thing in things:
         watch.root(thing, getattr(thing, "__name__", "an argument"))
     if WRITES in watch.habits or not WRITING.isdisjoint(watch.names):

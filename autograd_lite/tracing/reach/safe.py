@@ -187,18 +187,14 @@ def is_inert(thing: Any) -> bool:
         return is_trusted(thing) and not is_opened
     if kind in _DESCRIPTORS:
         return is_trusted(thing.__objclass__) and thing.__name__ != "__getattribute__"
-    if kind is types.MethodType:
-        return _is_for_output(thing.__self__)
-    return _is_for_output(thing)
+    if kind is types.MethodType and is_logger(thing.__self__):
+        return thing.__name__ in pure.OUTPUT
+    stream = thing.__self__ if kind is types.MethodType else thing
+    return stream is sys.stdout or stream is sys.stderr
 
 
-def _is_for_output(thing: Any) -> bool:
-    kind, logging = type(thing), sys.modules.get("logging")
-    return (
-        thing is sys.stdout
-        or thing is sys.stderr
-        or issubclass(kind, getattr(logging, "Logger", ()))
-    )
+def is_logger(thing: Any) -> bool:
+    return issubclass(type(thing), getattr(sys.modules.get("logging"), "Logger", ()))
 
 
 def is_reflective(thing: Any) -> bool:

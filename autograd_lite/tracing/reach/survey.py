@@ -30,7 +30,7 @@ from ...engine.variable import Variable
 from ...objects import ATTRIBUTE, CELL, ITEM, MISSING, SLOT, Parts, Place
 from ...ops import Op
 from . import places, safe
-from .names import CATCHES, FACTORISES, REFLECTS, Chain, formatted_attributes, names_in
+from .names import REFLECTS, Chain, formatted_attributes, names_in
 from .places import CLASS_CACHES, FIELD, GLOBAL, IMPORT, READING
 
 CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
@@ -42,6 +42,8 @@ _NEVER = {"__del__", "__init_subclass__", "__set_name__", "__class_getitem__", "
 _NEVER |= {"__dict__", "__weakref__", "__annotate__", "__annotate_func__", "__wrapped__"}
 _NEVER |= {"__doc__"}
 _BEYOND_DRAWS = {"spawn", "bit_generator", "get_state"}  # a generator's state shows no use of these
+_OF_LOGGERS = {"disabled", "getEffectiveLevel", "handlers", "hasHandlers", "isEnabledFor", "level"}
+_OF_LOGGERS |= {"manager", "propagate"}
 CACHE = type(functools.cache(abs))  # what `lru_cache` makes
 BUILT_IN_METHODS = (BuiltinMethodType, MethodWrapperType)
 _METHODS = (MethodType, np.ufunc, *BUILT_IN_METHODS)
@@ -91,7 +93,7 @@ class Survey:
         self.names: dict[str, None] = {}
         self.assigned: set[str] = set()
         self.habits: set[str] = set()
-        self.reflects = False
+        self.reflects = self._gets_loggers = False
         self.generators: list[tuple[Found, Any]] = []
         self._current: Found | None = None
         self._unopened: deque[Found] = deque()
@@ -157,6 +159,7 @@ class Survey:
             self.nodes[id(inert)] = inert
         elif callable(inert):
             self.reflects |= safe.is_reflective(inert)
+            self._gets_loggers |= inert is getattr(sys.modules.get("logging"), "getLogger", None)
 
     def met(self, new: Found, found: Found) -> None:
         """`found` is `new` itself, or else the same object as it was met before."""
@@ -185,13 +188,17 @@ class Survey:
             for subject in behind:
                 self.subjects[subject], self._current = now, subject
                 self._try_names(subject)
-        if {FACTORISES, CATCHES} <= self.habits:  # a program would give NaN, and raise nothing
-            raise Unwatchable("whether a matrix is singular, which an `except` asks")
+        if "__subclasses__" in self.names:
+            raise Unwatchable("which subclasses a class has")
+        if self._gets_loggers and not _OF_LOGGERS.isdisjoint(self.names):
+            raise Unwatchable("the settings of a logger that it gets by name")
 
     def open(self, found: Found) -> None:
         thing, kind = found.real, type(found.real)
         if is_numpys(thing):
             self.generators.append((found, state_of(thing)))
+            self.subjects[found] = (-1, False)
+        elif safe.is_logger(thing):
             self.subjects[found] = (-1, False)
         elif kind is FunctionType:
             self._open_function(found)
@@ -316,6 +323,8 @@ class Survey:
             return
         if is_numpys(thing) and not _BEYOND_DRAWS.isdisjoint(self.names):
             raise self.unwatchable(found)
+        if safe.is_logger(thing) and (self.reflects or not _OF_LOGGERS.isdisjoint(self.names)):
+            self.follow(found, (READING, places.log_settings))
         is_class = issubclass(kind, type)
         # `==` reads all the attributes of two namespaces, if those have the same names.
         reads_all = self.reflects or (kind is SimpleNamespace and self._has_a_peer(found))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,10 @@ from ...engine.operands import as_operand, xp
 from ...engine.plain import require
 from ...engine.variable import Variable, data_of
 from ...tracing import Program
-from ...tracing.reach import Unwatchable, repeatable
+from ...tracing.evaluation import join_draws
+from ...tracing.reach import repeatable
 from ...tracing.reach.places import same_items
-from ...tracing.tracer import giving_up
+from ...tracing.tracer import giving_up, unless_unwatchable
 from ..paths import is_pandas, own_row, watch_containers
 from .axes import axes_of_leaves, check_axes, placed, stacks_of, varies
 from .batch import Batch, as_stack
@@ -70,9 +71,11 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         others = [x for i, x in enumerate(given) if i not in stacks and i not in shared]
         if not size or not any(map(is_pandas, stacks.values())):  # no stand-in has a row's labels
             arrays = list(map(as_operand, stacks.values()))
-            with suppress(Unwatchable):
+            with unless_unwatchable():
                 with repeatable(f, *others) if size else nullcontext():
                     traced = trace_sample(on_sample, arrays, [*shared.values()])
+                    if size:
+                        join_draws(traced[0])
                 operands = [*map(Batch, arrays), *shared.values()]
                 return _batched(*traced, operands, size, out_axes, [*given, *arrays])
         return _stacked([call(_sample(every, stacks, i)) for i in range(size)], out_axes)

@@ -5,6 +5,7 @@ The sum over all rounds of `a @ b` is one product, of all the a side by side wit
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -79,10 +80,19 @@ def _product(a: Any, b: Any) -> Any:
 
 
 def _masked_product(a: Any, b: Any, chosen: Any) -> Any:
-    """To leave out rows or columns of a product is to leave out those of its factors."""
+    """To leave out rows or columns of a product is to put zeros for those of one factor.
+
+    A NaN or an infinity in the other would spoil those zeros. So unless all of its round is chosen,
+    it is left out too, and the chosen elements that it reaches are made NaN.
+    """
     chosen = with_rank(Batch(chosen), 2)
-    ever, columns, rows = (xp.any(chosen, axis=(i,), keepdims=i > 0) for i in range(3))
-    return xp.where(ever, _product(xp.where(rows, a, 0.0), xp.where(columns, b, 0.0)), 0.0)
+    by_rows = chosen.shape[2] == 1
+    masked, other, inner, order = (a, b, 1, 1) if by_rows else (b, a, 2, -1)
+    is_used = xp.logical_or(xp.isfinite(other), xp.all(chosen, axis=(1, 2), keepdims=True))
+    product = _product(*(xp.where(chosen, masked, 0.0), xp.where(is_used, other, 0.0))[::order])
+    flags = chosen, xp.logical_not(xp.all(is_used, axis=(inner,), keepdims=True))
+    reached = _product(*(xp.astype(x, dtype=product.dtype) for x in flags[::order]))
+    return xp.where(reached > 0, math.nan, product)
 
 
 def _factors(step: Step) -> tuple[Step, ...]:

@@ -26,14 +26,26 @@ Body = Callable[[list[Any], list[Any]], list[Any]]
 def traced(
     f: Body, state: Sequence[Any], xs: Sequence[Any], length: int, reverse: bool, as_nodes: bool
 ) -> tuple[list[Any], dict[str, Any]]:
-    """The arguments and params of a loop over `f`. With `as_nodes`, `f` gets tracked float state.
+    """The arguments and params of a loop over `f`."""
+    return as_loop(one_step(f, state, xs, reverse, as_nodes), state, xs, length, reverse)
+
+
+def one_step(
+    f: Body, state: Sequence[Any], xs: Sequence[Any], reverse: bool, as_nodes: bool
+) -> Program:
+    """The program of `f`. With `as_nodes`, it gets tracked float state.
 
     It must if a gradient may follow, since plain state may well be tracked after the first step.
     """
     firsts = [_example(x, as_nodes) for x in state]
     rows = [_example(x, False, (-reverse, ...)) for x in xs]
     with switched(origins=None):  # anomalies are looked for in the loop's results
-        program = trace(f, firsts, rows, name="scan")
+        return trace(f, firsts, rows, name="scan")
+
+
+def as_loop(
+    program: Program, state: Sequence[Any], xs: Sequence[Any], length: int, reverse: bool
+) -> tuple[list[Any], dict[str, Any]]:
     carried, given = len(state), len(state) + len(xs)
     draws = {step: _drawn(length, reverse, step) for step in program.steps if step.op is DRAW}
     steps = [step for step in program.steps if step not in draws]

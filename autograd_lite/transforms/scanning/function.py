@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import objects
 from ...engine import Tensor, Value
 from ...engine.labels import noted
+from ...engine.modes import unsupported
 from ...engine.operands import as_operand, xp
 from ...engine.plain import FLOAT32, FLOAT64
 from ...engine.variable import Variable, data_of
 from ...errors import JitError
 from ...ops.table import PYTHON_NUMBERS, shape_of
-from ...tracing.program import Program, behind
+from ...tracing import Program
+from ...tracing.evaluation import join_draws
 from ...tracing.reach import Unwatchable, repeatable
+from ...tracing.reach.names import ASKS_TYPE, CATCHES
+from ...tracing.tracer import giving_up, unless_unwatchable
 from ..paths import is_pandas, own_copy, own_row, watch_containers
-from .bodies import traced
+from .bodies import as_loop, one_step
+from .integers import are_exact
+from .likeness import compute_alike, overlaps, watch_writes
 from .row import applied
 
 
@@ -47,100 +54,164 @@ def scan(
     # No node holds a float16, and no stand-in the labels of a pandas object.
     has_labels = any(is_pandas(x) or id(x) in noted for x in first.values())
     has_labels |= any(is_pandas(x) and x.ndim > 1 for x in sequences.values())
+    habits: set[str] = set()
     if not steps or not (np.dtype(np.float16) in dtypes or has_labels):
         columns = list(map(_as_array, sequences.values()))
-        with suppress(Unwatchable):
-            return _traced_loop(f, init, xs, first, columns, steps, reverse, dtypes)
-    return _python_loop(f, init, xs, range(steps)[:: -1 if reverse else 1], dtypes)
+        with unless_unwatchable():
+            return _Traced(f, init, xs, first, columns, steps, bool(reverse), habits).run(dtypes)
+    # Python's own float answers such code otherwise than a `Value` does.
+    as_nodes = habits.isdisjoint((ASKS_TYPE, CATCHES))
+    return _python_loop(f, init, xs, range(steps)[:: -1 if reverse else 1], dtypes, as_nodes)
 
 
-def _traced_loop(
-    f: Any, init: Any, xs: Any, first: Any, columns: Any, steps: int, reverse: Any, dtypes: Any
-) -> tuple[Any, Any]:
-    outputs = []
+class _Trace(NamedTuple):
+    program: Program
+    state: Any  # what `f` returned
+    y: Any
 
-    def body(state: list[Any], rows: list[Any]) -> list[Any]:
-        # `f` may assign to these copies. Its integers are NumPy's, which native code can hold.
-        given = [
-            _like_first(xp.copy(x), old if x.dtype.kind == "f" else x)
-            for x, old in zip(state, first.values(), strict=True)
-        ]
-        new, y = _stepped(f, first, objects.rebuild(init, given), xs, map(_unwrapped, rows))
-        outputs.append(y)
-        return [*_next_state(first, new), *map(_as_array, _operands(y, "y").values())]
 
-    # A `Value` keeps its width where Python's float would become a float32, so a float goes first.
-    is_trial = FLOAT32 in dtypes and any(x.__class__ is float for x in first.values())
-    while True:
-        state = list(map(_as_array, first.values()))
+@dataclass
+class _Traced:
+    """A loop whose function is traced. It raises `Unwatchable` if one step cannot stand for all."""
+
+    f: Any
+    init: Any
+    xs: Any
+    first: dict[str, Any]
+    columns: list[Any]
+    steps: int
+    reverse: bool
+    habits: set[str]
+
+    def run(self, dtypes: set[Any]) -> tuple[Any, Any]:
+        first, steps = self.first, self.steps
+        # A `Value` keeps its width where Python's float would become a float32: a float goes first.
+        if FLOAT32 in dtypes and any(x.__class__ is float for x in first.values()):
+            self._plain_trace()
         try:
-            with repeatable(f) if steps else nullcontext():
-                args, params = traced(body, state, columns, steps, bool(reverse), not is_trial)
-            if not is_trial:
-                break
-        except _Retyped as found:
-            for name, dtype in found.args[0].items():
-                x = first[name]
-                first[name] = xp.multiply(x, 1.0) if dtype == FLOAT64 else xp.astype(x, dtype=dtype)
-            continue
-        except (AttributeError, TypeError, JitError):
-            if not is_trial:  # or else `f` needs nodes
-                raise
-        is_trial = False
-    if steps and _may_overflow(params["body"], first.values()):
-        raise Unwatchable("an integer that grows")
-    results = applied(args, params)
-    last = map(_like_first, results, first.values())
-    return objects.rebuild(init, last), objects.rebuild(outputs[-1], results[len(state) :])
+            program, nest, y = found = self._trace(self.init)
+        except (ArithmeticError, TypeError, ValueError):
+            if steps and any(x.__class__ in (int, bool) for x in first.values()):
+                raise Unwatchable("what Python's integers may do, and NumPy's may not") from None
+            raise
+        if steps:
+            self._check(found)
+            join_draws(program)
+        state = list(map(_as_array, first.values()))
+        results = applied(*as_loop(program, state, self.columns, steps, self.reverse))
+        last = dict(zip(first, map(_like_first, results, first.values()), strict=False))
+        nest = nest if steps and _names(nest) != list(first) else self.init
+        return _nested(nest, last), objects.rebuild(y, results[len(state) :])
+
+    def _check(self, found: _Trace) -> None:
+        """`f` may not tell the state of its trace from that which a Python loop would give it."""
+        if not are_exact(found.program, self.first.values(), self.steps):
+            raise Unwatchable("integers that may need to be Python's")
+        again = replace(self, first=dict(self.first))  # its state may take other dtypes
+        others = [again._plain_trace()] if ASKS_TYPE in self.habits else []
+        if _names(found.state) != list(self.first):
+            others.append(again._trace(found.state))
+        for other in filter(None, others):
+            is_nested_alike = _names(other[1:]) == _names(found[1:])
+            if not (is_nested_alike and compute_alike(found.program, other.program)):
+                raise Unwatchable("the types or the order of the state")
+
+    def _plain_trace(self) -> _Trace | None:
+        """One in which plain state stays plain, unless `f` needs nodes."""
+        with suppress(AttributeError, TypeError, ValueError, JitError):
+            return self._trace(self.init, as_nodes=False)
+        return None
+
+    def _trace(self, nest: Any, as_nodes: bool = True) -> _Trace:
+        first = self.first
+        returned: list[Any] = []
+
+        def body(state: list[Any], rows: list[Any]) -> list[Any]:
+            # `f` may assign to these copies. Its integers are NumPy's, which native code can hold.
+            given = {
+                name: _like_first(xp.copy(x), old if x.dtype.kind == "f" else x)
+                for x, (name, old) in zip(state, first.items(), strict=True)
+            }
+            written = watch_writes(given)
+            row = objects.rebuild(self.xs, map(_unwrapped, rows))
+            new, returned[:] = _stepped(self.f, first, _nested(nest, given), row)
+            if self.steps and (overlaps(first, written()) or overlaps(new, written())):
+                raise giving_up("a change to state that has two names")
+            return [*_next_state(first, new), *map(_as_array, _operands(returned[1], "y").values())]
+
+        while True:
+            state = list(map(_as_array, first.values()))
+            try:
+                with repeatable(self.f, habits=self.habits) if self.steps else nullcontext():
+                    program = one_step(body, state, self.columns, self.reverse, as_nodes)
+                return _Trace(program, *returned)
+            except _Retyped as found:
+                for name, dtype in found.args[0].items():
+                    x = first[name]
+                    first[name] = (
+                        xp.multiply(x, 1.0) if dtype == FLOAT64 else xp.astype(x, dtype=dtype)
+                    )
 
 
-def _may_overflow(body: Program, first: Iterable[Any]) -> bool:
-    """Whether Python's integers in the state do more than count. They may need over 64 bits."""
-    own = {step for step, x in zip(body.inputs, first, strict=False) if x.__class__ is int}
-    new = [y for x, y in zip(body.inputs, body.outputs, strict=False) if x in own]
-    for step in behind(body.steps, new):
-        varying = [x for x in step.args if x.form is not int]
-        if step.dtype.kind == "i" and varying and own.issuperset(varying):
-            if len(varying) > 1 or step.op.name in ("multiply", "power", "ufunc left_shift"):
-                return True
-            own.add(step)
-    return False
+def _names(state: Any) -> list[str]:
+    return objects.leaf_names(state, "state")
 
 
-def _python_loop(f: Any, init: Any, xs: Any, order: range, dtypes: set[Any]) -> tuple[Any, Any]:
-    """`f` is called for each step, and gets its state in the form that a trace would give it."""
-    columns, state = _operands(xs, "xs").values(), _operands(init, "state")
-    took_nodes = any(isinstance(x, Variable) for x in (*state.values(), *columns))
+def _nested(nest: Any, leaves: dict[str, Any]) -> Any:
+    return objects.rebuild(nest, map(leaves.__getitem__, _names(nest)))
+
+
+def _python_loop(
+    f: Any, init: Any, xs: Any, order: range, dtypes: set[Any], as_nodes: bool
+) -> tuple[Any, Any]:
+    """`f` is called for each step. With `as_nodes`, it gets its state as a trace would give it."""
+    columns, first = _operands(xs, "xs").values(), _operands(init, "state")
+    took_nodes = any(isinstance(x, Variable) for x in (*first.values(), *columns))
     is_narrow = any(dtype.kind == "f" and dtype != FLOAT64 for dtype in dtypes)
+    state, nest = first, init
+    ys: dict[int, list[Any]] = {}
 
     def given(x: Any) -> Any:
         if x.__class__ is float:
-            return x if is_narrow else Value(x, requires_grad=False)
-        is_plain_array = isinstance(x, np.ndarray) and x.dtype in (FLOAT32, FLOAT64)
-        return Tensor(x) if is_plain_array else own_copy(x)
+            return Value(x, requires_grad=False) if as_nodes and not is_narrow else x
+        if as_nodes and isinstance(x, np.ndarray) and x.dtype in (FLOAT32, FLOAT64):
+            return Tensor(x)
+        return x if ys else own_copy(x)
 
     def returned(x: Any) -> Any:
         is_plain = isinstance(x, Variable) and not took_nodes and not x.requires_grad
         return xp.copy(data_of(x)) if is_plain else x
 
-    ys = {}
     for t in order:
-        nest = objects.rebuild(init, map(given, state.values()))
-        state, output = _stepped(f, state, nest, xs, (own_row(x, t) for x in columns))
-        ys[t] = [own_copy(as_operand(y)) for y in _operands(output, "y").values()]
+        # What has two names stays one thing.
+        copies = {id(x): given(x) for x in state.values()}
+        own = {name: copies[id(x)] for name, x in state.items()}
+        written, row = watch_writes(own), objects.rebuild(xs, (own_row(x, t) for x in columns))
+        new, (nest, y) = _stepped(f, first, _nested(nest, own), row)
+        copied = [name for name in written() if own[name] is not state[name]]
+        if name := overlaps(state, copied, as_views=True):
+            raise unsupported(
+                f"scan gives its function a copy of {name}, so a change to it would not reach the "
+                "other part of the state that shows the same numbers. Keep one of the two in the "
+                "state, and take the view inside the function."
+            )
+        state, ys[t] = new, [own_copy(as_operand(x)) for x in _operands(y, "y").values()]
     stacks = map(_stacked, zip(*(ys[t] for t in sorted(ys)), strict=True))
-    last = objects.rebuild(init, map(returned, state.values()))
-    return last, objects.rebuild(output, map(returned, stacks))
+    last = {name: returned(x) for name, x in state.items()}
+    nest = nest if _names(nest) != list(first) else init
+    return _nested(nest, last), objects.rebuild(y, map(returned, stacks))
 
 
 def _stacked(ys: Sequence[Any]) -> Any:
+    if PYTHON_NUMBERS.issuperset(map(type, ys)):
+        return np.array(ys)  # which holds integers of any size
     dtype = np.result_type(*{_dtype(y).type().item() if _is_bare(y) else y.dtype for y in ys})
     return xp.astype(np.stack(ys), dtype=dtype)
 
 
-def _stepped(f: Any, first: dict[str, Any], state: Any, xs: Any, rows: Any) -> tuple[Any, Any]:
-    """The leaves of the next state, which must be shaped like the `first`, and the y."""
-    result = f(state, objects.rebuild(xs, rows))
+def _stepped(f: Any, first: dict[str, Any], state: Any, row: Any) -> tuple[Any, Any]:
+    """The leaves of the next state, which must be shaped like the `first`, and `f`'s result."""
+    result = f(state, row)
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise TypeError(
             "scan's function must return a pair (state, y). Write `return state, None` if it has "
@@ -158,7 +229,7 @@ def _stepped(f: Any, first: dict[str, Any], state: Any, xs: Any, rows: Any) -> t
                 f"scan's {name} must keep its shape, but began as {shape_of(x)} and became "
                 f"{shape_of(new[name])}. Give init the shape that it has after a step."
             )
-    return {name: new[name] for name in first}, result[1]
+    return {name: new[name] for name in first}, result
 
 
 class _Retyped(Exception):
