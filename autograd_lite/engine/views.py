@@ -44,10 +44,13 @@ def viewing(numpys: Function) -> Function:
 
     def linking(name: str, function: Function, args: Any, options: Any) -> Any:
         call = functools.partial(boxes.call, name, function)
-        operands = [x for x in (*args, *options.values()) if isinstance(x, Operand)]
-        if not operands:
+        for source in (*args, *options.values()):
+            if isinstance(source, Operand) and (source._rank or isinstance(source, np.ndarray)):
+                break
+        else:
             return call(args, options)
-        source = next((x for x in operands if x._rank), operands[0])
+        if source._rank and (not isinstance(source, ArrayOperand) or source._is_scalar()):
+            return call(args, options)  # NumPy's numbers have no views
 
         def given(other: Any) -> tuple[list[Any], dict[str, Any]]:
             named = {name: other if x is source else x for name, x in options.items()}
@@ -57,11 +60,11 @@ def viewing(numpys: Function) -> Function:
             positional, named = given(array)
             return numpys(*positional, **named)
 
-        if not source._rank:  # a stand-in for plain data
-            source._link(result := call(args, options), on)
+        if not source._rank:
+            result = call(args, options)
+            if hasattr(type(source), "_link"):  # a stand-in for a plain array
+                source._link(result, on)
             return result
-        if not isinstance(source, ArrayOperand) or source._is_scalar():  # a number has no views
-            return call(args, options)
         memory = (alias := alias_of(local(source))).memory
         is_put_off = alias.is_whole and memory.puts_off(alias.shadow.size)
         if (is_put_off or memory.patches is not None) and _is_view(

@@ -21,13 +21,13 @@ from ...errors import JitError
 from ...ops.table import PYTHON_NUMBERS, shape_of
 from ...tracing import Program
 from ...tracing.evaluation import join_draws
+from ...tracing.likeness import compute_alike, overlaps, watch_writes
 from ...tracing.reach import Unwatchable, repeatable
 from ...tracing.reach.names import ASKS_TYPE, CATCHES
 from ...tracing.tracer import giving_up, unless_unwatchable
 from ..paths import is_pandas, own_copy, own_row, watch_containers
 from .bodies import as_loop, one_step
 from .integers import are_exact
-from .likeness import compute_alike, overlaps, watch_writes
 from .row import applied
 
 
@@ -68,6 +68,7 @@ class _Trace(NamedTuple):
     program: Program
     state: Any  # what `f` returned
     y: Any
+    names: list[str]  # of the leaves of that state, in their order
 
 
 @dataclass
@@ -89,7 +90,7 @@ class _Traced:
         if FLOAT32 in dtypes and any(x.__class__ is float for x in first.values()):
             self._plain_trace()
         try:
-            program, nest, y = found = self._trace(self.init)
+            program, nest, y, names = found = self._trace(self.init, list(first))
         except (ArithmeticError, TypeError, ValueError):
             if steps and any(x.__class__ in (int, bool) for x in first.values()):
                 raise Unwatchable("what Python's integers may do, and NumPy's may not") from None
@@ -100,8 +101,8 @@ class _Traced:
         state = list(map(_as_array, first.values()))
         results = applied(*as_loop(program, state, self.columns, steps, self.reverse))
         last = dict(zip(first, map(_like_first, results, first.values()), strict=False))
-        nest = nest if steps and _names(nest) != list(first) else self.init
-        return _nested(nest, last), objects.rebuild(y, results[len(state) :])
+        nest, names = (nest, names) if steps and names != list(first) else (self.init, list(first))
+        return _nested(nest, names, last), objects.rebuild(y, results[len(state) :])
 
     def _check(self, found: _Trace) -> None:
         """`f` may not tell the state of its trace from that which a Python loop would give it."""
@@ -109,20 +110,20 @@ class _Traced:
             raise Unwatchable("integers that may need to be Python's")
         again = replace(self, first=dict(self.first))  # its state may take other dtypes
         others = [again._plain_trace()] if ASKS_TYPE in self.habits else []
-        if _names(found.state) != list(self.first):
-            others.append(again._trace(found.state))
+        if found.names != list(self.first):
+            others.append(again._trace(found.state, found.names))
         for other in filter(None, others):
-            is_nested_alike = _names(other[1:]) == _names(found[1:])
+            is_nested_alike = other.names == found.names and _keys(other.y) == _keys(found.y)
             if not (is_nested_alike and compute_alike(found.program, other.program)):
                 raise Unwatchable("the types or the order of the state")
 
     def _plain_trace(self) -> _Trace | None:
         """One in which plain state stays plain, unless `f` needs nodes."""
         with suppress(AttributeError, TypeError, ValueError, JitError):
-            return self._trace(self.init, as_nodes=False)
+            return self._trace(self.init, list(self.first), as_nodes=False)
         return None
 
-    def _trace(self, nest: Any, as_nodes: bool = True) -> _Trace:
+    def _trace(self, nest: Any, names: list[str], as_nodes: bool = True) -> _Trace:
         first = self.first
         returned: list[Any] = []
 
@@ -134,10 +135,11 @@ class _Traced:
             }
             written = watch_writes(given)
             row = objects.rebuild(self.xs, map(_unwrapped, rows))
-            new, returned[:] = _stepped(self.f, first, _nested(nest, given), row)
+            new, result = _stepped(self.f, first, _nested(nest, names, given), row)
+            returned[:] = *result, list(new)
             if self.steps and (overlaps(first, written()) or overlaps(new, written())):
                 raise giving_up("a change to state that has two names")
-            return [*_next_state(first, new), *map(_as_array, _operands(returned[1], "y").values())]
+            return [*_next_state(first, new), *map(_as_array, _operands(result[1], "y").values())]
 
         while True:
             state = list(map(_as_array, first.values()))
@@ -153,12 +155,12 @@ class _Traced:
                     )
 
 
-def _names(state: Any) -> list[str]:
-    return objects.leaf_names(state, "state")
+def _keys(y: Any) -> list[str]:
+    return objects.leaf_names(y, "y")
 
 
-def _nested(nest: Any, leaves: dict[str, Any]) -> Any:
-    return objects.rebuild(nest, map(leaves.__getitem__, _names(nest)))
+def _nested(nest: Any, names: list[str], leaves: dict[str, Any]) -> Any:
+    return objects.rebuild(nest, map(leaves.__getitem__, names))
 
 
 def _python_loop(
@@ -187,7 +189,7 @@ def _python_loop(
         copies = {id(x): given(x) for x in state.values()}
         own = {name: copies[id(x)] for name, x in state.items()}
         written, row = watch_writes(own), objects.rebuild(xs, (own_row(x, t) for x in columns))
-        new, (nest, y) = _stepped(f, first, _nested(nest, own), row)
+        new, (nest, y) = _stepped(f, first, objects.rebuild(nest, own.values()), row)
         copied = [name for name in written() if own[name] is not state[name]]
         if name := overlaps(state, copied, as_views=True):
             raise unsupported(
@@ -197,9 +199,10 @@ def _python_loop(
             )
         state, ys[t] = new, [own_copy(as_operand(x)) for x in _operands(y, "y").values()]
     stacks = map(_stacked, zip(*(ys[t] for t in sorted(ys)), strict=True))
-    last = {name: returned(x) for name, x in state.items()}
-    nest = nest if _names(nest) != list(first) else init
-    return _nested(nest, last), objects.rebuild(y, map(returned, stacks))
+    last = objects.rebuild(
+        init if list(state) == list(first) else nest, map(returned, state.values())
+    )
+    return last, objects.rebuild(y, map(returned, stacks))
 
 
 def _stacked(ys: Sequence[Any]) -> Any:
@@ -229,7 +232,7 @@ def _stepped(f: Any, first: dict[str, Any], state: Any, row: Any) -> tuple[Any, 
                 f"scan's {name} must keep its shape, but began as {shape_of(x)} and became "
                 f"{shape_of(new[name])}. Give init the shape that it has after a step."
             )
-    return {name: new[name] for name in first}, result
+    return new, result
 
 
 class _Retyped(Exception):

@@ -1,4 +1,4 @@
-"""What a loop's function could tell about its state, beyond the numbers."""
+"""Whether two programs compute the same, and whether two operands show the same numbers."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import Tensor, local
-from ...ops import Kind, effects, joint, shapes
-from ...ops.table import CONSTANT
-from ...tracing import Program, Step
-from ...tracing.draws import DRAW
-from ...tracing.live import Live
+from ..engine import Tensor, local
+from ..ops import Kind, effects, joint, shapes
+from ..ops.table import CONSTANT
+from .draws import DRAW
+from .live import Live
+from .program import Program, Step
 
 
 def compute_alike(*programs: Program) -> bool:
