@@ -266,8 +266,8 @@ _ON_FLOATS: dict[Op, Any] = {
     if op.rules and all(op.rules) and op is not elementwise.power  # a square becomes a product
     if getattr(op.forward, "__module__", None) != special.__name__  # which would load SciPy
 }
+# These never raise in Python, so they need not ask whether an `except` waits.
 _NEGATIVE, PackedFloat.__neg__ = _ON_FLOATS[elementwise.negative], _negated
 PackedFloat.__add__ = PackedFloat.__iadd__ = _operator(elementwise.add)
 PackedFloat.__mul__ = PackedFloat.__rmul__ = _operator(elementwise.multiply)
 PackedFloat.__sub__ = _operator(elementwise.subtract)
-PackedFloat.__truediv__ = _operator(elementwise.divide)

@@ -70,7 +70,7 @@ class Stepper:
         self._eager = _eager_step(run, optimizer, form)
         self._step = _compiled_step(run, optimizer, form) if jit else self._eager
         self._may_fall_back, self._is_first = jit == "auto", True
-        self._settles = lambda size: Trials(run, size).settles(*samples)
+        self._run, self._samples = run, samples
         self._chunk = 1  # in batches
 
     def epoch(self, order: Array | None, size: int) -> Iterator[tuple[Array, int]]:
@@ -94,7 +94,8 @@ class Stepper:
             return losses_of(self._step, *batches)
         except ag.JitError as error:
             # A first step that sets something up is eager, and those after it may yet compile.
-            if is_first and self._step is not self._eager and self._settles(batches[0].shape[1]):
+            may_settle = is_first and self._step is not self._eager
+            if may_settle and Trials(self._run, batches[0].shape[1]).settles(*self._samples):
                 return losses_of(self._eager, *batches)
             if not self._may_fall_back or self._step is self._eager:
                 raise

@@ -213,3 +213,16 @@ def test_an_array_keeps_its_room_until_the_last_number_is_read_from_it():
         total, b = native(f)(np.arange(4.0), y)
         assert total == y + 6
         assert_array_equal(b.data, [y, 2 * y, 3 * y])
+
+
+def test_a_caught_division_by_zero_is_seen_at_the_end_of_a_long_graph():
+    def ratio(a, b):
+        for _ in range(3000):
+            a = a * 0.5 + 1.0
+        try:
+            return a / b
+        except ZeroDivisionError:
+            return 0.0
+
+    with pytest.warns(UserWarning, match="eagerly"):
+        assert ag.jit(ratio)(1.0, 0.0) == 0.0
