@@ -39,6 +39,7 @@ class _Memory:
     is_tried = False  # whether an `update` that claims to be elementwise has shown it
     has_penalty = False  # whether SGD or Adam was given a `weight_decay`
     later_rates: tuple[Cell, ...] = ()  # of the groups after the first
+    warm_up: Any = None, None, None  # the latest `LambdaLR`'s count, its first rates, and its η₀s
 
     def __init__(self, groups: list[tuple[Leaf, ...]]) -> None:
         self.slots = [_Slot(leaf, i) for i, leaves in enumerate(groups) for leaf in leaves]

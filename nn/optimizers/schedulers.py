@@ -35,9 +35,13 @@ class Scheduler(engine.Watched):
                 f"{type(optimizer).__name__}."
             )
         self.optimizer = optimizer
-        self.initial_lr = optimizer.lr
-        if later := optimizer.param_groups[1:]:
-            self._later_initial_lrs = tuple(group["lr"] for group in later)
+        rates = Scheduler.get_last_lr(self)
+        # A warm-up lowers the rates as it is made. A scheduler made beside it starts from the same.
+        epochs, lowered, before = optimizer._memory.warm_up
+        rates = list(before) if rates == lowered and not epochs.get() else rates
+        self.initial_lr, *later = rates
+        if later:
+            self._later_initial_lrs = tuple(later)
         self._epoch = engine.Cell(0.0)
 
     def next_lr(self, metric: float | None) -> float:
@@ -142,6 +146,8 @@ class LambdaLR(Scheduler):
                 f"group of the optimizer. It is {lr_lambda!r}."
             )
         self._set_rates(None)
+        before = self.initial_lr, *self._later_initial_lrs
+        optimizer._memory.warm_up = self._epoch, self.get_last_lr(), before
 
     def next_lr(self, metric: float | None) -> float:
         return self.initial_lr * self.lr_lambdas[self._group](self.epoch)

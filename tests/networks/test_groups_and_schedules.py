@@ -164,3 +164,22 @@ A, B = ag.Value(0.0), ag.Value(1.0)
 def test_bad_groups_name_the_cause(call, message):
     with pytest.raises((ValueError, TypeError, AttributeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_cosine_after_a_warm_up_starts_from_the_whole_rate(start):
+    groups = [{"params": [nn.Parameter([1.0])], "lr": lr} for lr in (1.0, 2.0)]
+    optimizer = nn.SGD(groups, 1.0)
+    warm_up = nn.LambdaLR(optimizer, lambda t: min(1, (t + start) / 4))
+    cosine = nn.CosineAnnealingLR(optimizer, 2)
+    for _ in range(4):
+        warm_up.step()
+    cosine.step()
+    assert cosine.get_last_lr() == pytest.approx([0.5, 1.0])
+
+
+def test_a_scheduler_that_is_made_later_starts_from_the_rate_then():
+    optimizer = nn.SGD([nn.Parameter([1.0])], 1.0)
+    nn.LambdaLR(optimizer, lambda t: 0.5).step()
+    nn.CosineAnnealingLR(optimizer, 2).step()
+    assert optimizer.lr == pytest.approx(0.25)
