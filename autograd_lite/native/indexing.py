@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ops.shapes import INDEX_ARRAY, along
+from ..ops.shapes import INDEX_ARRAY, along, is_long_scatter
 from ..ops.table import CONSTANT
 from ..ops.windows import are_disjoint, window_layout
 from ..tracing.program import Step
 from .builder import Builder
 from .gathers import Extent, Move
-from .ir import BOOL, INT
+from .ir import BOOL, FLOAT64, INT
 from .memory import Buffer, Shape, View
 from .tasks import Bounds, Gather
 
@@ -42,12 +42,13 @@ def index(builder: Builder, step: Step, x: View, *arrays: View) -> View | None:
 
 
 def scatter(builder: Builder, step: Step, x: View, *arrays: View) -> View | None:
-    target = Buffer(step.shape, step.dtype).whole()
+    is_long = is_long_scatter(step.dtype, arrays)
+    target = Buffer(step.shape, FLOAT64 if is_long else step.dtype).whole()
     if (chosen := _select(builder, step, target, arrays)) is None:
         return None
     builder.clear(target)
     _put(builder, Move.ADD, x, chosen)
-    return target
+    return builder.dense(target, step.dtype) if is_long else target
 
 
 def assigned(builder: Builder, step: Step, x: View, value: View, *arrays: View) -> View | None:

@@ -144,7 +144,7 @@ absorbing_multiply = Elementwise("absorbing_multiply", _absorbing_multiply, None
     lambda xp, g, out, x, y: xp.absorbing_multiply(g, x), public=False)
 divide = Elementwise("divide", np.divide, operator.truediv,
     lambda xp, g, out, x, y: g / y,
-    lambda xp, g, out, x, y: -g * (out / y), factors=(0,), domain=POSITIVE)
+    lambda xp, g, out, x, y: -(g / y) * out, factors=(0,), domain=POSITIVE)
 negative = Elementwise("negative", np.negative, operator.neg,
     lambda xp, g, out, x: -g, kind=SUM, never_raises=True)
 power = Elementwise("power", _power, math.pow,

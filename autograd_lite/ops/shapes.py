@@ -1,5 +1,6 @@
 """Operations that move numbers without changing them."""
 
+import math
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
@@ -11,6 +12,7 @@ from .table import MOVE, REARRANGE, SELECT, SUM, Op, Variadic, shape_of
 # In an index's `key`, this stands where the next integer array among the arguments goes.
 INDEX_ARRAY = "array"
 Key = tuple[Any, ...]
+_MANY_INDICES = 2**16
 
 
 def filled(key: Key, arrays: tuple[Any, ...]) -> Key:
@@ -20,7 +22,15 @@ def filled(key: Key, arrays: tuple[Any, ...]) -> Key:
     return tuple(next(remaining) if part is INDEX_ARRAY else part for part in key)
 
 
+def is_long_scatter(dtype: Any, arrays: Iterable[Any]) -> bool:
+    """Whether it adds in float64, since all its indices may be the same."""
+    counts = (math.prod(x.shape) for x in arrays if shape_of(x) and x.dtype != bool)
+    return bool(dtype == np.float32) and max(counts, default=0) > _MANY_INDICES
+
+
 def _scatter(x: Any, *arrays: Any, key: Key, shape: tuple[int, ...]) -> Any:
+    if arrays and is_long_scatter(np.result_type(x), arrays):
+        return _scatter(np.float64(x), *arrays, key=key, shape=shape).astype(np.float32)
     out = np.zeros(shape, np.result_type(x))
     if key == (INDEX_ARRAY,) and out.ndim > 1 and np.size(x) >= max(out.size, 1024):
         # Rows, as of an embedding. NumPy has a quick way for single numbers alone.

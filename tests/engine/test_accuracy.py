@@ -106,3 +106,23 @@ def test_the_advice_for_pytorchs_keywords_leads_to_pytorchs_numbers():
     assert np.linalg.vector_norm(x, ord=1).item() == 10
     with pytest.raises(TypeError, match=r"axis= for dim=. PyTorch's default is ddof=1"):
         x.std(dim=0)
+
+
+def test_long_float32_sums_do_not_drift(run):
+    """Added one by one, each of these is off in its third digit."""
+    count, zeros = 1_000_000, np.zeros(2, np.float32)
+    x, rows = np.full((count, 2), 0.1, np.float32), np.zeros(count, int)
+    found = [
+        run(lambda x: ag.mean(x, 0))(x),
+        run(lambda x: ag.cumsum(x, 0)[-1] / count)(x),
+        run(ag.grad(lambda b, x: (x + b).mean() / 5))(zeros, x),
+        run(ag.grad(lambda table, rows: table[rows].mean() / 5))(zeros[None], rows)[0],
+    ]
+    assert_allclose(found, np.full((4, 2), 0.1, np.float32), 1e-6, strict=True)
+
+
+@pytest.mark.parametrize(("dtype", "x"), [(np.float64, -400.0), (np.float32, -50.0)])
+def test_the_curvature_of_the_log_of_a_tiny_probability_is_finite(dtype, x, run):
+    """The square of the probability is too small to hold."""
+    found = run(ag.hessian(lambda x: ag.log(ag.exp(x) / (1 + x * x)).sum()))(np.array([x], dtype))
+    assert_allclose(found, [[2 * (x * x - 1) / (1 + x * x) ** 2]], 1e-3)
