@@ -85,7 +85,7 @@ def from_inside_a_scan(t):
     ("f", "message"),
     [
         (on_a_copy(swap_by_a_view), "changed in place since"),
-        (on_a_copy(through_a_transpose), "transposed"),
+        (on_a_copy(through_a_transpose), r"changed through a view such as \.T"),
         (on_a_copy(from_inside_a_scan), "scan cannot change"),
         (at_a_live_index, "an argument"),
         (stencil, "an argument"),
