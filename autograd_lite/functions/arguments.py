@@ -15,6 +15,7 @@ from ..ops.table import shape_of
 Axis = int | Sequence[int] | None
 Dtype = DTypeLike | None
 Ints = int | Sequence[int]
+NUMPY = tuple(map(int, np.__version__.split(".")[:2]))
 
 
 def ndim_of(x: Any) -> int:

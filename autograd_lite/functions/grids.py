@@ -134,7 +134,9 @@ def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
 def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.pi) -> Any:
     p = moveaxis(p, axis, -1)
     dtype = np.result_type(dtype_of(p), period)
-    p, steps = as_floats(p), as_floats(reductions.diff(p))  # integers' steps wrap, as in NumPy
+    if arguments.NUMPY >= (2, 6):  # before that, integers' steps wrap around
+        p = arguments.cast(p, dtype)
+    p, steps = as_floats(p), as_floats(reductions.diff(p))
     # Of two turns that are equally good, NumPy takes the fewer.
     turns = np.sign(steps) * np.ceil(abs(steps) / period - 0.5)
     turns = turns if discont is None else where(abs(steps) < discont, 0.0, turns)

@@ -1,7 +1,6 @@
 """NumPy functions that ask about an array, or make a blank one like it. No gradient is involved."""
 
 import sys
-from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ OF_LAYOUT += [np.zeros_like, np.ones_like, np.empty_like]
 # These give booleans or integers, which have no gradient to lose.
 OF_DATA: list[Any] = [np.allclose, np.isclose, np.array_equal, np.count_nonzero, np.nonzero]
 OF_DATA += [np.flatnonzero, np.argwhere, np.searchsorted, np.digitize]
-_SCIPYS_SOLVERS = "scipy.optimize._zeros_py"
 
 
 def numbers_in(x: Any) -> Any:
@@ -25,8 +23,10 @@ def numbers_in(x: Any) -> Any:
 
 def _isnan(x: Any) -> Any:
     """SciPy's root finders ask this of each result. Their C code would overlook a later error."""
-    callers = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
-    if next((x for x in callers if not x.startswith("autograd_lite.")), "") == _SCIPYS_SOLVERS:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("autograd_lite."):
+        frame = frame.f_back
+    if frame.f_globals.get("__name__") == "scipy.optimize._zeros_py":
         untracked_data(x, "SciPy's solver")
     return xp.isnan(x)
 

@@ -11,7 +11,18 @@ from ..engine import Variable, as_operand, data_of, xp
 from ..ops.reductions import restore_axes
 from ..ops.shapes import along
 from ..ops.table import PYTHON_NUMBERS, shape_of
-from .arguments import Axis, Dtype, as_floats, as_scalar, axes_of, cast, dtype_of, one_axis, widened
+from .arguments import (
+    NUMPY,
+    Axis,
+    Dtype,
+    as_floats,
+    as_scalar,
+    axes_of,
+    cast,
+    dtype_of,
+    one_axis,
+    widened,
+)
 from .indexing import part_of, take_along_axis
 from .joining import concatenate
 from .registry import define, implements
@@ -186,8 +197,8 @@ def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _outer(ufunc: np.ufunc) -> Any:
     def outer(a: Any, b: Any, /) -> Any:
-        a, b = widened(a, b)
-        return ufunc(reshape(a, np.shape(a) + (1,) * np.ndim(b)), b)
+        a, b = map(as_operand, (a, b)) if NUMPY >= (2, 6) else widened(a, b)
+        return ufunc(reshape(a, np.shape(a) + (1,) * np.ndim(b)) if np.ndim(a) else a, b)
 
     return outer
 
