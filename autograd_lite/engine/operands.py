@@ -188,8 +188,10 @@ class Operand:
             is_tensor = isinstance(outs[0], ArrayOperand) and outs[0]._rank
             if len(outs) > 1 or not (is_tensor or isinstance(outs[0], Pair)):
                 raise self._unsupported(
-                    f"{name} cannot write this result into a plain array. Make the array with "
-                    "`import autograd_lite.numpy as np`, or write `a = a + x` in place of `a += x`."
+                    f"{name} cannot write this result into a plain array. Write `a = a + x` in "
+                    "place of `a += x`, or first `a = ag.array(a)`. With `import "
+                    "autograd_lite.numpy as np`, np.array and np.zeros give float arrays that take "
+                    "nodes, but others, such as np.linspace and np.diag, give plain ones."
                 )
             outs[0][...] = numpys(*args, **options)
             return outs[0]

@@ -18,7 +18,7 @@ from ..engine.plain import as_float
 from ..engine.state import Cell
 from ..engine.tensors import Tensor
 from ..engine.variable import Variable, node_of
-from ..errors import JitError, located, user_frame
+from ..errors import JitError, located, user_frame, user_place, warn
 from ..ops import Elementwise, Kind, Op, effects, shapes
 from ..ops.table import PYTHON_NUMBERS, Params, quietly
 from .advice import rewrite_here
@@ -30,9 +30,11 @@ from .merging import Steps
 from .program import INPUT, Step
 from .reach.names import CATCHES
 from .reach.repeats import current_survey, note_use
-from .reach.survey import StandIn, Survey, Unwatchable
+from .reach.survey import StandIn, Stranger, Survey, Unwatchable
 
 _WHOLE_NUMBERS = frozenset({int, bool})
+_LONG_LOOP = 1000
+_warned: set[Any] = set()
 
 
 class Borrowed(NamedTuple):
@@ -55,25 +57,35 @@ def refusal(reason: str, line: str | None = None) -> JitError:
     return error
 
 
-def giving_up(what: str) -> Unwatchable:
+def giving_up(what: str, kind: type[Unwatchable] = Unwatchable) -> Unwatchable:
     """The signal that the traced function must run as it is, because of `what`."""
-    signal = Unwatchable(what)
+    signal = kind(what)
     if isinstance(tracer := mode().tracer, Tracer):
         tracer.trouble = signal  # in case the function catches it
     return signal
 
 
 @contextmanager
-def unless_unwatchable() -> Iterator[None]:
-    """Leave the block at that signal, unless an enclosing trace is given up too."""
+def unless_unwatchable(name: str, calls: int) -> Iterator[None]:
+    """Leave the block at that signal, unless an enclosing trace is given up too.
+
+    The transform `name` then makes so many `calls`, and says why if that may surprise.
+    """
     try:
         yield
-    except Unwatchable:
+    except Unwatchable as trouble:
         tracer: Any = mode().tracer
         while tracer is not None:
             if tracer.trouble is not None:
                 raise
             tracer = tracer.outer
+        case = user_place(), str(trouble)
+        if isinstance(trouble, Stranger) and calls >= _LONG_LOOP and case not in _warned:
+            _warned.add(case)
+            warn(
+                f"{name} calls its function {calls:,} times, which is slow, since it cannot watch "
+                f"{trouble}. Use it outside the function, and pass the numbers that it gives."
+            )
 
 
 class Tracer:
@@ -116,13 +128,14 @@ class Tracer:
         habits = self.survey.habits if self.survey else set()
         if CATCHES in habits and may_be_caught(self._caller, habits):
             raise giving_up(
-                "an error, as of a division by 0 or a singular matrix, in a `try` or `with`"
+                "an error, as of a division by 0 or a singular matrix, in a `try` or `with`",
+                Stranger,
             )
 
     def check_only_shown(self) -> None:
         """A stand-in's text is not that of its numbers, so nothing may depend on it."""
         if self.survey and not is_only_shown(self._caller):
-            raise giving_up("text that is made from live numbers")
+            raise giving_up("text that is made from live numbers", Stranger)
 
     def input(self, data: Any) -> Live:
         """A stand-in for a number or an array that may be another one in each call."""

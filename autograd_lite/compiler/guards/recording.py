@@ -145,7 +145,7 @@ class Guards(Twins):
         elif stand_ins.is_iterator(kind):
             self.stand_in(found, stand_ins.Refusing(found.name))
         elif _may_be_lazy(found) and large.is_large(thing, self.is_inert):
-            found.is_passed = False
+            found.is_passed, found.ways = False, {""}
             self.source.check(f"len({found.fetch}) == {len(thing)}", f"the length of {found.name}")
             self.lazy[found] = reader = large.Reader(
                 thing,
@@ -195,6 +195,7 @@ class Guards(Twins):
 
     def used(self, holder: Found, name: str) -> Any:
         with self._surveying():
+            self.names[name] = None  # it may have been computed
             place = self.follow_in_module(holder, name, ())
         if holder.followed[place] is objects.MISSING:
             return getattr(holder.real, name)

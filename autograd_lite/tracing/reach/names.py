@@ -27,7 +27,13 @@ _WITHOUT_EFFECT = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _ONE_VALUE = "LOAD_(FAST(_CHECK|_BORROW)?|GLOBAL|NAME|DEREF|CONST|SMALL_INT|COMMON_CONSTANT)"
 _SPELLED_OUT = re.compile(
-    rf"{_ONE_VALUE}( LOAD_ATTR)* (?P<name>LOAD_CONST)(?P<default> {_ONE_VALUE})? CALL\b"
+    rf"{_ONE_VALUE}( LOAD_ATTR)* LOAD_CONST(?P<default> {_ONE_VALUE})? CALL\b"
+)
+_AS_BEFORE_3_14 = {("BINARY_OP", "[]"): "BINARY_SUBSCR"}
+_KEY = "LOAD_CONST BINARY_SUBSCR"
+_KEYED = re.compile(rf"{_KEY}|LOAD_(ATTR|METHOD) LOAD_CONST(?P<default> {_ONE_VALUE})? CALL\b")
+_PICKED = re.compile(
+    rf"LOAD_(GLOBAL|DEREF) {_ONE_VALUE}( LOAD_ATTR| {_KEY})*(?P<default> {_ONE_VALUE})? CALL\b"
 )
 
 
@@ -40,6 +46,9 @@ class Names:
     assigned: set[str] = field(default_factory=set)  # among the variables and cells
     assigned_attributes: set[str] = field(default_factory=set)
     habits: set[str] = field(default_factory=set)
+    keys: set[str] = field(default_factory=set)  # as in `settings["rate"]`
+    whole: set[str] = field(default_factory=set)  # the names that are read without such a key
+    picked_from: set[str] = field(default_factory=set)  # variables, as in `getattr(np, name)`
 
 
 @functools.lru_cache(maxsize=1024)
@@ -51,7 +60,10 @@ def names_in(code: CodeType) -> Names:
         for place in range(len(lines)):
             _note(names, lines[place], lines[place + 1 : place + 12])
         names.habits.update(habit for habit, has in _habits(part, lines).items() if has)
-    if not _REFLECTIVE.isdisjoint(names.attributes):
+    # Such a variable may not hold what the survey finds under its name.
+    unsure = {x for part in code_within(code) for x in part.co_cellvars}
+    unsure |= names.cells.keys() & names.variables.keys()
+    if _REFLECTIVE & names.attributes.keys() or unsure & names.picked_from:
         names.habits.add(REFLECTS)
     return names
 
@@ -97,11 +109,21 @@ def _may_give_true(lines: list[dis.Instruction]) -> bool:
 
 def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction]) -> None:
     operation, name = line.opname, line.argval
-    if operation.endswith(("_GLOBAL", "LOAD_NAME", "_GLOBALS", "DEREF")):
+    is_variable = operation.endswith(("_GLOBAL", "LOAD_NAME", "_GLOBALS", "DEREF"))
+    if (is_variable or line.opcode in dis.hasname) and not operation.startswith("STORE"):
+        if (key := _key(following)) is not None:
+            names.keys.add(key)
+        else:
+            names.whole.add(name)
+    if is_variable:
         if not name.isidentifier():  # pytest's way to word a failed `assert`
             return
         if name in ("getattr", "hasattr") and (attribute := _spelled_out(following)):
             names.attributes[attribute] = None
+            names.whole.add(attribute)
+            return
+        if name == "getattr" and operation == "LOAD_GLOBAL" and _call(_PICKED, following, 2):
+            names.picked_from.add(following[0].argval)
             return
         loads = itertools.takewhile(lambda x: x.opname in _ATTRIBUTE_LOADS, following)
         variables = names.cells if operation.endswith("DEREF") else names.variables
@@ -115,17 +137,33 @@ def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction])
         if operation in ("STORE_ATTR", "DELETE_ATTR"):
             names.assigned_attributes.add(name)
     elif line.opcode in dis.hasconst and type(name) is str:
-        names.attributes.update(dict.fromkeys(formatted_attributes(name)))
+        names.attributes.update(dict.fromkeys(formatted := formatted_attributes(name)))
+        names.whole.update(formatted)
+
+
+def _call(pattern: re.Pattern[str], lines: list[dis.Instruction], count: int) -> list[Any]:
+    """The values of the lines that match. A call at their end must have `count` arguments."""
+    text = " ".join(_AS_BEFORE_3_14.get((x.opname, x.argrepr), x.opname) for x in lines)
+    if not (match := pattern.match(text)):
+        return []
+    values = [x.argval for x in lines[: match[0].count(" ") + 1]]
+    # Any other number is that of a call within an argument, or around this one.
+    is_whole = not match[0].endswith("CALL") or values[-1] == count + bool(match["default"])
+    return values if is_whole else []
+
+
+def _key(following: list[dis.Instruction]) -> str | None:
+    """The key, if what was just loaded is used as in `x["rate"]` or `x.get("rate", 0.1)`."""
+    match _call(_KEYED, following, 1):
+        case [str(key), _] | ["get", str(key), _, *_]:
+            return key
+    return None
 
 
 def _spelled_out(arguments: list[dis.Instruction]) -> str | None:
     """The name in a call such as `getattr(self.settings, "rate", 0.1)`."""
-    operations = " ".join(x.opname for x in arguments)
-    if not (match := _SPELLED_OUT.match(operations)):
-        return None
-    name = arguments[operations.count(" ", 0, match.start("name"))].argval
-    count = arguments[match[0].count(" ")].argval  # any other is that of a call within an argument
-    return name if type(name) is str and count == (3 if match["default"] else 2) else None
+    values = _call(_SPELLED_OUT, arguments, 2)
+    return name if values and type(name := values[-values[-1]]) is str else None
 
 
 def formatted_attributes(text: str) -> list[str]:

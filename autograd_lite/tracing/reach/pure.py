@@ -50,7 +50,7 @@ PURE = {
     "re": "compile findall fullmatch match search split sub",
     "reprlib": "recursive_repr",
     "statistics": "fmean mean median pstdev pvariance stdev variance",
-    "sys": "float_info version_info",
+    "sys": "exit float_info version_info",
     "threading": "local",
     "types": "MappingProxyType MethodType SimpleNamespace DynamicClassAttribute",
     "typing": "Any Generic NamedTuple Protocol _ProtocolMeta cast",
@@ -101,6 +101,7 @@ PURE = {
     "numpy.polynomial.laguerre": "laggauss lagval",
     "numpy.polynomial.legendre": "leggauss legval legvander",
     "numpy.polynomial.polynomial": "polyval polyvander",
+    "numpy.testing": "assert_equal",
     "scipy": "__getattr__",
     "scipy.linalg": """
         block_diag cho_factor cho_solve cholesky circulant det eigh expm hankel inv lu_factor
@@ -123,6 +124,12 @@ REFLECTIVE = {
     "dataclasses": "asdict astuple replace",
     "operator": "attrgetter methodcaller",
 }
+
+# All that may be asked of a path, a date or a time. The rest may read the disk or the clock.
+OF_VALUES = """
+    __class__ as_posix date day days hour isoformat joinpath max microsecond microseconds min minute
+    month name parent parents parts second seconds stem suffix suffixes time toordinal total_seconds
+    weekday with_name with_stem with_suffix year"""
 
 # The attributes in which the instances of the Python classes above keep their state.
 STATE = {

@@ -6,11 +6,14 @@ import array
 import collections
 import contextvars
 import ctypes
+import datetime
 import functools
 import operator
 import os
+import pathlib
 import re
 import sys
+import time
 import types
 import typing
 import weakref
@@ -56,6 +59,7 @@ _READERS: dict[Any, tuple[Callable[[Any], Any], ...]] = {
     **dict.fromkeys((operator.attrgetter, operator.itemgetter), (places.recipe,)),
     **dict.fromkeys((operator.methodcaller, slice), (places.recipe,)),
     **dict.fromkeys((ModuleType, *type(ctypes.c_double).__mro__, type(ctypes.Array)), ()),
+    time.struct_time: (operator.attrgetter("tm_zone", "tm_gmtoff"),),
     weakref.ref: (weakref.ref.__call__,),
     contextvars.ContextVar: (places.in_this_context,),
     BaseException: (operator.attrgetter("args"),),
@@ -191,6 +195,14 @@ def is_inert(thing: Any) -> bool:
         return thing.__name__ in pure.OUTPUT
     stream = thing.__self__ if kind is types.MethodType else thing
     return stream is sys.stdout or stream is sys.stderr
+
+
+def is_value(thing: Any) -> bool:
+    """Whether `thing` is a path, a date or a time. It cannot change, but may read the world."""
+    if (kind := type(thing)) in (datetime.datetime, datetime.time):
+        return thing.tzinfo is None or type(thing.tzinfo) is datetime.timezone
+    paths = pathlib.PosixPath, pathlib.WindowsPath, pathlib.PurePosixPath, pathlib.PureWindowsPath
+    return kind in (*paths, datetime.date, datetime.timedelta)
 
 
 def is_logger(thing: Any) -> bool:

@@ -29,7 +29,7 @@ from ...engine.state import Cell, Watched
 from ...engine.variable import Variable
 from ...objects import ATTRIBUTE, CELL, ITEM, MISSING, SLOT, Parts, Place
 from ...ops import Op
-from . import places, safe
+from . import places, pure, safe
 from .names import REFLECTS, Chain, formatted_attributes, names_in
 from .places import CLASS_CACHES, FIELD, GLOBAL, IMPORT, READING
 
@@ -54,6 +54,10 @@ class Unwatchable(BaseException):
     """The function must run as it is. No `except Exception` in it may stop this."""
 
 
+class Stranger(Unwatchable):
+    """Its cause is no draw or change that the function makes on purpose."""
+
+
 class StandIn:
     """Something that an enclosing recording has put in a real thing's place, and answers for."""
 
@@ -75,6 +79,7 @@ class Found:
     held: Parts | None = None
     followed: Parts = field(default_factory=dict)
     parts: dict[Place, Found] = field(default_factory=dict)
+    ways: set[str] = field(default_factory=set)  # the names that lead to it, and "" for other ways
     via: Found | None = None  # for messages: what was being looked into when it was met
     fetch: str = ""  # for guards: the expression that gives it in a later call
 
@@ -93,6 +98,10 @@ class Survey:
         self.names: dict[str, None] = {}
         self.assigned: set[str] = set()
         self.habits: set[str] = set()
+        self._keys: set[str] = set()
+        self._whole_ways = {""}  # by these, code may get more of a dict than its `_keys`
+        self._unread: dict[Found, Parts] = {}  # the items of the dicts that no such way leads to
+        self._picked_from: set[Found] = set()  # the modules that are read by computed names
         self.reflects = self._gets_loggers = False
         self.generators: list[tuple[Found, Any]] = []
         self._current: Found | None = None
@@ -101,12 +110,18 @@ class Survey:
 
     def root(self, thing: Any, name: str, fetch: str = "", passed: bool = False) -> Found | None:
         """Meet something that nothing holds, and go on through all that it leads to."""
-        found = self.meet(Found(thing, name, is_passed=passed, fetch=fetch))
+        if found := self.meet(Found(thing, name, is_passed=passed, fetch=fetch)):
+            found.ways.add("")
         self.catch_up()
         return found
 
-    def follow(self, holder: Found, place: Place, chains: Iterable[Chain] = ((),)) -> None:
-        """Meet what is at `place`. If that is a module, only the `chains` of it are read."""
+    def follow(
+        self, holder: Found, place: Place, chains: Iterable[Chain] = ((),), way: str = ""
+    ) -> None:
+        """Meet what is at `place`. If that is a module, only the `chains` of it are read.
+
+        `way` is its name, if it is followed only because the user's code spells that out.
+        """
         if place not in holder.followed:
             holder.followed[place] = thing = places.get(holder.real, place)
             is_inside = place[0] in (ITEM, ATTRIBUTE, SLOT) and objects.is_container(holder.real)
@@ -114,7 +129,9 @@ class Survey:
             new = Found(thing, name_of(holder, place), holder, place, is_passed, via=self._current)
             if found := self.meet(new):
                 holder.parts[place] = found
-        if (part := holder.parts.get(place)) and issubclass(type(part.real), ModuleType):
+        if part := holder.parts.get(place):
+            part.ways.add(way)
+        if part and issubclass(type(part.real), ModuleType):
             for chain in chains:
                 if chain:
                     self.follow_in_module(part, chain[0], chain[1:])
@@ -151,7 +168,8 @@ class Survey:
 
     def note(self, inert: Any) -> None:
         if type(inert) is str:
-            self.names.update(dict.fromkeys(formatted_attributes(inert)))
+            self.names.update(dict.fromkeys(formatted := formatted_attributes(inert)))
+            self._whole_ways.update(formatted)
         elif type(inert) is tuple:
             for item in inert:
                 self.note(item)
@@ -182,8 +200,12 @@ class Survey:
             while self._unopened:
                 self._current = self._unopened.popleft()
                 self.open(self._current)
+            for found in list(self._unread):
+                self._try_keys(found)
+            self.reflects |= any(not self.assigned.isdisjoint(x.ways) for x in self._picked_from)
             now = len(self.names), self.reflects
-            if not (behind := [x for x, then in self.subjects.items() if then != now]):
+            behind = [x for x, then in self.subjects.items() if then != now]
+            if not (behind or self._unopened or any(map(self._is_read_whole, self._unread))):
                 break
             for subject in behind:
                 self.subjects[subject], self._current = now, subject
@@ -198,7 +220,7 @@ class Survey:
         if is_numpys(thing):
             self.generators.append((found, state_of(thing)))
             self.subjects[found] = (-1, False)
-        elif safe.is_logger(thing):
+        elif safe.is_logger(thing) or safe.is_value(thing):
             self.subjects[found] = (-1, False)
         elif kind is FunctionType:
             self._open_function(found)
@@ -232,15 +254,24 @@ class Survey:
         self.assigned |= names.assigned | names.assigned_attributes
         self.habits |= names.habits
         self.reflects |= REFLECTS in names.habits
+        self._keys |= names.keys
+        self._whole_ways |= names.whole | (cells.keys() if "locals" in names.variables else set())
         self._hold(found)
         self.follow(found, (FIELD, "__code__"))  # a notebook's autoreload replaces it
         for key in ("__defaults__", "__kwdefaults__"):
             if getattr(function, key):
                 self.follow(found, (FIELD, key))
         for name in cells:
-            self.follow(found, (CELL, name), names.cells.get(name, ()))
+            self.follow(found, (CELL, name), names.cells.get(name, ()), name)
         for name, chains in names.variables.items():
-            self.follow(found, (GLOBAL, name), chains)
+            self.follow(found, (GLOBAL, name), chains, name)
+        for name in names.picked_from:
+            part = found.parts.get((CELL if name in cells else GLOBAL, name))
+            if part and type(part.real) is ModuleType:
+                self._picked_from.add(part)
+                self.subjects[part] = (-1, False)
+            else:
+                self.reflects = True
         for name in _imported(names.modules, function.__globals__):
             self.follow(found, (IMPORT, name))
 
@@ -272,7 +303,11 @@ class Survey:
             self.follow(found, (READING, read))
         if issubclass(kind, deque):
             self.follow(found, (FIELD, "maxlen"))
-        self.follow_items(found, {place: x for place, x in held.items() if place[0] == ITEM})
+        items = {place: x for place, x in held.items() if place[0] == ITEM}
+        if kind is dict and len(items) <= MANY and not self._is_read_whole(found):
+            self._unread[found] = items
+        else:
+            self.follow_items(found, items)
         for place in safe.state_of_library(kind):
             self.follow(found, place)
         if safe.is_ours(kind) and (inner := _only_part(thing)):
@@ -287,6 +322,20 @@ class Survey:
     def follow_items(self, found: Found, items: Parts) -> None:
         for place in items:
             self.follow(found, place)
+
+    def _is_read_whole(self, found: Found) -> bool:
+        return self.reflects or found.is_passed or not self._whole_ways.isdisjoint(found.ways)
+
+    def _try_keys(self, found: Found) -> None:
+        """Code that only writes `settings["rate"]` meets no other item. Our own may read data."""
+        self._current = found
+        if self._is_read_whole(found):
+            return self.follow_items(found, self._unread.pop(found))
+        for place, item in self._unread[found].items():
+            is_unread = type(place[1]) is str and place[1] not in self._keys
+            if place not in found.followed and (not is_unread or _is_ordinary(item)):
+                self.follow(found, place)
+        return None
 
     def _follow_for_our_code(self, found: Found) -> None:
         """Our methods are not read, so all attributes count, but a subclass's own strangers."""
@@ -318,11 +367,15 @@ class Survey:
     def _try_names(self, found: Found) -> None:
         thing, kind = found.real, type(found.real)
         if issubclass(kind, ModuleType):
-            for name in self.names_in_module(found, self.reflects):
+            for name in self.names_in_module(found, self.reflects or found in self._picked_from):
                 self.follow_in_module(found, name, ())
             return
         if is_numpys(thing) and not _BEYOND_DRAWS.isdisjoint(self.names):
             raise self.unwatchable(found)
+        if safe.is_value(thing):
+            asked = self.names.keys() & dir(thing)
+            if self.reflects or asked.difference(pure.OF_VALUES.split()):
+                raise self.unwatchable(found)
         if safe.is_logger(thing) and (self.reflects or not _OF_LOGGERS.isdisjoint(self.names)):
             self.follow(found, (READING, places.log_settings))
         is_class = issubclass(kind, type)
@@ -336,6 +389,8 @@ class Survey:
                 continue
             if is_code and name in _SELDOM:
                 self.may_use(found, place)
+            elif name in self.names and not is_class and kind is not SimpleNamespace:
+                self.follow(found, place, way=name)
             elif (
                 name in self.names
                 or (is_code and is_special)
@@ -379,10 +434,10 @@ class Survey:
         while culprit.holder and (culprit.place[0] == READING or type(culprit.real) is tuple):
             culprit = culprit.holder
         if culprit.place == (FIELD, "__self__") or culprit.place == (SLOT, "__self__"):
-            return Unwatchable(culprit.name.removesuffix(".__self__"))
+            return Stranger(culprit.name.removesuffix(".__self__"))
         kind = type(culprit.real)
         is_function = callable(culprit.real) and hasattr(culprit.real, "__name__")
-        return Unwatchable(culprit.name + ("" if is_function else f", a {kind.__name__}"))
+        return Stranger(culprit.name + ("" if is_function else f", a {kind.__name__}"))
 
 
 def stored(thing: Any) -> Parts:
@@ -452,15 +507,17 @@ def _is_a_layer(thing: Any) -> bool:
 
 def _is_data(thing: Any) -> bool:
     is_array = type(thing) is np.ndarray and thing.dtype != object
-    return is_array or safe.is_plain(thing) or is_numpys(thing)
+    return is_array or safe.is_plain(thing) or is_numpys(thing) or issubclass(type(thing), StandIn)
+
+
+def _is_leaf(thing: Any) -> bool:
+    """To open a large container's stand-in would guard all its items."""
+    return not objects.is_container(thing) or issubclass(type(thing), StandIn)
 
 
 def _is_ordinary(thing: Any) -> bool:
     """Whether `thing` is data, or holds parameters."""
-    inside = (
-        x for _, x in islice(objects.walk(thing, lambda x: not objects.is_container(x)), MANY)
-    )
-    leaves = [x for x in inside if not objects.is_container(x)]
+    leaves = [x for _, x in islice(objects.walk(thing, _is_leaf), MANY) if _is_leaf(x)]
     return any(map(_is_a_layer, leaves)) or all(map(_is_data, leaves))
 
 

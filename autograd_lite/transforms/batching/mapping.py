@@ -71,7 +71,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         others = [x for i, x in enumerate(given) if i not in stacks and i not in shared]
         if not size or not any(map(is_pandas, stacks.values())):  # no stand-in has a row's labels
             arrays = list(map(as_operand, stacks.values()))
-            with unless_unwatchable():
+            with unless_unwatchable("vmap", size):
                 with repeatable(f, *others) if size else nullcontext():
                     traced = trace_sample(on_sample, arrays, [*shared.values()])
                     if size:

@@ -57,7 +57,7 @@ def scan(
     habits: set[str] = set()
     if not steps or not (np.dtype(np.float16) in dtypes or has_labels):
         columns = list(map(_as_array, sequences.values()))
-        with unless_unwatchable():
+        with unless_unwatchable("scan", steps):
             return _Traced(f, init, xs, first, columns, steps, bool(reverse), habits).run(dtypes)
     # Python's own float answers such code otherwise than a `Value` does.
     as_nodes = habits.isdisjoint((ASKS_TYPE, CATCHES))
