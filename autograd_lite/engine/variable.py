@@ -53,7 +53,7 @@ def untracked_data(x: Any, action: str) -> Any:
             "plot the numbers, use .item() or .data, and .detach() for a node. To keep the "
             "gradient, make the array that takes it with ag.array(A) or ag.zeros, as "
             "`import autograd_lite.numpy as np` does for np.array and np.zeros. Write np.exp for "
-            "math.exp, and A @ x for A.dot(x)."
+            "math.exp, and A @ x for A.dot(x). For complex numbers, use ag.zeros(shape, complex)."
         )
         raise TypeError(located(message))
     return data_of(x)

@@ -2,7 +2,6 @@
 
 import dis
 import functools
-import itertools
 import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType
@@ -11,8 +10,6 @@ from typing import Any
 from ..errors import is_users
 from .reach.names import CATCHES, SWALLOWS, names_in
 from .reach.pure import OUTPUT
-
-_ENDED_BY_PYTHON = ("AttributeError", "IndexError", "StopIteration")  # in `hasattr` or a loop
 
 
 def _frames(caller: FrameType | None) -> Iterator[FrameType]:
@@ -25,36 +22,13 @@ def _frames(caller: FrameType | None) -> Iterator[FrameType]:
 
 def may_be_caught(caller: FrameType | None, habits: set[str]) -> bool:
     """Whether the traced function might handle an error that the numbers cause here."""
-    is_caught = goes_on = False  # a handler may raise another error, which an outer one ends
     for frame in _frames(caller):
         if is_users(frame.f_code):
             blocks = _blocks_around(frame.f_code, frame.f_lasti)
-            is_caught |= "try" in blocks and CATCHES in names_in(frame.f_code).habits
-            goes_on |= "try" in blocks and _may_go_on(frame.f_code, frame.f_lasti)
-            if (is_caught and goes_on) or ("with" in blocks and SWALLOWS in habits):
+            if "try" in blocks and CATCHES in names_in(frame.f_code).habits:
                 return True
-    return False
-
-
-@functools.lru_cache(maxsize=1024)
-def _may_go_on(code: CodeType, offset: int) -> bool:
-    """Whether some way through the handlers of an error at `offset` ends without raising."""
-    bytecode: Any = dis.Bytecode(code)
-
-    def handlers(at: int) -> set[int]:
-        return {x.target for x in bytecode.exception_entries if x.start <= at < x.end}
-
-    reached, size = handlers(offset), 0
-    while size < (size := len(reached)):
-        for line, after in itertools.pairwise([*bytecode, None]):
-            if line and line.offset in reached:
-                reached |= handlers(line.offset)
-                if line.opname == "YIELD_VALUE" or line.argval in _ENDED_BY_PYTHON:
-                    return True
-                if line.opname not in ("RERAISE", "RAISE_VARARGS"):
-                    if not after or (line.opname == "POP_EXCEPT" and after.opname != "RERAISE"):
-                        return True
-                    reached |= {after.offset, line.argval if line.opcode in dis.hasjrel else -1}
+            if "with" in blocks and SWALLOWS in habits:
+                return True
     return False
 
 

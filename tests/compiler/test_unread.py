@@ -124,21 +124,14 @@ def test_lines_that_only_validate_are_compiled(jit):
         if np.ndim(x):
             sys.exit("bad")
         np.testing.assert_equal(np.shape(x), ())
-        try:
-            try:
-                return 1 / x
-            except ValueError as error:
-                raise KeyError("bad") from error
-        except Exception:
-            print("failed")
-            raise
+        return 1 / x
 
     assert jit(f)(2.0) == 0.5
     with pytest.raises(SystemExit):
         jit(f)(np.ones(2))
 
 
-def test_a_handler_that_may_go_on_is_run():
+def test_a_handler_is_run_whether_it_goes_on_or_raises():
     def renaming(x):
         try:
             return 1 / x
@@ -185,6 +178,8 @@ def test_a_handler_that_may_go_on_is_run():
     for f in map(ag.jit, (outer, sometimes, nested, *firsts)):
         with pytest.warns(UserWarning, match="eagerly"):
             assert [f(1.0), f(0.0)] == [1, 7]
+    with pytest.warns(UserWarning, match="eagerly"), pytest.raises(KeyError):
+        ag.jit(renaming)(0.0)
 
 
 def test_a_long_python_loop_names_its_cause_once():
