@@ -13,15 +13,15 @@ import numpy as np
 from autograd_lite import objects
 
 from ..layers import Sequential
-from ..modules.holdings import SHARED, of_kind
+from ..modules.holdings import SHARED, lookup, of_kind
 from ..modules.module import Module
 from ..modules.state import is_data, is_plain
 from ..perceptrons.mlp import Perceptron
 from ..runs.inventory import Inventory
+from ..runs.reading import arguments_of, is_a_setting
 from ..runs.variables import CLASSES
 from .checkpoint_file import as_json, checksum
-from .plain import arguments_of, is_a_setting
-from .traits import traits
+from .traits import AS_COMPILED, traits
 
 # These change how a layer starts or trains, and not what it predicts.
 _FOR_TRAINING = {"seed", "init", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
@@ -108,7 +108,7 @@ def activations(run: Inventory) -> dict[str, list[str]]:
 
 
 def compare(details: dict[str, Any], run: Inventory) -> None:
-    """Refuse a model that differs from what the file records."""
+    """Refuse a model that differs from the file in a layer, or in what its code can read."""
     saved, present = details.get("activations", {}), activations(run)
     for name in saved.keys() & present.keys():
         if saved[name] != present[name]:
@@ -119,21 +119,21 @@ def compare(details: dict[str, Any], run: Inventory) -> None:
     # Earlier files do not record the layers that a class holds.
     shared = tuple(f"model.{x.name}." for x in run.inside if x.place[0] == SHARED)
     found = json.loads(as_json(outline(run)))
-    for section, then in details.get("outline", {}).items():
+    recorded = details.get("outline", {})
+    for section, then in recorded.items():
         now = found.get(section, then)
         # A layer or a library's object must be there, and other things count if they are.
         names = [name for name in then if name in now or section in ("layers", "strangers")]
         names += (x for x in now if section == "layers" and not f"{x}.".startswith(shared))
-        for name in names:
-            old, new = (side.get(name, "nothing of the kind") for side in (then, now))
-            if old != new:
+        for name in (x for x in names if then.get(x) != now.get(x)):
+            if section == "layers" or run.matters(name.removesuffix(AS_COMPILED)):
+                old, new = (side.get(name, "missing") for side in (then, now))
+                if name not in now and (part := lookup(run.roots, name)) is not None:
+                    new = f"a {type(part).__name__}"
+                    new += " that is not fitted or filled" if section == "strangers" else ""
                 cure = "Build the model like the one that was saved."
-                if name.startswith(
-                    tuple(found["strangers"] | details["outline"].get("strangers", {}))
-                ):
-                    cure = (
-                        "A file cannot hold a library's object, so set it as it was before loading."
-                    )
+                if name.startswith((*found["strangers"], *recorded.get("strangers", ()))):
+                    cure = "A file cannot hold a library's object, so set it as it was before."
                 raise ValueError(
                     f"In it, {name} is {old}, but here it is {new}. {cure} To take the weights "
                     "alone, call nn.load with weights_only=True."

@@ -1,7 +1,6 @@
 """The arrays and numbers that a model keeps outside its tensors, as JSON and back."""
 
 import base64
-import inspect
 import io
 from collections import deque
 from collections.abc import Iterable
@@ -14,26 +13,16 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import objects
 
-from ..modules.holdings import SHARED, Held, holdings, is_stateful, lookup, package_of
-from ..modules.module import Module
+from ..modules.holdings import SHARED, Held, holdings, is_stateful, lookup
 from ..modules.state import CONTAINERS, is_data
+from ..runs.inventory import Inventory
+from ..runs.reading import is_a_setting
 
 Entry = list[Any]  # the holder's name, the way of holding, the key and the data
 
 _KINDS = {kind.__name__: kind for kind in CONTAINERS}
 _TIMES: dict[str, Any] = {"date": date, "datetime": datetime}
 _ZONES = (None, UTC)
-
-
-@objects.per_class
-def arguments_of(kind: type) -> set[str]:
-    """Our layers keep each setting under the name of its argument."""
-    makers = [vars(base).get("__init__") for base in kind.__mro__ if package_of(base) == "nn"]
-    return {name for maker in makers if maker for name in inspect.signature(maker).parameters}
-
-
-def is_a_setting(holder: Any, name: Any) -> bool:
-    return isinstance(holder, Module) and (name == "training" or name in arguments_of(type(holder)))
 
 
 def is_a_time(part: Any) -> bool:
@@ -99,26 +88,32 @@ def entry(held: Held) -> Entry:
     return [holder, how, encoded(key), encoded(held.part)]
 
 
-def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> None:
-    """Give `root` the data of `entries`.
+def restore(root: Any, entries: Iterable[Entry], run: Inventory | None = None) -> None:
+    """Give `root` the data of `entries`. A `run` comes with a model, and says what that reads.
 
     The user's program may share an array, a dict or a dataclass of settings with a model. So the
-    model gets a new one, unless that is to change `in_place`.
+    model gets a new one. Any other root is changed in place.
     """
+    in_place = run is None
     for name, how, key, text in entries:
         holder, place = lookup(root, name), (how, decoded(key))
-        held = objects.parts(holder)
+        held, own = objects.parts(holder), f"{name}.{place[1]}".removeprefix(".")
         present: Any = held.get(place)
         if place in held:
             # Such as a cache of activations, which the saved model had not filled yet, gives way.
             gives_way = all(is_a_result(x) or _is_storable(x) for x in objects.leaves(present))
             if str(encoded(present)) == str(text) if is_data(present) else not gives_way:
                 continue
+            is_text = {type(text), type(present)} <= {str, type(None)}
+            if run and is_text and f"model.{own}" not in run.read_by_forward:
+                continue  # such as the folder that this run writes to
         elif how == objects.ITEM and not isinstance(holder, dict):
             continue
-        elif holder is None or how in (objects.CELL, objects.DEFAULT):
+        if not _has_room(holder, place, held):
+            if run and not run.matters(f"model.{own}"):
+                continue
             raise ValueError(
-                f"It holds numbers for {name}.{place[1]}, for which this model has no place. Build "
+                f"It holds numbers for {own}, for which this model has no place. Build "
                 "the model like the one that was saved, or call nn.load with weights_only=True."
             )
         data = decoded(text)
@@ -128,6 +123,14 @@ def restore(root: Any, entries: Iterable[Entry], *, in_place: bool = False) -> N
             present[...] = data
         else:
             store(root, holder, place, data, in_place)
+
+
+def _has_room(holder: Any, place: objects.Place, held: objects.Parts) -> bool:
+    if isinstance(holder, tuple):  # one that is written in C, as a `struct_time`, cannot be rebuilt
+        return place in held and objects.native_base(type(holder)) is tuple
+    if place[0] == objects.ATTRIBUTE:
+        return objects.has_attributes(type(holder))
+    return place in held or (place[0] not in (objects.CELL, objects.DEFAULT) and holder is not None)
 
 
 def _is_storable(part: Any) -> bool:

@@ -111,7 +111,8 @@ def _fill(arrays: Any, details: dict[str, Any], run: Inventory, given: dict[str,
     for role, helper in given.items():
         stepped |= helpers.restore(role, helper, run, arrays, details)
     entries = details.get("plain", [])
-    plain.restore(model, json.loads(arrays[entries].tobytes()) if entries == _OVERFLOW else entries)
+    entries = json.loads(arrays[entries].tobytes()) if entries == _OVERFLOW else entries
+    plain.restore(model, entries, run)
     helpers.restore_streams(run := run.current(), given, details.get("generators", {}))
     filled = tensors.restore_others(run, stepped, arrays)
 

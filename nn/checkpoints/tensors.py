@@ -19,8 +19,9 @@ from ..modules.holdings import lookup
 from ..modules.keys import warn_of_unfilled
 from ..modules.state import is_data
 from ..runs.inventory import Inventory
+from ..runs.reading import is_a_setting
 from ..runs.variables import GLOBALS
-from .plain import is_a_result, is_a_setting, store
+from .plain import is_a_result, store
 
 OTHER, COMPUTED = "other/", "computed/"
 

@@ -29,18 +29,16 @@ _DEPTH = 12  # how far into a library's object its settings are sought
 # A library's attributes that say how it works, and not what it computes.
 _OF_NO_ACCOUNT = re.compile(r"__\w+__|.*cache.*|verbose|n_jobs|memory|copy|.*_time_")
 _NAMED = (type, FunctionType, MethodType, BuiltinMethodType, np.ufunc, type(np.sum))
-_PYTHON = "Python {}.{}".format(*sys.version_info)
+AS_COMPILED = ", as Python {}.{} compiles it,".format(*sys.version_info)
 
 
 def traits(run: Inventory, strangers: Collection[str]) -> dict[str, str]:
     """The `strangers` hold numbers, and count even if `forward` does not name them."""
-    found, read = dict[str, str](), {id(x) for x in run.modules.values()}
-    for held in run.inside:
+    found: dict[str, str] = {}
+    for held in run.inside[1:]:
         name, part = f"model.{held.name}", held.part
-        is_read = id(held.holder) in read and _is_named(held, run)
-        if held.foreign > 1 or not (is_read or name in strangers):
+        if held.foreign > 1 or not (name in strangers or name in run.read_by_forward):
             continue
-        read.add(id(part))
         if _is_our_variable(held) or plain.is_a_time(part) or held.place[0] == objects.MEMBER:
             continue
         if held.place[1] in run.variables.assigned_attributes and not callable(part):
@@ -50,16 +48,8 @@ def traits(run: Inventory, strangers: Collection[str]) -> dict[str, str]:
         elif part is None or not (is_data(part) or held.nodes or _is_described_elsewhere(part)):
             found[name] = _described(part)
         if type(part) is FunctionType and part.__code__.co_name == "<lambda>":
-            found[f"{name}, as {_PYTHON} compiles it,"] = _formula(part)
+            found[f"{name}{AS_COMPILED}"] = _formula(part)
     return found
-
-
-def _is_named(held: Held, run: Inventory) -> bool:
-    (how, key), code = held.place, run.variables
-    if how in (objects.ITEM, objects.MEMBER, objects.CELL, objects.DEFAULT) or code.reflects:
-        return True
-    is_plumbing = objects.is_fixed(held.holder) or key == "__wrapped__"
-    return is_plumbing or key in code.attributes or plain.is_a_setting(held.holder, key)
 
 
 def _is_our_variable(held: Held) -> bool:

@@ -6,6 +6,7 @@ import itertools
 import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..modules.keys import leaf_names
 from ..modules.modes import evaluating
 from ..modules.module import Module
 from ..modules.state import CONTAINERS, is_data
+from .reading import Reading
 from .variables import GLOBALS, Variables
 
 _NUMERICAL = ("scipy", "sklearn")
@@ -35,6 +37,7 @@ class Inventory:
         self.model, self.loss, self.inside = model, loss, holdings(model)
         self.modules, of_the_loss = of_kind(self.inside, Module), holdings(loss, "loss")
         self.leaves = leaf_names(self.inside)
+        self._of_the_loss = of_the_loss
         self.variables = Variables(self.inside + of_the_loss)
         self.roots = self.variables.values
         self.roots.update(model=model, loss=loss)
@@ -53,6 +56,25 @@ class Inventory:
         self._holders = [
             (x, objects.parts(x)) for x in changeable.values() if not is_our_machinery(x)
         ]
+
+    @cached_property
+    def _held(self) -> list[Held]:
+        """By the model and the loss, with names that start from `roots`."""
+        inside = (x._replace(name=f"model.{x.name}" if x.name else "model") for x in self.inside)
+        return [*inside, *self._of_the_loss]
+
+    @cached_property
+    def read_by_forward(self) -> Reading:
+        """Or by the loss, if there is one."""
+        return Reading(self._held, self.variables)
+
+    @cached_property
+    def _read_by_a_method(self) -> Reading:
+        return Reading(self._held, Variables(self._held, every_method=True))
+
+    def matters(self, name: str) -> bool:
+        """Whether a difference at a place such as "model.scaler" is a reason to refuse a file."""
+        return name in self._read_by_a_method
 
     def _foreign(self) -> list[Held]:
         """What belongs to libraries, by names that start from `roots`."""
@@ -93,12 +115,8 @@ class Inventory:
 
     def iterators(self) -> dict[str, Held]:
         """Those that keep their place to themselves. A file that is written to is no state."""
-        found = {x.name: x for x in self._foreign() if x.foreign == 1}
-        return {
-            name: x
-            for name, x in found.items()
-            if isinstance(x.part, Iterator) and not hasattr(x.part, "write")
-        }
+        found = (x for x in self._foreign() if x.foreign == 1 and isinstance(x.part, Iterator))
+        return {x.name: x for x in found if not hasattr(x.part, "write") and self.matters(x.name)}
 
     @contextmanager
     def sparing_iterators(self) -> Iterator[None]:

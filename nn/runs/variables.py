@@ -1,6 +1,9 @@
 """State that no attribute leads to: the global variables and the class members that code names."""
 
+import dis
+import itertools
 import random
+import re
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -8,7 +11,7 @@ import numpy as np
 
 from autograd_lite import objects
 from autograd_lite.engine.generators import has_state
-from autograd_lite.tracing.reach.names import names_in
+from autograd_lite.tracing.reach.names import REFLECTS, code_within, names_in
 
 from .. import arguments
 from ..modules.holdings import OURS, Held, Holder, holdings, is_installed, package_of
@@ -17,6 +20,9 @@ from ..modules.state import is_data
 GLOBALS, CLASSES = PREFIXES = "globals.", "classes."
 _ABSENT = object()
 _CALLED_UNNAMED = {"forward", "__call__", "__getitem__", "__getattr__", "__iter__", "__next__"}
+# These build, copy or print an object, and a dataclass's name all its fields.
+_OF_UPKEEP = re.compile("__(.*init|new|.*copy|.etstate|reduce.*|setattr|repr|str|eq|hash)__")
+_READING_ALL = {"vars", "asdict", "astuple", "attrgetter", "methodcaller", "getmembers"}
 # The generators behind `np.random.normal` and `random.gauss`, from which any library may draw.
 _HIDDEN = {
     "np.random": np.random.mtrand._rand,
@@ -35,36 +41,44 @@ class Variables:
 
     `values` is by names such as "globals.rng" and "classes.Net.forward", and `held` is what those
     hold, a method's closure included. `attributes` are the attributes' names in that code.
+    With `every_method`, it starts from all methods but those that have built the objects.
     """
 
-    def __init__(self, held: list[Held]) -> None:
+    def __init__(self, held: list[Held], *, every_method: bool = False) -> None:
         self.values: dict[str, Any] = {}
         self.held: list[Held] = []
         self.attributes = set(_CALLED_UNNAMED)
         self.assigned: set[str] = set()  # the global variables that the code sets
         self.assigned_attributes: set[str] = set()
+        self.read, self.reads_all = set[str](), False  # attributes, by name or by any name
+        self._every_method = every_method
+        self._built = {base for kind in {type(x.part) for x in held} for base in kind.__mro__}
         self._homes: dict[str, tuple[Any, str]] = {}  # a namespace or a class, and the key there
         self._pending = [x.part for x in held if not (x.foreign or x.nodes)]
         makers = (x for x in self._pending if isinstance(x, Holder | FunctionType))
         self._packages = set(map(package_of, makers))  # the user's, even if they are installed
+        self._pending += (x.part for x in held if x.foreign and type(x.part) is FunctionType)
         self.reflects, classes = False, dict[type, None]()
         sources = {} if all(map(_is_ours_or_inert, held)) else global_sources()
         for name in sources:
             self._note(name, sources, name)
         while self._pending:
             part = self._pending.pop()
-            if type(part) is FunctionType and self._is_users(package_of(part)):
+            if type(part) is FunctionType and self.is_users(package_of(part)):
                 self._read(part)
             classes |= dict.fromkeys((part if isinstance(part, type) else type(part)).__mro__)
             for kind in classes if not self._pending else ():
                 self._look_into(kind)
 
-    def _is_users(self, package: str) -> bool:
+    def is_users(self, package: str) -> bool:
         return package not in OURS and (package in self._packages or not is_installed(package))
 
     def _look_into(self, kind: type) -> None:
-        for key in vars(kind) if self._is_users(package_of(kind)) else ():
-            if key in self.attributes or (self.reflects and not key.startswith("__")):
+        for key in vars(kind) if self.is_users(package_of(kind)) else ():
+            is_called = key in self.attributes or (self.reflects and not key.startswith("__"))
+            if self._every_method and hasattr(type(vars(kind)[key]), "__get__"):
+                is_called |= not (kind in self._built and _OF_UPKEEP.fullmatch(key))
+            if is_called:
                 self._note(f"{CLASSES}{kind.__name__}.{key}", kind, key)
 
     def _read(self, function: FunctionType) -> None:
@@ -72,10 +86,24 @@ class Variables:
         self.attributes.update(code.attributes)
         self.assigned_attributes.update(code.assigned_attributes)
         self.assigned.update(GLOBALS + variable for variable in code.assigned)
-        self.reflects |= "getattr" in code.variables  # and so it may call any method
+        lines = [x for part in code_within(function.__code__) for x in dis.get_instructions(part)]
+        loaded = {x.argval for x in lines if re.match("LOAD_(ATTR|METHOD|CONST)", x.opname)}
+        self.read |= code.attributes.keys() - (code.assigned_attributes - loaded)
+        for i, line in enumerate(lines) if "getattr" in code.variables else ():
+            if line.argval == "getattr":  # it may call any method
+                self.reflects |= not self._is_a_library(function.__globals__, *lines[i + 1 :])
+        self.reads_all |= self.reflects or REFLECTS in code.habits or "eval" in code.variables
+        self.reads_all |= not _READING_ALL.isdisjoint([*code.variables, *loaded])
         for variable, chains in code.variables.items():
             for chain in sorted(chains):
                 self._follow(function.__globals__, variable, *chain)
+
+    def _is_a_library(self, space: dict[str, Any], first: Any, *rest: Any) -> bool:
+        """Whether these instructions begin by loading a module such as `np.linalg`."""
+        thing = space.get(first.argval) if first.opname == "LOAD_GLOBAL" else None
+        for line in itertools.takewhile(lambda x: x.opname in ("LOAD_ATTR", "LOAD_METHOD"), rest):
+            thing = vars(thing).get(line.argval) if isinstance(thing, ModuleType) else None
+        return isinstance(thing, ModuleType) and not self.is_users(thing.__name__.partition(".")[0])
 
     def _follow(self, space: dict[str, Any], *chain: str) -> None:
         """Note the variable that a chain such as `config.rate` stands for."""
@@ -85,7 +113,7 @@ class Variables:
                 if is_users and (key in space or GLOBALS + key in self.assigned):
                     self._note(GLOBALS + ".".join(chain[:length]), space, key)
                 return
-            space, is_users = vars(thing), self._is_users(thing.__name__.partition(".")[0])
+            space, is_users = vars(thing), self.is_users(thing.__name__.partition(".")[0])
 
     def _note(self, name: str, home: Any, key: str) -> None:
         while name in self._homes:
@@ -98,7 +126,9 @@ class Variables:
             first, *inner = holdings(value, name, self._packages)
             found = [first._replace(holder=self.values, place=(objects.ITEM, name)), *inner]
             self.held += (x._replace(is_direct=False) for x in found)
-            self._pending += (x.part for x in found if not x.foreign)
+            self._pending += (
+                x.part for x in found if not x.foreign or type(x.part) is FunctionType
+            )
 
     def changed(self) -> list[str]:
         """The names of the variables that differ from their `values`."""

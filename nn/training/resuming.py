@@ -67,7 +67,7 @@ class Resumption:
             raise self._refusal("it was not written by fit; to start from it, use nn.load")
         first, history = saved["first_settings"], History(**saved["history"])
         now = self.first_settings if "untried" in saved else self._as_tried(first)
-        if found := settings.differences(first, saved["settings"], now):
+        if found := settings.differences(first, saved["settings"], now, run):
             raise self._refusal("; ".join(found[:5]))
         if (done := len(history.loss)) > epochs:
             raise self._refusal(f"it holds {done} epochs, and epochs={epochs} is the total")
@@ -105,12 +105,14 @@ class Resumption:
     def _catch_up(self, run: Inventory, saved: dict[str, Any], arrays: dict[str, Any]) -> None:
         """Set what the run has changed outside the model, and among its modules' settings."""
         for name, held in settings.of_the_modules(run).items():
-            if as_json(last := saved["settings"].get(name, held.part)) != as_json(held.part):
+            last = saved["settings"].get(name, held.part)
+            is_changed = last != saved["first_settings"].get(name, last)
+            if (is_changed or name in run.read_by_forward) and as_json(last) != as_json(held.part):
                 objects.put(
                     held.holder, held.place, tuple(last) if type(held.part) is tuple else last
                 )
-        plain.restore(run.loss, saved.get("changed in the loss", ()), in_place=True)
-        plain.restore(run.roots, saved.get("changed outside", ()), in_place=True)
+        plain.restore(run.loss, saved.get("changed in the loss", ()))
+        plain.restore(run.roots, (x for x in saved.get("changed outside", ()) if run.matters(x[0])))
         for name in saved.get("results outside", ()):
             tensors.make_room(run.roots, name, arrays[tensors.OTHER + name], is_cached=True)
         run.variables.assign()

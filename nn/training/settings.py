@@ -83,7 +83,7 @@ def _summary(data: Any) -> Any:
     return _CHECKSUM + checksum({}, as_json(text)) if isinstance(text, list) else text
 
 
-def differences(first: Settings, last: Settings, now: Settings) -> list[str]:
+def differences(first: Settings, last: Settings, now: Settings, run: Inventory) -> list[str]:
     """New objects have the run's `first` settings, and those of the run itself have its `last`."""
     # A file is not held to what its release did not record, nor to what is no longer read.
     names = [x for x in first if x in now or not x.startswith(("loss.", *PREFIXES))]
@@ -92,6 +92,6 @@ def differences(first: Settings, last: Settings, now: Settings) -> list[str]:
     for name in dict.fromkeys(names):
         old, latest, new = (as_json(side.get(name)) for side in (first, last, now))
         is_state = old != latest and (_CHECKSUM in latest or name.startswith(PREFIXES))
-        if new not in (old, latest) and not is_state:
+        if new not in (old, latest) and not is_state and run.matters(name):
             found.append(f"{name} was {first.get(name)}, and is now {now.get(name)}")
     return found

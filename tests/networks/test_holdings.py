@@ -224,8 +224,13 @@ class Swish(nn.Module):
 Side = enum.Enum("Side", ["LEFT", "RIGHT"])
 
 
+class Holding(nn.Linear):
+    def parts(self):
+        return self.side, self.f, self.scale, self.scale.part
+
+
 def holding(**attributes):
-    vars(model := nn.Linear(2, 2)).update(attributes)
+    vars(model := Holding(2, 2)).update(attributes)
     return model
 
 

@@ -1,0 +1,179 @@
+"""A difference stops a load or a resumed run only if the model's own code can read it."""
+
+import functools
+import itertools
+import logging
+import operator
+import time
+from argparse import Namespace
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+import nn
+
+from .test_holdings import Helper, X, fit
+
+pd = pytest.importorskip("pandas")
+preprocessing = pytest.importorskip("sklearn.preprocessing")
+Scaler = preprocessing.StandardScaler
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model"
+
+
+class Net(nn.Module):
+    def __init__(self, seed=0, **held):
+        self.linear, self.args = nn.Linear(2, 1, seed=seed), Namespace(scale=2.0)
+        vars(self).update(held)
+        assert getattr(self, "kept", None) is not self  # a constructor's reading does not count
+
+    def forward(self, x):
+        return self.linear(x) * self.args.scale
+
+    def keep(self, kept):
+        self.eval().kept = kept
+
+
+class Using(Net):
+    def predict_raw(self, x):
+        return self.predict(self.kept.transform(x))
+
+
+PAIRS = {
+    "a history": lambda: (fit(Net()), None),
+    "a history or a list": lambda: (fit(Net()), []),
+    "a frame or none": lambda: (pd.DataFrame(X), None),
+    "frames": lambda: (pd.DataFrame(X), pd.DataFrame(X[:5])),
+    "a scaler": lambda: (Scaler().fit(X), Scaler()),
+    "functions": lambda: (print, logging.getLogger().info),
+    "times": lambda: (time.gmtime(0), time.gmtime(1e9)),
+    "iterators": lambda: (itertools.cycle([1]), itertools.cycle([2])),
+    "paths": lambda: ("runs/old", "runs/new"),
+    "a path or none": lambda: ("runs/old", None),
+}
+
+
+@pytest.mark.parametrize("make", PAIRS.values(), ids=PAIRS)
+def test_what_no_method_reads_may_differ_and_stays(make, path):
+    old, new = make()
+    fit(model := Net(kept=old), checkpoint=path)
+    for twin in (Net(1), Net(1, kept=new)):
+        nn.load(path, twin)
+        assert_equal(twin.predict(X), model.predict(X))
+    assert twin.kept is new
+    twin = Net(kept=new)
+    assert fit(twin, epochs=3, checkpoint=path) == fit(Net(), epochs=3)
+    assert twin.kept is new
+
+
+def test_a_scaler_that_is_not_read_is_left_alone_by_every_resumed_run(path):
+    for epochs in (1, 2, 3):
+        fit(model := Net(kept=Scaler().fit(X + epochs)), epochs=epochs, checkpoint=path)
+    assert_equal(model.kept.mean_, Scaler().fit(X + 3).mean_)
+
+
+def test_of_the_options_only_those_that_are_read_count(path):
+    fit(Net(args=Namespace(scale=2.0, resume=False, out="a")), checkpoint=path)
+    args = Namespace(scale=2.0, resume=True, out="b")
+    nn.load(path, Net(args=args))
+    assert fit(Net(args=args), epochs=2, checkpoint=path) == fit(Net(), epochs=2)
+    with pytest.raises(ValueError, match=r"model\.args\.scale is 2\.0, but here it is 3\.0"):
+        nn.load(path, Net(args=Namespace(scale=3.0)))
+
+
+@pytest.mark.parametrize(
+    ("saved", "other", "message"),
+    [
+        (Scaler().fit(X), Scaler().fit(X + 1), "here it is a StandardScaler with checksum"),
+        (Scaler().fit(X), Scaler(), "here it is a StandardScaler that is not fitted"),
+        (Scaler().fit(X), None, "here it is missing"),
+        (Helper(1.0), None, "numbers for kept.part, for which this model has no place"),
+        (time.gmtime(0), time.gmtime(1e9), "numbers for kept.0, for which"),
+    ],
+)
+def test_what_another_method_reads_is_compared(saved, other, message, path):
+    nn.save(path, Using(kept=saved))
+    with pytest.raises(ValueError, match=message):
+        nn.load(path, Using(kept=other))
+
+
+class Centred:
+    def __init__(self, model):
+        self.mean = model.kept.mean_
+
+
+class Wrapped(preprocessing.FunctionTransformer):
+    pass
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        property(lambda self: self.kept),
+        functools.cached_property(lambda self: self.kept),
+        functools.cache(lambda self: self.kept),
+        lambda self: getattr(self, "kept", None),
+        lambda self, name: getattr(self, name),
+        lambda self, name: getattr(functools.reduce(max, [self]), name),
+        lambda self: vars(self)["kept"],
+        lambda self: self.__dict__["kept"],
+        lambda self: operator.attrgetter("kept")(self),
+        lambda self: Centred(self),
+    ],
+)
+def test_any_way_of_reading_counts(method, path):
+    kind = type("Reader", (Net,), {"method": method})
+    nn.save(path, kind(kept=Scaler().fit(X)))
+    with pytest.raises(ValueError, match=r"model\.kept is a StandardScaler"):
+        nn.load(path, kind(kept=Scaler().fit(X + 1)))
+
+
+def test_a_helper_counts_under_its_unread_name_and_a_librarys_base_reads_all(path):
+    def shared(k):
+        helper = SimpleNamespace(transform=pd.Series([k]))
+        return Using(unread=helper, kept=helper)
+
+    def derived(k):
+        wrapped = Wrapped([np.sin, np.cos][k])
+        return nn.Sequential(lambda x: wrapped.transform(x))
+
+    for build in (shared, derived):
+        nn.save(path, build(0))
+        with pytest.raises(ValueError, match="but here it is"):
+            nn.load(path, build(1))
+
+
+def test_a_getattr_on_a_library_reads_no_setting(path):
+    class Named(Net):
+        def forward(self, x):
+            return getattr(np, self.config.act)(self.linear(x))
+
+    def run(total, checkpoint):
+        @dataclass
+        class Config:
+            act: str = "tanh"
+            epochs: int = total
+
+        return fit(Named(config=Config()), epochs=total, checkpoint=checkpoint)
+
+    run(1, path)
+    assert run(3, path) == run(3, None)
+
+
+def test_text_comes_back_only_if_forward_can_read_it_and_numbers_always(path):
+    class Named(Net):
+        def forward(self, x):
+            return getattr(np, self.act)(x)
+
+        def report(self):
+            return self.out
+
+    nn.save(path, Named(act="sin", out="runs/old", best=0.5, table=X))
+    nn.load(path, twin := Named(act="cos", out="runs/new", best=9.0, table=X[:2]))
+    assert_equal((twin.act, twin.out, twin.best, twin.table), ("sin", "runs/new", 0.5, X))
