@@ -94,8 +94,9 @@ def restore(root: Any, entries: Iterable[Entry], run: Inventory | None = None) -
     The user's program may share an array, a dict or a dataclass of settings with a model. So the
     model gets a new one. Any other root is changed in place.
     """
-    in_place = run is None
-    for name, how, key, text in entries:
+    in_place, same = run is None, set(map(str, of_the_model(run.inside) if run else ()))
+    # Finding a place takes as long as its list is, so those that agree are not sought.
+    for name, how, key, text in (x for x in entries if str(x) not in same):
         holder, place = lookup(root, name), (how, decoded(key))
         held, own = objects.parts(holder), f"{name}.{place[1]}".removeprefix(".")
         present: Any = held.get(place)
