@@ -50,7 +50,11 @@ def aliasing_program(seed):
     rng, lines, names = random.Random(seed), ["def f(x):", "a = x * 1"], ["a"]
     for i in range(rng.randint(2, 7)):
         is_new = i == 0 or rng.random() < 0.55
-        line = rng.choice(MADE if is_new else WRITES).format(rng.choice(names + names[-1:]))
+        form, source = rng.choice(MADE if is_new else WRITES), rng.choice(names + names[-1:])
+        is_number = defined([*lines, f"return np.isscalar({source})"], np=np)(MATRICES[0])
+        if is_number and form.startswith(("{}.flatten", "{}.ravel", "{}.reshape")):
+            continue  # a NumPy scalar's own methods give plain arrays, which take no nodes
+        line = form.format(source)
         line = f"v{i} = {line}" if is_new else line
         with contextlib.suppress(ValueError, IndexError, TypeError):  # NumPy itself refuses
             defined([*lines, line], np=np)(MATRICES[0])
