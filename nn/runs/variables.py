@@ -59,7 +59,8 @@ class Variables:
         self._packages = set(map(package_of, makers))  # the user's, even if they are installed
         self._pending += (x.part for x in held if x.foreign and type(x.part) is FunctionType)
         self.reflects, classes = False, dict[type, None]()
-        sources = {} if all(map(_is_ours_or_inert, held)) else global_sources()
+        self.is_all_ours = all(map(_is_ours_or_inert, held))
+        sources = {} if self.is_all_ours else global_sources()
         for name in sources:
             self._note(name, sources, name)
         while self._pending:

@@ -202,10 +202,8 @@ def _training(run: Inventory, optimizer: Optimizer) -> Iterator[None]:
 
 
 def _is_finite(x: Any) -> bool:
-    """A sum of squares is the quickest way to ask, unless it overflows."""
-    if type(x) is float:
-        return math.isfinite(x)
-    return math.isfinite(np.vdot(x, x)) or bool(np.isfinite(x).all())
+    """Not by a dot product, which would wake BLAS's threads."""
+    return math.isfinite(x) if type(x) is float else bool(np.isfinite(x).all())
 
 
 def _divergence(

@@ -26,9 +26,13 @@ class Trials:
             self._snapshot.restore()
 
     def predict(self, x: Inputs) -> Any:
-        """For the first batch of `x`."""
+        """For the first batch of `x`. Our own layers show as much with two samples.
+
+        A whole batch wakes BLAS's threads, which then fight the compiled steps for 0.1 s.
+        """
         with self.undone():
-            return self.run.model.predict(x[: self.size])
+            size = min(self.size, 2) if self.run.variables.is_all_ours else self.size
+            return self.run.model.predict(x[:size])
 
     def settles(self, x: Inputs, y: Any) -> bool:
         """Whether the first step sets something up, such as a mask, and the next does not."""
