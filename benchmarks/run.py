@@ -208,7 +208,7 @@ def main():
     parser.add_argument("--courses", nargs="+", choices=COURSES, default=COURSES)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--release", type=Path, help="a checkout of another release, to race too")
-    parser.add_argument("--rounds", type=int, default=7, help="turns for each contender")
+    parser.add_argument("--rounds", type=int, default=15, help="turns for each contender")
     options = parser.parse_args()
     if options.release and not (options.release / "autograd_lite" / "__init__.py").is_file():
         parser.error(f"--release needs a checkout, but {options.release} holds no autograd_lite.")

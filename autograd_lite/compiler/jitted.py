@@ -20,7 +20,7 @@ from ..tracing.tracer import refusal
 from .backends import choose_backend
 from .guards import Miss, Source
 from .numpy_backend import Interpreter
-from .outputs import Outputs
+from .outputs import WITH_MASKS, Outputs
 from .recorder import Recorder
 
 CACHE_SIZE = 32
@@ -59,7 +59,7 @@ class Jitted:
     """Call it like the function. `.backend` says what ran the latest call."""
 
     __wrapped__: Callable[..., Any]
-    _graph_holds_leaves = False
+    _graph_holds_leaves, _is_hopeful = False, True
 
     def __init__(self, f: Callable[..., Any], backend: str, may_run_eagerly: bool = True) -> None:
         functools.update_wrapper(self, f, updated=())
@@ -79,7 +79,16 @@ class Jitted:
                 return result
             if type(result := cache[0].call(args, kwargs)) is not Miss:
                 return result
+            if result is WITH_MASKS:
+                return self._with_masks(*args, **kwargs)
         return self._search(args, kwargs)
+
+    @functools.cached_property
+    def _with_masks(self) -> Jitted:
+        """Its programs never come first, so a call's numbers do not depend on earlier calls."""
+        twin = Jitted(self.__wrapped__, self._backend, self._may_run_eagerly)
+        twin._is_hopeful, twin._lock = False, self._lock
+        return twin
 
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
         return self if owner is None else MethodType(self, owner)
@@ -100,9 +109,9 @@ class Jitted:
             cache, recorded = self._caches[grad], _recordings.count
         for position, compiled in enumerate(cache):
             result = compiled.call(args, kwargs)
-            if type(result) is not Miss:
+            if type(result) is not Miss or result is WITH_MASKS:
                 self._use(compiled, (*cache[:position], *cache[position + 1 :]))
-                return result
+                return self._with_masks(*args, **kwargs) if result is WITH_MASKS else result
             cause = cause or result.cause
         for attempt in range(3):  # the recording may import a module, or another thread interfere
             with _recording_lock:
@@ -112,8 +121,8 @@ class Jitted:
                 compiled = self._recorded(args, kwargs, None if attempt else cause)
                 self._use(compiled, cache[: CACHE_SIZE - 1])
             result = compiled.call(args, kwargs)
-            if type(result) is not Miss:
-                return result
+            if type(result) is not Miss or result is WITH_MASKS:
+                return self._with_masks(*args, **kwargs) if result is WITH_MASKS else result
         else:
             self._explain(f"{result.cause}, which keeps changing while it records")
             self.backend = "eager"
@@ -125,7 +134,7 @@ class Jitted:
         self.backend = "eager" if compiled.runner is None else self._backend
 
     def _recorded(self, args: Any, kwargs: Any, cause: str | None) -> Compiled:
-        f, recorder = self.__wrapped__, Recorder(self._graph_holds_leaves)
+        f, recorder = self.__wrapped__, Recorder(self._graph_holds_leaves, self._is_hopeful)
         source = recorder.source
         try:
             compiled = self._compile(recorder, args, kwargs)

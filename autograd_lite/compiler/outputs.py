@@ -27,7 +27,9 @@ from .guards.source import Miss, indented, listed
 from .guards.turns import Claim, claims
 from .inputs import OUTSIDE, Loan, Slot
 from .numpy_backend import Interpreter
-from .recorder import OtherBranch, Recorder
+from .recorder import NeedsMasks, OtherBranch, Recorder
+
+WITH_MASKS = Miss("the data, which leaves out a NaN")
 
 
 class Outputs:
@@ -96,6 +98,9 @@ class Outputs:
         if self.recorder.has_branched:
             miss = source.constant(Miss("the data, which takes another branch"))
             caught = f"except {source.constant(OtherBranch)}: return {miss}"
+            lines = ["try:", *indented(lines), caught]
+        if self.recorder.has_hoped:
+            caught = f"except {source.constant(NeedsMasks)}: return {source.constant(WITH_MASKS)}"
             lines = ["try:", *indented(lines), caught]
         if self.plan.number_results:
             lines.append(f"r = n[{len(self._numbers)}:]")

@@ -11,9 +11,11 @@ from ..engine import Value, numbers_now, require
 from ..ops import Op, effects
 from ..ops.table import Params
 from ..tracing import Step
+from ..tracing.draws import DRAW
 from ..tracing.live import Live
 from ..tracing.stretches import Packed, Packer
 from ..tracing.tracer import Tracer
+from ..transforms.loops import LOOP
 from ..transforms.primitive import Primitive
 from .guards import Guards, Source
 from .inputs import Inputs
@@ -26,8 +28,12 @@ class OtherBranch(Exception):
     """The data of a call needs another program. Nothing has been changed."""
 
 
+class NeedsMasks(Exception):
+    """A sweep with no masks has met a NaN. Nothing has been changed."""
+
+
 class Recorder(Tracer):
-    def __init__(self, graph_holds_leaves: bool = False) -> None:
+    def __init__(self, graph_holds_leaves: bool = False, is_hopeful: bool = False) -> None:
         super().__init__("jit")
         self.graph_holds_leaves = graph_holds_leaves
         self.source = Source()
@@ -37,7 +43,8 @@ class Recorder(Tracer):
         self.on_values = self._packer.on_values  # type: ignore[method-assign]
         self._steady: set[Step] = set()  # computed from constants and captured arrays alone
         self._judged = 0
-        self.has_branched = False
+        self._is_hopeful = is_hopeful
+        self.has_branched = self.has_hoped = False
 
     def close(self) -> None:
         self.guards.close()
@@ -62,6 +69,17 @@ class Recorder(Tracer):
         self.has_branched, holds = True, bool(np.all(numbers_now(condition)))
         require(np.all(condition) == holds, "", OtherBranch)
         return holds
+
+    def may_hope(self) -> bool:
+        return self._is_hopeful and _may_run_again(self.steps)
+
+    def hopes_for(self, condition: Any) -> bool:
+        if not (isinstance(condition, Live) and self.may_hope()):
+            return False
+        # This call's numbers are only sketched, so the program itself must find out.
+        self.has_hoped = self.is_sketching = True
+        require(condition, "", NeedsMasks)
+        return True
 
     def varies(self, x: Any) -> bool:
         """Whether `x` depends on an input that cannot be fixed."""
@@ -103,3 +121,13 @@ class Recorder(Tracer):
         for step in inputs:
             self.guards.guard_contents(self.guards.fixable[step])
         return True
+
+
+def _may_run_again(steps: Sequence[Step]) -> bool:
+    """Whether none of the user's code runs in them. A call that fails takes back its draws."""
+    return all(
+        _may_run_again(step.params["body"].steps)
+        if step.op is LOOP
+        else step.op.is_pure or step.op is effects.require or step.op is DRAW
+        for step in steps
+    )

@@ -28,6 +28,12 @@ class Tracer(Protocol):
     def is_sure_of(self, condition: Any) -> bool:
         """Whether `condition` holds everywhere, in each call that this trace will serve."""
 
+    def may_hope(self) -> bool:
+        """Whether a call that turns out to need masks can be handed to another trace."""
+
+    def hopes_for(self, condition: Any) -> bool:
+        """Hand on each call in which `condition` fails. False if that cannot be done now."""
+
     def watch(self, thing: Any) -> Any: ...
     def uniform(self, generator: Any, shape: tuple[int, ...], dtype: Any) -> Any: ...
     def refusal(self, reason: str) -> Exception: ...

@@ -101,12 +101,20 @@ def _checked_sweep(
         if isinstance(op, Marker):
             raise op.error()
     selects = SELECTED in operations or not SELECTORS.isdisjoint(operations)
-    if not selects and joint.part in operations:
-        selects = any(isinstance(op, joint.Joint) and op.masking_rule for op in operations)
-    now = mode()
+    has_loop = joint.part in operations and any(
+        isinstance(op, joint.Joint) and op.masking_rule for op in operations
+    )
+    selects, now = selects or has_loop, mode()
     # A mask only ever replaces a NaN. So where the numbers can be seen, it can wait for one.
-    can_look = masks is None and now.tracer is None and now.origins is None
-    if can_look and not (options.get("lift") or options.get("observer")):
+    can_wait = masks is None and now.origins is None
+    can_wait = can_wait and not (options.get("lift") or options.get("observer"))
+    if can_wait and now.tracer is not None and has_loop and now.tracer.may_hope():
+        # In a loop, masks cost more than it does to look.
+        sweep(order, seed, _mixed_pass(order, operations, None, **options))
+        if now.tracer.hopes_for(_is_free_of_nan(order, options.get("wanted") is None)):
+            return
+        _restore(order, start)
+    elif can_wait and now.tracer is None:
         simple = None if options else _simple_pass(order, operations)
         if warm and not options and DeferredNode in map(type, order):
             sweep(order, seed, in_pieces := DeferredPass(order))
@@ -180,6 +188,13 @@ def _has_nan(order: list[Node], is_whole: bool) -> bool:
         if g != g:
             return True
     return False
+
+
+def _is_free_of_nan(order: list[Node], is_whole: bool) -> Any:
+    """The opposite of `_has_nan`, in a form that a trace can follow."""
+    nodes = (x for x in order[:-1] if not (is_whole and x.inputs and _hands_on_nan(x)))
+    shares = (x.grad for x in nodes if x.grad is not None and type(x.grad) is not tuple)
+    return np.logical_not(np.isnan(sum(map(np.sum, shares))))
 
 
 def _hands_on_nan(node: Node) -> bool:

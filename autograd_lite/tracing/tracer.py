@@ -189,6 +189,9 @@ class Tracer:
     def is_sure_of(self, condition: Any) -> bool:
         return False
 
+    def may_hope(self) -> bool:
+        return False
+
     def watch(self, thing: Any) -> Any:
         note_use(thing)
         return thing if self.outer is None else self.outer.watch(thing)
