@@ -25,7 +25,7 @@ def serve(forms, outcome, divisor=1):
     for _ in sys.stdin:
         if not gc.isenabled():
             gc.collect()  # micrograd's graphs pile up otherwise. Clearing them is not counted.
-        print(median_time(best, 0.06, 2) / divisor, flush=True)
+        print(median_time(best, 0.06, 1) / divisor, flush=True)
 
 
 def network(name, contender, dtype):
