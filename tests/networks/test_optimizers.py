@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import gc
 import itertools
 import sys
 
@@ -321,7 +322,10 @@ def test_a_false_claim_to_be_elementwise_is_refused(kind):
 
 
 @pytest.mark.parametrize("kind", [nn.SGD, nn.Adam, RMSProp])
-def test_a_step_that_is_interrupted_at_any_line_happens_wholly_or_not_at_all(kind):
+def test_a_step_that_is_interrupted_at_any_line_happens_wholly_or_not_at_all(kind, request):
+    gc.disable()  # or other libraries' callbacks would take the interrupts
+    request.addfinalizer(gc.enable)
+
     def interrupted_at(moment):
         value, lines = ag.Value(1.0), itertools.count()
         value.grad = 1.0
