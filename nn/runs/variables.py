@@ -90,7 +90,8 @@ class Variables:
         lines = [x for part in code_within(function.__code__) for x in dis.get_instructions(part)]
         loaded = {x.argval for x in lines if re.match("LOAD_(ATTR|METHOD|CONST)", x.opname)}
         self.read |= code.attributes.keys() - (code.assigned_attributes - loaded)
-        for i, line in enumerate(lines) if "getattr" in code.variables else ():
+        computes_a_name = "getattr" in code.variables or code.picked_from
+        for i, line in enumerate(lines) if computes_a_name else ():
             if line.argval == "getattr":  # it may call any method
                 self.reflects |= not self._is_a_library(function.__globals__, *lines[i + 1 :])
         self.reads_all |= self.reflects or REFLECTS in code.habits or "eval" in code.variables

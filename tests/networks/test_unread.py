@@ -177,3 +177,19 @@ def test_text_comes_back_only_if_forward_can_read_it_and_numbers_always(path):
     nn.save(path, Named(act="sin", out="runs/old", best=0.5, table=X))
     nn.load(path, twin := Named(act="cos", out="runs/new", best=9.0, table=X[:2]))
     assert_equal((twin.act, twin.out, twin.best, twin.table), ("sin", "runs/new", 0.5, X))
+
+
+def test_a_getattr_on_a_variable_of_the_users_reads_all_its_attributes(path):
+    def build(shift):
+        tools = SimpleNamespace(scaler=Scaler().fit(X + shift))
+
+        class Picking(Net):
+            def prepared(self, name, x):
+                return getattr(tools, name).transform(x)
+
+        return Picking(kept=tools)
+
+    nn.save(path, build(0))
+    nn.load(path, build(0))
+    with pytest.raises(ValueError, match=r"model\.kept\.scaler is a StandardScaler"):
+        nn.load(path, build(1))
