@@ -41,10 +41,9 @@ def _not_finite(trial: Trial, parts: list[Part]) -> Iterator[str]:
         return not np.isfinite(joined(numbers)).all()
 
     remedy = "Run one batch under ag.detect_anomaly(), which names the line."
-    weights = {name: None for leaf, name in trial.parameters.items() if is_broken([leaf.data])}
-    if weights:
+    if weights := trial.named(lambda data, _: is_broken([data])):
         yield (
-            f"NaN or infinite weights, in {listing(weights)}: training has diverged. Start from "
+            f"NaN or infinite weights, in {weights}: training has diverged. Start from "
             "fresh weights, with a lower learning rate or with nn.clip_grad_norm."
         )
     elif is_broken([trial.order[-1].data]):
@@ -53,13 +52,9 @@ def _not_finite(trial: Trial, parts: list[Part]) -> Iterator[str]:
             f"NaN or infinite numbers, first in the output of {next(spoilt, 'the loss')}. The "
             f"usual causes are an overflow, and a log or a root of a negative number. {remedy}"
         )
-    elif names := {
-        name: None
-        for leaf, name in trial.parameters.items()
-        if is_broken([trial.gradients.get(leaf, 0.0)])
-    }:
+    elif names := trial.named(lambda _, g: g is not None and is_broken([g])):
         yield (
-            f"NaN or infinite gradients, for {listing(names)}, although the loss is finite. The "
+            f"NaN or infinite gradients, for {names}, although the loss is finite. The "
             f"usual causes are an overflow, and a root or a power at 0. {remedy}"
         )
 
@@ -159,13 +154,9 @@ def _alike(trial: Trial) -> Iterator[str]:
     def rows_are_equal(x: Any) -> bool:
         return bool(np.ndim(x) > 1 and len(x) > 1 and (x == x[0]).all())
 
-    if names := [
-        name
-        for leaf, name in trial.parameters.items()
-        if rows_are_equal(leaf.data) and rows_are_equal(trial.gradients.get(leaf))
-    ]:
+    if names := trial.named(lambda data, g: rows_are_equal(data) and rows_are_equal(g)):
         yield (
-            f"Identical units: {listing(names)}. Each unit has the same weights as the others and "
+            f"Identical units: {names}. Each unit has the same weights as the others and "
             "gets the same gradient, so they will never come to differ. Start with random weights."
         )
 
@@ -206,9 +197,9 @@ def _flow(trial: Trial, parts: list[Part]) -> Iterator[str]:
 
 
 def _unreached(trial: Trial) -> Iterator[str]:
-    if names := {name: None for x, name in trial.parameters.items() if x not in trial.gradients}:
+    if names := trial.named(lambda _, g: g is None):
         yield (
-            f"No gradient reaches {listing(names)}, which will never change. Either forward does "
+            f"No gradient reaches {names}, which will never change. Either forward does "
             "not use them, or .data, .detach() or no_grad cuts the path. Mend the path, or set "
             "requires_grad = False if they are meant to stay."
         )

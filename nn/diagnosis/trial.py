@@ -17,6 +17,7 @@ from ..modules.calls import listener
 from ..modules.inputs import Inputs
 from ..modules.modes import evaluating
 from ..modules.module import Module
+from ..modules.state import listing
 from ..optimizers.parameters import gradients_behind
 from ..runs.inventory import Inventory
 from ..runs.snapshot import Snapshot
@@ -45,6 +46,11 @@ class Trial(NamedTuple):
     gradients: dict[Node, Any]
     parameters: dict[Node, str]
     mixes_samples: bool
+
+    def named(self, picks: Callable[[Any, Any], Any]) -> str:
+        """A list of the parameters that are picked by their data and their gradient, if any."""
+        found = (x for x in self.parameters if picks(x.data, self.gradients.get(x)))
+        return listing(dict.fromkeys(self.parameters[x] for x in found))
 
 
 def run(model: Module, x: Any, y: Any, loss: Loss | None) -> Trial:
@@ -79,11 +85,9 @@ def _mixes_samples(model: Module, x: Inputs, forward: list[Node]) -> bool:
     usual, places = predicted(np.arange(count)), np.arange(count)
     if not np.array_equal(usual, predicted(places)):  # it draws random numbers
         return False
-    half = count // 2
-    replaced = predicted(np.where(places < half, places, 0))[:half]
-    if not differ(usual[:half], replaced) and not differ(
-        usual[half:], predicted(np.where(places < half, -1, places))[half:]
-    ):
+    # One half of the samples stays, and one of them takes the others' places.
+    halves = (places < count // 2, 0), (places >= count // 2, -1)
+    if not any(differ(usual[x], predicted(np.where(x, places, one))[x]) for x, one in halves):
         return False
     sums = (x for x in forward if x.op.name == "sum" and 0 in x.params["axis"])  # type: ignore[attr-defined]
     has_statistics = any(x.inputs[0].op.name != "exp" for x in sums)

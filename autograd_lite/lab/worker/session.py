@@ -1,7 +1,5 @@
 """What the page asks for. Each answer comes in parts, the quickest first, as plain data."""
 
-from __future__ import annotations
-
 import io
 import traceback
 import warnings

@@ -4,10 +4,12 @@ import ast
 import linecache
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from .watch import PLACE
 
+_SPAN = attrgetter("lineno", "end_lineno", "col_offset", "end_col_offset")
 _STUB = re.compile(r"""pass|\.\.\.|return( None)?|raise NotImplementedError.*|(['"]).*\2""", re.S)
 
 
@@ -26,14 +28,8 @@ class Source:
 
     def definition(self, name: str) -> tuple[Any, ...] | None:
         """The span of what a global variable is set to, if it is set once."""
-        if len(values := self._assigned.get(name, [])) != 1:
-            return None
-        return (
-            values[0].lineno,
-            values[0].end_lineno,
-            values[0].col_offset,
-            values[0].end_col_offset,
-        )
+        values = self._assigned.get(name, [])
+        return _SPAN(values[0]) if len(values) == 1 else None
 
     def is_unwritten(self, name: str) -> bool:
         """Whether the function of that name is still a stub, as in a handout."""

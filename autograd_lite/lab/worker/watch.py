@@ -1,7 +1,5 @@
 """Watches a program run: which lines make which nodes, and which calls make its leaves."""
 
-from __future__ import annotations
-
 import bisect
 import itertools
 import sys
