@@ -1,7 +1,5 @@
 """A small graph of scalars as a SymPy formula."""
 
-from __future__ import annotations
-
 import functools
 import math
 import re
@@ -15,7 +13,7 @@ from ..engine.markers import Marker
 from ..extras import import_extra
 from ..ops import Kind
 from .operations import row_name
-from .scalars import scalar_graph, symbols_of
+from .paths import scalar_graph, symbols_of
 
 MOST_NODES = 200
 MOST_TERMS = 5000  # a node that is used twice is written out twice
@@ -116,7 +114,7 @@ def _applied(sympy: Any, node: Node, operands: list[Any]) -> Any:
     name = node.op.name
     if node.op.kind in (Kind.COPY, Kind.REARRANGE):
         return operands[0]
-    if (formula := _FORMULAS.get(row_name(node.op) or "")) is not None:
+    if (formula := _FORMULAS.get(row_name(node.op))) is not None:
         _check(_digits_of_powers(sympy, node, operands), MOST_DIGITS, "digits in one number")
         return formula(sympy, *operands)
     if isinstance(node.op, Marker):

@@ -1,7 +1,5 @@
 """`draw`: a snapshot of a graph, with what the sweep has found."""
 
-from __future__ import annotations
-
 import numbers
 import os
 from collections.abc import Mapping
@@ -72,10 +70,10 @@ def _gradients(scene: Scene, wanted: bool | None) -> dict[Node, Any] | None:
     graph = scene.graph
     if wanted is not None and not wanted:
         return {}
-    if not _is_swept(graph.root):
+    if (seed := graph.root.grad) is None or (type(seed) is float and seed == 0):  # no sweep yet
         return _swept(graph) if wanted else None
     found = {x: x.grad for x in graph.nodes if x.requires_grad and x.grad is not None}
-    if not scene.notices and np.array_equal(np.ravel(graph.root.grad), [1]):
+    if not scene.notices and np.array_equal(np.ravel(seed), [1]):
         own = _swept(graph)
         if not all(_agree(found.get(node), own[node]) for node in own if not node.inputs):
             scene.notices.append("Some .grad is not this pass's: it was cleared, or added to.")
@@ -89,7 +87,3 @@ def _swept(graph: Subject) -> dict[Node, Any]:
 def _agree(held: Any, own: Any) -> bool:
     size = np.abs(np.nan_to_num(own)).max(initial=0.0)
     return held is not None and np.allclose(held, own, 1e-3, 1e-4 * size + 1e-12, equal_nan=True)
-
-
-def _is_swept(root: Node) -> bool:
-    return root.grad is not None and (type(root.grad) is not float or root.grad != 0)

@@ -1,16 +1,13 @@
 """How a picture writes an operation on its node. Any other row is written by its name."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 from ..ops import TABLE, Op
 from ..ops.shapes import INDEX_ARRAY
-from .style import superscript
+from .style import abridged, superscript
 
 OPERAND = "(·)"  # what comes in along an arrow
-_LISTED = 4  # of more operands, the first few stand for all
 _SIGNS = {"add": "+", "subtract": "−", "multiply": "×", "divide": "÷", "power": "^"}
 _NAMES = {
     "absorbing_multiply": "multiply",
@@ -21,19 +18,19 @@ _NAMES = {
 }
 
 
-def row_name(op: Op) -> str | None:
-    """None for a user's primitive, even if it has the name of a row."""
-    return op.name if TABLE.get(op.name) is op else None
+def row_name(op: Op) -> str:
+    """Empty for a user's primitive, even if it has the name of a row."""
+    return op.name if TABLE.get(op.name) is op else ""
 
 
 def title(op: Op) -> str:
     """What a reader calls the operation."""
-    return _NAMES.get(row_name(op) or "", str(op.name))
+    return _NAMES.get(row_name(op), str(op.name))
 
 
 def caption(node: Any, operands: Sequence[str]) -> str:
     """The operation of `node`, with those `operands` written in that are numbers: `(·) − 1`."""
-    row, name = row_name(node.op) or "", title(node.op)
+    row, name = row_name(node.op), title(node.op)
     if row == "fourier":
         return "ifft" if node.params["inverse"] else "fft"
     if row == "index":
@@ -44,8 +41,7 @@ def caption(node: Any, operands: Sequence[str]) -> str:
         return OPERAND + superscript(int(operands[1]))
     if row and name in _SIGNS:
         return f" {_SIGNS[name]} ".join(f"({x})" if x.startswith("−") else x for x in operands)
-    listed = operands if len(operands) <= _LISTED else [*operands[: _LISTED - 1], "…"]
-    return f"{name}({', '.join(listed).replace(OPERAND, '·')})"
+    return f"{name}({', '.join(abridged(operands)).replace(OPERAND, '·')})"
 
 
 def key_text(key: Sequence[Any]) -> str:

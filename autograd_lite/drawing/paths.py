@@ -1,18 +1,18 @@
 """One derivative, spelled out as a sum over paths of products of local derivatives."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..core.graph import Node
 from ..derivation import Expression, Steps
+from ..engine.variable import node_of
 from ..ops import Kind
-from ..reading import Sweep, checked_variable
-from .scalars import scalar_graph, symbols_of
+from ..ops.table import shape_of
+from ..reading import Graph, Sweep, checked_variable
 from .slopes import local_slope
+from .structure.subject import names_of
 from .style import number
 
 MOST_NODES = 500
@@ -82,6 +82,29 @@ def _latex_number(x: float) -> str:
     return Expression.numbers(x, number).latex
 
 
+def scalar_graph(root: Any, limit: int, taker: str) -> Graph:
+    """A small graph of single numbers, as `chain_rule` and `to_sympy` take it."""
+    graph = Graph(node_of(checked_variable(root, taker)))
+    if len(graph.nodes) > limit:
+        raise ValueError(
+            f"{taker} takes a graph of at most {limit} nodes, and this one has more. "
+            "Use a smaller network, or one sample."
+        )
+    for node in graph.nodes:
+        if shape_of(node.data):
+            raise ValueError(
+                f"{taker} takes a graph of single numbers, but this one holds shape "
+                f"{shape_of(node.data)}. Build it from Values, for instance with nn.ScalarMLP."
+            )
+    return graph
+
+
+def symbols_of(nodes: Iterable[Node]) -> dict[Node, str]:
+    """A different name for each node but a bare number: its label, or u₁, u₂, …."""
+    nodes = [x for x in nodes if Graph.kind(x) != "constant"]
+    return names_of(nodes, {x: str(x.label) for x in nodes if x.label is not None})
+
+
 def _edges(node: Node) -> list[tuple[int, Node]]:
     """The inputs to which a gradient passes. The branch that `where` left out gets none."""
     edges = [(i, x) for i, x in enumerate(node.inputs) if x.requires_grad]
@@ -91,11 +114,8 @@ def _edges(node: Node) -> list[tuple[int, Node]]:
 def chain_rule(output: Any, node: Any) -> ChainRule:
     """∂output/∂node as a sum over paths, for `str()` and `.latex`. Up to 500 nodes and 64 paths."""
     graph = scalar_graph(output, MOST_NODES, "chain_rule")
-    nodes, output, node = (
-        graph.nodes,
-        graph.root,
-        graph.copy_of(checked_variable(node, "chain_rule")),
-    )
+    nodes, output = graph.nodes, graph.root
+    node = graph.copy_of(checked_variable(node, "chain_rule"))
     if node not in set(nodes) or not node.requires_grad:
         raise ValueError(
             "chain_rule(output, node) needs a tracked node from which the output was computed. "

@@ -1,7 +1,5 @@
 """A finished picture, and the files that it can become."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import cached_property

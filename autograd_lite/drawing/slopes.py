@@ -1,7 +1,5 @@
 """Local derivatives, by the engine's own rules."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 from typing import Any
 

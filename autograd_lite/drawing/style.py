@@ -1,11 +1,8 @@
 """The colours, and how numbers and users' text are written in a picture."""
 
-import html
 import math
 import unicodedata
-from collections.abc import Iterable
-
-from .language import Digraph
+from collections.abc import Sequence
 
 FONT = "Helvetica"
 
@@ -73,31 +70,6 @@ def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
-def escape(text: str) -> str:
-    """`text` for the inside of one of Graphviz's HTML-like labels, where it shows literally."""
-    # Graphviz expands \N and its kin even here, and its parser trips over a lone bracket.
-    return html.escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;")
-
-
-def span(text: str, colour: str = INK, size: float = 12, *, bold: bool = False) -> str:
-    """Escaped `text` in one colour and size, for an HTML-like label."""
-    body = escape(text) or " "
-    return f'<font color="{colour}" point-size="{size}">{f"<b>{body}</b>" if bold else body}</font>'
-
-
-def table(rows: Iterable[str], *, padding: int = 1, tooltip: str = "") -> str:
-    """An HTML-like label with one centred line for each of `rows`, which are spans."""
-    cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
-    # An old Graphviz drops a title that has no target.
-    title = f' title="{tooltip}" target="_self"' if tooltip else ""
-    return f'<<table border="0" cellspacing="0" cellpadding="{padding}"{title}>{cells}</table>>'
-
-
-def digraph(**attributes: str) -> Digraph:
-    """An empty graph that runs from left to right."""
-    graph = Digraph()
-    graph.attr(rankdir="LR", bgcolor=PAPER, fontname=FONT, pad="0.15", **attributes)
-    graph.attr("node", shape="box", fontname=FONT, color=INK, margin="0.07,0.04")
-    graph.attr("node", width="0.3", height="0.3")
-    graph.attr("edge", fontname=FONT, color=MUTED, arrowsize="0.7")
-    return graph
+def abridged(texts: Sequence[str]) -> Sequence[str]:
+    """Of more than four, the first few stand for all."""
+    return texts if len(texts) <= 4 else [*texts[:3], "…"]

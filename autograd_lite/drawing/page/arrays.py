@@ -1,7 +1,5 @@
 """The arrays that a page holds in full, so that a reader can look up any of their numbers."""
 
-from __future__ import annotations
-
 import base64
 from typing import Any
 

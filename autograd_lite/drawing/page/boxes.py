@@ -1,14 +1,12 @@
 """Which sheets a page has, and where opening and closing lead from each of them."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..sheets.dot import Sheet
-from ..structure.groups import Group, Item
-from ..structure.scene import Scene, has_inside
+from ..structure.items import Item
+from ..structure.scene import Scene
 from ..style import printable, shortened
 
 MOST_ITEMS = 1000  # inside all boxes together: further boxes stay closed
@@ -26,7 +24,7 @@ def _insides(whole: Scene, max_nodes: int) -> Iterator[Scene]:
     while queue:
         scene = queue.popleft()
         for item in scene.items if scene.top.kind != "fold" else ():
-            if isinstance(item, Group) and has_inside(item) and room > 0:
+            if item.has_inside and room > 0:
                 inside = Scene(whole.graph, item, whole.closed)
                 if len(inside.items) <= max_nodes:
                     queue.append(inside)
@@ -57,11 +55,11 @@ class Links:
             if scene.top is not whole:
                 self.opening[scene.top] = _link(scene.top, number, None)
             for item, name in sheet.ids.items():
-                if isinstance(item, Group):
+                if item.is_group:
                     self.closing.setdefault(item, _link(item, number, name))
                 if scene.top is whole:  # a frame opens at its last item, on its last sheet
                     self.opening |= {x: _link(x, number, name) for x in scene.frames[item]}
 
 
-def _link(group: Group, sheet: int, node: str | None) -> Link:
+def _link(group: Item, sheet: int, node: str | None) -> Link:
     return {"title": printable(shortened(group.title)), "sheet": sheet, "node": node}

@@ -1,10 +1,8 @@
 """What a step says: its rule in symbols, from `derive`, and then the same with the numbers."""
 
-from __future__ import annotations
-
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +10,13 @@ import numpy as np
 from ...core.graph import Node
 from ...derivation import Expression
 from ...ops.table import shape_of
-from ..operations import title
 from ..slopes import column, local_slope
-from ..structure.groups import Group, Item, operations_in
+from ..structure.items import Item
 from ..structure.layers import delta_name
-from ..structure.loops import turns_in
 from ..structure.scene import Edge
 from .lines import Line, Side, equation, words
 from .rules import Rules
-from .working import Entry, Place, Working
+from .working import Entry, Place, Working, largest
 
 _MOST_TERMS, _MOST_NAMED_TERMS = 12, 2  # of a sum in numbers, and of one in symbols
 _MOST_RESULTS = 3  # that are written out
@@ -29,9 +25,6 @@ _MOST_RESULTS = 3  # that are written out
 class Caption(NamedTuple):
     lines: list[Line]
     question: dict[str, Any] | None = None
-
-    def without_givens(self) -> Caption:
-        return Caption([line for line in self.lines if line["kind"] != "givens"], self.question)
 
 
 class Captions:
@@ -64,13 +57,13 @@ class Captions:
             name, ways = self.name(node), [rules[node]] if rules else []
             lines += self._rules.stated([name], *ways) if ways else []
             if node in results:
-                entry = partial(_bare_entry, self.name, node)
+                entry = Entry(self.name(node, largest(node.data)))
                 lines += Working(None if ways else name, node.data, ways, entry, self._digits).lines
-        return Caption(lines).without_givens()
+        return Caption(lines)
 
     def _forward_in_words(self, item: Item) -> list[Line]:
         sources = self.listed(edge.source for edge in self._scene.edges(item))
-        start = f"{_title(item)} {'compute' if _is(item, 'fold') else 'computes'} "
+        start = f"{item.title} {'compute' if item.kind == 'fold' else 'computes'} "
         results = self.listed(self._scene.results(item))
         lines = [words(start, *results, *(sources and [" from ", *sources]), ".")]
         for inside, turn in self._last_turn(item):
@@ -93,7 +86,7 @@ class Captions:
     def backward(self, edge: Edge, share: Any, called: str | None = None) -> Caption:
         """What `edge` carries back: a share that is `called` so, or else the whole gradient."""
         head: list[Side] = [called] if called else self._in_full(edge.source)
-        rule, entry = self._rules.backward(edge), partial(self._entry, edge, called)
+        rule, entry = self._rules.backward(edge), self._entry(edge, called, largest(share))
         is_scalar = not any(shape_of(x.data) for x in (edge.source, *self._fed(edge)))
         terms = self._terms(edge, (), called) if is_scalar else None
         chain = reduce(operator.add, terms) if terms else None
@@ -106,32 +99,29 @@ class Captions:
             lines = self._in_words(edge)
         name = None if ways else called or self.gradient(edge.source)
         working = Working(name, share, ways, entry, self._digits)
-        earlier = self._rules.on_the_way(edge.target, [rule] if rule else [])
-        caption = Caption(lines + working.lines + earlier, working.question)
-        is_on_the_graph = is_scalar and not isinstance(edge.target, Group)
-        return caption.without_givens() if is_on_the_graph else caption
+        lines += working.lines
+        if edge.target.is_group or not is_scalar:  # otherwise the graph shows them
+            lines += working.givens
+        lines += self._rules.on_the_way(edge.target, [rule] if rule else [])
+        return Caption(lines, working.question)
 
     def total(self, node: Node, shares: Sequence[Any]) -> Caption:
         def added(place: Place) -> Expression:
             terms = (Expression.name("share", value=np.asarray(x)[place]) for x in shares)
             return reduce(operator.add, terms)
 
-        def entry(place: Place) -> Entry:
-            return Entry(self.gradient(node, place), added(place) if is_short else None)
-
-        terms = [f"share {i}" for i in range(1, len(shares) + 1)]
-        terms = terms if len(terms) <= 4 else [terms[0], "…", terms[-1]]
-        is_short = len(shares) <= _MOST_TERMS
+        place, is_short = largest(self._gradients[node]), len(shares) <= _MOST_TERMS
+        entry = Entry(self.gradient(node, place), added(place) if is_short else None)
         ways = [added(())] if is_short else []
         working = Working(None, self._gradients[node], ways, entry, self._digits)
-        lines = [
-            words("Paths meet at ", self.name(node), ", so their shares add up."),
-            equation("rule", *self._in_full(node), " + ".join(terms)),
-        ]
-        return Caption(lines + working.lines, working.question)
+        terms = [f"share {i}" for i in range(1, len(shares) + 1)]
+        terms = terms if len(terms) <= 4 else [terms[0], "…", terms[-1]]
+        said = words("Paths meet at ", self.name(node), ", so their shares add up.")
+        rule = equation("rule", *self._in_full(node), " + ".join(terms))
+        return Caption([said, rule, *working.lines, *working.givens], working.question)
 
     def arrival(self, node: Node) -> Caption:
-        entry = partial(_bare_entry, self.gradient, node)
+        entry = Entry(self.gradient(node, largest(self._gradients[node])))
         working = Working(self.gradient(node), self._gradients[node], [], entry, self._digits)
         return Caption([words("This gradient arrives from outside the box."), *working.lines])
 
@@ -147,43 +137,33 @@ class Captions:
     def _in_words(self, edge: Edge) -> list[Line]:
         for inside, turn in self._last_turn(edge.target):
             return self._through_loop(edge.source, inside, turn)
-        if _is(edge.target, "fold"):
-            said = (
-                f"The sweep runs back through {_title(edge.target)}, each by the rule of the last"
-            )
+        if edge.target.kind == "fold":
+            said = f"The sweep runs back through {edge.target.title}, each by the rule of the last"
             return [words(f"{said} turn. This is all that they give ", self.name(edge.source), ".")]
-        through = f" passes back through {_title(edge.target)}."
+        through = f" passes back through {edge.target.title}."
         through += " Open it to follow its steps." * (edge.target in self._insides)
         return [words("The gradient of ", *self.listed(self._fed(edge)), through)]
 
-    def _through_loop(self, source: Node, inside: Rules, turn: Group) -> list[Line]:
+    def _through_loop(self, source: Node, inside: Rules, turn: Item) -> list[Line]:
         """Backpropagation through time, by the rules of one turn."""
-        edges = inside.scene.edges(turn)
+        edges, name = inside.scene.edges(turn), self.name(source)
+        states = (edge for edge in edges if not edge.start.is_leaf)
+        heads: dict[Edge, Side] = {x: Expression.delta(inside.names[x.source]) for x in states}
         said = "The sweep runs the loop backwards, and each turn hands the gradient of its state on"
-        heads: dict[Edge, Side] = {
-            edge: Expression.delta(inside.names[edge.source])
-            for edge in edges
-            if edge.source.inputs and edge.source not in inside.scene.given
-        }
+        parts: list[Side] = [f"{said}, at last to ", name, "."]
         if own := [edge for edge in edges if edge.source is source]:
             heads[own[0]] = f"this turn's share of δ{self._names[source]}"
-            lines = [
-                words(f"{said}. Each gives ", self.name(source), " a share, and these add up.")
-            ]
-        else:
-            lines = [words(f"{said}, at last to ", self.name(source), ".")]
+            parts = [f"{said}. Each gives ", name, " a share, and these add up."]
         rules = {edge: rule for edge in heads if (rule := inside.backward(edge)) is not None}
-        lines[0]["pieces"].append(f" In {turn.title}:" if rules else " Open it to follow a turn.")
-        lines += (
-            line for edge, rule in rules.items() for line in inside.stated([heads[edge]], rule)
-        )
+        lines = [words(*parts, f" In {turn.title}:" if rules else " Open it to follow a turn.")]
+        for edge, rule in rules.items():
+            lines += inside.stated([heads[edge]], rule)
         return lines + inside.on_the_way(turn, list(rules.values()))
 
-    def _last_turn(self, item: Item) -> list[tuple[Rules, Group]]:
+    def _last_turn(self, item: Item) -> list[tuple[Rules, Item]]:
         """Of a scan that opens: its rules inside, and the turn with which the sweep begins."""
-        if not (isinstance(item, Group) and item.kind == "scan" and item in self._insides):
-            return []
-        return [(self._insides[item], turn) for turn in turns_in(item)[-1:]]
+        opens = item.kind == "scan" and item in self._insides
+        return [(self._insides[item], turn) for turn in item.turns[-1:] if opens]
 
     # One entry, by the chain rule for single numbers
 
@@ -208,10 +188,10 @@ class Captions:
         """
         results, (user, position) = self._fed(edge), edge.uses[0]
         slopes: list[Any] | None = None
-        if not isinstance(edge.target, Group) and not place and not shape_of(user.data):
+        if not edge.target.is_group and not place and not shape_of(user.data):
             slopes = None if (slope := local_slope(user, position)) is None else [np.asarray(slope)]
         elif self._rules.apply_to(edge.target):
-            slopes = column(operations_in(edge.target), set(edge.uses), edge.source, place, results)
+            slopes = column(edge.target.nodes, set(edge.uses), edge.source, place, results)
         if slopes is None:
             return None
         counts = [
@@ -220,25 +200,11 @@ class Captions:
         ]
         if sum(map(np.count_nonzero, counts)) > _MOST_TERMS:
             return None
-        terms = []
+        terms, source = [], self.name(edge.source, place)
         for result, slope, counted in zip(results, slopes, counts, strict=True):
             for at in map(tuple, np.argwhere(counted).tolist()):
-                local = Expression.partial(
-                    self.name(result, at), self.name(edge.source, place), slope[at]
-                )
+                local = Expression.partial(self.name(result, at), source, slope[at])
                 if called or result is self._scene.graph.root:
                     local = Expression.name("slope", slope[at])
                 terms.append(self.gradient(result, at) * local)
         return terms or None
-
-
-def _bare_entry(named: Callable[[Node, Place], Expression], node: Node, place: Place) -> Entry:
-    return Entry(named(node, place))
-
-
-def _is(item: Item, *kinds: str) -> bool:
-    return isinstance(item, Group) and item.kind in kinds
-
-
-def _title(item: Item) -> str:
-    return item.title if isinstance(item, Group) else title(item.op)

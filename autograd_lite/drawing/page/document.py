@@ -1,7 +1,5 @@
 """A page's contents: its sheets, their steps, and its arrays."""
 
-from __future__ import annotations
-
 import functools
 from collections import Counter
 from typing import Any
@@ -11,7 +9,7 @@ from ...reading import Sweep
 from ..sheets.cards import Cards, within
 from ..sheets.dot import Sheet
 from ..sheets.rows import Rows
-from ..structure.groups import Item
+from ..structure.items import Item
 from ..structure.loops import states_named
 from ..structure.scene import Scene
 from ..structure.subject import Subject, names_of
@@ -93,22 +91,15 @@ def _sweep_with_inputs(scene: Scene) -> Sweep | str:
     A call may have lost sight of what it did with one, or one may have become several nodes.
     """
     graph = scene.graph
-
-    def is_unexplained(leaf: Node) -> bool:
-        return not (leaf.requires_grad or leaf in graph.called)
-
-    lost = {
-        node
-        for call in scene.top.groups()
-        if any(is_unexplained(leaf) for group in call.groups() for leaf in group.leaves)
-        for node in graph.inputs_among(call.arguments)
-    }
-    counts = Counter(graph.called.values())
+    unexplained = {x for x in graph.nodes if not (x.inputs or x.requires_grad or x in graph.called)}
+    calls = (x for x in scene.top.groups() if any(y.node in unexplained for y, _ in x.parts()))
+    lost = {node for call in calls for node in graph.inputs_among(call.arguments)}
+    counts, shown = Counter(graph.called.values()), {item.node for item in scene.items}
     inputs = [
         node
         for node, kind in graph.kinds.items()
         if kind == "input" and node not in lost and graph.uses[node] and graph.takes_gradient(node)
-        if (counts[graph.called[node]] == 1 if node in graph.called else node in scene.frames)
+        if (counts[graph.called[node]] == 1 if node in graph.called else node in shown)
     ]
     # A user's own rule may fail on what it was never asked for.
     return graph.sweep() if isinstance(sweep := graph.sweep(inputs), str) else sweep

@@ -1,7 +1,5 @@
 """A page's data, script and style: apart for a host such as the lab, or together as one file."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

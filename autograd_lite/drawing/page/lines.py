@@ -1,7 +1,5 @@
 """A caption's lines, as the script takes them: pieces of plain text and of mathematics."""
 
-from __future__ import annotations
-
 import html
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The rules of one sheet's steps, from `derive`, and the lines that state them."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -12,8 +10,7 @@ from ...core.graph import Node
 from ...derivation import Expression, Steps
 from ...ops.table import shape_of
 from ...reading import Sweep
-from ..structure.groups import Group, Item
-from ..structure.loops import turns_in
+from ..structure.items import Item
 from ..structure.scene import Edge, Scene
 from ..style import number
 from .lines import Line, Side, equation, words
@@ -42,11 +39,9 @@ class Rules:
         self._waypoints = {x: self._waypoints_in(x, telling) for x in scene.items}
 
     def _waypoints_in(self, item: Item, telling: Container[Node]) -> list[Node]:
-        if not isinstance(item, Group) or item.kind == "function" or not self.apply_to(item):
+        if not item.is_group or item.kind == "function" or not self.apply_to(item):
             return []
-        inner = (
-            x for x in item.operations if x in self.names and x not in self.scene.results(item)
-        )
+        inner = (x for x in item.nodes if x in self.names and x not in self.scene.results(item))
         found = [x for x in inner if x in telling or len(self.scene.graph.uses[x]) > 1]
         return found if len(found) <= _MOST_WAYPOINTS else []
 
@@ -59,7 +54,7 @@ class Rules:
 
     def apply_to(self, item: Item) -> bool:
         """A whole loop has no one rule, unless it has one turn. In a fold all have the same."""
-        is_loop = isinstance(item, Group) and item.kind in ("scan", "fold") and turns_in(item)
+        is_loop = item.kind in ("scan", "fold") and item.turns
         return not is_loop and self.scene.top.kind != "fold"
 
     def forward(self, item: Item) -> dict[Node, Expression]:
@@ -74,7 +69,7 @@ class Rules:
     def backward(self, edge: Edge) -> Expression | None:
         if isinstance(self._sweep, str) or not self.apply_to(edge.target):
             return None
-        if isinstance(edge.target, Group):
+        if edge.target.is_group:
             rule = self._through(edge.target, edge.source)
         else:
             rule = self._steps.share(*edge.uses[0])
@@ -101,23 +96,19 @@ class Rules:
         """A rule, and what those of its symbols mean that are no node of the sheet."""
         said = [_gloss(name, meaning) for name, meaning in rule.glosses]
         glossed = {"", *(name.text for name, _ in rule.glosses)}
-        read = (
-            x for own in (rule, *(meaning for _, meaning in rule.glosses)) for x in own.operands
-        )
-        for name, node, _, data in {x.name: x for x in read}.values():
+        formulas = rule, *(meaning for _, meaning in rule.glosses)
+        for name, node, _, data in {x.name: x for own in formulas for x in own.operands}.values():
             if node not in self.names and name not in glossed and shape_of(data):
-                numbers = (
-                    Expression.numbers(data, partial(number, digits=self.digits))
-                    if is_small(data)
-                    else None
-                )
-                said.append(
-                    [Expression.name(name), *([" = ", numbers] if numbers else [" is plain data"])]
-                )
+                said.append([Expression.name(name), *self._plain(data)])
         joints = [*[", "] * (len(said) - 1), ", and "][: len(said)]
         parts = [part for joint, one in zip(joints, said, strict=True) for part in (joint, *one)]
         remarks = [*(parts and ["Here ", *parts[1:], ". "]), " ".join(rule.legend)]
         return [equation("rule", *head, rule), *[words(*remarks)] * any(remarks)]
+
+    def _plain(self, data: Any) -> list[Side]:
+        if not is_small(data):
+            return [" is plain data"]
+        return [" = ", Expression.numbers(data, partial(number, digits=self.digits))]
 
 
 def _gloss(name: Expression, meaning: Expression) -> list[Side]:

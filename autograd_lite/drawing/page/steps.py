@@ -1,7 +1,5 @@
 """The steps through one sheet. Their numbers are a record of the engine's own sweep."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,7 +9,7 @@ import numpy as np
 from ...core.graph import Node
 from ...reading import Sweep
 from ..sheets.dot import Sheet
-from ..structure.groups import Group, Item, operations_in
+from ..structure.items import Item
 from ..structure.layers import delta_name
 from ..structure.scene import Edge
 from ..style import printable
@@ -36,10 +34,6 @@ class Walkthrough:
         self._captions, self._links, self._arrays = captions, links, arrays
         self._steps: list[dict[str, Any]] = []
         self._steps_of: dict[Item, dict[str, int]] = defaultdict(dict)  # the last in each phase
-        self._leaving: dict[Item, list[Edge]] = defaultdict(list)
-        for item in self._scene.items:
-            for edge in self._scene.edges(item):
-                self._leaving[self._scene.item_of[edge.source]].append(edge)
 
     def data(self, sweep: Sweep | str) -> dict[str, Any]:
         self._forward()
@@ -99,33 +93,32 @@ class Walkthrough:
 
     def _forward(self) -> None:
         scene = self._scene
-        known = list(filter(scene.is_leaf, scene.items))
+        known = [item for item in scene.items if item.is_leaf]
         caption = Caption([words(_START), words(_KEY + _HEAT * self._sheet.has_heat_maps)])
         givens = self._values(x for item in known for x in scene.results(item))
         self._add("Start", (known or scene.items)[:1], caption, (), givens, values=self._ids(known))
-        for item in scene.items:
-            if not scene.is_leaf(item):
-                items = [item, *(scene.item_of[edge.source] for edge in scene.edges(item))]
-                shown = {"values": self._ids([item]), "open": self._links.opening.get(item)}
-                givens = self._values(self._around(item))
-                self._add("Forward", items, self._captions.forward(item), (), givens, **shown)
+        for item in scene.items[len(known) :]:
+            items = [item, *(edge.start for edge in scene.edges(item))]
+            shown = {"values": self._ids([item]), "open": self._links.opening.get(item)}
+            givens = self._values(self._around(item))
+            self._add("Forward", items, self._captions.forward(item), (), givens, **shown)
 
     def _backward(self, sweep: Sweep) -> None:
         scene, self._sweep = self._scene, sweep
         shown = [x for item in scene.items for x in scene.ends(item) if x in sweep.gradients]
         self._waiting = set(shown)
-        # Each node's shares in the order of their steps. None is all that has no arrow here.
-        self._shares: dict[Node, dict[Edge | None, Any]] = {node: {} for node in shown}
-        for node in shown:
-            unseen = [use for use in scene.graph.uses[node] if not self._has_arrow(node, use.user)]
-            if (share := sweep.share(unseen)) is not None:
-                self._shares[node][None] = share
         edges = [
             edge
             for item in reversed(scene.items)
             for edge in sorted(scene.edges(item), key=self._is_tracked)
-            if edge.source in self._shares and sweep.share(edge.uses) is not None
+            if edge.source in self._waiting and sweep.share(edge.uses) is not None
         ]
+        # Each node's shares in the order of their steps. None is all that has no arrow here.
+        self._shares: dict[Node, dict[Edge | None, Any]] = {}
+        seen = {use for edge in edges for use in edge.uses}
+        for node in shown:
+            unseen = sweep.share(use for use in scene.graph.uses[node] if use not in seen)
+            self._shares[node] = {} if unseen is None else {None: unseen}
         for edge in edges:
             self._shares[edge.source][edge] = sweep.share(edge.uses)
 
@@ -139,11 +132,6 @@ class Walkthrough:
 
     def _is_tracked(self, edge: Edge) -> bool:
         return self._scene.graph.kinds[edge.source] != "input"
-
-    def _has_arrow(self, node: Node, user: Node) -> bool:
-        item_of = self._scene.item_of
-        is_inside = user in item_of and user not in self._scene.given
-        return is_inside and item_of[user] is not item_of[node]
 
     def _cross(self, edge: Edge) -> None:
         node, captions, scene = edge.source, self._captions, self._scene
@@ -162,7 +150,7 @@ class Walkthrough:
         said = f" is used more than once, so its gradient is the sum of {len(shares)} shares."
         said += " Share 1 comes from uses that have no arrow here." * (None in shares)
         caption.lines.insert(0, words(name, f"{said} This is {called}."))
-        items = [scene.item_of[node], edge.target]
+        items = [edge.start, edge.target]
         self._add("Backward", items, caption, [(called, shares[edge])], givens, arrows=arrows)
         if count == len(shares):
             arrows = [x for own in shares if own for x in self._sheet.arrows.get(own, [])]
@@ -187,20 +175,20 @@ class Walkthrough:
 
     def _nodes(self) -> dict[str, dict[str, Any]]:
         """For each item: what it is called, its steps, and where its arrows lead."""
-        scene, nodes, paths = self._scene, {}, dict[Item, float]()
-        ends = (x for item in scene.items if not self._leaving[item] for x in scene.ends(item))
+        scene, leaving, nodes, paths = self._scene, self._scene.leaving(), {}, dict[Item, float]()
+        ends = (x for item in scene.items if not leaving[item] for x in scene.ends(item))
         end = ", ".join(self._names[x] for x in ends)
         for item in reversed(scene.items):
-            edges, steps = self._leaving[item], self._steps_of[item]
+            edges, steps = leaving[item], self._steps_of[item]
             paths[item] = count = sum(paths[edge.target] for edge in edges) or 1.0
             names = [x for node in scene.ends(item) for x in self._names_of(node)]
-            names += [item.title] if isinstance(item, Group) else []
+            names += [item.title] if item.is_group else []
             many = "1 path leads" if count == 1 else f"{count:,.6g} paths lead"
             arrows = [x for edge in edges for x in self._sheet.arrows.get(edge, [])]
             frames = scene.frames[item]
             nodes[self._sheet.ids[item]] = {
                 "names": list(map(printable, names)),
-                "born": [node.born for node in operations_in(item)],
+                "born": [node.born for node in item.nodes],
                 "number": _number_of(item),
                 "forward": steps.get("Forward", 0),
                 "step": max(steps.values(), default=0),
@@ -214,6 +202,6 @@ class Walkthrough:
 
 def _number_of(item: Item) -> float | None:
     """What a leaf holds, if that is one number."""
-    if isinstance(item, Group) or item.inputs or np.size(item.data) != 1:
+    if item.is_group or item.node.inputs or np.size(data := item.node.data) != 1:
         return None
-    return float(np.ravel(item.data)[0]) if np.isfinite(item.data).all() else None
+    return float(np.ravel(data)[0]) if np.isfinite(data).all() else None

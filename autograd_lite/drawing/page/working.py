@@ -3,9 +3,7 @@
 No equation is shown that has not been evaluated from its digits, as a reader would.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
@@ -33,40 +31,40 @@ class Entry(NamedTuple):
     lines: Sequence[Line] = ()
 
 
+def largest(data: Any) -> Place:
+    """Where the entry is that is largest in size."""
+    sizes = np.abs(data)
+    return tuple(map(int, np.unravel_index(sizes.argmax(), sizes.shape))) if sizes.size else ()
+
+
 class Working:
     """`lines` take each of the `ways` to `result`, if their numbers are few enough to write.
 
-    Otherwise they work out the `entry` that is largest in size. Without a `name`, they go on from
-    the line above.
+    Otherwise they work out its `largest` entry. Without a `name`, they go on from the line above.
+    While the quiz asks its `question`, it shows the `givens` in their place.
     """
 
     def __init__(
-        self,
-        name: Side | None,
-        result: Any,
-        ways: Sequence[Expression],
-        entry: Callable[[Place], Entry],
-        digits: int,
+        self, name: Side | None, result: Any, ways: Sequence[Expression], entry: Entry, digits: int
     ) -> None:
         self.lines: list[Line] = []
+        self.givens: list[Line] = []
         self.question: dict[str, Any] | None = None
-        self._digits, result = digits, np.asarray(result)
+        self._digits, result, place = digits, np.asarray(result), largest(result)
         if not result.size:
             self.lines.append(words("The result is empty."))
             return
-        place = tuple(map(int, np.unravel_index(np.abs(result).argmax(), result.shape)))
         ways = [x if _are_small(x) and len(x.text) < _LONGEST_RULE else _shorter(x) for x in ways]
-        sides = self._sides(ways, result)
         if is_small(result):
+            sides = self._sides(ways, result)
             self.lines.append(equation("numbers", name, *sides, self._written(result)))
-        if sides:
-            self.lines.append(equation("givens", name, sides[0]))
-            readings = [self._as_shown(x, result)[place] for x in ways if _are_small(x)]
-            self._ask(entry(place).name, result[place], readings)
-            return
-        if ways and not is_small(result):
+            if sides:
+                self.givens.append(equation("givens", name, sides[0]))
+                self._ask(entry.name, result, place, ways)
+                return
+        elif ways:
             self._add_shapes(ways[0], result)
-        self._add_entry(entry(place), result[place], is_shown=is_small(result))
+        self._add_entry(entry, np.asarray(result[place]), is_shown=is_small(result))
 
     def _add_shapes(self, way: Expression, result: Any) -> None:
         """Unless they are all the same."""
@@ -76,25 +74,19 @@ class Working:
             self.lines.append(words("Shapes: ", shapes, " gives ", outcome, "."))
 
     def _add_entry(self, entry: Entry, result: Any, is_shown: bool) -> None:
-        sides = self._sides([entry.way] if entry.way else [], result)
-        if sides or not is_shown:
+        ways = [entry.way] if entry.way else []
+        if (sides := self._sides(ways, result)) or not is_shown:
             self.lines += entry.lines or [words("The entry that is largest in size:")]
             self.lines.append(equation("numbers", entry.name, *sides, self._written(result)))
-        if sides and entry.way:
-            self.lines.append(equation("givens", entry.name, *sides))
-            self._ask(entry.name, result, [self._as_shown(entry.way, result)[()]])
+        if sides:
+            self.givens.append(equation("givens", entry.name, *sides))
+            self._ask(entry.name, result, (), ways)
 
     def _written(self, data: Any) -> Expression:
         return Expression.numbers(data, partial(number, digits=self._digits))
 
-    def _as_shown(self, way: Expression, result: Any, digits: int | None = None) -> Any:
-        shown = way.in_numbers(partial(number, digits=self._digits if digits is None else digits))
-        return np.broadcast_to(shown.value, shape_of(result))
-
     def _sides(self, ways: Sequence[Expression], result: Any) -> list[Expression]:
         """Each way in numbers, with more digits where it takes those to give `result`."""
-        if not is_small(result):
-            return []
         unit = max(_last_place(float(x), self._digits) for x in np.ravel(result))
         shown, sides = self._written(result).value, []
         for way in filter(_are_small, ways):
@@ -105,24 +97,24 @@ class Working:
                     break
         return sides
 
-    def _ask(self, name: Side, answer: Any, readings: Sequence[Any]) -> None:
+    def _ask(self, name: Side, result: Any, place: Place, ways: Sequence[Expression]) -> None:
         """Right are the answer, what the numbers give as they are shown, and 0 for next to 0."""
-        if not np.isfinite(answer):
+        if not np.isfinite(answer := result[place]):
             return
+        show = partial(number, digits=self._digits)
+        values = (x.in_numbers(show).value for x in ways if _are_small(x))
+        readings = [np.broadcast_to(x, result.shape)[place] for x in values]
         accepted = [[0.0, 0.0]] if abs(answer) < 0.5 * 10.0**-self._digits else []
         for x in map(float, filter(np.isfinite, (answer, *readings))):
             slack = max(_SLACK * abs(x), 0.6 * _last_place(x, self._digits))
             accepted.append(np.nan_to_num([x - slack, x + slack]).tolist())
-        shown = number(float(answer), self._digits)
-        self.question = {"name": typeset(name), "shown": shown, "accepted": accepted}
+        self.question = {"name": typeset(name), "shown": show(float(answer)), "accepted": accepted}
 
 
 def is_small(data: Any) -> bool:
     """Whether `data` can be written out, as a number, a vector or a matrix."""
-    shape = shape_of(data)
-    return (
-        len(shape) <= 2 and 0 < np.size(data) <= _MOST_NUMBERS and max((1, *shape)) <= _LONGEST_SIDE
-    )
+    shape = shape_of(data) or (1,)
+    return len(shape) <= 2 and 0 < np.size(data) <= _MOST_NUMBERS and max(shape) <= _LONGEST_SIDE
 
 
 def _shorter(way: Expression) -> Expression:

@@ -1,14 +1,13 @@
 """How an array is shown: a small one by its numbers, and a larger one by a heat map."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
 import numpy as np
 
 from .. import style
-from ..style import number, span
+from ..language import span, table
+from ..style import number
 
 MOST_NUMBERS, MOST_ROWS, MOST_COLUMNS = 9, 6, 4
 HEAT_CELLS, HEAT_WIDTH, HEAT_HEIGHT = 8, 48, 32  # cells along a side, and points
@@ -65,7 +64,7 @@ def _heat_map(data: Any, colour: str, digits: int) -> str:
     largest = number(sizes.max(), min(digits, 3))
     scale = span(largest if largest == "NaN" else f"±{largest}", colour)
     heat = f'<table {looks} bgcolor="{style.PAPER}" fixedsize="true" {size}>{body}</table>'
-    return style.table([heat, scale], padding=0)[1:-1]
+    return table([heat, scale])
 
 
 def _pooled(matrix: Any) -> Any:

@@ -1,1 +1,1 @@
-"""What a picture is of: the named graph, its groups, and the scene that they make."""
+"""What a picture is of: the named graph, the tree of its items, and the scene that they make."""

@@ -1,7 +1,5 @@
 """The turns of loops, as groups: the same operations or calls again and again, in a chain."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from itertools import pairwise
 
@@ -9,7 +7,7 @@ from ...core.graph import Node
 from ...ops.table import shape_of
 from ...reading import repeats
 from ..style import subscript
-from .groups import Group, Item, operations_in
+from .items import Item
 from .subject import Subject
 
 LEAST_TURNS = 4
@@ -17,7 +15,7 @@ MOST_TURNS = 12  # of more, all but the first and the last are folded into one g
 SHORTEST, LONGEST = 3, 80  # operations a turn. A sum of products takes two, and is no loop to fold
 
 
-def add_iterations(groups: Iterable[Group], graph: Subject) -> None:
+def add_iterations(groups: Iterable[Item], graph: Subject) -> None:
     """Make a group of each turn of each loop in these `groups`, and number them."""
     for group in list(groups):
         group.children = _with_iterations(group.children, graph, group.kind == "scan")
@@ -31,7 +29,7 @@ def _with_iterations(items: list[Item], graph: Subject, is_scan: bool) -> list[I
             continue
         firsts = range(start, stop - count * period + 1)
         # Where the run is longer than its turns, cut it where the least passes between them.
-        first = min(firsts, key=lambda i: len(_results(items[i : i + period], graph)))
+        first = min(firsts, key=lambda i: len(graph.results(_nodes(items[i : i + period]))))
         last = first + count * period
         turns = [items[i : i + period] for i in range(first, last, period)]
         if all(_feeds(*pair) for pair in pairwise(turns)):
@@ -43,72 +41,58 @@ def _with_iterations(items: list[Item], graph: Subject, is_scan: bool) -> list[I
 
 
 def _look(item: Item) -> Hashable:
-    last = operations_in(item)[-1]
-    if isinstance(item, Group):
-        return item.detail or item.title, shape_of(last.data)
-    return last.op, shape_of(last.data)
+    last = item.nodes[-1]
+    return (item.detail or item.title) if item.is_group else last.op, shape_of(last.data)
 
 
 def _is_short_loop(run: list[Item], period: int) -> bool:
     """Modules, or a long chain such as h = tanh(W @ h). In a sum, no term reads the one before."""
-    if any(map(_is_module, run[:period])):
+    if any(item.kind == "module" for item in run[:period]):
         return True
     is_long = period > 1 and len(run) // period > MOST_TURNS
     return is_long and all(_feeds([x], [y]) for x, y in pairwise(run))
 
 
-def _is_module(item: Item) -> bool:
-    return isinstance(item, Group) and item.kind == "module"
-
-
-def _results(turn: list[Item], graph: Subject) -> list[Node]:
-    inside = dict.fromkeys(node for item in turn for node in operations_in(item))
-    return [x for x in inside if any(user not in inside for user, _ in graph.uses[x])]
+def _nodes(items: list[Item]) -> list[Node]:
+    return [node for item in items for node in item.nodes]
 
 
 def _feeds(earlier: list[Item], later: list[Item]) -> bool:
-    made = {node for item in earlier for node in operations_in(item)}
-    return any(x in made for item in later for node in operations_in(item) for x in node.inputs)
+    return not set(_nodes(earlier)).isdisjoint(x for node in _nodes(later) for x in node.inputs)
 
 
-def _turn(items: list[Item], number: int) -> Group:
-    if len(items) == 1 and isinstance(items[0], Group):
+def _turn(items: list[Item], number: int) -> Item:
+    if len(items) == 1 and items[0].is_group:
         items[0].turn = number
         return items[0]
-    return Group("iteration", f"iteration {number}", turn=number, children=items)
+    return Item("iteration", f"iteration {number}", turn=number, children=items)
 
 
-def _folded(turns: list[Group]) -> list[Group]:
+def _folded(turns: list[Item]) -> list[Item]:
     if len(turns) <= MOST_TURNS:
         return turns
-    fold = Group("fold", f"iterations 2 to {len(turns) - 1}", turn=2, children=[*turns[1:-1]])
+    fold = Item("fold", f"iterations 2 to {len(turns) - 1}", turn=2, children=turns[1:-1])
     return [turns[0], fold, turns[-1]]
 
 
-def turns_in(group: Group) -> list[Group]:
-    """The turns of the loops that stand directly in `group`."""
-    inner = (child for child in group.children if isinstance(child, Group) and child.turn)
-    return [x for child in inner for x in (turns_in(child) if child.kind == "fold" else [child])]
-
-
-def states_named(top: Group, graph: Subject) -> dict[Node, str]:
+def states_named(top: Item, graph: Subject) -> dict[Node, str]:
     """After a loop, `h` is its last state. The earlier ones are then h₀, h₁, …, by their turns.
 
     A scan's variables leave no names, so its states are h and c, and what its gates share is z.
     """
     names: dict[Node, str] = {}
-    for group in (x for x in top.groups() if x.kind != "fold" and turns_in(x)):
-        turns = turns_in(group)
-        states = _results([turns[0]], graph)
+    for group in (x for x in top.groups() if x.kind != "fold" and x.turns):
+        turns = group.turns
+        states = graph.results(turns[0].nodes)
         spare = {True: iter("hc"), False: iter("z")} if group.kind == "scan" else {}
-        for column in reversed(list(zip(*(x.operations for x in turns), strict=False))):
+        for column in reversed(list(zip(*(x.nodes for x in turns), strict=False))):
             copies = (user for user, _ in graph.uses[column[-1]] if user.op.name == "copy")
             stem = next(filter(None, map(graph.called.get, (column[-1], *copies))), "")
             if spare and (column[0] in states or len(graph.uses[column[0]]) > 1):
                 stem = [next(spare[column[0] in states], ""), stem][stem.isalpha()]
             if stem.isalpha() and len({x.op for x in column}) == 1:
                 names |= {x: stem + subscript(t.turn) for x, t in zip(column, turns, strict=True)}
-        for first, second in zip(turns[0].operations, turns[1].operations, strict=False):
+        for first, second in zip(turns[0].nodes, turns[1].nodes, strict=False):
             for start, state in zip(first.inputs, second.inputs, strict=False):
                 if state in states and state in names and state is not start:
                     names.setdefault(start, names[state][:-1] + subscript(0))

@@ -1,7 +1,5 @@
 """The named graph, with what a picture adds: which leaves are shown, and under what names."""
 
-from __future__ import annotations
-
 import itertools
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -23,7 +21,10 @@ _LONGEST_SCAN = 10_000  # operations in all its turns. A longer one has no insid
 
 
 class Subject(Graph):
-    """`called` has the one name of each node that the user has named, or a model holds."""
+    """`called` has the one name of each node that the user has named, or a model holds.
+
+    A bare number, index or condition is `folded`: it is shown as part of its operation.
+    """
 
     def __init__(self, root: Node, names: Mapping[str, Any] | None) -> None:
         super().__init__(root, names, scan_steps=_LONGEST_SCAN)
@@ -39,8 +40,8 @@ class Subject(Graph):
         self.kinds = {node: self.kind(node) for node in self.nodes}
         self.kinds |= {x: "input" for x in self.called if self.kinds[x] == "constant"}
         leaves = [x for x in self.nodes if not x.requires_grad and not x.inputs]
-        self._folded = set(filter(self._is_bare, leaves))
-        shown = [x for x in leaves if x not in self._folded]
+        self.folded = set(filter(self._is_bare, leaves))
+        shown = [x for x in leaves if x not in self.folded]
         self._inputs = {id(x): y for y in shown for x in (y, origin_of(y)) if x is not None}
         named_data = [x.data for x in shown if x in self.called]
         for first in (x for node in self.computed for box in boxes_of(node) for x in box.args[:1]):
@@ -56,7 +57,7 @@ class Subject(Graph):
         if isinstance(x, Node):
             data, name = x.data, self.aside.get(x, x.label)
         else:
-            data, name = x, next(iter(self.plain_among([x])), None)
+            data, name = x, next(iter(self.plain_among([id(x)])), None)
         node = self._inputs[id(x)] = node_of(Tensor(data.copy(), requires_grad=False))
         self.kinds[node] = "input"
         if name is not None:
@@ -66,20 +67,14 @@ class Subject(Graph):
         """Where a label and a name differ, it is the label that marks out a layer."""
         return self.called.get(node, "") if node.label is None else str(node.label)
 
-    def inputs_among(self, arguments: Iterable[Any]) -> list[Node]:
+    def inputs_among(self, arguments: Iterable[int]) -> list[Node]:
         """The untracked nodes that are among a call's `arguments`, or are copies of them."""
-        return [self._inputs[id(x)] for x in arguments if id(x) in self._inputs]
+        return [self._inputs[x] for x in arguments if x in self._inputs]
 
-    def plain_among(self, arguments: Iterable[Any]) -> list[str]:
+    def plain_among(self, arguments: Iterable[int]) -> list[str]:
         """The names of the plain arrays among `arguments` that have no node, such as labels."""
         named = self.given.by_identity
-        return [
-            named[id(x)].name for x in arguments if id(x) in named and id(x) not in self._inputs
-        ]
-
-    def is_folded(self, node: Node) -> bool:
-        """Whether `node` is a bare number, index or condition, shown as part of its operation."""
-        return node in self._folded
+        return [named[x].name for x in arguments if x in named and x not in self._inputs]
 
     def _is_bare(self, node: Node) -> bool:
         if self.kinds[node] != "constant" or node is self.root:
@@ -92,6 +87,13 @@ class Subject(Graph):
             user.requires_grad and (isinstance(user.op, Joint) or user.op.has_rule(place))
             for user, place in self.uses[node]
         )
+
+    def results(self, nodes: Iterable[Node]) -> list[Node]:
+        """Of some nodes, those that others use, and the root."""
+        inside = dict.fromkeys(nodes)
+        return [
+            x for x in inside if x is self.root or any(y not in inside for y, _ in self.uses[x])
+        ]
 
     def sweep(self, also: Iterable[Node] = ()) -> Sweep | str:
         """The backward pass, or why there is none."""
