@@ -79,7 +79,8 @@ def _is_idle_cast(node: Node) -> bool:
     """Item assignment casts whatever it writes, mostly to the type that it has already."""
     if node.op is not elementwise.astype or not node.inputs:
         return False
-    is_seen = node.box or node.label is not None or getattr(node, "handle", lambda: None)()
+    tensor = getattr(node, "handle", lambda: None)()
+    is_seen = any(x is not None for x in (node.box, node.label, tensor))
     given = node.inputs[0].data
     return not is_seen and hasattr(given, "dtype") and given.dtype == node.data.dtype
 
@@ -90,11 +91,8 @@ def _copy(node: Node, inputs: tuple[Node, ...], copies: dict[Node, Node]) -> Any
         data = data.copy()
         data.flags.writeable = False
     copy: Any = type(node)(data, node.requires_grad, node.op, inputs, node.label)
-    copy.grad, copy.born, copy.box = (
-        node.grad,
-        node.born,
-        node.box and _mapped(node.box, copies.get),
-    )
+    copy.grad, copy.born = node.grad, node.born
+    copy.box = node.box and _mapped(node.box, copies.get)
     if isinstance(node, TensorNode):
         copy.params = node.params
     if isinstance(node, Constant):

@@ -64,6 +64,14 @@ def test_an_array_that_is_used_twice_is_one_node():
     assert [use.user.op.name for use in graph.uses[graph.node("x")]] == ["multiply", "add"]
 
 
+@pytest.mark.parametrize("data", [[0.0], [1.0, 2.0]])
+def test_a_cast_that_the_user_holds_stays_though_it_has_no_name(data):
+    w = tracked(data)
+    cast = w.astype(np.float32).astype(np.float32)
+    graph = read(cast.sum(), {"w": w})
+    assert [x.op.name for x in graph.computed] == ["astype", "astype", "sum"]
+
+
 @pytest.mark.parametrize("turns", [2, 3, 60])
 def test_a_recurrence_is_found_with_its_first_state(turns):
     W, h0, xs = tracked(np.eye(2)), tracked(np.ones(2)), np.arange(2.0 * turns).reshape(-1, 2)
