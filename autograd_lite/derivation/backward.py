@@ -91,9 +91,11 @@ class Backward:
         shadows.add_with_loops(self._nodes, loops)
         top = shadows.of(self._graph.root)
         plain = {shadows.of(x): x for x in self._wanted if x not in shadows.recurrences}
-        sweep = Sweep({top: [spread(1.0, top.data.shape)]}, way, plain, but={top})
+        for x in (top, *plain):
+            x.is_shown = x in plain
+        sweep = Sweep({top: [spread(1.0, top.data.shape)]}, way)
         order, found, lines = sweep.order, {}, []
-        for x in _reading_order(order, sorted({*plain, *sweep.shown}, key=lambda x: x.born)):
+        for x in _reading_order(order, {*plain, *(x for x in order if x.is_shown)}):
             g = sweep.gradients.get(x, defined(x.name.delta(), spread(0.0, x.data.shape)))
             found[plain.get(x, x)] = g
             lines += [g, *self._copies(g, x.name.node)]
@@ -106,8 +108,8 @@ class Backward:
             own = self._names.get(self._graph.root)
             root = Name("E") if own is None else Name(own, is_given=True)
         found = {x: found[x] for x in self._wanted}
-        subjects = [*shadows.inner, *order]
-        return Page(root, found, lines, subjects, self._identifiers(shadows), shadows.guesses())
+        subjects, guesses = [*shadows.inner, *order], [x for _, x in shadows.data.guesses]
+        return Page(root, found, lines, subjects, self._identifiers(shadows), guesses)
 
     def _copies(self, g: Term, node: Any) -> list[Term]:
         """A second variable that holds a node gets a line too."""
@@ -135,14 +137,14 @@ def _series_first(graph: reading.Graph) -> dict[Node, list[str]]:
     }
 
 
-def _reading_order(order: list[Shadow], shown: list[Shadow]) -> list[Shadow]:
+def _reading_order(order: list[Shadow], shown: set[Shadow]) -> list[Shadow]:
     """From the output back. A leaf comes as soon as all that it needs is known."""
     first_use = {x: (user.born, i) for user in reversed(order) for i, x in enumerate(user.inputs)}
     leaves = {x for x in shown if not x.inputs and (x.name.node is None or not x.name.node.inputs)}
-    inner = [x.born for x in shown if x not in leaves]
+    inner = sorted(x.born for x in shown - leaves)
 
     def place(x: Shadow) -> tuple[int, ...]:
         use = first_use.get(x, (x.born, 0)) if x in leaves else (x.born, 0)
-        return -bisect.bisect_left(inner, use[0]), x in leaves, *use
+        return -bisect.bisect_left(inner, use[0]), x in leaves, *use, x.born
 
     return sorted(shown, key=place)

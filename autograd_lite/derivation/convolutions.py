@@ -8,9 +8,9 @@ from ..engine.operands import xp
 from ..functions.networks import conv_margins, per_axis, pool_geometry
 from ..ops.reductions import restore_axes
 from .shadow import Whole
-from .terms.algebra import as_quantity
 from .terms.rows import CORRELATE, DILATE, FLIP, MEAN, PAD, POOL, UPSAMPLE
 from .terms.tree import Name, Shape, Term, defined, spread
+from .textbook import by_winners
 
 
 class Layout(NamedTuple):
@@ -61,8 +61,8 @@ def convolution(geometry: Geometry, x: Term, w: Term, bias: Term | None = None) 
     """A stride is the same as keeping some of the results, so the others get a gradient of zero."""
     layout, stride, margins, dilation = geometry
     of_x, of_w, of_out = layout
-    wide = _padded(as_quantity(x), layout.on_all(of_x, margins, (0, 0)))
-    spaced = _dilated(as_quantity(w), layout.on_all(of_w, dilation, 1))
+    wide = _padded(x.in_floats, layout.on_all(of_x, margins, (0, 0)))
+    spaced = _dilated(w.in_floats, layout.on_all(of_w, dilation, 1))
     spans = [spaced.shape[axis] for axis in layout.slid(of_w)]
     every = CORRELATE(wide, spaced, letters=f"{of_x},{of_w}->{of_out}")
     out = _sliced(every, layout.on_all(of_out, [slice(None, None, n) for n in stride], slice(None)))
@@ -133,13 +133,12 @@ def _overlapping(x: Term, how: str, axes: Shape, size: Shape, stride: Shape) -> 
     patches = defined(Name("patches"), xp.windows(moved, **geometry))
     within = tuple(range(x.ndim - len(size), x.ndim))
 
-    def rule(g: Term, _: Term) -> Any:
+    def rule(g: Term, out: Term) -> Any:
         g = restore_axes(xp, xp.transpose(g, axes=order), patches, within)
         if how == "mean":
             parts = spread(g / float(math.prod(size)), patches.shape)
         else:
-            wins = defined(Name("wins"), patches == xp.max(patches, axis=within, keepdims=True))
-            parts = g * wins / xp.sum(wins, axis=within, keepdims=True)
+            parts = by_winners(xp.max, g, out, patches, within)
         return xp.transpose(xp.overlap_add(parts, shape=moved.shape, **geometry), axes=back)
 
     over = {"axis": within, "keepdims": False}

@@ -6,7 +6,7 @@ Only what is the same for all data may become a number in the code. The rest is 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,7 @@ from ..ops.table import CONSTANT, shape_of
 from ..reading import Graph
 from ..reading.pieces import Piece, is_telling, row_counters
 from .guesses import array_from, divisor_from, factor_from
-from .terms.algebra import cast_like
-from .terms.numbers import closed_form
+from .terms.products import closed_form
 from .terms.tree import NUMBER, Name, Term, symbol, term_of, verbatim
 
 _STEMS = {"b": "mask", "i": "index", "u": "index", "f": "c"}
@@ -68,16 +67,19 @@ class Data:
 
     def guess(self, term: Term, node: Node | None = None, instead: Iterable[Term] = ()) -> Term:
         """Note that `term` is one of the `guesses`, perhaps `instead` of some others."""
-        if others := set(instead):
-            self.guesses = [x for x in self.guesses if x[1] not in others]
+        self.retract(set(instead))
         self.guesses.append((node, term))
         return term
+
+    def retract(self, gone: Set[Node | Term]) -> None:
+        """Forget the guesses for nodes, or of terms, that no formula will read."""
+        self.guesses = [x for x in self.guesses if gone.isdisjoint(x)] if gone else self.guesses
 
     def of_piece(self, piece: Piece, like: Any, node: Node | None = None) -> Term:
         term = self.named(piece.name, piece.whole, node if piece.op is None else None)
         if piece.op is not None:
             term = verbatim(piece.op, (term,), piece.params)
-        return cast_like(self.guess(term, node) if piece.is_guess else term, like)
+        return (self.guess(term, node) if piece.is_guess else term).cast_like(like)
 
     def of_plain(self, data: Any) -> Term:
         """A number or an array that is no node, such as the labels that a loss was given."""
@@ -104,7 +106,7 @@ class Data:
             entries = [x for x in self.graph.given.plain() if x.thing.size in sizes]
             term = array_from([self.named(x.name, x.thing) for x in entries], data)
             if term is not None:
-                return cast_like(self.guess(term, node), data)
+                return self.guess(term, node).cast_like(data)
         return symbol(unnamed(data, node), data if node else np.array(data))
 
     def of_factor(self, node: Node, position: int, plain: Term) -> Term | None:

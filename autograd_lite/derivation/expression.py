@@ -14,7 +14,6 @@ from .printing.code import Code
 from .printing.identifiers import Identifiers
 from .printing.mathematics import Mathematics
 from .printing.notations import LATEX, MATHML, TEXT, Notation
-from .terms.algebra import as_quantity
 from .terms.rows import LITERAL, OUTER, PARTIAL
 from .terms.tree import ARRAY, SYMBOL, Name, Term, symbol, symbols_in, verbatim
 
@@ -83,7 +82,7 @@ class Expression:
         return Expression(term, self._identifiers)
 
     def _in(self, notation: Notation) -> str:
-        return Mathematics(self._identifiers, self._helpers, notation)(as_quantity(self._term)).text
+        return Mathematics(self._identifiers, self._helpers, notation)(self._term.in_floats).text
 
     @property
     def text(self) -> str:

@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import xp
-from .terms.algebra import as_quantity
-from .terms.layout import lies_as
 from .terms.rows import ONEHOT
 from .terms.tree import Term, term_of
 
@@ -35,11 +33,11 @@ _GLANCE = 16  # so many numbers are compared before the whole array is computed
 @np.errstate(all="ignore")
 def array_from(sources: Sequence[Term], data: Any) -> Term | None:
     """`data` in one obvious step from `sources`, unless several of them would do."""
-    alike = [xp.reshape(x, shape=data.shape) for x in sources if lies_as(x, data)]
+    alike = [xp.reshape(x, shape=data.shape) for x in sources if x.lies_as(data.shape)]
     if data.dtype.kind == "b":
         found = [xp.logical_not(x) for x in alike if x.dtype.kind == "b"]
     else:
-        found = _by_arithmetic(list(map(as_quantity, alike)), data)
+        found = _by_arithmetic([x.in_floats for x in alike], data)
     labels = (x for x in sources if data.ndim and x.shape == data.shape[:-1])
     found += [ONEHOT(y, count=data.shape[-1]) for y in labels]
     found = [x for x in found if _gives(x, data)]

@@ -14,7 +14,6 @@ from ..engine.boxes import Box, boxes_of
 from ..ops import elementwise
 from ..ops.joint import part
 from ..reading import Loop
-from .columns import Column, columns_of
 from .data import Data, is_unnamed
 from .hints import cell_names, suggest_names
 from .recognition import sliding
@@ -24,7 +23,7 @@ from .shadows import Shadows
 from .sweep import Rolled, Sweep, fitted, total
 from .terms.rows import STORE, WHEN
 from .terms.tree import NOW, SYMBOL, Clock, Name, Term, defined, item, spread, symbol, symbols_in
-from .turns import Turns, Unlike
+from .turns import Column, Turns, Unlike, columns_of
 
 States = dict[Column, Term]
 MOST_OPERATIONS = 2000
@@ -62,11 +61,11 @@ class LoopingShadows(Shadows):
         for node in nodes:
             if node in firsts:
                 self.add(stretch)
-                stretch, made, recurrences = [], dict(self.made), dict(self.recurrences)
+                stretch, before = [], (dict(self.made), dict(self.recurrences))
                 try:
                     Recurrence(firsts[node], self)
                 except Unlike:
-                    self.made, self.recurrences = made, recurrences
+                    self.made, self.recurrences = before
             if node not in self.recurrences:
                 stretch.append(node)
                 if (count := count + (node not in self.spelling)) > MOST_OPERATIONS:
@@ -216,8 +215,7 @@ class Recurrence(Rolled):
 
         def swept() -> Sweep:
             both = seeds | {x: [*seeds.get(x, ()), g] for x, g in carried.items()}
-            steady = {body.of(x.now) for x in self._steady}
-            return Sweep({body.of(x.now): own for x, own in both.items()}, Way(), but=steady)
+            return Sweep({body.of(x.now): own for x, own in both.items()}, Way())
 
         # What is only added up, as a loss is, has the same gradient in every turn.
         sweep = swept()
@@ -225,6 +223,7 @@ class Recurrence(Rolled):
             if x.nodes[-1] in self.outer.wanted and not x.is_listed:
                 last[x] = defined(self._own(x.nodes[-1]).name.delta(), last[x])
             carried[x] = self._steady[x] = last[x]
+            body.of(x.now).is_shown = False
         return swept() if self._steady else sweep, carried, last
 
     def _apart(self, by_turn: Sequence[list[Term]]) -> tuple[list[Term], list[Term]]:
@@ -277,7 +276,7 @@ class Turn(Shadows):
         names = {x.now: x.store.text for x in loop.columns if x.is_named}
         wanted = {x.now for x in loop.columns if any(y in outer.wanted for y in x.nodes)}
         super().__init__(outer.data, names, wanted, outer.way)
-        self._loop, self._clock, self._replaced = loop, clock, outer._replaced
+        self._loop, self._clock = loop, clock
         self.previous = {x: Shadow(loop.before(x, clock)) for x in loop.starts}
         for state, shadow in self.previous.items():
             shadow.requires_grad = state.nodes[-1] in outer.needed

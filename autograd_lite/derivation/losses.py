@@ -4,10 +4,8 @@ However the loss was spelled, its gradient is a formula in the logits z and the 
 that is a fixed multiple of p − y on random numbers, it is written so.
 """
 
-import functools
 import itertools
 import math
-import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -20,8 +18,6 @@ from ..ops.table import quietly
 from ..reading import behind
 from .probes import TOLERANCE, agree, is_guard, is_passable, probed
 from .shadow import Shadow
-from .terms.algebra import as_quantity
-from .terms.layout import lies_as
 from .terms.rows import ONEHOT, SOFTMAX
 from .terms.tree import ARRAY, NUMBER, SYMBOL, Name, Term, defined, term_of, verbatim
 
@@ -50,7 +46,7 @@ class Errors:
         every = range(len(shares))
         for count in range(len(shares), 0, -1) if len(shares) < 4 else [len(shares)]:
             for some in itertools.combinations(every, count):
-                g = functools.reduce(operator.add, (shares[i] for i in some))
+                g = sum((shares[i] for i in some[1:]), shares[some[0]])
                 if g.weight and (error := _Formula(z.data, g, named).as_error(name)) is not None:
                     return sum((shares[i] for i in every if i not in some), error)
         return None
@@ -75,7 +71,6 @@ class _Formula:
         return () if x is self._z else self._named.get(x, x.args)
 
     def as_error(self, name: Name) -> Term | None:
-        """A formula that is as short already, as those of our own losses are, stays."""
         steps = [x for x in self._terms if x.op is not SYMBOL and self._parts(x)]
         if (
             len(self._terms) > _MOST_TERMS
@@ -85,13 +80,9 @@ class _Formula:
             or any(x.op is NUMBER and is_guard(x.data) for x in self._terms)
         ):
             return None
-        inline = behind([g := self._g], lambda x: () if x.op is SYMBOL else x.args)
-        reads_a_gradient = any(x.op is SYMBOL and x.name.variable.of for x in inline)
         for (axes, p), y in itertools.product(self._links(), self._targets()):
-            if (found := self._in(axes, p, as_quantity(y))) is not None:
+            if (found := self._in(axes, p, y.in_floats)) is not None:
                 error, fact = found
-                if error is g or (error.weight > g.weight and not reads_a_gradient):
-                    return None
                 name.since = (y, fact) if fact else None
                 return error
         return None
@@ -100,7 +91,7 @@ class _Formula:
         """A sigmoid, which has no axes, and each softmax, by the user's name if there is one."""
         z = self._z
         helpers = [x for x in self._terms if x.is_defined and not x.name.variable.of]
-        alike = [x for x in (*filter(self._named.get, self._named), *helpers) if lies_as(x, z)]
+        alike = [x for x in (*filter(self._named.get, self._named), *helpers) if x.lies_as(z.shape)]
         for over in ((), *((i,) for i in reversed(range(z.ndim)) if z.shape[i] > 1)):
             p = SOFTMAX(z, axis=over) if over else xp.sigmoid(z)
             own = (x for x in alike if agree(np.reshape(x.data, z.shape), p.data))
@@ -111,7 +102,7 @@ class _Formula:
         z, terms = self._z, [x for x in self._terms if x.op is not NUMBER]
         for x in (x for x in terms if x.is_a("scatter") and x.shape == z.shape):
             yield defined(Name("onehot"), _picked(x))
-        fixed = (x for x in terms if x not in self._moving and lies_as(x, z))
+        fixed = (x for x in terms if x not in self._moving and x.lies_as(z.shape))
         for x in sorted(fixed, key=lambda x: x.op is not SYMBOL)[:4]:
             yield xp.reshape(x, shape=z.shape)
 
@@ -143,7 +134,7 @@ class _Formula:
         def draw(rng: np.random.Generator) -> dict[Any, Any]:
             drawn = {x: rng.random(x.shape) for x in free}
             for x in (x for x in free if x.shape or x in read):
-                if is_binary or (x.dtype.kind == "b" and not lies_as(x, z)):
+                if is_binary or (x.dtype.kind == "b" and not x.lies_as(z.shape)):
                     drawn[x] = (drawn[x] < 0.5).astype(x.dtype)
             return drawn | {z: rng.normal(size=z.shape)}
 

@@ -17,7 +17,7 @@ from .printing.statements import statements
 from .printing.writer import Writer
 from .shadow import Shadow
 from .terms.rows import STEP, STORE
-from .terms.tree import SYMBOL, Name, Term, moving_in, symbols_in, unspread
+from .terms.tree import SYMBOL, Name, Term, moving_in, symbols_in
 
 _LONGEST_GLOSS = 8
 _WIDEST_COLUMN = 72
@@ -194,7 +194,7 @@ class Page:
         if self._names.get(formula, name) is not name:
             return [w(formula).text]
         if formula.is_a("broadcast_to"):
-            small = unspread(formula)
+            small = formula.unspread
             is_repeated = small.size < formula.size and not small.is_number(0)
             return [w.fill("<0>', repeated'" if is_repeated else "<0>", small).text]
         if len(parts := w.summands(formula)) == 1:

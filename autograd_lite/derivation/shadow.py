@@ -53,11 +53,13 @@ class Shadow(Node):
         self.name, self.data, self.is_shown = name, defined(name, self.formula), True
 
 
-def computed(op: Op, inputs: Sequence[Shadow], params: Params, data: Any = None) -> Shadow:
-    args = [x.data for x in inputs]
+def as_written(op: Op, args: Sequence[Term], params: Params, data: Any = None) -> Term:
     is_tidied = op in _TIDIED or op.kind is Kind.COPY
-    formula = tidy(op, *args, **params) if is_tidied else verbatim(op, args, params, data)
-    return Shadow(formula, op, inputs, params)
+    return tidy(op, *args, **params) if is_tidied else verbatim(op, args, params, data)
+
+
+def computed(op: Op, inputs: Sequence[Shadow], params: Params, data: Any = None) -> Shadow:
+    return Shadow(as_written(op, [x.data for x in inputs], params, data), op, inputs, params)
 
 
 class Whole(NamedTuple):

@@ -12,14 +12,14 @@ from ..engine.conditions import Recipe, recipe_of
 from ..engine.markers import Marker
 from ..ops import elementwise
 from ..ops.table import NO_PARAMS
+from ..reading import behind
 from ..reading.scans import Unrolling
 from ..tracing import evaluate
 from .data import Data, is_unnamed, recognised
 from .probes import agree
 from .recognition import Found, activation
 from .retracing import may_depend_on_data, operands_of, retraced
-from .shadow import Shadow, Way, computed, of_whole
-from .terms.algebra import cast_like
+from .shadow import Shadow, Way, as_written, computed, of_whole
 from .terms.tree import Name, Term, term_of, verbatim
 from .wholes import WHOLES
 
@@ -40,9 +40,7 @@ class Shadows:
         self.graph = data.graph
         self.made: dict[Node, Shadow] = {}
         self.found: dict[Node, Found] = {}
-        self.spelling: dict[Node, Found] = {}  # the steps that serve a found function alone
-        self._replaced: set[Node] = set()  # the steps of the functions that are given whole
-        self._cut: Container[Any] = ()
+        self.spelling: set[Node] = set()  # the steps that serve a found function alone
 
     def recognise(self, nodes: Sequence[Node], finder: Callable[..., Found | None]) -> None:
         """Find the functions that `nodes` spell, apart from the calls of ours."""
@@ -55,7 +53,7 @@ class Shadows:
             if is_free and (found := finder(node, self.graph, within, named)) is not None:
                 inner, steps = found.steps[:-1], set(found.steps)
                 if all(user in steps for x in inner for user, _ in self.graph.uses.get(x, ())):
-                    self.spelling |= dict.fromkeys(inner, found)
+                    self.spelling.update(inner)
                     passed.update(inner)
                 elif not named.isdisjoint(inner):
                     continue
@@ -66,23 +64,14 @@ class Shadows:
         """`nodes` are in order. The steps that made `unboxed` stay apart."""
         if unboxed is None:
             self.recognise(nodes, activation)
-        outer_cut = self._cut
         for node in nodes:
-            # Steps with names get their gradients as ever, but pass nothing on to the sources.
-            found = self.spelling.get(node)
-            self._cut = () if found is None else {id(x) for x in found.sources}
             shadow = None if node is unboxed else self._of_found(node) or self._of_box(node)
             self.made[node] = self._finished(node, shadow or self._of_operation(node))
-        self._cut = outer_cut
 
     def of(self, node: Node) -> Shadow:
         if node not in self.made:
             self.made[node] = self._of_data(node)
-        return Shadow(self.made[node].data) if id(node) in self._cut else self.made[node]
-
-    def guesses(self) -> list[Term]:
-        """The terms that stand for unnamed data only because their numbers are equal."""
-        return [term for node, term in self.data.guesses if node not in self._replaced]
+        return self.made[node]
 
     def _of_data(self, node: Node) -> Shadow:
         name, piece = self.names.get(node), self.graph.pieces.get(node)
@@ -106,7 +95,7 @@ class Shadows:
             return None
         op, operands = recipe
         test = verbatim(op, [self._aside(x, _DEEPEST_CONDITION) for x in operands])
-        return cast_like(test, mask) if np.array_equal(test.data, mask) else None
+        return test.cast_like(mask) if np.array_equal(test.data, mask) else None
 
     def _aside(self, x: Any, depth: int) -> Term:
         """An operand of a comparison, which need not be in the graph: the |x| of |x| < 1."""
@@ -117,7 +106,7 @@ class Shadows:
             return self.data.named(self.graph.aside[x], x.data, x)
         if self._is_known(x) or isinstance(x.op, Marker) or not x.inputs or not depth:
             return self.of(x).data  # type: ignore[no-any-return]
-        return verbatim(x.op, [self._aside(y, depth - 1) for y in x.inputs], x.params)
+        return as_written(x.op, [self._aside(y, depth - 1) for y in x.inputs], x.params)
 
     def _is_known(self, node: Node) -> bool:
         return node in self.made or node in self.names
@@ -156,13 +145,13 @@ class Shadows:
             if not isinstance(x, Node):
                 self.data.guess(source.data)
         whole = found.make(*(x.data for x in sources))
-        if any(x in self.wanted for x in found.steps[:-1]):
-            self._cut = {id(x) for x in found.sources}
-            sources.append(steps := self._of_box(node) or self._of_operation(node))
-            self._cut = ()
+        if wanted := {self.made[x] for x in found.steps[:-1] if x in self.wanted}:
+            steps = self._of_box(node) or self._of_operation(node)
+            _cut_off(steps, set(sources), wanted)
+            sources.append(steps)
             whole.rules.append((steps.data, lambda g, _: g))
         else:
-            self._replaced.update(x for step in found.steps for x in step.inputs if not x.inputs)
+            self.data.retract({x for step in found.steps for x in step.inputs if not x.inputs})
         if (shadow := of_whole(found.name, whole, sources)) is None:
             return None
         shadow.is_shown = found.name == "standardise"
@@ -186,7 +175,7 @@ class Shadows:
                 is_needed = self.way.retraces and any(map(may_depend_on_data, inside))
                 shadow = self._retraced(box, node) if is_needed else None
             if shadow is not None:
-                self._replaced.update(inside)
+                self.data.retract(set(inside))
                 return shadow
         return None
 
@@ -224,3 +213,11 @@ class Shadows:
         self.made |= {x: Shadow(term_of(x.data)) for x in steps.constants.values()}
         self.add(steps.made)
         return computed(elementwise.copy, [self.of(*results)], NO_PARAMS)
+
+
+def _cut_off(last: Shadow, sources: set[Shadow], wanted: set[Shadow]) -> None:
+    """The `wanted` steps get their gradients as ever, but pass nothing on to the `sources`."""
+    steps = behind([last], lambda x: () if x in sources or not x.requires_grad else x.inputs)
+    for x in (x for x in steps if x.requires_grad and x not in sources):
+        x.inputs = tuple(Shadow(y.data) if y in sources else y for y in x.inputs)
+        x.requires_grad = x in wanted or any(y.requires_grad for y in x.inputs)

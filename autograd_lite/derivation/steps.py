@@ -39,12 +39,12 @@ class Steps:
 
     def forward(self, node: Node) -> Expression | None:
         """The data of `node`, from the nearest named nodes."""
-        shadows = None if isinstance(node.op, Joint) else self._shadows([node])
+        shadows = self._shadows([node])
         return None if shadows is None else self._expression(shadows.of(node).formula)
 
     def share(self, user: Node, position: int) -> Expression | None:
         """What the input of `user` at `position` gets over that one edge, in its own shape."""
-        if isinstance(user.op, Joint) or not (shadows := self._shadows([user], unboxed=user)):
+        if not (shadows := self._shadows([user], unboxed=user)):
             return None
         top, seed = shadows.of(user), self._seed(user, shadows)
         if user.op is part:
@@ -56,8 +56,6 @@ class Steps:
 
         If `source` is an argument of the function that made a result, its steps are unnamed.
         """
-        if any(isinstance(x.op, Joint) for x in (*results, source)):
-            return None
         if not (shadows := self._shadows(results, source)):
             return None
         seeds = {shadows.of(x): [self._seed(x, shadows)] for x in results}
@@ -67,6 +65,8 @@ class Steps:
     def _shadows(
         self, results: Sequence[Node], source: Node | None = None, unboxed: Node | None = None
     ) -> Shadows | None:
+        if any(x and isinstance(x.op, Joint) for x in (*results, source)):
+            return None
         hidden: set[Node] = set()
         for node in results if source else ():
             calls = [x for x in boxes_of(node) if not x.module and source and source.born < x.start]

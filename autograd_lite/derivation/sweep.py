@@ -1,9 +1,7 @@
 """The backward pass on formulas: the same order and the same rules, with a line for each name."""
 
-import functools
-import operator
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -18,8 +16,9 @@ from ..ops.table import arrays, quietly
 from . import textbook
 from .losses import Errors
 from .shadow import Shadow, Way
-from .terms.algebra import as_quantity, coefficient_of, only_branch
-from .terms.tree import NUMBER, SYMBOL, Term, defined, part_of, spread, term_of, unspread, verbatim
+from .terms.products import coefficient_of
+from .terms.rewrites import only_branch
+from .terms.tree import NUMBER, SYMBOL, Term, defined, part_of, spread, term_of, verbatim
 
 # An unnamed node's gradient gets a line from this weight on, if it would be written several times.
 _WORTH_A_LINE = 2
@@ -37,20 +36,13 @@ class Rolled(Op):
 class Sweep:
     """Each shadow's gradient, given the shares of some, the `seeds`.
 
-    With a `way`, it is for a listing. The gradients that are `shown` become symbols, as do others
-    that deserve a line. Those are the `wanted` and the shadows that ask for it, `but` for some.
-    With no way, it is for one step: it names nothing, and a seed is a whole gradient.
+    With a `way`, it is for a listing: the gradients that are shown become symbols, as do others
+    that deserve a line. With no way, it is for one step: it names nothing, and a seed is a whole
+    gradient.
     """
 
-    def __init__(
-        self,
-        seeds: Mapping[Shadow, Sequence[Term]],
-        way: Way | None = None,
-        wanted: Collection[Shadow] = (),
-        but: Container[Shadow] = (),
-    ) -> None:
+    def __init__(self, seeds: Mapping[Shadow, Sequence[Term]], way: Way | None = None) -> None:
         self.order = order = cast("list[Shadow]", topological_order(*seeds))
-        self.shown = {x for x in order if x in wanted or (x.is_shown and x not in but)}
         self.gradients: dict[Shadow, Term] = {}
         self._masks = Masks(order) if way and way.masked else None
         self._errors = Errors(order) if way and way.wholes else None
@@ -77,12 +69,12 @@ class Sweep:
 
     def _named(self, node: Shadow, g: Term, shares: Sequence[Term]) -> Term:
         name = node.delta or node.name.delta()
-        if node in self.shown and g.params.get("is_total"):
+        if node.is_shown and g.params.get("is_total"):
             g.name.of = node.name  # a loop adds it up, and may as well use its name
             return g
         if self._errors and (error := self._errors.shorter(node, name, shares)) is not None:
             return defined(name, error)
-        return defined(name, g) if node in self.shown or _deserves_a_line(node, g, shares) else g
+        return defined(name, g) if node.is_shown or _deserves_a_line(node, g, shares) else g
 
     def _pass_back(self, node: Shadow, g: Term) -> None:
         masks = self._masks
@@ -102,12 +94,12 @@ class Sweep:
     def _share(self, node: Shadow, position: int, g: Term) -> Term:
         """The branch of a `where` that was not taken may be NaN, so the rule goes inside it."""
         meaning = g.args[0] if g.is_defined and node in self._wild else g
-        branch = only_branch(unspread(meaning)) if isinstance(node.op, Elementwise) else None
+        branch = only_branch(meaning.unspread) if isinstance(node.op, Elementwise) else None
         if branch is None:
             return pulled(node, position, g)
-        condition, *branches = unspread(meaning).args
+        condition, *branches = meaning.unspread.args
         inner = spread(branches[branch - 1], g.shape)
-        if meaning is not g and only_branch(unspread(inner)) is None:
+        if meaning is not g and only_branch(inner.unspread) is None:
             branches[branch - 1] = pulled(node, position, g)
         else:
             branches[branch - 1] = self._share(node, position, inner)
@@ -131,7 +123,7 @@ class Sweep:
 
 
 def total(shares: Sequence[Term], shape: tuple[int, ...]) -> Term:
-    return functools.reduce(operator.add, shares) if shares else spread(0.0, shape)
+    return sum(shares[1:], shares[0]) if shares else spread(0.0, shape)
 
 
 def _deserves_a_line(node: Shadow, g: Term, shares: Sequence[Term]) -> bool:
@@ -185,7 +177,7 @@ def pulled(node: Shadow, position: int, g: Term) -> Term:
 def fitted(share: Term, parent: Shadow) -> Term:
     """`share` in the shape of `parent`."""
     shape = parent.data.shape
-    return spread(unbroadcast(as_quantity(share), shape, xp.sum), shape)
+    return spread(unbroadcast(share.in_floats, shape, xp.sum), shape)
 
 
 def _selected(

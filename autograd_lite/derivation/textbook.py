@@ -4,6 +4,7 @@ Each gives the table's numbers but for rounding, or else NaN, and the sweep then
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,9 @@ import numpy as np
 from ..engine.operands import xp
 from ..ops.linalg import transposed
 from ..ops.reductions import restore_axes
-from .terms.algebra import as_quantity, is_finite
-from .terms.layout import outer
+from .terms.rewrites import outer
 from .terms.rows import STEP
-from .terms.tree import Name, Term, defined, term_of
+from .terms.tree import Name, Shape, Term, defined, term_of
 
 
 def _relu(g: Term, out: Term, x: Term) -> Any:
@@ -24,23 +24,23 @@ def _relu(g: Term, out: Term, x: Term) -> Any:
 def _larger(g: Term, x: Any, y: Any) -> Any:
     """A tie shares the gradient."""
     if not isinstance(x, Term):
-        return g * (as_quantity(y < x) + 0.5 * (y == x))
+        return g * ((y < x).in_floats + 0.5 * (y == x))
     if not isinstance(y, Term) and y == 0 and np.all(x.data):
         return g * STEP(x)
-    return g * (as_quantity(x > y) + 0.5 * (x == y))
+    return g * ((x > y).in_floats + 0.5 * (x == y))
 
 
-def _extremum(find: Callable[..., Any]) -> Callable[..., Any]:
-    def rule(g: Term, out: Term, x: Term, axis: tuple[int, ...], keepdims: bool) -> Any:
-        if not axis:
-            return g
-        # A recomputed x may differ in its last digit from the one that a stored result came of.
-        best = restore_axes(xp, out, x, axis) if x.is_read else find(x, axis=axis, keepdims=True)
-        wins = defined(Name("wins"), x == best)
-        count = xp.sum(wins, axis=axis, keepdims=len(axis) < x.ndim)
-        return restore_axes(xp, g, x, axis) * wins / count
-
-    return rule
+def by_winners(
+    find: Callable[..., Any], g: Term, out: Term, x: Term, axis: Shape, keepdims: bool = False
+) -> Any:
+    """The rule of `xp.max` or `xp.min`. Tied winners share the gradient."""
+    if not axis:
+        return g
+    # A recomputed x may differ in its last digit from the one that a stored result came of.
+    best = restore_axes(xp, out, x, axis) if x.is_read else find(x, axis=axis, keepdims=True)
+    wins = defined(Name("wins"), x == best)
+    count = xp.sum(wins, axis=axis, keepdims=len(axis) < x.ndim)
+    return restore_axes(xp, g, x, axis) * wins / count
 
 
 def _matmul_by_left(g: Term, out: Term, a: Term, b: Term) -> Any:
@@ -85,7 +85,7 @@ def eigh(gs: Any, outs: Any, UPLO: str = "L") -> list[Any]:
     inside = inverse_gaps * (v.T @ g_v - g_v.T @ v)
     inside = inside if g_w is None else 2.0 * g_w * eye + inside
     share = (v @ inside @ v.T) * ((lower if UPLO == "L" else lower.T) - eye / 2.0)
-    return [share] if is_finite(share) else []
+    return [share] if share.is_finite else []
 
 
 # By row, one `rule(g, out, *args)` for each argument. With None, or if it gives None: the table's.
@@ -96,8 +96,8 @@ RULES: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "divide": (None, lambda g, out, x, y: None if isinstance(x, Term) else -g * x / y**2.0),
     "maximum": (lambda g, out, x, y: _larger(g, x, y), lambda g, out, x, y: _larger(g, y, x)),
     "minimum": (lambda g, out, x, y: _larger(g, y, x), lambda g, out, x, y: _larger(g, x, y)),
-    "max": (_extremum(xp.max),),
-    "min": (_extremum(xp.min),),
+    "max": (partial(by_winners, xp.max),),
+    "min": (partial(by_winners, xp.min),),
     "power": (
         lambda g, out, x, y: g * y * x ** (y - 1.0) if isinstance(y, Term) else None,
         lambda g, out, x, y: g * out * xp.log(term_of(x)),

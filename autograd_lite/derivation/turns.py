@@ -1,16 +1,17 @@
-"""What changes from one turn of a loop to the next, as one term in the turn's number t."""
+"""The turns of a loop side by side: what changes from each to the next is one term in t."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from ..core.graph import Node
 from ..ops import shapes
 from ..ops.table import CONSTANT
+from ..reading import Loop
 from ..reading.pieces import is_cast_of, is_telling
 from .data import Data, is_unnamed, unnamed
-from .terms.algebra import cast_like
 from .terms.tree import NOW, NUMBER, Clock, Moving, Name, Term, defined, item, term_of, verbatim
 
 _HEAVIEST = 40
@@ -18,6 +19,59 @@ _HEAVIEST = 40
 
 class Unlike(Exception):
     """The turns differ in a way that one loop cannot say."""
+
+
+class Column:
+    """What one line makes in each turn. If the next turn reads it, it is a state, with a `start`.
+
+    The code finds the values by their `keys`, in a list or dict that is called `store`. That is
+    the user's own if it `is_listed`, and else a first loop fills it.
+    """
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.nodes, self.now, self.shape = nodes, nodes[NOW], np.shape(nodes[NOW].data)
+        self.start: Node | None = None
+        self.keys: Sequence[int] = range(len(nodes))
+        self.store = Name("u", numbered=True, suffix="_at")
+        self.is_listed = self.is_named = False
+
+    def key(self, turn: int) -> int:
+        return self.keys[turn] if turn >= 0 else 2 * self.keys[0] - self.keys[1]
+
+    def at(self, turn: int, clock: Clock | None = None) -> Term:
+        """Its value in one turn. With a `clock`, `turn` counts from that clock's own."""
+        pairs = zip(self.keys, self.nodes, strict=True) if self.is_listed else ()
+        items = {key: x.data for key, x in pairs}
+        if clock is None:
+            return item(self.store, self.key(turn), self.nodes[turn].data, items)
+        keys = Moving((self.key(t + turn) for t in range(clock.length)), clock)
+        return item(self.store, keys, self.nodes[NOW + turn].data, items)
+
+
+def columns_of(loop: Loop) -> tuple[list[Column], Mapping[Node, Sequence[Node]]]:
+    """The columns, and what else a turn reads, each with what every turn reads in its place."""
+    columns = list(map(Column, zip(*loop.turns, strict=True)))
+    given: dict[Node, Sequence[Node]] = {}
+    for nodes in (column.nodes for column in columns):
+        if "body" in getattr(nodes[0], "params", ()) or len({len(x.inputs) for x in nodes}) > 1:
+            raise Unlike
+        for reads in zip(*(x.inputs for x in nodes), strict=True):
+            if reads[NOW] not in loop.places:
+                is_alike = given.setdefault(reads[NOW], reads) == reads
+                is_alike &= loop.places.keys().isdisjoint(reads)
+            elif (source := columns[loop.places[reads[NOW]][1]]).nodes == reads:
+                continue
+            else:
+                source.start = source.start or reads[0]
+                is_alike = reads[1:] == source.nodes[:-1] and reads[0] not in loop.places
+                is_alike &= _are_one(source.start, reads[0])
+            if not is_alike:
+                raise Unlike
+    return columns, given
+
+
+def _are_one(x: Node, y: Node) -> bool:
+    return x is y or (not (x.requires_grad or y.requires_grad) and np.array_equal(x.data, y.data))
 
 
 class Turns:
@@ -70,7 +124,7 @@ class Turns:
             return self._data.guess(found, instead=terms) if is_guess else found
         t, key, rows = clock.turn, tuple(map(id, terms)), np.stack([x.data for x in terms])
         if all(map(_is_plain, terms)) and (row := self._row(rows, t)) is not None:
-            return cast_like(self._data.guess(row, instead=terms), rows).reshape(rows.shape[1:])
+            return self._data.guess(row, instead=terms).cast_like(rows).reshape(rows.shape[1:])
         if all(x.op is NUMBER for x in terms):
             listed = term_of(rows)
         elif all(x.op is NUMBER or is_unnamed(x) for x in terms):

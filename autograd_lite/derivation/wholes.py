@@ -19,7 +19,6 @@ from ..ops.reductions import restore_axes
 from .convolutions import conv, pool2d
 from .shadow import Whole
 from .terms import rows
-from .terms.algebra import as_quantity, is_finite
 from .terms.rows import EINSUM, LOGSUMEXP, MEAN, SOFTMAX
 from .terms.tree import SYMBOL, Name, Row, Shape, Term, defined, spread, term_of, verbatim
 
@@ -162,14 +161,14 @@ def cross_entropy(
         smoothed = (1.0 - label_smoothing) * target + term_of(label_smoothing) / float(classes)
         target = defined(Name("target"), smoothed)
     logs = rows.LOG_SOFTMAX(logits, axis=last)
-    terms = target * logs if is_finite(logs) else xp.where(target != 0, target * logs, 0.0)
+    terms = target * logs if logs.is_finite else xp.where(target != 0, target * logs, 0.0)
     losses = -terms.sum(last)
     error = _probabilities(logits, last) - target
     if labels.shape == logits.shape or (ignore_index is None and np.min(labels.data) >= 0):
         return _loss(logits, losses, error, reduction)
     counts = defined(Name("counts"), labels != (_IGNORED if ignore_index is None else ignore_index))
     error = xp.where(xp.reshape(counts, shape=(*counts.shape, 1)), error, 0.0)
-    count = xp.maximum(as_quantity(counts).sum(), 1.0)
+    count = xp.maximum(counts.in_floats.sum(), 1.0)
     return _loss(logits, xp.where(counts, losses, 0.0), error, reduction, count)
 
 
@@ -225,7 +224,7 @@ def assign(whole: Term, value: Term, key: shapes.Key, *arrays: Any) -> Whole | N
         return xp.reshape(share, shape=(1,) * (value.ndim - share.ndim) + share.shape)
 
     return Whole(
-        verbatim(shapes.assigned, (as_quantity(whole), value, *places), {"key": key}),
+        verbatim(shapes.assigned, (whole.in_floats, value, *places), {"key": key}),
         [(whole, lambda g, _: xp.assigned(g, 0.0, *places, key=key)), (value, by_value)],
     )
 

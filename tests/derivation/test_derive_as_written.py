@@ -115,6 +115,18 @@ def test_an_activation_that_is_written_out_has_the_textbooks_slope(text, formula
     assert last == f"dW = {formula}" if formula else "(1 - a)" not in last
 
 
+def test_the_named_steps_of_an_activation_get_their_lines_and_count_once():
+    @given(W=(5,))
+    def build(W):
+        e = np.exp(-W)
+        total = 1 + e
+        a = 1 / total
+        E = ag.sin(a).sum()
+        return locals()
+
+    assert {"dtotal = -da / total**2", "de = dtotal", "dW = da * a * (1 - a)"} <= set(lines(build))
+
+
 def test_a_later_tie_with_zero_still_gets_half():
     z = tracked([1.0, -1.0])
     d = ag.derive(np.maximum(0, z).sum(), names={"z": z})

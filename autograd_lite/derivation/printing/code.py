@@ -3,15 +3,15 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from ...ops import Op, elementwise
 from ...reading.pieces import is_round
-from ..terms.algebra import as_quantity
 from ..terms.rows import SOURCES, tiled
 from ..terms.tree import NUMBER, Name, Shape, Term, symbol, verbatim
+from .forms import CODE
 from .writer import Writer, Written, axes_of, shortest, turns_of
 
 _IN_LINALG = ("solve", "inv", "cholesky", "det", "eigh", "svd", "qr", "pinv")
@@ -25,28 +25,7 @@ class Code(Writer):
 
     ties = True
     like: Term | None = None
-    FORMS: ClassVar = {
-        **Writer.FORMS,
-        "equal": "<0+> == <1+>",
-        "bitwise_and": "<0.> & <1.>",
-        "bitwise_or": "<0.> | <1.>",
-        "bitwise_xor": "<0.> ^ <1.>",
-        "pi": "np.pi",
-        "item": "np.sum(<0>)",
-        "relu": "np.maximum(<0>, 0)",
-        "blanked": "np.where(<0>, <1>, 0.0)",
-        "outer": "np.outer(<0>, <1>)",
-        "det_sign": "np.linalg.slogdet(<0>)[0]",
-        "logabsdet": "np.linalg.slogdet(<0>)[1]",
-        "flip": "np.flip(<0>, <-1>)",
-        "argsort": 'np.argsort(<0>, <-1>, kind="stable")',
-        "logsumexp": "np.logaddexp.reduce(<0>, <-1>)",
-        "softmax": "np.exp(<0+> − np.logaddexp.reduce(<0>, <-1>, keepdims=True))",
-        "log softmax": "(<0+> − np.logaddexp.reduce(<0>, <-1>, keepdims=True))",
-        "when": "<1+> if <-1> == {turn} else <0+>",
-    }
-    MARKS: ClassVar = {"times": " * ", "by": "<0^> @ <1^>", "list": "np.array(<0>)"}
-    MARKS |= {"arange": "np.arange({})", "eye": "np.eye({})", "tri": "np.tri({})"}
+    FORMS = CODE
 
     @property
     def sources(self) -> list[str]:
@@ -109,7 +88,9 @@ class Code(Writer):
         return self(x) if x.shape else self.call("np.asarray", x)
 
     def operands(self, term: Term) -> Sequence[Written]:
-        """Beside floats, booleans and integers need no cast."""
+        """In arithmetic beside floats, booleans and integers need no cast."""
+        if not term.is_a("add", "subtract", "multiply", "divide", "matmul"):
+            return super().operands(term)
         x, y = (self._meant(x) if self.is_inline(x, "step") else x for x in term.args)
         if x.dtype.kind == y.dtype.kind == "f":
             if self.is_inline(y, "astype"):
@@ -122,7 +103,7 @@ class Code(Writer):
 
     def _meant(self, step: Term) -> Term:
         """Only the code for other numbers needs the half at a step's edge."""
-        return step if self.ties else as_quantity(step.args[0] > 0.0)
+        return step if self.ties else (step.args[0] > 0.0).in_floats
 
     def on_step(self, term: Term, x: Term) -> Written:
         return self.call("np.heaviside", x, "0.5") if self.ties else self(self._meant(term))
@@ -168,9 +149,7 @@ class Code(Writer):
             "<0.>.reshape(<1>)" if term.shape else "<0.>.item()", x, sizes.strip("(,)")
         )
 
-    def on_broadcast_to(self, term: Term, x: Term) -> Written:
-        if x.size == term.size and x.shape:
-            return self.on_reshape(term, x)
+    def repeated(self, term: Term, x: Term) -> Written:
         if x.is_number(0) and x.dtype.kind == "f":
             return self.call("np.zeros", self.shape(term.shape))
         return self.call("np.full", self.shape(term.shape), self.as_float(x).text)

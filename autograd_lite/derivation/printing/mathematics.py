@@ -3,10 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import ClassVar
 
-from ..terms.algebra import as_quantity, is_finite
 from ..terms.tree import NUMBER, Name, Term, term_of
+from .forms import MATHEMATICS
 from .writer import ATOM, POWER, PRODUCT, SUM, TEST, Writer, Written, axes_of, shortest, turns_of
 
 _RAISED = str.maketrans("−0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -38,28 +37,7 @@ _LEGEND = {
 class Mathematics(Writer):
     """Its `legend` explains the unusual signs that it has written."""
 
-    FORMS: ClassVar = {
-        **Writer.FORMS,
-        "equal": "<0+> = <1+>",
-        **dict.fromkeys(("logical_and", "bitwise_and"), "<0.>' and '<1.>"),
-        **dict.fromkeys(("logical_or", "bitwise_or"), "<0.>' or '<1.>"),
-        **dict.fromkeys(("logical_not", "invert"), "'not '<0.>"),
-        "bitwise_xor": "<0.>' xor '<1.>",
-        "pi": "π",
-        "item": "<0.>",
-        "sigmoid": "σ<0!>",
-        "floor_divide": "⌊<0*> / <1^>⌋",
-        "blanked": "<1+>' if '<0>', else 0'",
-        "det_sign": "sign(det(<0>))",
-        "logabsdet": "log|det(<0>)|",
-        "correlate": "<0^> ⋆ <1^>",
-        "flip": "flip<0!>",
-        "scatter": "<0@>' added at '[<-1>]",
-        "assigned": "<0+>' with '<1+>' at '[<-1>]",
-        "when": "<1+>' if '<-1> = {turn}', else '<0+>",
-    }
-    MARKS: ClassVar = {"times": "", "by": "<0^> <1^>", "list": "<0>"}
-    MARKS |= {"arange": "0…{1}", "eye": "I", "tri": "tril"}
+    FORMS = MATHEMATICS
 
     @property
     def legend(self) -> list[str]:
@@ -117,7 +95,7 @@ class Mathematics(Writer):
         return self.indicator(self(x)) if x.dtype.kind == "b" else self(x)
 
     def on_step(self, term: Term, x: Term) -> Written:
-        return self(as_quantity(x > 0.0))
+        return self((x > 0.0).in_floats)
 
     def on_multiply(self, term: Term, x: Term, y: Term) -> Written:
         left, right = self.operands(term)
@@ -128,7 +106,7 @@ class Mathematics(Writer):
         return self.product(term, " ⊙ " if x.shape and y.shape else sign, left, right)
 
     def on_absorbing_multiply(self, term: Term, x: Term, y: Term) -> Written:
-        self.used["" if is_finite(x, y) else "absorbing"] = None
+        self.used["" if x.is_finite and y.is_finite else "absorbing"] = None
         return self.on_multiply(term, x, y)
 
     def over(self, top: Written, bottom: Written) -> Written:
@@ -214,9 +192,7 @@ class Mathematics(Writer):
     def reshaped(self, term: Term, x: Term) -> Written:
         return self.call("reshape", x, self.plain(term.shape)) if term.shape else self(x)
 
-    def on_broadcast_to(self, term: Term, x: Term) -> Written:
-        if x.size == term.size and x.shape:
-            return self.on_reshape(term, x)
+    def repeated(self, term: Term, x: Term) -> Written:
         self.used["repeat"] = None
         return self.call("repeat", x, self.plain(str(term.shape).replace(",)", ")")))
 

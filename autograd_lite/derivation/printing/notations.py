@@ -71,15 +71,9 @@ class Typeset(Notation):
     italic: Callable[[str], str]
     hat: Callable[[str], str]
     root: Callable[[str], str]
-
-    def sign(self, text: str) -> str:
-        raise NotImplementedError
-
-    def prose(self, text: str) -> str:
-        raise NotImplementedError
-
-    def scripts(self, base: str, above: str, below: str) -> str:
-        raise NotImplementedError
+    sign: Callable[..., str]
+    prose: Callable[..., str]
+    scripts: Callable[..., str]  # a base, what stands above it, and what below
 
     @functools.lru_cache(maxsize=512)  # noqa: B019  (there is one of each notation)
     def literal(self, template: str) -> str:

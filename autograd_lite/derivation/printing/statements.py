@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...ops.shapes import INDEX_ARRAY
-from ..terms.tree import NUMBER, Name, Term, unspread
+from ..terms.tree import NUMBER, Name, Term
 from .code import Code
 from .writer import Summand
 
@@ -19,7 +19,7 @@ def statements(w: Code, name: Name, formula: Term, *, adds: bool) -> list[str]:
         return [start + w(formula).text]
     if formula.is_a("assigned"):
         x, value, *_ = formula.args
-        is_new = w.is_inline(x, "broadcast_to") and unspread(x).size < x.size
+        is_new = w.is_inline(x, "broadcast_to") and x.unspread.size < x.size
         blank = w(x) if is_new else w.fill("<0.>.copy()" if x.shape else "np.array(<0>)", x)
         return [start + blank.text, f"{target}[{w.settings(formula)}] = {w(value).text}"]
     parts = w.summands(formula)

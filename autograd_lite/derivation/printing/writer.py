@@ -10,10 +10,10 @@ import numpy as np
 from ...ops.linalg import matmul
 from ...ops.shapes import INDEX_ARRAY, Key
 from ...reading.pieces import is_round
-from ..terms.layout import is_swap, without_ones
-from ..terms.numbers import closed_form
+from ..terms.products import closed_form
+from ..terms.rewrites import is_swap
 from ..terms.rows import PAD
-from ..terms.tree import NUMBER, Moving, Name, Shape, Term, symbol, term_of, unspread
+from ..terms.tree import NUMBER, Moving, Name, Shape, Term, symbol, term_of
 from .identifiers import Identifiers
 from .notations import PYTHON, Notation, Typeset
 
@@ -41,28 +41,17 @@ def _level_of(template: str) -> int:
 
 
 class Writer:
-    """A row is written by its template in `FORMS`, where `<-1>` stands for its key or its axes, or
-    by the method that has its name, or else as a call. The terms in `lines` stand as their names.
-    """
-
-    FORMS: ClassVar[Mapping[str, str]] = {
-        "negative": "−<0@>",
-        "less": "<0+> < <1+>",
-        "less_equal": "<0+> ≤ <1+>",
-        "greater": "<0+> > <1+>",
-        "greater_equal": "<0+> ≥ <1+>",
-        "not_equal": "<0+> ≠ <1+>",
-        "part": "<0.>[{index}]",
-    }
+    """The terms in `lines` stand as their names."""
 
     # These differ between code and mathematics.
-    MARKS: ClassVar[Mapping[str, str]]
+    FORMS: ClassVar[Mapping[str, str]]
     name: Callable[..., Written]
     digits: Callable[..., Written]
     called: Callable[..., Written]
     transposed: Callable[..., Written]
     permuted: Callable[..., Written]
     reshaped: Callable[..., Written]
+    repeated: Callable[..., Written]
     on_stack: Callable[..., Written]
 
     def __init__(self, identifiers: Identifiers, lines: Lines, notation: Notation = PYTHON) -> None:
@@ -82,7 +71,7 @@ class Writer:
         """`term` itself, even if a line has given it a name."""
         self.used[term.row] = None
         if form := self.FORMS.get(term.row):
-            return self.fill(form.format(**term.params), *term.args, self.settings(term))
+            return self.fill(form.format(**term.params), *self.operands(term), self.settings(term))
         method = getattr(self, f"on_{term.row}", self.called)
         return method(term, *term.args)
 
@@ -129,7 +118,7 @@ class Writer:
             return self.fill("<0.>[<1>]", x.source, turn).text
         if step is None:
             return self.fill("[<0>][<1>]", self.listed(*map(self.integer, x.values)), turn).text
-        moved = "<0>" if abs(step) == 1 else f"{abs(step)}{self.MARKS['times']}<0>"
+        moved = "<0>" if abs(step) == 1 else f"{abs(step)}{self.FORMS['times']}<0>"
         if step < 0:
             return self.fill(f"<1> − {moved}", turn, self.integer(first)).text
         shift = f" {'+' if first > 0 else '−'} {abs(first)}" if first else ""
@@ -191,11 +180,6 @@ class Writer:
             self.read[name] = self.read.get(name, {}) | items if items else term.data
         return self(*definition) if definition else self.name(term.name)
 
-    def on_copy(self, term: Term, *args: Term) -> Written:
-        return self(args[-1])
-
-    on_detach = on_tip = on_copy
-
     def on_number(self, term: Term) -> Written:
         if (x := term.data) < 0:
             return self.fill("−<0@>", term_of(-x))
@@ -205,12 +189,6 @@ class Writer:
     def trimmed(self, digits: str) -> str:
         """2 for 2.0, 1e-5 for 1e-05, and 0 for -0."""
         return re.sub(r"^-|\.0$|(?<=e)\+0*|(?<=e-)0+", "", digits)
-
-    def on_add(self, term: Term, *args: Term) -> Written:
-        return self.fill("<0+> + <1@>", *self.operands(term))
-
-    def on_subtract(self, term: Term, *args: Term) -> Written:
-        return self.fill("<0+> − <1@>", *self.operands(term))
 
     def product(self, term: Term, sign: str, left: Written, right: Written) -> Written:
         """Also a quotient on one line. A minus in front needs no brackets."""
@@ -233,37 +211,38 @@ class Writer:
     def on_matmul(self, term: Term, a: Term, b: Term) -> Written:
         left, right = self.operands(term)
         is_chain = a.is_a("matmul") and left.level == MATMUL
-        return self.fill(self.MARKS["by"], left.text if is_chain else left, right)
+        return self.fill(self.FORMS["by"], left.text if is_chain else left, right)
 
     def on_affine(self, term: Term, x: Term, weight: Term, *bias: Term) -> Written:
         if x.ndim == 1:
             product = self.spelled(Term(matmul, (weight, x), {}, None))
         else:
-            product = self.fill(self.MARKS["by"], x, self.transposed(weight))
+            product = self.fill(self.FORMS["by"], x, self.transposed(weight))
         return self.fill("<0> + <1@>", product, *bias) if bias else product
 
     on_inner = on_affine
 
-    def with_new_axes(self, x: Term | Written, old: Shape, new: Shape) -> Written | None:
-        """`x[:, None]`, if that is all that a reshape does."""
+    def on_reshape(self, term: Term, x: Term) -> Written:
+        """`x[:, None]`, if new axes are all that it makes."""
         key: list[Any] = []
-        for size in new:
+        for size in term.shape:
             kept = len(key) - key.count(None)
-            key.append(slice(None) if old[kept : kept + 1] == (size,) else None)
-        is_longer = 0 < len(old) == len(key) - key.count(None) < len(new)
-        if not is_longer or without_ones(new) != without_ones(old):
-            return None
-        key = [..., None] if len(old) > 1 and key.index(None) == len(new) - 1 else key
+            key.append(slice(None) if x.shape[kept : kept + 1] == (size,) else None)
+        is_longer = 0 < x.ndim == len(key) - key.count(None) < term.ndim
+        if not is_longer or not x.lies_as(term.shape):
+            return self.reshaped(term, x)
+        key = [..., None] if x.ndim > 1 and key.index(None) == term.ndim - 1 else key
         while len(key) > 3 and key[-1] == slice(None):
             key.pop()
         return self.fill("<0.>[<1>]", x, self.subscript(tuple(key)))
 
-    def on_reshape(self, term: Term, x: Term) -> Written:
-        return self.with_new_axes(x, x.shape, term.shape) or self.reshaped(term, x)
+    def on_broadcast_to(self, term: Term, x: Term) -> Written:
+        is_reshaped = x.size == term.size and x.shape
+        return self.on_reshape(term, x) if is_reshaped else self.repeated(term, x)
 
     def on_array(self, term: Term) -> Written:
         """An array that is the same whatever the data."""
-        x, forms = term.data, self.MARKS
+        x, forms = term.data, self.FORMS
         if x.dtype.kind == "i" and x.size and np.array_equal(x.ravel(), np.arange(x.size)):
             if x.ndim == 1:
                 return self.fill(forms["arange"].format(x.size, x.size - 1))
@@ -283,7 +262,7 @@ class Writer:
         widths, x = [(0, 0)] * term.ndim, term
         while x.is_a("concatenate") and len(x.args) == 3 and (x is term or x not in self.lines):
             (before, inner, after), axis = x.args, x.params["axis"]
-            are_zeros = all(unspread(end).is_number(0) or not end.size for end in (before, after))
+            are_zeros = all(end.unspread.is_number(0) or not end.size for end in (before, after))
             if not are_zeros or inner.dtype != x.dtype or any(widths[axis]):
                 break
             widths[axis], x = (before.shape[axis], after.shape[axis]), inner

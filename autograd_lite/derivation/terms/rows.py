@@ -1,5 +1,6 @@
 """Operations that formulas have and the table lacks, since the engine composes them."""
 
+import math
 import textwrap
 from typing import Any
 
@@ -23,6 +24,7 @@ def _pool(x: Any, how: str, size: tuple[int, ...]) -> Any:
     return getattr(x.reshape(shape), how)(axis=axes)
 
 
+PI = Row("pi", lambda: math.pi)
 OUTER, MEAN, PROD = Row("outer", np.outer), Row("mean", np.mean), Row("prod", np.prod)
 VAR, STD, FLIP = Row("var", np.var), Row("std", np.std), Row("flip", np.flip)
 NORM = Row("norm", lambda x, **over: np.sqrt(np.sum(x * x, **over)))

@@ -16,7 +16,7 @@ import numpy as np
 
 from ...core.graph import Node, births
 from ...engine.operands import ArrayOperand, operator_for
-from ...ops import TABLE, Elementwise, Op, logic, shapes
+from ...ops import TABLE, Elementwise, Op, elementwise, logic, shapes
 from ...ops.joint import Joint, part
 from ...ops.table import NO_PARAMS, Params, shape_of
 from ...reading import behind
@@ -164,6 +164,30 @@ class Term(ArrayOperand):
     def name(self) -> Name:
         return self.params["name"]  # type: ignore[no-any-return]
 
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.data).all())
+
+    @property
+    def unspread(self) -> Term:
+        """What it repeats, if it is broadcast."""
+        return self.args[0] if self.op is shapes.broadcast_to else self
+
+    @property
+    def in_floats(self) -> Term:
+        """For arithmetic: booleans cannot be negated, and small integers wrap around."""
+        if self.dtype.kind == "f":
+            return self
+        return verbatim(elementwise.astype, (self,), {"dtype": np.dtype(float)})
+
+    def cast_like(self, data: Any) -> Term:
+        """It in floats, if the `data` that it stands for is."""
+        return self.in_floats if np.result_type(data).kind == "f" else self
+
+    def lies_as(self, shape: Shape) -> bool:
+        """Whether its shape differs from this one only by axes of length 1."""
+        return [n for n in self.shape if n != 1] == [n for n in shape if n != 1]
+
     def is_a(self, *rows: str) -> bool:
         return self.row in rows
 
@@ -245,7 +269,7 @@ def tidy(op: Op, /, *args: Any, **params: Any) -> Term:
     if isinstance(op, Elementwise) and any(x.op is shapes.broadcast_to for x in terms):
         # Broadcasting moves outwards, until some operand has the full shape anyway.
         shape = np.broadcast_shapes(*(x.shape for x in terms))
-        return spread(tidy(op, *map(unspread, terms), **params), shape)
+        return spread(tidy(op, *(x.unspread for x in terms), **params), shape)
     rewrite = REWRITES.get(op.name) if TABLE.get(op.name) is op else None
     shorter: Term | None = rewrite(*terms, **params) if rewrite else None
     if shorter is None:
@@ -257,15 +281,6 @@ def tidy(op: Op, /, *args: Any, **params: Any) -> Term:
 
 def spread(term: Any, shape: Shape) -> Term:
     """`term`, broadcast to `shape`."""
-    if (x := unspread(term_of(term))).shape == shape:
+    if (x := term_of(term).unspread).shape == shape:
         return x
     return verbatim(shapes.broadcast_to, (x,), {"shape": shape}, np.broadcast_to(x.data, shape))
-
-
-def unspread(term: Term) -> Term:
-    return term.args[0] if term.op is shapes.broadcast_to else term
-
-
-def rewrites(rewrite: Callable[..., Any]) -> Callable[..., Any]:
-    """Enter a rewrite for the row whose name it has."""
-    return REWRITES.setdefault(rewrite.__name__.lstrip("_"), rewrite)

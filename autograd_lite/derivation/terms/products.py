@@ -1,22 +1,21 @@
-"""Rewrites of sums, products and choices: one sign, one number in front, no ones and no zeros."""
+"""Products as a person writes them: one sign, and one number in front, as 2 / np.sqrt(np.pi)."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from fractions import Fraction
 
-import numpy as np
-
-from ...engine.operands import xp
 from ...ops import elementwise
 from ...reading.pieces import is_round
-from .numbers import closed_form, quotient
-from .tree import NUMBER, REWRITES, SYMBOL, Term, rewrites, term_of, tidy, unspread, verbatim
+from .rows import PI
+from .tree import NUMBER, SYMBOL, Term, term_of, verbatim
 
-_MOST_FACTORS = 16
+MOST_FACTORS = 16
+_LARGEST = 10_000  # numerator or denominator. Chance gives such a fraction once in 10⁷ numbers.
 
 
 @dataclass
@@ -29,13 +28,13 @@ class Product:
 
     def times(self, term: Term, power: int = 1) -> Product:
         pending = [(term, power)]
-        budget = _MOST_FACTORS
+        budget = MOST_FACTORS
         while pending:
             (term, power), budget = pending.pop(), budget - 1
             if term.op is NUMBER:
                 self._scale(float(term.data), power)
             elif term.is_a("power") and term.args[1].is_number(2) and term.args[0].op is not NUMBER:
-                self.factors[as_quantity(term.args[0])] += 2 * power
+                self.factors[term.args[0].in_floats] += 2 * power
             elif budget > 0 and term.is_a("negative"):
                 self.top = -self.top
                 pending.append((term.args[0], power))
@@ -43,7 +42,7 @@ class Product:
                 second = power if term.is_a("multiply") else -power
                 pending += [(term.args[1], second), (term.args[0], power)]
             else:
-                self.factors[as_quantity(term)] += power
+                self.factors[term.in_floats] += power
         return self
 
     def _scale(self, number: float, power: int) -> None:
@@ -87,7 +86,7 @@ def _is_setting(term: Term) -> bool:
 
 def _fraction(top: Term | float, bottom: float, factors: list[tuple[Term, int]]) -> Term:
     above = [top, *(_raised(x, power) for x, power in factors if power > 0)]
-    return quotient(above, [bottom, *(_raised(x, -power) for x, power in factors if power < 0)])
+    return _quotient(above, [bottom, *(_raised(x, -power) for x, power in factors if power < 0)])
 
 
 def _reduced(top: float, bottom: float) -> tuple[float, float]:
@@ -109,20 +108,8 @@ def _rounded(number: float) -> float:
 
 def _raised(base: Term, power: int) -> Term:
     if power == 2 and base.is_a("sqrt"):
-        return as_quantity(base.args[0])
+        return base.args[0].in_floats
     return base if power == 1 else verbatim(elementwise.power, (base, float(power)))
-
-
-def as_quantity(term: Term) -> Term:
-    """`term` in floats: booleans cannot be negated, and small integers wrap around."""
-    if term.dtype.kind == "f":
-        return term
-    return verbatim(elementwise.astype, (term,), {"dtype": np.dtype(float)})
-
-
-def cast_like(term: Term, data: Any) -> Term:
-    """`term` in floats, if the `data` that it stands for is."""
-    return as_quantity(term) if np.result_type(data).kind == "f" else term
 
 
 def coefficient_of(
@@ -138,78 +125,39 @@ def coefficient_of(
     return (number.written(), rest) if rest.shape == term.shape else (term_of(1.0), term)
 
 
-def is_finite(*terms: Term) -> bool:
-    return all(np.isfinite(x.data).all() for x in terms)
+@functools.lru_cache(maxsize=256)
+def closed_form(number: float) -> Term | None:
+    """A formula for a positive `number` that is not round, if it has a short one."""
+    pi = PI()
+    roots = [_root(pi), _root(verbatim(elementwise.multiply, (2.0, pi)))]
+    logarithms = [verbatim(elementwise.log, (base,)) for base in (2.0, 10.0)]
+    for unit in (term_of(1.0), pi, *roots, *logarithms):
+        if ratio := _as_ratio(number / unit.data):
+            return _quotient([ratio[0], unit], [ratio[1]])
+        if ratio := _as_ratio(number * unit.data):
+            return _quotient([ratio[0]], [ratio[1], unit])
+    ratio = _as_ratio(number * number)
+    return _quotient(*([] if x == 1 else [_root(x)] for x in ratio)) if ratio else None
 
 
-def _are_whole(*terms: Term) -> bool:
-    """Arithmetic on indices stays as it is."""
-    return all(x.dtype.kind != "f" for x in terms)
+def _root(x: Term | float) -> Term:
+    return verbatim(elementwise.sqrt, (x,))
 
 
-@rewrites
-def _multiply(x: Term, y: Term) -> Any:
-    if x.op is NUMBER and np.isfinite(x.data) and only_branch(y):
-        return xp.where(y.args[0], x * y.args[1], x * y.args[2])
-    return None if _are_whole(x, y) else Product().times(x).times(y).written()
-
-
-def _is_negative(term: Term) -> bool:
-    return term.is_a("negative") or (term.op is NUMBER and term.data < 0)
-
-
-@rewrites
-def _add(x: Term, y: Term) -> Any:
-    if _are_whole(x, y):
+def _as_ratio(number: float) -> tuple[float, float] | None:
+    if not 1 / _LARGEST <= number <= _LARGEST:
         return None
-    if x.is_number(0) or y.is_number(0):
-        return as_quantity(y if x.is_number(0) else x)
-    if x.op is NUMBER and y.op is NUMBER:
-        return term_of(x.data + y.data)
-    if x.is_a("where") and y.is_a("where") and x.args[0] is y.args[0]:
-        return xp.where(x.args[0], x.args[1] + y.args[1], x.args[2] + y.args[2])
-    if y.is_a("add", "subtract") and y.weight <= _MOST_FACTORS:
-        return tidy(y.op, x + as_quantity(y.args[0]), y.args[1])
-    return verbatim(elementwise.subtract, (x, -y)) if _is_negative(y) else None
+    ratio = Fraction(number).limit_denominator(_LARGEST)
+    is_close = ratio.numerator <= _LARGEST and math.isclose(ratio, number, rel_tol=1e-15)
+    return (float(ratio.numerator), float(ratio.denominator)) if is_close else None
 
 
-@rewrites
-def _subtract(x: Term, y: Term) -> Any:
-    is_plain = x.op is NUMBER and (y.op is NUMBER or x.is_number(0))
-    is_sum = is_plain or y.is_number(0) or _is_negative(y)
-    return x + -y if is_sum and not _are_whole(x, y) else None
+def _quotient(above: Iterable[Term | float], below: Iterable[Term | float]) -> Term:
+    """One product over another, each in its order and without ones."""
+    top, bottom = _product(above), _product(below)
+    return top if bottom.is_number(1) else verbatim(elementwise.divide, (top, bottom))
 
 
-@rewrites
-def _where(condition: Term, x: Term, y: Term) -> Any:
-    if condition.is_a("logical_not"):
-        return xp.where(condition.args[0], y, x)
-    if condition.op is NUMBER or x is y:
-        return x if x is y or condition.data else y
-    if x.is_a("where") and x.args[0] is condition:
-        return xp.where(condition, x.args[1], y)
-    is_nested = y.is_a("where") and y.args[0] is condition
-    return xp.where(condition, x, y.args[2]) if is_nested else None
-
-
-def only_branch(term: Term) -> int | None:
-    """In a `where` that is zero on one side, the position of the other."""
-    sides = (1, 2) if term.is_a("where") else ()
-    return next((i for i in sides if unspread(term.args[3 - i]).is_number(0)), None)
-
-
-@rewrites
-def _astype(x: Term, dtype: Any) -> Term | None:
-    if x.op is NUMBER:
-        return term_of(np.asarray(x.data).astype(float if np.dtype(dtype).kind == "f" else dtype))
-    return x if x.dtype == dtype or x.dtype.kind == np.dtype(dtype).kind == "f" else None
-
-
-REWRITES.update(
-    divide=lambda x, y: Product().times(x).times(y, -1).written(),
-    negative=lambda x: None if _are_whole(x) else Product(-1.0).times(x).written(),
-    power=lambda x, y: x if y.is_number(1) else None,
-    absorbing_multiply=lambda x, y: x * y if is_finite(x, y) else None,
-    item=lambda x: None if x.shape else x,
-    **dict.fromkeys(("copy", "detach", "tip"), lambda *args: args[-1]),
-)
+def _product(factors: Iterable[Term | float]) -> Term:
+    terms = [x for x in map(term_of, factors) if not x.is_number(1)] or [term_of(1.0)]
+    return functools.reduce(lambda *pair: verbatim(elementwise.multiply, pair), terms)

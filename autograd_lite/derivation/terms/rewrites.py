@@ -1,4 +1,4 @@
-"""Rewrites of shapes: reshapes and transposes that cancel go, and so do products with ones."""
+"""Rewrites that keep a formula short: no ones and no zeros, and no reshapes that cancel."""
 
 import math
 from itertools import zip_longest
@@ -7,13 +7,69 @@ from typing import Any
 import numpy as np
 
 from ...engine.operands import xp
-from ...ops import shapes
+from ...ops import elementwise, shapes
 from ...ops.linalg import matmul, transposed
-from .algebra import coefficient_of
+from .products import MOST_FACTORS, Product, coefficient_of
 from .rows import OUTER
-from .tree import REWRITES, Shape, Term, moving_in, rewrites, spread, unspread, verbatim
+from .tree import NUMBER, REWRITES, Shape, Term, moving_in, spread, tidy, verbatim
 
 _ALL = slice(None)
+
+
+def _are_whole(*terms: Term) -> bool:
+    """Arithmetic on indices stays as it is."""
+    return all(x.dtype.kind != "f" for x in terms)
+
+
+def _multiply(x: Term, y: Term) -> Any:
+    if x.op is NUMBER and np.isfinite(x.data) and only_branch(y):
+        return xp.where(y.args[0], x * y.args[1], x * y.args[2])
+    return None if _are_whole(x, y) else Product().times(x).times(y).written()
+
+
+def _is_negative(term: Term) -> bool:
+    return term.is_a("negative") or (term.op is NUMBER and term.data < 0)
+
+
+def _add(x: Term, y: Term) -> Any:
+    if _are_whole(x, y):
+        return None
+    if x.is_number(0) or y.is_number(0):
+        return (y if x.is_number(0) else x).in_floats
+    if x.op is NUMBER and y.op is NUMBER:
+        return x.data + y.data
+    if x.is_a("where") and y.is_a("where") and x.args[0] is y.args[0]:
+        return xp.where(x.args[0], x.args[1] + y.args[1], x.args[2] + y.args[2])
+    if y.is_a("add", "subtract") and y.weight <= MOST_FACTORS:
+        return tidy(y.op, x + y.args[0].in_floats, y.args[1])
+    return verbatim(elementwise.subtract, (x, -y)) if _is_negative(y) else None
+
+
+def _subtract(x: Term, y: Term) -> Any:
+    is_plain = x.op is NUMBER and (y.op is NUMBER or x.is_number(0))
+    is_sum = is_plain or y.is_number(0) or _is_negative(y)
+    return x + -y if is_sum and not _are_whole(x, y) else None
+
+
+def _where(condition: Term, x: Term, y: Term) -> Any:
+    if condition.is_a("logical_not"):
+        return xp.where(condition.args[0], y, x)
+    if condition.op is NUMBER or x is y:
+        return x if x is y or condition.data else y
+    if x.is_a("where") and x.args[0] is condition:
+        return xp.where(condition, x.args[1], y)
+    is_nested = y.is_a("where") and y.args[0] is condition
+    return xp.where(condition, x, y.args[2]) if is_nested else None
+
+
+def only_branch(term: Term) -> int | None:
+    """In a `where` that is zero on one side, the position of the other."""
+    sides = (1, 2) if term.is_a("where") else ()
+    return next((i for i in sides if term.args[3 - i].unspread.is_number(0)), None)
+
+
+def _astype(x: Term, dtype: Any) -> Term | None:
+    return x if x.dtype == dtype or x.dtype.kind == np.dtype(dtype).kind == "f" else None
 
 
 def is_swap(axes: Shape) -> bool:
@@ -22,36 +78,26 @@ def is_swap(axes: Shape) -> bool:
     return axes == (*range(last - 1), last, last - 1)
 
 
-def without_ones(shape: Shape) -> Shape:
-    return tuple(size for size in shape if size != 1)
-
-
-def lies_as(x: Any, y: Any) -> bool:
-    """Whether two shapes differ only by axes of length 1."""
-    return without_ones(x.shape) == without_ones(y.shape)
-
-
 def _compact(x: Term) -> Term:
     """What `x` repeats, with all of `x`'s axes."""
-    small = unspread(x)
+    small = x.unspread
     return spread(small, (1,) * (x.ndim - small.ndim) + small.shape)
 
 
 def _is_repeated(x: Term) -> bool:
-    return unspread(x).size != x.size
+    return x.unspread.size != x.size
 
 
-@rewrites
 def _reshape(x: Term, shape: Shape) -> Any:
     shape = np.reshape(x.data, shape).shape
     if _is_repeated(x):
-        if unspread(x).size == 1:
-            return spread(xp.reshape(unspread(x), shape=()), shape)
-        if without_ones(shape) != without_ones(x.shape):
+        if x.unspread.size == 1:
+            return spread(xp.reshape(x.unspread, shape=()), shape)
+        if not x.lies_as(shape):
             return None
         sizes = (own for own, full in zip(_compact(x).shape, x.shape, strict=True) if full != 1)
         small = tuple(1 if size == 1 else next(sizes) for size in shape)
-        return spread(xp.reshape(unspread(x), shape=small), shape)
+        return spread(xp.reshape(x.unspread, shape=small), shape)
     while x.is_a("reshape", "broadcast_to") and not _is_repeated(x):
         x = x.args[0]
     if shape == (1,) * (len(shape) - x.ndim) + x.shape:
@@ -63,12 +109,11 @@ def _reshape(x: Term, shape: Shape) -> Any:
     number, rest = coefficient_of(x)
     if not number.is_number(1):
         return number * xp.reshape(rest, shape=shape)
-    if len(shape) > 1 and shape[0] == 1 and without_ones(shape) == without_ones(x.shape):
+    if len(shape) > 1 and shape[0] == 1 and x.lies_as(shape):
         return spread(xp.reshape(x, shape=shape[1:]), shape)
     return verbatim(shapes.reshape, (x,), {"shape": shape})
 
 
-@rewrites
 def _transpose(x: Term, axes: Shape) -> Any:
     shape = tuple(x.shape[i] for i in axes)
     if list(axes) == sorted(axes):
@@ -90,14 +135,13 @@ def _transpose(x: Term, axes: Shape) -> Any:
     return None
 
 
-@rewrites
 def _sum(x: Term, axis: Shape, keepdims: bool) -> Any:
     if x.dtype.kind != "f":
         return None
     if not axis:
         return x
     if x.is_a("broadcast_to"):
-        shape, small = np.sum(x.data, axis, keepdims=keepdims).shape, unspread(x)
+        shape, small = np.sum(x.data, axis, keepdims=keepdims).shape, x.unspread
         added, sizes = x.ndim - small.ndim, _compact(x).shape
         copies = math.prod(x.shape[i] for i in axis if sizes[i] == 1)
         own = tuple(i - added for i in axis if sizes[i] != 1)
@@ -129,7 +173,6 @@ def _sum(x: Term, axis: Shape, keepdims: bool) -> Any:
     return xp.reshape(xp.sum(x.args[0], axis=both, keepdims=False), shape=shape)
 
 
-@rewrites
 def _matmul(a: Term, b: Term) -> Any:
     (left, a_rest), (right, b_rest) = coefficient_of(a), coefficient_of(b)
     if not (left.is_number(1) and right.is_number(1)):
@@ -139,14 +182,10 @@ def _matmul(a: Term, b: Term) -> Any:
     for (x, own), (other, axis) in (sides, sides[::-1]):
         is_level = _is_repeated(x) and _compact(x).shape[own] == 1
         if is_level and (are_matrices or max(a.ndim, b.ndim) < 3):
-            same = _compact(x) if are_matrices else _without_axis(_compact(x), own)
+            same = _compact(x) if are_matrices else _compact(x).squeeze(own)
             total = xp.sum(other, axis=(axis,), keepdims=are_matrices)
             return spread(same * total, verbatim(matmul, (a, b)).shape)
     return None
-
-
-def _without_axis(x: Term, axis: int) -> Any:
-    return xp.reshape(x, shape=x.shape[:axis] + x.shape[axis + 1 :])
 
 
 def outer(a: Term, b: Term) -> Any:
@@ -156,15 +195,12 @@ def outer(a: Term, b: Term) -> Any:
     return left * right * OUTER(a, b)
 
 
-@rewrites
 def _index(x: Term, *arrays: Term, key: shapes.Key) -> Any:
     if all(part is ... or part == _ALL for part in key):
         return x
-    if x.is_a("broadcast_to") and unspread(x).size == 1:
+    if x.is_a("broadcast_to") and x.unspread.size == 1:
         shape = verbatim(shapes.index, (x, *arrays), {"key": key}).shape
-        return spread(xp.reshape(unspread(x), shape=()), shape)
-    if x.is_a("stack") and x.params["axis"] == 0 and len(key) == 1 and type(key[0]) is int:
-        return x.args[key[0]]
+        return spread(xp.reshape(x.unspread, shape=()), shape)
     if moving_in(key):
         return None
     if x.is_a("index") and (both := _on_other_axes(x.params["key"], key)):
@@ -187,17 +223,33 @@ def _on_other_axes(first: shapes.Key, second: shapes.Key) -> shapes.Key | None:
     return tuple(b if a == _ALL else a for a, b in pairs) if are_apart else None
 
 
-@rewrites
 def _scatter(x: Term, *arrays: Term, key: shapes.Key, shape: Shape) -> Any:
-    if unspread(x).is_number(0):
+    if x.unspread.is_number(0):
         return spread(x, shape)
     adds_axes = all(part is None or part is ... or part == _ALL for part in key)
     if not arrays and x.size == math.prod(shape) and (x.size == 1 or adds_axes):
         return xp.reshape(x, shape=shape)
-    return verbatim(shapes.scatter, (unspread(x), *arrays), {"key": key, "shape": shape})
+    return verbatim(shapes.scatter, (x.unspread, *arrays), {"key": key, "shape": shape})
 
 
 REWRITES.update(
-    dict.fromkeys(("max", "min", "any", "all"), lambda x, axis, keepdims: None if axis else x),
+    add=_add,
+    subtract=_subtract,
+    multiply=_multiply,
+    divide=lambda x, y: Product().times(x).times(y, -1).written(),
+    negative=lambda x: None if _are_whole(x) else Product(-1.0).times(x).written(),
+    power=lambda x, y: x if y.is_number(1) else None,
+    absorbing_multiply=lambda x, y: x * y if x.is_finite and y.is_finite else None,
+    where=_where,
+    astype=_astype,
+    item=lambda x: None if x.shape else x,
     broadcast_to=lambda x, shape: spread(x, tuple(shape)),
+    reshape=_reshape,
+    transpose=_transpose,
+    sum=_sum,
+    matmul=_matmul,
+    index=_index,
+    scatter=_scatter,
+    **dict.fromkeys(("copy", "detach", "tip"), lambda *args: args[-1]),
+    **dict.fromkeys(("max", "min", "any", "all"), lambda x, axis, keepdims: None if axis else x),
 )
