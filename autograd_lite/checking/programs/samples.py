@@ -50,60 +50,49 @@ def variations(program: Program, leaves: Sequence[Any], rng: Any) -> Iterator[li
 
     They tell a stride of 2 from the number 2, and N from D where the two happen to be equal.
     """
-    deadline = time.process_time() + SECONDS_FOR_VARIATIONS
     for place, x in enumerate(leaves):
         if type(x) is int or isinstance(x, float):
             others = (x + 1, x - 1, 2 * x, 1) if type(x) is int else (0.77 * x or 0.3,)
             settings = ([*leaves[:place], y, *leaves[place + 1 :]] for y in others if y and y != x)
             yield from islice((x for x in settings if _runs(program, x)), 1)
-    for length, groups in _axes_by_length(leaves).items():
-        done: set[Axis] = set()
-        for group in groups:
-            # Windows that must fit exactly take no single further row, but twice as many.
-            for extra in (1, length) if done.isdisjoint(group) else ():
-                if time.process_time() > deadline:
-                    return
-                changed = _longer(leaves, group, extra, rng)
-                if _runs(program, changed) and _uses_the_ends(program, changed, group):
-                    done.update(group)
-                    yield changed
-                    break
+    done: set[Axis] = set()
+    for length, group in _groups_of_axes(leaves):
+        # Windows that must fit exactly take no single further row, but twice as many.
+        for extra in (x for x in (1, length) if done.isdisjoint(group)):
+            changed = _longer(leaves, group, extra, rng)
+            if _runs(program, changed) and _uses_the_ends(program, changed, group):
+                done.update(group)
+                yield changed
 
 
 def smaller(program: Program, leaves: Sequence[Any], is_alike: Callable[[Any], bool]) -> Any:
     """The same numbers with shorter axes, as far as the program still behaves alike."""
-    deadline = time.process_time() + SECONDS_FOR_VARIATIONS
-    for length, groups in _axes_by_length(leaves).items():
-        done: set[Axis] = set()
-        for group in groups if length > 2 else ():
-            is_first = any(axis == 0 for _, axis in group)
-            for new in (2, length // 2) if is_first else (length // 2 + 1, length // 2):
-                if time.process_time() > deadline:
-                    return leaves
-                if new < 2 or not done.isdisjoint(group):
-                    break
-                changed = list(leaves)
-                for place, axis in group:
-                    changed[place] = changed[place].take(range(new), axis)
-                if _runs(program, changed) and is_alike(changed):
-                    done.update(group)
-                    leaves = changed
+    done: set[Axis] = set()
+    for length, group in _groups_of_axes(leaves):
+        first = 2 if any(axis == 0 for _, axis in group) else length // 2 + 1
+        for new in (x for x in (first, length // 2) if 1 < x < length and done.isdisjoint(group)):
+            changed = list(leaves)
+            for place, axis in group:
+                changed[place] = changed[place].take(range(new), axis)
+            if _runs(program, changed) and is_alike(changed):
+                done.update(group)
+                leaves = changed
     return leaves
 
 
-def _axes_by_length(leaves: Sequence[Any]) -> dict[int, list[tuple[Axis, ...]]]:
-    """The sets of axes that may have to change together, the likeliest first."""
-    axes: dict[int, list[Axis]] = {}
+def _groups_of_axes(leaves: Sequence[Any]) -> Iterator[tuple[int, tuple[Axis, ...]]]:
+    """Axes of one length that may have to change together, the likeliest first, for some time."""
+    deadline, axes = time.process_time() + SECONDS_FOR_VARIATIONS, dict[int, list[Axis]]()
     for place, x in enumerate(leaves):
         is_numeric = isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
         for axis, length in enumerate(x.shape if is_numeric else ()):
             axes.setdefault(length, []).append((place, axis))
-    found = {}
     for length, alike in axes.items():
         counts = sorted(range(1, len(alike) + 1), key=lambda n: min(n, len(alike) - n + 2.5))
         groups = (group for count in counts for group in combinations(alike, count))
-        found[length] = list(islice(groups, MOST_RESIZINGS if length > 1 else 0))
-    return found
+        for group in islice(groups, MOST_RESIZINGS if length > 1 else 0):
+            if time.process_time() < deadline:
+                yield length, group
 
 
 def _uses_the_ends(program: Program, leaves: Sequence[Any], axes: Sequence[Axis]) -> bool:

@@ -8,19 +8,10 @@ from ..sites import REAL, UNKNOWN, Change, Site
 from ..source import CLOSE, OPEN, Splice
 from .words import alike, axes_of, slopes
 
-_REDUCTIONS = {
-    "sum",
-    "mean",
-    "max",
-    "amax",
-    "min",
-    "var",
-    "std",
-    "argmax",
-    "norm",
-    "prod",
-    "cumsum",
-}
+_REDUCTIONS = (
+    *("sum", "mean", "prod", "cumsum", "norm"),
+    *("max", "amax", "min", "argmax", "var", "std"),
+)
 _ALONG_AN_AXIS = ("concatenate", "stack", "split", "flip", "repeat", "softmax")
 _ASSOCIATIVE = ("++", "+-", "**", "*/")
 
