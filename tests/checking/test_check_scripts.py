@@ -190,3 +190,18 @@ dW2 = logged((a2.data - y) * a2.data * (1 - a2.data)).T @ a1.data
     verdict = run(NETWORK + backward + CHECK)["verdict"]
     assert (verdict.mistake, verdict.repair) == ("missing_factor_2", None)
     assert path.read_text(encoding="utf-8") == "once"
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_mended"),
+    [
+        ("dw = (w.data\n  * 1)", True),
+        ("dw = w.data * 1\n    if w.size:\n        dw = dw + 0\n        '''A\nnote'''", True),
+        ("dw = w.data * 1\n    if w.size > 3:\n        dw = 0\n        continue", False),
+    ],
+    ids=["a narrower margin", "a string at the edge", "a jump out of the turn"],
+)
+def test_lines_that_cannot_stand_alone_still_get_a_verdict(run, lines, is_mended):
+    text = f"for _ in range(1):\n    w = leaf(3)\n    E = (w**2).sum()\n    {lines}\n    {CHECK}"
+    verdict = run(text)["verdict"]
+    assert (verdict.mistake, verdict.repair is not None) == ("missing_factor_2", is_mended)

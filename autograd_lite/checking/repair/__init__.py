@@ -44,8 +44,7 @@ def mend(
     repairs, the one with the highest `confidence`, from 0 to 1, is taken. `seconds` are the
     processor's.
     """
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         sources = [x for x in map(Source.of, functions) if x is not None]
         bench = Bench(sources, hook := Hook(seconds), trial)
         as_it_runs = Bench([], hook, trial).score
@@ -64,7 +63,7 @@ def mend(
 
 def _edits(old: Source, new: Source) -> Iterator[Edit]:
     """One for each line, where they can be paired. A line that moves sideways keeps its margin."""
-    before, after = old.text.split("\n"), new.text.split("\n")
+    before, after = (x.text.split("\n")[old.tree.lineno - 1 :] for x in (old, new))
     if len(before) == len(after):
         blocks = [(i, i + 1, i, i + 1) for i in range(len(before)) if before[i] != after[i]]
     else:
@@ -76,4 +75,4 @@ def _edits(old: Source, new: Source) -> Iterator[Edit]:
         was, becomes = "\n".join(before[start:end]), "\n".join(after[new_start:new_end])
         if was.strip() != becomes.strip():
             was, becomes = textwrap.dedent(was).rstrip(), textwrap.dedent(becomes).rstrip()
-        yield Edit(old.original.co_filename, old.line + start, was, becomes)
+        yield Edit(old.original.co_filename, old.tree.lineno + start, was, becomes)

@@ -41,35 +41,42 @@ def bracketed(text: str) -> str:
     return text.translate(_BRACKETS)
 
 
+def lines_of(code: CodeType, namespace: Any = None) -> list[str]:
+    linecache.checkcache(code.co_filename)  # it may have been edited and run again
+    return [x.rstrip("\r\n") + "\n" for x in linecache.getlines(code.co_filename, namespace)]
+
+
 class Source:
-    def __init__(self, function: FunctionType, code: CodeType, text: str, line: int) -> None:
-        """`text` begins with the line of `def`, whose number is `line`."""
-        self.function, self.original, self.text, self.line = function, code, text, line
-        self._head = "if 1:\n" * text[0].isspace()
+    """`text` is the function alone, with the line numbers that it has in its file.
+
+    If it is indented, the first line stands for its class, or for the function around it.
+    """
+
+    def __init__(self, function: Any, code: CodeType, text: str) -> None:
+        self.function, self.original, self.text = function, code, text
         self._lines = text.split("\n")
         self._starts = [0, *accumulate(len(x) + 1 for x in self._lines)]
-        top: Any = ast.parse(self._head + text).body[0]
-        self.tree = top.body[0] if self._head else top
+        functions = (x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.FunctionDef))
+        self.tree, *_ = (x for x in functions if x.name == code.co_name)
         self.parents = {x: node for node in ast.walk(self.tree) for x in ast.iter_child_nodes(node)}
         nodes: Any = [x for statement in self.tree.body for x in ast.walk(statement)]
         self.statements = sorted((x for x in nodes if isinstance(x, ast.stmt)), key=self.span)
         self.expressions = [x for x in nodes if isinstance(x, ast.expr)]
 
     @classmethod
-    def of(cls, function: FunctionType) -> Source | None:
+    def of(cls, function: FunctionType | CodeType) -> Source | None:
         """None for a lambda, and where the text cannot be read."""
-        code = function.__code__
-        linecache.checkcache(code.co_filename)  # it may have been edited and run again
-        lines = linecache.getlines(code.co_filename, function.__globals__)
-        lines = [x.rstrip("\r\n") + "\n" for x in lines[code.co_firstlineno - 1 :]]
-        first = next((i for i, x in enumerate(lines) if x.lstrip().startswith("def ")), None)
-        if first is None or (first and not lines[0].lstrip().startswith("@")):
-            return None
-        with suppress(SyntaxError, tokenize.TokenError, ValueError):
-            text = "".join(inspect.getblock(lines[first:]))
-            source = cls(function, code, text, code.co_firstlineno + first)
-            if source.tree.name == code.co_name:
-                return source if source.code().co_freevars == code.co_freevars else None
+        code = function if isinstance(function, CodeType) else function.__code__
+        lines, start = lines_of(code, getattr(function, "__globals__", None)), code.co_firstlineno
+        owner, free = ["_", *code.co_qualname.split(".")][-2], ", ".join(code.co_freevars)
+        head = (
+            f"def _outer({free}):" if free else f"class {owner if owner.isidentifier() else '_'}:"
+        )
+        with suppress(StopIteration, SyntaxError, tokenize.TokenError, ValueError):
+            first = next(i for i in range(start - 1, len(lines)) if lines[i].lstrip()[:4] == "def ")
+            before = head * lines[first][0].isspace() + "\n" * first
+            source = cls(function, code, before + "".join(inspect.getblock(lines[first:])))
+            return source if source.code().co_freevars == code.co_freevars else None
         return None
 
     def span(self, node: Any) -> tuple[int, int]:
@@ -77,12 +84,7 @@ class Source:
         return start, self._offset(node.end_lineno, node.end_col_offset)
 
     def _offset(self, line: int, column: int) -> int:
-        row = line - 1 - bool(self._head)
-        return self._starts[row] + len(self._lines[row].encode()[:column].decode())
-
-    def number(self, node: Any) -> int:
-        """The line of the file at which `node` begins."""
-        return int(self.line + node.lineno - 1 - bool(self._head))
+        return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
 
     def __getitem__(self, node: Any) -> str:
         return self.text[slice(*self.span(node))]
@@ -119,31 +121,25 @@ class Source:
     def code(
         self, splices: Iterable[Splice] = (), wraps: Sequence[Wrap] = (), hook: Any = None
     ) -> CodeType:
-        text, head, tail = bracketed(self.spliced(splices, wraps)), "", ""
+        text = bracketed(self.spliced(splices, wraps))
         if free := ", ".join(self.original.co_freevars):
             # The new code must take the same closure, even if it no longer reads all of it.
             last = self.tree.body[-1]
-            indent = self._lines[last.lineno - 2][: last.col_offset]
-            head, tail = f"def _({free}):\n", f"\n{indent}if 0: {free}" * indent.isspace()
-        elif self._head:
-            owner = ["_", *self.original.co_qualname.split(".")][-2]
-            head = f"class {owner if owner.isidentifier() else '_'}:\n"
-        code = compile(head + text + tail, self.original.co_filename, "exec", dont_inherit=True)
-        for _ in range(1 + bool(head)):
+            indent = self._lines[last.lineno - 1][: last.col_offset]
+            text += f"\n{indent}if 0: {free}" * indent.isspace()
+        code = compile(text, self.original.co_filename, "exec", dont_inherit=True)
+        while code.co_name != self.tree.name:
             code = [x for x in code.co_consts if isinstance(x, CodeType)][-1]
-        return _finished(code, self.line - 1 - bool(head), hook)
+        return _hooked(code, hook)
 
     def changed(self, splices: Sequence[Splice]) -> Source:
-        text = _tidied(self._head + self.spliced(splices))[len(self._head) :]
-        return Source(self.function, self.original, text, self.line)
+        return Source(self.function, self.original, _tidied(self.spliced(splices)))
 
 
-def _finished(code: CodeType, shift: int, hook: Any) -> CodeType:
-    constants = tuple(
-        _finished(x, shift, hook) if type(x) is CodeType else hook if x == _MARK else x
-        for x in code.co_consts
-    )
-    return code.replace(co_consts=constants, co_firstlineno=max(code.co_firstlineno + shift, 0))
+def _hooked(code: CodeType, hook: Any) -> CodeType:
+    constants = (hook if x == _MARK else x for x in code.co_consts)
+    inner = (_hooked(x, hook) if type(x) is CodeType else x for x in constants)
+    return code.replace(co_consts=tuple(inner))
 
 
 def _tidied(text: str) -> str:

@@ -77,9 +77,8 @@ def _by_reach(score: Score, other: Score) -> float:
 def _near_crash(score: Score, visits: Sequence[Visit]) -> dict[Any, float]:
     found: dict[Any, float] = {}
     for source, statement, _, _ in visits:
-        file, first = source.original.co_filename, source.number(statement)
-        lines = range(first, first + 1 + head_of(statement).end_lineno - statement.lineno)
-        if any((file, line) in score.crash for line in lines):
+        lines = range(statement.lineno, head_of(statement).end_lineno + 1)
+        if any((source.original.co_filename, line) in score.crash for line in lines):
             earlier = feeding(source, statement, names_in(*own_parts(statement)))
             found = dict.fromkeys(earlier, POSSIBLE - 0.1) | found | {statement: LIKELY}
     return found

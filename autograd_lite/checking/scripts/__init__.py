@@ -75,7 +75,8 @@ def _repair(key: AnswerKey, grads: Any, frame: FrameType, seconds: float) -> Rep
 
     if not excerpt.is_whole:
         return None
-    with excerpt.compiled() as functions:
+    repair = None
+    with suppress(SyntaxError), excerpt.compiled() as functions:  # a `break` may lack its loop
         repair = mend(functions, trial, proof, seconds) if is_faithful() else None
     if repair is None or any(edit.line not in excerpt.origins for edit in repair.edits):
         return None

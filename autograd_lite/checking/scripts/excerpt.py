@@ -12,7 +12,9 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ...engine.variable import Variable
+from ...objects import MISSING
 from ..repair.flow import written
+from ..repair.source import Source
 from ..verdict import Edit
 from . import purity, statements
 from .statements import Statement
@@ -29,15 +31,14 @@ class Excerpt:
         self, frame: FrameType, results: set[str], is_given: Callable[[Any], bool]
     ) -> None:
         scope = {**frame.f_globals, **frame.f_locals}
-        self._body, self._helpers = list[Statement](), dict[str, Statement]()
-        self.values: dict[str, Any] = {}
+        self._body: list[Statement] = []
         self.origins: dict[int, tuple[str, int]] = {}  # the file and line of each compiled line
         wanted, taken = set(results), set[str]()
         for statement in reversed(statements.before(frame)):
             if not (hit := wanted & written(statement.node, within=True)):
                 continue
             read, bound = statements.read_and_bound([statement.node])
-            if hasattr(statement.node, "name") or not self._may_run(statement, read, scope):
+            if hasattr(statement.node, "name") or not _may_run(statement, read, scope):
                 wanted, taken = wanted - hit, taken | hit
                 continue
             self._body.insert(0, statement)
@@ -51,31 +52,12 @@ class Excerpt:
         at_hand = {x for x in unread if type(scope[x]) in (int, float) or is_given(scope[x])}
         taken |= wanted | (at_hand - results - assigned)
         self._parameters = sorted(x for x in taken if x in scope and purity.is_data(scope[x]))
-        self.is_whole = reads_the_graph and all(self._take(x, scope) for x in sorted(taken))
-
-    def _may_run(
-        self, statement: Statement, read: set[str], scope: Mapping[str, Any], depth: int = 4
-    ) -> bool:
-        def is_harmless(name: str) -> bool:
-            if name not in scope:
-                return name in purity.BUILTINS
-            if not isinstance(thing := scope[name], FunctionType) or thing.__name__ == "<lambda>":
-                return _is_plain(thing) or isinstance(thing, FunctionType)  # its line is taken too
-            helper = depth and _helper(name, thing)
-            return bool(helper and self._may_run(*helper, depth - 1))
-
-        return purity.only_computes(statement.node, scope) and all(map(is_harmless, read))
-
-    def _take(self, name: str, scope: Mapping[str, Any]) -> bool:
-        if name not in scope or name in self._helpers:
-            return name in purity.BUILTINS or name in self._helpers
-        if _is_plain(thing := scope[name]):
-            return self.values.setdefault(name, thing) is thing
-        helper = _helper(name, thing) if isinstance(thing, FunctionType) else None
-        if not helper or not self._may_run(*helper):
-            return False
-        self._helpers[name], read, own = helper
-        return all(self._take(x, own) for x in sorted(read))
+        reached = list(_reached(taken, scope))
+        self._helpers = {name: x for name, x in reached if isinstance(x, Statement)}
+        self.values = {name: x for name, x in reached if _is_plain(x)}
+        self.is_whole = reads_the_graph and all(
+            isinstance(x, Statement) or self.values.get(name) is x for name, x in reached
+        )
 
     def as_theirs(self, edit: Edit) -> Edit:
         """At its place in their file, and with `.data` after each node if that is their style."""
@@ -125,10 +107,22 @@ def _is_plain(thing: Any) -> bool:
     return purity.is_data(thing) or purity.is_pure_function(thing) or isinstance(thing, ModuleType)
 
 
-def _helper(name: str, function: FunctionType) -> tuple[Statement, set[str], dict[str, Any]] | None:
-    """Its definition, the variables that it reads from outside, and their scope."""
-    definition = statements.definition_of(function.__code__)
-    if definition is None or definition.node.name != name:
-        return None
-    read, _ = statements.read_and_bound([definition.node])
-    return definition, read, {**function.__globals__, **inspect.getclosurevars(function).nonlocals}
+def _may_run(statement: Statement, read: set[str], scope: Mapping[str, Any]) -> bool:
+    """A lambda that it calls is judged with the line that makes it."""
+    others = (x for _, x in _reached(read, scope) if not (isinstance(x, Statement) or _is_plain(x)))
+    only_lambdas = all(type(x) is FunctionType and x.__name__ == "<lambda>" for x in others)
+    return purity.only_computes(statement.node, scope) and only_lambdas
+
+
+def _reached(
+    names: set[str], scope: Mapping[str, Any], depth: int = 4
+) -> Iterator[tuple[str, Any]]:
+    """What each name stands for. A helper that only computes gives its text, and what it reads."""
+    for name in sorted(x for x in names if x in scope or x not in purity.BUILTINS):
+        thing = scope.get(name, MISSING)
+        if depth and type(thing) is FunctionType and (source := Source.of(thing)):
+            own = {**thing.__globals__, **inspect.getclosurevars(thing).nonlocals}
+            if source.tree.name == name and purity.only_computes(source.tree, own):
+                yield from _reached(statements.read_and_bound([source.tree])[0], own, depth - 1)
+                thing = Statement(thing.__code__.co_filename, source.tree, source.text)
+        yield name, thing

@@ -1,13 +1,13 @@
 """The statements that ran before a call, in a script, a function or a notebook, and their names."""
 
 import ast
-import linecache
-import textwrap
+import re
 from collections.abc import Iterator, Sequence
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, NamedTuple
 
 from ..repair.flow import names_in
+from ..repair.source import Source, lines_of
 
 MOST_CELLS = 50
 
@@ -19,41 +19,23 @@ class Statement(NamedTuple):
 
     @property
     def text(self) -> str:
-        return textwrap.dedent(ast.get_source_segment(self.source, self.node, padded=True) or "")
+        """Without its own margin. A later line within brackets may have a narrower one."""
+        text = ast.get_source_segment(self.source, self.node) or ""
+        return re.sub(rf"(?<=\n)[ \t]{{0,{self.node.col_offset}}}", "", text)
 
 
 def before(frame: FrameType) -> list[Statement]:
     """Those that lead to where `frame` is now, in their order. Of a loop, the current turn's."""
-    code, found = frame.f_code, list[Statement]()
-    if definition := definition_of(code):
-        file, body, source = definition.file, definition.node.body, definition.source
-    elif code.co_name != "<module>":
-        return []
-    else:
-        file, source = code.co_filename, _text_of(code)
-        *earlier, _ = cells = frame.f_globals.get("_ih") or [""]  # IPython's history
+    code, file, found = frame.f_code, frame.f_code.co_filename, list[Statement]()
+    if code.co_name == "<module>":
+        *earlier, _ = frame.f_globals.get("_ih") or [""]  # IPython's history
         for number, cell in list(enumerate(earlier))[-MOST_CELLS:]:
             found += (Statement(f"cell {number}", node, cell) for node in _parsed(cell))
-        file, body = f"cell {len(cells) - 1}" if earlier else file, _parsed(source)
-    return found + [Statement(file, node, source) for node in _up_to(body, frame.f_lineno)]
-
-
-def _text_of(code: CodeType) -> str:
-    linecache.checkcache(code.co_filename)  # it may have been edited and run again
-    return "".join(linecache.getlines(code.co_filename))
-
-
-def definition_of(code: CodeType) -> Statement | None:
-    source = _text_of(code)
-    for node in (x for top in _parsed(source) for x in ast.walk(top)):
-        is_named = isinstance(node, ast.FunctionDef) and node.name == code.co_name
-        if is_named and _first_line(node) == code.co_firstlineno:
-            return Statement(code.co_filename, node, source)
-    return None
-
-
-def _first_line(definition: Any) -> int:
-    return min(int(x.lineno) for x in (definition, *definition.decorator_list))
+        file = f"cell {len(earlier)}" if earlier else file
+        body = _parsed(text := "".join(lines_of(code)))
+    else:
+        body, text = (source.tree.body, source.text) if (source := Source.of(code)) else ([], "")
+    return found + [Statement(file, node, text) for node in _up_to(body, frame.f_lineno)]
 
 
 def _parsed(source: str) -> list[ast.stmt]:
