@@ -1,6 +1,8 @@
 """The person's numbers for one node."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +26,7 @@ class Answer:
     given: Any = None
     is_float32: bool = False
     source: Any = None  # the person's own object
+    family: Sequence["Answer"] = ()  # such as W1, W2 and W3, if they were given in reverse order
 
     def gather(self, gradients: Gradients) -> Array:
         if len(self.nodes) == 1:
@@ -65,6 +68,29 @@ class Answer:
         if a is None or b is None:
             return a is b
         return a.shape == b.shape and np.allclose(a, b, 1e-12, 0, equal_nan=True)
+
+
+def in_order(answers: Sequence[Answer]) -> list[Answer]:
+    """With each family such as W1, W2, W3 that was given in reverse order put right."""
+    families: dict[str, list[Answer]] = {}
+    for answer in answers:
+        families.setdefault(re.sub(r"[\d⁰¹²³⁴⁵⁶⁷⁸⁹₀-₉]+", "#", answer.name), []).append(answer)
+    mended: dict[Answer, Answer] = {}
+    for family in families.values():
+        pairs = zip(family, family[::-1], strict=True)
+        turned = {x: replace(x, given=y.given, family=family) for x, y in pairs}
+        is_reversed = _is_parallel(turned[family[0]]) and not _is_parallel(family[0])
+        if is_reversed and all(x.fitted is not None for x in turned.values()):
+            mended |= turned
+    return [mended.get(x, x) for x in answers]
+
+
+def _is_parallel(answer: Answer) -> bool:
+    if (given := answer.fitted) is None or not (truth := answer.truth).any():
+        return False
+    cosine = np.vdot(given, truth) / np.linalg.norm(given) / np.linalg.norm(truth)
+    # One number, or two, are parallel to almost anything.
+    return bool(abs(cosine) > 0.9995 and truth.size > 2) or np.allclose(given, truth, 2e-3, 0)
 
 
 def plain(given: Any) -> Any:

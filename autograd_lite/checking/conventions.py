@@ -32,7 +32,7 @@ class Conventions:
     """`reach` is how near to a kink a number must be to lie at it."""
 
     def __init__(self, graph: Graph, reach: float) -> None:
-        self._graph, self._reach = graph, reach
+        self.graph, self._reach = graph, reach
         self._ties = cache(lambda: Ties(graph))
         self._truth = cache(lambda i: graph.replay(self.all[i].rules))
 
@@ -60,7 +60,7 @@ class Conventions:
     def _kinks(self) -> Iterator[list[Convention]]:
         """A person takes one side wherever they use one function."""
         by_function: dict[str, dict[Edge, Any]] = {}
-        for node in self._graph.computed:
+        for node in self.graph.computed:
             if np.any(at := _distance_to_kink(node) <= self._reach):
                 by_function.setdefault(node.op.name, {}).update(dict.fromkeys(node.edges, at))
         for edges in by_function.values():
@@ -71,7 +71,7 @@ class Conventions:
 
     def _guards(self) -> Iterator[Convention]:
         """The backward pass may leave a guard out, or have one of its own."""
-        edges = [edge for node in self._graph.computed for edge in node.edges]
+        edges = [edge for node in self.graph.computed for edge in node.edges]
         poles = [x for x in edges if x.position == _POLES.get(x.user.op.name)]
         if guarded := [x for x in poles if _guards_behind(x.operand)]:
             note = (

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .leeway import CARRIED
+from .answers import Answer
+from .leeway import CARRIED, Leeway
 from .mistakes.change import FITTED, PLAIN, Change
-from .nodes import Array
+from .nodes import Array, Gradients, size_of
 
 # How many digits a match must explain, beyond any constant that was chosen to fit. The more
 # candidates of its kind there are, the more.
@@ -62,11 +63,19 @@ class Match(NamedTuple):
         return " Besides: ".join(texts)
 
 
-def digits_explained(given: Array, unchanged: Array, allowance: float) -> Array:
+def digits_explained(
+    leeway: Leeway, answers: list[Answer], before: Gradients, after: Gradients
+) -> Array:
     """For each number, those of its distance from the right one. Zeros may be no answer at all."""
-    gaps = np.abs(given - unchanged).ravel() * given.any()
-    digits: Array = np.log10(np.maximum(gaps / (2 * allowance), 1))
-    return digits
+    distances = []
+    for answer in answers:
+        allowances = leeway.allowances(answer, given := answer.numbers)
+        gap = size_of(given - answer.gather(after))
+        allowance = allowances[min(allowances.closeness(gap), CARRIED)]
+        if not leeway.unit and gap < allowances.strict / 100:
+            allowance /= 100  # a match to many more digits than were asked for
+        distances.append(np.ravel(abs(given - answer.gather(before))) * given.any() / allowance)
+    return np.asarray(np.log10(np.maximum(np.concatenate(distances) / 2, 1)))
 
 
 def is_sure(

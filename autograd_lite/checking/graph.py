@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cached_property
-from itertools import count
+from itertools import count, filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,8 +42,7 @@ class Graph:
         self.named, self.nodes = named, dict[Any, Node]()
         tracked = {x: i for i, x in enumerate(topological_order(named.root))}
         for x in named.nodes:
-            self.nodes[x] = Node(self, x, [self.nodes[y] for y in x.inputs], x in tracked)
-            self.nodes[x].born = tracked.get(x, -1)
+            self.nodes[x] = Node(self, x, [self.nodes[y] for y in x.inputs], tracked.get(x, -1))
         self.order = [self.nodes[x] for x in tracked]
         self.root, self.computed = self.order[-1], [x for x in self.order if x.inputs]
         self.number = {node: i for i, node in enumerate(self.computed)}
@@ -127,14 +126,11 @@ class Graph:
         }
 
     def region(self, targets: Iterable[Node], answered: Container[Node] = ()) -> Region:
-        receivers, frontier = set(stack := list(targets)), set()
-        while stack:
-            for user in stack.pop().users:
-                if user in answered or user is self.root:
-                    frontier.add(user)
-                elif user not in receivers:
-                    receivers.add(user)
-                    stack.append(user)
+        def is_start(node: Node) -> bool:
+            return node in answered or node is self.root
+
+        receivers = set(reading.behind([*targets], lambda x: [*filterfalse(is_start, x.users)]))
+        frontier = {user for x in receivers for user in x.users if is_start(user)}
         order = sorted(receivers | frontier, key=lambda node: node.born)
         self.spend(len(order) / 4)
         return Region(order, frontier, receivers)

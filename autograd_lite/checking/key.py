@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from .. import reading
-from . import habits, layout
-from .answers import Answer
+from . import habits
+from .answers import Answer, in_order
 from .conventions import Conventions
 from .graph import Graph
 from .leeway import Leeway
 from .marking import Marker
 from .nodes import Array
 from .reader import Reader
-from .search import Attempt
 from .verdict import Report
 from .wording import report_on
 
@@ -63,13 +62,8 @@ class AnswerKey:
                 f"root was computed from. {' '.join(reader.remarks(is_ok=True))}".strip()
             )
         answers, notes = self._as_meant(answers)
-        families: dict[Answer, tuple[Answer, ...]] = {}
-        for mended in list(layout.reversed_families(answers)):
-            answers = [mended.get(x, x) for x in answers]
-            families |= dict.fromkeys(mended.values(), tuple(mended.values()))
-        leeway = Leeway(self.graph, answers, *self.precision)
-        marker = Marker(Attempt(self.graph, leeway, answers, seconds), self._conventions)
-        findings = [marker.mark(x, families.get(x, ())) for x in answers]
+        leeway = Leeway(self.graph, answers := in_order(answers), *self.precision)
+        findings = list(map(Marker(self._conventions, leeway, answers, seconds).mark, answers))
         notes += reader.remarks(is_ok=all(x.mark == "right" for x in findings))
         return report_on(findings, self.graph, notes, leeway.unit, formulas)
 

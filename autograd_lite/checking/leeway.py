@@ -31,7 +31,7 @@ class Allowances(NamedTuple):
     written: float
     carried: float
 
-    def closeness(self, gap: Array) -> int:
+    def closeness(self, gap: Any) -> int:
         size = size_of(gap)
         return next((level for level, most in enumerate(self) if size <= most), APART)
 
@@ -77,9 +77,9 @@ class Leeway:
             return SPREADS_OF_DECIMALS * size_of(gaps[passes // 2])
         return SPREADS_OF_FLOATS * size_of(gaps[-1]) + 1e-300
 
-    def is_right(self, answer: Answer, expected: Array, given: Array | None = None) -> bool:
-        """Whether its numbers, or those `given` for it, agree as closely as the caller asked."""
-        size, gap = size_of(expected), size_of(expected - _either(given, answer))
+    def is_right(self, answer: Answer, expected: Array) -> bool:
+        """Whether its numbers agree as closely as the caller asked."""
+        size, gap = size_of(expected), size_of(expected - answer.numbers)
         allowed = self._rtol * size + self.unit
         return size < np.inf and (gap <= allowed or gap <= allowed + self._spread(answer, 0.0))
 
@@ -95,21 +95,18 @@ class Leeway:
         )
 
     def closeness(self, answer: Answer, expected: Array, given: Array | None = None) -> int:
-        if self.is_right(answer, expected, given):
+        """Of its own numbers, or else of those that are `given` for it."""
+        if given is None and self.is_right(answer, expected):  # which spares the work on rounding
             return STRICT
-        if not np.isfinite(expected).all():
-            return APART
-        return self.allowances(answer, expected).closeness(expected - _either(given, answer))
+        gap = expected - (answer.numbers if given is None else given)
+        is_finite = np.isfinite(expected).all()
+        return self.allowances(answer, expected).closeness(gap) if is_finite else APART
 
     def fits(self, answer: Answer, gradients: Gradients) -> bool:
         return self.closeness(answer, answer.gather(gradients)) < APART
 
     def is_too_coarse(self, answer: Answer, expected: Array) -> bool:
         return SMALLEST_JUDGED * self.unit > size_of(expected) > self._spread(answer, 0.0)
-
-
-def _either(given: Array | None, answer: Answer) -> Any:
-    return answer.numbers if given is None else given
 
 
 def _blurring(graph: Graph, rng: np.random.Generator, relative: float, absolute: float) -> Rules:

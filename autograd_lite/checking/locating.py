@@ -6,11 +6,10 @@ answers behind it, and each of them is in part foretold by the others, they shar
 
 import numpy as np
 
+from .attempt import Account, Attempt
 from .graph import Region
-from .history import Account
 from .nodes import Array, Gradients, Node, size_of
 from .replay import Rules, plus
-from .search import Attempt
 
 MOST_SECONDS, MOST_NUMBERS = 0.3, 1e6  # as the graph estimates them, and in one linear system
 FEWEST_FORETOLD, NOISE = 2, 1e-10

@@ -4,36 +4,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from . import layout, locating
+from . import locating
 from .answers import Answer
-from .conventions import Conventions
+from .attempt import Account, Attempt, Finding
 from .evidence import Match
 from .graph import Region
-from .history import Account, Finding, History
 from .leeway import APART, CARRIED, STRICT, WRITTEN
+from .mistakes import reductions
 from .nodes import Array, Node, size_of
-from .search import Attempt
+from .search import matches_for
 from .verdict import KINDS, UNKNOWN
 
 
-class Marker:
-    def __init__(self, attempt: Attempt, conventions: Conventions) -> None:
-        self._attempt, self._graph, self._leeway = attempt, attempt.graph, attempt.leeway
-        self._conventions, self._history = conventions, History(attempt.graph, conventions)
-        self._last_wrong: Finding | None = None
-        self._unexplained: dict[Finding, Region] = {}
+class Marker(Attempt):
+    _last_wrong: Finding | None = None
 
-    def mark(self, answer: Answer, family: Sequence[Answer]) -> Finding:
-        """It belongs to a `family` if its layers were given in reverse order."""
-        finding, history = self._judged(answer), self._history
-        if family:
+    def mark(self, answer: Answer) -> Finding:
+        finding = self._judged(answer)
+        if family := answer.family:
             text = f"The layers are in reverse order: this is the gradient of {family[-1].name}."
-            _add_slip(finding, "reversed_layers", text, history.findings.get(family[0].nodes[0]))
+            _add_slip(finding, "reversed_layers", text, self.findings.get(family[0].nodes[0]))
         if answer.turned is not None:
             self._note_transpose(finding)
         self._last_wrong = finding if finding.mark == "wrong" else self._last_wrong
         if answer.given is not None:
-            history.add(finding)
+            self.add(finding)
         return finding
 
     def _judged(self, answer: Answer) -> Finding:
@@ -44,24 +39,24 @@ class Marker:
             return Finding(answer, "undecided", cause=reason)
         if answer.numbers is not None and (right := self._if_right(answer)):
             return right
-        if self._attempt.is_spent and (earlier := self._last_wrong):
+        if self.is_spent and (earlier := self._last_wrong):
             # Once the time is up, what is off is not told from what only follows.
             if answer.numbers is not None or earlier.answer.numbers is None:
                 return Finding(answer, "undecided", sources=[earlier])
             code = "wrong_shape" if np.isfinite(answer.given).all() else "not_finite"
             return Finding(answer, "wrong", code, KINDS[code])
-        region = self._graph.region(answer.nodes, self._history.findings)
+        region = self.graph.region(answer.nodes, self.findings)
         if answer.numbers is None:
             return self._unusable(answer, region)
         closeness, expected, account = self._nearest(answer, region)
         if closeness == APART or (closeness > STRICT and not account.sources):
             start, matches = self._searched(answer, region)
-            if not _are_sure(matches) and (held := self._graph.shifts):
+            if not _are_sure(matches) and (held := self.graph.shifts):
                 # Some people do send a gradient through softmax's maximum. If so, go on that way.
-                self._graph.shifts = {}
+                self.graph.shifts = {}
                 if _are_sure(others := self._searched(answer, region)[1]):
                     return self._named(answer, region, start, others)
-                self._graph.shifts = held
+                self.graph.shifts = held
             if _are_sure(matches):
                 return self._named(answer, region, start, matches)
             if closeness == APART:
@@ -73,21 +68,21 @@ class Marker:
     def _if_right(self, answer: Answer) -> Finding | None:
         """Right by the engine's rules, or by a convention that comes much closer than they do."""
         found, to_beat = None, np.inf
-        for truth, notes in self._conventions.truths(answer):
+        for truth, notes in self.conventions.truths(answer):
             gap = size_of(answer.numbers - truth)
-            if gap < to_beat and self._leeway.is_right(answer, truth):
+            if gap < to_beat and self.leeway.is_right(answer, truth):
                 found, to_beat = self._agreeing(answer, truth, STRICT, notes), gap / 1e3
-                if self._leeway.is_coarse or gap <= 1e-10 * size_of(truth):
+                if self.leeway.is_coarse or gap <= 1e-10 * size_of(truth):
                     break
         return found
 
     def _nearest(self, answer: Answer, region: Region) -> tuple[int, Array, Account]:
         """How near any account comes, its numbers, and that account."""
-        best = self._leeway.closeness(answer, answer.truth), answer.truth, Account({})
-        for account, expected in self._history.accounts(answer, region):
-            if (closeness := self._leeway.closeness(answer, expected)) < best[0]:
+        best = self.leeway.closeness(answer, answer.truth), answer.truth, Account({})
+        for account, expected in self.accounts(answer, region):
+            if (closeness := self.leeway.closeness(answer, expected)) < best[0]:
                 best = closeness, expected, account
-            if closeness == STRICT or self._attempt.is_spent:
+            if closeness == STRICT or self.is_spent:
                 break
         return best
 
@@ -95,7 +90,7 @@ class Marker:
         self, answer: Answer, expected: Array, closeness: int, notes: Sequence[str]
     ) -> Finding:
         """The finding for numbers that are right, or that only rounding keeps from being so."""
-        leeway = self._leeway
+        leeway = self.leeway
         if closeness == STRICT and not leeway.is_too_coarse(answer, expected):
             return Finding(answer, "right", exact=expected, notes=notes)
         if closeness == STRICT:
@@ -112,15 +107,15 @@ class Marker:
         """What was to be expected, and the simplest sure explanations, or else guesses."""
         tried, guesses = list[Array](), list[Match]()
         best: tuple[Array, list[Match]] | None = None
-        for account, expected in self._history.accounts(answer, region):
-            if all(self._leeway.closeness(answer, expected, x) > CARRIED for x in tried):
+        for account, expected in self.accounts(answer, region):
+            if all(self.leeway.closeness(answer, expected, x) > CARRIED for x in tried):
                 tried.append(expected)
-                matches = self._attempt.matches(answer, region, account, singly=bool(best))
+                matches = matches_for(self, answer, region, account, singly=bool(best))
                 if not _are_sure(matches):
                     guesses = guesses or matches
                 elif best is None or matches[0].cost < best[1][0].cost:
                     best = expected, matches
-            if self._attempt.is_spent or (best and best[1][0].is_plain):
+            if self.is_spent or (best and best[1][0].is_plain):
                 break
         return best or (tried[0], guesses)
 
@@ -139,25 +134,25 @@ class Marker:
         simplest = [change for x in matches if x.steps == best.steps for change in x.changes]
         places = (_named_below(change.edge.operand, region) for change in simplest)
         finding.changes, finding.places = best.changes, list(dict.fromkeys(places))
-        self._history.changed[finding] = [change.rules for change in best.changes]
+        self.changed[finding] = [change.rules for change in best.changes]
         return finding
 
     def _unnamed(
         self, answer: Answer, region: Region, expected: Array, guesses: list[Match]
     ) -> Finding:
-        given, history = answer.numbers, self._history
-        if unusable := [x for x in history.sources(region) if x.answer.numbers is None]:
+        given = answer.numbers
+        if unusable := [x for x in self.sources(region) if x.answer.numbers is None]:
             reason = f"it cannot be judged until {unusable[0].answer.title} is mended"
             return Finding(answer, "undecided", cause=reason, sources=unusable)
-        suspects = region.receivers - self._attempt.cleared
-        if kin := [x for x, way in self._unexplained.items() if way.receivers & suspects]:
+        suspects = region.receivers - self.cleared
+        if kin := [x for x in self.findings.values() if x.doubted & suspects]:
             return Finding(answer, "undecided", sources=kin[:1])
-        finding = Finding(answer, "wrong", None, UNKNOWN, expected)
-        self._unexplained[finding], unanswered = region, suspects.difference(answer.nodes)
+        finding = Finding(answer, "wrong", None, UNKNOWN, expected, doubted=region.receivers)
+        unanswered = suspects.difference(answer.nodes)
         finding.way = [x for x in reversed(region.order) if x.name and x in unanswered]
-        if slip := locating.shared_slip(self._attempt, region, history.likeliest(region)):
-            finding.places, history.changed[finding] = [slip[0]], [slip[1]]
-        allowance = self._leeway.allowances(answer, expected).carried
+        if slip := locating.shared_slip(self, region, self.likeliest(region)):
+            finding.places, self.changed[finding] = [slip[0]], [slip[1]]
+        allowance = self.leeway.allowances(answer, expected).carried
         # Any one number is some constant times another.
         guesses = [match for match in guesses if given.size > 1 or not match.is_any_factor]
         if not given.any():
@@ -171,32 +166,32 @@ class Marker:
 
     def _unusable(self, answer: Answer, region: Region) -> Finding:
         """For numbers that are not finite, or that have another shape than their node."""
-        account = self._history.likeliest(region)
-        sent = {**self._graph.replay(*account.changes, sent=account.sent), **account.sent}
+        account = self.likeliest(region)
+        sent = {**self.graph.replay(*account.changes, sent=account.sent), **account.sent}
         exact = answer.gather(sent)
         if not np.isfinite(answer.given).all():
-            if earlier := [x for x in self._history.findings.values() if x.code == "not_finite"]:
+            if earlier := [x for x in self.findings.values() if x.code == "not_finite"]:
                 return Finding(answer, "follows", exact=exact, sources=earlier[:1])
             return Finding(answer, "wrong", "not_finite", KINDS["not_finite"], exact, exact)
         shapes = f"It has shape {answer.given.shape}, but needs {answer.shape}."
         finding = Finding(answer, "wrong", "wrong_shape", shapes, exact=exact)
         misshapen = [x for x in account.sources if x.answer.numbers is None]
-        if done := layout.wrong_sum(self._leeway, answer, sent):
+        if done := reductions.sum_behind(self.leeway, answer, sent):
             finding.code, finding.cause = "wrong_reduction", f"{shapes} {done}"
         if misshapen and (not done or misshapen[-1].answer.shape == answer.shape):
             finding = Finding(answer, "follows", exact=exact, sources=misshapen[-1:])
         origin = finding.sources[0] if finding.sources else finding
-        self._history.changed.setdefault(origin, []).extend(layout.carried_on(answer))
+        self.changed.setdefault(origin, []).extend(reductions.carried_on(answer))
         return finding
 
     def _note_transpose(self, finding: Finding) -> None:
-        answer, history = finding.answer, self._history
+        answer = finding.answer
         shapes = f"has shape {answer.given.shape}, but needs {answer.shape}"
         if finding.mark == "wrong" and not finding.changes:
             finding.code, finding.cause = "wrong_shape", f"It {shapes}. Its transpose is wrong too."
             finding.expected = None
             return
-        sources = history.sources(self._graph.region(answer.nodes, history.findings))
+        sources = self.sources(self.graph.region(answer.nodes, self.findings))
         earlier = (x for x in sources if x.answer.turned is not None and answer.nodes[0].inputs)
         text = f"It is transposed: it {shapes}."
         _add_slip(finding, "transposed_gradient", text, next(earlier, None))

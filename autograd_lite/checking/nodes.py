@@ -45,21 +45,22 @@ class Edge:
 class Node:
     """`edges` lead to its tracked inputs. `str(node)` is its name, or else its expression.
 
+    `born` is its place among the tracked nodes, or else -1.
     An inner step of one of our functions, which the user never sees, has that function's `result`.
     """
 
-    def __init__(self, graph: Any, original: Any, inputs: list[Node], is_tracked: bool) -> None:
+    def __init__(self, graph: Any, original: Any, inputs: list[Node], born: int) -> None:
         self.graph, self.original, self.inputs = graph, original, inputs
         self.op, self.params = original.op, getattr(original, "params", NO_PARAMS)
-        self.is_tracked, self.box, self.born = is_tracked, original.box, -1
+        self.is_tracked, self.box, self.born = born >= 0, original.box, born
         self.name: str | None = graph.named.name(original)
         self.result: Node | None = None
-        is_cast = is_tracked and not isinstance(self.op, joint.Joint)
+        is_cast = self.is_tracked and not isinstance(self.op, joint.Joint)
         self.data: Any = np.asarray(original.data, float) if is_cast else original.data
         self.shape, self.size = shape_of(self.data), getattr(self.data, "size", 1)
         self.args = [x.data for x in inputs]
         self.slots = [Edge(self, i, x) for i, x in enumerate(inputs)]
-        self.edges = [x for x in self.slots if is_tracked and x.operand.is_tracked]
+        self.edges = [x for x in self.slots if self.is_tracked and x.operand.is_tracked]
         self.uses: list[Edge] = []
         for edge in self.edges:
             edge.operand.uses.append(edge)

@@ -1,20 +1,21 @@
 """Finds the simplest known mistake that gives a wrong answer's numbers."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from ..reading import behind
 from .answers import Answer
+from .attempt import Account, Attempt
 from .evidence import Match, digits_explained, is_sure
-from .graph import Graph, Region
-from .history import Account
-from .leeway import APART, CARRIED, Leeway
-from .mistakes import Catalogue, Change
+from .graph import Region
+from .leeway import APART, CARRIED
+from .mistakes import Change
 from .mistakes.scales import Factors
-from .nodes import Array, Edge, Gradients, Node, size_of
+from .nodes import Array, Edge, size_of
 from .replay import nothing
 
 SECONDS_AN_ANSWER, GRACE = 3.0, 1.0  # as the graph estimates them
@@ -23,39 +24,13 @@ PROMISING, MOST_PROMISING = 0.9, 4  # a mistake that leaves less of the gap may 
 MOST_WEIGHED = 40
 
 
-class Attempt:
-    """What the searches of one check share. `written` has the numbers of the `usable` answers."""
-
-    def __init__(self, graph: Graph, leeway: Leeway, answers: Sequence[Answer], seconds: float):
-        self.graph, self.leeway, self.end = graph, leeway, graph.spent + seconds
-        self.usable = [x for x in answers if x.numbers is not None]
-        self.written = {node: g for x in self.usable for node, g in x.spread(x.numbers).items()}
-
-    @property
-    def is_spent(self) -> bool:
-        return self.graph.spent >= self.end
-
-    @cached_property
-    def catalogue(self) -> Catalogue:
-        return Catalogue(self.graph)
-
-    @cached_property
-    def cleared(self) -> set[Node]:
-        """The nodes on the way to a right answer, whose gradients must have been right too."""
-        right = (x for x in self.usable if self.leeway.fits(x, self.graph.truth))
-        cleared = self.graph.region(node for x in right for node in x.nodes).receivers
-        for node in reversed(self.graph.computed):  # a sum hands its gradient on as it is
-            if all(x in cleared and x.does("add") for x in node.users):
-                cleared.add(node)
-        return cleared
-
-    def matches(
-        self, answer: Answer, region: Region, account: Account, singly: bool
-    ) -> list[Match]:
-        """The best accounts of `answer`, all equally good. `singly` allows one mistake alone."""
-        found = [] if self.is_spent else _Search(self, answer, region, account).run(singly)
-        best = min((match.rank for match in found), default=None)
-        return sorted((x for x in found if x.rank == best), key=lambda x: x.awkwardness)
+def matches_for(
+    attempt: Attempt, answer: Answer, region: Region, account: Account, singly: bool
+) -> list[Match]:
+    """The best accounts of `answer`, all equally good. `singly` allows one mistake alone."""
+    found = [] if attempt.is_spent else _Search(attempt, answer, region, account).run(singly)
+    best = min((match.rank for match in found), default=None)
+    return sorted((x for x in found if x.rank == best), key=lambda x: x.awkwardness)
 
 
 class _Search:
@@ -113,12 +88,9 @@ class _Search:
         self._graph.spend(5 + len(self._region.order) / 10)
         rules = [*self._account.changes, *(change.rules for change in changes)]
         # Only the steps behind a change are taken again.
-        felt, stack = set(), [edge.operand for own in rules for edge in own]
-        while stack:
-            if (node := stack.pop()) in self._region.receivers and node not in felt:
-                felt.add(node)
-                stack += node.inputs
-        if not felt:
+        inside = self._region.receivers.intersection
+        changed = inside(edge.operand for own in rules for edge in own)
+        if not (felt := set(behind(changed, lambda node: [*inside(node.inputs)]))):
             return self._answer.gather(self._arrived)
         starts = {x: self._sent[x] for node in felt for x in node.users if x not in felt}
         order = [x for x in self._region.order if x in felt or x in starts]
@@ -219,20 +191,11 @@ class _Search:
             arrived = self._graph.replay(*rules, sent=self._all_sent)
             fitting = [answer for answer in others if fits(answer, arrived)]
             explained = [self._answer, *(answer for answer in missed if answer in fitting)]
-            digits = np.concatenate([self._digits(answer, arrived) for answer in explained])
+            digits = digits_explained(self._leeway, explained, self._before, arrived)
             is_shared = not all(fits(x, self._graph.truth) for x in fitting) or len(digits) > 1
             sure = is_sure(match, digits, self._to_beat < APART, is_narrow, is_shared)
             weighed.append(match._replace(misfits=len(others) - len(fitting), is_sure=sure))
         return weighed
-
-    def _digits(self, answer: Answer, arrived: Gradients) -> Array:
-        given = answer.numbers
-        allowances = self._leeway.allowances(answer, given)
-        gap = size_of(given - answer.gather(arrived))
-        allowance = next((most for most in allowances if gap <= most), allowances.carried)
-        if not self._leeway.unit and gap < allowances.strict / 100:
-            allowance /= 100  # a match to many more digits than were asked for
-        return digits_explained(given, answer.gather(self._before), allowance)
 
 
 def _fit(given: Array, direction: Array) -> float:

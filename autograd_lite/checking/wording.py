@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..derivation import Lines
+from .attempt import Finding
 from .graph import Graph
-from .history import Finding
 from .nodes import Array
 from .verdict import Fault, Report
 

@@ -92,9 +92,7 @@ def _result_of(verdict: Any) -> Result:
             if not result.ok:
                 return result
             results.append(result)
-        verdict = results[0] if results else None
-    if isinstance(verdict, Result):
-        return verdict
+        return results[0] if results else _result_of(None)
     if isinstance(verdict, bool | np.bool_):
         return Result(True, "Right.") if verdict else Result(False, "Wrong.", "wrong")
     if not hasattr(verdict, "hints"):

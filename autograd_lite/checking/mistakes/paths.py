@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ...ops.shapes import filled
 from ..nodes import Array, Edge, Node
 from ..replay import Rules, Step, nothing
 from .change import LOOSER, PLAIN, Change
@@ -92,7 +91,7 @@ def overwrites(node: Node) -> Iterator[Change]:
                 rules = {edge: lambda step: nothing(step) + step.g[..., None]}
                 yield Change("missing_slope", text, rules, "rows", LOOSER)
         elif edge.user.does("windows"):
-            yield _lost(overlap, {edge: _last_window}, "windows")
+            yield _lost(overlap, {edge: _assigned}, "windows")
     if len(reads := [edge for edge in node.uses if edge.user.does("index")]) > 1:
         text = f"Part of {node} is read again, and that gradient overwrites the other. {ADD_UP}"
         text = text if all(len(x.user.shape) < len(node.shape) for x in reads) else overlap
@@ -100,21 +99,20 @@ def overwrites(node: Node) -> Iterator[Change]:
         yield _lost(text, _last_slice(node, reads[::-1]), "backwards", LOOSER)
 
 
-def _key(read: Node) -> Any:
-    return filled(read.params["key"], tuple(read.args[1:]))
+def _places(read: Node) -> Any:
+    """Where each of its elements lies in the operand that it reads."""
+    whole = read.inputs[0]
+    return read.op.compute(
+        [np.arange(whole.size).reshape(whole.shape), *read.args[1:]], read.params
+    )
 
 
 def _assigned(step: Step) -> Array:
-    share = nothing(step)
-    share[_key(step.edge.user)] = step.g
-    return share
-
-
-def _last_window(step: Step) -> Array:
-    share, user = nothing(step), step.edge.user
-    places = user.op.forward(np.arange(share.size).reshape(share.shape), **user.params)
-    positions, front = range(-len(user.params["size"]), 0), range(len(user.params["size"]))
-    share.flat[np.moveaxis(places, positions, front)] = np.moveaxis(step.g, positions, front)
+    """Of windows, one is written after the other, and their places are on the last axes."""
+    share, read = nothing(step), step.edge.user
+    count = len(read.params["size"]) if read.does("windows") else 0
+    places, g = (np.moveaxis(x, range(-count, 0), range(count)) for x in (_places(read), step.g))
+    share.flat[places] = g
     return share
 
 
@@ -123,7 +121,7 @@ def _last_slice(node: Node, written: list[Edge]) -> Rules:
     def last_writer() -> Array:
         writer = np.full(node.shape, -1)
         for edge in written:
-            writer[_key(edge.user)] = edge.user.born
+            writer.flat[_places(edge.user)] = edge.user.born
         return writer
 
     return dict.fromkeys(written, lambda x: x.usual() * (last_writer() == x.edge.user.born))

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..nodes import Array, Edge, Gradients, Node
+from ..answers import Answer
+from ..leeway import APART, Leeway
+from ..nodes import Array, Edge, Gradients, Node, fits_in
 from ..replay import Rules, Step, nothing
 from .change import LOOSER, Change
 
@@ -23,7 +25,7 @@ def all_axes(ndim: int) -> list[tuple[int, ...]]:
     return [axes for count in range(ndim) for axes in combinations(range(ndim), count + 1)]
 
 
-def reductions_of(shape: tuple[int, ...]) -> Iterator[tuple[str, Reduction]]:
+def _reductions_of(shape: tuple[int, ...]) -> Iterator[tuple[str, Reduction]]:
     """Each way to sum an array of this shape, with the axes kept, and what to call it."""
     yield "is not summed", lambda share: share
     for axes in all_axes(len(shape)):
@@ -36,7 +38,7 @@ def _stretched(node: Node, full: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(i for i, size in enumerate(full) if own[i - len(full)] != size)
 
 
-def advice(node: Node, full: tuple[int, ...], done: str) -> str:
+def _advice(node: Node, full: tuple[int, ...], done: str) -> str:
     if not (axes := _stretched(node, full)):
         return f"The gradient {done}, but {node} was not broadcast: there is nothing to sum."
     cure = f"so it must be summed over {in_words(axes)}."
@@ -69,7 +71,7 @@ def wrong_sums(edge: Edge) -> Iterator[Change]:
     if (full := _broadcast_shape(edge)) is not None:
         share = np.broadcast_to(edge.share(node.graph.truth[user]), full)
         right = (1,) * (len(full) - len(shape)) + shape
-        ways = [(done, way) for done, way in reductions_of(full) if way(share).shape != right]
+        ways = [(done, way) for done, way in _reductions_of(full) if way(share).shape != right]
         for axis, place in product(_stretched(node, full), (0, -1)):
             done = f"is taken from the {('first', 'last')[place]} place along axis {axis} alone"
             if not np.ptp(share, axis).any():
@@ -78,7 +80,7 @@ def wrong_sums(edge: Edge) -> Iterator[Change]:
         for (done, way), (i, late) in product(ways, _late_divisors([edge])):
             if way(share).size in (1, node.size):
                 rules = {edge: partial(reduced, way, late)}
-                yield Change("wrong_reduction", advice(node, full, done), rules, (done, i))
+                yield Change("wrong_reduction", _advice(node, full, done), rules, (done, i))
     for axis in user.params["axis"] if user.does("sum") and 1 < user.size < node.size else ():
         if shape[axis] == user.size:
             text = f"The gradient of {user} is spread along the wrong axis."
@@ -89,7 +91,7 @@ def _spread(axis: int, step: Step) -> Any:
     return np.moveaxis(np.moveaxis(nothing(step), axis, -1) + step.g.ravel(), -1, axis)
 
 
-def chain_to_sum(statistic: Node) -> list[Node]:
+def _chain_to_sum(statistic: Node) -> list[Node]:
     """The steps from a `statistic` back to the sum that it is a function of, if it is one."""
     chain = [statistic]
     while chain[-1].is_elementwise and len(chain[-1].edges) == 1:
@@ -97,7 +99,7 @@ def chain_to_sum(statistic: Node) -> list[Node]:
     return chain if chain[-1].does("sum") else []
 
 
-def spread_as_it_is(chain: list[Node], gradient: Callable[[Gradients], Array]) -> Rules:
+def _spread_as_it_is(chain: list[Node], gradient: Callable[[Gradients], Array]) -> Rules:
     """Rules for a statistic's `gradient` of a shape that only broadcasting lets through."""
 
     def rule(step: Step) -> Array:
@@ -115,9 +117,45 @@ def wrong_statistics(node: Node) -> Iterator[Change]:
     def gradient(way: Reduction, late: Any, sent: Gradients) -> Any:
         return way(sum(edge.share(sent[edge.user]) for edge in node.uses) * late) / late
 
-    chain = chain_to_sum(node)
+    chain = _chain_to_sum(node)
     if chain and set(map(_broadcast_shape, node.uses)) == {full := chain[-1].inputs[0].shape}:
-        for (done, way), (i, late) in product(reductions_of(full), _late_divisors(node.uses)):
-            rules = spread_as_it_is(chain, partial(gradient, way, late))
+        for (done, way), (i, late) in product(_reductions_of(full), _late_divisors(node.uses)):
+            rules = _spread_as_it_is(chain, partial(gradient, way, late))
             kind = "statistic", done, i
-            yield Change("wrong_reduction", advice(node, full, done), rules, kind, LOOSER, chain)
+            yield Change("wrong_reduction", _advice(node, full, done), rules, kind, LOOSER, chain)
+
+
+def sum_behind(leeway: Leeway, answer: Answer, sent: Gradients) -> str | None:
+    """What was done, if an answer of the wrong shape comes of summing over the wrong axes."""
+    given, node = answer.given.squeeze(), answer.nodes[0]
+    if not given.any() or given.shape == node.data.squeeze().shape:
+        return None
+    for share in _shares(answer, sent):
+        for done, way in _reductions_of(share.shape):
+            if (total := way(share).squeeze()).shape == given.shape:
+                means = (total / count for count in {1, share.size // total.size, *share.shape})
+                if any(leeway.closeness(answer, mean, given) < APART for mean in means):
+                    return _advice(node, share.shape, done)
+    return None
+
+
+def _shares(answer: Answer, sent: Gradients) -> Iterator[Array]:
+    """What reaches an answer's node before it is summed, and then after."""
+    node = answer.nodes[0]
+    while len(node.uses) == 1 and node.users[0].does("reshape", "index"):
+        if node.users[0].size != node.size:
+            break
+        node = node.users[0]
+    if len(answer.nodes) == 1 and node.uses and not any(x.is_joint for x in node.users):
+        shares = [edge.share(sent[edge.user]) for edge in node.uses]
+        largest = max(shares, key=np.size).shape
+        yield np.sum([share for share in shares if share.shape == largest], axis=0)
+    yield answer.gather(sent)
+
+
+def carried_on(answer: Answer) -> list[Rules]:
+    """How a statistic's gradient of the wrong shape goes on, where broadcasting lets it."""
+    given, chain = answer.given, _chain_to_sum(answer.nodes[0])
+    if not chain or not fits_in(given.shape, chain[-1].inputs[0].shape):
+        return []
+    return [_spread_as_it_is(chain, lambda sent: given)]

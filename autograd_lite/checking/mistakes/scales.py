@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from ...reading import behind
 from ..graph import Graph, Region
 from ..nodes import Edge, Node
 from .blocks import is_curved
@@ -83,17 +84,11 @@ class Factors:
 
     def _path(self, edges: Sequence[Edge]) -> list[Edge]:
         """The edges of the region that lie before these, or behind them, from the root back."""
-        (order, _, receivers), path = self._region, []
-        before, behind = {edge.user for edge in edges}, {edge.operand for edge in edges}
-        for node in order:
-            if any(x in before and x in receivers for x in node.inputs):
-                before.add(node)
-        for edge in (x for node in reversed(order) for x in node.edges if x.operand in receivers):
-            if edge.user in behind:
-                behind.add(edge.operand)
-            if edge.user in behind or edge.operand in before or edge in edges:
-                path.append(edge)
-        return path
+        order, _, receivers = self._region
+        before = set(behind([x.user for x in edges], lambda x: x.users if x in receivers else []))
+        after = set(behind([x.operand for x in edges], lambda x: [*receivers & {*x.inputs}]))
+        inner = (x for node in reversed(order) for x in node.edges if x.operand in receivers)
+        return [x for x in inner if x.user in after or x.operand in before or x in edges]
 
 
 def _on_every_way(path: list[Edge], facts: Callable[[Edge], Iterable[Any]]) -> list[Any]:

@@ -1,15 +1,17 @@
-"""What has been found so far on the way back, and so what a later answer may be made from."""
+"""A person's answers, what has been found so far, and so what a later answer may be made from."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from .answers import Answer
 from .conventions import Convention, Conventions
-from .graph import Graph, Region
-from .mistakes import Change
+from .graph import Region
+from .leeway import Leeway
+from .mistakes import Catalogue, Change
 from .nodes import Array, Gradients, Node
 from .replay import Rules
 
@@ -33,6 +35,7 @@ class Finding:
     exact: Array | None = None
     changes: Sequence[Change] = ()
     places: Sequence[Node] = ()
+    doubted: Set[Node] = frozenset()  # where a mistake that has no name may lie
     way: Sequence[Node] = ()  # the named nodes before it that have no answer, from the root back
     sources: Sequence[Finding] = ()
     notes: Sequence[str] = ()  # on the conventions that it needs
@@ -50,22 +53,48 @@ class Account(NamedTuple):
     notes: Sequence[str] = ()  # on the conventions among the changes
 
 
-class History:
-    """`findings` is by node. `changed` has the rules of each mistake that later steps may feel."""
+class Attempt:
+    """`written` has the numbers of the `usable` answers, and `findings` their marks, by node.
 
-    def __init__(self, graph: Graph, conventions: Conventions) -> None:
-        self._graph, self._conventions = graph, conventions
+    `changed` has the rules of each mistake that later steps may feel.
+    """
+
+    def __init__(
+        self, conventions: Conventions, leeway: Leeway, answers: Sequence[Answer], seconds: float
+    ) -> None:
+        self.graph, self.conventions, self.leeway = conventions.graph, conventions, leeway
+        self.end = self.graph.spent + seconds
+        self.usable = [x for x in answers if x.numbers is not None]
+        self.written = {node: g for x in self.usable for node, g in x.spread(x.numbers).items()}
         self.findings: dict[Node, Finding] = {}
         self.changed: dict[Finding, list[Rules]] = {}
         # The person may have gone on from each answer as it is written, or from all its digits.
-        self._written: dict[Node, Array] = {}
+        self._as_written: dict[Node, Array] = {}
         self._exact: dict[Node, Array] = {}
+
+    @property
+    def is_spent(self) -> bool:
+        return self.graph.spent >= self.end
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.graph)
+
+    @cached_property
+    def cleared(self) -> set[Node]:
+        """The nodes on the way to a right answer, whose gradients must have been right too."""
+        right = (x for x in self.usable if self.leeway.fits(x, self.graph.truth))
+        cleared = self.graph.region(node for x in right for node in x.nodes).receivers
+        for node in reversed(self.graph.computed):  # a sum hands its gradient on as it is
+            if all(x in cleared and x.does("add") for x in node.users):
+                cleared.add(node)
+        return cleared
 
     def add(self, finding: Finding) -> None:
         answer = finding.answer
         versions = [x for x in (answer.numbers, finding.exact) if x is not None] or [answer.truth]
         self.findings |= dict.fromkeys(answer.nodes, finding)
-        self._written |= answer.spread(versions[0])
+        self._as_written |= answer.spread(versions[0])
         self._exact |= answer.spread(versions[-1])
 
     def sources(self, region: Region) -> list[Finding]:
@@ -79,7 +108,7 @@ class History:
         """What may have come before, the likeliest first, and what `answer` should then be."""
         for account in self._accounts(region):
             order = () if account.changes else region.order  # a changed rule may look beyond it
-            arrived = self._graph.replay(*account.changes, sent=account.sent, order=order)
+            arrived = self.graph.replay(*account.changes, sent=account.sent, order=order)
             yield account, answer.gather(arrived)
 
     def likeliest(self, region: Region) -> Account:
@@ -91,12 +120,12 @@ class History:
         And the person may have worked from the start again, and not from their earlier answers.
         """
         reaching = [x for x, changes in self.changed.items() if any(map(region.feels, changes))]
-        conventions = [x for x in self._conventions.all if region.feels(x.rules)]
+        conventions = [x for x in self.conventions.all if region.feels(x.rules)]
         doubts = [(), *((finding,) for finding in reaching[-MOST_DOUBTED:]), tuple(reaching)]
         for doubted in dict.fromkeys(doubts):
             changes = [x for own in self.changed if own not in doubted for x in self.changed[own]]
             sources = [x for x in reaching if x not in doubted] + self.sources(region)
             for rules, notes in (Convention({}), *conventions):
-                for sent in (self._exact, self._written):
+                for sent in (self._exact, self._as_written):
                     yield Account(sent, [*[rules] * bool(rules), *changes], sources, notes)
-        yield Account({node: self._graph.truth[node] for node in self.findings})
+        yield Account({node: self.graph.truth[node] for node in self.findings})
