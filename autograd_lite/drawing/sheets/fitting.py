@@ -18,21 +18,18 @@ _LARGEST_PART = 0.7  # a group with more of the items is the picture, and stays 
 
 
 def fitted(graph: Subject, expand: bool, max_nodes: int) -> Scene:
-    top, layers = calls_in(graph), layers_of(graph)
-    has_arrays = any(getattr(node.data, "ndim", 0) for node in graph.nodes)
-    # Whoever builds layers from single numbers wants to see every neuron.
-    has_neurons = layers and not has_arrays
+    top, layers, has_arrays = calls_in(graph), layers_of(graph), _has_arrays(graph)
     if layers:
         add_layers(top, layers)
-    if has_neurons:
-        add_neurons(top, graph)
     add_iterations(scans := [group for group in top.groups() if group.kind == "scan"], graph)
     place_leaves(top, graph)
     kinds = ("results", "scan") if expand else ("results", "scan", "function")
     closed = {x for x in top.groups() if x.kind in kinds}
     closed |= {x for scan in scans for x in scan.groups() if x.turn > 1}
     scene = Scene(graph, top, closed)
-    if not expand and not has_neurons and len(scene.items) <= HOPELESS and _is_crowded(scene):
+    # Whoever builds layers from single numbers wants to see every neuron.
+    is_worth_fitting = len(scene.items) <= HOPELESS and (has_arrays or not layers)
+    if not expand and is_worth_fitting and _is_crowded(scene):
         add_iterations((x for x in top.groups() if x.kind in ("graph", "module")), graph)
         if any(group.turn for group in top.groups()):
             place_leaves(top, graph)
@@ -48,10 +45,17 @@ def fitted(graph: Subject, expand: bool, max_nodes: int) -> Scene:
 
 def by_neurons(scene: Scene) -> Scene:
     """A still picture of `Value`s in layers closes each weighted sum, if it is far too large."""
-    neurons = {group for group in scene.top.groups() if group.kind == "neuron"}
-    if neurons and Rows(scene, wrap=True).scale < _LEAST_FOR_WEIGHTS:
-        return Scene(scene.graph, scene.top, scene.closed | neurons)
-    return scene
+    graph, top = scene.graph, scene.top
+    has_neurons = not _has_arrays(graph) and layers_of(graph)
+    if not has_neurons or Rows(scene, wrap=True).scale >= _LEAST_FOR_WEIGHTS:
+        return scene
+    add_neurons(top, graph)  # the page shares this tree, and leaves them open
+    place_leaves(top, graph)
+    return Scene(graph, top, scene.closed | {x for x in top.groups() if x.kind == "neuron"})
+
+
+def _has_arrays(graph: Subject) -> bool:
+    return any(getattr(node.data, "ndim", 0) for node in graph.nodes)
 
 
 def _is_crowded(scene: Scene) -> bool:
