@@ -35,7 +35,8 @@ class Scene:
         self.graph, self.top, self.closed = graph, top, closed
         self.notices: list[str] = []
         parts = dict(top.parts(closed))
-        self.frames = {item: tuple(filter(_is_frame, nest)) for item, nest in parts.items()}
+        framed = {nest: tuple(filter(_is_frame, nest)) for nest in set(parts.values())}
+        self.frames = {item: framed[nest] for item, nest in parts.items()}
         groups = [item for item in parts if item.is_group]
         self.item_of = {item.node: item for item in parts if not item.is_group}
         self.item_of |= {x.node: group for group in groups for x, _ in group.parts()}
