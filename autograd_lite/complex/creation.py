@@ -1,16 +1,15 @@
 """Conversions, new complex arrays, and questions about them."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from .. import functions
 from ..engine import Tensor
-from ..engine.realness import on_complex
-from ..functions.arguments import layout_of
-from ..functions.queries import OF_DATA, OF_LAYOUT, numbers_in
-from .pairs import Complex, joined, on_numbers
+from ..engine.operands import NUMPY_FUNCTIONS
+from ..engine.realness import COMPLEX_FUNCTIONS, on_complex
+from ..functions.queries import OF_DATA, OF_LAYOUT
+from .pairs import Complex, joined
 from .parts import full_parts, real_dtype, version_of
 
 
@@ -50,10 +49,4 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) 
     return full(np.shape(a) if shape is None else shape, fill_value, dtype or a.dtype)
 
 
-def _layout(x: Any) -> Any:
-    return np.empty(np.shape(x), np.result_type(layout_of(x)))
-
-
-for _read, _questions in ((_layout, OF_LAYOUT), (numbers_in, OF_DATA)):
-    for _question in _questions:
-        version_of(_question.__name__)(functools.partial(on_numbers, _question, _read))
+COMPLEX_FUNCTIONS |= {f.__name__: NUMPY_FUNCTIONS[f] for f in (*OF_LAYOUT, *OF_DATA)}

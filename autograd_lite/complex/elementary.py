@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import Variable, data_of
-from ..engine.operands import NUMPY_FUNCTIONS, xp
-from ..engine.realness import COMPLEX_FUNCTIONS
+from ..engine import Variable, data_of, xp
+from ..engine.operands import NUMPY_FUNCTIONS
+from ..engine.realness import COMPLEX_FUNCTIONS, holds_complex
 from ..functions import where, zeros_like
 from ..ops.elementwise import LN2, LN10
 from ..ops.table import shape_of
 from .pairs import joined
-from .parts import Function, full_parts, parts, typed_parts, version_of
+from .parts import Function, full_parts, operand, parts, typed_parts, version_of
 
 _MOST_PRODUCTS = 100  # a smaller whole exponent is done by multiplying, as NumPy does it
 
@@ -76,10 +76,10 @@ def sign(x: Any, y: Any) -> Any:
 
 
 @version_of("where")
-def chosen(condition: Any, z: Any = None, w: Any = None, /) -> Any:
-    if z is None and w is None:
-        return np.nonzero(condition != 0)
-    a, b, c, d = typed_parts(z, w)
+def chosen(condition: Any, *branches: Any) -> Any:
+    if holds_complex(condition):
+        return np.where(operand(condition) != 0, *branches)
+    a, b, c, d = typed_parts(*branches)
     return joined(where(condition, a, c), where(condition, b, d))
 
 

@@ -1,44 +1,50 @@
 """Functions that are linear, or linear in each argument: the real ones serve, part by part."""
 
 import functools
-from collections.abc import Sequence
+import inspect
 from typing import Any
 
 import numpy as np
 
 from .. import functions
+from ..engine.operands import NUMPY_FUNCTIONS
 from ..engine.realness import holds_complex, on_complex, without_version
 from ..objects import is_complex
 from . import elementary
 from .pairs import joined
 from .parts import Function, full_parts, operand, parts, real_dtype, version_of
 
-# Each of these takes numbers in so many leading arguments, and in the options of `_NUMBERS`.
-_OF_ONE = """
-    array_split around broadcast_to copy cumsum delete diag diagflat diagonal dsplit
-    expand_dims flip fliplr flipud hsplit matrix_transpose mean moveaxis positive
-    ravel repeat reshape rint roll rollaxis rot90 round split squeeze sum swapaxes take
-    take_along_axis tile trace transpose tril triu vsplit"""
-_OF_SEVERAL = "column_stack concatenate dstack hstack stack vstack"  # in one list
-_NUMBERS = {"a", "append", "arr", "array", "ary", "constant_values", "initial", "m", "prepend"}
-_NUMBERS |= {"start", "stop", "v", "values", "x"}
+_LINEAR = """
+    append array_split around atleast_1d atleast_2d atleast_3d broadcast_to column_stack concatenate
+    copy cumsum delete diag diagflat diagonal diff dsplit dstack expand_dims flip fliplr flipud
+    hsplit hstack linspace matrix_transpose mean moveaxis positive ravel repeat reshape rint roll
+    rollaxis rot90 round split squeeze stack sum swapaxes take take_along_axis tile trace transpose
+    tril triu vsplit vstack"""
+# Their first parameter holds numbers, and so do these. Any other is the same for both parts.
+_NUMBERS = ("append", "constant_values", "initial", "prepend", "stop", "values")
 _LINEAR_PADDING = ("constant", "edge", "reflect", "symmetric", "wrap")
 
 
-def _by_parts(function: Function, count: int, split: Function = full_parts) -> Function:
+def _by_parts(numpys: Function, key: Any = None) -> Function:
+    """`numpys` of the real parts, plus i times `numpys` of the imaginary ones."""
+    names = list(inspect.signature(NUMPY_FUNCTIONS[key or numpys]).parameters)
+
+    def both(name: str, x: Any) -> Any:
+        if name in ("arrays", "tup"):
+            return list(zip(*map(full_parts, x), strict=True))
+        if name in (names[0], *_NUMBERS) and x is not None:
+            return full_parts(x)
+        if holds_complex(x):
+            raise without_version(f"The argument {name} of {numpys.__name__}")
+        return [real_dtype(x) if name == "dtype" and x is not None else x] * 2
+
     def version(*args: Any, **options: Any) -> Any:
-        if options.get("dtype") is not None:
-            options["dtype"] = real_dtype(options["dtype"])
-        leading = [split(x) for x in args[:count]]
-        named = {k: full_parts(x) for k, x in options.items() if k in _NUMBERS and x is not None}
-        if holds_complex([args[count:], [x for key, x in options.items() if key not in named]]):
-            raise without_version(f"This argument of {function.__name__}")
-
-        def on(i: int) -> Any:
-            chosen = options | {key: x[i] for key, x in named.items()}
-            return function(*(x[i] for x in leading), *args[count:], **chosen)
-
-        real, imag = on(0), on(1)
+        leading = list(map(both, names + names[-1:] * len(args), args))  # the last may be *arys
+        named = {name: both(name, x) for name, x in options.items()}
+        real, imag = (
+            numpys(*(x[i] for x in leading), **{name: x[i] for name, x in named.items()})
+            for i in (0, 1)
+        )
         if isinstance(real, list | tuple):
             return type(real)(map(joined, real, imag))
         return joined(real, imag)
@@ -46,32 +52,17 @@ def _by_parts(function: Function, count: int, split: Function = full_parts) -> F
     return version
 
 
-def _split_each(arrays: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple(map(list, zip(*map(full_parts, arrays), strict=True)))
-
-
-for _name in _OF_ONE.split():
-    version_of(_name)(_by_parts(getattr(np, _name), 1))
-for _name in ("append", "linspace"):
-    version_of(_name)(_by_parts(getattr(np, _name), 2))
-for _name in _OF_SEVERAL.split():
-    version_of(_name)(_by_parts(getattr(np, _name), 1, _split_each))
-for _name in ("atleast_1d", "atleast_2d", "atleast_3d"):
-    version_of(_name)(_by_parts(getattr(np, _name), 64))
-version_of("add.reduce")(_by_parts(np.add.reduce, 1))
-
-
-@version_of()
-def diff(a: Any, n: int = 1, axis: int = -1, *ends: Any, **options: Any) -> Any:
-    named = dict(zip(("prepend", "append"), ends, strict=False))
-    return _by_parts(np.diff, 1)(a, n, axis, **named, **options)
+for _name in _LINEAR.split():
+    version_of(_name)(_by_parts(getattr(np, _name)))
+version_of("add.reduce")(_by_parts(np.add.reduce, (np.add, "reduce")))
+_padded, _area = _by_parts(np.pad), _by_parts(np.trapezoid)
 
 
 @version_of()
 def pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> Any:
     if mode not in _LINEAR_PADDING:
         raise without_version(f"pad with mode={mode!r}")
-    return _by_parts(np.pad, 1)(array, pad_width, mode, **options)
+    return _padded(array, pad_width, mode, **options)
 
 
 @version_of()
@@ -85,7 +76,7 @@ def block(arrays: Any) -> Any:
 @version_of()
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     if x is None:
-        return elementary.multiply(dx, _by_parts(np.trapezoid, 1)(y, axis=axis))
+        return elementary.multiply(dx, _area(y, axis=axis))
     return _expanded(np.trapezoid, y, x, axis=axis)
 
 
@@ -102,7 +93,7 @@ def _expanded(product: Function, *args: Any, **options: Any) -> Any:
 
 
 def _product(function: Function, conjugated: int | None = None) -> Function:
-    def version(a: Any, b: Any, /, *args: Any, **options: Any) -> Any:
+    def version(a: Any, b: Any, *args: Any, **options: Any) -> Any:
         factors = [x if hasattr(x, "tocsr") else operand(x) for x in (a, b)]
         if any(hasattr(x, "tocsr") and x.dtype.kind == "c" for x in factors):
             raise TypeError("A sparse matrix must be real. Multiply by A.real and A.imag in turn.")

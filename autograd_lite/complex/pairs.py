@@ -294,11 +294,6 @@ def _answer(name: str, numpys: Function, args: Any, options: Any) -> Any:
     """NumPy itself answers what we cannot, if no node is involved, as under `jit` none need be."""
     if name in COMPLEX_FUNCTIONS or any(isinstance(x, Variable) for x in leaves((args, options))):
         return on_complex(name, args, options)
-    return on_numbers(numpys, np.asarray, *args, **options)
-
-
-def on_numbers(function: Function, read: Function, /, *args: Any, **options: Any) -> Any:
-    """Call `function` with plain arrays, which `read` gives for each real operand."""
-    numbers = (x if is_concrete(x) else read(x) for x in leaves((args, options)))
+    numbers = (x if is_concrete(x) else np.asarray(x) for x in leaves((args, options)))
     args, options = rebuild((args, options), numbers)
-    return function(*args, **options)
+    return numpys(*args, **options)

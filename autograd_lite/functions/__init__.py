@@ -2,7 +2,7 @@
 
 # ruff: noqa: F401
 # mypy: implicit-reexport
-from . import gamma, grids, queries, special, summaries, windows, writes
+from . import gamma, grids, queries, special, summaries, writes
 from .creation import array, full, ones, zeros, zeros_like
 from .decompositions import eigh, eigvalsh, lstsq, pinv, qr, svd
 from .einsum import einsum

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ..engine import Variable, as_operand, modes, xp
+from ..engine import Variable, as_operand, xp
 from ..engine.tensors import Tensor, float_dtype
+from ..objects import Pair
 from ..ops.table import shape_of
 
 Axis = int | Sequence[int] | None
@@ -24,6 +25,8 @@ def ndim_of(x: Any) -> int:
 
 def layout_of(x: Any) -> Any:
     """Plain data of the same shape, dtype and order as `x`. To ask is no use of the numbers."""
+    if isinstance(x, Pair):
+        return np.empty(shape_of(x), x.dtype)
     if not isinstance(x, Tensor):
         return 0.0 if isinstance(x, Variable) else x
     return np.empty_like(x._node.outline if x._alias is None else x._alias.shadow, x.dtype)
@@ -107,8 +110,3 @@ def as_floats(x: Any, dtype: Dtype = None) -> Any:
 def as_scalar(x: Any) -> Any:
     """A plain result with no axes as NumPy gives it: a scalar, which `+=` does not overwrite."""
     return x[()] if isinstance(x, np.ndarray) and not x.shape else x
-
-
-def unsupported(what: str, fix: str) -> Exception:
-    """The error for an option of NumPy's that has no counterpart here."""
-    return modes.unsupported(f"autograd_lite does not support {what}. {fix}")

@@ -9,23 +9,20 @@ import numpy as np
 from ..engine import data_of, is_concrete, xp
 from ..ops.table import shape_of
 from . import reductions
-from .arguments import as_floats, cast, dtype_of, unsupported
+from .arguments import as_floats, cast, dtype_of, ndim_of
 from .indexing import take_along_axis
 from .linalg import square_matrices, symmetric_from
-from .registry import define, implements
+from .registry import Misfit, define, implements, unsupported
 
 EighResult = namedtuple("EighResult", "eigenvalues eigenvectors")
 SVDResult = namedtuple("SVDResult", "U S Vh")
 QRResult = namedtuple("QRResult", "Q R")
 
 
-def _matrices(a: Any, name: str) -> Any:
-    a = as_floats(a)
-    if len(shape_of(a)) < 2:
-        raise np.linalg.LinAlgError(
-            f"{name} needs a matrix, or a stack of them, but got shape {shape_of(a)}. "
-            "For one column, pass a[:, None]."
-        )
+def _matrices(a: Any) -> Any:
+    if ndim_of(a := as_floats(a)) < 2:
+        advice = "It needs a matrix, or a stack of them. For one column, pass a[:, None]."
+        raise Misfit(advice, a, kind=np.linalg.LinAlgError)
     return a
 
 
@@ -35,7 +32,7 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
     Only the lower triangle is read and gets a gradient, or the upper for `UPLO="U"`.
     """
-    a = square_matrices(a, "eigh")
+    a = square_matrices(a)
     if UPLO not in ("L", "l", "U", "u"):
         raise ValueError(f"UPLO names the triangle to read, 'L' or 'U', but is {UPLO!r}.")
     return EighResult(*(xp.eigh(a) if UPLO in "Ll" else xp.eigh(a, UPLO="U")))
@@ -56,10 +53,10 @@ def svd(
     With `hermitian`, only the lower triangle is read and gets a gradient.
     """
     if hermitian:
-        result = _svd_by_eigh(square_matrices(a, "svd"))
+        result = _svd_by_eigh(square_matrices(a))
     else:
         is_full = bool(full_matrices and compute_uv)
-        result = SVDResult(*xp.svd(_matrices(a, "svd"), full_matrices=is_full))
+        result = SVDResult(*xp.svd(_matrices(a), full_matrices=is_full))
     return result if compute_uv else result.S
 
 
@@ -78,7 +75,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
     """`Q` with orthonormal columns and the upper triangular `R`. For `mode="r"`, only `R`."""
     if mode not in ("reduced", "complete", "r"):
         raise unsupported(f"qr with mode={mode!r}", "Use 'reduced', 'complete' or 'r'.")
-    result = QRResult(*xp.qr(_matrices(a, "qr"), mode="reduced" if mode == "r" else mode))
+    result = QRResult(*xp.qr(_matrices(a), mode="reduced" if mode == "r" else mode))
     return result.R if mode == "r" else result
 
 
@@ -92,9 +89,9 @@ def pinv(
     a: Any, rcond: float | None = None, hermitian: bool = False, *, rtol: float | None = 1e-15
 ) -> Any:
     """The pseudo-inverse. Singular values up to `rcond`, or `rtol`, of the largest count as 0."""
-    a = _matrices(a, "pinv")
+    a = _matrices(a)
     if hermitian:
-        a = symmetric_from(square_matrices(a, "pinv"), lower=True)
+        a = symmetric_from(square_matrices(a), lower=True)
     cutoff = rtol if rcond is None else rcond
     cutoff = _rounding(a) if cutoff is None else float(cutoff)
     inverse = xp.pinv(a, rcond=cutoff)
@@ -116,12 +113,10 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, Any, Any, An
     The residuals are empty unless `a` is tall and of full rank. Under `jit` a shape cannot depend
     on the rank, so those of a tall matrix of lower rank are NaN.
     """
-    a, b = _matrices(a, "lstsq"), as_floats(b)
+    a, b = _matrices(a), as_floats(b)
     if a.ndim != 2 or len(shape_of(b)) not in (1, 2) or len(b) != len(a):
-        raise np.linalg.LinAlgError(
-            f"lstsq got a of shape {a.shape} and b of shape {shape_of(b)}. It takes one matrix, "
-            "and a vector or a matrix with as many rows. For a stack, use pinv(a) @ b."
-        )
+        advice = "It takes one matrix a, and a b with as many rows. For a stack, use pinv(a) @ b."
+        raise Misfit(advice, a, b, kind=np.linalg.LinAlgError)
     dtype = dtype_of(a, b)
     a, columns = cast(a, np.float64), cast(b if b.ndim == 2 else b[:, None], np.float64)  # as NumPy
     cutoff = _rounding(a) if rcond is None else float(rcond)

@@ -1,7 +1,6 @@
 """Einstein summation, as a chain of transposes, sums and matrix products."""
 
 import math
-import operator
 import string
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -14,7 +13,7 @@ from ..engine.operands import as_operand, xp
 from ..ops.table import shape_of
 from .arguments import Dtype, as_scalar, cast, dtype_of, ndim_of
 from .indexing import diagonal
-from .registry import implements
+from .registry import Misfit, implements
 
 LETTERS = string.ascii_uppercase + string.ascii_lowercase
 # A letter, or for an axis under "..." its distance from their end, so that they broadcast.
@@ -77,7 +76,7 @@ def _subscripts_and_arrays(operands: Sequence[Any]) -> tuple[str, list[Any]]:
 
     # NumPy's other spelling: einsum(a, [0, 1], b, [1, 2], [0, 2]).
     def spelled(numbers: Sequence[Any]) -> str:
-        if any(x is not ... and not 0 <= operator.index(x) < len(LETTERS) for x in numbers):
+        if any(x is not ... and not 0 <= x < len(LETTERS) for x in numbers):
             raise ValueError(f"einsum numbers its axes from 0 to 51, but got {numbers}.")
         return "".join("..." if x is ... else LETTERS[x] for x in numbers)
 
@@ -88,35 +87,21 @@ def _subscripts_and_arrays(operands: Sequence[Any]) -> tuple[str, list[Any]]:
 
 def _labels(text: str, ndim: int) -> list[Label]:
     before, dots, after = text.partition("...")
-    if not set(before + after) <= set(LETTERS):
-        raise ValueError(f"einsum labels axes with letters and one '...', but got {text!r}.")
     hidden = ndim - len(before + after) if dots else 0
     return [*before, *range(hidden, 0, -1), *after]
 
 
 def _parse(subscripts: str, arrays: list[Any]) -> tuple[list[Term], list[Label]]:
     inputs, arrow, result = subscripts.partition("->")
-    texts = inputs.split(",")
-    if len(texts) != len(arrays):
-        raise ValueError(
-            f"einsum's {subscripts!r} describes {len(texts)} arrays, but got {len(arrays)}."
-        )
+    if len(texts := inputs.split(",")) != len(arrays):
+        raise Misfit(f"{subscripts!r} describes {len(texts)} arrays, not {len(arrays)}.", *arrays)
+    np.einsum(subscripts, *(np.zeros((1,) * ndim_of(a)) for a in arrays))  # NumPy checks the rest
     terms = [Term(a, _labels(text, ndim_of(a))) for a, text in zip(arrays, texts, strict=True)]
-    for text, term in zip(texts, terms, strict=True):
-        if len(term.labels) != ndim_of(term.array):
-            raise ValueError(
-                f"einsum got {text!r} for shape {shape_of(term.array)}. Give each axis one letter."
-            )
     counts = Counter(x for term in terms for x in term.labels)
     hidden = sum(isinstance(x, int) for x in counts)
     if not arrow:
         result = "..." + "".join(x for x in LETTERS if counts.get(x) == 1)
-    output = _labels(result, hidden + len(result.replace("...", "")))
-    if len(set(output)) != len(output) or not set(output) <= set(counts):
-        raise ValueError(f"einsum's output {result!r} may name only the inputs' axes, each once.")
-    if hidden and "..." not in result:
-        raise ValueError(f"einsum's inputs have axes under '...'. Add '...' to {result!r}.")
-    return terms, output
+    return terms, _labels(result, hidden + len(result.replace("...", "")))
 
 
 def _sizes(terms: list[Term]) -> dict[Label, int]:
@@ -126,10 +111,8 @@ def _sizes(terms: list[Term]) -> dict[Label, int]:
         for x, size in zip(labels, shape_of(array), strict=True):
             if own.setdefault(x, size) != size or len({1, size, sizes.get(x, 1)}) == 3:
                 name = x if isinstance(x, str) else "..."
-                raise ValueError(
-                    f"einsum got shapes {[shape_of(term.array) for term in terms]}, which give the "
-                    f"axis {name!r} different sizes. Transpose an array, or relabel its axes."
-                )
+                advice = f"The axis {name!r} has two sizes. Transpose an array, or relabel it."
+                raise Misfit(advice, *(term.array for term in terms))
             if sizes.get(x, 1) == 1:
                 sizes[x] = size
     return sizes

@@ -11,13 +11,7 @@ from ..engine.operands import apply, as_operand, xp
 from ..engine.realness import NotReal, retried
 from ..ops import TABLE, Elementwise
 from ..ops.elementwise import LN2
-from .arguments import (
-    as_floats,
-    as_scalar,
-    cast,
-    dtype_of,
-    widened,
-)
+from .arguments import as_floats, as_scalar, cast, dtype_of, widened
 from .registry import define, implements, register
 
 

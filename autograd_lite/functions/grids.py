@@ -6,11 +6,11 @@ import numpy as np
 
 from ..engine import as_operand, data_of, is_concrete, xp
 from . import arguments, reductions
-from .arguments import Axis, as_floats, as_scalar, cast, dtype_of, in_rows, ndim_of, unsupported
+from .arguments import Axis, as_floats, as_scalar, cast, dtype_of, in_rows, ndim_of
 from .elementwise import clip, where
 from .indexing import index, part_of
 from .joining import concatenate, stack
-from .registry import implements
+from .registry import Misfit, implements, unsupported
 from .shapes import broadcast_to, moveaxis, ravel, reshape
 
 
@@ -92,10 +92,8 @@ def gradient(f: Any, *varargs: Any, axis: Axis = None, edge_order: int = 1) -> A
     if len(spacings) == 1 and not ndim_of(spacings[0]):
         spacings *= len(axes)
     if len(spacings) != len(axes):
-        raise TypeError(
-            f"gradient got {len(spacings)} spacings for {len(axes)} axes. Pass one number, or a "
-            "number or the coordinates for each axis."
-        )
+        cure = "Pass one number, or a number or the coordinates for each axis."
+        raise TypeError(f"gradient got {len(spacings)} spacings for {len(axes)} axes. {cure}")
     slopes = tuple(
         cast(moveaxis(_slopes(moveaxis(f, i, -1), spacing, edge_order), -1, i), f.dtype)
         for i, spacing in zip(axes, spacings, strict=True)
@@ -107,15 +105,9 @@ def _slopes(f: Any, spacing: Any, edge_order: int) -> Any:
     """Along the last axis, the slope of the parabola through each point and its neighbours."""
     size = f.shape[-1]
     if edge_order not in (1, 2) or size <= edge_order:
-        raise ValueError(
-            f"gradient got edge_order={edge_order} and {size} points. It takes 1 or 2, and needs "
-            "more points than that."
-        )
+        raise Misfit(f"edge_order={edge_order} must be 1 or 2, and below the number of points.", f)
     if np.shape(spacing) not in ((), (size,)):
-        raise ValueError(
-            f"gradient got coordinates of shape {np.shape(spacing)} for {size} points. Pass one "
-            "coordinate for each point, or one spacing."
-        )
+        raise Misfit("Pass one coordinate for each point, or one spacing.", f, spacing)
     steps = reductions.diff(spacing) if ndim_of(spacing) else broadcast_to(spacing, size - 1)
     chords = reductions.diff(f) / steps
     spans = steps[:-1] + steps[1:]

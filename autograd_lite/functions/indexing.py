@@ -10,8 +10,8 @@ from ..engine.plain import is_concrete, numbers_now, require
 from ..errors import JitError
 from ..ops.shapes import INDEX_ARRAY, along
 from ..ops.table import shape_of
-from .arguments import as_floats, cast, dtype_of, in_rows, ndim_of, one_axis, unsupported
-from .registry import define, implements
+from .arguments import as_floats, cast, dtype_of, in_rows, ndim_of, one_axis
+from .registry import Misfit, define, implements, unsupported
 from .shapes import moveaxis, ravel
 
 _ARRAYS = (Operand, np.ndarray, list, tuple, range)
@@ -90,10 +90,8 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
 def key_along(arr: Any, indices: Any, axis: int) -> tuple[Any, ...]:
     indices = _index_array(indices)
     if ndim_of(indices) != arr.ndim or dtype_of(indices).kind == "b":
-        raise ValueError(
-            f"Indices along an axis must be integers with as many axes as shape {arr.shape}, but "
-            f"got {dtype_of(indices)} of shape {shape_of(indices)}. Add an axis: indices[:, None]."
-        )
+        advice = "The indices must be integers, with as many axes. Add an axis: indices[:, None]."
+        raise Misfit(advice, arr, indices)
     key = list(np.indices(arr.shape, sparse=True))
     key[axis] = indices
     return tuple(key)
@@ -111,10 +109,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     x = cast(x, np.intp)
     weights = np.ones(shape_of(x), np.intp) if weights is None else as_floats(weights)
     if ndim_of(x) != 1 or shape_of(weights) != shape_of(x) or operator.index(size) < 0:
-        raise ValueError(
-            f"bincount got x of shape {shape_of(x)}, weights of shape {shape_of(weights)} and "
-            f"minlength={size}. It takes a vector, one weight an element, and a length from 0."
-        )
+        raise Misfit("It takes a vector, a weight for each, and a minlength from 0.", x, weights)
     require(x >= 0, "bincount got a negative integer. Number the bins from 0.")
     if len(x) and numbers_now(x).max() >= size:
         try:
@@ -157,7 +152,7 @@ define({np.diagflat: lambda v, k=0: diag(ravel(v), k)})
 
 def _triangle(m: Any, k: int) -> Any:
     if not shape_of(m):
-        raise ValueError("tril and triu take a matrix, not one number.")
+        raise Misfit("It takes a matrix, not one number.", m)
     return np.tri(m.shape[-2:][0], m.shape[-1], k, bool)
 
 

@@ -20,21 +20,11 @@ from .arguments import (
     integers,
     ndim_of,
     one_axis,
-    unsupported,
     widened,
 )
 from .indexing import index, part_of, take, take_along_axis
-from .registry import define, implements
-from .shapes import (
-    astype,
-    at_least,
-    broadcast_arrays,
-    broadcast_to,
-    moveaxis,
-    ravel,
-    reshape,
-    with_axes,
-)
+from .registry import Misfit, define, implements, unsupported
+from .shapes import astype, at_least, broadcast_arrays, broadcast_to, moveaxis, ravel, reshape
 
 
 @implements(np.stack)
@@ -53,16 +43,11 @@ def concatenate(arrays: Iterable[Any], /, axis: int | None = 0, *, dtype: Dtype 
     parts = [ravel(part) if axis is None else as_operand(part) for part in arrays]
     shapes = [shape_of(part) for part in parts]
     if not shapes or not all(shapes):
-        raise ValueError(
-            f"concatenate needs one or more parts with axes, but got shapes {shapes}. "
-            "Use stack to join single numbers."
-        )
+        cause = f"concatenate needs one or more parts with axes, but got shapes {shapes}."
+        raise ValueError(f"{cause} Use stack to join single numbers.")
     axis = normalize_axis_index(axis or 0, len(shapes[0]))
     if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) != 1:
-        raise ValueError(
-            f"concatenate got shapes {shapes}, which may differ only along axis {axis}. "
-            "Reshape the parts, or choose another axis."
-        )
+        raise Misfit(f"Only axis {axis} may differ. Reshape them, or choose another axis.", *parts)
     bounds = bounds_of(shape[axis] for shape in shapes)
     return cast(xp.concatenate(*parts, axis=axis, bounds=bounds), dtype)
 
@@ -83,11 +68,8 @@ def split(ary: Any, indices_or_sections: Ints, axis: int = 0) -> list[Any]:
     """A list of so many equal parts, or of the parts between these indices."""
     parts = array_split(ary, indices_or_sections, axis)
     if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
-        size = sum(part.shape[axis] for part in parts)
-        raise ValueError(
-            f"split cannot cut {size} elements into {len(parts)} equal parts. "
-            "Pass the indices at which to cut."
-        )
+        advice = f"Axis {axis} does not divide into {len(parts)} equal parts."
+        raise Misfit(f"{advice} Pass the indices at which to cut.", ary)
     return parts
 
 
@@ -244,10 +226,13 @@ def _as_columns(x: Any) -> Any:
     return x if ndim_of(x := as_operand(x)) > 1 else reshape(x, (-1, 1))
 
 
-def _splitting(name: str, least: int, axis: int) -> Callable[..., Any]:
-    return lambda ary, indices_or_sections: split(
-        with_axes(least, ary, name), indices_or_sections, min(axis, ndim_of(ary) - 1)
-    )
+def _splitting(least: int, axis: int) -> Callable[..., Any]:
+    def along_axis(ary: Any, indices_or_sections: Ints) -> list[Any]:
+        if ndim_of(ary) < least:
+            raise Misfit(f"It needs {least} or more axes.", ary)
+        return split(ary, indices_or_sections, min(axis, ndim_of(ary) - 1))
+
+    return along_axis
 
 
 define(
@@ -255,8 +240,8 @@ define(
         np.column_stack: lambda tup: concatenate(list(map(_as_columns, tup)), 1),
         np.dstack: lambda tup: concatenate([np.atleast_3d(as_operand(x)) for x in tup], 2),
         np.append: lambda arr, values, axis=None: concatenate([arr, values], axis),
-        np.vsplit: _splitting("vsplit", 2, 0),
-        np.hsplit: _splitting("hsplit", 1, 1),
-        np.dsplit: _splitting("dsplit", 3, 2),
+        np.vsplit: _splitting(2, 0),
+        np.hsplit: _splitting(1, 1),
+        np.dsplit: _splitting(3, 2),
     }
 )

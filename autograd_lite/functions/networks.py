@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import as_operand, xp
-from ..engine.plain import is_concrete, numbers_now
-from ..engine.variable import data_of
+from ..engine import as_operand, data_of, is_concrete, numbers_now, xp
 from ..errors import warn
 from ..ops.table import shape_of
 from . import reductions
-from .arguments import Ints, as_floats, cast, dtype_of, integers
+from .arguments import Ints, as_floats, cast, dtype_of, integers, ndim_of
 from .elementwise import where
 from .joining import pad
-from .registry import implements
+from .registry import Misfit, implements
 from .shapes import swapaxes
 from .statistics import softmax
 
@@ -34,7 +32,7 @@ def conv1d(
     groups: int = 1,
 ) -> Any:
     """Slide the filters (out, in / groups, k) along x, of shape (batch, in, length)."""
-    return _convolved("conv1d", 1, x, weight, bias, stride, padding, dilation, groups)
+    return _convolved(1, x, weight, bias, stride, padding, dilation, groups)
 
 
 @implements()
@@ -48,7 +46,7 @@ def conv2d(
     groups: int = 1,
 ) -> Any:
     """Slide the filters (out, in / groups, kh, kw) over x, of shape (batch, in, height, width)."""
-    return _convolved("conv2d", 2, x, weight, bias, stride, padding, dilation, groups)
+    return _convolved(2, x, weight, bias, stride, padding, dilation, groups)
 
 
 @implements()
@@ -63,8 +61,8 @@ def conv_transpose2d(
     dilation: Ints = 1,
 ) -> Any:
     """Each pixel of x stamps the filters (in, out / groups, kh, kw). It is `conv2d`'s adjoint."""
-    name, x, weight = "conv_transpose2d", as_floats(x), as_floats(weight)
-    _check_filters(name, 2, shape_of(x), shape_of(weight), groups)
+    x, weight = as_floats(x), as_floats(weight)
+    _check_filters(2, x, weight, groups, transposed=True)
     stride, margins, extra, dilation = transposed_geometry(
         stride, padding, output_padding, dilation
     )
@@ -73,10 +71,7 @@ def conv_transpose2d(
     whole = [(n - 1) * step + (k - 1) * gap + 1 for n, k, step, gap in axes]
     ends = [n + more - margin for n, more, margin in zip(whole, extra, margins, strict=True)]
     if not all(places) or any(end <= margin for end, margin in zip(ends, margins, strict=True)):
-        raise ValueError(
-            f"{name} with a padding of {margins} leaves nothing of an input of shape {x.shape}. "
-            "Here padding crops the output: take less."
-        )
+        raise Misfit(f"Here padding crops the output, and {margins} leaves nothing. Take less.", x)
     sets, share = (groups,) * (groups > 1), weight.shape[0] // groups
     rows = swapaxes(xp.reshape(weight, shape=(*sets, share, math.prod(weight.shape[1:]))), -1, -2)
     stamps = xp.matmul(rows, xp.reshape(x, shape=(*batch, *sets, share, math.prod(places))))
@@ -88,20 +83,20 @@ def conv_transpose2d(
         out = pad(out, [(0, 0)] * len(lead) + beyond)
     if any(margins):
         out = xp.copy(out[(..., *map(slice, margins, ends))])
-    return _with_bias(name, 2, out, bias)
+    return _with_bias(2, out, bias)
 
 
 @implements()
 def max_pool2d(x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0) -> Any:
     """The largest number in each window. Tied winners share the gradient, as they do in `max`."""
-    windows = _pools("max_pool2d", x, kernel_size, stride, padding, -math.inf)
+    windows = _pools(x, kernel_size, stride, padding, -math.inf)
     return reductions.max(windows, (-4, -3))
 
 
 @implements()
 def avg_pool2d(x: Any, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0) -> Any:
     """The mean of each window, in which padding counts as zeros."""
-    return reductions.mean(_pools("avg_pool2d", x, kernel_size, stride, padding, 0.0), (-4, -3))
+    return reductions.mean(_pools(x, kernel_size, stride, padding, 0.0), (-4, -3))
 
 
 @implements()
@@ -115,16 +110,13 @@ def scaled_dot_product_attention(
     or value has no part, even if it is NaN or ∞.
     """
     q, k, v = map(as_floats, (q, k, v))
-    shapes = [shape_of(x) for x in (q, k, v)]
     if (
-        min(map(len, shapes)) < 2
+        min(map(ndim_of, (q, k, v))) < 2
         or (q.shape[-1], v.shape[-2]) != (k.shape[-1], k.shape[-2])
-        or _common_shape(*(shape[:-2] for shape in shapes)) is None
+        or _common_shape(*(x.shape[:-2] for x in (q, k, v))) is None
     ):
-        raise ValueError(
-            "scaled_dot_product_attention takes q (..., queries, width), k (..., keys, width) and "
-            f"v (..., keys, any), but got {shapes[0]}, {shapes[1]} and {shapes[2]}. Reshape them."
-        )
+        takes = "q (..., queries, width), k (..., keys, width) and v (..., keys, any)"
+        raise Misfit(f"It takes {takes}. Reshape them.", q, k, v)
     mask = None if attn_mask is None else checked_mask("attn_mask", attn_mask, "may")
     return attended(q, k, v, mask, is_causal)[0]
 
@@ -241,29 +233,21 @@ def transposed_geometry(stride: Ints, padding: Ints, extra: Ints, dilation: Ints
 
 
 def pool_geometry(kernel_size: Ints, stride: Ints | None, padding: Ints) -> tuple[Sizes, ...]:
-    size, margins = (
-        per_axis("kernel_size", kernel_size, 2),
-        per_axis("padding", padding, 2, least=0),
-    )
+    size = per_axis("kernel_size", kernel_size, 2)
+    margins = per_axis("padding", padding, 2, least=0)
     if any(2 * n > k for n, k in zip(margins, size, strict=True)):
         raise ValueError(f"padding must be at most half of kernel_size {size}, but is {padding}.")
     return size, size if stride is None else per_axis("stride", stride, 2), margins
 
 
-def _pools(
-    name: str, x: Any, kernel_size: Ints, stride: Ints | None, padding: Ints, fill: float
-) -> Any:
+def _pools(x: Any, kernel_size: Ints, stride: Ints | None, padding: Ints, fill: float) -> Any:
     x, (size, stride, margins) = as_floats(x), pool_geometry(kernel_size, stride, padding)
-    if len(shape_of(x)) not in (3, 4):
-        raise ValueError(
-            f"{name} takes shape (batch, channels, height, width), but got {shape_of(x)}. "
-            "Reshape it."
-        )
-    return _windows(name, x, size, stride, (1, 1), [(n, n) for n in margins], fill)
+    if ndim_of(x) not in (3, 4):
+        raise Misfit("It takes shape (batch, channels, height, width). Reshape it.", x)
+    return _windows(x, size, stride, (1, 1), [(n, n) for n in margins], fill)
 
 
 def _convolved(
-    name: str,
     count: int,
     x: Any,
     weight: Any,
@@ -274,11 +258,11 @@ def _convolved(
     groups: int,
 ) -> Any:
     x, weight = as_floats(x), as_floats(weight)
-    _check_filters(name, count, shape_of(x), shape_of(weight), groups)
+    _check_filters(count, x, weight, groups)
     filters, size = weight.shape[0], weight.shape[2:]
     stride, dilation = per_axis("stride", stride, count), per_axis("dilation", dilation, count)
     margins = conv_margins(padding, size, stride, dilation)
-    windows = _windows(name, x, size, stride, dilation, margins, 0.0)
+    windows = _windows(x, size, stride, dilation, margins, 0.0)
 
     # With each filter as a row and each window as a column, the rest is a product for each group.
     batch, places = x.shape[: -count - 1], windows.shape[-count:]
@@ -286,34 +270,25 @@ def _convolved(
     rows = xp.reshape(weight, shape=(*sets, filters // groups, length))
     columns = xp.reshape(windows, shape=(*batch, *sets, length, math.prod(places)))
     out = xp.reshape(xp.matmul(rows, columns), shape=(*batch, filters, *places))
-    return _with_bias(name, count, out, bias)
+    return _with_bias(count, out, bias)
 
 
-def _with_bias(name: str, count: int, out: Any, bias: Any) -> Any:
+def _with_bias(count: int, out: Any, bias: Any) -> Any:
     if bias is None:
         return out
     filters = out.shape[-count - 1]
     if shape_of(bias := as_operand(bias)) != (filters,):
-        raise ValueError(
-            f"{name} got a bias of shape {shape_of(bias)} for {filters} output channels. Give one "
-            f"number for each, in shape {(filters,)}."
-        )
+        raise Misfit(f"That bias needs one number for each output channel: {(filters,)}.", bias)
     return out + xp.reshape(bias, shape=(filters, *[1] * count))
 
 
-def _check_filters(name: str, count: int, given: Sizes, weight: Sizes, groups: int) -> None:
-    is_transposed = "transpose" in name
-    if len(weight) != count + 2:
-        raise ValueError(
-            f"{name} takes a weight of shape ({'in, out' if is_transposed else 'out, in'}, "
-            f"{_AXES[count]}), but got {weight}, with an input of shape {given}. Reshape it."
-        )
-    if weight[0] % per_axis("groups", groups, 1)[0]:
-        raise ValueError(
-            f"{name} cannot share the first axis of a weight of shape {weight} among {groups} "
-            "groups. Choose a number that divides it."
-        )
-    channels = weight[0] if is_transposed else weight[1] * groups
+def _check_filters(count: int, x: Any, weight: Any, groups: int, transposed: bool = False) -> None:
+    if ndim_of(weight) != count + 2:
+        takes = f"({'in, out' if transposed else 'out, in'}, {_AXES[count]})"
+        raise Misfit(f"It takes a weight of shape {takes}. Reshape it.", x, weight)
+    if len(weight) % per_axis("groups", groups, 1)[0]:
+        raise Misfit(f"Choose groups that divide the weight's first size, not {groups}.", x, weight)
+    given, channels = shape_of(x), len(weight) if transposed else weight.shape[1] * groups
     if len(given) in (count + 1, count + 2) and given[-count - 1] == channels:
         return
     fix = "Reshape the input, or change the number of channels."
@@ -321,23 +296,13 @@ def _check_filters(name: str, count: int, given: Sizes, weight: Sizes, groups: i
         fix = "Put the channels second: np.moveaxis(x, -1, 1)."
     elif len(given) == count + 1 and channels == 1:
         fix = "Add the axis of channels: x[:, None]."
-    raise ValueError(
-        f"{name} with a weight of shape {weight} takes shape (batch, {channels}, {_AXES[count]}), "
-        f"but got {given}. {fix}"
-    )
+    raise Misfit(f"That weight takes shape (batch, {channels}, {_AXES[count]}). {fix}", x, weight)
 
 
 def _windows(
-    name: str, x: Any, size: Sizes, stride: Sizes, dilation: Sizes, margins: Margins, fill: float
+    x: Any, size: Sizes, stride: Sizes, dilation: Sizes, margins: Margins, fill: float
 ) -> Any:
     """Shape (..., *size, *positions)."""
-    given, lead = x.shape, x.ndim - len(size)
     if any(map(any, margins)):
-        x = pad(x, [(0, 0)] * lead + margins, constant_values=fill)
-    spans = tuple((k - 1) * gap + 1 for k, gap in zip(size, dilation, strict=True))
-    if any(span > n for span, n in zip(spans, x.shape[lead:], strict=True)):
-        raise ValueError(
-            f"{name} has a window that spans {spans}, which does not fit in an input of shape "
-            f"{given}. Add padding, or take a smaller kernel or a larger input."
-        )
+        x = pad(x, [(0, 0)] * (x.ndim - len(size)) + margins, constant_values=fill)
     return xp.windows(x, size=size, stride=stride, dilation=dilation)

@@ -14,7 +14,7 @@ from . import reductions
 from .arguments import Dtype, Ints, as_scalar, listed_axes, ndim_of, widened
 from .indexing import diagonal
 from .joining import pad, stack
-from .registry import define, implements
+from .registry import Misfit, define, implements
 from .shapes import flip, moveaxis, ravel, reshape
 
 
@@ -25,26 +25,22 @@ def matmul(a: Any, b: Any, /) -> Any:
     One of the two may be a SciPy sparse matrix, which is a constant.
     """
     try:
-        a, b = as_operand(a), as_operand(b)
+        a, b, product = as_operand(a), as_operand(b), xp.matmul
     except TypeError:
         if _is_sparse(a) == _is_sparse(b):
             raise
-        return _sparse_product(a, b)
+        a, b = (x if _is_sparse(x) else as_operand(x) for x in (a, b))
+        product = _sparse_product
     left, right = shape_of(a), shape_of(b)
     if not left or not right:
-        raise ValueError(f"matmul got shapes {left} and {right}. Use * to multiply by one number.")
+        raise Misfit("Use * to multiply by one number.", a, b)
     if left[-1] != right[-2:][0]:
-        raise ValueError(
-            f"matmul got shapes {left} and {right}: the left has {left[-1]} columns, but the right "
-            f"has {right[-2:][0]} rows. Transpose or reshape one of them."
-        )
+        cause = f"The left has {left[-1]} columns, but the right has {right[-2:][0]} rows."
+        raise Misfit(f"{cause} Transpose or reshape one of them.", a, b)
     batches = zip(left[-3::-1], right[-3::-1], strict=False)
     if len(right) > 2 and any(len({1, *sizes}) == 3 for sizes in batches):
-        raise ValueError(
-            f"matmul got shapes {left} and {right}, whose axes before the last two do not "
-            "broadcast. Make those sizes equal or 1."
-        )
-    return xp.matmul(a, b)
+        raise Misfit("The sizes before the last two must broadcast. Make them equal or 1.", a, b)
+    return product(a, b)
 
 
 def _is_sparse(x: Any) -> bool:
@@ -55,13 +51,9 @@ def _is_sparse(x: Any) -> bool:
 def _sparse_product(a: Any, b: Any) -> Any:
     """`a @ b`, of which one is a sparse matrix."""
     is_left = _is_sparse(a)
-    matrix, x = (a, as_operand(b)) if is_left else (b, as_operand(a))
-    left, right = (matrix.shape, shape_of(x)) if is_left else (shape_of(x), matrix.shape)
-    if matrix.ndim != 2 or not shape_of(x) or left[-1] != right[-2:][0]:
-        raise ValueError(
-            f"matmul got shapes {left} and {right}. The sparse one must have two axes, and the "
-            "left as many columns as the right has rows. Transpose or reshape one of them."
-        )
+    matrix, x = (a, b) if is_left else (b, a)
+    if matrix.ndim != 2:
+        raise Misfit("The sparse one must have two axes. Reshape it.", a, b)
     csr = matrix.tocsr()
     arrays = as_operand(csr.data), csr.indices, csr.indptr
     # x @ A is (Aᵀ @ xᵀ)ᵀ.
@@ -81,7 +73,7 @@ def inner(a: Any, b: Any, /) -> Any:
     if not left or not right:
         return xp.multiply(*widened(a, b))
     if left[-1] != right[-1]:
-        raise ValueError(f"inner got shapes {left} and {right}. Their last sizes must be equal.")
+        raise Misfit("Their last sizes must be equal.", a, b)
     if len(right) == 2:
         return xp.inner(a, b)
     rows = xp.reshape(b, shape=(math.prod(right[:-1]), right[-1]))
@@ -94,10 +86,8 @@ def affine(x: Any, weight: Any, bias: Any, /) -> Any:
     x, weight, bias = as_operand(x), as_operand(weight), as_operand(bias)
     shape = shape_of(weight)
     if len(shape) != 2 or shape_of(x)[-1:] != shape[1:] or shape_of(bias) != shape[:1]:
-        raise ValueError(
-            f"affine takes shapes (..., in), (out, in) and (out,), but got {shape_of(x)}, {shape} "
-            f"and {shape_of(bias)}. Transpose or reshape one of them."
-        )
+        advice = "It takes (..., in), (out, in) and (out,). Transpose or reshape one of them."
+        raise Misfit(advice, x, weight, bias)
     return xp.affine(x, weight, bias)
 
 
@@ -126,10 +116,7 @@ def tensordot(a: Any, b: Any, axes: int | Sequence[Ints] = 2) -> Any:
     of_a, of_b = listed_axes(a, first), listed_axes(b, second)
     summed = [left[i] for i in of_a]
     if summed != [right[i] for i in of_b]:
-        raise ValueError(
-            f"tensordot got shapes {left} and {right}, whose axes {of_a} and {of_b} differ in "
-            "size. Pair axes of equal size."
-        )
+        raise Misfit(f"The axes {of_a} and {of_b} differ in size. Pair axes of equal size.", a, b)
     rows = [size for i, size in enumerate(left) if i not in of_a]
     columns = [size for i, size in enumerate(right) if i not in of_b]
     a = reshape(moveaxis(a, of_a, range(-len(of_a), 0)), (math.prod(rows), math.prod(summed)))
@@ -169,23 +156,16 @@ def cross(
         axisa = axisb = axisc = axis
     a, b = moveaxis(a, axisa, -1), moveaxis(b, axisb, -1)
     if a.shape[-1] != 3 or b.shape[-1] != 3:
-        raise ValueError(
-            f"cross needs vectors of 3 elements, but got {a.shape[-1]} and {b.shape[-1]}. "
-            "Pad them with a zero."
-        )
+        raise Misfit("It needs vectors of 3 elements. Pad them with a zero.", a, b)
     pairs = ((1, 2), (2, 0), (0, 1))
     return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axisc)
 
 
 def convolved(x: Any, kernel: Any, mode: str, padding: dict[str, Any] | None = None) -> Any:
     x, kernel = as_operand(x), as_operand(kernel)
-    shapes = np.shape(x), np.shape(kernel)
-    if len(shapes[0]) != len(shapes[1]) or 0 in (*shapes[0], *shapes[1]):
-        raise ValueError(
-            "A convolution needs two arrays with the same number of axes, none of them empty, but "
-            f"got shapes {shapes[0]} and {shapes[1]}."
-        )
-    if not shapes[0]:
+    if ndim_of(x) != ndim_of(kernel) or 0 in (*shape_of(x), *shape_of(kernel)):
+        raise Misfit("They need the same number of axes, none of them empty.", x, kernel)
+    if not shape_of(x):
         return xp.multiply(x, kernel)
     if mode not in ("full", "same", "valid"):
         raise ValueError(f"mode must be 'full', 'same' or 'valid', but is {mode!r}.")
@@ -197,10 +177,7 @@ def convolved(x: Any, kernel: Any, mode: str, padding: dict[str, Any] | None = N
         ]
         x = pad(x, margins, **padding or {})
     elif any(k > n for k, n in zip(kernel.shape, x.shape, strict=True)):
-        raise ValueError(
-            f"For mode='valid' one array must fit inside the other, but they have shapes "
-            f"{shapes[0]} and {shapes[1]}."
-        )
+        raise Misfit("For mode='valid', one array must fit inside the other.", x, kernel)
     ones = (1,) * x.ndim
     windows = xp.windows(x, size=kernel.shape, stride=ones, dilation=ones)
     places = windows.shape[x.ndim :]

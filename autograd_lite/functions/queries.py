@@ -7,6 +7,7 @@ import numpy as np
 
 from ..engine.operands import NUMPY_FUNCTIONS, Operand, xp
 from ..engine.variable import data_of, untracked_data
+from ..objects import Pair
 from .arguments import layout_of, reading
 
 # These depend on shapes and dtypes alone, so `jit` needs no numbers for them.
@@ -17,7 +18,9 @@ OF_DATA: list[Any] = [np.allclose, np.isclose, np.array_equal, np.count_nonzero,
 OF_DATA += [np.flatnonzero, np.argwhere, np.searchsorted, np.digitize]
 
 
-def numbers_in(x: Any) -> Any:
+def _numbers_in(x: Any) -> Any:
+    if isinstance(x, Pair):
+        return np.asarray(x.data)  # type: ignore[attr-defined]
     return np.asarray(data_of(x)) if isinstance(x, Operand) else x
 
 
@@ -32,6 +35,6 @@ def _isnan(x: Any) -> Any:
 
 
 NUMPY_FUNCTIONS.update({f: reading(f, layout_of) for f in OF_LAYOUT})
-NUMPY_FUNCTIONS.update({f: reading(f, numbers_in) for f in OF_DATA})
+NUMPY_FUNCTIONS.update({f: reading(f, _numbers_in) for f in OF_DATA})
 
 NUMPY_FUNCTIONS.update({np.isnan: _isnan, np.real: lambda val: val})

@@ -13,7 +13,7 @@ from . import reductions
 from .arguments import Ints, as_floats
 from .joining import stack
 from .networks import Sizes, per_axis
-from .registry import implements
+from .registry import Misfit, implements
 
 # Each mode, with the numbers of axes that it takes besides the batch and the channels.
 MODES = {
@@ -37,10 +37,8 @@ def interpolate(
     check_resizing(size, scale_factor, mode, align_corners)
     old = shape_of(x := as_floats(x))[2:]
     if len(old) not in MODES[mode] or not all(old):
-        raise ValueError(
-            f"mode={mode!r} resizes {' or '.join(map(str, MODES[mode]))} axes after the batch and "
-            f"the channels, but got shape {shape_of(x)}. Reshape it, or choose another mode."
-        )
+        takes = f"mode={mode!r} resizes {' or '.join(map(str, MODES[mode]))} axes"
+        raise Misfit(f"{takes} after the batch and the channels. Reshape it, or change mode.", x)
     if size is not None:
         new = per_axis("size", size, len(old))
         steps = [n / m for n, m in zip(old, new, strict=True)]
@@ -102,10 +100,7 @@ def _blended(x: Any, axis: int, count: int, step: float, align_corners: bool) ->
 def adaptive_avg_pool2d(x: Any, output_size: int | tuple[int | None, ...]) -> Any:
     """The means of windows that are chosen to give `output_size`. None keeps an axis as it is."""
     if len(shape := shape_of(x := as_floats(x))) not in (3, 4) or not all(shape[-2:]):
-        raise ValueError(
-            f"adaptive_avg_pool2d takes shape (batch, channels, height, width), but got {shape}. "
-            "Reshape it."
-        )
+        raise Misfit("It takes shape (batch, channels, height, width). Reshape it.", x)
     (height, width), (rows, columns) = shape[-2:], pooled_size(output_size, shape[-2:])
     if not height % rows and not width % columns:
         blocks = (*shape[:-2], rows, height // rows, columns, width // columns)

@@ -4,25 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib import stride_tricks
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from ..engine.operands import METHODS, as_operand, xp
-from ..engine.variable import Variable, data_of
+from ..engine import Variable, as_operand, data_of, xp
+from ..engine.operands import METHODS
 from ..errors import warn
 from ..ops.table import shape_of
-from .arguments import (
-    Axis,
-    Ints,
-    as_scalar,
-    axes_of,
-    cast,
-    integers,
-    listed_axes,
-    ndim_of,
-    unsupported,
-)
-from .registry import define, implements
+from .arguments import Axis, Ints, as_scalar, axes_of, cast, integers, listed_axes, ndim_of
+from .registry import Misfit, define, implements, unsupported
 
 
 @implements(
@@ -62,7 +53,7 @@ def squeeze(a: Any, axis: Axis = None) -> Any:
     a = as_operand(a)
     shape, axes = shape_of(a), axes_of(a, axis)
     if axis is not None and any(shape[i] != 1 for i in axes):
-        raise ValueError(f"squeeze drops only axes of size 1, not axis {axis} of shape {shape}.")
+        raise Misfit(f"It drops only axes of size 1, and not axis {axis}.", a)
     return reshape(a, [size for i, size in enumerate(shape) if size != 1 or i not in axes])
 
 
@@ -93,11 +84,14 @@ def transpose(a: Any, axes: Sequence[int] | None = None) -> Any:
     return xp.transpose(a, axes=listed_axes(a, axes)[:: -1 if axes is None else 1])
 
 
-def _transposed_as(numpys: Callable[..., Any], a: Any, *args: Any) -> Any:
-    """NumPy's function reorders the axes of an array whose strides are their numbers."""
+def _turned_as(numpys: Callable[..., Any], a: Any, *args: Any) -> Any:
+    """NumPy's function reverses and reorders the axes of an array whose strides count them."""
     ndim = ndim_of(a := as_operand(a))
-    numbered = np.ndarray((1,) * ndim, bool, b"0", 0, range(ndim))
-    return transpose(a, numpys(numbered, *args).strides)
+    strides = numpys(np.ndarray((1,) * ndim, bool, b"0", 0, range(1, ndim + 1)), *args).strides
+    order, backwards = [abs(n) - 1 for n in strides], [-n - 1 for n in strides if n < 0]
+    if backwards:
+        a = flip(a, backwards)
+    return a if backwards and order == sorted(order) else transpose(a, order)
 
 
 @implements(np.swapaxes)
@@ -112,7 +106,7 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
 @implements(np.moveaxis)
 def moveaxis(a: Any, source: Ints, destination: Ints) -> Any:
     """Move axes to new positions. The others keep their order."""
-    return _transposed_as(np.moveaxis, a, integers(source), integers(destination))
+    return _turned_as(np.moveaxis, a, integers(source), integers(destination))
 
 
 @implements(np.broadcast_to, view=np.broadcast_to)
@@ -130,13 +124,6 @@ def flip(m: Any, axis: Axis = None) -> Any:
     return xp.index(m, key=tuple(slice(None, None, step) for step in steps))
 
 
-@implements(np.rot90)
-def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> Any:
-    first, second = listed_axes(m, axes)
-    flipped = flip(m, [(), (second,), (first, second), (first,)][k % 4])
-    return swapaxes(flipped, first, second) if k % 2 else flipped
-
-
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
     parts = list(map(as_operand, args))
@@ -144,18 +131,33 @@ def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
     return tuple(x if np.shape(x) == shape else broadcast_to(x, shape) for x in parts)
 
 
-def with_axes(least: int, a: Any, name: str) -> Any:
-    if ndim_of(a := as_operand(a)) < least:
-        raise ValueError(f"{name} needs {least} or more axes, but got shape {np.shape(a)}.")
-    return a
+@implements(stride_tricks.sliding_window_view, view=stride_tricks.sliding_window_view)
+def sliding_window_view(
+    x: Any, window_shape: Ints, axis: Axis = None, *, subok: bool = False, writeable: bool = False
+) -> Any:
+    """Each of these axes counts the window's positions, and the window's own axes come last."""
+    if writeable:
+        raise unsupported("writeable windows", "Assign to the array itself.")
+    x, size = as_operand(x), integers(window_shape)
+    named = range(ndim_of(x)) if axis is None else integers(axis)
+    axes = [normalize_axis_index(i, ndim_of(x)) for i in named]
+    if len(axes) != len(size):
+        advice = f"It needs a window size for each of the axes {axes}, but has {size}."
+        raise Misfit(f"{advice} Say which axes it slides along, as in axis=-1.", x)
+    if len(set(axes)) < len(axes):
+        return sliding_window_view(sliding_window_view(x, size[0], axes[0]), size[1:], axes[1:])
+    last, ones = range(-len(axes), 0), (1,) * len(axes)
+    windows = xp.windows(moveaxis(x, axes, last), size=size, stride=ones, dilation=ones)
+    return moveaxis(windows, last, axes)
 
 
 define({f: _at_least(f) for f in (np.atleast_1d, np.atleast_2d, np.atleast_3d)})
 define(
     {
-        np.flipud: lambda m: flip(with_axes(1, m, "flipud"), 0),
-        np.fliplr: lambda m: flip(with_axes(2, m, "fliplr"), 1),
-        np.rollaxis: lambda a, axis, start=0: _transposed_as(np.rollaxis, a, axis, start),
+        np.flipud: lambda m: _turned_as(np.flipud, m),
+        np.fliplr: lambda m: _turned_as(np.fliplr, m),
+        np.rot90: lambda m, k=1, axes=(0, 1): _turned_as(np.rot90, m, k, axes),
+        np.rollaxis: lambda a, axis, start=0: _turned_as(np.rollaxis, a, axis, start),
         np.matrix_transpose: lambda x, /: swapaxes(x, -1, -2),
         np.linalg.matrix_transpose: lambda x, /: swapaxes(x, -1, -2),
     }

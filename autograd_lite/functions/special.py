@@ -12,9 +12,9 @@ from ..engine.modes import mode
 from ..engine.operands import NUMPY_FUNCTIONS, as_operand, xp
 from ..ops.special import BESSEL
 from ..ops.table import PYTHON_NUMBERS, is_tracked
-from .arguments import as_floats, as_scalar, cast, dtype_of, unsupported
+from .arguments import as_floats, as_scalar, cast, dtype_of
 from .elementwise import normal_cdf, softplus, where
-from .registry import define, implements
+from .registry import define, implements, unsupported
 
 
 def real(x: Any) -> Any:

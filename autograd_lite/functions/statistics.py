@@ -15,16 +15,7 @@ from ..engine import data_of, is_concrete, xp
 from ..ops.reductions import restore_axes
 from ..ops.table import shape_of
 from . import reductions
-from .arguments import (
-    Axis,
-    Dtype,
-    as_floats,
-    as_scalar,
-    axes_of,
-    dtype_of,
-    listed_axes,
-    ndim_of,
-)
+from .arguments import Axis, Dtype, as_floats, as_scalar, axes_of, dtype_of, listed_axes
 from .decompositions import svd
 from .elementwise import clip
 from .registry import implements
@@ -34,7 +25,7 @@ from .shapes import expand_dims, moveaxis, squeeze
 def centred(a: Any, axis: Axis) -> Any:
     """`a` minus its mean. Equal elements give exact zeros, although their mean may be rounded."""
     axes = axes_of(a, axis)
-    first = tuple(slice(1 if i in axes else None) for i in range(ndim_of(a)))
+    first = tuple(slice(1 if i in axes else None) for i in range(len(shape_of(a))))
     a = xp.subtract(a, xp.index(data_of(a), key=first))
     return xp.subtract(a, reductions.mean(a, axes, keepdims=True))
 

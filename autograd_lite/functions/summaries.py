@@ -14,7 +14,7 @@ from .elementwise import where
 from .grids import mixed
 from .indexing import take
 from .joining import concatenate
-from .registry import define, implements
+from .registry import Misfit, define, implements
 from .shapes import astype, at_least, broadcast_to, moveaxis, reshape
 from .special import constant
 from .statistics import centred
@@ -44,10 +44,7 @@ def _spread(weights: Any, a: Any, axis: Axis) -> Any:
         return weights
     axes = () if axis is None else integers(axis)
     if not axes or np.shape(weights) != tuple(shape[i] for i in axes):
-        raise ValueError(
-            f"average got weights of shape {np.shape(weights)} for shape {shape}. "
-            "Give one weight for each element, or one for each place along `axis`."
-        )
+        raise Misfit("Give one weight for each element, or each place along `axis`.", a, weights)
     padded = reshape(weights, np.shape(weights) + (1,) * (len(shape) - len(axes)))
     return broadcast_to(moveaxis(padded, range(len(axes)), axes), shape)
 
@@ -65,19 +62,15 @@ def nanmean(a: Any, axis: Axis = None, dtype: Dtype = None, *, keepdims: bool = 
     return nansum(a, axis, keepdims=keepdims) / reductions.sum(present, axis, keepdims=keepdims)
 
 
-@implements(np.nanmax)
-def nanmax(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
-    if dtype_of(a).kind != "f":
-        return reductions.max(a, axis, keepdims=keepdims)
-    largest = reductions.max(where(xp.isnan(a), -math.inf, a), axis, keepdims=keepdims)
-    return as_scalar(where(reductions.all(xp.isnan(a), axis, keepdims=keepdims), math.nan, largest))
+def _skipping_nan(extreme: Callable[..., Any], loser: float) -> Callable[..., Any]:
+    def reduce(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
+        if dtype_of(a).kind != "f":
+            return extreme(a, axis, keepdims=keepdims)
+        found = extreme(where(is_missing := xp.isnan(a), loser, a), axis, keepdims=keepdims)
+        is_empty = reductions.all(is_missing, axis, keepdims=keepdims)
+        return as_scalar(where(is_empty, math.nan, found))
 
-
-@implements(np.nanmin)
-def nanmin(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
-    if dtype_of(a).kind != "f":
-        return reductions.min(a, axis, keepdims=keepdims)
-    return -nanmax(-a, axis, keepdims=keepdims)
+    return reduce
 
 
 @implements(np.nanvar)
@@ -145,10 +138,6 @@ def _partitioning(sort: Callable[..., Any]) -> Callable[..., Any]:
     return partition
 
 
-define({np.partition: _partitioning(reductions.sort)})
-define({np.argpartition: _partitioning(reductions.argsort)})
-
-
 @implements(np.ptp)
 def ptp(a: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     return reductions.max(a, axis, keepdims=keepdims) - reductions.min(a, axis, keepdims=keepdims)
@@ -169,3 +158,9 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
     covariance = at_least(2, cov(x, y, rowvar))
     spread = xp.sqrt(np.diagonal(covariance))
     return np.squeeze(covariance / spread[:, None] / spread)
+
+
+define({np.nanmax: _skipping_nan(reductions.max, -math.inf)})
+define({np.nanmin: _skipping_nan(reductions.min, math.inf)})
+define({np.partition: _partitioning(reductions.sort)})
+define({np.argpartition: _partitioning(reductions.argsort)})

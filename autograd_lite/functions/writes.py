@@ -6,10 +6,10 @@ import numpy as np
 
 from ..engine.operands import ArrayOperand, as_operand, xp
 from ..ops.table import shape_of
-from .arguments import cast, dtype_of, unsupported
+from .arguments import cast, dtype_of
 from .elementwise import where
 from .indexing import key_along, parsed
-from .registry import define, implements
+from .registry import define, implements, unsupported
 from .shapes import broadcast_to, ravel, reshape
 
 

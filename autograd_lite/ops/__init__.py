@@ -14,7 +14,6 @@ from . import (
     matrix_functions,
     reductions,
     shapes,
-    sparse,
     special,
     windows,
 )

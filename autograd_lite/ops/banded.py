@@ -1,24 +1,19 @@
 """Banded systems. As in SciPy, `band[above + i - j, j]` is the matrix's element (i, j)."""
 
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .factorisations import one_by_one
 from .shapes import INDEX_ARRAY
 from .special import scipy
 from .table import Op
 
 
 def _solve(band: Any, b: Any, below: int, above: int) -> Any:
-    batch = np.broadcast_shapes(band.shape[:-2], b.shape[:-2])
-    out = np.full(batch + b.shape[-2:], np.nan, np.result_type(band, b))
-    band, b = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (band, b))
-    solve = scipy("linalg").solve_banded
-    for place in np.ndindex(batch):
-        with suppress(np.linalg.LinAlgError):
-            out[place] = solve((below, above), band[place], b[place], check_finite=False)
-    return out
+    solve = partial(scipy("linalg").solve_banded, (below, above), check_finite=False)
+    return one_by_one(solve, band, b)
 
 
 def band_rows(band: Any, above: int) -> tuple[Any, Any]:

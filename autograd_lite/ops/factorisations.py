@@ -18,19 +18,24 @@ _BLOCK = 32  # rows that a triangular solve takes at a time
 _LARGEST_UNHALVED = 160  # rows of a Cholesky factor, for its rule
 
 
+def one_by_one(function: Kernel, *matrices: Any) -> Any:
+    """`function` at each place in the batch, in the last matrix's shape. NaN where it fails."""
+    batch = np.broadcast_shapes(*(m.shape[:-2] for m in matrices))
+    stacks = [np.broadcast_to(m, batch + m.shape[-2:]) for m in matrices]
+    out = np.full(stacks[-1].shape, np.nan, np.result_type(*matrices))
+    for place in np.ndindex(batch):
+        with suppress(np.linalg.LinAlgError):
+            out[place] = function(*(stack[place] for stack in stacks))
+    return out
+
+
 def or_nan(function: Kernel) -> Kernel:
     """A kernel for which one bad matrix spoils only its own place in the batch."""
 
     def forward(*matrices: Any) -> Any:
         with suppress(np.linalg.LinAlgError):
             return function(*matrices)
-        batch = np.broadcast_shapes(*(m.shape[:-2] for m in matrices))
-        stacks = [np.broadcast_to(m, batch + m.shape[-2:]) for m in matrices]
-        out = np.full(stacks[-1].shape, np.nan, np.result_type(*matrices))
-        for place in np.ndindex(batch):
-            with suppress(np.linalg.LinAlgError):
-                out[place] = function(*(stack[place] for stack in stacks))
-        return out
+        return one_by_one(function, *matrices)
 
     return forward
 

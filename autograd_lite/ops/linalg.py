@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .special import scipy
 from .table import PRODUCT, Kernel, Op
 
 
@@ -78,6 +79,11 @@ def _inner_by_samples(xp: Any, g: Any, out: Any, x: Any, w: Any, *bias: Any) -> 
     return xp.matmul(g, w)
 
 
+def _sparse_matmul(x: Any, *csr: Any, shape: tuple[int, int], transposed: bool) -> Any:
+    matrix = scipy("sparse").csr_array(csr, shape)
+    return on_all_columns((matrix.T if transposed else matrix).dot, x)
+
+
 # fmt: off
 matmul = Op("matmul", _matmul, _matmul_by_left, _matmul_by_right, kind=PRODUCT, factors=(0, 1))
 # x @ w.T for a matrix w, in one node, so that w's gradient has w's memory layout.
@@ -86,4 +92,8 @@ inner = Op("inner", lambda x, w: _matmul(x, w.T),
 # The same plus a vector: a whole layer's z in one node. `jit` records it as those two steps.
 affine = Op("affine", _affine,
     _inner_by_samples, _inner_by_matrix, lambda xp, g, out, x, w, b: g, kind=PRODUCT)
+# A @ x for a constant sparse matrix A, which is given by the arrays of its CSR form.
+sparse_matmul = Op("sparse_matmul", _sparse_matmul,
+    lambda xp, g, out, x, *csr, shape, transposed:
+        xp.sparse_matmul(g, *csr, shape=shape, transposed=not transposed), factors=(0,))
 # fmt: on

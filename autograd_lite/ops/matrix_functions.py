@@ -6,23 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .factorisations import if_finite
+from .factorisations import if_finite, one_by_one
 from .linalg import transposed
 from .special import scipy
 from .table import Op
 
 
 def _root(a: Any) -> Any:
-    """The principal root of each matrix, and NaN where that is not real."""
-    out = np.full(a.shape, np.nan, a.dtype)
-    for place in np.ndindex(a.shape[:-2]):
-        with warnings.catch_warnings(action="ignore"):
-            found = scipy("linalg").sqrtm(a[place].astype(np.float64))
-        # Rounding can turn an eigenvalue of 0 negative, and its root is then about √ε.
-        noise = np.sqrt(len(found) * np.finfo(a.dtype).eps) * abs(found).max(initial=0)
-        if np.all(abs(found.imag) <= noise):
-            out[place] = found.real
-    return out
+    """The principal root of one matrix, or NaN if that is not real."""
+    with warnings.catch_warnings(action="ignore"):
+        found = scipy("linalg").sqrtm(a.astype(np.float64))
+    # Rounding can turn an eigenvalue of 0 negative, and its root is then about √ε.
+    noise = np.sqrt(len(found) * np.finfo(a.dtype).eps) * abs(found).max(initial=0)
+    return found.real if np.all(abs(found.imag) <= noise) else np.nan
 
 
 def _size(xp: Any, a: Any) -> Any:
@@ -50,4 +46,4 @@ def _row(name: str, forward: Any) -> Op:
 
 
 expm = _row("expm", lambda a: scipy("linalg").expm(a))
-sqrtm = _row("sqrtm", _root)
+sqrtm = _row("sqrtm", partial(one_by_one, _root))

@@ -30,7 +30,7 @@ def window_layout(
     if lead < 0 or any(span > n for span, n in zip(spans, shape[lead:], strict=True)):
         raise ValueError(
             f"A window that spans {spans} does not fit in the last axes of shape {shape}. "
-            "Pad the array, or take a smaller window."
+            "Add padding, or take a smaller window or a larger input."
         )
     positions = [
         (n - span) // step + 1 for n, span, step in zip(shape[lead:], spans, stride, strict=True)

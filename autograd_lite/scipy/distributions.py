@@ -13,6 +13,8 @@ from ..engine import boxes, data_of, xp
 from ..functions.elementwise import where
 from ..functions.special import constant, in_float64, xlog1py, xlogy
 
+Formula = Callable[..., Any]
+
 
 class Term(NamedTuple):
     """A standard log-density, where it does not apply, and whether its parameters are allowed.
@@ -48,7 +50,7 @@ class Term(NamedTuple):
         return _finished(edge * rest, is_zero, self.is_valid, outside=0.0)
 
 
-def method(function: Callable[..., Any]) -> Callable[..., Any]:
+def method(function: Formula) -> Formula:
     """A method that is one box in a graph, and gives infinities and NaNs with no warning."""
 
     @functools.wraps(function)
@@ -96,15 +98,16 @@ class Tails(NamedTuple):
     """The probabilities of a standard value up to z and beyond it, as functions of (z, *shapes).
 
     They serve inside the `support`, and have no derivative by the shapes that are `fixed`. Their
-    logarithms are given where those reach further.
+    logarithms are given where those reach further, and their two `inverses` where we have them.
     """
 
-    below: Callable[..., Any]
-    above: Callable[..., Any]
+    below: Formula
+    above: Formula
     support: tuple[float, float] = (-math.inf, math.inf)
     fixed: tuple[str, ...] = ()
-    log_below: Callable[..., Any] | None = None
-    log_above: Callable[..., Any] | None = None
+    log_below: Formula | None = None
+    log_above: Formula | None = None
+    inverses: tuple[Formula, ...] = ()
 
     def probability(self, z: Any, shapes: list[Any], is_above: bool, is_log: bool) -> Any:
         own, other = (self.above, self.below) if is_above else (self.below, self.above)
@@ -116,56 +119,56 @@ class Tails(NamedTuple):
         return where(share < 0.5, xp.log(share), xp.log1p(-other(z, *shapes)))
 
 
-def _tail(name: str, doc: str) -> Callable[..., Any]:
+def _with_parameters(formula: Formula) -> Formula:
+    """A `method` with SciPy's arguments. Its formula gets them all, in order and in float64."""
+
+    @functools.wraps(formula)
+    def computed(self: "Univariate", *args: Any, **options: Any) -> Any:
+        options = {"x" if key in ("k", "q") else key: x for key, x in options.items()}
+        try:
+            call = self._signature.bind(*args, **options)
+        except TypeError as error:
+            raise TypeError(f"{self.name}'s methods take {self._signature}: {error}.") from None
+        call.apply_defaults()
+        return in_float64(functools.partial(formula, self))(*call.arguments.values())
+
+    return method(computed)
+
+
+def _tail(name: str, doc: str) -> Formula:
     is_above, is_log = name.endswith("sf"), name.startswith("log")
     ends = (-math.inf, 0.0) if is_log else (0.0, 1.0)
 
-    def tail(self: "Univariate", x: Any, *args: Any, **options: Any) -> Any:
-        for fixed in self._tails.fixed:
-            constant(self._parameters(args, options)[fixed], f"{self.name}'s tails", fixed)
-
-        def formula(*given: Any) -> Any:
-            z, shapes, is_valid = self._standardised(*given)
-            found = self._tails.probability(z, shapes, is_above, is_log)
-            low, high = self._tails.support
-            found = where(z <= low, ends[is_above], where(z >= high, ends[not is_above], found))
-            return _finished(found, False, is_valid & self._standard(0.5, *shapes).is_valid)
-
-        return self._computed(formula, x, args, options)
+    def tail(self: "Univariate", *given: Any) -> Any:
+        for key, x in zip(self._signature.parameters, given, strict=True):
+            if key in self._tails.fixed:
+                constant(x, f"{self.name}'s tails", key)
+        z, shapes, is_valid = self._standardised(*given)
+        found = self._tails.probability(z, shapes, is_above, is_log)
+        low, high = self._tails.support
+        found = where(z <= low, ends[is_above], where(z >= high, ends[not is_above], found))
+        return _finished(found, False, is_valid & self._standard(0.5, *shapes).is_valid)
 
     tail.__name__, tail.__doc__ = name, doc
-    return method(tail)
+    return _with_parameters(tail)
 
 
 class Univariate(Distribution):
-    """`standard(x, *shapes)` gives its `Term`, and names its shape parameters."""
+    """`standard(z, *shapes)` gives its `Term`, and names its shape parameters."""
 
     _PLACING: tuple[tuple[str, float], ...]
+    # From x and the parameters: z, the shape parameters, and whether the others are allowed.
+    _standardised: Callable[..., tuple[Any, list[Any], Any]]
 
     def __init__(self, name: str, standard: Callable[..., Term], tails: Tails) -> None:
         super().__init__(name)
         self._standard, self._tails = standard, tails
         _, *shapes = inspect.signature(standard).parameters
-        defaults = {**dict.fromkeys(shapes, inspect.Parameter.empty), **dict(self._PLACING)}
+        defaults = dict.fromkeys(["x", *shapes], inspect.Parameter.empty) | dict(self._PLACING)
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self._signature = inspect.Signature(
             [inspect.Parameter(key, kind, default=x) for key, x in defaults.items()]
         )
-
-    def _parameters(self, args: Any, options: Any) -> dict[str, Any]:
-        try:
-            bound = self._signature.bind(*args, **options)
-        except TypeError as error:
-            raise TypeError(f"{self.name} has the parameters {self._signature}: {error}.") from None
-        bound.apply_defaults()
-        return bound.arguments
-
-    def _computed(self, formula: Callable[..., Any], x: Any, args: Any, options: Any) -> Any:
-        return in_float64(formula)(x, *self._parameters(args, options).values())
-
-    def _standardised(self, x: Any, *parameters: Any) -> tuple[Any, list[Any], Any]:
-        """z for the tails, the shape parameters, and whether the other parameters are allowed."""
-        raise NotImplementedError
 
     cdf = _tail("cdf", "The probability of a value up to `x`.")
     logcdf = _tail("logcdf", "The logarithm of `cdf`.")
@@ -192,50 +195,36 @@ class Continuous(Univariate):
         log = term.log - xp.log(parameters[-1])
         return term._replace(log=log, is_valid=term.is_valid & is_valid)
 
-    def _density(self, x: Any, *parameters: Any) -> Any:
+    @_with_parameters
+    def logpdf(self, x: Any, *parameters: Any) -> Any:
+        """The logarithm of the density. After `x` come the shape parameters, `loc` and `scale`."""
+        return self._term(x, *parameters).log_density()
+
+    @_with_parameters
+    def pdf(self, x: Any, *parameters: Any) -> Any:
+        """The density."""
         term, (*_, loc, scale) = self._term(x, *parameters), parameters
         if term.rising:  # that edge does not move with the scale, however steep it is
             a = term.rising[0]
             term = term._replace(log=term.log - xlogy(a, scale), rising=(a, x - loc))
         return term._replace(is_outside=term.is_outside | xp.isinf(x)).density()
 
-    @method
-    def logpdf(self, x: Any, *args: Any, **options: Any) -> Any:
-        """The logarithm of the density. After `x` come the shape parameters, `loc` and `scale`."""
-        return self._computed(lambda *given: self._term(*given).log_density(), x, args, options)
-
-    @method
-    def pdf(self, x: Any, *args: Any, **options: Any) -> Any:
-        """The density."""
-        return self._computed(self._density, x, args, options)
-
 
 class Invertible(Continuous):
-    """`below` and `above` give the standard value that has the probability q on that side of it."""
+    def _quantile(self, inverse: Formula, q: Any, *parameters: Any) -> Any:
+        *shapes, loc, scale = parameters
+        is_valid = (q >= 0) & (q <= 1) & (scale > 0) & self._standard(0.5, *shapes).is_valid
+        return _finished(loc + scale * inverse(q, *shapes), False, is_valid)
 
-    def __init__(
-        self, name: str, standard: Callable[..., Term], tails: Tails, below: Any, above: Any
-    ) -> None:
-        super().__init__(name, standard, tails)
-        self._inverses = below, above
-
-    def _quantile(self, q: Any, args: Any, options: Any, *, is_above: bool) -> Any:
-        def formula(q: Any, *parameters: Any) -> Any:
-            *shapes, loc, scale = parameters
-            is_valid = (q >= 0) & (q <= 1) & (scale > 0) & self._standard(0.5, *shapes).is_valid
-            return _finished(loc + scale * self._inverses[is_above](q, *shapes), False, is_valid)
-
-        return self._computed(formula, q, args, options)
-
-    @method
-    def ppf(self, q: Any, *args: Any, **options: Any) -> Any:
+    @_with_parameters
+    def ppf(self, q: Any, *parameters: Any) -> Any:
         """The quantile: the inverse of `cdf`."""
-        return self._quantile(q, args, options, is_above=False)
+        return self._quantile(self._tails.inverses[0], q, *parameters)
 
-    @method
-    def isf(self, q: Any, *args: Any, **options: Any) -> Any:
+    @_with_parameters
+    def isf(self, q: Any, *parameters: Any) -> Any:
         """The inverse of `sf`."""
-        return self._quantile(q, args, options, is_above=True)
+        return self._quantile(self._tails.inverses[1], q, *parameters)
 
 
 class Discrete(Univariate):
@@ -250,12 +239,12 @@ class Discrete(Univariate):
         term = self._standard(k := k - loc, *shapes)
         return term._replace(is_outside=term.is_outside | (k < 0) | (xp.floor(k) < k))
 
-    @method
-    def logpmf(self, k: Any, *args: Any, **options: Any) -> Any:
+    @_with_parameters
+    def logpmf(self, k: Any, *parameters: Any) -> Any:
         """The logarithm of the probability of `k`. After it come the parameters and `loc`."""
-        return self._computed(lambda *given: self._term(*given).log_density(), k, args, options)
+        return self._term(k, *parameters).log_density()
 
-    @method
-    def pmf(self, k: Any, *args: Any, **options: Any) -> Any:
+    @_with_parameters
+    def pmf(self, k: Any, *parameters: Any) -> Any:
         """The probability of `k`."""
-        return self._computed(lambda *given: self._term(*given).density(), k, args, options)
+        return self._term(k, *parameters).density()

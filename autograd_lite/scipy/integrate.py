@@ -8,19 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..engine import apply, data_of, is_concrete
-from ..errors import IN_AG_SCIPY
-from ..functions.arguments import unsupported
 from ..functions.joining import concatenate
-from ..functions.registry import implements
+from ..functions.registry import implements, unsupported
 from ..functions.shapes import at_least, ravel, reshape
 from ..ops.special import scipy
-from .missing import refusing_others
 from .solvers.equations import doubles, traced
 from .solvers.sensitivities import SOLVE_IVP, with_jacobian
 from .solvers.stepping import Solver
-
-__all__ = list(IN_AG_SCIPY["integrate"])
-__getattr__ = refusing_others("ag.scipy.integrate", __all__)
 
 _ODEINTS_TOLERANCE = 1.49012e-8
 

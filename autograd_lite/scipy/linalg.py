@@ -10,15 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..engine.operands import xp
-from ..errors import IN_AG_SCIPY
 from ..functions import linalg
-from ..functions.arguments import as_floats, integers, unsupported
+from ..functions.arguments import as_floats, integers
 from ..functions.linalg import solved_by, square_matrices, symmetric_from
-from ..functions.registry import implements
-from .missing import refusing_others
-
-__all__ = list(IN_AG_SCIPY["linalg"])
-__getattr__ = refusing_others("ag.scipy.linalg", __all__)
+from ..functions.registry import Misfit, implements, unsupported
 
 
 @implements()
@@ -33,7 +28,7 @@ def solve(
     transposed: bool = False,
 ) -> Any:
     """The x for which `a @ x` is `b`. Only the part of `a` that `assume_a` needs is read."""
-    a = square_matrices(a, "solve")
+    a = square_matrices(a)
     if assume_a in ("pos", "positive definite"):
         return cho_solve(cho_factor(a, lower), b)
     if assume_a in ("lower triangular", "upper triangular"):
@@ -56,7 +51,7 @@ def solve_triangular(
     check_finite: bool = True,
 ) -> Any:
     """The x for which one triangle of `a`, or with `trans` its transpose, times x is `b`."""
-    a = square_matrices(a, "solve_triangular")
+    a = square_matrices(a)
     if unit_diagonal:
         a = xp.where(np.eye(a.shape[-1], dtype=bool), 1.0, a)
     if trans in (1, 2, "T", "C"):
@@ -87,7 +82,7 @@ def cho_solve(
     """The x for which `a @ x` is `b`, given `cho_factor(a)`."""
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
         raise TypeError("cho_solve takes the pair that cho_factor gives, or (L, True).")
-    factor = square_matrices(c_and_lower[0], "cho_solve")
+    factor = square_matrices(c_and_lower[0])
 
     def there_and_back(lower: Any, columns: Any) -> Any:
         halfway = xp.solve_triangular(lower, columns, lower=True)
@@ -99,13 +94,13 @@ def cho_solve(
 @implements()
 def expm(A: Any) -> Any:
     """The matrix exponential."""
-    return xp.expm(square_matrices(A, "expm"))
+    return xp.expm(square_matrices(A))
 
 
 @implements()
 def sqrtm(A: Any) -> Any:
     """The principal square root of a matrix. NaN where that is not real."""
-    return xp.sqrtm(square_matrices(A, "sqrtm"))
+    return xp.sqrtm(square_matrices(A))
 
 
 @implements()
@@ -120,8 +115,6 @@ def solve_banded(
     """The x for which `a @ x` is `b`, where `ab[u + i - j, j]` is `a[i, j]`."""
     (below, above), ab = integers(l_and_u), as_floats(ab)
     if min(below, above) < 0 or np.shape(ab)[-2:-1] != (below + above + 1,):
-        raise ValueError(
-            f"solve_banded got ab of shape {np.shape(ab)} for {below} diagonals below the main one "
-            f"and {above} above it. Give ab one row for each diagonal, the highest first."
-        )
+        advice = f"With {below} diagonals below the main one and {above} above it, give ab a row"
+        raise Misfit(f"{advice} for each diagonal, the highest first.", ab)
     return solved_by(functools.partial(xp.solve_banded, below=below, above=above), ab, b)

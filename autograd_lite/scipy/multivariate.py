@@ -6,8 +6,9 @@ import numpy as np
 
 from ..engine import data_of, require, xp
 from ..functions import linalg, reductions
-from ..functions.arguments import as_floats, dtype_of, ndim_of, unsupported
+from ..functions.arguments import as_floats, dtype_of, ndim_of
 from ..functions.joining import concatenate
+from ..functions.registry import unsupported
 from ..functions.shapes import at_least, reshape, squeeze
 from ..functions.special import in_float64, real, xlogy
 from ..ops.special import LOG_ROOT_TWO_PI

@@ -6,18 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..engine import apply, data_of, xp
-from ..errors import IN_AG_SCIPY
 from ..functions.joining import stack
 from ..functions.registry import implements
 from ..functions.shapes import ravel
 from ..ops.special import scipy
 from ..tracing import evaluate
-from .missing import refusing_others
 from .solvers.equations import doubles, traced
 from .solvers.roots import ROOT
-
-__all__ = list(IN_AG_SCIPY["optimize"])
-__getattr__ = refusing_others("ag.scipy.optimize", __all__)
 
 
 def _tuple(args: Any) -> tuple[Any, ...]:

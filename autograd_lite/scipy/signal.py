@@ -4,14 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import IN_AG_SCIPY
 from ..functions.products import convolved
-from ..functions.registry import implements
+from ..functions.registry import Misfit, implements
 from ..functions.shapes import flip
-from .missing import refusing_others
-
-__all__ = list(IN_AG_SCIPY["signal"])
-__getattr__ = refusing_others("ag.scipy.signal", __all__)
 
 _BOUNDARIES = {"fill": "constant", "wrap": "wrap", "symm": "symmetric"}
 
@@ -45,9 +40,8 @@ def correlate2d(
 
 
 def _padding(x: Any, boundary: str, fillvalue: Any) -> dict[str, Any]:
-    if np.ndim(x) != 2 or boundary not in _BOUNDARIES:
-        raise ValueError(
-            f"Expected a matrix and a boundary of 'fill', 'wrap' or 'symm', but got shape "
-            f"{np.shape(x)} and {boundary!r}."
-        )
+    if np.ndim(x) != 2:
+        raise Misfit("It takes matrices.", x)
+    if boundary not in _BOUNDARIES:
+        raise ValueError(f"boundary must be 'fill', 'wrap' or 'symm', but is {boundary!r}.")
     return {"mode": _BOUNDARIES[boundary], "constant_values": fillvalue}

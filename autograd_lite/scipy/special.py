@@ -1,12 +1,13 @@
 """`scipy.special`, for numbers, arrays and nodes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..engine.operands import NUMPY_FUNCTIONS, xp
-from ..engine.variable import data_of
+from ..engine import data_of, xp
+from ..engine.operands import NUMPY_FUNCTIONS
 from ..functions import reductions, statistics
 from ..functions.arguments import Axis, as_floats, axes_of
 from ..functions.elementwise import where
@@ -14,15 +15,13 @@ from ..functions.gamma import multigammaln, polygamma
 from ..functions.registry import implements
 from ..functions.shapes import broadcast_to, reshape
 from ..functions.special import real
-from .missing import refusing_others
 
 # What answers for SciPy's own ufuncs, when they are given nodes, and their other names.
 _UFUNCS = {name: x for name, x in NUMPY_FUNCTIONS.items() if isinstance(name, str)}
 _UFUNCS |= {"digamma": _UFUNCS["psi"], "jn": _UFUNCS["jv"]}
 globals().update(_UFUNCS)
-__all__ = ["log_softmax", "logsumexp", "multigammaln", "polygamma", "softmax"]
-__all__ += sorted(_UFUNCS)
-__getattr__ = refusing_others("ag.scipy.special", __all__)
+__all__ = ["multigammaln", "polygamma", *sorted(_UFUNCS)]
+__getattr__: Callable[[str], Any]  # the package gives it
 
 
 @implements()

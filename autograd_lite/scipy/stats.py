@@ -8,17 +8,12 @@ import math
 from typing import Any
 
 from ..engine.operands import xp
-from ..errors import IN_AG_SCIPY
 from ..functions.elementwise import normal_cdf, where
 from ..functions.gamma import betaln, log_gamma_ratio
 from ..functions.special import stdtr
 from ..ops.special import LOG_ROOT_TWO_PI
 from .distributions import Continuous, Discrete, Invertible, Tails, Term
-from .missing import refusing_others
 from .multivariate import Dirichlet, MultivariateNormal
-
-__all__ = list(IN_AG_SCIPY["stats"])
-__getattr__ = refusing_others("ag.scipy.stats", __all__)
 
 
 def _norm(z: Any) -> Term:
@@ -73,15 +68,14 @@ def _nbinom(k: Any, n: Any, p: Any) -> Term:
     return Term(ways, k == math.inf, (n > 0) & (p > 0) & (p <= 1), (n, p), (k, p))
 
 
-def _mirrored(below: Any, log_below: Any = None, fixed: tuple[str, ...] = ()) -> Tails:
+def _mirrored(below: Any, log_below: Any = None, inverse: Any = None, **others: Any) -> Tails:
     """The tails of a distribution that is symmetric about 0."""
 
     def mirror(tail: Any) -> Any:
         return tail and (lambda z, *shapes: tail(-z, *shapes))
 
-    return Tails(
-        below, mirror(below), fixed=fixed, log_below=log_below, log_above=mirror(log_below)
-    )
+    others |= {"log_below": log_below, "log_above": mirror(log_below)}
+    return Tails(below, mirror(below), inverses=(inverse, lambda q: -inverse(q)), **others)
 
 
 def _of_logarithm(tail: Any) -> Any:
@@ -101,20 +95,20 @@ def _laplace_quantile(q: Any) -> Any:
 
 
 _POSITIVE, _COUNTS = (0.0, math.inf), (-1.0, math.inf)
-_NORMAL = _mirrored(normal_cdf, xp.log_ndtr)
+_NORMAL = _mirrored(normal_cdf, xp.log_ndtr, xp.ndtri)
 
 # fmt: off
-norm = Invertible("norm", _norm, _NORMAL, xp.ndtri, lambda q: -xp.ndtri(q))
+norm = Invertible("norm", _norm, _NORMAL)
 t = Continuous("t", _t, _mirrored(lambda z, df: stdtr(df, z), fixed=("df",)))
-laplace = Invertible("laplace", _laplace, _mirrored(_laplace_below, _laplace_log_below),
-    _laplace_quantile, lambda q: -_laplace_quantile(q))
+laplace = Invertible("laplace", _laplace,
+    _mirrored(_laplace_below, _laplace_log_below, _laplace_quantile))
 lognorm = Invertible("lognorm", _lognorm, Tails(
     _of_logarithm(_NORMAL.below), _of_logarithm(_NORMAL.above), _POSITIVE, (),
-    _of_logarithm(_NORMAL.log_below), _of_logarithm(_NORMAL.log_above)),
-    lambda q, s: xp.exp(s * xp.ndtri(q)), lambda q, s: xp.exp(-s * xp.ndtri(q)))
+    _of_logarithm(_NORMAL.log_below), _of_logarithm(_NORMAL.log_above),
+    inverses=(lambda q, s: xp.exp(s * xp.ndtri(q)), lambda q, s: xp.exp(-s * xp.ndtri(q)))))
 expon = Invertible("expon", _expon, Tails(
-    lambda z: -xp.expm1(-z), lambda z: xp.exp(-z), _POSITIVE, log_above=lambda z: -z),
-    lambda q: -xp.log1p(-q), lambda q: -xp.log(q))
+    lambda z: -xp.expm1(-z), lambda z: xp.exp(-z), _POSITIVE, log_above=lambda z: -z,
+    inverses=(lambda q: -xp.log1p(-q), lambda q: -xp.log(q))))
 gamma = Continuous("gamma", _gamma, Tails(
     lambda z, a: xp.gammainc(a, z), lambda z, a: xp.gammaincc(a, z), _POSITIVE, ("a",)))
 chi2 = Continuous("chi2", _chi2, Tails(

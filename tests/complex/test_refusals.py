@@ -38,6 +38,7 @@ def test_every_real_function_gives_numpys_complex_number_or_refuses(text):
         ("np.zeros(2)[:] = z.detach()", "imaginary part would be lost"),
         ("z.astype(float)", "imaginary part would be lost"),
         ("z.sum(dtype=float)", "imaginary part would be lost"),
+        ("z.mean(0, float)", "imaginary part would be lost"),
         ("float(z[0])", "imaginary part would be lost"),
         ("ag.Value(1j)", "imaginary part would be lost"),
         ("ag.Tensor(Z, dtype=float)", "imaginary part would be lost"),

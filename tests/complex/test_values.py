@@ -36,6 +36,8 @@ np.block([[M], [v]]); np.append(v, z); np.split(z, 2)[1]; np.trapezoid(z, v); np
 np.average(M, 1, v * v); np.multiply.outer(v, z); np.angle(v); v.imag + v; np.angle(z, True) / 90
 v.astype(z.dtype) * z; np.linalg.vector_norm(M, axis=0); M.conj().mT; np.stack([v, K]); z * (v > 0)
 z.prod(); z[:3].prod(keepdims=True); z * [1, 2j, 3, 4]; np.fft.fftn(M, axes=[1]); z ** np.arange(4)
+np.sum(M, 0, M.dtype); np.where(z * (v > 0), v, z); np.tile(A=z, reps=2); np.dot(a=z, b=w)
+np.rollaxis(M, 1, start=0); np.linspace(start=v, stop=z, num=3)
 """
 SHARED, NUMPYS_OWN = (
     [x.strip() for x in re.split("[;\n]", s.strip())] for s in (SHARED, NUMPYS_OWN)

@@ -108,7 +108,12 @@ def test_an_unsupported_function_names_itself_and_the_line():
         (lambda: ag.Value([1, 2]), "Use a Tensor"),
         (lambda: ag.einsum("ij,jk", np.ones((2, 3)), np.ones((2, 3))), "axis 'j'"),
         (lambda: np.sum(ag.Tensor([1]), where=True), "'where'. Here it takes a, axis"),
-        (lambda: ag.solve(np.ones((2, 3)), np.ones(2)), "square"),
+        (lambda: ag.solve(np.ones((2, 3)), np.ones(2)), r"^solve got shape \(2, 3\).*square"),
+        (lambda: ag.einsum("ij,jk", np.ones((2, 3))), "describes 2 arrays, not 1"),
+        (lambda: ag.einsum("ij->k", np.ones((2, 3))), "'k' which never appeared"),
+        (lambda: ag.conv1d(np.ones((2, 5)), np.ones((1, 3, 2))), r"^conv1d.*\(batch, 3, length\)"),
+        (lambda: ag.max_pool2d(np.ones((1, 2, 2)), 3), "does not fit.*Add padding"),
+        (lambda: np.fliplr(ag.Tensor([1, 2])), "2-d"),
     ],
 )
 def test_bad_input_names_the_cause(call, message):

@@ -335,3 +335,9 @@ def test_the_open_end_of_an_interval_adds_nothing_to_a_hessian(name, end, run):
     p, ends = np.array([0.3, 1.2]), np.array([0.5, end])
     for derivative in (ag.grad(total), ag.hessian(total)):
         assert_allclose(run(derivative)(p, ends), derivative(p, ends[:1]), equal_nan=False)
+
+
+def test_a_distribution_takes_its_first_argument_by_scipys_name():
+    ours, theirs = ag.scipy.stats, scipy.stats
+    assert_allclose(ours.poisson.cdf(k=2, mu=1.5), theirs.poisson.cdf(k=2, mu=1.5))
+    assert_allclose(ours.norm.ppf(q=0.3, scale=2), theirs.norm.ppf(q=0.3, scale=2))

@@ -98,7 +98,11 @@ def _rule(
     if not (sources := [i for i in range(len(args)) if wanted[i] and i not in (2, 3)]):
         return shares
     sizes = [np.size(args[i]) for i in sources]
-    _check_size(sum(sizes), len(y0), len(times))
+    if sum(sizes) * len(y0) * max(len(times), 16) > _MOST_NUMBERS:
+        raise MemoryError(
+            f"The derivatives of {len(y0)} unknowns by {sum(sizes)} numbers at {len(times)} times "
+            "are too many to solve for. Track fewer numbers, or take fixed steps with ag.scan."
+        )
 
     varied = [i - 2 for i in sources if i > 3]  # places among the body's inputs
     firsts: list[Any] = [np.eye(len(y0))] if wanted[0] else []
@@ -115,14 +119,6 @@ def _rule(
     for i, share in zip(sources, split(flat, bounds_of(sizes)[1:-1]), strict=True):
         shares[i] = like(share / _scales([args[i]])[:, 0] if i > 3 else share, args[i])
     return shares
-
-
-def _check_size(parameters: int, unknowns: int, times: int) -> None:
-    if parameters * unknowns * max(times, 16) > _MOST_NUMBERS:
-        raise MemoryError(
-            f"The derivatives of {unknowns} unknowns by {parameters} numbers at {times} times are "
-            "too many to solve for. Track fewer numbers, or take fixed steps with ag.scan."
-        )
 
 
 SOLVE_IVP = Joint("solve_ivp", _forward, _rule, sketch=_sketch, listed=False)
