@@ -4,7 +4,7 @@
 # mypy: implicit-reexport
 from .anomalies import detect_anomaly
 from .boxes import boxed
-from .modes import is_tracing, local, no_grad, paused, tracking
+from .modes import is_tracing, local, mode, no_grad, paused, switched, tracking, unsupported
 from .operands import ArrayOperand, Operand, apply, as_operand, xp
 from .plain import (
     FLOAT32,
@@ -12,6 +12,7 @@ from .plain import (
     as_float,
     conformed,
     is_concrete,
+    is_number,
     is_sure,
     numbers_now,
     require,
@@ -20,4 +21,4 @@ from .plain import (
 from .state import Cell, Watched, store_all, watch
 from .tensors import Tensor
 from .values import Value
-from .variable import Variable, data_of
+from .variable import Variable, data_of, node_of

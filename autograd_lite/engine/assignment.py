@@ -55,12 +55,14 @@ def _swapping(tensor: Any, key: Key, row: Any, view: Alias) -> Any:
 
 def overwrite(tensor: Any, result: Any) -> None:
     """`tensor[...] = result`, for a `result` of its shape and dtype that nobody else holds."""
-    alias = alias_of(tensor)
-    memory = alias.memory
+    memory = (alias := alias_of(tensor)).memory
+    if (is_leaf := _is_leaf(memory)) and not mode().steps:
+        with tracking():  # outside the user's `no_grad`, it is refused as in training
+            _check(alias, is_leaf)
     if alias.origin is not None:
         source, key, arrays = alias.origin
         _write(source, key, arrays, result)
-    elif not alias.is_whole or _is_leaf(memory) or (memory.is_tracked() and not mode().grad):
+    elif not alias.is_whole or is_leaf or (memory.is_tracked() and not mode().grad):
         _write(alias, (...,), (), result)
     elif not isinstance(result, Variable):  # NumPy's own number, from an array with no axes
         _write(alias, (...,), (), np.asarray(result))

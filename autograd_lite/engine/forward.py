@@ -14,10 +14,10 @@ from ..ops.elementwise import item
 from ..ops.joint import Joint
 from ..ops.table import CONSTANT, COPY, LEAF, NO_PARAMS, PYTHON_NUMBERS, Params
 from . import anomalies, conditions, labels
+from .changes import loans
 from .deferred import deferred, deferred_parts, warm_tally
 from .lazy import can_wait
-from .loans import loans
-from .modes import DEFAULT, adopted, mode
+from .modes import adopted, mode
 from .nodes import ArrayNode, Constant, ScalarNode, array_node, new_handle, parts_of
 from .operands import Operand, apply, xp
 from .ownership import owned
@@ -28,8 +28,6 @@ from .tally import warm
 def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     """Compute the result, and remember how if a gradient may follow."""
     now = mode()
-    if warm and (out := _deferred(op, args, params)) is not None:
-        return out
     tracer = now.tracer
     if tracer is not None and len(args) < 3 and (quick := tracer.on_values(op, *args)):
         return new_handle(quick)
@@ -44,18 +42,21 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
                 loans[id(x)].look(x, for_graph=True)
             tracked = tracked or x.requires_grad
             has_arrays = has_arrays or x.no_gradient is None
-            data.append(x.data)
         else:
             has_arrays = has_arrays or not (type(x) is float or is_number(x))
-            bare.append(len(data))
-            data.append(x)
+            bare.append(len(inputs))
         inputs.append(x)
-    for i in bare:
-        if type(data[i]) is not float:
-            data[i] = _admitted(data[i], has_arrays, op, i)
+    is_recorded = tracked and now.grad
+    may_wait = warm and is_recorded and not (tracer or now.in_transform) and now.origins is None
+    if may_wait and (out := _deferred(op, args, [*inputs], bare, params)) is not None:
+        return out
+    for x in inputs:
+        if isinstance(x, Node):
+            data.append(x.data)
+        else:
+            data.append(x if type(x) is float else _admitted(x, has_arrays, op, len(data)))
     result = op.compute(data, params) if tracer is None else apply(op, *data, **params)
     is_numpys = not has_arrays and (now.numpys or bare) and _any_is_numpys(inputs, now.numpys)
-    is_recorded = tracked and now.grad
 
     if not op.rules:
         out = result
@@ -88,27 +89,15 @@ def record(_: Operand, op: Op, args: Sequence[Any], params: Params) -> Any:
     return as_numpys(out) if is_numpys else out
 
 
-def _deferred(op: Op, args: Sequence[Any], params: Params) -> Any:
+def _deferred(op: Op, args: Any, inputs: list[Any], bare: list[int], params: Params) -> Any:
     """The same node, but with numbers that wait. None, unless this is part of a long run."""
-    now = mode()
-    if now is not DEFAULT and (
-        not now.grad or now.tracer or now.in_transform or now.origins is not None
-    ):
-        return None
     has_labels = labels.noted and not labels.noted.keys().isdisjoint(map(id, args))
     if has_labels or not can_wait(op) or (tally := warm_tally(args)) is None:
         return None
-    inputs: list[Any] = []
-    for x in args:
-        if not isinstance(x, Operand):
-            x = _constant_among(args, x, op, len(inputs))
-        elif not x._rank:
+    for i in bare:
+        if isinstance(args[i], Operand):
             return None
-        else:
-            x = x._node if x._alias is None else x._settled()
-            if loans and id(x) in loans and not op.linear:
-                loans[id(x)].look(x, for_graph=True)
-        inputs.append(x)
+        inputs[i] = _constant_among(args, args[i], op, i)
     if (node := deferred(op, tuple(inputs), params, tally)) is None:
         return None
     if isinstance(op, Joint):

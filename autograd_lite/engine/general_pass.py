@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
@@ -50,19 +51,17 @@ class GeneralPass:
         self._masks, self._wanted, self._lift, self._observer = masks, wanted, lift, observer
         self._origins = mode().origins
         self._is_plain = lift is None and mode().tracer is None
-        self._indices_left = Counter(x.inputs[0] for x in order if x.op is shapes.index)
-        is_watched = observer is not None or self._origins is not None
-        self._parts: dict[Node, list[tuple[Any, Mask | None]]] = {
-            x: []
-            for x, count in self._indices_left.items()
-            if count > FEW_INDICES and not is_watched
-        }
+        self._indices: dict[Node, list[Node]] = defaultdict(list)  # by what they read from
+        if observer is None and self._origins is None:
+            for x in order:
+                if x.op is shapes.index:
+                    self._indices[x.inputs[0]].append(x)
 
     def __call__(self, node: Any) -> None:
         op, g, masks = node.op, node.grad, self._masks
+        if op is shapes.index and len(indices := self._indices[node.inputs[0]]) > FEW_INDICES:
+            return self._pass_together(indices) if node is indices[0] else None
         mask = None if masks is None else masks.of(node)
-        if op is shapes.index and node.inputs[0] in self._parts:
-            return self._collect(node, mask)
         if g is node.no_gradient:
             return
         if op is joint.part:
@@ -135,39 +134,35 @@ class GeneralPass:
                 share = masks.crossed_jointly(node, position, share)
             self._deliver(node, position, share.copy() if type(share) is np.ndarray else share, xp)
 
-    def _collect(self, node: Any, mask: Mask | None) -> None:
-        """Put an index aside, and with the last of them give their source one share for all."""
-        source = node.inputs[0]
-        parts = self._parts[source]
-        if node.grad is not node.no_gradient:
-            parts.append((node, mask))
-        self._indices_left[source] -= 1
-        if self._indices_left[source] or not parts or not self._wants(source):
+    def _pass_together(self, indices: list[Any]) -> None:
+        """When the sweep has come to the oldest of them, their source gets one share for all."""
+        source, masks = indices[0].inputs[0], self._masks
+        parts = [x for x in reversed(indices) if x.grad is not x.no_gradient]
+        if not parts or not self._wants(source):
             return
         shape = shape_of(source.data)
         numbers = np.arange(math.prod(shape)).reshape(shape)
-        places = _joined([
-            xp.index(numbers, *(x.data for x in part.inputs[1:]), **part.params)
-            for part, _ in parts
-        ])  # fmt: skip
+        places = in_a_row(
+            [xp.index(numbers, *(i.data for i in x.inputs[1:]), **x.params) for x in parts]
+        )
 
         def spread(shares: list[Any]) -> Any:
             key = (shapes.INDEX_ARRAY,)
-            flat = xp.scatter(_joined(shares), places, key=key, shape=(numbers.size,))
+            flat = xp.scatter(in_a_row(shares), places, key=key, shape=(numbers.size,))
             return xp.reshape(flat, shape=shape)
 
-        _receive(source, spread([part.grad for part, _ in parts]))
-        if self._masks is not None and self._masks.follows(source):
-            selected = spread([weights(part, its_mask) for part, its_mask in parts])
-            self._masks.add(source, Mask(xp.not_equal(selected, 0.0)))
+        _receive(source, spread([x.grad for x in parts]))
+        if masks is not None and masks.follows(source):
+            selected = spread([weights(x, masks.of(x)) for x in parts])
+            masks.add(source, Mask(xp.not_equal(selected, 0.0)))
 
 
-def _joined(parts: list[Any]) -> Any:
-    """All the elements of `parts` in one vector."""
-    if len(set(map(shape_of, parts))) == 1:
-        return xp.reshape(xp.stack(*parts, axis=0), shape=(-1,))
-    flat = [xp.reshape(part, shape=(-1,)) for part in parts]
-    return xp.concatenate(*flat, axis=0, bounds=shapes.bounds_of(map(len, flat)))
+def in_a_row(parts: Sequence[Any]) -> Any:
+    """All the elements of `parts` in one vector. Neighbours of one shape take a single step."""
+    runs = [list(run) for _, run in itertools.groupby(parts, shape_of)]
+    rows = [xp.reshape(xp.stack(*x, axis=0) if x[1:] else x[0], shape=(-1,)) for x in runs]
+    bounds = shapes.bounds_of(map(len, rows))
+    return xp.concatenate(*rows, axis=0, bounds=bounds) if rows[1:] else rows[0]
 
 
 def _receive(node: Node, share: Any) -> None:
@@ -175,20 +170,16 @@ def _receive(node: Node, share: Any) -> None:
     node.grad = like(node, total)
 
 
-def _is_value(x: Any) -> bool:
-    return isinstance(x, Operand) and x._rank == 1 and x._node.no_gradient is not None
-
-
 def like(node: Node, gradient: Any) -> Any:
     """`gradient`, which has `node`'s shape, in `node`'s number type."""
+    is_node = isinstance(gradient, Operand) and gradient._rank
+    is_value = is_node and gradient._node.no_gradient is not None
     if node.no_gradient is not None:
-        if gradient.__class__ is float or _is_value(gradient):
+        if gradient.__class__ is float or is_value:
             return gradient
-        if isinstance(gradient, Operand) and gradient._rank:
-            return xp.item(xp.astype(gradient, dtype=FLOAT64))
-        return as_float(gradient)
+        return xp.item(xp.astype(gradient, dtype=FLOAT64)) if is_node else as_float(gradient)
     dtype = node.data.dtype
     if not isinstance(gradient, Operand):
         return np.asarray(gradient, dtype)
-    fits = gradient._rank and not _is_value(gradient) and gradient.dtype == dtype
+    fits = is_node and not is_value and gradient.dtype == dtype
     return gradient if fits else xp.astype(gradient, dtype=dtype)

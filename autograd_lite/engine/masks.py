@@ -36,6 +36,11 @@ class Mask(NamedTuple):
     is_first: bool = False
 
 
+def mask_of(selected: Any) -> Mask | None:
+    """None, if it can be seen that all is selected."""
+    return None if is_concrete(selected) and np.all(selected) else Mask(selected)
+
+
 def may_be_steep(node: Any) -> bool:
     """Whether `node`'s slope may be infinite, as far as can be told without its numbers."""
     op = node.op
@@ -60,20 +65,17 @@ class Masks:
         # Each node's masks, by their fork or their id. None: some path selects it all.
         self._arrived: dict[Any, dict[Any, Mask] | None] = {}
         self._weighed: tuple[Any, ...] = (None,)  # once for all the parents of a wide node
-        self._parts: dict[Any, list[tuple[Any, Mask | None]]] = {}  # by the node that holds them
+        self.results: dict[Any, list[Any]] = {}  # what is selected of each, by their hidden node
 
     def of(self, node: Any) -> Mask | None:
         """The finished mask of `node`. An element counts if any path selects it."""
         if not (arrived := self._arrived.pop(node, None)):
             return None
-        first, *others = arrived.values()
-        if not others and not _is_broadcast(first.selected, node):
+        [first, *others], shape = arrived.values(), shape_of(node.data)
+        if not others and np.broadcast_shapes(shape_of(first.selected), shape) == shape:
             return first
-        shape, selected = shape_of(node.data), False
-        for mask in arrived.values():
-            part = unbroadcast(mask.selected, shape, xp.any)
-            selected = part if selected is False else xp.logical_or(selected, part)
-        return None if is_concrete(selected) and np.all(selected) else Mask(selected)
+        parts = (unbroadcast(mask.selected, shape, xp.any) for mask in arrived.values())
+        return mask_of(functools.reduce(xp.logical_or, parts))
 
     def follows(self, node: Any) -> bool:
         """Whether anything lies behind `node` that its mask could matter to."""
@@ -103,8 +105,7 @@ class Masks:
             reached: Mask | None = _branch(node, position, mask)
         elif selects or routes:
             selected = self._routed(node, position, mask) if self.follows(parent) else True
-            is_all = op is windows.windows and is_concrete(selected) and np.all(selected)
-            reached = None if is_all else Mask(selected)
+            reached = mask_of(selected) if op is windows.windows else Mask(selected)
         elif op.kind is Kind.PRODUCT and not self.is_steep(parent):
             reached = None
             if mask is not None and position < 2 and self._may_hold_nan(node.inputs[1 - position]):
@@ -130,28 +131,20 @@ class Masks:
         self.add(parent, mask)
 
     def add_part(self, part: Any, mask: Mask | None) -> None:
-        self._parts.setdefault(part.inputs[0], []).append((part, mask))
-
-    def of_results(self, node: Any) -> list[Any]:
-        """What is selected of each result of `node`. None is all of it."""
-        found: list[Any] = [False] * len(node.data)
-        for part, mask in self._parts[node]:
-            if (before := found[index := part.params["index"]]) is None or mask is None:
-                found[index] = None
-            else:
-                found[index] = xp.logical_or(before, mask.selected)
-        return found
+        [hidden], i = part.inputs, part.params["index"]
+        found = self.results.setdefault(hidden, [False] * len(hidden.data))
+        found[i] = mask is None or found[i] is True or xp.logical_or(found[i], mask.selected)
 
     def crossed_jointly(self, node: Any, position: int, share: Any) -> Any:
         """`crossed`, for a node with several results."""
-        parent, reaches = node.inputs[position], []
-        for part, mask in self._parts[node]:
-            if mask is None:
+        own, reached = shape_of(node.inputs[position].data), False
+        for result, selected in zip(node.data, self.results[node], strict=True):
+            if selected is True:
                 self._tell(node, position, None)
                 return share
-            selected = xp.broadcast_to(mask.selected, shape=part.data.shape)
-            reaches.append(_matrices(selected, shape_of(parent.data), node.op.on_matrices))
-        reached = functools.reduce(xp.logical_or, reaches)
+            if selected is not False:
+                whole = xp.broadcast_to(selected, shape=result.shape)
+                reached = xp.logical_or(reached, _matrices(whole, own, node.op.on_matrices))
         self._tell(node, position, Mask(reached))
         return xp.where(reached, share, 0.0)
 
@@ -182,11 +175,6 @@ class Masks:
         if self._steep is None:
             self._steep = downstream(self._order, may_be_steep)
         return node in self._steep
-
-
-def _is_broadcast(selected: Any, node: Any) -> bool:
-    shape = shape_of(node.data)
-    return np.broadcast_shapes(shape_of(selected), shape) != shape
 
 
 def _branch(node: Any, position: int, mask: Mask | None) -> Mask:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .loans import loans
+from .changes import loans
 from .locks import new_lock
 from .markers import EDITED
 from .modes import mode, switched, unsupported

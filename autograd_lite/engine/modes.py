@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -86,17 +86,6 @@ def graphless() -> AbstractContextManager[None]:
 def tracking() -> AbstractContextManager[None]:
     """Record a graph, even inside `no_grad`."""
     return switched(grad=True)
-
-
-def differentiating(
-    variables: Iterable[Any], numpys: Iterable[Any] = ()
-) -> AbstractContextManager[None]:
-    """Record a graph from a transform's own leaves, which the function may change in place."""
-    now = mode()
-    marked = set() if now.numpys is None else now.numpys
-    marked.update(numpys)
-    variables = now.variables.union(variables)
-    return switched(grad=True, in_transform=True, variables=variables, numpys=marked)
 
 
 def paused() -> AbstractContextManager[None]:

@@ -15,7 +15,7 @@ from ..errors import user_line
 from ..objects import Pair
 from ..ops import TABLE, Elementwise, Op, elementwise, logic
 from ..ops.table import NO_PARAMS, PYTHON_NUMBERS, Params
-from .labels import from_pandas
+from .labels import from_pandas, handed_out, noted
 from .realness import NotReal, name_of, not_real, retried
 
 # Filled by `functions`: what each NumPy function or ufunc does when it is given an operand, with
@@ -103,7 +103,8 @@ def _real_array(x: Any) -> Any:
 def operator_for(op: Op, *, reflected: bool = False) -> Callable[[Any, Any], Any]:
     def method(self: Operand, other: Any) -> Any:
         try:
-            other = other if isinstance(other, Operand) else as_operand(other)
+            if type(other) not in PYTHON_NUMBERS and not isinstance(other, Operand):
+                other = as_operand(other)
         except NotReal:
             return retried(op.name, (other, self) if reflected else (self, other), {})
         except TypeError:
@@ -111,7 +112,8 @@ def operator_for(op: Op, *, reflected: bool = False) -> Callable[[Any, Any], Any
                 return NotImplemented
             raise
         args = (other, self) if reflected else (self, other)
-        return self._apply(op, args, NO_PARAMS) if self._rank else apply(op, *args)
+        result = self._apply(op, args, NO_PARAMS) if self._rank else apply(op, *args)
+        return handed_out(result) if noted else result
 
     return method
 

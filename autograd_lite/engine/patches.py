@@ -12,6 +12,7 @@ import numpy as np
 
 from ..ops.shapes import INDEX_ARRAY, bounds_of
 from .boxes import boxed
+from .general_pass import in_a_row
 from .modes import no_grad
 from .operands import xp
 from .ownership import read_only, writable
@@ -63,22 +64,14 @@ class Patches:
         owners, places = self._owner[cells], self._place[cells]
         if not cells.shape:
             return picked(self.pieces[owners], places)
-        if len(present := np.unique(owners)) == 1:
-            return picked(self.pieces[present[0]], places)
+        present = np.unique(owners)
         which, pieces = np.searchsorted(present, owners), [self.pieces[i] for i in present]
-        # All the numbers that are needed go in one pool: single ones first, and then the arrays.
-        singles = [i for i, piece in enumerate(pieces) if not piece.shape]
-        pool = [xp.stack(*(pieces[i] for i in singles), axis=0)] if singles else []
-        starts, size = np.zeros(len(pieces), np.intp), len(singles)
-        starts[singles] = range(size)
+        if len(pieces) == 1:
+            return picked(pieces[0], places)
         for i, piece in enumerate(pieces):
-            if not piece.shape:
-                continue
-            if piece.size > cells.size:
+            if piece.size > cells.size:  # only what is needed of it goes into the row
                 is_its = which == i
-                piece = picked(piece, places[is_its])
-                places[is_its] = range(piece.size)
-            pool.append(xp.reshape(piece, shape=(-1,)))
-            starts[i], size = size, size + piece.size
-        joined = xp.concatenate(*pool, axis=0, bounds=bounds_of(map(len, pool)))
-        return picked(joined, starts[which] + places)
+                pieces[i] = picked(piece, places[is_its])
+                places[is_its] = range(pieces[i].size)
+        starts = np.array(bounds_of(piece.size for piece in pieces))
+        return picked(in_a_row(pieces), starts[which] + places)

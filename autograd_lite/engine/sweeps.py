@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -25,7 +24,8 @@ from .modes import mode
 from .nodes import ArrayNode, ScalarNode, array_node
 from .tally import count_sweep, warm
 
-_SPREADING = Kind.REARRANGE, Kind.MOVE
+PassBack = Callable[[Node], None]
+
 # Their rules call no function, so they also serve for the floats that a trace follows.
 _ARITHMETIC = {TABLE[name] for name in ("add", "subtract", "multiply", "divide", "negative")}
 _BLANK, _NO_GRADIENT = attrgetter("no_gradient"), ScalarNode.no_gradient
@@ -72,8 +72,9 @@ def gradients(
         before = list(map(_STORED, whole))
         try:
             _restore(whole)
-            options = {"wanted": wanted, "lift": lift, "observer": observer}
-            _checked_sweep(whole, [seed for _, seed in seeds], None, masks, **options)
+            _checked_sweep(
+                whole, [g for _, g in seeds], None, sources, masks, wanted, lift, observer
+            )
             reached = wanted or {node for node in order if not node.inputs}
             return [
                 x.grad if x in reached and x.grad is not x.no_gradient else None for x in sources
@@ -93,65 +94,69 @@ def _restore(order: list[Node], gradients: list[Any] | None = None) -> None:
 
 @np.errstate(all="ignore")
 def _checked_sweep(
-    order: list[Node], seed: Any, start: Any, masks: Masks | None = None, **options: Any
+    order: list[Node],
+    seed: Any,
+    start: list[Any] | None,
+    sources: Sequence[Node] | None = None,
+    masks: Masks | None = None,
+    wanted: set[Node] | None = None,
+    lift: Callable[[Any], Any] | None = None,
+    observer: Observer | None = None,
 ) -> None:
+    """`start` has the gradients before. Only those of the `sources` will be read, if given."""
     check_unchanged(order)
-    operations = {node.op for node in order}
+    operations, now = {node.op for node in order}, mode()
     for op in operations:
         if isinstance(op, Marker):
             raise op.error()
-    selects = SELECTED in operations or not SELECTORS.isdisjoint(operations)
     has_loop = joint.part in operations and any(
         isinstance(op, joint.Joint) and op.masking_rule for op in operations
     )
-    selects, now = selects or has_loop, mode()
-    # A mask only ever replaces a NaN. So where the numbers can be seen, it can wait for one.
-    can_wait = masks is None and now.origins is None
-    can_wait = can_wait and not (options.get("lift") or options.get("observer"))
-    if can_wait and now.tracer is not None and has_loop and now.tracer.may_hope():
-        # In a loop, masks cost more than it does to look.
-        sweep(order, seed, _mixed_pass(order, operations, None, **options))
-        if now.tracer.hopes_for(_is_free_of_nan(order, options.get("wanted") is None)):
+    selects = has_loop or SELECTED in operations or not SELECTORS.isdisjoint(operations)
+    is_plain = not (masks or lift or observer) and now.origins is None
+    # A mask only ever replaces a NaN, so it waits for one. In a trace that pays only for a loop.
+    if is_plain and (now.tracer is None or (has_loop and now.tracer.may_hope())):
+        sweep(order, seed, pass_back := _quickest_pass(order, operations, wanted))
+        if not selects:
             return
-        _restore(order, start)
-    elif can_wait and now.tracer is None:
-        simple = None if options else _simple_pass(order, operations)
-        if warm and not options and DeferredNode in map(type, order):
-            sweep(order, seed, in_pieces := DeferredPass(order))
-            has_nan = selects and _has_nan(in_pieces.unchecked, False)
-        elif simple is scalars.pass_back:
-            sweep(order, seed, simple)
-            has_nan = selects and math.isnan(sum(map(_STORED, order)))
-        else:
-            sweep(order, seed, simple or _mixed_pass(order, operations, None, **options))
-            has_nan = selects and _has_nan(order, not options)
-        if not has_nan:
+        total = _sum_of_gradients(order, sources, pass_back)
+        if now.tracer.hopes_for(np.logical_not(np.isnan(total))) if now.tracer else total == total:
             return
         _restore(order, start)
     if masks is None and selects:
         masks = _masks_if_needed(order, operations)
-    sweep(order, seed, _mixed_pass(order, operations, masks, **options))
+    if is_plain and masks is None:
+        sweep(order, seed, _quickest_pass(order, operations, wanted))
+    else:
+        sweep(order, seed, GeneralPass(order, masks, wanted, lift, observer))
 
 
-def _mixed_pass(
-    order: list[Node], operations: set[Op], masks: Masks | None, **options: Any
-) -> Callable[[Node], None]:
-    """The general pass. Where nothing asks for more, the core's takes the nodes that are floats."""
-    general, now = GeneralPass(order, masks, **options), mode()
-    if any(x is not None for x in (masks, now.origins, *options.values())):
-        return general
-    rows = set(filter(_suits_floats, operations)) if now.tracer is None else _ARITHMETIC
-    forgets = bool(options and now.tracer)  # nobody will read an inner node's gradient
+def _quickest_pass(order: list[Node], operations: set[Op], wanted: set[Node] | None) -> PassBack:
+    """One of the core's two, for the whole graph or for its floats, and else the general one."""
+    is_traced, is_seeded = mode().tracer is not None, order[-1].op in (SEEDS, SELECTED)
+    if not is_traced and not is_seeded:
+        if warm and DeferredNode in map(type, order):
+            return DeferredPass(order)
+        if not isinstance(order[-1], ArrayNode) and all(map(_suits_floats, operations - {LEAF})):
+            return scalars.pass_back
+        is_simple = shapes.index not in operations and joint.part not in operations
+        if is_simple and set(map(type, order)) == {ArrayNode}:
+            return tensor.pass_back
+    general = GeneralPass(order, wanted=wanted)
+    rows = _ARITHMETIC if is_traced else set(filter(_suits_floats, operations))
 
     def pass_back(node: Any) -> None:
         if type(node) is not ScalarNode or node.op not in rows or node.grad is _NO_GRADIENT:
-            general(node)
-            return
+            return general(node)
         scalars.pass_back(node)
-        if forgets:
+        if is_traced and is_seeded:  # nobody will read an inner node's gradient
             node.grad = _NO_GRADIENT
 
-    return pass_back
+    return pass_back if wanted is None else general
+
+
+def _suits_floats(op: Op) -> bool:
+    return isinstance(op, Elementwise) and len(op.rules) <= 2 and op is not elementwise.item
 
 
 def _masks_if_needed(order: list[Node], operations: set[Op]) -> Masks | None:
@@ -163,38 +168,23 @@ def _masks_if_needed(order: list[Node], operations: set[Op]) -> Masks | None:
     return masks if any(map(masks.is_steep, behind)) else None
 
 
-def _simple_pass(order: list[Node], operations: set[Op]) -> Callable[[Node], None] | None:
-    """One of the core's two, if it does for this graph."""
-    if SEEDS in operations or joint.part in operations:
-        return None
-    if not isinstance(order[-1], ArrayNode):
-        fits = all(op is LEAF or _suits_floats(op) for op in operations)
-        return scalars.pass_back if fits else None
-    fits = shapes.index not in operations and set(map(type, order)) == {ArrayNode}
-    return tensor.pass_back if fits else None
-
-
-def _suits_floats(op: Op) -> bool:
-    return isinstance(op, Elementwise) and len(op.rules) <= 2 and op is not elementwise.item
-
-
-def _has_nan(order: list[Node], is_whole: bool) -> bool:
-    """If the order `is_whole`, a NaN that a node hands on is found further down."""
-    for node in order:
-        if type(g := node.grad) is np.ndarray:
-            if is_whole and g.size > 2**15 and _hands_on_nan(node):
-                continue
-            g = np.vdot(g, g) if g.ndim else g.item()
-        if g != g:
-            return True
-    return False
-
-
-def _is_free_of_nan(order: list[Node], is_whole: bool) -> Any:
-    """The opposite of `_has_nan`, in a form that a trace can follow."""
-    nodes = (x for x in order[:-1] if not (is_whole and x.inputs and _hands_on_nan(x)))
-    shares = (x.grad for x in nodes if x.grad is not None and type(x.grad) is not tuple)
-    return np.logical_not(np.isnan(sum(map(np.sum, shares))))
+def _sum_of_gradients(order: list[Node], sources: Sequence[Node] | None, used: PassBack) -> Any:
+    """A number that is NaN if a gradient that matters holds one, after the pass that was `used`."""
+    if used is scalars.pass_back:
+        return sum(map(_STORED, order))
+    if sources is not None:  # the table's rules hand a NaN on or leave it out, but others may not
+        order = [*sources, *(x for x in order if x.op is joint.part or not x.op.is_pure)]
+    is_whole = sources is None and not isinstance(used, DeferredPass)
+    total = 0.0
+    for node in getattr(used, "unchecked", order):
+        if type(g := node.grad) is float:
+            total = total + g
+        elif type(g) is np.ndarray:
+            if not (is_whole and g.size > 2**15 and _hands_on_nan(node)):
+                total = total + float(np.vdot(g, g) if g.ndim else g)  # squares cannot cancel
+        elif not isinstance(g, list | tuple | None) and not (is_whole and _hands_on_nan(node)):
+            total = total + np.sum(g)
+    return total
 
 
 def _hands_on_nan(node: Node) -> bool:
@@ -203,6 +193,7 @@ def _hands_on_nan(node: Node) -> bool:
     if isinstance(op, Elementwise):
         uses_all = op.kind in (Kind.COPY, Kind.SUM) or len(op.factors) == len(inputs)
     else:
-        uses_all = op.kind is Kind.PRODUCT or (op.kind in _SPREADING and len(inputs) == 1)
+        spreads = op.kind in (Kind.REARRANGE, Kind.MOVE) and len(inputs) == 1
+        uses_all = spreads or op.kind is Kind.PRODUCT
     is_tracked = any(x.requires_grad for x in inputs)
     return uses_all and is_tracked and all(np.size(x.data) for x in inputs)

@@ -6,7 +6,7 @@ import functools
 import operator
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from types import MethodType
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +15,13 @@ from numpy.typing import DTypeLike, NDArray
 from ..ops import TABLE, Elementwise
 from ..ops.table import shape_of
 from . import assignment, labels, views
+from .changes import lend
 from .deferred import DeferredNode
 from .habits import Habits, Size
-from .loans import lend
-from .memory import Alias, alias_of, writing
-from .modes import adopted, local, mode, switched
+from .memory import Alias, writing
+from .modes import adopted, local, mode
 from .nodes import ArrayNode, Constant, array_node
-from .operands import ArrayOperand, Method, Operand, as_operand, xp
+from .operands import METHODS, ArrayOperand, Method, Operand, as_operand, xp
 from .ownership import is_in_graph, read_only
 from .plain import FLOAT32, FLOAT64, is_concrete
 from .realness import holds_complex, not_real, on_complex
@@ -35,10 +35,6 @@ def float_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     if dtype not in (FLOAT32, FLOAT64):
         raise TypeError(f"A Tensor holds float32 or float64, not {dtype}. Choose one of the two.")
     return dtype
-
-
-def _as_with_a_graph(tensor: Tensor) -> AbstractContextManager[None]:
-    return switched(grad=assignment._is_leaf(alias_of(tensor).memory))
 
 
 def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -60,9 +56,7 @@ def _augmented(op: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
             else:
                 if result.dtype != self.dtype:
                     result = xp.astype(result, dtype=self.dtype)
-                # Outside the user's `no_grad`, a write into a parameter is refused as in training.
-                with nullcontext() if mode().grad or mode().steps else _as_with_a_graph(tensor):
-                    assignment.overwrite(tensor, result)
+                assignment.overwrite(tensor, result)
                 labels.carried(result, self)
         return self
 
@@ -73,16 +67,13 @@ class _Method(Method):
     """NumPy's method, unless the tensor comes from pandas, whose own may mean something else."""
 
     def __get__(self, tensor: Any, kind: type | None = None) -> Any:
-        method = Method.__get__(self, tensor)
-        if id(tensor) not in labels.noted:
-            return method
+        method = self._checked if id(tensor) in labels.noted else METHODS[self.name]
+        return method if tensor is None else MethodType(method, tensor)
 
-        def checked(*args: Any, **options: Any) -> Any:
-            labels.check_defaults(tensor, self.name, args, options)
-            result = method(*args, **options)
-            return labels.as_in_pandas(result, self._pandas, tensor, *args, **options)
-
-        return checked
+    def _checked(self, tensor: Any, /, *args: Any, **options: Any) -> Any:
+        labels.check_defaults(tensor, self.name, args, options)
+        result = METHODS[self.name](tensor, *args, **options)
+        return labels.as_in_pandas(result, self._pandas, tensor, *args, **options)
 
     def _pandas(self, twin: Any, *args: Any, **options: Any) -> Any:
         return getattr(twin, self.name)(*args, **options)
@@ -130,9 +121,6 @@ class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant, Deferre
         """Whether NumPy would have a number here, as for a sum or an element, and no 0-d array."""
         return not (self._is_array or self.shape or self._is_view())
 
-    def _is_view(self) -> bool:
-        return self._alias is not None and not self._alias.is_whole
-
     def _hold(self, node: Any) -> None:
         self._node, self._alias, self._is_array = node, None, False
 
@@ -144,12 +132,6 @@ class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant, Deferre
                 self._node, node.handle = node, weakref.ref(self)
                 alias.seen = alias.memory.version
         return self._node
-
-    def _parting(self) -> Any:
-        node = self._settled()
-        if self._is_view():
-            self._alias = None
-        return node
 
     def _read(self, key: Any, arrays: Sequence[Any]) -> Any:
         return views.read(local(self), key, arrays)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any, Self
 from weakref import ref
@@ -15,8 +15,7 @@ from ..errors import located, user_line
 from ..ops.joint import part
 from ..ops.table import LEAF, Op
 from . import forward, labels, sweeps
-from .changes import renumber
-from .loans import loans
+from .changes import loans, renumber
 from .markers import COMPILED, EDITED, is_tracked_leaf
 from .modes import adopted, local, mode
 from .nodes import HANDLES, ScalarNode, new_handle
@@ -81,14 +80,6 @@ def _handle_on(node: Any) -> Any:
     return handle
 
 
-def _comparison(method: Callable[..., Any]) -> Callable[[Any, Any], Any]:
-    def compare(x: Any, y: Any) -> Any:
-        result = method(x, y)
-        return labels.handed_out(result) if labels.noted else result
-
-    return compare
-
-
 class Variable(Operand):
     """The base of `Value` and `Tensor`: a handle on a node of the core, which checks each use."""
 
@@ -130,9 +121,15 @@ class Variable(Operand):
         """The node that this stands for now."""
         return self._node
 
+    def _is_view(self) -> bool:
+        return self._alias is not None and not self._alias.is_whole
+
     def _parting(self) -> Node:
         """The node, which is about to get numbers or a gradient of its own."""
-        return self._settled()
+        node = self._settled()
+        if self._is_view():
+            self._alias = None
+        return node
 
     def _assign(self, data: Any) -> None:
         data = self._accept(data, ".data")
@@ -254,11 +251,6 @@ class Variable(Operand):
                 "Index it first, or use .data for the whole array."
             )
         return float(data.item())
-
-    __lt__, __le__ = _comparison(Operand.__lt__), _comparison(Operand.__le__)
-    __gt__, __ge__ = _comparison(Operand.__gt__), _comparison(Operand.__ge__)
-    __eq__, __ne__ = _comparison(Operand.__eq__), _comparison(Operand.__ne__)
-    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         return bool(node_of(self).data)

@@ -5,23 +5,32 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.graph import Node
-from ..engine import Cell, is_concrete, is_tracing, paused
-from ..engine.operands import apply, xp
-from ..engine.variable import data_of
+from ..engine import Cell, apply, data_of, is_concrete, is_tracing, paused, xp
+from ..engine.general_pass import in_a_row
+from ..ops import Op
 from ..ops.linalg import matmul
 from ..ops.shapes import along, bounds_of
 from ..ops.table import shape_of
 from ..tracing import Program, Step, evaluate, trace
 from ..tracing.program import last_readers
-from .batching.batch import Batch, Shape, as_stack, converted, reshaped
-from .batching.retrying import UNLESS_NAN, has_nan
-from .batching.table import run_batched_step
+from .batching.batch import (
+    Batch,
+    Shape,
+    as_stack,
+    converted,
+    data_in,
+    looped,
+    marked,
+    reshaped,
+    stacked,
+)
+from .batching.table import ROWS, run_batched_step
 from .paths import Paths
 from .sparsity import colours_of, reach_of, separated
 
@@ -33,8 +42,7 @@ ROWS_A_COLOUR = 8
 
 def batched_basis_pulls(paths: Paths) -> list[list[Any]] | None:
     """`paths.basis_pulls()`, or None where sweeping one by one does better."""
-    matrix = _as_graph(paths) if paths.builds else _as_data(paths)
-    if matrix is None:
+    if (matrix := _as_graph(paths) if paths.builds else _as_data(paths)) is None:
         return None
     own_shapes = [shape_of(x.data) for x in paths.variables]
     return [
@@ -69,9 +77,32 @@ def _as_data(paths: Paths) -> Any:
             *captured,
             careful=lambda _, *operands: _swept(masked, colours, operands),
         )
-    elif has_nan(matrix):
+    elif _has_nan(matrix):
         return None
     return separated(matrix, *sparse) if sparse else matrix
+
+
+def _has_nan(x: Any) -> bool:
+    return bool(np.isnan(np.vdot(x, x)))  # squares cannot cancel, as infinities would
+
+
+def _unless_nan(quick: Any, *operands: Any, careful: Callable[..., Any]) -> Any:
+    return careful(quick, *operands) if _has_nan(quick) else quick
+
+
+def _unless_any_nan(step: Step, size: int, quick: Any, *operands: Any) -> Any:
+    """Under `vmap`, the samples are taken one by one only if some of them has a NaN."""
+    are_batches = [isinstance(x, Batch) for x in operands]
+
+    def careful(quick: Any, *data: Any) -> Any:
+        return looped(step, size, Batch(quick), *map(marked, data, are_batches))
+
+    return apply(UNLESS_NAN, stacked(quick, size), *map(data_in, operands), careful=careful)
+
+
+# A row by which a program puts off a careful computation until the quick one has failed.
+UNLESS_NAN = Op("unless_nan", _unless_nan, listed=False)
+ROWS[UNLESS_NAN] = _unless_any_nan
 
 
 def _colouring(program: Program) -> tuple[Any, Any] | None:
@@ -93,8 +124,7 @@ def _traced_sweep(paths: Paths, *, selecting: bool) -> Program:
 
     def sweep(unit: Any) -> Any:
         seeds = [reshaped(seed, shape) for shape, seed in _split(unit, paths.shapes, 0)]
-        found = paths.pull(seeds, selecting=selecting)
-        return _joined([xp.reshape(gradient, shape=(-1,)) for gradient in found])
+        return in_a_row(paths.pull(seeds, selecting=selecting))
 
     dtype = np.result_type(*(y.data if isinstance(y, Node) else 0.0 for y in paths.outputs))
     return trace(sweep, np.ones(sum(map(math.prod, paths.shapes)), dtype), name="jacobian")
@@ -108,7 +138,7 @@ def _swept(program: Program, colours: Any, captured: Sequence[Any] = ()) -> Any:
         seeds = Batch((colours == chosen[:, None]).astype(program.inputs[0].dtype))
         rows = evaluate(program, [seeds, *captured], functools.partial(_run_step, len(chosen)))
         chunks.append(as_stack(rows, program.outputs[0], len(chosen)))
-    return _joined(chunks)
+    return np.concatenate(chunks) if chunks[1:] else chunks[0]
 
 
 def _run_step(size: int, step: Step, args: list[Any]) -> Any:
@@ -147,12 +177,6 @@ def _rows_in_a_chunk(program: Program) -> int:
 def _size(step: Step) -> int:
     shapes = [shape for shape, _ in step.parts] if step.form is tuple else [step.shape]
     return sum(map(math.prod, shapes))
-
-
-def _joined(parts: list[Any]) -> Any:
-    if len(parts) == 1:
-        return parts[0]
-    return xp.concatenate(*parts, axis=0, bounds=bounds_of(map(len, parts)))
 
 
 def _split(x: Any, shapes: Sequence[Shape], axis: int) -> list[tuple[Shape, Any]]:

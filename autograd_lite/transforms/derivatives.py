@@ -15,11 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import objects
+from ..engine import Variable, as_float, as_operand, is_number, mode, switched
 from ..engine.markers import SPENT, is_tracked_leaf
-from ..engine.modes import differentiating
-from ..engine.operands import as_operand
-from ..engine.plain import as_float, is_number
-from ..engine.variable import Variable
 from ..ops.table import shape_of
 from .paths import Paths, fresh_variable, is_leaf, released, watch_containers
 
@@ -34,9 +31,13 @@ def run_on_variables(f: Function, args: Any, has_aux: bool = False) -> tuple[Pat
     given = objects.leaves(args)
     variables = list(map(fresh_variable, given))
     sources = [x._settled() for x in variables]  # item assignment may move the handles on
-    numpys = [node for node, x in zip(sources, given, strict=True) if isinstance(x, np.generic)]
+    now = mode()
+    numpys = set() if now.numpys is None else now.numpys
+    numpys.update(node for node, x in zip(sources, given, strict=True) if isinstance(x, np.generic))
     try:
-        with differentiating(sources, numpys=numpys):
+        with switched(
+            grad=True, in_transform=True, variables=now.variables.union(sources), numpys=numpys
+        ):
             output = f(objects.rebuild(args, variables))
     finally:
         for node in filter(is_tracked_leaf, sources):

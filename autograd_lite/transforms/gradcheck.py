@@ -13,12 +13,19 @@ from numpy.typing import NDArray
 
 from .. import objects
 from ..core.graph import Node
-from ..engine import Tensor, Value
+from ..engine import (
+    Tensor,
+    Value,
+    Variable,
+    as_operand,
+    data_of,
+    is_number,
+    no_grad,
+    node_of,
+    switched,
+    xp,
+)
 from ..engine.markers import is_tracked_leaf
-from ..engine.modes import no_grad, switched
-from ..engine.operands import as_operand, xp
-from ..engine.plain import is_number
-from ..engine.variable import Variable, data_of, node_of
 from .paths import Paths
 
 Array = NDArray[np.float64]

@@ -10,14 +10,12 @@ import numpy as np
 
 from .. import objects
 from ..core.graph import Node
-from ..engine import Value
+from ..engine import Value, mode, xp
 from ..engine.general_pass import like
-from ..engine.modes import mode
-from ..engine.operands import xp
 from ..ops.table import shape_of
 from .derivatives import Argnums, Function, derivative, with_argnums
 from .paths import Paths
-from .primitive import primitives_in
+from .primitive import has_linear_rules, primitives_in
 
 Blocks = list[list[Any]]  # one for each output and variable
 MOST_ENTRIES = 2**32
@@ -59,8 +57,6 @@ def _blocks(paths: Paths) -> Blocks:
             "a vector and never form it."
         )
     if rows > 2 * columns + 4:  # the transposed paths take some sweeps to make
-        from .linearity import has_linear_rules  # tracing loads when it is first needed
-
         with _attempt(paths):
             if all(map(has_linear_rules, primitives_in(paths.order))):
                 return _by_columns(paths)
@@ -74,7 +70,7 @@ def _attempt(paths: Paths) -> suppress:
 
 def _by_rows(paths: Paths) -> Blocks:
     if paths.order and mode().origins is None and _repays_batching(paths):
-        from .basis import batched_basis_pulls
+        from .basis import batched_basis_pulls  # tracing loads when it is first needed
 
         with _attempt(paths):
             if (blocks := batched_basis_pulls(paths)) is not None:

@@ -11,14 +11,22 @@ import numpy as np
 
 from .. import objects
 from ..core.graph import Node, topological_order
-from ..engine import Tensor, Value
+from ..engine import (
+    Tensor,
+    Value,
+    Variable,
+    as_float,
+    as_operand,
+    data_of,
+    is_number,
+    mode,
+    node_of,
+    switched,
+    xp,
+)
 from ..engine.labels import carried
 from ..engine.markers import SPENT, awaits_gradient, downstream
-from ..engine.modes import mode, switched
-from ..engine.operands import as_operand, xp
-from ..engine.plain import as_float, is_number
 from ..engine.sweeps import gradients
-from ..engine.variable import Variable, data_of, node_of
 from ..ops.table import shape_of
 
 
@@ -160,17 +168,13 @@ class Paths:
 
     def basis_pulls(self) -> list[list[Any]]:
         """For each output and variable: `pull` of each of the output's unit vectors, stacked."""
-        # A mask only ever replaces a NaN. So where the numbers can be seen, it can wait for one.
-        can_wait = not self.builds and mode().tracer is None and mode().origins is None
         lift = self._lifting()
 
-        def blocks(y: Any, shape: tuple[int, ...], selecting: bool = not can_wait) -> list[Any]:
+        def blocks(y: Any, shape: tuple[int, ...]) -> list[Any]:
             count = math.prod(shape)
             units = (np.eye(1, count, i).reshape(shape) for i in range(count))
-            rows = [self._swept([(y, u)], lift, selecting=selecting and count > 1) for u in units]
-            row = [_block([g[j] for g in rows], shape, x) for j, x in enumerate(self.variables)]
-            is_spoilt = not selecting and count > 1 and any(np.isnan(x).any() for x in row)
-            return blocks(y, shape, True) if is_spoilt else row
+            rows = [self._swept([(y, u)], lift, selecting=count > 1) for u in units]
+            return [_block([g[j] for g in rows], shape, x) for j, x in enumerate(self.variables)]
 
         with switched(grad=self.builds):
             return list(map(blocks, self.outputs, self.shapes))

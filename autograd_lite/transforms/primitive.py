@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.modes import mode
-from ..engine.operands import apply, as_operand, xp
-from ..engine.plain import FLOAT32, FLOAT64
-from ..engine.variable import Variable, data_of, untracked_data
-from ..ops.table import PYTHON_NUMBERS, Kernel, Op, Params, Rule, shape_of
+from ..core.graph import Node
+from ..engine import FLOAT32, FLOAT64, Variable, apply, as_operand, data_of, mode, xp
+from ..engine.masks import weights
+from ..engine.variable import untracked_data
+from ..ops.table import CONSTANT, PYTHON_NUMBERS, Kernel, Op, Params, Rule, shape_of
 
 
 def primitive(forward: Kernel, *rules: Rule | None, name: str | None = None) -> Callable[..., Any]:
@@ -130,6 +130,38 @@ def primitives_in(graph: Iterable[Any]) -> list[Any]:
         elif not x.op.is_pure and "body" in x.params:
             found += primitives_in(x.params["body"].steps)
     return found
+
+
+def has_linear_rules(x: Any) -> bool:
+    """Whether those of one of these are seen to be linear in their gradient. It may raise.
+
+    Forward mode takes them to be. A rule that clips its gradient, or reads its numbers, is not.
+    """
+    from ..tracing import trace  # it loads when it is first needed
+
+    if isinstance(x, Node):
+        wanted = [position for position, node in enumerate(x.inputs) if node.requires_grad]
+        g, out, args = weights(x, None), x.data, [node.data for node in x.inputs]
+    else:
+        wanted = list(filter(x.op.has_rule, range(len(x.args))))
+        g, out, *args = (np.ones(step.shape, step.dtype) for step in (x, x, *x.args))
+    program = trace(lambda g: [x.op.pull(i, xp, g, out, args, {}) for i in wanted], g)
+    linear = {program.inputs[0]}
+
+    def is_term(step: Any) -> bool:
+        return step in linear or (step.op is CONSTANT and not np.any(step.params["value"]))
+
+    for step in program.steps:
+        if places := [i for i, arg in enumerate(step.args) if arg in linear]:
+            if (op := step.op).linear:
+                terms = [arg for i, arg in enumerate(step.args) if op.has_rule(i)]
+                keeps = all(map(op.has_rule, places)) and all(map(is_term, terms))
+            else:
+                keeps = len(places) == 1 and places[0] in op.factors
+            if not keeps or step.dtype.kind != "f":
+                return False
+            linear.add(step)
+    return all(map(is_term, program.outputs))
 
 
 def _private(x: Any) -> Any:

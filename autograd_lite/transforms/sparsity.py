@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.operands import apply, xp
+from ..engine import apply, xp
 from ..ops import Elementwise, shapes
 from ..ops.table import CONSTANT, Variadic
 from ..tracing import Program, Step, evaluate, trace

@@ -58,3 +58,13 @@ def test_an_element_that_a_selected_result_depends_on_keeps_its_nan():
 def test_a_function_that_refuses_nan_raises_nothing_in_the_trial():
     strict = ag.primitive(lambda x: np.sqrt(np.asarray_chkfinite(x)), lambda g, y, x: g / (2 * y))
     assert ag.grad(lambda x: strict(x)[2])(X)[2] == 0.25
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_a_rule_that_turns_a_nan_into_a_number_never_sees_one_that_was_left_out(form):
+    spread = ag.primitive(
+        lambda c: c * np.array([0.0, 4.0]),
+        lambda g, out, c: ag.where(np.isnan(total := g @ np.array([0.0, 4.0])), 0.0, total),
+    )
+    slope = ag.grad(lambda c: ag.sqrt(spread(c[0]))[1])
+    assert_allclose(form(slope)(np.ones(1)), [1])

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ... import objects
-from ...engine.operands import as_operand
+from ...engine import as_operand
 from ...ops.table import shape_of
 from ..paths import is_pandas
 from .batch import moved

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.operands import apply, xp
+from ...engine import apply, xp
 from ...ops.table import PYTHON_NUMBERS, shape_of
 from ...tracing import Step
 
@@ -32,6 +32,10 @@ def data_in(x: Any) -> Any:
     return x.data if isinstance(x, Batch) else x
 
 
+def marked(data: Any, is_batch: bool) -> Any:
+    return Batch(data) if is_batch else data
+
+
 def sample_shape(x: Any) -> Shape:
     return x.data.shape[1:] if isinstance(x, Batch) else shape_of(x)
 
@@ -46,6 +50,8 @@ def converted(x: Any, dtype: np.dtype[Any]) -> Any:
 
 def moved(x: Any, source: int, target: int, count: int = 1) -> Any:
     """`x` with the `count` axes that start at `source` starting at `target`."""
+    if source == target:
+        return x
     block = range(source, source + count)
     axes = [axis for axis in range(x.ndim) if axis not in block]
     axes[target:target] = block

@@ -1,29 +1,18 @@
 """Batching rules for the rows that take a key: `index`, `scatter` and `assigned`.
 
-The key gets one more part, for the samples. What is left to do is to follow NumPy's rule for where
-the axes of index arrays go: in their place if they are neighbours, and otherwise in front.
+The key gets one more part, for the samples. NumPy puts the axes of index arrays in their place if
+they are neighbours, and otherwise in front. A trial on a tiny array shows where they go.
 """
-
-from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.operands import xp
-from ...ops.shapes import INDEX_ARRAY, Key
+from ...engine import xp
+from ...ops.shapes import INDEX_ARRAY, Key, filled
 from ...tracing import Step
 from .batch import Batch, converted, looped, moved, reshaped, sample_shape, stacked, with_rank
-
-
-class Layout(NamedTuple):
-    """One sample's `x[key]` has `ndim` axes, and index arrays `made` so many, from `first`."""
-
-    ndim: int
-    first: int
-    made: int
-    are_apart: bool
 
 
 class Selection(NamedTuple):
@@ -32,16 +21,15 @@ class Selection(NamedTuple):
     key: Key
     arrays: list[Any]
     move: tuple[int, int, int]
+    ndim: int  # of one sample's pick
 
 
 def index(step: Step, size: int, x: Any, *arrays: Any) -> Any:
-    key = step.params["key"]
-    layout = _layout(key, step.args[1:], len(sample_shape(x)))
-    if not isinstance(x, Batch):
-        picked = xp.index(x, *(with_rank(array, layout.made) for array in arrays), key=key)
-        return moved(picked, layout.first, 0)
-    chosen = _selection(key, arrays, layout, size)
-    return moved(xp.index(x.data, *chosen.arrays, key=chosen.key), *chosen.move)
+    chosen = _selection(step, size, arrays, len(sample_shape(x)))
+    if isinstance(x, Batch):
+        return moved(xp.index(x.data, *chosen.arrays, key=chosen.key), *chosen.move)
+    # The samples' axis is the first of those that the arrays make.
+    return moved(xp.index(x, *chosen.arrays[1:], **step.params), chosen.move[1] - 1, 0)
 
 
 def scatter(step: Step, size: int, x: Any, *arrays: Any) -> Any:
@@ -63,43 +51,30 @@ def assigned(step: Step, size: int, x: Any, value: Any, *arrays: Any) -> Any:
 
 def _placed(step: Step, size: int, values: Any, arrays: Sequence[Any]) -> tuple[Any, Selection]:
     """Where `values` go in a batch of the step's results, and `values` laid out to match."""
-    key = step.params["key"]
-    layout = _layout(key, step.args[len(step.args) - len(arrays) :], len(step.shape))
-    chosen = _selection(key, arrays, layout, size)
+    chosen = _selection(step, size, arrays, len(step.shape))
     source, target, count = chosen.move
-    values = with_rank(Batch(stacked(values, size)), layout.ndim)
+    values = with_rank(Batch(stacked(values, size)), chosen.ndim)
     return moved(values, target, source, count), chosen
 
 
-def _selection(key: Key, arrays: Sequence[Any], layout: Layout, size: int) -> Selection:
-    if not any(isinstance(array, Batch) for array in arrays):
-        place = layout.made if layout.are_apart else 0
-        return Selection((slice(None), *key), list(arrays), (place, 0, 1))
-    samples = np.arange(size).reshape(size, *[1] * layout.made)
-    indices = [samples, *(with_rank(array, layout.made) for array in arrays)]
-    return Selection((INDEX_ARRAY, *key), indices, (1, 1 + layout.first, layout.made))
+def _selection(step: Step, size: int, arrays: Sequence[Any], ndim: int) -> Selection:
+    """For the step's key into samples of `ndim` axes."""
+    key, recorded = step.params["key"], step.args[len(step.args) - len(arrays) :]
+    ranks = [1 if x.dtype == bool else len(x.shape) for x in recorded]
+    made = max([int(bool in map(type, key)), *ranks])  # the axes that the arrays make together
 
+    def tiny(x: Any, its: Step) -> Any:
+        if its.dtype == bool:
+            return np.ones([1] * len(its.shape), bool)
+        return np.zeros([3] * isinstance(x, Batch) + [1] * made, int)
 
-def _layout(key: Key, arrays: Sequence[Step], ndim: int) -> Layout:
-    """How NumPy lays out `x[key]`, for an `x` of `ndim` axes."""
-    remaining = iter(arrays)
-    # For each part: how many axes of x it takes, and for all but slices, how many it has itself.
-    parts = [_axes_of(next(remaining) if part is INDEX_ARRAY else part) for part in key]
-    unnamed = ndim - sum(taken for taken, _ in parts)
-    kept = [
-        unnamed if part is ... else int(own is None)
-        for part, (_, own) in zip(key, parts, strict=True)
-    ]
-    places = [i for i, (_, own) in enumerate(parts) if own is not None]
-    made = max((own or 0 for _, own in parts), default=0)
-    are_apart = bool(places) and places[-1] - places[0] >= len(places)
-    first = sum(kept[: places[0]]) if places and not are_apart else 0
-    return Layout(made + sum(kept) + (0 if ... in key else unnamed), first, made, are_apart)
-
-
-def _axes_of(part: Any) -> tuple[int, int | None]:
-    if isinstance(part, Step):
-        return (len(part.shape), 1) if part.dtype == bool else (1, len(part.shape))
-    if isinstance(part, int):
-        return (0, 1) if isinstance(part, bool) else (1, 0)
-    return int(isinstance(part, slice)), None
+    # Every size is 1 or 0, but for the samples: there are 2 in the array, and 3 in its indices.
+    trial = filled(
+        tuple(0 if type(x) is int else x for x in key), tuple(map(tiny, arrays, recorded))
+    )
+    shape = np.empty([2] + [1] * ndim)[:, *trial].shape
+    if 3 not in shape:
+        return Selection((slice(None), *key), list(arrays), (shape.index(2), 0, 1), len(shape) - 1)
+    indices = [np.arange(size).reshape(size, *[1] * made), *(with_rank(x, made) for x in arrays)]
+    move = 1, max(shape.index(3), 1), made
+    return Selection((INDEX_ARRAY, *key), indices, move, len(shape) - 2)

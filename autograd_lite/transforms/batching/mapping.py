@@ -1,4 +1,4 @@
-"""`vmap` itself: which arguments are mapped, and how the results go back."""
+"""`vmap` itself: one trace for all the samples, or else a call for each."""
 
 from __future__ import annotations
 
@@ -11,20 +11,34 @@ from typing import Any
 import numpy as np
 
 from ... import objects
-from ...engine import Tensor, local
-from ...engine.operands import as_operand, xp
-from ...engine.plain import require
-from ...engine.variable import Variable, data_of
-from ...tracing import Program
+from ...engine import (
+    Tensor,
+    Variable,
+    as_operand,
+    data_of,
+    node_of,
+    require,
+    switched,
+    unsupported,
+    xp,
+)
+from ...errors import JitError
+from ...tracing import trace
 from ...tracing.evaluation import join_draws
 from ...tracing.reach import repeatable
 from ...tracing.reach.places import same_items
-from ...tracing.tracer import giving_up, unless_unwatchable
-from ..paths import is_pandas, own_row, watch_containers
+from ...tracing.tracer import Tracer, giving_up, unless_unwatchable
+from ..paths import first_row, is_pandas, own_copy, own_row, watch_containers
 from .axes import axes_of_leaves, check_axes, placed, stacks_of, varies
 from .batch import Batch, as_stack
-from .sampling import trace_sample
 from .table import run_batched
+
+_CANNOT_READ = (
+    "vmap cannot read the numbers of a sample, nor branch on them: it runs the function once for "
+    "all. Choose with ag.where(condition, a, b), compute with ag or NumPy functions, and fill "
+    "ag.zeros in place of np.zeros. To index a captured array by a sample, write "
+    "ag.array(table)[i], or pass the table as an argument with None in in_axes."
+)
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -49,52 +63,84 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
     @functools.wraps(f, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        watch_containers(every := (*args, *kwargs.values()))
-        given = objects.leaves(every)
-
         def call(every: Any) -> Any:
             return f(*every[: len(args)], **dict(zip(kwargs, every[len(args) :], strict=True)))
 
-        stacks = stacks_of(args, kwargs, given, in_axes)
+        watch_containers(every := (*args, *kwargs.values()))
+        stacks = stacks_of(args, kwargs, objects.leaves(every), in_axes)
         size = len(next(iter(stacks.values())))
-        # As a stand-in, a shared array can be indexed by a mapped one.
-        shared = {i: x for i, x in enumerate(given) if i not in stacks and _is_real_array(x)}
-
-        def on_sample(stand_ins: list[Any]) -> Any:
-            new = dict(zip([*stacks, *shared], stand_ins, strict=True))
-            leaves = list(map(new.get, range(len(given)), given))
-            result = call(own := objects.rebuild(every, leaves))
-            if not same_items(leaves, objects.leaves(own)):
-                raise giving_up("a change to an argument")
-            return result
-
-        others = [x for i, x in enumerate(given) if i not in stacks and i not in shared]
         if not size or not any(map(is_pandas, stacks.values())):  # no stand-in has a row's labels
-            arrays = list(map(as_operand, stacks.values()))
             with unless_unwatchable("vmap", size):
-                with repeatable(f, *others) if size else nullcontext():
-                    traced = trace_sample(on_sample, arrays, [*shared.values()])
-                    if size:
-                        join_draws(traced[0])
-                operands = [*map(Batch, arrays), *shared.values()]
-                return _batched(*traced, operands, size, out_axes, [*given, *arrays])
+                return _at_once(f, call, every, stacks, size, out_axes)
         return _stacked([call(_sample(every, stacks, i)) for i in range(size)], out_axes)
 
     return mapped
 
 
-def _batched(
-    program: Program, are_nodes: list[bool], operands: Any, size: int, out_axes: Any, given: Any
-) -> Any:
-    ys, result = objects.leaves(run_batched(program, operands, size)), program.structure
-    axes = axes_of_leaves(result, out_axes, "out_axes", "result")
+class _SampleTracer(Tracer):
+    """Its program is run at once, so the function may read whatever the samples share.
+
+    The first `mapped` inputs are those that differ from sample to sample.
+    """
+
+    def __init__(self, name: str, mapped: int, is_made_up: bool) -> None:
+        super().__init__(name)
+        self.is_sketching |= is_made_up
+        self._mapped_to_come = mapped
+
+    def input(self, data: Any) -> Any:
+        stand_in = super().input(data)
+        if self._mapped_to_come:
+            self._mapped_to_come -= 1
+        else:
+            self.fixable.add(stand_in.step)
+        return stand_in
+
+    def concrete(self, live: Any, reason: str | None = None) -> Any:
+        return super().concrete(live, reason or _CANNOT_READ)
+
+
+def _at_once(f: Any, call: Any, args: Any, stacks: dict[int, Any], size: int, out_axes: Any) -> Any:
+    """Trace the `call` of `f` on one sample, and run its program on all of them."""
+    given, arrays = dict(enumerate(objects.leaves(args))), list(map(as_operand, stacks.values()))
+    # As a stand-in, a shared array can be indexed by a mapped one.
+    shared = {i: x for i, x in given.items() if i not in stacks and _is_real_array(x)}
+    others = [x for i, x in given.items() if i not in stacks and i not in shared]
+    are_nodes: list[bool] = []
+
+    def on_sample(rows: dict[int, Any], common: dict[int, Any]) -> Any:
+        leaves = list((given | {i: own_copy(x) for i, x in rows.items()} | common).values())
+        try:
+            result = call(own := objects.rebuild(args, leaves))
+        except ValueError as error:
+            if isinstance(error.__cause__, JitError):  # NumPy hides a refusal in `array[i] = x`
+                raise error.__cause__ from None
+            raise
+        if not same_items(leaves, objects.leaves(own)):
+            raise giving_up("a change to an argument")
+        if any(isinstance(x, Tensor) and node_of(x).grad is not None for x in rows.values()):
+            raise unsupported(
+                "vmap cannot change the .grad of a mapped argument by backward(). Use ag.grad."
+            )
+        are_nodes.extend(isinstance(y, Variable) for y in objects.leaves(result))
+        return result
+
+    tracer = functools.partial(_SampleTracer, mapped=len(stacks), is_made_up=not size)
+    # Stand-ins have no numbers in which to look for anomalies.
+    with repeatable(f, *others) if size else nullcontext(), switched(origins=None):
+        sample = dict(zip(stacks, map(first_row, arrays), strict=True))
+        program = trace(on_sample, sample, shared, name="vmap", kind=tracer)
+        if size:
+            join_draws(program)
+    ys = objects.leaves(run_batched(program, [*map(Batch, arrays), *shared.values()], size))
+    axes = axes_of_leaves(result := program.structure, out_axes, "out_axes", "result")
     for i, (step, axis) in enumerate(zip(program.outputs, axes, strict=True)):
         if axis is not None:
             ys[i] = as_stack(ys[i], step, size)
         elif isinstance(ys[i], Batch):
             raise ValueError(varies(result, i))
     outputs = map(_like, placed(result, ys, axes), are_nodes)
-    return objects.rebuild(result, _apart(outputs, [*given, *program.captured]))
+    return objects.rebuild(result, _apart(outputs, [*given.values(), *arrays, *program.captured]))
 
 
 def _sample(args: Any, stacks: dict[int, Any], row: int) -> list[Any]:
@@ -141,5 +187,5 @@ def _apart(outputs: Iterable[Any], others: Sequence[Any]) -> Iterator[Any]:
 
 
 def _owner(x: Any) -> Any:
-    data = local(x)._settled().data if isinstance(x, Variable) else x
+    data = node_of(x).data if isinstance(x, Variable) else x
     return data.base if type(data) is np.ndarray and data.base is not None else data

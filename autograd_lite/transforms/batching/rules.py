@@ -1,4 +1,7 @@
-"""Batching rules for rows that act on elements, along axes, or on whole matrices."""
+"""Batching rules for rows that act on elements, along axes, or on whole matrices.
+
+Where the samples share a factor or a matrix to solve by, they make one large product or system.
+"""
 
 from __future__ import annotations
 
@@ -7,28 +10,38 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.operands import apply, xp
-from ...engine.plain import require, uniform
+from ...engine import apply, require, uniform, xp
+from ...ops import Op, linalg
 from ...ops import elementwise as rows
 from ...ops.table import PYTHON_NUMBERS
 from ...tracing import Step
-from .batch import Batch, converted, looped, moved, reshaped, stacked, with_rank
+from .batch import (
+    Batch,
+    converted,
+    data_in,
+    looped,
+    moved,
+    reshaped,
+    sample_shape,
+    stacked,
+    with_rank,
+)
+
+
+def aligned(step: Step, size: int, *args: Any) -> Any:
+    """For a row that broadcasts its arguments, be it by elements or by matrices."""
+    return apply(step.op, *(with_rank(x, len(step.shape)) for x in args), **step.params)
 
 
 def elementwise(step: Step, size: int, *args: Any) -> Any:
-    operands = [with_rank(x, len(step.shape)) for x in args]
-    for i, recorded in enumerate(step.args):
-        is_condition = step.op is rows.where and i == 0
-        # A Python number takes the dtype of what it meets. An array of them must be told to.
-        if isinstance(args[i], Batch) and recorded.form in PYTHON_NUMBERS and not is_condition:
-            operands[i] = converted(operands[i], _working_dtype(step))
-    return apply(step.op, *operands, **step.params)
-
-
-def _working_dtype(step: Step) -> np.dtype[Any]:
-    if step.op.rules:
-        return step.dtype
-    return np.result_type(*(x.form() if x.form in PYTHON_NUMBERS else x.dtype for x in step.args))
+    """A Python number takes the dtype of what it meets. An array of them must be told to."""
+    operands = list(args)
+    for i in range(step.op is rows.where, len(args)):  # a condition stays as it is
+        if isinstance(args[i], Batch) and step.args[i].form in PYTHON_NUMBERS:
+            met = (x.form() if x.form in PYTHON_NUMBERS else x.dtype for x in step.args)
+            dtype = step.dtype if step.op.rules else np.result_type(*met)
+            operands[i] = Batch(converted(args[i].data, dtype))
+    return aligned(step, size, *operands)
 
 
 def unchanged(step: Step, size: int, x: Batch, *constants: Any) -> Any:
@@ -82,7 +95,45 @@ def solved(step: Step, size: int, a: Any, b: Any) -> Any:
     """With one matrix for all, it is factorised once: the samples are more columns of `b`."""
     ndim = len(step.shape)
     if isinstance(a, Batch) or a.ndim > 2:
-        return apply(step.op, with_rank(a, ndim), with_rank(b, ndim), **step.params)
+        return aligned(step, size, a, b)
     tall = moved(b.data, ndim - 1, 0)
     wide = reshaped(tall, (len(a), math.prod(tall.shape[1:])))
     return moved(reshaped(apply(step.op, a, wide, **step.params), tall.shape), 0, ndim - 1)
+
+
+def matmul(step: Step, size: int, a: Any, b: Any) -> Any:
+    if not isinstance(b, Batch) and b.ndim <= 2:
+        product = _on_rows(linalg.matmul, a.data, b)
+    elif not isinstance(a, Batch) and a.ndim <= 2:
+        has_columns = b.data.ndim > 2
+        columns = _swapped(b.data) if has_columns else b.data
+        product = _on_rows(linalg.inner if a.ndim == 2 else linalg.matmul, columns, a)
+        product = _swapped(product) if has_columns and a.ndim == 2 else product
+    else:
+        if len(sample_shape(b)) == 1:  # a vector keeps the axis that it is lent
+            column = reshaped(data_in(b), (*data_in(b).shape, 1))
+            b = Batch(column) if isinstance(b, Batch) else column
+        ndim = max(len(sample_shape(a)), len(sample_shape(b)))
+        product = xp.matmul(with_rank(a, ndim), with_rank(b, ndim))
+    return reshaped(product, (size, *step.shape))
+
+
+def inner(step: Step, size: int, x: Any, w: Any, *bias: Any) -> Any:
+    """With a `bias`, this is `affine`."""
+    if Batch not in map(type, (w, *bias)):
+        return _on_rows(step.op, x.data, w, *bias)
+    if isinstance(w, Batch):
+        product = matmul(step, size, x, Batch(_swapped(w.data)))
+    else:
+        product = _on_rows(linalg.inner, data_in(x), w)
+    return xp.add(product, with_rank(bias[0], len(step.shape))) if bias else product
+
+
+def _swapped(x: Any) -> Any:
+    return moved(x, x.ndim - 1, x.ndim - 2)
+
+
+def _on_rows(op: Op, x: Any, *shared: Any) -> Any:
+    """A product with all the rows of `x` as one matrix."""
+    product = apply(op, reshaped(x, (math.prod(x.shape[:-1]), x.shape[-1])), *shared)
+    return reshaped(product, x.shape[:-1] + product.shape[1:])

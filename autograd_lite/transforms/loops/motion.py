@@ -11,12 +11,12 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ...engine.operands import apply, xp
+from ...engine import apply, xp
 from ...ops import linalg, shapes
 from ...ops.table import CONSTANT, Params
-from ...tracing import Program, Step, evaluate
+from ...tracing import Program, Step
 from ...tracing.program import behind, has_effect, needed
-from ..batching.batch import Batch, as_stack, looped
+from ..batching.batch import Batch, as_stack, data_in, looped
 from ..batching.table import rule_for, run_batched
 from ..scanning.bodies import body_of
 from ..scanning.row import SCAN
@@ -36,9 +36,10 @@ def is_small(body: Program) -> bool:
 def lightened(args: Sequence[Any], params: Params) -> list[Any]:
     """Record a scan's results as a `LOOP`, with steps before and after it."""
     loop = _Loop(args, params)
-    loop.hoist_shared()
-    if not is_small(loop.body):
-        loop.hoist_products()
+    loop.hoist(loop.computable(loop.shared, lambda step: step.op.is_pure))
+    if not is_small(loop.body):  # products and look-ups that need the sequences alone
+        steps = loop.computable({*loop.xs, *loop.shared}, loop.is_movable)
+        loop.hoist(x for x in steps if x.op is linalg.matmul or _is_lookup(x))
     if is_small(loop.body):
         return loop.record(loop.state, loop.body.outputs)
     return loop.record_sinking_products()
@@ -55,21 +56,17 @@ class _Loop:
             dict, split(pairs, params["carried"], params["scanned"])
         )
 
-    def hoist_shared(self) -> None:
-        steps = self._computable(self.shared, lambda step: step.op.is_pure)
-        moved = [step for step in steps if step.op is not CONSTANT]
-        values = evaluate(body_of([*self.shared], steps, moved), [*self.shared.values()])
-        self.shared |= {s: x for s, x in zip(moved, values, strict=True) if s.form is not tuple}
-        self._remove(moved)
+    def hoist(self, steps: Iterable[Step]) -> None:
+        """Compute these beforehand. Each becomes a sequence, or else all rounds share it."""
+        moved, outputs = [x for x in steps if x.op is not CONSTANT], self.body.outputs
+        results = self._for_all_rounds(moved, self.body.steps, self.xs)
+        for step, x in results.items():
+            if step.form is not tuple:
+                (self.xs if isinstance(x, Batch) else self.shared)[step] = data_in(x)
+        steps = needed([step for step in self.body.steps if step not in results], outputs)
+        self.body = body_of([*self.state, *self.xs, *self.shared], steps, outputs)
 
-    def hoist_products(self) -> None:
-        """Products and look-ups that need the sequences alone become sequences themselves."""
-        steps = self._computable({*self.xs, *self.shared}, self._is_movable)
-        moved = [step for step in steps if _is_product(step) or _is_lookup(step)]
-        self.xs |= self._for_all_rounds(moved, self.body.steps, self.xs)
-        self._remove(moved)
-
-    def _computable(self, given: Iterable[Step], can_move: Callable[[Step], bool]) -> list[Step]:
+    def computable(self, given: Iterable[Step], can_move: Callable[[Step], bool]) -> list[Step]:
         known = set(given)
         for step in self.body.steps:
             if step.op is CONSTANT or (can_move(step) and known.issuperset(step.args)):
@@ -101,7 +98,8 @@ class _Loop:
         results = self.record({body.inputs[i]: firsts[i] for i in kept}, [*new_state, *saved])
         steps = [*(step for step in body.steps if step.op is CONSTANT), *later]
         given = self.xs | dict(zip(saved, results[len(kept) :], strict=True))
-        stacks = self._for_all_rounds(wanted, steps, given)
+        found = self._for_all_rounds(wanted, steps, given)
+        stacks = {step: as_stack(x, step, self.length) for step, x in found.items()}
         last = dict(zip(kept, results, strict=False))
         for i, terms in increments.items():
             last[i] = xp.add(firsts[i], sums.total(terms, stacks))
@@ -110,14 +108,14 @@ class _Loop:
     def _later(self, new_state: list[Step], wanted: list[Step]) -> list[Step]:
         """The steps to take after the loop: products, what follows them, and views before them."""
         steps = behind(self.body.steps, wanted)
-        stuck = [x for x in steps if not (self._is_movable(x) and all(map(self._fits, x.args)))]
+        stuck = [x for x in steps if not (self.is_movable(x) and all(map(self._fits, x.args)))]
         stuck += filter(has_effect, self.body.steps)
         inside = set(behind(self.body.steps, [*new_state, *stuck]))
         later: set[Step] = set()
         for step in steps:
             # A mask of columns would make the samples of a round wait for each other.
             is_summary = step.op.name == "any" and step.args[0] in wanted
-            follows = _is_product(step) or is_summary or not later.isdisjoint(step.args)
+            follows = step.op is linalg.matmul or is_summary or not later.isdisjoint(step.args)
             if step not in inside and follows:
                 later.add(step)
         read = set(wanted)
@@ -132,25 +130,15 @@ class _Loop:
     ) -> dict[Step, Any]:
         program = body_of([*stacks, *self.shared], behind(steps, wanted), wanted)
         operands = [*map(Batch, stacks.values()), *self.shared.values()]
-        results = zip(wanted, run_batched(program, operands, self.length), strict=True)
-        return {step: as_stack(result, step, self.length) for step, result in results}
-
-    def _remove(self, moved: Iterable[Step]) -> None:
-        gone, outputs = set(moved), self.body.outputs
-        steps = needed([step for step in self.body.steps if step not in gone], outputs)
-        self.body = body_of([*self.state, *self.xs, *self.shared], steps, outputs)
+        return dict(zip(wanted, run_batched(program, operands, self.length), strict=True))
 
     def _fits(self, step: Step) -> bool:
         size = self.length * math.prod(step.shape)
         return step in self.xs or step in self.shared or 0 < size <= LARGEST_STACK
 
-    def _is_movable(self, step: Step) -> bool:
+    def is_movable(self, step: Step) -> bool:
         is_batched = step.op.is_pure and step.form is not tuple and rule_for(step.op) is not looped
         return is_batched and self._fits(step) and all(x.form is not tuple for x in step.args)
-
-
-def _is_product(step: Step) -> bool:
-    return step.op is linalg.matmul
 
 
 def _is_lookup(step: Step) -> bool:

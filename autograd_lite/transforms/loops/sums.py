@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from ...engine.operands import xp
+from ...engine import xp
 from ...ops import elementwise, linalg, reductions, shapes
 from ...ops.table import CONSTANT
 from ...tracing import Program, Step

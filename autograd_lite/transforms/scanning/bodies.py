@@ -8,11 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from ...engine import Cell, Tensor
-from ...engine.modes import switched
-from ...engine.operands import xp
-from ...engine.plain import uniform
-from ...engine.variable import Variable, node_of
+from ...engine import Cell, Tensor, Variable, node_of, switched, uniform, xp
 from ...ops import joint
 from ...tracing import Program, Step, trace
 from ...tracing.draws import DRAW

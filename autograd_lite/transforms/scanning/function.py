@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import objects
-from ...engine import Tensor, Value
+from ...engine import (
+    FLOAT32,
+    FLOAT64,
+    Tensor,
+    Value,
+    Variable,
+    as_operand,
+    data_of,
+    unsupported,
+    xp,
+)
 from ...engine.labels import noted
-from ...engine.modes import unsupported
-from ...engine.operands import as_operand, xp
-from ...engine.plain import FLOAT32, FLOAT64
-from ...engine.variable import Variable, data_of
 from ...errors import JitError
 from ...ops.table import PYTHON_NUMBERS, shape_of
 from ...tracing import Program
@@ -48,83 +53,85 @@ def scan(
     if not callable(f):
         raise TypeError(f"scan takes a function first, but got a {type(f).__name__}.")
     watch_containers((init, xs))
-    sequences, first = _operands(xs, "xs"), _operands(init, "state")
-    steps = _length(sequences, length)
-    dtypes = set(map(_dtype, [*first.values(), *sequences.values()]))
-    # No node holds a float16, and no stand-in the labels of a pandas object.
-    has_labels = any(is_pandas(x) or id(x) in noted for x in first.values())
-    has_labels |= any(is_pandas(x) and x.ndim > 1 for x in sequences.values())
-    habits: set[str] = set()
-    if not steps or not (np.dtype(np.float16) in dtypes or has_labels):
-        columns = list(map(_as_array, sequences.values()))
-        with unless_unwatchable("scan", steps):
-            return _Traced(f, init, xs, first, columns, steps, bool(reverse), habits).run(dtypes)
-    # Python's own float answers such code otherwise than a `Value` does.
-    as_nodes = habits.isdisjoint((ASKS_TYPE, CATCHES))
-    return _python_loop(f, init, xs, range(steps)[:: -1 if reverse else 1], dtypes, as_nodes)
+    loop = _Scan(f, init, xs, length, bool(reverse))
+    if not loop.steps or loop.has_stand_ins():
+        with unless_unwatchable("scan", loop.steps):
+            return loop.traced()
+    return loop.step_by_step()
+
+
+Leaves = dict[str, Any]  # those of a nest, by their names
 
 
 class _Trace(NamedTuple):
     program: Program
     state: Any  # what `f` returned
     y: Any
-    names: list[str]  # of the leaves of that state, in their order
 
 
-@dataclass
-class _Traced:
-    """A loop whose function is traced. It raises `Unwatchable` if one step cannot stand for all."""
+class _Retyped(Exception):
+    """Bare numbers in the state take the types that `f` gives them, and `f` is traced again."""
 
-    f: Any
-    init: Any
-    xs: Any
-    first: dict[str, Any]
-    columns: list[Any]
-    steps: int
-    reverse: bool
-    habits: set[str]
 
-    def run(self, dtypes: set[Any]) -> tuple[Any, Any]:
-        first, steps = self.first, self.steps
+class _Scan:
+    """One call. `habits` gets those of `f`'s code, once that has been surveyed."""
+
+    def __init__(self, f: Any, init: Any, xs: Any, length: int | None, reverse: bool) -> None:
+        self.f, self.init, self.xs, self.reverse = f, init, xs, reverse
+        self.sequences, self.first = _operands(xs, "xs"), _operands(init, "state")
+        self.steps = _length(self.sequences, length)
+        self.dtypes = set(map(_dtype, [*self.first.values(), *self.sequences.values()]))
+        self.habits: set[str] = set()
+
+    def has_stand_ins(self) -> bool:
+        """No node holds a float16, and no stand-in the labels of a pandas object."""
+        has_labels = any(is_pandas(x) or id(x) in noted for x in self.first.values())
+        has_frames = any(is_pandas(x) and x.ndim > 1 for x in self.sequences.values())
+        return not (has_labels or has_frames or np.dtype(np.float16) in self.dtypes)
+
+    def traced(self) -> tuple[Any, Any]:
+        """It raises `Unwatchable` if one step cannot stand for all."""
+        first, steps = dict(self.first), self.steps
+        self.columns = list(map(_as_array, self.sequences.values()))
         # A `Value` keeps its width where Python's float would become a float32: a float goes first.
-        if FLOAT32 in dtypes and any(x.__class__ is float for x in first.values()):
-            self._plain_trace()
+        if FLOAT32 in self.dtypes and any(x.__class__ is float for x in first.values()):
+            self._plain_trace(first)
         try:
-            program, nest, y, names = found = self._trace(self.init, list(first))
+            found = self._trace(first, self.init)
         except (ArithmeticError, TypeError, ValueError):
             if steps and any(x.__class__ in (int, bool) for x in first.values()):
                 raise Unwatchable("what Python's integers may do, and NumPy's may not") from None
             raise
         if steps:
-            self._check(found)
-            join_draws(program)
+            self._check(first, found)
+            join_draws(found.program)
         state = list(map(_as_array, first.values()))
-        results = applied(*as_loop(program, state, self.columns, steps, self.reverse))
+        results = applied(*as_loop(found.program, state, self.columns, steps, self.reverse))
         last = dict(zip(first, map(_like_first, results, first.values()), strict=False))
-        nest, names = (nest, names) if steps and names != list(first) else (self.init, list(first))
-        return _nested(nest, names, last), objects.rebuild(y, results[len(state) :])
+        nest = found.state if steps and _names(found.state) != list(first) else self.init
+        return _nested(nest, last), objects.rebuild(found.y, results[len(state) :])
 
-    def _check(self, found: _Trace) -> None:
+    def _check(self, first: Leaves, found: _Trace) -> None:
         """`f` may not tell the state of its trace from that which a Python loop would give it."""
-        if not are_exact(found.program, self.first.values(), self.steps):
+        if not are_exact(found.program, first.values(), self.steps):
             raise Unwatchable("integers that may need to be Python's")
-        again = replace(self, first=dict(self.first))  # its state may take other dtypes
-        others = [again._plain_trace()] if ASKS_TYPE in self.habits else []
-        if found.names != list(self.first):
-            others.append(again._trace(found.state, found.names))
+        again = dict(first)  # it may take other dtypes
+        others = [self._plain_trace(again)] if ASKS_TYPE in self.habits else []
+        if _names(found.state) != list(first):
+            others.append(self._trace(again, found.state))
         for other in filter(None, others):
-            is_nested_alike = other.names == found.names and _keys(other.y) == _keys(found.y)
+            is_nested_alike = _names(other[1:]) == _names(found[1:])
             if not (is_nested_alike and compute_alike(found.program, other.program)):
                 raise Unwatchable("the types or the order of the state")
 
-    def _plain_trace(self) -> _Trace | None:
+    def _plain_trace(self, first: Leaves) -> _Trace | None:
         """One in which plain state stays plain, unless `f` needs nodes."""
         with suppress(AttributeError, TypeError, ValueError, JitError):
-            return self._trace(self.init, list(self.first), as_nodes=False)
+            return self._trace(first, self.init, as_nodes=False)
         return None
 
-    def _trace(self, nest: Any, names: list[str], as_nodes: bool = True) -> _Trace:
-        first = self.first
+    def _trace(self, first: Leaves, nest: Any, as_nodes: bool = True) -> _Trace:
+        """Of a step from `first`, nested like `nest`. It gives `first` the types that stay."""
         returned: list[Any] = []
 
         def body(state: list[Any], rows: list[Any]) -> list[Any]:
@@ -134,12 +141,10 @@ class _Traced:
                 for x, (name, old) in zip(state, first.items(), strict=True)
             }
             written = watch_writes(given)
-            row = objects.rebuild(self.xs, map(_unwrapped, rows))
-            new, result = _stepped(self.f, first, _nested(nest, names, given), row)
-            returned[:] = *result, list(new)
+            returned[:], new, ys = self._step(_nested(nest, given), map(_unwrapped, rows))
             if self.steps and (overlaps(first, written()) or overlaps(new, written())):
                 raise giving_up("a change to state that has two names")
-            return [*_next_state(first, new), *map(_as_array, _operands(result[1], "y").values())]
+            return [*_next_state(first, new), *map(_as_array, ys)]
 
         while True:
             state = list(map(_as_array, first.values()))
@@ -154,55 +159,76 @@ class _Traced:
                         xp.multiply(x, 1.0) if dtype == FLOAT64 else xp.astype(x, dtype=dtype)
                     )
 
+    def step_by_step(self) -> tuple[Any, Any]:
+        """`f` is called for each step. It gets its state as a trace would give it, if it can."""
+        state, nest, columns = self.first, self.init, self.sequences.values()
+        # Python's own float answers such code otherwise than a `Value` does.
+        as_nodes = self.habits.isdisjoint((ASKS_TYPE, CATCHES))
+        took_nodes = any(isinstance(x, Variable) for x in (*state.values(), *columns))
+        is_narrow = any(dtype.kind == "f" and dtype != FLOAT64 for dtype in self.dtypes)
+        rows: list[list[Any]] = []
+        order = -1 if self.reverse else 1
 
-def _keys(y: Any) -> list[str]:
-    return objects.leaf_names(y, "y")
+        def given(x: Any) -> Any:
+            if x.__class__ is float:
+                return Value(x, requires_grad=False) if as_nodes and not is_narrow else x
+            if as_nodes and isinstance(x, np.ndarray) and x.dtype in (FLOAT32, FLOAT64):
+                return Tensor(x)
+            return x if rows else own_copy(x)
 
+        def returned(x: Any) -> Any:
+            is_plain = isinstance(x, Variable) and not took_nodes and not x.requires_grad
+            return xp.copy(data_of(x)) if is_plain else x
 
-def _nested(nest: Any, names: list[str], leaves: dict[str, Any]) -> Any:
-    return objects.rebuild(nest, map(leaves.__getitem__, names))
+        for t in range(self.steps)[::order]:
+            # What has two names stays one thing.
+            copies = {id(x): given(x) for x in state.values()}
+            own = {name: copies[id(x)] for name, x in state.items()}
+            written, row = watch_writes(own), (own_row(x, t) for x in columns)
+            (nest, y), new, ys = self._step(objects.rebuild(nest, own.values()), row)
+            copied = [name for name in written() if own[name] is not state[name]]
+            if name := overlaps(state, copied, as_views=True):
+                raise unsupported(
+                    f"scan gives its function a copy of {name}, so a change to it would not reach "
+                    "the other part of the state that shows the same numbers. Keep one of the two "
+                    "in the state, and take the view inside the function."
+                )
+            state = new
+            rows.append([own_copy(as_operand(x)) for x in ys])
+        nest = self.init if list(state) == list(self.first) else nest
+        last = objects.rebuild(nest, map(returned, state.values()))
+        stacks = map(_stacked, zip(*rows[::order], strict=True))
+        return last, objects.rebuild(y, map(returned, stacks))
 
-
-def _python_loop(
-    f: Any, init: Any, xs: Any, order: range, dtypes: set[Any], as_nodes: bool
-) -> tuple[Any, Any]:
-    """`f` is called for each step. With `as_nodes`, it gets its state as a trace would give it."""
-    columns, first = _operands(xs, "xs").values(), _operands(init, "state")
-    took_nodes = any(isinstance(x, Variable) for x in (*first.values(), *columns))
-    is_narrow = any(dtype.kind == "f" and dtype != FLOAT64 for dtype in dtypes)
-    state, nest = first, init
-    ys: dict[int, list[Any]] = {}
-
-    def given(x: Any) -> Any:
-        if x.__class__ is float:
-            return Value(x, requires_grad=False) if as_nodes and not is_narrow else x
-        if as_nodes and isinstance(x, np.ndarray) and x.dtype in (FLOAT32, FLOAT64):
-            return Tensor(x)
-        return x if ys else own_copy(x)
-
-    def returned(x: Any) -> Any:
-        is_plain = isinstance(x, Variable) and not took_nodes and not x.requires_grad
-        return xp.copy(data_of(x)) if is_plain else x
-
-    for t in order:
-        # What has two names stays one thing.
-        copies = {id(x): given(x) for x in state.values()}
-        own = {name: copies[id(x)] for name, x in state.items()}
-        written, row = watch_writes(own), objects.rebuild(xs, (own_row(x, t) for x in columns))
-        new, (nest, y) = _stepped(f, first, objects.rebuild(nest, own.values()), row)
-        copied = [name for name in written() if own[name] is not state[name]]
-        if name := overlaps(state, copied, as_views=True):
-            raise unsupported(
-                f"scan gives its function a copy of {name}, so a change to it would not reach the "
-                "other part of the state that shows the same numbers. Keep one of the two in the "
-                "state, and take the view inside the function."
+    def _step(self, state: Any, row: Iterable[Any]) -> tuple[Any, Leaves, Iterable[Any]]:
+        """`f`'s result, and the leaves of its two halves. The state must stay as it began."""
+        result = self.f(state, objects.rebuild(self.xs, row))
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise TypeError(
+                "scan's function must return a pair (state, y). Write `return state, None` if it "
+                "has no output."
             )
-        state, ys[t] = new, [own_copy(as_operand(x)) for x in _operands(y, "y").values()]
-    stacks = map(_stacked, zip(*(ys[t] for t in sorted(ys)), strict=True))
-    last = objects.rebuild(
-        init if list(state) == list(first) else nest, map(returned, state.values())
-    )
-    return last, objects.rebuild(y, map(returned, stacks))
+        if (new := _operands(result[0], "state")).keys() != self.first.keys():
+            before, after = (", ".join(names) or "nothing" for names in (self.first, new))
+            raise TypeError(
+                f"scan's state must keep its structure, but init holds {before} and the function "
+                f"returned {after}. Return (state, y), the state nested as init is."
+            )
+        for name, x in self.first.items():
+            if shape_of(x) != shape_of(new[name]):
+                raise ValueError(
+                    f"scan's {name} must keep its shape, but began as {shape_of(x)} and became "
+                    f"{shape_of(new[name])}. Give init the shape that it has after a step."
+                )
+        return result, new, _operands(result[1], "y").values()
+
+
+def _names(nest: Any) -> list[str]:
+    return objects.leaf_names(nest, "state")
+
+
+def _nested(nest: Any, leaves: Leaves) -> Any:
+    return objects.rebuild(nest, map(leaves.__getitem__, _names(nest)))
 
 
 def _stacked(ys: Sequence[Any]) -> Any:
@@ -210,33 +236,6 @@ def _stacked(ys: Sequence[Any]) -> Any:
         return np.array(ys)  # which holds integers of any size
     dtype = np.result_type(*{_dtype(y).type().item() if _is_bare(y) else y.dtype for y in ys})
     return xp.astype(np.stack(ys), dtype=dtype)
-
-
-def _stepped(f: Any, first: dict[str, Any], state: Any, row: Any) -> tuple[Any, Any]:
-    """The leaves of the next state, which must be shaped like the `first`, and `f`'s result."""
-    result = f(state, row)
-    if not isinstance(result, tuple | list) or len(result) != 2:
-        raise TypeError(
-            "scan's function must return a pair (state, y). Write `return state, None` if it has "
-            "no output."
-        )
-    if (new := _operands(result[0], "state")).keys() != first.keys():
-        before, after = (", ".join(names) or "nothing" for names in (first, new))
-        raise TypeError(
-            f"scan's state must keep its structure, but init holds {before} and the function "
-            f"returned {after}. Return (state, y), the state nested as init is."
-        )
-    for name, x in first.items():
-        if shape_of(x) != shape_of(new[name]):
-            raise ValueError(
-                f"scan's {name} must keep its shape, but began as {shape_of(x)} and became "
-                f"{shape_of(new[name])}. Give init the shape that it has after a step."
-            )
-    return new, result
-
-
-class _Retyped(Exception):
-    """Bare numbers in the state take the types that `f` gives them, and `f` is traced again."""
 
 
 def _operands(tree: Any, name: str) -> dict[str, Any]:

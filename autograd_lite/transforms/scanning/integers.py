@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ...engine.plain import is_concrete, require
+from ...engine import is_concrete, require
 from ...ops import Kind, joint, shapes
 from ...ops.table import CONSTANT, PYTHON_NUMBERS
 from ...tracing import Program, Step

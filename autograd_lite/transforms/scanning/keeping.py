@@ -7,18 +7,43 @@ with the last state, and undoes the assignments one by one.
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from ...engine import is_tracing
 from ...engine.assignment import assign
 from ...ops import elementwise, shapes
-from ...ops.table import CONSTANT
+from ...ops.table import CONSTANT, PRODUCT
 from ...tracing.program import Program, Step
 from .bodies import body_of
 
 _SAVING = 16  # how many times larger than its assigned items a state must be
+_MOST_COSTLY = 2**22  # elements, in all rounds together
+_bodies: weakref.WeakKeyDictionary[Program, tuple[Program, Program]] = weakref.WeakKeyDictionary()
+
+
+def keeping(body: Program, carried: int, length: int) -> Program:
+    """`body`, with what its gradient needs among the outputs. Eager code adds the costly steps."""
+    if body not in _bodies:
+        lean = Kept(body, carried).body
+        costly = [x for x in costly_steps(lean) if x not in lean.outputs[carried:]]
+        _bodies[body] = lean, body_of(lean.inputs, lean.steps, [*lean.outputs, *costly])
+    lean, ample = _bodies[body]
+    size = length * sum(math.prod(x.shape) for x in ample.outputs[len(lean.outputs) :])
+    return lean if is_tracing() or size > _MOST_COSTLY else ample
+
+
+def costly_steps(body: Program) -> list[Step]:
+    """Those whose results take less time to keep than to compute again."""
+    return [
+        step
+        for step in body.steps
+        if (op := step.op).kind is PRODUCT or op is elementwise.sigmoid or getattr(op, "libm", None)
+        if math.prod(step.shape) >= 512
+    ]
 
 
 class Kept:

@@ -6,8 +6,6 @@ count the first two. Its results are the final state, and each output of the `bo
 
 from __future__ import annotations
 
-import math
-import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -16,13 +14,10 @@ from typing import Any
 import numpy as np
 
 from ... import objects
-from ...engine.masks import Mask, Masks
-from ...engine.modes import mode
-from ...engine.operands import apply, xp
-from ...engine.variable import Variable, node_of
-from ...ops.elementwise import sigmoid
+from ...engine import Variable, apply, mode, node_of, xp
+from ...engine.masks import Masks, mask_of
 from ...ops.joint import Joint
-from ...ops.table import PYTHON_NUMBERS, Kind, Params, is_tracked
+from ...ops.table import PYTHON_NUMBERS, Params, is_tracked
 from ...tracing import Program, Step, evaluate
 from ...tracing.evaluation import run_step
 from ...tracing.program import behind
@@ -30,12 +25,9 @@ from ..derivatives import run_on_variables
 from ..paths import released
 from . import running
 from .bodies import Body, body_of, on_paths, traced
-from .keeping import Kept
+from .keeping import Kept, costly_steps, keeping
 from .repeats import spelled, traced_once
 from .selection import MoreMasks, Selection
-
-_MOST_KEPT = 2**22  # elements, of `_costly` steps
-_kept: weakref.WeakKeyDictionary[Program, tuple[Program, Program]] = weakref.WeakKeyDictionary()
 
 
 def loop(
@@ -56,21 +48,8 @@ def loop(
 def applied(args: Sequence[Any], params: Params) -> list[Any]:
     count = len(params["body"].outputs)
     if mode().grad and any(isinstance(x, Variable) and node_of(x).requires_grad for x in args):
-        lean, ample = _keeping(params["body"], params["carried"])
-        costly = ample.outputs[len(lean.outputs) :]
-        size = params["length"] * sum(math.prod(x.shape) for x in costly)
-        body = ample if mode().tracer is None and size <= _MOST_KEPT else lean
-        params = {**params, "body": body}
+        params = {**params, "body": keeping(params["body"], params["carried"], params["length"])}
     return list(apply(SCAN, *args, **params)[:count])
-
-
-def _keeping(body: Program, carried: int) -> tuple[Program, Program]:
-    """`body`, with what its gradient needs among the outputs, and with the costly steps too."""
-    if body not in _kept:
-        lean = Kept(body, carried).body
-        costly = [x for x in _costly(lean) if x not in lean.outputs[carried:]]
-        _kept[body] = lean, body_of(lean.inputs, lean.steps, [*lean.outputs, *costly])
-    return _kept[body]
 
 
 def known_loop(
@@ -93,16 +72,6 @@ def _known(*key: Hashable) -> list[Any]:
     return []
 
 
-def _costly(body: Program) -> list[Step]:
-    """The steps whose results take less time to keep than to compute again."""
-    return [
-        step
-        for step in body.steps
-        if step.op.kind is Kind.PRODUCT or step.op is sigmoid or getattr(step.op, "libm", None)
-        if math.prod(step.shape) >= 512
-    ]
-
-
 def _rule(
     _: Any, gs: Sequence[Any], outs: Sequence[Any], args: Sequence[Any], wanted: Any, **params: Any
 ) -> list[Any]:
@@ -121,10 +90,8 @@ def _masking_rule(
     masks: Masks, node: Any, outs: Sequence[Any], args: Sequence[Any], wanted: Any
 ) -> list[Any]:
     if not node.params["length"]:  # the state passes through
-        for x, selected in zip(
-            node.inputs[: node.params["carried"]], masks.of_results(node), strict=False
-        ):
-            masks.add(x, None if selected is None else Mask(selected))
+        for i in range(node.params["carried"]):
+            masks.add(node.inputs[i], mask_of(masks.results[node][i]))
     return _shares(node.grad, outs, args, wanted, node.params, partial(Selection, masks, node))
 
 
@@ -167,9 +134,11 @@ def _shares(
         outs = apply(SCAN, *args, **{**params, "body": kept.body})
     stacks = dict(zip(kept.body.outputs[carried:], outs[carried:], strict=False))
     as_nodes = any(isinstance(x, Variable) for x in (*gs, *args))
-    known = {x: stacks[x] for x in _costly(again) if x in body.outputs[carried:] and not as_nodes}
-    first = {i: gs[i] if i in state else None for i in (*state, *shared)}
-    first = {i: _zeros(body.inputs[i]) if g is None else g for i, g in first.items()}
+    known = {
+        x: stacks[x] for x in costly_steps(again) if x in body.outputs[carried:] and not as_nodes
+    }
+    first = {i: np.zeros(body.inputs[i].shape, body.inputs[i].dtype) for i in (*state, *shared)}
+    first |= {i: gs[i] for i in state if i in seeded}
 
     def step_back(before: Any, row: Any) -> Any:
         (edited, totals, masks), (saved, results, xs, given, row_masks) = before, row
@@ -196,7 +165,7 @@ def _shares(
         return after, ({i: shares[i] for i in rows}, row_masks)
 
     while True:
-        masks, row_masks = (selection.first(), selection.sequences()) if selection else ({}, {})
+        masks, row_masks = selection.first() if selection else ({}, {})
         start = [outs[i] for i in kept.edits], first, masks
         saved, xs = [stacks[x] for x in kept.steps], list(args[carried:][:scanned])
         sequences = saved, known, xs, [gs[i] for i in seeds], row_masks
@@ -206,10 +175,6 @@ def _shares(
     if selection:
         selection.finish(last[2] | ys[1])
     return list(map((last[1] | ys[0]).get, range(len(args))))
-
-
-def _zeros(step: Step) -> Any:
-    return np.zeros(step.shape, step.dtype)
 
 
 def _like(step: Step, share: Any) -> Any:

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from ...core.graph import Node
+from ...engine import is_concrete, xp
 from ...engine.general_pass import SEEDS
 from ...engine.markers import downstream
-from ...engine.masks import Mask, Masks, may_be_steep
-from ...engine.operands import xp
-from ...engine.plain import is_concrete
+from ...engine.masks import Mask, Masks, mask_of, may_be_steep
 from ...ops.table import shape_of
 from ..paths import Paths
 
@@ -35,97 +34,86 @@ class Selection:
         self._masks, self._node = masks, node
         self._state, self._shared, self._rows, self._seeds = positions
         self._varied = [*self._state, *self._shared, *self._rows]
-        self._inputs = node.params["body"].inputs
-        self._results = [_unless_all(x) for x in masks.of_results(node)]
-        self._merge_last_step()
-        self._carried = [i for i in self._state if self._results[i] is not None]
-        self._partial: list[int] = []  # the arguments of which a step leaves something out
-
-    def _merge_last_step(self) -> None:
-        """State that is a result too counts wholly if its last row does, as in `outputs[-1]`."""
-        params, results = self._node.params, self._results
-        outputs, last = params["body"].outputs, 0 if params["reverse"] else -1
+        self._inputs, outputs = node.params["body"].inputs, node.params["body"].outputs
+        self._results = list(masks.results[node])
+        # State that is a result too counts wholly if its last row does, as in `outputs[-1]`.
         for i, j in product(self._state, self._seeds):
-            selected = True if results[j] is None else results[j]
-            if outputs[i] is outputs[j] and is_concrete(selected):
-                is_whole = np.broadcast_to(selected, self._node.data[j].shape)[last].all()
-                results[i] = None if is_whole else results[i]
+            if outputs[i] is outputs[j] and is_concrete(self._results[j]):
+                rows = np.broadcast_to(self._results[j], node.data[j].shape)
+                if rows[0 if node.params["reverse"] else -1].all():
+                    self._results[i] = True
+        self._carried = [i for i in self._state if mask_of(self._results[i])]
+        self._partial: dict[int, Any] = {}  # the arguments of which a step leaves something out
 
-    def first(self) -> dict[int, Any]:
-        """The masks that the reversed loop carries. A shared value's gathers those of all steps."""
-        starts = {i: self._results[i] for i in self._state}
-        return {i: _filled(starts.get(i, False), self._inputs[i].shape) for i in self._carried}
-
-    def sequences(self) -> dict[int, Any]:
-        stacked = (i for i in self._seeds if self._results[i] is not None)
-        return {i: _filled(self._results[i], self._node.data[i].shape) for i in stacked}
+    def first(self) -> tuple[dict[int, Any], dict[int, Any]]:
+        """The masks that the reversed loop carries, and those that it takes a row of."""
+        starts = {i: i in self._state and self._results[i] for i in self._carried}
+        stacked = {i: self._results[i] for i in self._seeds if mask_of(self._results[i])}
+        return _filled(starts, self._inputs), _filled(stacked, self._node.data)
 
     def step(self, paths: Paths, gs: list[Any], before: Any, rows: Any) -> tuple[Any, Any, Any]:
         """Sweep one step. Gives its shares, the masks to carry on, and those of its rows."""
         variables = dict(zip(self._varied, paths.variables, strict=True))
-        masks = self._masks_of_step(paths, variables)
+        outside = {x: self._node.inputs[i] for i, x in variables.items()}
+        masks = _StepMasks(paths, self._masks, outside, {variables[i] for i in self._state})
         given = [*map(before.get, self._state), *map(rows.get, self._seeds)]
         for y, selected in zip(paths.outputs, given, strict=True):
             if isinstance(y, Node):
                 masks.add(y, None if selected is None else Mask(selected))
         shares = paths.pull(gs, masks=masks)
 
-        found = {i: masks.finished(x) for i, x in variables.items()}
-        self._partial = [i for i in variables if found[i] is not None]
-        if more := [i for i in self._partial if i not in (*self._carried, *self._rows)]:
+        found = {i: mask.selected for i, x in variables.items() if (mask := masks.finished(x))}
+        if more := [i for i in found if i not in (*self._carried, *self._rows)]:
             self._carried += more
             raise MoreMasks
-        for i in set(self._shared) & set(self._partial):
+        for i in found.keys() & self._shared:  # it gathers those of all steps
             found[i] = xp.logical_or(before[i], found[i])
-        groups = self._carried, [i for i in self._rows if i in self._partial]
-        after, stacked = ({i: _filled(found[i], self._inputs[i].shape) for i in x} for x in groups)
-        return shares, after, stacked
+        self._partial = found
+        after = {i: found.get(i, True) for i in self._carried}
+        stacked = {i: found[i] for i in self._rows if i in found}
+        return shares, _filled(after, self._inputs), _filled(stacked, self._inputs)
 
     def finish(self, found: dict[int, Any]) -> None:
         """Tell the sweep what is selected of each argument."""
         for i in self._varied:
             self._masks.add(self._node.inputs[i], Mask(found[i]) if i in self._partial else None)
 
-    def _masks_of_step(self, paths: Paths, variables: dict[int, Node]) -> _StepMasks:
-        """Behind the state lie the steps before, and all that those have read."""
-        outer, parents = self._masks, self._node.inputs
-        steep = {x for i, x in variables.items() if outer.is_steep(parents[i])}
-        if steep or any(map(may_be_steep, paths.order)):
-            steep.update(variables[i] for i in self._state)
-        followed = [i for i in variables if i in self._state or outer.follows(parents[i])]
-        return _StepMasks(paths, steep, {variables[i] for i in followed})
-
 
 class _StepMasks(Masks):
-    """One step's. Its outputs come with masks, and its variables stand for what lies outside."""
+    """One step's. Its outputs come with masks, and its variables stand for the nodes `outside`."""
 
-    def __init__(self, paths: Paths, steep: set[Node], followed: set[Node]) -> None:
+    def __init__(
+        self, paths: Paths, outer: Masks, outside: dict[Node, Node], state: set[Node]
+    ) -> None:
         super().__init__(paths.order)
-        self._variables, self._followed = set(paths.variables), followed
-        self._steep = downstream(paths.order, lambda x: x in steep or may_be_steep(x))
+        # Behind the state lie the steps before, and all that those have read.
+        self._followed = {x: x in state or outer.follows(real) for x, real in outside.items()}
+        steep = {x for x, real in outside.items() if outer.is_steep(real)}
+        if steep := steep.union(filter(may_be_steep, paths.order)):
+            steep |= state
+        self._steep = downstream(paths.order, steep.__contains__)
 
     def follows(self, node: Any) -> bool:
-        return node in self._followed if node in self._variables else super().follows(node)
+        return self._followed.get(node, super().follows(node))
 
     def of(self, node: Any) -> Mask | None:
-        return None if node in self._variables else super().of(node)
+        return None if node in self._followed else super().of(node)
 
     def crossed(self, node: Any, position: int, mask: Mask | None, share: Any) -> Any:
         return share if node.op is SEEDS else super().crossed(node, position, mask, share)
 
-    def finished(self, variable: Node) -> Any:
-        """What the step selects of `variable`. None is all of it."""
+    def finished(self, variable: Node) -> Mask | None:
+        """What the step selects of `variable`."""
         if self.follows(variable) and variable not in self._arrived:
-            return False
-        mask = super().of(variable)
-        return None if mask is None else _unless_all(mask.selected)
+            return Mask(False)
+        return (mask := super().of(variable)) and mask_of(mask.selected)
 
 
-def _unless_all(selected: Any) -> Any:
-    return None if selected is None or (is_concrete(selected) and np.all(selected)) else selected
+def _filled(masks: dict[int, Any], likes: Any) -> dict[int, Any]:
+    """Each as an array of booleans, in the shape of what `likes` has at its position."""
 
+    def filled(selected: Any, shape: tuple[int, ...]) -> Any:
+        full = selected if shape_of(selected) == shape else xp.broadcast_to(selected, shape=shape)
+        return xp.astype(full, dtype=np.dtype(bool))
 
-def _filled(selected: Any, shape: tuple[int, ...]) -> Any:
-    selected = True if selected is None else selected
-    full = selected if shape_of(selected) == shape else xp.broadcast_to(selected, shape=shape)
-    return xp.astype(full, dtype=np.dtype(bool))
+    return {i: filled(x, likes[i].shape) for i, x in masks.items()}
