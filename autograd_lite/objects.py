@@ -38,7 +38,7 @@ Parts = dict[Place, Any]
 Fact = TypeVar("Fact")
 Test = Callable[[Any], bool]
 
-_SEQUENCES = (list, tuple, deque)
+_SEQUENCES, _NESTS = (list, tuple, deque), (list, tuple, dict)
 FIXED_MAPPINGS = (MappingProxyType, getattr(builtins, "frozendict", MappingProxyType))
 _SETTINGS = (str, FunctionType, np.ufunc)
 _BUILT_IN_SLOTS = {
@@ -193,6 +193,8 @@ def parts(thing: Any) -> Parts:
     """All that `thing` holds directly, by place. Classes and Python's modules hold nothing."""
     if type(thing) is list or type(thing) is tuple:
         return {(ITEM, i): x for i, x in enumerate(thing)}
+    if type(thing) is dict:
+        return {(ITEM, key): x for key, x in thing.items()}
     if read := _items_reader(type(thing)):
         thing = _contents(thing)
     found = read(thing) if read else {}
@@ -345,6 +347,8 @@ def like(thing: Any, held: Parts) -> Any:
     """A new object of the same class as `thing`, which holds `held`."""
     if type(thing) is list or type(thing) is tuple:
         return type(thing)(held.values())
+    if type(thing) is dict:
+        return {key: x for (_, key), x in held.items()}
     thing = _contents(thing)
     kind, base = type(thing), native_base(type(thing))
     items = {key: x for (how, key), x in held.items() if how in (ITEM, MEMBER)}
@@ -381,51 +385,39 @@ def _is_leaf_class(kind: type) -> bool:
     return not (_is_container_class(kind) or issubclass(kind, _COMPLEX))
 
 
-def _is_no_container(thing: Any) -> bool:
+def _is_leaf(thing: Any) -> bool:
     return thing.dtype.kind != "c" if type(thing) is np.ndarray else _is_leaf_class(type(thing))
 
 
-def _opened(thing: Any) -> Parts:
-    if is_complex(thing):
-        return {(SLOT, "real"): thing.real, (SLOT, "imag"): thing.imag}
-    return parts(thing)
-
-
-def _is_setting(holder: Any, how: str, part: Any) -> bool:
-    """What is passed on as it is: a `defaultdict`'s factory, a dataclass's name or activation."""
-    if how == ITEM or holder is None:
-        return False
-    return issubclass(type(holder), (*_SEQUENCES, dict)) or type(part) in _SETTINGS
-
-
 def branches(container: Any) -> Parts:
-    """The parts of a container that transforms look at."""
-    held = _opened(container).items()
-    return {place: x for place, x in held if not _is_setting(container, place[0], x)}
+    """The parts of a container that transforms look at.
 
-
-def _walk_containers(tree: Any, name: str = "") -> Iterator[tuple[Path, Any]]:
-    def is_setting(at: Path, part: Any) -> bool:
-        return _is_setting(at.holder, at.how, part)
-
-    return walk(tree, _is_no_container, name, skip=is_setting, read=_opened)
-
-
-def leaf_names(tree: Any, name: str) -> list[str]:
-    """How Python would spell each of `leaves(tree)`, if the tree were called `name`."""
-    return [str(path) for path, _ in named_leaves(tree, name)]
+    The rest is passed on as it is: a `defaultdict`'s factory, a dataclass's name or activation.
+    """
+    if type(container) in _NESTS:
+        return parts(container)
+    if is_complex(container):
+        return {(SLOT, "real"): container.real, (SLOT, "imag"): container.imag}
+    if issubclass(type(container), (*_SEQUENCES, dict)):
+        return {place: x for place, x in parts(container).items() if place[0] == ITEM}
+    return {place: x for place, x in parts(container).items() if type(x) not in _SETTINGS}
 
 
 def named_leaves(tree: Any, name: str = "") -> list[tuple[Path, Any]]:
     """Each of `leaves(tree)` with its path, if the tree were called `name`."""
-    found = _walk_containers(tree, name)
-    return [(path, x) for path, x in found if x is not None and _is_no_container(x)]
+    found = walk(tree, _is_leaf, name, read=branches)
+    return [(path, x) for path, x in found if x is not None and _is_leaf(x)]
+
+
+def leaf_names(tree: Any, name: str) -> list[str]:
+    """How Python would spell each of those paths."""
+    return [str(path) for path, _ in named_leaves(tree, name)]
 
 
 def _leaves_of_nest(tree: Any, depth: int = 4) -> list[Any] | None:
     """The quick way through a few levels of lists, tuples and dicts, or None for anything else."""
-    if type(tree) not in (list, tuple, dict):
-        return ([] if tree is None else [tree]) if _is_no_container(tree) else None
+    if type(tree) not in _NESTS:
+        return ([] if tree is None else [tree]) if _is_leaf(tree) else None
     found = []
     for part in tree.values() if type(tree) is dict else tree:
         if not depth or (inner := _leaves_of_nest(part, depth - 1)) is None:
@@ -443,26 +435,19 @@ def leaves(tree: Any) -> list[Any]:
 def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
     """New containers, shaped like `tree`, that hold `new_leaves`."""
     remaining = iter(new_leaves)
-    if _is_no_container(tree):
+    if _is_leaf(tree):
         return None if tree is None else next(remaining)
-    if is_complex(tree):
-        return complex_numbers.join(next(remaining), next(remaining))
-    if _leaves_of_nest(tree) is not None:
-        new: Any = [rebuild(x, remaining) for x in (tree.values() if type(tree) is dict else tree)]
-        return type(tree)(zip(tree, new, strict=True) if type(tree) is dict else new)
     above = {id(tree): tree}  # the containers being rebuilt, or their copies if a cycle needs them
     pending: list[tuple[Any, Iterator[tuple[Place, Any]], Parts, Any]]
-    pending = [(tree, iter(parts(tree).items()), {}, None)]
+    pending = [(tree, iter(branches(tree).items()), {}, None)]
     while True:
         container, unread, held, own_place = pending[-1]
         for place, part in unread:
-            if _is_setting(container, place[0], part):
-                held[place] = part
-            elif _is_no_container(part) or is_complex(part):
-                held[place] = rebuild(part, remaining)
+            if _is_leaf(part):
+                held[place] = None if part is None else next(remaining)
             elif id(part) not in above:
                 above[id(part)] = part
-                pending.append((part, iter(parts(part).items()), {}, place))
+                pending.append((part, iter(branches(part).items()), {}, place))
                 break
             elif is_fixed(part):
                 raise ValueError("A tuple that holds itself cannot be rebuilt. Use a list.")
@@ -472,10 +457,14 @@ def rebuild(tree: Any, new_leaves: Iterable[Any]) -> Any:
                 held[place] = above[id(part)]
         else:
             pending.pop()
-            if (new := above.pop(id(container))) is container:
-                new = like(container, held)
+            if (new := above.pop(id(container))) is not container:
+                refill(new, parts(container) | held)
+            elif is_complex(container):
+                new = complex_numbers.join(*held.values())
             else:
-                refill(new, held)
+                new = like(
+                    container, held if type(container) in _NESTS else parts(container) | held
+                )
             if not pending:
                 return new
             pending[-1][2][own_place] = new
@@ -485,12 +474,9 @@ def matching_leaves(tree: Any, other: Any, role: str) -> list[Any]:
     """What `other` holds at each leaf of `tree`. A list may stand for an array or a tuple."""
     found = []
     matches: dict[Path, Parts] = {}
-    for path, ours in _walk_containers(tree):
+    for path, ours in walk(tree, _is_leaf, read=branches):
         theirs = other if path.parent is None else matches[path.parent][path.how, path.key]
-        if is_complex(ours):
-            real, imag = complex_numbers.split(theirs)
-            matches[path] = {(SLOT, "real"): real, (SLOT, "imag"): imag}
-        elif is_container(ours):
+        if not _is_leaf(ours):
             matches[path] = _matching_parts(ours, theirs, role)
         elif ours is not None:
             found.append(theirs)
@@ -498,6 +484,8 @@ def matching_leaves(tree: Any, other: Any, role: str) -> list[Any]:
 
 
 def _matching_parts(ours: Any, theirs: Any, role: str) -> Parts:
+    if is_complex(ours):
+        return dict(zip(branches(ours), complex_numbers.split(theirs), strict=True))
     if isinstance(ours, _SEQUENCES):
         is_row = getattr(theirs, "shape", isinstance(theirs, _SEQUENCES))
         held = parts(list(theirs)) if is_row else None
