@@ -64,10 +64,9 @@ class Patches:
         owners, places = self._owner[cells], self._place[cells]
         if not cells.shape:
             return picked(self.pieces[owners], places)
-        present = np.unique(owners)
+        if len(present := np.unique(owners)) == 1:
+            return picked(self.pieces[present[0]], places)
         which, pieces = np.searchsorted(present, owners), [self.pieces[i] for i in present]
-        if len(pieces) == 1:
-            return picked(pieces[0], places)
         for i, piece in enumerate(pieces):
             if piece.size > cells.size:  # only what is needed of it goes into the row
                 is_its = which == i
