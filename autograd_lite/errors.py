@@ -5,12 +5,13 @@ import os
 import sys
 import sysconfig
 import warnings
+from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType
 
 import numpy as np
 
 _PACKAGE = os.path.dirname(__file__)
-_OURS = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep)
+OURS = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep)
 _NUMPY = os.path.dirname(np.__file__) + os.sep
 
 # What `ag.scipy` has that SciPy does not hand over to us, as it does its ufuncs.
@@ -48,12 +49,12 @@ _ANY_OF_SCIPYS = (
 
 def is_users(code: CodeType) -> bool:
     """Whether `code` is from outside this project, NumPy, SciPy, pandas and Python's library."""
-    return _is_users_file(code.co_filename)
+    return is_users_file(code.co_filename)
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_users_file(file: str) -> bool:
-    if file.startswith((*_OURS, _NUMPY, "<frozen", "<jit")) or _lies_in(file, "scipy", "pandas"):
+def is_users_file(file: str) -> bool:
+    if file.startswith((*OURS, _NUMPY, "<frozen", "<jit")) or _lies_in(file, "scipy", "pandas"):
         return False
     return "-packages" in file or not file.startswith(sysconfig.get_path("stdlib"))
 
@@ -71,9 +72,17 @@ def describe_line(file: str, number: int) -> str:
     return f"{file}, line {number}" + (f": {text}" if text else "")
 
 
-def user_frame() -> FrameType | None:
-    """The innermost user code that is running."""
+def frames_within(outer: FrameType | None) -> Iterator[FrameType]:
+    """Those that began after `outer`, from the caller's outwards."""
     frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame is not outer:
+        yield frame
+        frame = frame.f_back
+
+
+def user_frame(innermost: FrameType | None = None) -> FrameType | None:
+    """The innermost user code that is running."""
+    frame: FrameType | None = innermost or sys._getframe(1)
     while frame is not None and not is_users(frame.f_code):
         frame = frame.f_back
     return frame
@@ -96,9 +105,8 @@ def located(message: str) -> str:
 
 
 def _way_round_the_library() -> str:
-    frame: FrameType | None = sys._getframe(1)
     advice = ""
-    while frame is not None and not is_users(frame.f_code):
+    for frame in frames_within(user_frame()):
         file, name = frame.f_code.co_filename, frame.f_code.co_name
         if _lies_in(file, "scipy"):
             advice = _for_scipy(frame) or advice or _ANY_OF_SCIPYS
@@ -106,9 +114,8 @@ def _way_round_the_library() -> str:
             advice = "np.full fills a plain array. Write ag.full."
         elif name == "dot" and frame.f_globals["__name__"].startswith("pandas."):
             advice = "pandas' product takes no nodes. Write frame.to_numpy() @ x for frame @ x."
-        elif file.startswith(_OURS):
+        elif file.startswith(OURS):
             advice = ""  # it was we who called the library
-        frame = frame.f_back
     return advice
 
 
@@ -142,7 +149,4 @@ class JitError(RuntimeError):
 
 def warn(message: str) -> None:
     """Give a `UserWarning` that points at the user's own line."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back is not None and not is_users(frame.f_code):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, stacklevel=1 + len(list(frames_within(user_frame()))))

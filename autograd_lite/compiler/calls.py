@@ -1,25 +1,30 @@
-"""What a compiled function calls to give nodes back, and to repeat item assignments."""
+"""What a compiled function calls to give nodes back, and to repeat writes and assignments."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import objects
-from ..engine import Tensor, Value
+from ..engine import Tensor
 from ..engine.generators import set_state
 from ..engine.markers import COMPILED, is_tracked_leaf
 from ..engine.memory import alias_of
 from ..engine.modes import switched
+from ..engine.ownership import unshared
 from ..ops.table import LEAF
 from ..tracing.tracer import refusal
 
 
-def _making(kind: Any, is_tracked: bool) -> Callable[[Any], Any]:
+@functools.cache
+def maker(kind: Any, is_tracked: bool) -> Callable[[Any], Any]:
+    """What puts a result in a node. It `is_tracked` if it was computed from tracked leaves."""
     op = COMPILED if is_tracked else LEAF
     return lambda data: object.__new__(kind)._start(data, is_tracked, op)
 
 
-# For a result's class, and whether it was computed from tracked leaves.
-MAKERS = {(kind, x): _making(kind, x) for kind in (Value, Tensor) for x in (False, True)}
+def are_held(arrays: tuple[Any, ...]) -> bool:
+    """Whether anybody but its node has one of these arrays, or a view of one."""
+    return unshared(arrays, id) is not arrays
 
 
 def check_apart(tensor: Tensor, tensors: Iterable[Tensor]) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +13,8 @@ from ..engine.state import Cell
 from ..engine.tensors import Tensor
 from ..engine.variable import Variable
 from ..tracing import Step
-from ..tracing.live import Live
 from ..tracing.tracer import Borrowed, Tracer, refusal
-from .guards.source import Source, listed
+from .guards.source import Source
 
 OUTSIDE = Marker(
     "outside",
@@ -41,27 +39,18 @@ class Slot(NamedTuple):
         return self._replace(names=(*self.names, name))
 
 
-class Loan(NamedTuple):
-    """A node or a cell from outside. `before` holds the fields of its stand-in, as they began."""
+class Inputs(Tracer):
+    """A tracer that writes into `source` how a later call fetches and checks each input."""
 
-    borrowed: Borrowed
-    place: Slot
-    before: dict[str, Any]
-
-
-class Inputs:
-    def __init__(self, tracer: Tracer, source: Source) -> None:
-        self.tracer = tracer
-        self.source = source
+    def __init__(self) -> None:
+        super().__init__("jit")
+        self.source = Source()
         self.fetches: dict[Step, Slot] = {}
         self.layouts: dict[Step, list[str]] = {}  # guards, which native code has as well
-        self.loans: dict[int, Loan] = {}
-        self._passed: dict[int, str] = {}
-        self._arrays: list[str] = []
+        self.passed: dict[int, str] = {}  # the nodes that are only arguments, by `id`
 
     def data(self, data: Any, fetch: str, name: str) -> Any:
         """The stand-in for a number or an array that may be another one in each call."""
-        self._check_type(data, fetch, name)
         if objects.is_complex(data):
             if type(data) is np.ndarray:
                 self.source.check(f"{fetch}.dtype.kind == 'c'", f"the dtype of {name}")
@@ -72,47 +61,34 @@ class Inputs:
             example = np.asarray(data, data.dtype.newbyteorder("="))
         is_plain = type(data) in (float, np.ndarray)
         plain = fetch if is_plain else f"{self.source.constant(np.asarray)}({fetch})"
-        live = self._live(example, Slot(plain))
-        live.shared = True
+        live = self.shared_input(example)
+        self.fetches[live.step] = Slot(plain)
         if is_array:
             self._check_layout(live.step, data, fetch, name)
-            self._arrays.append(fetch)
         return live
 
     def passed_node(self, node: Variable, fetch: str, name: str) -> Any:
         """The stand-in for an argument, which may be another node in each call."""
-        self._check_type(node, fetch, name)
-        self._passed[id(node)] = fetch
-        borrowed = self._borrow(node, fetch, name)
+        self.passed[id(node)] = fetch
+        borrowed = self._fetch_state(node, fetch, name)
         if isinstance(node, Tensor):
             self._check_layout(borrowed.step, node, f"{fetch}._node.data", name)
         return borrowed.stand_in
 
-    def captured_state(self, state: Variable | Cell) -> Any:
+    def _borrow(self, real: Variable | Cell) -> Any:
         """The stand-in for a node or cell that the function reached by itself."""
-        if fetch := self._passed.pop(id(state), None):
-            known = self.source.constant(state)
+        known = self.source.constant(real)
+        if fetch := self.passed.pop(id(real), None):
             self.source.check(f"{fetch} is {known}", "which of the arguments are also captured")
-        if loan := self.loans.get(id(state)):
-            return loan.borrowed.stand_in
-        name = getattr(state, "label", None) or "a captured node"
-        return self._borrow(state, self.source.constant(state), name).stand_in
+        if id(real) not in self.borrowed:
+            self._fetch_state(real, known, getattr(real, "label", None) or "a captured node")
+        return self.borrowed[id(real)].stand_in
 
-    def check_aliasing(self, named: Iterable[int], containers: list[str]) -> None:
-        """Inputs that were different objects must stay so. `named` are the captured nodes' ids."""
-        cause, passed = "which of the inputs are the same object", list(self._passed.values())
-        for group in (self._arrays, passed, containers):
-            if len(group) == 2:
-                self.source.check(f"{group[0]} is not {group[1]}", cause)
-            elif len(group) > 2:
-                self.source.check(f"len(set(map(id, {listed(group)}))) == {len(group)}", cause)
-        if passed:
-            captured = self.source.constant(frozenset({*self.loans, *named} - self._passed.keys()))
-            self.source.check(f"{captured}.isdisjoint(map(id, {listed(passed)}))", cause)
-
-    def _check_type(self, thing: Any, fetch: str, name: str) -> None:
-        kind = self.source.constant(type(thing))
-        self.source.check(f"type({fetch}) is {kind}", f"the type of {name}")
+    def written(self) -> list[Step]:
+        """The inputs that the function has written into, as by `w.data[0] = 1` or `w.grad *= 2`."""
+        return [
+            step for step, live in self.stand_ins.items() if live.step is not step or live.viewed
+        ]
 
     def _check_layout(self, step: Step, array: Any, fetch: str, name: str) -> None:
         dtype, refusing = self.source.constant(array.dtype), self.source.refusing
@@ -123,14 +99,9 @@ class Inputs:
             ),
         ]
 
-    def _live(self, data: Any, fetch: Slot) -> Live:
-        live = self.tracer.input(data)
-        self.fetches[live.step] = fetch
-        return live
-
-    def _borrow(self, real: Any, fetch: str, name: str) -> Borrowed:
-        borrowed, source = self.tracer.stand_in(real), self.source
-        place, own, before = Slot(fetch, real), borrowed.own, {}
+    def _fetch_state(self, real: Any, fetch: str, name: str) -> Borrowed:
+        self.borrowed[id(real)] = borrowed = self.stand_in(real)
+        place, own, source = Slot(fetch, real), borrowed.own, self.source
 
         def expect(slot: Slot, thing: Any, cause: str) -> None:
             now = source.read(fetch, "slots", (real, slot.names))
@@ -148,17 +119,17 @@ class Inputs:
             own.op = OUTSIDE if node.inputs else node.op
             for field in ("op", "requires_grad"):
                 expect(place.of(field), getattr(node, field), f"requires_grad of {name}")
+            has_grad = f"whether {name} has a .grad"
             if node.grad is None:
-                expect(place.of("grad"), None, f"whether {name} has a .grad")
+                expect(place.of("grad"), None, has_grad)
             else:
-                own.grad = self._live(node.grad, place.of("grad"))
+                own.grad = self.input(node.grad)
+                self.fetches[own.grad.step] = place.of("grad")
                 if node.no_gradient is None:
-                    there = source.refusing(
-                        f"{place}.grad is not None", f"whether {name} has a .grad"
-                    )
+                    there = source.refusing(f"{place}.grad is not None", has_grad)
                     self.layouts[own.grad.step] = [there]
-            before = {key: getattr(own, key) for key in ("op", "requires_grad", "born", "label")}
-            before["grad"] = None if node.grad is None else own.grad.step
+            for field in ("op", "requires_grad", "born", "label"):
+                borrowed.before[field] = getattr(own, field)
+            borrowed.before["grad"] = None if node.grad is None else own.grad.step
         self.fetches[borrowed.step] = place.of("data")
-        self.loans[id(real)] = Loan(borrowed, place, before)
         return borrowed

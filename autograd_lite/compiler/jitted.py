@@ -8,26 +8,25 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from types import FrameType, MethodType, SimpleNamespace
+from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
 from ..engine.locks import new_lock
-from ..engine.modes import DEFAULT, mode, switched
-from ..errors import describe_line, is_users, user_line, warn
+from ..engine.modes import DEFAULT, mode
+from ..errors import describe_line, is_users, user_frame, user_line, warn
 from ..tracing.plan import Plan, Runner
 from ..tracing.reach import Unwatchable
 from ..tracing.tracer import refusal
 from .backends import choose_backend
 from .guards import Miss, Source
 from .numpy_backend import Interpreter
-from .outputs import WITH_MASKS, Outputs
-from .recorder import Recorder
+from .outputs import Outputs
+from .recorder import NeedsCare, Recorder
 
 CACHE_SIZE = 32
 RECORDINGS_BEFORE_WARNING = 8
 
 _recording_lock = new_lock()
-_recordings = SimpleNamespace(count=0)  # while one goes on, other functions' guards may fail
 
 
 def jit(f: Callable[..., Any], *, backend: str = "auto") -> Jitted:
@@ -74,17 +73,15 @@ class Jitted:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (now := mode()) is not DEFAULT and _inlining():
             return self.__wrapped__(*args, **kwargs)
-        if cache := self._caches[now.grad or _grad_mode()]:
-            if type(result := cache[0].quick(args, kwargs)) is not Miss:
-                return result
-            if type(result := cache[0].call(args, kwargs)) is not Miss:
-                return result
-            if result is WITH_MASKS:
-                return self._with_masks(*args, **kwargs)
-        return self._search(args, kwargs)
+        cache = self._caches[now.grad or _grad_mode()]
+        if cache and type(result := cache[0].quick(args, kwargs)) is not Miss:
+            return result
+        if not cache or type(result := cache[0].call(args, kwargs)) is Miss:
+            result = self._search(args, kwargs)
+        return self._careful(*args, **kwargs) if result is NeedsCare else result
 
     @functools.cached_property
-    def _with_masks(self) -> Jitted:
+    def _careful(self) -> Jitted:
         """Its programs never come first, so a call's numbers do not depend on earlier calls."""
         twin = Jitted(self.__wrapped__, self._backend, self._may_run_eagerly)
         twin._is_hopeful, twin._lock = False, self._lock
@@ -104,38 +101,34 @@ class Jitted:
         return f"<jit of {getattr(self, '__qualname__', self.__wrapped__)}, on {self.backend}>"
 
     def _search(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        cause, grad = None, _grad_mode()
-        with _recording_lock:  # another thread may be recording the very program
-            cache, recorded = self._caches[grad], _recordings.count
-        for position, compiled in enumerate(cache):
-            result = compiled.call(args, kwargs)
-            if type(result) is not Miss or result is WITH_MASKS:
-                self._use(compiled, (*cache[:position], *cache[position + 1 :]))
-                return self._with_masks(*args, **kwargs) if result is WITH_MASKS else result
+        cause, tried = None, self._caches[_grad_mode()]
+        for compiled in tried:
+            if type(result := compiled.call(args, kwargs)) is not Miss:
+                self._put_first(compiled)
+                return result
             cause = cause or result.cause
         for attempt in range(3):  # the recording may import a module, or another thread interfere
             with _recording_lock:
-                if not attempt and _recordings.count != recorded:
-                    break
-                _recordings.count += 1
+                if not attempt and not set(self._caches[_grad_mode()]) <= set(tried):
+                    break  # another thread has just recorded, perhaps the very program
                 compiled = self._recorded(args, kwargs, None if attempt else cause)
-                self._use(compiled, cache[: CACHE_SIZE - 1])
-            result = compiled.call(args, kwargs)
-            if type(result) is not Miss or result is WITH_MASKS:
-                return self._with_masks(*args, **kwargs) if result is WITH_MASKS else result
+                self._put_first(compiled)
+            if type(result := compiled.call(args, kwargs)) is not Miss:
+                return result
         else:
             self._explain(f"{result.cause}, which keeps changing while it records")
             self.backend = "eager"
             return self.__wrapped__(*args, **kwargs)
         return self._search(args, kwargs)
 
-    def _use(self, compiled: Compiled, others: tuple[Compiled, ...]) -> None:
-        self._caches[_grad_mode()] = (compiled, *others)
+    def _put_first(self, compiled: Compiled) -> None:
+        grad = _grad_mode()
+        others = [x for x in self._caches[grad] if x is not compiled]
+        self._caches[grad] = (compiled, *others[: CACHE_SIZE - 1])
         self.backend = "eager" if compiled.runner is None else self._backend
 
     def _recorded(self, args: Any, kwargs: Any, cause: str | None) -> Compiled:
-        f, recorder = self.__wrapped__, Recorder(self._graph_holds_leaves, self._is_hopeful)
-        source = recorder.source
+        recorder = Recorder(self._is_hopeful)
         try:
             compiled = self._compile(recorder, args, kwargs)
         except Unwatchable as trouble:
@@ -144,19 +137,18 @@ class Jitted:
             self._warn_if_restless(cause)
             return compiled
         # The guards so far say whether a later call leads there too, if they hold often enough.
-        if self._eager_recordings >= RECORDINGS_BEFORE_WARNING:
-            source = Source()
-        source.body, source.claim = ["return f(*args, **kwargs)"], None
-        return Compiled(*source.functions(f=f, lock=self._lock), None, keeps_guards=False)
+        source = recorder.source if self._eager_recordings < RECORDINGS_BEFORE_WARNING else Source()
+        body = [f"return {source.constant(self.__wrapped__)}(*args, **kwargs)"]
+        return Compiled(*source.functions(body, lock=self._lock), None, keeps_guards=False)
 
     def _compile(self, recorder: Recorder, args: Any, kwargs: Any) -> Compiled:
         f = self.__wrapped__
         with _collector_off():
-            with _recording(recorder, f, args, kwargs) as run:
+            with recorder.recording(f, args, kwargs) as run:
                 result = run()
                 recorder.raise_what_was_caught()
                 if not (reason := recorder.guards.disturbance()):
-                    outputs = Outputs(recorder, result, _first_line(f))
+                    outputs = Outputs(recorder, result, _first_line(f), self._graph_holds_leaves)
             if reason:
                 raise refusal(reason, _line_that_causes(reason, f, args, kwargs))
             runner = self._runner(outputs.plan)
@@ -235,16 +227,6 @@ def _collector_off() -> Iterator[None]:
             gc.enable()
 
 
-@contextmanager
-def _recording(recorder: Recorder, f: Any, args: Any, kwargs: Any) -> Iterator[Callable[[], Any]]:
-    try:
-        with switched(tracer=recorder):
-            f, args, kwargs = recorder.guards.enter(f, args, kwargs)
-            yield lambda: f(*args, **kwargs)
-    finally:
-        recorder.close()
-
-
 def _first_line(f: Any) -> str:
     code = getattr(inspect.unwrap(f), "__code__", None)
     if code is None or not is_users(code):
@@ -262,14 +244,11 @@ def _line_that_causes(reason: str, f: Any, args: Any, kwargs: Any) -> str:
             return None
         if latest and recorder.guards.disturbance() == reason:
             found.append(describe_line(*latest[0]))
-        current = frame.f_back if event == "return" else frame
-        while current is not None and not is_users(current.f_code):
-            current = current.f_back
-        if current is not None:
+        if current := user_frame(frame.f_back if event == "return" else frame):
             latest[:] = [(current.f_code.co_filename, current.f_lineno)]
         return trace
 
-    with _recording(recorder := Recorder(), f, args, kwargs) as run:
+    with (recorder := Recorder()).recording(f, args, kwargs) as run:
         before = sys.gettrace()
         sys.settrace(trace)
         try:

@@ -20,16 +20,14 @@ from ..tracing.live import MARK, Live
 from ..tracing.plan import Plan, Runner
 from ..tracing.program import Step
 from ..tracing.reach import other_threads, safe
-from ..tracing.tracer import refusal, was_assigned
+from ..tracing.tracer import Borrowed, refusal
 from ..transforms.loops import pruned
 from . import calls
 from .guards.source import Miss, indented, listed
 from .guards.turns import Claim, claims
-from .inputs import OUTSIDE, Loan, Slot
+from .inputs import OUTSIDE, Slot
 from .numpy_backend import Interpreter
-from .recorder import NeedsMasks, OtherBranch, Recorder
-
-WITH_MASKS = Miss("the data, which leaves out a NaN")
+from .recorder import NeedsCare, OtherBranch, Recorder
 
 
 class Outputs:
@@ -39,73 +37,76 @@ class Outputs:
     `effects` are those that do more than give new numbers, and so may change what guards see.
     """
 
-    def __init__(self, recorder: Recorder, result: Any, line: str) -> None:
-        self.recorder = recorder
-        self.source = recorder.source
+    def __init__(
+        self, recorder: Recorder, result: Any, line: str, graph_holds_leaves: bool
+    ) -> None:
+        self.recorder, self.source, self.fetches = recorder, recorder.source, recorder.fetches
         self.line = line
         self.plan = Plan()
         self.effects: list[str] = []
-        self._state: list[Slot] = []  # the places of the plan's state
-        self._changed: list[Slot] = []
-        self._numbers: list[Slot] = []  # the same, of its new numbers
+        self._graph_holds_leaves = graph_holds_leaves
+        self._written = recorder.written()
+        self._renewed: list[Slot] = []  # the nodes that get a new birth number
         self._examples: dict[str, Any] = {}  # of what each function that makes a node gives
 
+        borrowed = list(recorder.borrowed.values())
+        assigned = [x for x in borrowed if x.was_assigned()]
         nodes = [node_of(x) for x in objects.leaves(result) if isinstance(x, Variable)]
-        loans = list(recorder.inputs.loans.values())
-        assigned = [loan for loan in loans if was_assigned(loan.borrowed)]
-        ends = [*nodes, *(loan.borrowed.stand_in._settled() for loan in assigned)]
-        self._tracked = downstream(topological_order(*ends), awaits_gradient)
-        self._written = {id(loan.borrowed.real) for loan in assigned}
-        for loan in loans:
-            self._write_back(loan)
+        nodes += (x.stand_in._settled() for x in assigned)
+        self._tracked = downstream(topological_order(*nodes), awaits_gradient)
+        self._changed = {id(x.real) for x in assigned}
+        for x in borrowed:
+            self._write_back(x)
         self.effects += recorder.guards.flags_set()
-        tensors = [loan.place for loan in loans if isinstance(loan.borrowed.real, Tensor)]
+        tensors = [self.fetches[x.step] for x in borrowed if isinstance(x.real, Tensor)]
         self._check_views(tensors)
-        for loan in assigned:
-            self._assign(loan, tensors)
+        for x in assigned:
+            self._assign(x, tensors)
         self._result = self._expression(result)
-        self._inputs = recorder.inputs
-        self._inputs.check_aliasing(recorder.guards.nodes, recorder.guards.told_apart())
+        recorder.guards.check_aliasing()
         self._finish_plan()
         draws = (step.params["generator"] for step in self.plan.steps if step.op is DRAW)
         self._generators = list({id(x): x for x in draws}.values())
-        self._claim([loan.place for loan in loans])
+        self._claim = self._claim_on([self.fetches[x.step] for x in borrowed])
 
     def _finish_plan(self) -> None:
-        plan, fetches = self.plan, self._inputs.fetches
+        plan, fetches = self.plan, self.fetches
         plan.steps = pruned([*fetches, *self.recorder.steps], plan.results())
         known = {*plan.state, *plan.numbers}
         for step in plan.steps:
             if step in fetches and step not in known:
                 (plan.numbers if step.form is float else plan.arrays).append(step)
 
-    def _claim(self, places: list[Slot]) -> None:
+    def _claim_on(self, places: list[Slot]) -> Claim:
         captured = frozenset(id(x.example) for x in places if self._is_captured(x))
-        drawn, has_arguments = frozenset(map(id, self._generators)), len(captured) < len(places)
-        reads, writes = captured | drawn, captured & self._written | drawn
-        self.source.claim = Claim(reads, writes, has_arguments, not self._written <= captured)
+        drawn = frozenset(map(id, self._generators))
+        return Claim(
+            captured | drawn, captured & self._changed | drawn, bool(self._changed - captured)
+        )
 
     def functions(self, runner: Runner, lock: Any) -> tuple[Any, Any]:
         """Those of the `source`: the guards, and then a call of the program with its effects."""
-        source = self.source
+        source, constant = self.source, self.source.constant
         native = None if isinstance(runner, Interpreter) else self._native(runner)
-        lines = [line for lines in self._inputs.layouts.values() for line in lines]
+        needs_care, running = constant(NeedsCare), constant(overwriting)
+        lines = [f"{running}.add(lock)"] if self.plan.state else []
+        lines += (line for lines in self.recorder.layouts.values() for line in lines)
+        if self._written and self.recorder.is_hopeful:
+            arrays = listed(map(self.fetches.get, self._written))
+            lines.append(f"if {constant(calls.are_held)}({arrays}): return {needs_care}")
         lines += self._wholly_or_not_at_all(runner)
-        if self.plan.state:
-            running = source.constant(overwriting)
-            lines = ["try:", *indented([f"{running}.add(lock)", *lines])]
-            lines.append(f"finally: {running}.discard(lock)")
-        if self.recorder.has_branched:
-            miss = source.constant(Miss("the data, which takes another branch"))
-            caught = f"except {source.constant(OtherBranch)}: return {miss}"
-            lines = ["try:", *indented(lines), caught]
-        if self.recorder.has_hoped:
-            caught = f"except {source.constant(NeedsMasks)}: return {source.constant(WITH_MASKS)}"
-            lines = ["try:", *indented(lines), caught]
         if self.plan.number_results:
-            lines.append(f"r = n[{len(self._numbers)}:]")
-        source.body = [*lines, f"return {self._result}"]
-        return source.functions(lock=lock, native=native)
+            lines.append(f"r = n[{len(self.plan.new_numbers)}:]")
+        miss = constant(Miss("the data, which takes another branch"))
+        body = [
+            "try:",
+            *indented(lines),
+            f"except {constant(OtherBranch)}: return {miss}",
+            f"except {needs_care}: return {needs_care}",
+            *([f"finally: {running}.discard(lock)"] if self.plan.state else []),
+            f"return {self._result}",
+        ]
+        return source.functions(body, self._claim, lock=lock, native=native)
 
     def _native(self, runner: Any) -> Any:
         """What builds the native functions that take the places of Python's, by name."""
@@ -113,7 +114,9 @@ class Outputs:
         from ..native.unmoved import test_of
 
         test, examples = test_of(self.source.reads), self._examples
-        whole = None if self.effects or self._generators else self._in_place(runner)
+        # Native code sees whether somebody holds an array only where that is state.
+        does_more = self.effects or self._generators or {*self._written} - {*self.plan.state}
+        whole = None if does_more else self._in_place(runner)
 
         def native() -> dict[str, Any]:
             found = {name: maker(x) for name, x in examples.items()} | {"unmoved": test()}
@@ -123,7 +126,7 @@ class Outputs:
 
     def _in_place(self, runner: Any) -> Any:
         """Where new numbers are a call's only effect, native code fetches and stores them."""
-        plan, constant = self.plan, self.source.constant
+        plan, constant, checks = self.plan, self.source.constant, self.recorder.layouts
         inputs = plan.state + plan.arrays + plan.numbers
         given = {"before if before is seen else ()": 0}  # `look` may have run on another thread
 
@@ -131,15 +134,15 @@ class Outputs:
             position = -1 if self._is_captured(slot) else given.setdefault(slot.root, len(given))
             return position, slot.example, slot.names
 
-        places = [located(self._inputs.fetches[step]) for step in inputs]
-        born = [located(node.of("born")) for node in self._changed]
+        places = [located(self.fetches[step]) for step in inputs]
+        born = [located(node.of("born")) for node in self._renewed]
         if (whole := runner.in_place(places, born, claims)) is None:
             return None
         layouts = [f"({x.shape}, {constant(np.dtype(x.dtype.char))})" for x in plan.array_results]
         arguments = listed([*given, *(f"a[{i}]" for i in range(len(layouts)))])
-        unchecked = self._inputs.layouts.keys() - inputs  # native code checks those that it takes
+        unchecked = checks.keys() - inputs  # native code checks those that it takes
         self.source.attempt = [
-            *(line for step in unchecked for line in self._inputs.layouts[step]),
+            *(line for step in unchecked for line in checks[step]),
             f"a = {listed(constant(np.empty) + layout for layout in layouts)}",
             f"if whole and (r := whole{arguments}) is not None:",
             f" return {self._result}",
@@ -148,16 +151,18 @@ class Outputs:
 
     def _wholly_or_not_at_all(self, runner: Runner) -> list[str]:
         """Ctrl-C takes effect when native code returns, with the state already overwritten."""
-        plan, constant, effects = self.plan, self.source.constant, self.effects
-        groups = (map(self._inputs.fetches.get, x) for x in (plan.state, plan.arrays, plan.numbers))
-        call = f"s, a, n = (run or {constant(runner.run)}){listed(map(listed, groups))}"
-        stores = [f"{slot} = n[{i}]" for i, slot in enumerate(self._numbers)]
-        if self._state:
-            stores.append(f"{listed(self._state)} = s")
-        if self._changed:
-            numbers = " = ".join(f"{node}.born" for node in self._changed)
-            stores.append(f"{constant(changes)}.latest = {numbers} = next({constant(births)})")
-        if not (effects := stores + effects) and not self._generators:
+        plan, constant = self.plan, self.source.constant
+        inputs = (plan.state, plan.arrays, plan.numbers)
+        state, arrays, numbers = ([self.fetches[step] for step in x] for x in inputs)
+        given = listed(map(listed, (state, arrays, numbers)))
+        call = f"s, a, n = (run or {constant(runner.run)}){given}"
+        stores = [f"{numbers[i]} = n[{i}]" for i in range(len(plan.new_numbers))]
+        if state:
+            stores.append(f"{listed(state)} = s")
+        if self._renewed:
+            born = " = ".join(f"{node}.born" for node in self._renewed)
+            stores.append(f"{constant(changes)}.latest = {born} = next({constant(births)})")
+        if not (effects := stores + self.effects) and not self._generators:
             return [call]
         states = [f"{constant(state_of)}({constant(x)})" for x in self._generators]
         before = [f"{constant(other_threads)}()" if states else "bool", *states]
@@ -172,24 +177,25 @@ class Outputs:
             *indented([*effects, "raise"]),
         ]
 
-    def _write_back(self, loan: Loan) -> None:
-        (_, _, own, step), place, before = loan
-        is_held = bool(before) and self.recorder.graph_holds_leaves
-        changed = self._write_slot(place.of("data"), step, own.data, is_held)
-        if not before:
+    def _write_back(self, borrowed: Borrowed) -> None:
+        real, _, own, step, before = borrowed
+        is_in_graph = bool(before) and self._graph_holds_leaves
+        is_new = self._store(self.fetches[step], step, own.data, is_in_graph)
+        if not before:  # a cell has nothing else
             return
-        self._write_slot(place.of("grad"), before["grad"], own.grad)
-        if changed or own.born != before["born"]:
+        place = Slot(self.fetches[step].root, real, ("_node",))
+        self._store(place.of("grad"), before["grad"], own.grad)
+        if is_new or own.born != before["born"]:
             if before["op"] is OUTSIDE:
                 raise refusal(
                     "jit cannot assign to a node that was computed outside the function. "
                     "Pass a leaf, such as node.detach().",
                     self.line,
                 )
-            self._changed.append(place)
+            self._renewed.append(place)
         for field in ("op", "requires_grad", "label"):
             if (now := getattr(own, field)) is not before[field]:
-                self._written.add(id(place.example))
+                self._changed.add(id(real))
                 self.effects.append(f"{place.of(field)} = {self.source.constant(now)}")
 
     def _is_captured(self, slot: Slot) -> bool:
@@ -197,39 +203,46 @@ class Outputs:
 
     def _check_views(self, tensors: list[Slot]) -> None:
         """A view would follow its tensor's new numbers within the call, but is an input apart."""
-        changed = [x.root for x in self._changed if isinstance(x.example, Tensor)]
+        changed = [x.root for x in self._renewed if isinstance(x.example, Tensor)]
         for x in tensors if changed else ():
             if not self._is_captured(x) or x.example._is_view():
                 check = f"{self.source.constant(calls.check_apart)}({x.root}, {listed(changed)})"
                 self.source.add(f"if {x.root}._is_view(): {check}")
 
-    def _assign(self, loan: Loan, tensors: list[Slot]) -> None:
+    def _assign(self, borrowed: Borrowed, tensors: list[Slot]) -> None:
         """Repeat the item assignments to a tensor from outside."""
-        constant, stand_in, root = self.source.constant, loan.borrowed.stand_in, loan.place.root
+        constant, root = self.source.constant, self.fetches[borrowed.step].root
         self.source.add(f"{constant(calls.check_apart)}({root}, {listed(x.root for x in tensors)})")
-        if stand_in._settled() is loan.borrowed.own:  # a tracked leaf, which has changed in place
+        if borrowed.stand_in._settled() is borrowed.own:  # a tracked leaf, changed in place
             self.effects.append(f"{constant(calls.note_change)}({root})")
         else:
-            result = self._expression(stand_in)
+            result = self._expression(borrowed.stand_in)
             self.effects.append(f"{constant(calls.assign)}({root}, {result})")
 
-    def _write_slot(self, place: Slot, old: Step | None, data: Any, is_held: bool = False) -> bool:
-        """An array that `is_held` by others would have to be copied before it is overwritten."""
+    def _store(self, place: Slot, old: Step | None, data: Any, is_in_graph: bool = False) -> bool:
+        """Replace the input `old`. To overwrite an array that `is_in_graph` would take a copy."""
         plan, new = self.plan, None if data is None else self.recorder.step_of(data)
-        if new is old:
+        if new is old and old not in self._written:
             return False
-        self._written.add(id(place.example))
-        if new is None or old is None or (is_held and old.form is np.ndarray):
+        self._changed.add(id(place.example))
+        if new is None or old is None or (is_in_graph and old.form is np.ndarray):
             self.effects.append(f"{place} = {new and self._array(new)}")
         elif old.form is float:
-            self._numbers.append(place)
             plan.numbers.append(old)
             plan.new_numbers.append(new)
         else:
-            self._state.append(place)
             plan.state.append(old)
             plan.new_state.append(new)
+        if old in self._written and not self.recorder.is_hopeful:
+            self._write_through(place, self.recorder.stand_ins[old], data)
         return True
+
+    def _write_through(self, place: Slot, written: Live, data: Any) -> None:
+        """As in eager code, a write shows in the array that was there, whoever else holds that."""
+        array = self.source.variable(f"{place.root}.{place.names[-1]}")
+        self.effects.append(f"{array}[...] = {self._array(self.recorder.step_of(written))}")
+        if data is written:
+            self.effects.append(f"{place} = {array}")
 
     def _array(self, step: Step) -> str:
         self.plan.array_results.append(step)
@@ -255,13 +268,13 @@ class Outputs:
             node = node_of(x)
             step = self.recorder.step_of(node.data)
             kind, data = (Value, self._number) if isinstance(x, Value) else (Tensor, self._array)
-            make = calls.MAKERS[kind, node in self._tracked]
+            make = calls.maker(kind, node in self._tracked)
             made = f"{constant(make)}({data(step)})"
             self._examples[constant(make)] = make(0.0 if kind is Value else np.zeros(()))
             return made if node.label is None else f"{made}.named({constant(node.label)})"
         is_plain_container = isinstance(x, list | tuple | dict)
-        if not is_plain_container and (fetch := self.recorder.guards.fetch_of(x)):
-            return fetch
+        if not is_plain_container and (found := self.recorder.guards.find(x)):
+            return found.fetch
         if objects.is_container(x):
             items = list(map(self._expression, objects.branches(x).values()))
             if x.__class__ in (list, tuple):

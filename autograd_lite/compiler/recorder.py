@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ..engine import Value, numbers_now, require
+from ..engine.modes import switched
 from ..ops import Op, effects
 from ..ops.table import Params
 from ..tracing import Step
 from ..tracing.draws import DRAW
 from ..tracing.live import Live
 from ..tracing.stretches import Packed, Packer
-from ..tracing.tracer import Tracer
 from ..transforms.loops import LOOP
 from ..transforms.primitive import Primitive
-from .guards import Guards, Source
+from .guards import Guards
 from .inputs import Inputs
 from .rewrites import REWRITES
 
@@ -28,28 +29,37 @@ class OtherBranch(Exception):
     """The data of a call needs another program. Nothing has been changed."""
 
 
-class NeedsMasks(Exception):
-    """A sweep with no masks has met a NaN. Nothing has been changed."""
+class NeedsCare(Exception):
+    """A hopeful program cannot serve this call. Nothing has been changed."""
 
 
-class Recorder(Tracer):
-    def __init__(self, graph_holds_leaves: bool = False, is_hopeful: bool = False) -> None:
-        super().__init__("jit")
-        self.graph_holds_leaves = graph_holds_leaves
-        self.source = Source()
-        self.inputs = Inputs(self, self.source)
-        self.guards = Guards(self.inputs)
+class Recorder(Inputs):
+    """A hopeful program is quicker than a careful one, and serves all but a few calls.
+
+    It hopes that a sweep through a loop meets no NaN, and that nobody holds what it writes into.
+    """
+
+    def __init__(self, is_hopeful: bool = False) -> None:
+        super().__init__()
+        self.is_hopeful = is_hopeful
+        self.survey = self.guards = Guards(self)
         self._packer = Packer(self)
         self.on_values = self._packer.on_values  # type: ignore[method-assign]
         self._steady: set[Step] = set()  # computed from constants and captured arrays alone
         self._judged = 0
-        self._is_hopeful = is_hopeful
-        self.has_branched = self.has_hoped = False
+        self._has_branched = False
 
-    def close(self) -> None:
-        self.guards.close()
-        super().close()
-        del self.inputs, self.guards, self.source, self._packer, self.on_values, self._steady
+    @contextmanager
+    def recording(self, f: Any, args: Any, kwargs: Any) -> Iterator[Callable[[], Any]]:
+        """Guard a call, and give the function that makes it. The recorder is spent afterwards."""
+        try:
+            with switched(tracer=self):
+                f, args, kwargs = self.guards.enter(f, args, kwargs)
+                yield lambda: f(*args, **kwargs)
+        finally:
+            self.guards.close()
+            self.close()
+            del self.guards, self._packer, self.on_values, self._steady
 
     def record(self, op: Op, args: Sequence[Any], params: Params) -> Any:
         result = REWRITES[op](*args, **params) if op in REWRITES else None
@@ -64,21 +74,21 @@ class Recorder(Tracer):
         after a step that must not run twice, such as a draw.
         """
         may_repeat = (x.op.is_pure or x.op is effects.require for x in self.steps)
-        if self.has_branched or not all(may_repeat):
+        if self._has_branched or not all(may_repeat):
             return False
-        self.has_branched, holds = True, bool(np.all(numbers_now(condition)))
+        self._has_branched, holds = True, bool(np.all(numbers_now(condition)))
         require(np.all(condition) == holds, "", OtherBranch)
         return holds
 
     def may_hope(self) -> bool:
-        return self._is_hopeful and _may_run_again(self.steps)
+        return self.is_hopeful and _may_run_again(self.steps)
 
     def hopes_for(self, condition: Any) -> bool:
         if not (isinstance(condition, Live) and self.may_hope()):
             return False
         # This call's numbers are only sketched, so the program itself must find out.
-        self.has_hoped = self.is_sketching = True
-        require(condition, "", NeedsMasks)
+        self.is_sketching = True
+        require(condition, "", NeedsCare)
         return True
 
     def varies(self, x: Any) -> bool:
@@ -100,7 +110,7 @@ class Recorder(Tracer):
         if isinstance(data, Packed) and data.tracer is self:  # `on_values` made it
             self.adopt(real)
             return real
-        return self.inputs.captured_state(real)
+        return super()._borrow(real)
 
     def watch(self, thing: Any) -> Any:
         self.guards.watch(thing)

@@ -4,32 +4,28 @@ import ast
 import functools
 import inspect
 import linecache
-import sys
-from types import FrameType
 from typing import TypeGuard
 
 import numpy as np
 
-from ..errors import is_users
+from ..errors import user_frame
 
 _PAIRWISE = {"max": "maximum", "min": "minimum"}
 
 
 def rewrite_here() -> str:
     """A sentence that says what to write in its place, or "" if that cannot be told."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and not is_users(frame.f_code):
-        frame = frame.f_back
-    if frame is None or (place := inspect.getframeinfo(frame, 0).positions) is None:
+    if (frame := user_frame()) is None:
         return ""
     try:
         tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals)))
     except SyntaxError:  # a notebook's cell may hold more than Python
         return ""
+    place = inspect.getframeinfo(frame, 0).positions
     # Python blames a branch on the whole conditional expression, or on a part of its test.
     for node in ast.walk(tree):
         spans = [node, *_clauses(node.test)] if isinstance(node, ast.IfExp) else [node]
-        is_here = any(_span(x) == tuple(place) for x in spans if isinstance(x, ast.expr))
+        is_here = any(_span(x) == place for x in spans if isinstance(x, ast.expr))
         if is_here and (better := _rewritten(node)):
             return f" Write {better} in place of {ast.unparse(node)}."
     return ""

@@ -19,7 +19,7 @@ from ..ops.table import CONSTANT
 from .draws import DRAW
 from .program import Program, Step, last_readers, needed
 from .reach import Unwatchable
-from .tracer import Borrowed, Tracer, refusal, was_assigned
+from .tracer import Tracer, refusal
 
 # Gives the result of one step, from those of its arguments.
 Interpreter = Callable[[Step, list[Any]], Any]
@@ -37,41 +37,30 @@ def trace(
     try:
         given = [as_operand(x) for x in objects.leaves(args)]
         with switched(tracer=tracer):
-            inputs, stand_ins = [], []
-            for x in given:
-                if isinstance(x, Variable):
-                    _, stand_in, _, step = tracer.stand_in(x)
-                else:
-                    stand_in = tracer.input(x)
-                    stand_in.shared, step = True, stand_in.step
-                inputs.append(step)
-                stand_ins.append(stand_in)
+            stand_ins = [
+                tracer.stand_in(x).stand_in if isinstance(x, Variable) else tracer.shared_input(x)
+                for x in given
+            ]
+            inputs = list(tracer.stand_ins)
             result = f(*objects.rebuild(args, stand_ins))
             outputs = [
                 tracer.step_of(node_of(y).data if isinstance(y, Variable) else y)
                 for y in map(as_operand, objects.leaves(result))
             ]
         tracer.raise_what_was_caught()
-        if any(_was_changed(*pair) for pair in tracer.borrowed.values()):
+        if any(x.was_changed() for x in tracer.borrowed.values()):
             raise refusal(
                 f"{name} cannot repeat a change to a node from outside its function, be it to the "
                 ".data, the items or, by backward(), the .grad. Return the new value, use ag.grad, "
                 "or put a model that keeps running statistics in eval mode."
             )
-        captured = {x.step: x.real for x, _ in tracer.borrowed.values()}
+        captured = {x.step: x.real for x in tracer.borrowed.values()}
         captured |= {step: tracer.examples.given[step] for step in tracer.enclosed.values()}
         structure = objects.rebuild(result, range(len(outputs)))
         steps = needed(tracer.steps, outputs)
         return Program([*inputs, *captured], steps, outputs, [*captured.values()], structure)
     finally:
         tracer.close()
-
-
-def _was_changed(borrowed: Borrowed, first_grad: Any) -> bool:
-    own = borrowed.own
-    if getattr(own.data, "step", None) is not borrowed.step or own.data.viewed:
-        return True
-    return was_assigned(borrowed) or (not isinstance(own, Cell) and own.grad is not first_grad)
 
 
 def join_draws(program: Program) -> None:

@@ -2,27 +2,17 @@
 
 import dis
 import functools
-import sys
-from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from ..errors import is_users
+from ..errors import frames_within, is_users
 from .reach.names import CATCHES, SWALLOWS, names_in
 from .reach.pure import OUTPUT
 
 
-def _frames(caller: FrameType | None) -> Iterator[FrameType]:
-    """Those that run now, and began after the `caller` of the trace."""
-    frame: FrameType | None = sys._getframe(2)
-    while frame is not None and frame is not caller:
-        yield frame
-        frame = frame.f_back
-
-
 def may_be_caught(caller: FrameType | None, habits: set[str]) -> bool:
     """Whether the traced function might handle an error that the numbers cause here."""
-    for frame in _frames(caller):
+    for frame in frames_within(caller):
         if is_users(frame.f_code):
             blocks = _blocks_around(frame.f_code, frame.f_lasti)
             if "try" in blocks and CATCHES in names_in(frame.f_code).habits:
@@ -51,7 +41,7 @@ def is_only_shown(caller: FrameType | None) -> bool:
         frame.f_lasti in _showing(frame.f_code)
         if is_users(frame.f_code)
         else frame.f_globals.get("__name__") == "bdb"
-        for frame in _frames(caller)
+        for frame in frames_within(caller)
     )
 
 

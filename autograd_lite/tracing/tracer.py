@@ -30,7 +30,7 @@ from .merging import Steps
 from .program import INPUT, Step
 from .reach.names import CATCHES
 from .reach.repeats import current_survey, note_use
-from .reach.survey import StandIn, Stranger, Survey, Unwatchable
+from .reach.survey import Stranger, Survey, Unwatchable
 
 _WHOLE_NUMBERS = frozenset({int, bool})
 _LONG_LOOP = 1000
@@ -40,13 +40,32 @@ _warned: set[Any] = set()
 class Borrowed(NamedTuple):
     """A `Value`, `Tensor` or `Cell` from outside, and what takes its place.
 
-    The stand-in began with the node or cell `own`, whose data was the input `step`.
+    The stand-in began with the node or cell `own`, whose data was the input `step`. `before` has
+    those of its other fields that are watched, as they began.
     """
 
     real: Any
     stand_in: Any
     own: Any
     step: Step
+    before: dict[str, Any]
+
+    def was_assigned(self) -> bool:
+        """Whether items of a tensor were assigned, directly or through a view."""
+        alias = self.stand_in._alias if isinstance(self.stand_in, Tensor) else None
+        return alias is not None and alias.memory.version > 0
+
+    def was_changed(self) -> bool:
+        if getattr(self.own.data, "step", None) is not self.step or self.own.data.viewed:
+            return True
+        fields = self.before.items()
+        return self.was_assigned() or any(getattr(self.own, key) is not x for key, x in fields)
+
+
+def open_tracers() -> list[Tracer]:
+    """The one that records now, if any, and those around it."""
+    tracer: Any = mode().tracer
+    return [] if tracer is None else [tracer, *tracer.around]
 
 
 def refusal(reason: str, line: str | None = None) -> JitError:
@@ -74,11 +93,8 @@ def unless_unwatchable(name: str, calls: int) -> Iterator[None]:
     try:
         yield
     except Unwatchable as trouble:
-        tracer: Any = mode().tracer
-        while tracer is not None:
-            if tracer.trouble is not None:
-                raise
-            tracer = tracer.outer
+        if any(tracer.trouble for tracer in open_tracers()):
+            raise
         case = user_place(), str(trouble)
         if isinstance(trouble, Stranger) and calls >= _LONG_LOOP and case not in _warned:
             _warned.add(case)
@@ -96,11 +112,12 @@ class Tracer:
     def __init__(self, name: str) -> None:
         self.name = name
         self.outer: Any = mode().tracer
+        self.around = open_tracers()
         self.steps = Steps()
         self.examples: Examples = Examples(getattr(self.outer, "examples", None))
         self.refusals: list[str] = []
         self.trouble: Unwatchable | None = None
-        self.borrowed: dict[int, tuple[Borrowed, Any]] = {}  # each with its first gradient
+        self.borrowed: dict[int, Borrowed] = {}  # by the `id` of the real one
         self.enclosed: dict[Step, Step] = {}  # the inputs for the outer traces' steps
         self.fixable: set[Step] = set()  # the inputs whose numbers may be read
         # Whether some examples come of a sketch, and so say nothing about this call's numbers.
@@ -139,15 +156,17 @@ class Tracer:
 
     def input(self, data: Any) -> Live:
         """A stand-in for a number or an array that may be another one in each call."""
-        outer = self.outer
-        while isinstance(data, Live) and outer is not data.tracer:
-            if outer is None:
-                raise data.tracer._escaped()
-            outer = outer.outer
+        if isinstance(data, Live) and data.tracer not in self.around:
+            raise data.tracer._escaped()
         example = example_of(data)
         self.examples.keep(step := Step(INPUT, example), data)
         self.stand_ins[step] = stand_in_for(self, step, example)
         return self.stand_ins[step]
+
+    def shared_input(self, data: Any) -> Live:
+        """The same for a plain array that the caller has too, which may therefore not change."""
+        (live := self.input(data)).shared = True
+        return live
 
     def stand_in(self, real: Variable | Cell) -> Borrowed:
         """A leaf or a cell like `real`, around a new input."""
@@ -168,7 +187,7 @@ class Tracer:
             if hasattr(real, "__dict__"):
                 stand_in.__dict__ = real.__dict__
         self.adopt(stand_in)
-        return Borrowed(real, stand_in, own, live.step)
+        return Borrowed(real, stand_in, own, live.step, {})
 
     def local(self, holder: Any) -> Any:
         own = self._own.get(id(holder))
@@ -176,12 +195,11 @@ class Tracer:
 
     def _borrow(self, real: Any) -> Any:
         if id(real) not in self.borrowed:
-            borrowed, grad = self.stand_in(real), None
+            self.borrowed[id(real)] = borrowed = self.stand_in(real)
             if not isinstance(real, Cell):
                 with switched(tracer=self.outer):
-                    borrowed.own.grad = grad = node_of(real).grad
-            self.borrowed[id(real)] = borrowed, grad
-        return self.borrowed[id(real)][0].stand_in
+                    borrowed.own.grad = borrowed.before["grad"] = node_of(real).grad
+        return self.borrowed[id(real)].stand_in
 
     def adopt(self, holder: Any) -> None:
         self._own[id(holder)] = ref(holder)
@@ -201,7 +219,7 @@ class Tracer:
 
     def draw(self, generator: Any, method: str, args: Any, options: dict[str, Any]) -> Any:
         """`generator.method(*args, **options)`, drawn anew each time that the program runs."""
-        generator = generator.real if isinstance(generator, StandIn) else generator  # type: ignore[attr-defined]
+        generator = getattr(generator, "real", generator)  # it may be a stand-in
         self.check_uncaught()
         given = objects.leaves((args, options))
         live = [x for x in given if isinstance(x, Live)]
@@ -287,20 +305,20 @@ class Tracer:
 
     def step_of(self, x: Any) -> Step:
         """The step behind live data, or a constant step for plain data."""
-        if isinstance(x, Live):
-            if x.viewed and (x.viewed[0].step is not x.viewed[1] or x.viewed[0].viewed):
-                raise refusal(
-                    f"{self.name} cannot use a view of an array that was changed in place since, "
-                    "nor an array that was changed through a view such as .T or reshape gives. "
-                    "Write `a = a + b` in place of `a += b`, or index the array itself."
-                )
-            if x.tracer is self:
-                return x.step  # type: ignore[no-any-return]
-            if x.step not in self.enclosed:
-                self.enclosed[x.step] = self.input(x).step
-                self.fixable.add(self.enclosed[x.step])
-            return self.enclosed[x.step]
-        return self.steps.constant(x)
+        if not isinstance(x, Live):
+            return self.steps.constant(x)
+        if x.viewed and (x.viewed[0].step is not x.viewed[1] or x.viewed[0].viewed):
+            raise refusal(
+                f"{self.name} cannot use a view of an array that was changed in place since, "
+                "nor an array that was changed through a view such as .T or reshape gives. "
+                "Write `a = a + b` in place of `a += b`, or index the array itself."
+            )
+        if x.tracer is self:
+            return x.step  # type: ignore[no-any-return]
+        if x.step not in self.enclosed:
+            self.enclosed[x.step] = self.input(x).step
+            self.fixable.add(self.enclosed[x.step])
+        return self.enclosed[x.step]
 
     def concrete(self, live: Live, reason: str | None = None) -> Any:
         """The numbers of `live`, if they can be fixed for every call of the program."""
@@ -348,12 +366,6 @@ class Tracer:
             f"This value was kept from inside {self.name}, or passed to another thread there, but "
             "it only stood for numbers. Return it from that function, and use the result."
         )
-
-
-def was_assigned(borrowed: Borrowed) -> bool:
-    """Whether items of a borrowed tensor were assigned, directly or through a view."""
-    alias = borrowed.stand_in._alias if isinstance(borrowed.stand_in, Tensor) else None
-    return alias is not None and alias.memory.version > 0
 
 
 def _as_floats(op: Op, args: Sequence[Any]) -> list[Any] | None:

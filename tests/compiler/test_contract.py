@@ -402,6 +402,54 @@ def test_a_compiled_step_stamps_its_leaves_and_leaves_old_arrays_alone(jit, size
         y.backward()
 
 
+WRITES = [
+    "w.data[0] += 1",
+    "w.data -= g",
+    "w.data -= g; w.data = w.data * 2",
+    "w.data[:1] *= 3",
+    "old = w.data.copy(); w.data[0] += 9; w.data = old",
+    "w.data[0] += 1; w[1] += 2; w.data[1] += 4",
+    "w -= g",
+    "w.data = w.data - g",
+    "w.grad *= 2",
+    "w.grad[0] += 5",
+    "w.grad += g; w.grad = None; w.grad = g",
+]
+
+
+@pytest.mark.parametrize("is_passed", [False, True])
+@pytest.mark.parametrize("text", WRITES)
+def test_a_write_shows_in_the_arrays_that_were_taken_as_it_does_eagerly(jit, text, is_passed):
+    def history(compile):
+        w = ag.Tensor([3.0, 2.0], requires_grad=is_passed)
+        w.grad, taken = np.ones(2), []
+        exec(f"def f(g, w=w): {text}", scope := {"w": w})
+        f = compile(scope["f"])
+        for call in range(8):
+            if call % 4 == 2:
+                taken += w.data[::-1], w.grad
+            with ag.no_grad():
+                f(np.ones(2), *[w] * is_passed)
+            yield [np.asarray(x).tolist() for x in (w.data, w.grad, *taken)]
+            if call % 4 == 3:
+                taken.clear()
+
+    assert list(history(jit)) == list(history(lambda f: f))
+
+
+def test_a_write_into_an_array_that_nobody_holds_needs_no_other_program(jit, capsys):
+    w = ag.Tensor([3.0, 2.0])
+
+    @jit
+    def f():
+        print("recording")
+        w.data -= 1
+
+    for _ in range(6):
+        f()
+    assert (w.data.tolist(), capsys.readouterr().out) == ([-3, -4], "recording\n")
+
+
 def test_each_of_many_steps_in_a_row_stamps_its_leaves(jit):
     w = ag.Tensor([3.0], requires_grad=True)
     grow = jit(lambda: setattr(w, "data", w.data + 1))

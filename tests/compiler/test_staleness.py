@@ -153,6 +153,9 @@ def test_an_attribute_of_an_argument_is_current(kind):
         holder = HOLDERS[kind]()
         for holder.k in (k, 2 * k):
             assert f(10.0, holder) == 10 * holder.k
+    holder.k = np.zeros(1)
+    for holder.k[0] in (2.0, 3.0):
+        assert f(10.0, holder) == 10 * holder.k
 
 
 class Point(typing.NamedTuple):

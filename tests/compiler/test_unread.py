@@ -119,6 +119,16 @@ def test_what_a_computed_name_picks_is_guarded():
     assert follows(shadowing, lambda: setattr(box, name, 3.0))
 
 
+@pytest.mark.parametrize("variables", ["vars(module)", "module.__dict__"])
+def test_a_module_may_be_read_through_its_dict(variables):
+    module = types.ModuleType("module")
+    module.k, module.rng = 2.0, np.random.default_rng(0)
+    f = eval(f"lambda x: x * {variables}.get('k', 1.0)", {"module": module})
+    assert follows(f, lambda: setattr(module, "k", 3.0))
+    noisy = eval(f"lambda x: x * {variables}['rng'].random()", {"module": module})
+    assert ag.vmap(noisy)(np.ones(3)).tolist() == np.random.default_rng(0).random(3).tolist()
+
+
 def test_lines_that_only_validate_are_compiled(jit):
     def f(x):
         if np.ndim(x):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ... import objects
+from ...engine.variable import Variable
 from ...errors import warn
 from ...objects import ATTRIBUTE, CELL, ITEM, MISSING, SLOT, Parts
 from ...tracing.reach import Found, Witness, places, safe
@@ -24,6 +25,33 @@ class Checks(Witness):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self.source = source
+        self.unlabelled: list[tuple[Any, str]] = []  # nodes whose labels are not yet guarded
+
+    def is_live(self, thing: Any, is_passed: bool) -> bool:
+        """Whether `thing` is an input of the program, and so may be another in each call."""
+        kind = type(thing)
+        if objects.is_complex(thing):
+            return is_passed and not objects.is_container(thing)
+        if kind is np.ndarray or kind is np.memmap:
+            return thing.dtype.kind in "biuf"
+        if issubclass(kind, Variable):
+            return is_passed and id(thing) not in self.nodes
+        return is_passed and issubclass(kind, float | np.floating) and safe.is_plain(thing)
+
+    def is_inert(self, thing: Any, is_passed: bool = False) -> bool:
+        is_opened = is_passed and (type(thing) is tuple or self.is_live(thing, is_passed))
+        return not is_opened and super().is_inert(thing)
+
+    def note(self, inert: Any) -> None:
+        if issubclass(type(inert), Variable) and id(inert) not in self.nodes:
+            self.unlabelled.append((inert, self.source.constant(inert)))
+        super().note(inert)
+
+    def check_labels(self) -> None:
+        """A node's label costs a check only if some code may read one."""
+        while self.unlabelled and ("label" in self.names or self.reflects):
+            node, fetch = self.unlabelled.pop()
+            self.root(node.label, "the label of a node", f"{fetch}.label")
 
     def met_inert(self, new: Found) -> None:
         source, thing = self.source, new.real
@@ -40,8 +68,9 @@ class Checks(Witness):
         return source.check(same, new.name, fetch)
 
     def met(self, new: Found, found: Found) -> None:
-        source, may_vary = self.source, found is new and self._may_be_another(new)
-        fetch = self.fetch(new, may_last=not may_vary or _is_light(new.real))
+        source, is_live = self.source, self.is_live(new.real, new.is_passed)
+        may_vary = found is new and (is_live or self._may_be_another(new))
+        fetch = self.fetch(new, may_last=not may_vary or (not is_live and _is_light(new.real)))
         if may_vary and not source.is_constant(fetch, new.real):
             new.fetch = name = source.variable(fetch)
             same = f"type({name}) is {source.constant(type(new.real))}"

@@ -44,7 +44,14 @@ class Reader:
 
     def __init__(self, real: Any, item: Callable[[Any], Any], whole: Callable[[], Any]) -> None:
         self._real, self._item, self.whole = real, functools.cache(item), functools.cache(whole)
-        self.stand_in = _lazy_container(real, self)
+        base: Any = type(real)
+        unread = [_Unread()] * len(real)
+        self.stand_in = lazy = base.__new__(_LAZY[base], *([unread] if base is tuple else []))
+        if isinstance(real, dict):
+            dict.update(lazy, zip(real, unread, strict=False))
+        elif base is not tuple:
+            base.extend(lazy, unread)
+        object.__setattr__(lazy, "reader", self)
 
     def is_whole(self) -> bool:
         return self.whole.cache_info().currsize > 0
@@ -117,15 +124,3 @@ def _lazy_class(base: Any) -> type:
 
 
 _LAZY = {base: _lazy_class(base) for base in (list, tuple, deque, dict, OrderedDict, defaultdict)}
-
-
-def _lazy_container(real: Any, reader: Reader) -> Any:
-    base: Any = type(real)
-    unread = [_Unread()] * len(real)
-    lazy: Any = base.__new__(_LAZY[base], *([unread] if base is tuple else []))
-    if isinstance(real, dict):
-        dict.update(lazy, zip(real, unread, strict=False))
-    elif base is not tuple:
-        base.extend(lazy, unread)
-    object.__setattr__(lazy, "reader", reader)
-    return lazy

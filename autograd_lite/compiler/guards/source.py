@@ -6,7 +6,6 @@ No user's text goes in: objects are named constants.
 """
 
 import itertools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ...tracing.reach import places
@@ -49,8 +48,6 @@ class Source:
         self.lasting: list[str] = []
         self.guards: list[str] = []
         self.attempt: list[str] = []  # to make the whole call in one native step
-        self.body: list[str] = []
-        self.claim: turns.Claim | None = None
         self.namespace: dict[str, Any] = {"version": places.version, "seen": (), "viewed": ()}
         self.reads: list[tuple[str, Any]] = []
         self._seen: dict[str, tuple[str, str]] = {}  # each read's holder and result, by its text
@@ -104,8 +101,8 @@ class Source:
         """With `depends_on`, the answer must follow from which object that is."""
         self.add(self.refusing(condition, cause), depends_on)
 
-    def functions(self, **names: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        """`quick` and `call`. The `names` are the `lock`, and any that the body uses.
+    def functions(self, body: list[str], claim: Any = None, **names: Any) -> tuple[Any, Any]:
+        """`quick` and `call`. The `names` are the `lock`, and any that the `body` uses.
 
         `native`, if it is among them, builds `unmoved` and `whole` and gives them by name.
 
@@ -130,12 +127,11 @@ class Source:
             "try:",
             *indented([settle, f"if {looking}", *self.guards]),
             f"except (LookupError, AttributeError, ValueError, ReferenceError): return {gone}",
-            *self.body,
+            *body,
         ]
-        if self.claim is not None:
+        if claim is not None:
             claims, wait = self.constant(turns.claims), self.constant(turns.wait_for_turn)
-            entry = self.constant((self.claim, (), {}))
-            entry = f"{entry}[0], args, kwargs" if self.claim.has_arguments else entry
+            entry = f"{self.constant(claim)}, args, kwargs"
             turn = [f"{claims}[lock] = {entry}", f"if len({claims}) > 1: {wait}(lock)"]
             call = ["try:", *indented(turn + call), f"finally: {claims}.pop(lock, None)"]
         functions = {
@@ -147,5 +143,5 @@ class Source:
         self.namespace.update(names, unmoved=None, whole=None)
         exec(compile("\n".join(text), "<jit>", "exec"), self.namespace)
         # A cycle would keep the user's arrays until a collection.
-        _, *found = map(self.namespace.pop, ("look", "quick", "call"))
-        return found[0], found[1]
+        _, quick, call = map(self.namespace.pop, ("look", "quick", "call"))
+        return quick, call

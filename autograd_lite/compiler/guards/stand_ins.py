@@ -1,13 +1,18 @@
-"""What a recording gets in place of a random generator, a cache and an iterator."""
+"""What a recording gets in place of the things that no plain copy can stand for."""
 
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
+from types import GenericAlias, ModuleType
 from typing import Any, NoReturn
 
 from ...engine.modes import mode
+from ...errors import is_users
 from ...tracing.draws import DISTRIBUTIONS
+from ...tracing.live import Live
+from ...tracing.reach.places import Overlaid
 from ...tracing.reach.survey import StandIn
 from ...tracing.tracer import Tracer, giving_up, refusal
 
@@ -38,25 +43,28 @@ class Drawing(StandIn):
     __reduce_ex__ = __setattr__ = _give_up
 
 
-class Asking(StandIn):
-    """A function with a cache. `ask` puts one question to it, and guards the answer."""
-
-    def __init__(self, real: Any, ask: Callable[[Any, Any], Any]) -> None:
-        functools.update_wrapper(self, real, updated=())
-        self._real, self._ask = real, ask
-
-    def __call__(self, /, *args: Any, **options: Any) -> Any:
-        return self._ask(args, options)
+class Asking(functools.partial[Any], StandIn):
+    """A function that asks the recording. A survey for `vmap` or `scan` must not look inside."""
 
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
         return self if owner is None else functools.partial(self, owner)
 
     def __getattr__(self, name: str) -> Any:
-        raise (
-            giving_up(f"the cache of {self.__name__}")
-            if hasattr(self._real, name)
-            else AttributeError(name)
-        )
+        if name.startswith("cache_"):
+            raise giving_up(f"the cache of {self.__name__}")
+        raise AttributeError(name)
+
+
+class Module(ModuleType):
+    """It begins empty, so that it learns which names are read, even the computed ones."""
+
+    __class__ = property(lambda self: ModuleType)
+
+    @property
+    def __dict__(self) -> Any:  # type: ignore[override]
+        if is_users(sys._getframe(1).f_code):
+            raise giving_up(f"all the variables of the module {self.__name__}")
+        return super().__dict__
 
 
 def is_iterator(kind: type) -> bool:
@@ -81,3 +89,56 @@ class Refusing(StandIn):
         )
 
     send = throw = close = __next__
+
+
+class Overlay(Overlaid):
+    """Takes the place of one attribute of `kind`, until `remove`. It gives `chosen(real)`.
+
+    A class cannot have a twin: `isinstance`, `super` and its instances all know it by identity.
+    """
+
+    def __init__(self, kind: type, name: str, chosen: Callable[[Any], Any]) -> None:
+        self.kind, self.name, self.chosen, self.real = kind, name, chosen, vars(kind)[name]
+        type.__setattr__(kind, name, self)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        member = self.chosen(self.real)
+        bind = getattr(type(member), "__get__", None)
+        return member if bind is None else bind(member, instance, owner)
+
+    def remove(self) -> None:
+        if vars(self.kind).get(self.name) is self:
+            type.__setattr__(self.kind, self.name, self.real)
+
+
+class DataOverlay(Overlay):
+    """For a property, or anything else that also answers assignments."""
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        self.chosen(self.real).__set__(instance, value)
+
+    def __delete__(self, instance: Any) -> None:
+        self.chosen(self.real).__delete__(instance)
+
+
+def type_through(real_of: Callable[[Any], Any]) -> type:
+    """A `type` that gives what it would eagerly. It is a class, as `isinstance(x, type)` needs."""
+
+    class Answering(type):
+        def __call__(cls, *args: Any, **options: Any) -> Any:
+            if cls is not our_type:
+                return super().__call__(*args, **options)
+            if len(args) != 1:
+                return type(*args, **options)
+            kind = args[0].__class__ if isinstance(args[0], Live) else type(real_of(args[0]))
+            return our_type if kind is type or kind is Answering else kind
+
+        def __instancecheck__(cls, thing: Any) -> bool:
+            return issubclass(type(thing), cls)
+
+        def __subclasscheck__(cls, kind: type) -> bool:
+            return type.__subclasscheck__(type if cls is our_type else cls, kind)
+
+    members = {"__module__": "builtins", "__class_getitem__": classmethod(GenericAlias)}
+    our_type = Answering("type", (type,), members)
+    return our_type

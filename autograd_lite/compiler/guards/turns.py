@@ -16,7 +16,6 @@ class Claim(NamedTuple):
 
     reads: frozenset[int]
     writes: frozenset[int]
-    has_arguments: bool
     writes_arguments: bool
 
 

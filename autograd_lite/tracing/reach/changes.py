@@ -89,10 +89,6 @@ class Witness(Survey):
         self._others_ran = other_threads()
         self._doubts: list[str] = []
 
-    def is_handled(self, found: Found) -> bool:
-        """Whether the function gets the real thing, and no copy."""
-        return True
-
     def differences(self, found: Found, thing: Any) -> Parts:
         """What `thing` holds now, where `found.real` held something else."""
         now, held = stored(thing) if found.held is not None else {}, found.held or {}
@@ -112,7 +108,7 @@ class Witness(Survey):
         if not changed or not self._others_ran():
             return changed
         own = {place: x for place, x in changed.items() if _holds_a_stand_in(x)}
-        if self.is_handled(found):
+        if self.is_exposed(found):
             rest = changed.keys() - own.keys() - ({_KEYS} if own else set())
             self._doubts += (name_of(found, at) for at in rest if self._may_change(found, at))
         return own
@@ -153,7 +149,7 @@ class Witness(Survey):
         is_a_layers = generator.holder and safe.is_ours(type(generator.holder.real))
         is_named = not is_a_layers or generator.place[1] in self.names
         draws = self.reflects or not _DRAWING.isdisjoint(self.names)
-        return is_named and draws and self.is_handled(generator)
+        return is_named and draws and self.is_exposed(generator)
 
     def spare_generators(self) -> None:
         """A trace's draws must be taken back, and then another thread would get its own twice."""
@@ -168,7 +164,7 @@ class Witness(Survey):
             if repr(state_of(found.real)) != repr(state):
                 if not self._others_ran():
                     set_state((moved := found).real, state)
-                elif self._may_draw(found) or (self.reflects and self.is_handled(found)):
+                elif self._may_draw(found) or (self.reflects and self.is_exposed(found)):
                     moved = found
         return moved
 

@@ -24,7 +24,6 @@ _OF_TYPES = {"__class__", "getattr", "hasattr", "isinstance", "isscalar", "type"
 # These read attributes whose names the code does not spell.
 _REFLECTIVE = {"__dict__", "__getattribute__", "__match_args__", "__reduce__", "__getstate__"}
 _WITHOUT_EFFECT = {"EXTENDED_ARG", "NOP", "PRECALL", "PUSH_NULL"}
-_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _ONE_VALUE = "LOAD_(FAST(_CHECK|_BORROW)?|GLOBAL|NAME|DEREF|CONST|SMALL_INT|COMMON_CONSTANT)"
 _SPELLED_OUT = re.compile(
     rf"{_ONE_VALUE}( LOAD_ATTR)* LOAD_CONST(?P<default> {_ONE_VALUE})? CALL\b"
@@ -125,7 +124,7 @@ def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction])
         if name == "getattr" and operation == "LOAD_GLOBAL" and _call(_PICKED, following, 2):
             names.picked_from.add(following[0].argval)
             return
-        loads = itertools.takewhile(lambda x: x.opname in _ATTRIBUTE_LOADS, following)
+        loads = itertools.takewhile(_loads_one_attribute, following)
         variables = names.cells if operation.endswith("DEREF") else names.variables
         variables.setdefault(name, set()).add(tuple(x.argval for x in loads))
         if not operation.startswith("LOAD"):
@@ -139,6 +138,10 @@ def _note(names: Names, line: dis.Instruction, following: list[dis.Instruction])
     elif line.opcode in dis.hasconst and type(name) is str:
         names.attributes.update(dict.fromkeys(formatted := formatted_attributes(name)))
         names.whole.update(formatted)
+
+
+def _loads_one_attribute(line: dis.Instruction) -> bool:
+    return line.opname in ("LOAD_ATTR", "LOAD_METHOD") and line.argval not in _REFLECTIVE
 
 
 def _call(pattern: re.Pattern[str], lines: list[dis.Instruction], count: int) -> list[Any]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextvars
 import ctypes
 import itertools
 import operator
 import sys
 from collections.abc import Mapping
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
@@ -42,11 +42,9 @@ def get(holder: Any, place: Place) -> Any:
             base = objects.native_base(type(holder))
             if base is np.ndarray:
                 return np.asarray(holder).flat[key]
-            return (
-                base.get(holder, key, MISSING)
-                if hasattr(base, "get")
-                else base.__getitem__(holder, key)
-            )
+            if hasattr(base, "get"):  # a `defaultdict` must not make the item
+                return base.get(holder, key, MISSING)
+            return base.__getitem__(holder, key)
         if how == SLOT:
             return objects.slots_of(type(holder))[key].__get__(holder)
         if how == CELL:
@@ -66,7 +64,7 @@ def put(holder: Any, place: Place, part: Any) -> None:
     if how == READING:
         if key is raw_bytes:
             _write_bytes(holder, part)
-        elif key is in_this_context and part is not MISSING:
+        elif key is ContextVar.get and part is not MISSING:
             holder.set(part)
     elif how == FIELD or issubclass(type(holder), type):
         assign: Any = type if issubclass(type(holder), type) else object
@@ -130,14 +128,6 @@ def keys(container: Any) -> tuple[Any, ...]:
     return tuple(objects.native_base(type(container)).__iter__(container))
 
 
-def pairs(mapping: Any) -> tuple[Any, ...]:
-    return tuple(mapping.items())
-
-
-def layout(array: Any) -> tuple[Any, ...]:
-    return array.shape, array.dtype
-
-
 def raw_bytes(buffer: Any) -> bytes:
     is_numpys = issubclass(type(buffer), np.ndarray | np.generic)
     return (np.asarray(buffer) if is_numpys else memoryview(buffer)).tobytes()
@@ -161,15 +151,3 @@ def sparse_entries(matrix: Any) -> tuple[Any, ...]:
 def log_settings(logger: Any) -> tuple[Any, ...]:
     levels = logger.level, logger.getEffectiveLevel(), logger.manager.disable
     return *levels, logger.disabled, logger.propagate, len(logger.handlers), logger.hasHandlers()
-
-
-def recipe(thing: Any) -> Any:
-    return thing.__reduce__()[:2]
-
-
-def referent(proxy: Any) -> Any:
-    return proxy.__reduce_ex__.__self__
-
-
-def in_this_context(variable: contextvars.ContextVar[Any]) -> Any:
-    return variable.get()

@@ -13,7 +13,6 @@ from ... import objects
 from ...engine.state import Watched
 from ...engine.variable import Variable
 from ...objects import Parts
-from . import places, safe
 from .changes import WRITING, Witness
 from .names import WRITES
 from .survey import MANY, Found, Survey, Unwatchable
@@ -28,11 +27,6 @@ class _Watch(Witness):
     def __init__(self) -> None:
         super().__init__()
         self.large: list[Found] = []
-
-    def is_inert(self, thing: Any, is_passed: bool = False) -> bool:
-        if issubclass(type(thing), type) and safe.is_ours(thing):
-            return not safe.patches(thing, places.version(thing))
-        return super().is_inert(thing)
 
     def open(self, found: Found) -> None:
         thing = found.real

@@ -8,8 +8,6 @@ import contextvars
 import ctypes
 import datetime
 import functools
-import operator
-import os
 import pathlib
 import re
 import sys
@@ -18,7 +16,8 @@ import types
 import typing
 import weakref
 from abc import ABC
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from operator import attrgetter, itemgetter, methodcaller
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -26,12 +25,9 @@ import numpy as np
 
 from ... import objects
 from ...engine.state import Watched
-from ...errors import is_users
+from ...errors import OURS, is_users, is_users_file
 from . import places, pure
 from .names import code_within
-
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-_OURS = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "nn") + os.sep)
 
 _PLAIN: Any = (type(None), int, float, complex, str, bytes, range, np.generic, np.dtype, re.Pattern)
 _PLAIN += (type(...), type(NotImplemented), CodeType, types.GenericAlias, types.UnionType)
@@ -44,6 +40,7 @@ _FIELDS = (
     types.MemberDescriptorType,
     type(vars(collections.namedtuple("Row", "item"))["item"]),
 )
+_WEAK_MAPPINGS = (weakref.WeakKeyDictionary, weakref.WeakValueDictionary)
 _HEAP_TYPE = 1 << 9
 
 # What a call of each of these functions gives is state too, beside the parts that `objects` sees.
@@ -51,18 +48,17 @@ _RAW = (places.raw_bytes,)
 _READERS: dict[Any, tuple[Callable[[Any], Any], ...]] = {
     **dict.fromkeys((array.array, bytearray, memoryview, ctypes.Array.__base__), _RAW),
     **dict.fromkeys((ctypes.Array, ctypes.Structure, ctypes._SimpleCData), _RAW),
-    **dict.fromkeys((np.ndarray, np.void), (places.layout, *_RAW)),
+    **dict.fromkeys((np.ndarray, np.void), (attrgetter("shape", "dtype"), *_RAW)),
     **dict.fromkeys((dict, *objects.FIXED_MAPPINGS, set, frozenset), (places.keys,)),
     **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), (tuple,)),
-    **dict.fromkeys((weakref.WeakKeyDictionary, weakref.WeakValueDictionary), (places.pairs,)),
-    **dict.fromkeys(weakref.ProxyTypes, (places.referent,)),
-    **dict.fromkeys((operator.attrgetter, operator.itemgetter), (places.recipe,)),
-    **dict.fromkeys((operator.methodcaller, slice), (places.recipe,)),
+    **dict.fromkeys(_WEAK_MAPPINGS, (lambda mapping: tuple(mapping.items()),)),
+    **dict.fromkeys(weakref.ProxyTypes, (attrgetter("__reduce_ex__.__self__"),)),  # the referent
+    **dict.fromkeys((attrgetter, itemgetter, methodcaller, slice), (lambda x: x.__reduce__()[:2],)),
     **dict.fromkeys((ModuleType, *type(ctypes.c_double).__mro__, type(ctypes.Array)), ()),
-    time.struct_time: (operator.attrgetter("tm_zone", "tm_gmtoff"),),
+    time.struct_time: (attrgetter("tm_zone", "tm_gmtoff"),),
     weakref.ref: (weakref.ref.__call__,),
-    contextvars.ContextVar: (places.in_this_context,),
-    BaseException: (operator.attrgetter("args"),),
+    contextvars.ContextVar: (contextvars.ContextVar.get,),
+    BaseException: (attrgetter("args"),),
 }
 
 
@@ -77,31 +73,25 @@ class _Known(NamedTuple):
 
 @functools.lru_cache(maxsize=1)
 def _known(modules_loaded: int) -> _Known:
-    listed, reflective = list(_listed(pure.PURE)), list(_listed(pure.REFLECTIVE))
-    ours = [x for x in list(sys.modules.values()) if _is_our_module(x)]
-    furniture = [x for module in ours for x in list(vars(module).values()) if _is_furniture(x)]
-    members = [y for x in listed for y in (vars(x).values() if isinstance(x, type) else [x])]
-    functions = [x for x in members if type(x) is FunctionType]
-    modules = ours + [x for name, x in _modules(pure.PURE) if name != "sys"]
+    listed, ours = _listed(pure.PURE), list(filter(_is_our_module, list(sys.modules.values())))
+    furniture = {
+        id(x): x for module in ours for x in list(vars(module).values()) if _is_furniture(x)
+    }
+    modules = ours + [sys.modules[name] for name in _loaded(pure.PURE) if name != "sys"]
+    members = (vars(x).values() if isinstance(x, type) else [x] for x in listed.values())
+    functions = (x for some in members for x in some if type(x) is FunctionType)
     code = {code for x in functions for code in code_within(x.__code__)}
-    return _Known(_by_id(listed + furniture), _by_id(reflective), _by_id(modules), code)
+    return _Known(listed | furniture, _listed(pure.REFLECTIVE), {id(x): x for x in modules}, code)
 
 
-def _by_id(things: list[Any]) -> dict[int, Any]:
-    return {id(thing): thing for thing in things}
+def _loaded(table: dict[str, str]) -> list[str]:
+    """Those of its modules that are loaded, unless a file of the user's has taken the name."""
+    return [name for name in table if name in sys.modules and not _is_users(name)]
 
 
-def _modules(table: dict[str, str]) -> Iterator[tuple[str, ModuleType]]:
-    """Those that are loaded, unless a file of the user's has taken the name."""
-    names = table.keys() & sys.modules.keys()
-    return ((name, sys.modules[name]) for name in names if not _is_users(name))
-
-
-def _listed(table: dict[str, str]) -> Iterator[Any]:
-    for name, module in _modules(table):
-        for thing in map(vars(module).get, table[name].split()):
-            if thing is not None and not _is_a_patch(thing):
-                yield thing
+def _listed(table: dict[str, str]) -> dict[int, Any]:
+    found = (vars(sys.modules[name]).get(x) for name in _loaded(table) for x in table[name].split())
+    return {id(x): x for x in found if x is not None and not _is_a_patch(x)}
 
 
 def _is_a_patch(thing: Any) -> bool:
@@ -109,7 +99,7 @@ def _is_a_patch(thing: Any) -> bool:
     kind = type(thing)
     if kind is FunctionType:  # the methods of a dataclass and a named tuple are made from text
         home = thing.__globals__
-        is_made = str(home.get("__file__")).startswith(_OURS) or "_tuple_new" in home
+        is_made = str(home.get("__file__")).startswith(OURS) or "_tuple_new" in home
         return not is_made and is_users(thing.__code__)
     if objects.is_fixed(thing):  # such as a property or a partial
         inside = (x for (how, _), x in objects.parts(thing).items() if how != objects.ATTRIBUTE)
@@ -120,12 +110,11 @@ def _is_a_patch(thing: Any) -> bool:
 
 def _is_users(module: str) -> bool:
     file = getattr(sys.modules.get(module), "__file__", None)
-    code = _is_users.__code__.replace(co_filename=file or "")
-    return is_users(code) if file else module not in sys.stdlib_module_names
+    return is_users_file(file) if file else module not in sys.stdlib_module_names
 
 
 def _is_our_module(module: Any) -> bool:
-    return type(module) is ModuleType and str(vars(module).get("__file__")).startswith(_OURS)
+    return type(module) is ModuleType and str(vars(module).get("__file__")).startswith(OURS)
 
 
 def _is_furniture(thing: Any) -> bool:
@@ -136,7 +125,7 @@ def _is_furniture(thing: Any) -> bool:
 
 
 def is_our_code(code: CodeType) -> bool:
-    return code.co_filename.startswith(_OURS)
+    return code.co_filename.startswith(OURS)
 
 
 @objects.per_class

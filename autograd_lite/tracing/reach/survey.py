@@ -27,7 +27,7 @@ from ...engine.generators import is_numpys, state_of
 from ...engine.operands import Operand
 from ...engine.state import Cell, Watched
 from ...engine.variable import Variable
-from ...objects import ATTRIBUTE, CELL, ITEM, MISSING, SLOT, Parts, Place
+from ...objects import ATTRIBUTE, CELL, ITEM, SLOT, Parts, Place
 from ...ops import Op
 from . import places, pure, safe
 from .names import REFLECTS, Chain, formatted_attributes, names_in
@@ -47,6 +47,7 @@ _OF_LOGGERS |= {"manager", "propagate"}
 CACHE = type(functools.cache(abs))  # what `lru_cache` makes
 BUILT_IN_METHODS = (BuiltinMethodType, MethodWrapperType)
 _METHODS = (MethodType, np.ufunc, *BUILT_IN_METHODS)
+_LAYERS = (Variable, Watched)
 MANY = 256
 
 
@@ -75,7 +76,6 @@ class Found:
     holder: Found | None = None
     place: Place = ("", None)
     is_passed: bool = False  # it is an argument, or an item of one
-    is_pinned: bool = False  # no copy could take its place
     held: Parts | None = None
     followed: Parts = field(default_factory=dict)
     parts: dict[Place, Found] = field(default_factory=dict)
@@ -106,7 +106,9 @@ class Survey:
         self.generators: list[tuple[Found, Any]] = []
         self._current: Found | None = None
         self._unopened: deque[Found] = deque()
-        self.subjects: dict[Found, tuple[int, bool]] = {}  # with the names that have been tried
+        self.subjects: dict[
+            Found, Any
+        ] = {}  # those that get all names, with how many they have had
 
     def root(self, thing: Any, name: str, fetch: str = "", passed: bool = False) -> Found | None:
         """Meet something that nothing holds, and go on through all that it leads to."""
@@ -131,12 +133,11 @@ class Survey:
                 holder.parts[place] = found
         if part := holder.parts.get(place):
             part.ways.add(way)
-        if part and issubclass(type(part.real), ModuleType):
-            for chain in chains:
+            for chain in chains if issubclass(type(part.real), ModuleType) else ():
                 if chain:
                     self.follow_in_module(part, chain[0], chain[1:])
                 else:
-                    self.subjects.setdefault(part, (-1, False))
+                    self.subjects.setdefault(part)
 
     def meet(self, new: Found) -> Found | None:
         """What stands for `new.real` in this survey, unless there is nothing to see inside it."""
@@ -148,11 +149,8 @@ class Survey:
             self.met_inert(new)
             return None
         # Equal tuples and numbers are often one object, by chance.
-        found = (
-            new
-            if type(thing) is tuple or safe.is_plain(thing)
-            else self.seen.setdefault(id(thing), new)
-        )
+        is_valued = type(thing) is tuple or safe.is_plain(thing)
+        found = new if is_valued else self.seen.setdefault(id(thing), new)
         self.met(new, found)
         if found is new:
             self.found.append(new)
@@ -194,6 +192,10 @@ class Survey:
         if self.reflects or (place[1] in CONSTRUCTORS and is_called):
             self.follow(kind, place)
 
+    def is_exposed(self, found: Found) -> bool:
+        """Whether the function gets the real thing. A module's copy tells which names it reads."""
+        return True
+
     def catch_up(self) -> None:
         """Open what has been met, and try each name on each object. Either may bring more."""
         while True:
@@ -219,9 +221,8 @@ class Survey:
         thing, kind = found.real, type(found.real)
         if is_numpys(thing):
             self.generators.append((found, state_of(thing)))
-            self.subjects[found] = (-1, False)
-        elif safe.is_logger(thing) or safe.is_value(thing):
-            self.subjects[found] = (-1, False)
+        if is_numpys(thing) or safe.is_logger(thing) or safe.is_value(thing):
+            self.subjects[found] = None
         elif kind is FunctionType:
             self._open_function(found)
         elif issubclass(kind, type):
@@ -246,7 +247,6 @@ class Survey:
                 if safe.is_our_code(code) or places.get(function, (CELL, name)) is wrapped:
                     self.follow(found, (CELL, name))
             if "registry" in vars(function):  # that of `singledispatch`
-                found.is_pinned = True
                 self.follow(found, (ATTRIBUTE, "registry"))
             return
         names = names_in(code)
@@ -267,9 +267,13 @@ class Survey:
             self.follow(found, (GLOBAL, name), chains, name)
         for name in names.picked_from:
             part = found.parts.get((CELL if name in cells else GLOBAL, name))
-            if part and type(part.real) is ModuleType:
+            if (
+                part
+                and issubclass(type(part.real), ModuleType)
+                and safe.is_trusted(type(part.real))
+            ):
                 self._picked_from.add(part)
-                self.subjects[part] = (-1, False)
+                self.subjects[part] = None
             else:
                 self.reflects = True
         for name in _imported(names.modules, function.__globals__):
@@ -296,7 +300,6 @@ class Survey:
         if not safe.is_transparent(kind) or kind is np.ufunc:
             raise self.unwatchable(found)
         self.reflects |= safe.is_reflective(kind)
-        found.is_pinned = issubclass(kind, (Variable, enum.Enum)) or hasattr(kind, "__del__")
         held = self._hold(found)
         self._follow_type(found)
         for read in safe.readers(thing):
@@ -340,24 +343,20 @@ class Survey:
     def _follow_for_our_code(self, found: Found) -> None:
         """Our methods are not read, so all attributes count, but a subclass's own strangers."""
         kind = type(found.real)
-        for place, thing in _attributes(found):
+        for place, thing in attributes(found):
             is_private = place[1].startswith("_") and issubclass(kind, Watched)
-            if is_private and safe.is_ours(type(thing)) and not _is_a_layer(thing):
-                self.met_inert(Found(thing, name_of(found, place), found, place))
-            elif safe.is_ours(kind) or place[1] in _named_by_our_bases(kind) or _is_ordinary(thing):
+            is_cache = is_private and safe.is_ours(type(thing)) and not isinstance(thing, _LAYERS)
+            is_read = safe.is_ours(kind) or place[1] in _named_by_our_bases(kind)
+            if not is_cache and (is_read or _is_ordinary(thing)):
                 self.follow(found, place)
             else:
                 self.met_inert(Found(thing, name_of(found, place), found, place))
-
-    def follow_all(self, found: Found) -> None:
-        for place, _ in _attributes(found):
-            self.follow(found, place)
 
     def _hold(self, found: Found) -> Parts:
         found.held = stored(found.real)
         self.opened(found)
         if not safe.is_ours(type(found.real)):
-            self.subjects[found] = (-1, False)
+            self.subjects[found] = None
         return found.held
 
     def _follow_type(self, found: Found) -> None:
@@ -367,7 +366,11 @@ class Survey:
     def _try_names(self, found: Found) -> None:
         thing, kind = found.real, type(found.real)
         if issubclass(kind, ModuleType):
-            for name in self.names_in_module(found, self.reflects or found in self._picked_from):
+            is_fixed = safe.is_library(thing)
+            names = list(self.names.keys() & dir(thing) if is_fixed else self.names)
+            if (self.reflects or found in self._picked_from) and self.is_exposed(found):
+                names[:0] = (x for x in dir(thing) if not x.startswith("__"))
+            for name in names:
                 self.follow_in_module(found, name, ())
             return
         if is_numpys(thing) and not _BEYOND_DRAWS.isdisjoint(self.names):
@@ -381,7 +384,7 @@ class Survey:
         is_class = issubclass(kind, type)
         # `==` reads all the attributes of two namespaces, if those have the same names.
         reads_all = self.reflects or (kind is SimpleNamespace and self._has_a_peer(found))
-        for place, member in _attributes(found):
+        for place, member in attributes(found):
             name = place[1]
             is_special = name.startswith("__") and name.endswith("__")
             is_code = is_class and (callable(member) or hasattr(type(member), "__get__"))
@@ -402,20 +405,12 @@ class Survey:
             elif reads_all and not is_special:
                 self.follow(found, place)
 
-    def names_in_module(self, module: Found, reflects: bool) -> list[str]:
-        """What may be read of a module that the code passes around."""
-        own = [x for x in dir(module.real) if not x.startswith("__")] if reflects else []
-        is_fixed = safe.is_library(module.real)
-        return [*own, *(self.names.keys() & dir(module.real) if is_fixed else self.names)]
-
     def follow_in_module(self, found: Found, name: str, rest: Chain) -> Place:
         module, place = found.real, (ATTRIBUTE, name)
         if name not in vars(module) and "__getattr__" in vars(module):
             if self.is_inert(module.__getattr__):  # it loads or forwards what it is asked for
-                is_loaded = places.get(module, (FIELD, name)) is not MISSING and name in vars(
-                    module
-                )
-                place = place if is_loaded else (FIELD, name)
+                places.get(module, (FIELD, name))
+                place = place if name in vars(module) else (FIELD, name)
             else:
                 self.follow(found, (ATTRIBUTE, "__getattr__"))
         self.follow(found, place, [rest])
@@ -459,7 +454,7 @@ def _slot_owner(kind: type, place: Place) -> type:
     return objects.slots_of(kind)[place[1]].__objclass__  # type: ignore[no-any-return]
 
 
-def _attributes(found: Found) -> list[tuple[Place, Any]]:
+def attributes(found: Found) -> list[tuple[Place, Any]]:
     held = found.held or {}
     return [(at, x) for at, x in held.items() if at[0] in (ATTRIBUTE, SLOT) and type(at[1]) is str]
 
@@ -501,10 +496,6 @@ def _named_by_our_bases(kind: type) -> set[str]:
     return {name for x in methods for name in names_in(x.__code__).attributes}
 
 
-def _is_a_layer(thing: Any) -> bool:
-    return issubclass(type(thing), (Variable, Watched))
-
-
 def _is_data(thing: Any) -> bool:
     is_array = type(thing) is np.ndarray and thing.dtype != object
     return is_array or safe.is_plain(thing) or is_numpys(thing) or issubclass(type(thing), StandIn)
@@ -518,7 +509,7 @@ def _is_leaf(thing: Any) -> bool:
 def _is_ordinary(thing: Any) -> bool:
     """Whether `thing` is data, or holds parameters."""
     leaves = [x for _, x in islice(objects.walk(thing, _is_leaf), MANY) if _is_leaf(x)]
-    return any(map(_is_a_layer, leaves)) or all(map(_is_data, leaves))
+    return any(issubclass(type(x), _LAYERS) for x in leaves) or all(map(_is_data, leaves))
 
 
 def _is_installed(thing: Any) -> bool:
