@@ -1,4 +1,4 @@
-"""What a compiled function calls to give nodes back, and to repeat writes and assignments."""
+"""What a compiled function calls to give nodes back, and to repeat item assignments."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -10,7 +10,6 @@ from ..engine.generators import set_state
 from ..engine.markers import COMPILED, is_tracked_leaf
 from ..engine.memory import alias_of
 from ..engine.modes import switched
-from ..engine.ownership import unshared
 from ..ops.table import LEAF
 from ..tracing.tracer import refusal
 
@@ -20,11 +19,6 @@ def maker(kind: Any, is_tracked: bool) -> Callable[[Any], Any]:
     """What puts a result in a node. It `is_tracked` if it was computed from tracked leaves."""
     op = COMPILED if is_tracked else LEAF
     return lambda data: object.__new__(kind)._start(data, is_tracked, op)
-
-
-def are_held(arrays: tuple[Any, ...]) -> bool:
-    """Whether anybody but its node has one of these arrays, or a view of one."""
-    return unshared(arrays, id) is not arrays
 
 
 def check_apart(tensor: Tensor, tensors: Iterable[Tensor]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
@@ -91,9 +92,9 @@ class Outputs:
         needs_care, running = constant(NeedsCare), constant(overwriting)
         lines = [f"{running}.add(lock)"] if self.plan.state else []
         lines += (line for lines in self.recorder.layouts.values() for line in lines)
-        if self._written and self.recorder.is_hopeful:
-            arrays = listed(map(self.fetches.get, self._written))
-            lines.append(f"if {constant(calls.are_held)}({arrays}): return {needs_care}")
+        for step in self._written if self.recorder.is_hopeful else ():
+            is_held = f"{constant(getrefcount)}({self.fetches[step]}) > 2"  # as in `ownership`
+            lines.append(f"if {is_held}: return {needs_care}")
         lines += self._wholly_or_not_at_all(runner)
         if self.plan.number_results:
             lines.append(f"r = n[{len(self.plan.new_numbers)}:]")
