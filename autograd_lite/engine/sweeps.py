@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -120,7 +121,9 @@ def _checked_sweep(
         if not selects:
             return
         total = _sum_of_gradients(order, sources, pass_back)
-        if now.tracer.hopes_for(np.logical_not(np.isnan(total))) if now.tracer else total == total:
+        if now.tracer is None and not math.isnan(total):
+            return
+        if now.tracer is not None and now.tracer.hopes_for(np.logical_not(np.isnan(total))):
             return
         _restore(order, start)
     if masks is None and selects:

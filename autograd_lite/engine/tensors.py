@@ -209,10 +209,6 @@ class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant, Deferre
         if type(method) is Method and not isinstance(TABLE.get(name), Elementwise)
     )
 
-    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
-        result = Operand.__array_ufunc__(self, *args, **options)
-        return labels.handed_out(result) if labels.noted else result
-
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         result = Operand.__array_function__(self, function, types, args, options)
         return labels.as_in_pandas(result, function, *args, **options) if labels.noted else result

@@ -11,7 +11,6 @@ import numpy as np
 from ..core.forward import record
 from ..ops import TABLE, Elementwise, elementwise
 from ..ops.table import CONSTANT, PYTHON_NUMBERS, shape_of
-from . import labels
 from .forward import as_numpys
 from .modes import DEFAULT, adopted, local, mode
 from .nodes import ScalarNode
@@ -137,10 +136,6 @@ class Value(Variable, holds=[ScalarNode]):
         for row in TABLE.values()
         if isinstance(row, Elementwise) and row.public and len(row.rules) == 1
     )
-
-    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
-        result = as_numpys(super().__array_ufunc__(*args, **options))
-        return labels.handed_out(result) if labels.noted else result
 
     def __array_function__(self, *args: Any) -> Any:
         return as_numpys(super().__array_function__(*args))

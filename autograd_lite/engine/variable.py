@@ -252,6 +252,11 @@ class Variable(Operand):
             )
         return float(data.item())
 
+    def __array_ufunc__(self, *args: Any, **options: Any) -> Any:
+        result = Operand.__array_ufunc__(self, *args, **options)
+        result = result if self._node.no_gradient is None else forward.as_numpys(result)
+        return labels.handed_out(result) if labels.noted else result
+
     def __bool__(self) -> bool:
         return bool(node_of(self).data)
 

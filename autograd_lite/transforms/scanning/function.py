@@ -35,6 +35,8 @@ from .bodies import as_loop, one_step
 from .integers import are_exact
 from .row import applied
 
+Leaves = dict[str, Any]  # those of a nest, by their names
+
 
 def scan(
     f: Callable[[Any, Any], tuple[Any, Any]],
@@ -60,9 +62,6 @@ def scan(
     return loop.step_by_step()
 
 
-Leaves = dict[str, Any]  # those of a nest, by their names
-
-
 class _Trace(NamedTuple):
     program: Program
     state: Any  # what `f` returned
@@ -80,6 +79,7 @@ class _Scan:
         self.f, self.init, self.xs, self.reverse = f, init, xs, reverse
         self.sequences, self.first = _operands(xs, "xs"), _operands(init, "state")
         self.steps = _length(self.sequences, length)
+        self.columns = list(map(_as_array, self.sequences.values()))
         self.dtypes = set(map(_dtype, [*self.first.values(), *self.sequences.values()]))
         self.habits: set[str] = set()
 
@@ -92,7 +92,6 @@ class _Scan:
     def traced(self) -> tuple[Any, Any]:
         """It raises `Unwatchable` if one step cannot stand for all."""
         first, steps = dict(self.first), self.steps
-        self.columns = list(map(_as_array, self.sequences.values()))
         # A `Value` keeps its width where Python's float would become a float32: a float goes first.
         if FLOAT32 in self.dtypes and any(x.__class__ is float for x in first.values()):
             self._plain_trace(first)
@@ -238,7 +237,7 @@ def _stacked(ys: Sequence[Any]) -> Any:
     return xp.astype(np.stack(ys), dtype=dtype)
 
 
-def _operands(tree: Any, name: str) -> dict[str, Any]:
+def _operands(tree: Any, name: str) -> Leaves:
     """The leaves by their names, checked. A pandas object stays one."""
     found = {}
     for path, leaf in objects.named_leaves(tree, name):
@@ -250,7 +249,7 @@ def _operands(tree: Any, name: str) -> dict[str, Any]:
     return found
 
 
-def _length(sequences: dict[str, Any], length: Any) -> int:
+def _length(sequences: Leaves, length: Any) -> int:
     sizes = {}
     if length is not None:
         if not isinstance(length, numbers.Integral) or isinstance(length, bool):
@@ -298,7 +297,7 @@ def _unwrapped(x: Any) -> Any:
     return x if x.shape or isinstance(x, Variable) else xp.index(x, key=())
 
 
-def _next_state(first: dict[str, Any], new: dict[str, Any]) -> list[Any]:
+def _next_state(first: Leaves, new: Leaves) -> list[Any]:
     """The `new` leaves, in the dtypes of the `first`."""
     state, retyped = [], {}
     for name, x in first.items():
