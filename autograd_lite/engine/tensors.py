@@ -168,8 +168,9 @@ class Tensor(Variable, ArrayOperand, Habits, holds=[ArrayNode, Constant, Deferre
     @property
     def data(self) -> NDArray[Any]:
         """The tensor's own array, or a view's read-only copy. Assigning stores a copy."""
-        if mode().tracer is not None:
-            return data_of(self)  # type: ignore[no-any-return]
+        if (tracer := mode().tracer) is not None:
+            data = data_of(self)
+            return tracer.read_only(data) if local(self)._is_view() else data  # type: ignore[no-any-return]
         if (alias := self._alias) is not None:
             if not alias.is_whole:
                 return read_only(self._settled().data)  # type: ignore[no-any-return]

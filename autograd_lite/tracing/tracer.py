@@ -14,6 +14,8 @@ import numpy as np
 
 from .. import objects
 from ..engine.modes import mode, paused, switched
+from ..engine.operands import xp
+from ..engine.ownership import read_only
 from ..engine.plain import as_float
 from ..engine.state import Cell
 from ..engine.tensors import Tensor
@@ -166,6 +168,13 @@ class Tracer:
     def shared_input(self, data: Any) -> Live:
         """The same for a plain array that the caller has too, which may therefore not change."""
         (live := self.input(data)).shared = True
+        return live
+
+    def read_only(self, data: Any) -> Any:
+        """The same numbers, for the user to keep where a write would be lost."""
+        if not isinstance(data, Live):
+            return read_only(data)
+        (live := xp.copy(data)).shared = True
         return live
 
     def stand_in(self, real: Variable | Cell) -> Borrowed:

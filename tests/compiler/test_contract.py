@@ -631,6 +631,20 @@ def test_a_view_from_outside_of_a_tensor_that_changes_is_refused(jit):
     assert w.data.tolist() == [1, 2]
 
 
+@pytest.mark.parametrize("view", [lambda w: w[:1], lambda w: w.T, lambda w: w.reshape(-1)])
+def test_the_data_of_a_view_is_read_only_as_in_eager_code(jit, view):
+    w = ag.Tensor([[1.0, 2.0], [3.0, 4.0]])
+
+    def write(x):
+        view(w).data[0] = x
+
+    with pytest.raises(ValueError, match="read-only"):
+        write(9.0)
+    with pytest.raises(ag.JitError, match="read-only"):
+        jit(write)(9.0)
+    assert_allclose(jit(lambda x: view(w).data * x)(2.0), view(w.data) * 2)
+
+
 def test_the_arguments_of_the_recorded_call_are_not_kept_alive(jit):
     f, x, w = jit(lambda pair: pair[0] * pair[1]), np.ones(2), ag.Tensor([1.0, 2.0])
     f([x, w])
