@@ -22,16 +22,13 @@ from ..engine.ownership import read_only
 from ..engine.plain import require
 from ..engine.variable import Variable, untracked_data
 from ..errors import JitError, is_users, located
+from ..functions.queries import OF_LAYOUT
 from ..ops import Elementwise, Op, elementwise, logic
 from ..ops.table import PYTHON_NUMBERS, Params
 
 # Text that shows this was made from a stand-in, and not from its numbers.
 MARK = "<live "
 _NO_GRADIENT = Value.no_gradient
-# These depend on shapes and dtypes alone.
-_OF_LAYOUT = frozenset(
-    (np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj),
-) | {np.zeros_like, np.ones_like, np.empty_like}
 
 
 def example_of(data: Any) -> Any:
@@ -155,7 +152,7 @@ class Live(Operand):
         return self._or_on_numbers(ours, getattr(ufunc, method), args, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function in _OF_LAYOUT and not any(issubclass(kind, Variable) for kind in types):
+        if function in OF_LAYOUT and not any(issubclass(kind, Variable) for kind in types):
             examples = {name: example_of(x) for name, x in options.items()}
             return function(*map(example_of, args), **examples)
         ours = functools.partial(Operand.__array_function__, self, function, types, args, options)
