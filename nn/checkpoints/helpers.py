@@ -12,7 +12,7 @@ from ..arguments import Leaf
 from ..modules.holdings import holdings, lookup
 from ..modules.keys import leaf_names, stored
 from ..modules.state import listing
-from ..optimizers.optimizer import Optimizer, leaves_of, rearranged
+from ..optimizers.optimizer import Optimizer, leaves_of, places_among, rearranged
 from ..runs.inventory import Inventory
 from ..runs.variables import global_sources
 from .tensors import OTHER
@@ -109,5 +109,4 @@ def _places(saved: list[str], present: list[str]) -> list[int]:
             f"Unlike this optimizer, its own {', and '.join(faults)}. Give the optimizer the "
             "parameters that it had, in any order."
         )
-    ranked = (sorted(range(len(names)), key=names.__getitem__) for names in (present, saved))
-    return [place for _, place in sorted(zip(*ranked, strict=True))]
+    return places_among(saved, present)

@@ -1,98 +1,115 @@
-"""What tells apart models whose weights have the same shapes. It is compared, not restored."""
+"""What tells apart models whose weights have the same shapes. It is compared, and not restored.
 
+It gives each place a text. The `layers` must be the same on both sides, and the `strangers`, which
+are libraries' objects that hold numbers, must be there. A trait counts if both sides have it, so
+a cache that is not filled yet, or a setting that a library's next release adds, is no difference.
+"""
+
+import dis
 import json
-from array import array
-from contextlib import suppress
+import re
+import sys
 from enum import Enum
 from numbers import Number
-from types import BuiltinMethodType, MethodWrapperType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from autograd_lite import objects
+from autograd_lite import engine, objects
 
 from ..layers import Sequential
-from ..modules.holdings import SHARED, lookup, of_kind
+from ..layers.common import arguments_of, is_a_setting
+from ..modules.holdings import SHARED, Held, is_stateful, lookup, of_kind
 from ..modules.module import Module
 from ..modules.state import is_data, is_plain
 from ..perceptrons.mlp import Perceptron
 from ..runs.inventory import Inventory
-from ..runs.reading import arguments_of, is_a_setting
 from ..runs.variables import CLASSES
+from . import plain
 from .checkpoint_file import as_json, checksum
-from .traits import AS_COMPILED, traits
+from .strangers import arrays_of, described, traits_of
 
 # These change how a layer starts or trains, and not what it predicts.
 _FOR_TRAINING = {"seed", "init", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
 _SAME_NETWORK = {"ScalarMLP": "MLP", "ScalarLinear": "Linear"}
+_AS_COMPILED = ", as Python {}.{} compiles it,".format(*sys.version_info)
 
 
 def outline(run: Inventory) -> dict[str, dict[str, Any]]:
-    """The class of each layer, our layers' settings, and what cannot be stored in a file.
-
-    A helper's text goes by its checksum, since it may be a path or a password.
-    """
-    layers, settings, strangers, values = {}, {}, {}, {}
-    for held in run.inside:
-        name, part, (how, key) = f"model.{held.name}".rstrip("."), held.part, held.place
-        is_read = key in run.variables.attributes or how in (objects.CELL, objects.DEFAULT)
-        if isinstance(part, Module):
-            if held.name not in run.modules or is_a_setting(held.holder, key):
-                continue  # a second name, or the `Dropout` behind a layer's `dropout`
-            layers[name] = _SAME_NETWORK.get(type(part).__name__, type(part).__name__)
-            for key in sorted(arguments_of(type(part)) - _FOR_TRAINING):
-                if is_plain(setting := getattr(part, key, part)):
-                    settings[f"{name}.{key}"] = setting
-        elif held.is_direct and callable(part):
-            settings[name] = getattr(part, "__name__", "a function")
-        elif held.is_direct and isinstance(part, Enum):
-            settings[name] = part.name
-        elif isinstance(part, slice | range | Number) and not is_data(part):
-            if held.is_direct or is_read or how == objects.ITEM:
-                values[name] = repr(part)
-        elif type(part) is str and is_read and not (held.is_direct or held.foreign):
-            values[name] = f"a text with checksum {checksum({}, part)}"
-        if held.foreign == 1 and (arrays := _arrays_of(part)):
-            strangers[name] = f"a {type(part).__name__} with checksum {checksum(arrays)}"
-    for name, part, *_ in run.variables.held:
-        if type(part) is not np.ndarray or not is_data(part) or name in run.variables.assigned:
+    layers, strangers, traits = {}, {}, dict[str, Any]()
+    for name, module in of_kind(run.of_the_model, Module).items():
+        layers[name] = _SAME_NETWORK.get(type(module).__name__, type(module).__name__)
+        for key in sorted(arguments_of(type(module)).keys() - _FOR_TRAINING):
+            if is_plain(setting := getattr(module, key, module)):
+                traits[f"{name}.{key}"] = setting
+    for held in run.of_the_model:
+        name, part = held.name, held.part
+        if is_a_setting(held.holder, held.place[1]) and (is_plain(part) or is_stateful(part)):
+            # Such a module may come and go, as the `Dropout` behind a layer's `dropout` does.
+            if (kind := layers.pop(name, None)) and held.place[1] not in _FOR_TRAINING:
+                traits[name] = kind
             continue
-        if name.startswith(CLASSES):
-            values[name.removeprefix(CLASSES)] = f"an array with checksum {checksum({'': part})}"
-        elif part.dtype.kind in "biuf":
-            values[name] = f"an array with the weighted sum {_weighted_sum(part):.5g}"
-    found: dict[str, Any] = {
-        "layers": layers,
-        "settings": settings,
-        "strangers": strangers,
-        "values": values,
-    }
-    return found | {"traits": traits(run, strangers)}
+        if held.foreign == 1 and (arrays := arrays_of(part)):
+            strangers[name] = f"a {type(part).__name__} with checksum {checksum(arrays)}"
+        if _is_a_trait(held, run) and (name in strangers or name in run.read_by_forward):
+            traits |= traits_of(part, name) if held.foreign else {name: described(part)}
+            if type(part) is FunctionType and part.__code__.co_name == "<lambda>":
+                traits[name + _AS_COMPILED] = _formula(part)
+        if text := _as_a_setting(held, run):
+            traits[name] = text
+    for name, part, *_ in run.variables.held:
+        if type(part) is np.ndarray and is_data(part) and name not in run.variables.assigned:
+            if name.startswith(CLASSES):
+                traits[name.removeprefix(CLASSES)] = described(part)
+            elif part.dtype.kind in "biuf":
+                traits[name] = f"an array with the weighted sum {_weighted_sum(part):.5g}"
+    return {"layers": layers, "strangers": strangers, "traits": traits}
+
+
+def _is_a_trait(held: Held, run: Inventory) -> bool:
+    """Not what a file gives back, what its parts describe, or a result that `forward` keeps."""
+    part, (how, key) = held.part, held.place
+    home = held.holder.__globals__.get("__name__", "") if how == objects.CELL else ""
+    if home.startswith("autograd_lite."):
+        return False  # a transform's own variables may be others in the next release
+    is_result = key in run.variables.assigned_attributes and not callable(part)
+    if is_result or held.foreign > 1 or how == objects.MEMBER or plain.is_a_time(part):
+        return False
+    has_state = is_data(part) or is_stateful(part) or isinstance(part, engine.Watched)
+    is_nest = isinstance(part, list | tuple | dict) or type(part) is np.ndarray
+    return bool(held.foreign) or part is None or not (has_state or is_nest)
+
+
+def _as_a_setting(held: Held, run: Inventory) -> str | None:
+    """A module's own function or choice, a slice and the like, or a helper's text."""
+    part, (how, key) = held.part, held.place
+    is_named = key in run.variables.attributes or how in (objects.CELL, objects.DEFAULT)
+    if held.is_direct and callable(part) and not isinstance(part, Module):
+        return getattr(part, "__name__", None) or described(part)
+    if held.is_direct and isinstance(part, Enum):
+        return part.name
+    if isinstance(part, slice | range | Number) and not is_data(part):
+        return repr(part) if held.is_direct or is_named or how == objects.ITEM else None
+    is_read = is_named or id(held.holder) in run.read_by_forward.handed_over
+    if type(part) is str and is_read and not (held.is_direct or held.foreign):
+        return f"a text with checksum {checksum({}, part)}"  # it may be a path or a password
+    return None
+
+
+def _formula(function: FunctionType) -> str:
+    """A lambda has no name to go by. What its variables are called does not count."""
+    lines = dis.get_instructions(function)
+    words = [x.argrepr for x in lines if re.search("CONST|SMALL_INT|_OP$|UNARY", x.opname)]
+    # The text of a code object or of a set is another in each process.
+    words = [word for word in words if not word.startswith(("<code", "frozenset"))]
+    return f"a formula with checksum {plain.checksum_of([*function.__code__.co_names, *words])}"
 
 
 def _weighted_sum(numbers: Any) -> float:
     """Unlike a checksum, it is the same for a table that another machine has rounded otherwise."""
     x = np.nan_to_num(numbers.astype(float).ravel(), posinf=1.0, neginf=-1.0)
     return float((x + 2 * abs(x)) @ (2 + np.cos(np.arange(x.size))))
-
-
-def _arrays_of(stranger: Any) -> dict[str, Any]:
-    """The numbers of a library's object, such as a pandas series, a scaler or a pipeline."""
-
-    def is_leaf(part: Any) -> bool:
-        return not (part is stranger or hasattr(type(part), "fit") or objects.is_container(part))
-
-    found = objects.walk(stranger, is_leaf, once=True, skip=lambda at, _: str(at.key)[:1] == "_")
-    arrays = {path.dotted: x for path, x in found}
-    if hasattr(type(stranger), "rvs"):  # a frozen distribution, whose settings are bare numbers
-        arrays |= {name: np.asarray(x) for name, x in arrays.items() if isinstance(x, Number)}
-    if type(stranger) in (BuiltinMethodType, MethodWrapperType):  # such as `matrix.dot`
-        arrays = {"": stranger.__self__}
-    if hasattr(type(stranger), "__array__") or type(stranger) is array:
-        with suppress(TypeError, ValueError, RuntimeError):
-            arrays = {"": np.asarray(stranger)}
-    return {name: x for name, x in arrays.items() if type(x) is np.ndarray and is_data(x)}
 
 
 def activations(run: Inventory) -> dict[str, list[str]]:
@@ -116,25 +133,31 @@ def compare(details: dict[str, Any], run: Inventory) -> None:
                 f"It holds a network whose activations are {saved[name]}, but here they are "
                 f"{present[name]}. Build the model like that one."
             )
-    # Earlier files do not record the layers that a class holds.
-    shared = tuple(f"model.{x.name}." for x in run.inside if x.place[0] == SHARED)
-    found = json.loads(as_json(outline(run)))
-    recorded = details.get("outline", {})
-    for section, then in recorded.items():
-        now = found.get(section, then)
-        # A layer or a library's object must be there, and other things count if they are.
-        names = [name for name in then if name in now or section in ("layers", "strangers")]
+    if "outline" in details:
+        _compare_outlines(details["outline"], json.loads(as_json(outline(run))), run)
+
+
+def _compare_outlines(saved: dict[str, Any], present: dict[str, Any], run: Inventory) -> None:
+    # Earlier files keep some traits apart, and do not record the layers that a class holds.
+    apart = (saved.get("settings", {}) | saved.get("values", {})).items()
+    saved["traits"] = saved.get("traits", {}) | {name: x for name, x in apart if x != "a function"}
+    shared = tuple(f"{x.name}." for x in run.of_the_model if x.place[0] == SHARED)
+    for section, now in present.items():
+        then = saved[section]
+        names = [name for name in then if name in now or section != "traits"]
         names += (x for x in now if section == "layers" and not f"{x}.".startswith(shared))
         for name in (x for x in names if then.get(x) != now.get(x)):
-            if section == "layers" or run.matters(name.removesuffix(AS_COMPILED)):
-                old, new = (side.get(name, "missing") for side in (then, now))
-                if name not in now and (part := lookup(run.roots, name)) is not None:
-                    new = f"a {type(part).__name__}"
-                    new += " that is not fitted or filled" if section == "strangers" else ""
-                cure = "Build the model like the one that was saved."
-                if name.startswith((*found["strangers"], *recorded.get("strangers", ()))):
-                    cure = "A file cannot hold a library's object, so set it as it was before."
-                raise ValueError(
-                    f"In it, {name} is {old}, but here it is {new}. {cure} To take the weights "
-                    "alone, call nn.load with weights_only=True."
-                )
+            old, new = (side.get(name, "missing") for side in (then, now))
+            matters = section == "layers" or run.matters(name.removesuffix(_AS_COMPILED))
+            if not matters or (type(part := lookup(run.roots, name)) is str and old == "None"):
+                continue  # a file gives None back in place of a text
+            if name not in now and part is not None:
+                new = f"a {type(part).__name__}"
+                new += " that is not fitted or filled" if section == "strangers" else ""
+            cure = "Build the model like the one that was saved."
+            if name.startswith((*present["strangers"], *saved["strangers"])):
+                cure = "A file cannot hold a library's object, so set it as it was before."
+            raise ValueError(
+                f"In it, {name} is {old}, but here it is {new}. {cure} To take the weights "
+                "alone, call nn.load with weights_only=True."
+            )

@@ -13,10 +13,11 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import objects
 
+from ..layers.common import is_a_setting
 from ..modules.holdings import SHARED, Held, holdings, is_stateful, lookup
 from ..modules.state import CONTAINERS, is_data
 from ..runs.inventory import Inventory
-from ..runs.reading import is_a_setting
+from .checkpoint_file import as_json, checksum
 
 Entry = list[Any]  # the holder's name, the way of holding, the key and the data
 
@@ -65,6 +66,12 @@ def decoded(text: Any) -> Any:
         return _TIMES[kind].fromisoformat(content)
     array = np.load(io.BytesIO(base64.b64decode(content)), allow_pickle=False)
     return array if kind == "array" else array[()]
+
+
+def checksum_of(data: Any) -> str:
+    if isinstance(data, np.ndarray):
+        return checksum({"": data})
+    return checksum({}, as_json(encoded(data)))
 
 
 def is_saved(held: Held) -> bool:

@@ -11,15 +11,14 @@ import numpy as np
 
 import autograd_lite as ag
 from autograd_lite import objects
-from autograd_lite.core.graph import topological_order
 from autograd_lite.engine.variable import node_of
 
-from ..arguments import NODES, Leaf, placed
+from ..arguments import NODES, Leaf, nodes_behind, placed
+from ..layers.common import is_a_setting
 from ..modules.holdings import lookup
 from ..modules.keys import warn_of_unfilled
 from ..modules.state import is_data
 from ..runs.inventory import Inventory
-from ..runs.reading import is_a_setting
 from ..runs.variables import GLOBALS
 from .plain import is_a_result, store
 
@@ -36,11 +35,10 @@ def _others(run: Inventory, stepped: dict[int, Leaf]) -> dict[str, Leaf]:
 def arrays(run: Inventory, stepped: Collection[Leaf]) -> dict[str, Any]:
     """With the results that come of none of the model's leaves, as `0.1 * Parameter(x)` does."""
     found = {OTHER + name: x.data for name, x in _others(run, dict(enumerate(stepped))).items()}
-    if results := [x for x in run.inside if is_a_result(x.part) and x.part.inputs]:
-        own = set(map(node_of, run.leaves))
-        for name, part, *_ in results:
-            if own.isdisjoint(topological_order(node_of(part))):
-                found[COMPUTED + name] = node_of(part).data
+    for name, part, *_ in run.inside:
+        is_computed = is_a_result(part) and part.inputs
+        if is_computed and set(nodes_behind(part)).isdisjoint(map(node_of, run.leaves)):
+            found[COMPUTED + name] = node_of(part).data
     return {name: np.array(data) for name, data in found.items()}
 
 

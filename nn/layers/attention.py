@@ -11,7 +11,7 @@ from autograd_lite.functions.networks import attended, checked_mask
 
 from ..arguments import Seed, cast, generator_from, whole_number
 from ..modules.module import Parameter
-from .common import described, projected, refuse, uniform_start
+from .common import projected, refuse, uniform_start
 from .dropout import WithDropout
 from .linear import Linear
 
@@ -124,6 +124,3 @@ class MultiheadAttention(WithDropout):
             mask = ag.where(mask, -math.inf, 0.0) if mask.dtype == bool else mask
             total = mask if total is None else total + mask
         return total
-
-    def __repr__(self) -> str:
-        return described(self, self.embed_dim, self.num_heads, dropout=0.0, batch_first=False)

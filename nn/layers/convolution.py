@@ -1,7 +1,6 @@
 """Layers that slide a window: convolution and pooling. Channels come second."""
 
 import math
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,11 +10,10 @@ from autograd_lite.functions import networks
 from autograd_lite.functions.arguments import Ints
 
 from ..arguments import Seed, as_floats, cast, whole_number
-from ..modules.module import Module
-from .common import described, in_the_name_of, refuse, uniform_start
+from .common import Layer, in_the_name_of, refuse, uniform_start
 
 
-class Filters(Module):
+class Filters(Layer):
     """A layer whose channels fall into `groups`, in and out, that see nothing of each other."""
 
     groups = 1
@@ -70,11 +68,6 @@ class Convolution(Filters):
         x, geometry = cast(x, self.weight.dtype), (self.stride, self.padding, self.dilation)
         return in_the_name_of(self, convolve, x, self.weight, self.bias, *geometry, self.groups)
 
-    def __repr__(self) -> str:
-        sizes, ones = (self.in_channels, self.out_channels, self.kernel_size), (1,) * self._axes
-        zeros = (0,) * self._axes
-        return described(self, *sizes, stride=ones, padding=zeros, dilation=ones, groups=1)
-
 
 class Conv1d(Convolution):
     """Filters that slide along shape (batch, channels, length). `.weight` is (out, in, k)."""
@@ -123,29 +116,25 @@ class ConvTranspose2d(Filters):
         geometry = self.stride, self.padding, self.output_padding, self.groups, self.dilation
         return in_the_name_of(self, networks.conv_transpose2d, *operands, *geometry)
 
-    def __repr__(self) -> str:
-        sizes, ones, zeros = (self.in_channels, self.out_channels, self.kernel_size), (1, 1), (0, 0)
-        margins = {"padding": zeros, "output_padding": zeros}
-        return described(self, *sizes, stride=ones, **margins, groups=1, dilation=ones)
 
-
-class Pooling(Module):
+class Pooling(Layer):
     """What `MaxPool2d` and `AvgPool2d` share."""
+
+    _pool: Any
 
     def __init__(self, kernel_size: Ints, stride: Ints | None, padding: Ints) -> None:
         geometry = networks.pool_geometry(kernel_size, stride, padding)
         self.kernel_size, self.stride, self.padding = geometry
 
-    def _pooled(self, pool: Callable[..., Any], x: Any) -> Any:
+    def forward(self, x: Any) -> Any:
         geometry = self.kernel_size, self.stride, self.padding
-        return in_the_name_of(self, pool, as_floats(x), *geometry)
-
-    def __repr__(self) -> str:
-        return described(self, self.kernel_size, stride=self.kernel_size, padding=(0, 0))
+        return in_the_name_of(self, self._pool, as_floats(x), *geometry)
 
 
 class MaxPool2d(Pooling):
     """The largest number in each window. Tied winners share the gradient."""
+
+    _pool = staticmethod(networks.max_pool2d)
 
     def __init__(
         self,
@@ -160,12 +149,11 @@ class MaxPool2d(Pooling):
         refuse(self, dilation=is_dilated, return_indices=return_indices, ceil_mode=ceil_mode)
         super().__init__(kernel_size, stride, padding)
 
-    def forward(self, x: Any) -> Any:
-        return self._pooled(networks.max_pool2d, x)
-
 
 class AvgPool2d(Pooling):
     """The mean of each window, in which padding counts as zeros."""
+
+    _pool = staticmethod(networks.avg_pool2d)
 
     def __init__(
         self,
@@ -183,6 +171,3 @@ class AvgPool2d(Pooling):
             divisor_override=divisor_override is not None,
         )
         super().__init__(kernel_size, stride, padding)
-
-    def forward(self, x: Any) -> Any:
-        return self._pooled(networks.avg_pool2d, x)

@@ -9,6 +9,7 @@ from autograd_lite import engine
 
 from ..arguments import Seed, as_floats, generator_from, non_negative, value_grid
 from ..modules.module import Module
+from .common import Layer
 
 
 class Dropout(Module):
@@ -50,7 +51,7 @@ class Dropout2d(Dropout):
         return self._dropped(x, engine.uniform(self.generator, (*x.shape[:2], 1, 1), x.dtype))
 
 
-class WithDropout(Module):
+class WithDropout(Layer):
     """A layer that drops inside. Its `dropout` is the probability, as in PyTorch, and may be set.
 
     Among its attributes, that name holds the `Dropout` itself, or None.

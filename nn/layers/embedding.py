@@ -10,7 +10,6 @@ from autograd_lite import engine
 
 from ..arguments import Seed, as_array, generator_from, whole_number
 from ..modules.module import Module, Parameter
-from .common import described
 
 
 class Embedding(Module):
@@ -56,4 +55,5 @@ class Embedding(Module):
         return ag.where(ag.expand_dims(indices == self.padding_idx, -1), rows.detach(), rows)
 
     def __repr__(self) -> str:
-        return described(self, *self.weight.shape, padding_idx=None)
+        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
+        return f"{type(self).__name__}({len(self.weight)}, {self.weight.shape[1]}{padding})"

@@ -9,8 +9,7 @@ import numpy as np
 import autograd_lite as ag
 
 from ..arguments import are_separate, as_floats, value_grid
-from ..modules.module import Module
-from .common import described, refuse
+from .common import Layer, refuse
 
 
 def _one_array(x: Any) -> Any:
@@ -18,29 +17,24 @@ def _one_array(x: Any) -> Any:
     return as_floats(x) if are_separate(x) else x
 
 
-class Activation(Module):
+class Activation(Layer):
     """A function of each element. Lists of `Value`s stay such lists, as in a `ScalarMLP`."""
 
-    def _of(self, x: Any) -> Any:
-        raise NotImplementedError
+    _of: Any
 
     def forward(self, x: Any) -> Any:
         if isinstance(x, list | tuple) and value_grid(x):
             return [self.forward(part) for part in x]
         return self._of(_one_array(x))
 
-    def __repr__(self) -> str:
-        return described(self)
-
 
 class ReLU(Activation):
     """max(x, 0)."""
 
+    _of = staticmethod(ag.relu)
+
     def __init__(self, inplace: bool = False) -> None:
         refuse(self, inplace=inplace)
-
-    def _of(self, x: Any) -> Any:
-        return ag.relu(x)
 
 
 class LeakyReLU(Activation):
@@ -53,67 +47,58 @@ class LeakyReLU(Activation):
     def _of(self, x: Any) -> Any:
         return ag.leaky_relu(x, self.negative_slope)
 
-    def __repr__(self) -> str:
-        return described(self, negative_slope=0.01)
-
 
 class Tanh(Activation):
     """tanh x."""
 
-    def _of(self, x: Any) -> Any:
-        return ag.tanh(x)
+    _of = staticmethod(ag.tanh)
 
 
 class Sigmoid(Activation):
     """σ(x) = 1 / (1 + e⁻ˣ)."""
 
-    def _of(self, x: Any) -> Any:
-        return ag.sigmoid(x)
+    _of = staticmethod(ag.sigmoid)
 
 
 class GELU(Activation):
     """x · Φ(x), where Φ is the normal distribution function."""
 
+    _of = staticmethod(ag.gelu)
+
     def __init__(self, approximate: str = "none") -> None:
         refuse(self, approximate=approximate != "none")
 
-    def _of(self, x: Any) -> Any:
-        return ag.gelu(x)
 
-
-class AlongAnAxis(Module):
+class AlongAnAxis(Layer):
     """What `Softmax` and `LogSoftmax` share."""
+
+    _of: Any
 
     def __init__(self, dim: int | None = None) -> None:
         self.dim = None if dim is None else operator.index(dim)
 
-    def _axis(self, x: Any) -> int:
-        if self.dim is None and x.ndim > 2:
+    def forward(self, x: Any) -> Any:
+        if (x := as_floats(x)).ndim > 2 and self.dim is None:
             raise ValueError(
                 f"{self!r} got shape {x.shape}, in which the classes could lie along several axes. "
                 f"Name one: {type(self).__name__}(dim=-1)."
             )
-        return -1 if self.dim is None else self.dim
-
-    def __repr__(self) -> str:
-        return described(self, dim=None)
+        return self._of(x, -1 if self.dim is None else self.dim)
 
 
 class Softmax(AlongAnAxis):
     """eˣ / Σ eˣ along the axis `dim`, which rows of numbers need not name."""
 
-    def forward(self, x: Any) -> Any:
-        return ag.softmax(x := as_floats(x), self._axis(x))
+    _of = staticmethod(ag.softmax)
 
 
 class LogSoftmax(AlongAnAxis):
     """The logarithm of `Softmax`, as `nll_loss` takes it."""
 
-    def forward(self, x: Any) -> Any:
-        return ag.log_softmax(x := as_floats(x), self._axis(x))
+    _of = staticmethod(ag.log_softmax)
 
 
-class Identity(Module):
+class Identity(Layer):
     """Gives its input back. It stands in for a layer, whose arguments it takes and ignores."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -122,11 +107,8 @@ class Identity(Module):
     def forward(self, x: Any) -> Any:
         return x
 
-    def __repr__(self) -> str:
-        return described(self)
 
-
-class Flatten(Module):
+class Flatten(Layer):
     """Joins the axes from `start_dim` to `end_dim`. By default each sample becomes one row."""
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
@@ -142,6 +124,3 @@ class Flatten(Module):
             )
         joined = math.prod(shape[first : last + 1])
         return ag.reshape(x, (*shape[:first], joined, *shape[last + 1 :]))
-
-    def __repr__(self) -> str:
-        return described(self, start_dim=1, end_dim=-1)

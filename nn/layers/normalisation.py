@@ -10,7 +10,7 @@ from autograd_lite.engine import data_of
 
 from ..arguments import Seed, as_floats, cast, check_width, non_negative, whole_number
 from ..modules.module import Module, Parameter
-from .common import described
+from .common import Layer
 
 
 class LayerNorm(Module):
@@ -33,7 +33,7 @@ class LayerNorm(Module):
         return f"LayerNorm({self.weight.size})"
 
 
-class BatchNorm(Module):
+class BatchNorm(Layer):
     """What `BatchNorm1d` and `BatchNorm2d` share. They differ in the shapes that they take."""
 
     _layouts: ClassVar[dict[int, str]]  # by the number of axes
@@ -109,10 +109,6 @@ class BatchNorm(Module):
                 running.data = (1 - share) * data_of(running) + share * new
             self.num_batches_tracked.data = batches
         return centred, variance
-
-    def __repr__(self) -> str:
-        defaults = {"eps": 1e-5, "momentum": 0.1, "affine": True, "track_running_stats": True}
-        return described(self, self.num_features, **defaults)
 
 
 class BatchNorm1d(BatchNorm):

@@ -11,7 +11,7 @@ import autograd_lite as ag
 
 from ..arguments import Seed, cast, generator_from, one_of, whole_number
 from ..modules.calls import listener
-from .common import described, projected, refuse, uniform_start
+from .common import projected, refuse, uniform_start
 from .dropout import WithDropout
 
 State = tuple[Any, ...]  # (h,), or an LSTM's (h, c)
@@ -131,11 +131,6 @@ class Recurrent(WithDropout):
                     "batch_first."
                 )
         return tuple(part if part.dtype == dtype else ag.astype(part, dtype) for part in parts)
-
-    def __repr__(self) -> str:
-        sizes = self.input_size, self.hidden_size
-        defaults = {"bias": True, "batch_first": False, "dropout": 0.0, "bidirectional": False}
-        return described(self, *sizes, num_layers=1, **defaults)
 
 
 class RNN(Recurrent):

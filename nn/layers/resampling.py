@@ -6,11 +6,10 @@ from autograd_lite.functions import resampling
 from autograd_lite.functions.arguments import Ints
 
 from ..arguments import as_floats
-from ..modules.module import Module
-from .common import described, in_the_name_of, refuse
+from .common import Layer, in_the_name_of, refuse
 
 
-class Upsample(Module):
+class Upsample(Layer):
     """Resizes the axes after (batch, channels): by the "nearest" pixel, or a "bilinear" blend."""
 
     def __init__(
@@ -30,11 +29,8 @@ class Upsample(Module):
         options = self.size, self.scale_factor, self.mode, self.align_corners
         return in_the_name_of(self, resampling.interpolate, as_floats(x), *options)
 
-    def __repr__(self) -> str:
-        return described(self, size=None, scale_factor=None, mode="nearest", align_corners=None)
 
-
-class AdaptiveAvgPool2d(Module):
+class AdaptiveAvgPool2d(Layer):
     """Means over windows that give `output_size` for an image of any size."""
 
     def __init__(self, output_size: int | tuple[int | None, ...]) -> None:
@@ -43,6 +39,3 @@ class AdaptiveAvgPool2d(Module):
 
     def forward(self, x: Any) -> Any:
         return in_the_name_of(self, resampling.adaptive_avg_pool2d, as_floats(x), self.output_size)
-
-    def __repr__(self) -> str:
-        return described(self, self.output_size)

@@ -11,11 +11,9 @@ from numpy.typing import DTypeLike, NDArray
 
 import autograd_lite as ag
 from autograd_lite import engine, objects
-from autograd_lite.core.graph import topological_order
 from autograd_lite.engine import boxes, modes
-from autograd_lite.engine.variable import node_of
 
-from ..arguments import NODES, Leaf, are_separate
+from ..arguments import Leaf, are_separate, nodes_behind
 from .calls import listener
 from .holdings import Holder, holdings, of_kind
 from .inputs import Columns, Inputs, check_columns, inputs_of, unframed
@@ -159,10 +157,8 @@ def clear_gradients(leaves: Iterable[Any]) -> None:
 def _refuse_a_lost_gradient(model: Module, inputs: Inputs) -> None:
     if not ((now := modes.mode()).variables and now.grad):
         return
-    held = [x for part in holdings(model) for x in part.nodes]
-    given = objects.leaves(inputs.arrays)
-    nodes = [node_of(x) for x in given + held if isinstance(x, NODES)]
-    if any(not now.variables.isdisjoint(topological_order(node)) for node in nodes):
+    parts = objects.leaves(inputs.arrays) + [x.part for x in holdings(model)]
+    if any(not now.variables.isdisjoint(nodes_behind(part)) for part in parts):
         raise TypeError(
             "predict keeps no graph, so the derivative that is being taken would pass it by. Call "
             "model.eval() and then model(x). If the prediction is meant as a constant, put it "

@@ -61,6 +61,10 @@ class _Memory:
         self.tally, self.step = Tally(self.repeats), Repeated()
         self.tally.resume(self.tensors)
 
+    @property
+    def rates(self) -> tuple[Cell, ...]:
+        return self.lr, *self.later_rates
+
 
 class Optimizer(engine.Watched):
     """The base of all optimizers. A subclass writes `update`, and `init_state` if it keeps any.
@@ -81,8 +85,7 @@ class Optimizer(engine.Watched):
         if len(settings) > 1 or settings[0]:
             checked = ({key: self._checked(key, x) for key, x in own.items()} for own in settings)
             self._group_settings = tuple(checked)
-        for cell, rate in zip(_rates(self), rates, strict=True):
-            cell.set(checked_rate(rate))
+        set_rates(self, rates)
 
     def _checked(self, name: str, setting: Any) -> Any:
         return setting
@@ -103,7 +106,7 @@ class Optimizer(engine.Watched):
     @property
     def param_groups(self) -> list[ParamGroup]:
         """Each group's "params", "lr" and other settings, as in PyTorch."""
-        return [ParamGroup(self, number) for number in range(len(_rates(self)))]
+        return [ParamGroup(self, number) for number in range(len(self._memory.rates))]
 
     def init_state(self, theta: Any) -> State:
         """The state for one parameter before its first step."""
@@ -118,7 +121,7 @@ class Optimizer(engine.Watched):
     @property
     def lr(self) -> float:
         """The learning rate η, of the first group. A compiled step uses a new one at once."""
-        return _rates(self)[self._group].get()  # type: ignore[no-any-return]
+        return self._memory.rates[self._group].get()  # type: ignore[no-any-return]
 
     @lr.setter
     def lr(self, lr: float) -> None:
@@ -127,7 +130,7 @@ class Optimizer(engine.Watched):
                 "Each group of this optimizer has a rate of its own. Write "
                 '`for group in optimizer.param_groups: group["lr"] = ...`.'
             )
-        _rates(self)[self._group].set(checked_rate(lr))
+        self._memory.rates[self._group].set(_checked_rate(lr))
 
     @property
     def t(self) -> float:
@@ -213,15 +216,11 @@ class Optimizer(engine.Watched):
 
     def state_dict(self) -> dict[str, Any]:
         """A snapshot of the settings, the rates, the step counts and each parameter's state."""
-        slots = self._memory.slots
-        state = plain_attributes(self) | {"lr": self.lr}
+        slots, state = self._memory.slots, plain_attributes(self) | rates_by_name(self)
         state["t"] = np.array([slot.count.get() for slot in slots])
         with np.errstate(all="ignore"):
-            state["sums"] = np.array(
-                [np.sum(engine.data_of(x.leaf), dtype=np.float64) for x in slots]
-            )
+            state["sums"] = np.array([np.sum(engine.data_of(x.leaf), dtype=float) for x in slots])
         if self._memory.later_rates:
-            state["later_rates"] = np.array([cell.get() for cell in self._memory.later_rates])
             state["groups"] = np.array([slot.group for slot in slots])
         if self._memory.repeats.data.any():
             state["repeats"] = self._memory.repeats.data.copy()
@@ -237,14 +236,12 @@ class Optimizer(engine.Watched):
         sums, present["repeats"] = present.pop("sums"), np.zeros(TALLY_SIZE)
         if isinstance(state, Mapping):
             state = {"repeats": present["repeats"], **state}
-            if order := _order_by(state.pop("sums", ()), sums):
-                state = rearranged(state, order, self)
+            if np.array_equal(np.sort(saved := state.pop("sums", ())), np.sort(sums)):
+                state = rearranged(state, places_among(saved, sums), self)
         state = fitted(state, present, self)
         if not np.array_equal(state.pop("groups", ()), present.get("groups", ())):
             raise ValueError("The state has the parameters in other groups. Group them as it does.")
-        rates = list(map(checked_rate, (state.pop("lr"), *state.pop("later_rates", ()))))
-        for cell, rate in zip(_rates(self), rates, strict=True):
-            cell.set(rate)
+        set_rates(self, [state.pop("lr"), *state.pop("later_rates", ())])
         for slot, count in zip(self._memory.slots, state.pop("t"), strict=True):
             slot.count.set(count)
         for name, cell in self._named_cells().items():
@@ -330,44 +327,45 @@ def cells_of(optimizer: Optimizer) -> list[Cell]:
     """The rates, the step counts and the state of each parameter."""
     memory = optimizer._memory
     counts = [slot.count for slot in memory.slots]
-    return [*_rates(optimizer), *counts, memory.repeats, *optimizer._named_cells().values()]
+    return [*memory.rates, *counts, memory.repeats, *optimizer._named_cells().values()]
 
 
 def rearranged(
     state: Mapping[str, Any], order: Sequence[int | None], optimizer: Optimizer
 ) -> dict[str, Any]:
     """`state` for an `optimizer` whose leaves were at the places `order`. One at None is new."""
-    own = Optimizer.state_dict(optimizer) if None in order else {}
-    moved: dict[str, Any] = {}
-    by_place: dict[tuple[bool, int], dict[str, Any]] = {}
-    for source in (own, state):
-        for key, item in source.items():
-            if key.startswith("state."):
-                _, place, rest = key.split(".")
-                by_place.setdefault((source is own, int(place)), {})[rest] = item
-            elif source is state:
-                moved[key] = item
-    for new, old in enumerate(order):
-        items = by_place.get((True, new) if old is None else (False, old), {})
-        moved |= {f"state.{new}.{rest}": item for rest, item in items.items()}
-    for key in moved.keys() & {"t", "groups"}:
-        moved[key] = np.array([0 if old is None else state[key][old] for old in order])
-    return moved
+    places, moved = {str(old): new for new, old in enumerate(order)}, {}
+    for key, item in state.items():
+        if key.startswith("state."):
+            _, old, rest = key.split(".")
+            key = f"state.{places.get(old)}.{rest}"
+        elif key in ("t", "groups"):
+            item = np.array([0 if place is None else item[place] for place in order])
+        moved[key] = item
+    fresh = tuple(f"state.{new}." for new, old in enumerate(order) if old is None)
+    cells = optimizer._named_cells().items()
+    return moved | {key: cell.get() for key, cell in cells if key.startswith(fresh)}
 
 
-def _order_by(saved: Any, present: Any) -> list[int] | None:
-    """Where each of the `present` sums is among the `saved` ones, if they are the same sums."""
-    if not np.array_equal(np.sort(saved), np.sort(present)):
-        return None
+def places_among(saved: Any, present: Any) -> list[int]:
+    """Where each item of `present` is in `saved`, which has the same ones."""
     ranks = np.argsort(np.argsort(present, kind="stable"))
     return np.argsort(saved, kind="stable")[ranks].tolist()  # type: ignore[no-any-return]
 
 
-def _rates(optimizer: Optimizer) -> tuple[Cell, ...]:
-    return optimizer._memory.lr, *optimizer._memory.later_rates
+def rates_by_name(optimizer: Optimizer) -> dict[str, Any]:
+    """As the state of an optimizer or of a scheduler holds them."""
+    later = [cell.get() for cell in optimizer._memory.later_rates]
+    return {"lr": optimizer.lr} | ({"later_rates": np.array(later)} if later else {})
 
 
-def checked_rate(lr: Any) -> Any:
+def set_rates(optimizer: Optimizer, rates: Sequence[Any]) -> None:
+    """One for each group. If any is refused, none is set."""
+    for cell, rate in zip(optimizer._memory.rates, list(map(_checked_rate, rates)), strict=True):
+        cell.set(rate)
+
+
+def _checked_rate(lr: Any) -> Any:
     if engine.is_concrete(lr):
         return non_negative("The learning rate", lr)
     engine.require(

@@ -5,14 +5,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 import autograd_lite as ag
 from autograd_lite import engine
 
 from ..arguments import NODES, non_negative, one_of, whole_number
 from ..modules.state import fitted, plain_attributes
-from .optimizer import Optimizer, checked_rate
+from .optimizer import Optimizer, rates_by_name, set_rates
 
 Factor = Callable[[int], float]
 
@@ -78,24 +76,17 @@ class Scheduler(engine.Watched):
         for number, initial in enumerate(self._later_initial_lrs, start=1):
             own = {"optimizer": self.optimizer._in_group(number), "initial_lr": initial}
             vars(askers[number]).update(plain_attributes(self), **own, _group=number)
-        self._store([asker.next_lr(metric) for asker in askers])
-
-    def _store(self, rates: Sequence[float]) -> None:
-        for number, rate in enumerate(list(map(checked_rate, rates))):
-            self.optimizer._in_group(number).lr = rate
+        set_rates(self.optimizer, [asker.next_lr(metric) for asker in askers])
 
     def state_dict(self) -> dict[str, Any]:
         """A snapshot of the settings, the progress and the present rate."""
-        state = {**plain_attributes(self), "epoch": self.epoch, "lr": self.optimizer.lr}
-        if later := self.optimizer.param_groups[1:]:
-            state["later_rates"] = np.array([group["lr"] for group in later])
-        return state
+        return plain_attributes(self) | {"epoch": self.epoch} | rates_by_name(self.optimizer)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from `state`, at its rate. If it does not fit, nothing changes."""
         state = fitted(state, Scheduler.state_dict(self), self)
         epoch = whole_number("epoch", state.pop("epoch"), least=0)
-        self._store([state.pop("lr"), *state.pop("later_rates", ())])
+        set_rates(self.optimizer, [state.pop("lr"), *state.pop("later_rates", ())])
         self._epoch.set(epoch)
         vars(self).update(state)
 

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import engine, objects
-from autograd_lite.engine.generators import seeds_of
+from autograd_lite.engine.generators import has_state, seeds_of
 
+from ..arguments import NODES
 from ..modules.holdings import Held, holdings, is_our_machinery, is_stateful, of_kind, package_of
 from ..modules.inputs import Inputs
 from ..modules.keys import leaf_names
@@ -23,45 +24,47 @@ from ..modules.state import CONTAINERS, is_data
 from .reading import Reading
 from .variables import GLOBALS, Variables
 
-_NUMERICAL = ("scipy", "sklearn")
+_NUMERICAL, _OF_PYTHON = ("scipy", "sklearn"), ("builtins", "itertools")
 
 
 class Inventory:
     """`inside` is what the model holds, with its `modules` by name and its `leaves` with theirs.
 
-    `outside` is what the loss and the `variables` hold, by names that start from `roots`. With no
-    loss, as for a model's own file, nothing of the global variables counts but their weights.
+    `of_the_model` is the same by names that start from `roots`, and `outside` is what the loss and
+    the `variables` hold. With no loss, as for a model's own file, nothing of the global variables
+    counts but their weights.
     """
 
     def __init__(self, model: Module, loss: Any = None) -> None:
         self.model, self.loss, self.inside = model, loss, holdings(model)
-        self.modules, of_the_loss = of_kind(self.inside, Module), holdings(loss, "loss")
-        self.leaves = leaf_names(self.inside)
-        self._of_the_loss = of_the_loss
-        self.variables = Variables(self.inside + of_the_loss)
+        self.modules, self.leaves = of_kind(self.inside, Module), leaf_names(self.inside)
+        self.of_the_model = [
+            x._replace(name=f"model.{x.name}" if x.name else "model") for x in self.inside
+        ]
+        self._held = self.of_the_model + (of_the_loss := holdings(loss, "loss"))
+        self.variables = Variables(self._held)
         self.roots = self.variables.values
         self.roots.update(model=model, loss=loss)
         # A loss may hold the model too, for a penalty on its weights.
         holders = {id(x.holder) for x in self.inside}
         self.outside = [x for x in of_the_loss + self.variables.held if id(x.holder) not in holders]
+        self._foreign = [x for x in self.of_the_model + self.outside if x.foreign]
         if loss is None:
             self.outside = [x for x in self.outside if _is_a_weight(x) or GLOBALS not in x.name]
         else:
-            self.outside += _numerical(self._foreign())
+            self.outside += _numerical(self._foreign)
+
         own = [x for x in self.inside + self.outside if not x.foreign]
-        self.parts = {id(y): y for x in own for y in (x.part, *x.nodes, *_within(x.part))}
+        parts = {id(y): y for x in own for y in (x.part, *x.nodes, *_within(x.part))}.values()
+        self.every_leaf = [x for x in parts if isinstance(x, NODES) and not x.inputs]
+        self.arrays = [x for x in parts if type(x) is np.ndarray and is_data(x)]
+        self.generators = list(filter(has_state, parts))
         holding = [x.holder for x in own] + [self.roots, *self.modules.values()]
-        holding += filter(_may_gain_parts, [loss, *self.parts.values()])
+        holding += filter(_may_gain_parts, [loss, *parts])
         changeable = {id(x): x for x in holding if not (x is None or objects.is_fixed(x))}
         self._holders = [
             (x, objects.parts(x)) for x in changeable.values() if not is_our_machinery(x)
         ]
-
-    @cached_property
-    def _held(self) -> list[Held]:
-        """By the model and the loss, with names that start from `roots`."""
-        inside = (x._replace(name=f"model.{x.name}" if x.name else "model") for x in self.inside)
-        return [*inside, *self._of_the_loss]
 
     @cached_property
     def read_by_forward(self) -> Reading:
@@ -75,11 +78,6 @@ class Inventory:
     def matters(self, name: str) -> bool:
         """Whether a difference at a place such as "model.scaler" is a reason to refuse a file."""
         return name in self._read_by_a_method
-
-    def _foreign(self) -> list[Held]:
-        """What belongs to libraries, by names that start from `roots`."""
-        inside = [x._replace(name=f"model.{x.name}") for x in self.inside if x.foreign]
-        return inside + [x for x in self.outside if x.foreign]
 
     def is_current(self) -> bool:
         """Whether each place still has the same object."""
@@ -115,16 +113,14 @@ class Inventory:
 
     def iterators(self) -> dict[str, Held]:
         """Those that keep their place to themselves. A file that is written to is no state."""
-        found = (x for x in self._foreign() if x.foreign == 1 and isinstance(x.part, Iterator))
+        found = (x for x in self._foreign if x.foreign == 1 and isinstance(x.part, Iterator))
         return {x.name: x for x in found if not hasattr(x.part, "write") and self.matters(x.name)}
 
     @contextmanager
     def sparing_iterators(self) -> Iterator[None]:
         """The items that the block takes from Python's own iterators will be given again."""
-        lent = [
-            x for x in self.iterators().values() if package_of(x.part) in ("builtins", "itertools")
-        ]
-        lent = [x for x in lent if not objects.is_fixed(x.holder)]
+        plain = (x for x in self.iterators().values() if package_of(x.part) in _OF_PYTHON)
+        lent = [x for x in plain if not objects.is_fixed(x.holder)]
         if not lent or "send" in self.variables.attributes:
             yield
             return

@@ -1,34 +1,40 @@
 """What a model's code can read. A difference in anything else makes no other model."""
 
-import inspect
+from types import FunctionType
 from typing import Any
 
 from autograd_lite import objects
 
+from ..layers.common import is_a_setting
 from ..modules.holdings import Held, package_of
 from ..modules.module import Module
 from ..modules.search import is_a_service
 from ..modules.state import is_data
+from .handing import OF_RECORDS, handed_over
 from .variables import Variables
-
-_OF_RECORDS = ("abc", "argparse", "types", "typing")  # their classes compute nothing from a part
 
 
 class Reading:
     """Whether the `code` can read a place such as "model.config.rate": `name in reading`.
 
-    `held` has such names. The place may be one that only a file has.
+    `held` has such names. The place may be one that only a file has. `handed_over` has the ids of
+    the objects that a library's function may get, and so of which every part may be read.
     """
 
     def __init__(self, held: list[Held], code: Variables) -> None:
         self._held, self._code = {x.name: x for x in held}, code
         self._goes_by_names = objects.per_class(self._is_a_record)
+        everything = held + code.held
+        self.handed_over = handed_over(everything, code)
         roots = [x.part for x in held if x.holder is None or isinstance(x.part, Module)]
         self._reached = set(map(id, [*roots, *code.values.values()]))
         count = 0
-        while count < (count := len(self._reached)):  # a helper may have several names
-            reached = (x for x in held + code.held if self._opens(x.holder, x.place[1]))
-            self._reached.update(id(x.part) for x in reached)
+        while count < (count := len(self._reached) + len(self.handed_over)):
+            for x in everything:  # again and again, since a helper may have several names
+                if self._opens(x.holder, x.place[1]):
+                    self._reached.add(id(x.part))
+                    if id(x.holder) in self.handed_over and type(x.holder) is not FunctionType:
+                        self.handed_over.add(id(x.part))
 
     def __contains__(self, name: str) -> bool:
         key = None
@@ -42,20 +48,10 @@ class Reading:
 
     def _opens(self, holder: Any, key: Any) -> bool:
         is_named = self._code.reads_all or key in self._code.read or is_a_setting(holder, key)
-        return id(holder) in self._reached and (is_named or not self._goes_by_names(type(holder)))
+        is_whole = id(holder) in self.handed_over or not self._goes_by_names(type(holder))
+        return id(holder) in self._reached and (is_named or is_whole)
 
     def _is_a_record(self, kind: type) -> bool:
         """Whether no code but that which we have read takes parts from such an object."""
         packages = {package_of(x) for x in kind.__mro__ if x not in Module.__mro__}
-        return is_a_service(kind) or all(map(self._code.is_users, packages - {"nn", *_OF_RECORDS}))
-
-
-@objects.per_class
-def arguments_of(kind: type) -> set[str]:
-    """Our layers keep each setting under the name of its argument."""
-    makers = [vars(base).get("__init__") for base in kind.__mro__ if package_of(base) == "nn"]
-    return {name for maker in makers if maker for name in inspect.signature(maker).parameters}
-
-
-def is_a_setting(holder: Any, name: Any) -> bool:
-    return isinstance(holder, Module) and (name == "training" or name in arguments_of(type(holder)))
+        return is_a_service(kind) or all(map(self._code.is_users, packages - {"nn", *OF_RECORDS}))

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import repeat
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from autograd_lite import engine
+from autograd_lite import engine, objects
 from autograd_lite.engine.generators import has_state, set_state, state_of
 
-from ..arguments import NODES
-from ..modules.state import is_data
 from ..optimizers.optimizer import Optimizer, cells_of, leaves_of
 from ..optimizers.schedulers import Scheduler
 from .inventory import Inventory
@@ -26,50 +24,35 @@ class Snapshot:
     def __init__(
         self, run: Inventory, optimizer: Optimizer | None = None, scheduler: Scheduler | None = None
     ) -> None:
-        self._stepped = () if optimizer is None else leaves_of(optimizer)
-        self._cells = [] if optimizer is None else cells_of(optimizer)
-        self._helpers = [vars(x) for x in (optimizer, scheduler) if x is not None]
+        self.run, self._helpers = run, [x for x in (optimizer, scheduler) if x is not None]
+        self._stepped: list[Any] = []
+        if optimizer is not None:
+            self._stepped += *leaves_of(optimizer), *cells_of(optimizer)
         if scheduler is not None:
-            self._cells += [scheduler._epoch, *cells_of(scheduler.optimizer)]
-        self._sort(run)
-
-    def _sort(self, run: Inventory) -> None:
-        generators = (x for helper in self._helpers for x in helper.values() if has_state(x))
-        parts = ({id(x): x for x in (*self._stepped, *generators)} | run.parts).values()
-        self.run, self._generators = run, list(filter(has_state, parts))
-        self._leaves = [x for x in parts if isinstance(x, NODES) and not x.inputs]
-        arrays = (x for x in parts if type(x) is np.ndarray)
-        self._arrays = [x for x in arrays if is_data(x) and x.flags.writeable]
-        self._copies: list[Any] = []
+            self._stepped += scheduler._epoch, *cells_of(scheduler.optimizer)
 
     def take(self) -> None:
-        if (run := self.run.current()) is not self.run:
-            self._sort(run)
+        run = self.run = self.run.current()
         # Copies, since a layer may write into `.data`, and a compiled step works in place.
-        numbers = [*map(engine.data_of, self._leaves), *(x.data for x in self._cells)]
-        self._copies = list(map(_copied, numbers + self._arrays, self._copies or repeat(None)))
-        self._streams = list(map(state_of, self._generators))
-        self._settings = list(map(dict, self._helpers))
+        holders = dict.fromkeys(self._stepped + run.every_leaf)
+        self._numbers = {x: copy(_numbers_in(x)) for x in holders}
+        self._arrays = [(x, x.copy()) for x in run.arrays if x.flags.writeable]
+        self._settings = [(x, objects.parts(x)) for x in self._helpers]
+        own = [x for _, parts in self._settings for x in parts.values() if has_state(x)]
+        self._streams = [(x, state_of(x)) for x in own + run.generators]
 
     def restore(self) -> None:
         """Go back to the last `take`."""
-        copies = iter(self._copies)
         # A leaf that is stored counts as changed, which would spoil graphs that have used it.
-        changed: dict[Any, Any] = {}
-        for holder, before in zip((*self._leaves, *self._cells), copies, strict=False):
-            now = holder.data if type(holder) is engine.Cell else engine.data_of(holder)
-            if not _is_same(now, before):
-                changed[holder] = _copied(before, None)
-        engine.store_all(list(changed), list(changed.values()))
-        for array, before in zip(self._arrays, copies, strict=True):
+        changed = [x for x, old in self._numbers.items() if not _is_same(_numbers_in(x), old)]
+        engine.store_all(changed, [copy(self._numbers[x]) for x in changed])
+        for array, before in self._arrays:
             if not _is_same(array, before):
                 array[...] = before
-        for generator, state in zip(self._generators, self._streams, strict=True):
+        for generator, state in self._streams:
             set_state(generator, state)
-        for helper, settings in zip(self._helpers, self._settings, strict=True):
-            helper.update(settings)
-            for name in helper.keys() - settings.keys():
-                del helper[name]
+        for helper, parts in self._settings:
+            objects.refill(helper, parts)
         self.run.put_back()
 
     @contextmanager
@@ -84,14 +67,8 @@ class Snapshot:
             self.restore()
 
 
-def _copied(numbers: Any, room: Any) -> Any:
-    """The last copy is the `room` for the next, since fresh memory costs more than copying."""
-    if isinstance(numbers, float):
-        return numbers
-    if room is None or (room.shape, room.dtype) != (numbers.shape, numbers.dtype):
-        return numbers.copy()
-    room[...] = numbers
-    return room
+def _numbers_in(holder: Any) -> Any:
+    return holder.data if type(holder) is engine.Cell else engine.data_of(holder)
 
 
 def _is_same(a: Any, b: Any) -> bool:

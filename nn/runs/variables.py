@@ -1,7 +1,5 @@
 """State that no attribute leads to: the global variables and the class members that code names."""
 
-import dis
-import itertools
 import random
 import re
 from types import FunctionType, ModuleType
@@ -11,11 +9,12 @@ import numpy as np
 
 from autograd_lite import objects
 from autograd_lite.engine.generators import has_state
-from autograd_lite.tracing.reach.names import REFLECTS, code_within, names_in
+from autograd_lite.tracing.reach.names import REFLECTS, Chain, names_in
 
 from .. import arguments
 from ..modules.holdings import OURS, Held, Holder, holdings, is_installed, package_of
 from ..modules.state import is_data
+from .flow import flow_in
 
 GLOBALS, CLASSES = PREFIXES = "globals.", "classes."
 _ABSENT = object()
@@ -47,6 +46,7 @@ class Variables:
     def __init__(self, held: list[Held], *, every_method: bool = False) -> None:
         self.values: dict[str, Any] = {}
         self.held: list[Held] = []
+        self.functions: list[FunctionType] = []
         self.attributes = set(_CALLED_UNNAMED)
         self.assigned: set[str] = set()  # the global variables that the code sets
         self.assigned_attributes: set[str] = set()
@@ -83,39 +83,30 @@ class Variables:
                 self._note(f"{CLASSES}{kind.__name__}.{key}", kind, key)
 
     def _read(self, function: FunctionType) -> None:
-        code = names_in(function.__code__)
+        code, flow = names_in(function.__code__), flow_in(function.__code__)
+        self.functions.append(function)
         self.attributes.update(code.attributes)
         self.assigned_attributes.update(code.assigned_attributes)
         self.assigned.update(GLOBALS + variable for variable in code.assigned)
-        lines = [x for part in code_within(function.__code__) for x in dis.get_instructions(part)]
-        loaded = {x.argval for x in lines if re.match("LOAD_(ATTR|METHOD|CONST)", x.opname)}
-        self.read |= code.attributes.keys() - (code.assigned_attributes - loaded)
-        computes_a_name = "getattr" in code.variables or code.picked_from
-        for i, line in enumerate(lines) if computes_a_name else ():
-            if line.argval == "getattr":  # it may call any method
-                self.reflects |= not self._is_a_library(function.__globals__, *lines[i + 1 :])
+        self.read |= code.attributes.keys() - (code.assigned_attributes - flow.loaded)
+        chains = [(name, *x) for name, ends in code.variables.items() for x in sorted(ends)]
+        libraries = {x for x in chains if self._follow(function.__globals__, x)}
+        if "getattr" in code.variables or code.picked_from:  # it may call any method
+            owners = [x.arguments[0] for x in flow.calls if ("getattr",) in x.callee]
+            self.reflects |= not (owners and all(x and x <= libraries for x in owners))
         self.reads_all |= self.reflects or REFLECTS in code.habits or "eval" in code.variables
-        self.reads_all |= not _READING_ALL.isdisjoint([*code.variables, *loaded])
-        for variable, chains in code.variables.items():
-            for chain in sorted(chains):
-                self._follow(function.__globals__, variable, *chain)
+        self.reads_all |= not _READING_ALL.isdisjoint([*code.variables, *flow.loaded])
 
-    def _is_a_library(self, space: dict[str, Any], first: Any, *rest: Any) -> bool:
-        """Whether these instructions begin by loading a module such as `np.linalg`."""
-        thing = space.get(first.argval) if first.opname == "LOAD_GLOBAL" else None
-        for line in itertools.takewhile(lambda x: x.opname in ("LOAD_ATTR", "LOAD_METHOD"), rest):
-            thing = vars(thing).get(line.argval) if isinstance(thing, ModuleType) else None
-        return isinstance(thing, ModuleType) and not self.is_users(thing.__name__.partition(".")[0])
-
-    def _follow(self, space: dict[str, Any], *chain: str) -> None:
-        """Note the variable that a chain such as `config.rate` stands for."""
+    def _follow(self, space: dict[str, Any], chain: Chain) -> bool:
+        """Note the variable that `config.rate` stands for. True for a library's module."""
         is_users = True
         for length, key in enumerate(chain, start=1):
             if not isinstance(thing := space.get(key), ModuleType):
                 if is_users and (key in space or GLOBALS + key in self.assigned):
                     self._note(GLOBALS + ".".join(chain[:length]), space, key)
-                return
+                return False
             space, is_users = vars(thing), self.is_users(thing.__name__.partition(".")[0])
+        return not is_users
 
     def _note(self, name: str, home: Any, key: str) -> None:
         while name in self._homes:

@@ -66,7 +66,6 @@ def fit(
         warn_if_unscaled(trials, samples.x)
         held_out = checked_samples(trials, loss, *validation, "validation ") if validation else None
         validator = held_out and Validation(trials, held_out, loss)
-        settles = checkpoint is not None and trials.changes and trials.settles(*samples)
     del trials  # with its copy of the weights
     watches_accuracy = isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode == "max"
     if watches_accuracy and not (validator and validator.has_classes):
@@ -82,7 +81,7 @@ def fit(
         options = {"loss": loss, "batch_size": batch_size, "shuffle": shuffle, "seed": seed}
         helpers = {"optimizer": optimizer} | ({"scheduler": scheduler} if scheduler else {})
         resumption = Resumption(checkpoint, run.current(), helpers, shuffler, data, options)
-        history = resumption.start(epochs, settles)
+        history = resumption.start(epochs)
     run = run.current()
     if seed is not None and not history.loss:
         _seed_generators(run, shuffler)

@@ -23,6 +23,7 @@ from ..runs.variables import global_sources
 from . import settings
 from .data import Samples
 from .history import History
+from .trials import Trials
 
 _ROUNDINGS = 300  # by so many units of the last place, another machine's loss may differ
 
@@ -51,11 +52,8 @@ class Resumption:
         sources = global_sources().items()
         self.unused = {tensors.OTHER + name: (x, as_json(state_of(x))) for name, x in sources}
 
-    def start(self, epochs: int, settles: bool) -> History:
-        """Load the file if there is one, or else make sure that it can be written.
-
-        If the model `settles`, a first call makes the places for what the file holds.
-        """
+    def start(self, epochs: int) -> History:
+        """Load the file if there is one, or else make sure that it can be written."""
         file = Path(self.path).expanduser()
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -78,8 +76,8 @@ class Resumption:
                 "on from this file all the same, call nn.load, and give fit a new checkpoint file."
             )
         with Snapshot(run, **self.helpers).undoing(only_errors=True):
-            if settles and not run.iterators():
-                run.loss_on(*self.batch)
+            if Trials(run, len(self.batch[1])).settles(*self.batch):
+                run.loss_on(*self.batch)  # which makes the places for what the file holds
             self._catch_up(run.current(), saved, contents.arrays)
             saving.restore(file, contents, run.current(), self.helpers)
             self._compare_losses(saved.get("probe"))

@@ -57,8 +57,8 @@ def of_the_objects(run: Inventory, helpers: dict[str, Any], marks: Settings) -> 
 
 def of_the_modules(run: Inventory) -> dict[str, Held]:
     """Their plain attributes, such as a dropout's `p`."""
-    held = (x for x in run.inside if isinstance(x.holder, Module) and is_plain(x.part))
-    return {f"model.{x.name}": x for x in held if x.place[1] not in ("training", "_fitted_columns")}
+    held = (x for x in run.of_the_model if isinstance(x.holder, Module) and is_plain(x.part))
+    return {x.name: x for x in held if x.place[1] not in ("training", "_fitted_columns")}
 
 
 def marks_of(run: Inventory) -> Settings:
@@ -78,9 +78,9 @@ def _is_a_setting(held: Held, run: Inventory) -> bool:
 def _summary(data: Any) -> Any:
     if isinstance(data, np.ndarray | np.generic):
         is_number = data.size == 1 and data.dtype.kind in "biuf"
-        return data.item() if is_number else _CHECKSUM + checksum({"": np.asarray(data)})
-    text = plain.encoded(data)
-    return _CHECKSUM + checksum({}, as_json(text)) if isinstance(text, list) else text
+        return data.item() if is_number else _CHECKSUM + plain.checksum_of(np.asarray(data))
+    is_atom = data is None or isinstance(data, int | float | str)
+    return data if is_atom else _CHECKSUM + plain.checksum_of(data)
 
 
 def differences(first: Settings, last: Settings, now: Settings, run: Inventory) -> list[str]:

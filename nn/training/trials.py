@@ -9,13 +9,13 @@ from ..runs.inventory import Inventory
 from ..runs.snapshot import Snapshot
 
 
-class Trials:
+class Trials(Snapshot):
     """`size` is that of the user's batches. `changes` says whether a trial has stored anything."""
 
     def __init__(self, run: Inventory, size: int) -> None:
-        self._snapshot = Snapshot(run)
-        self._snapshot.take()
-        self.run, self.size, self.changes = self._snapshot.run, size, False
+        super().__init__(run)
+        self.size, self.changes = size, False
+        self.take()
 
     @contextmanager
     def undone(self) -> Iterator[None]:
@@ -23,7 +23,7 @@ class Trials:
             yield
         finally:
             self.changes |= not self.run.is_current()
-            self._snapshot.restore()
+            self.restore()
 
     def predict(self, x: Inputs) -> Any:
         """For the first batch of `x`. Our own layers show as much with two samples.

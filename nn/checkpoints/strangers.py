@@ -1,79 +1,49 @@
-"""A description of all that `forward` can read in a model, and that a file does not give back.
-
-Each trait has a name of its own, and counts if both sides have it. So a cache that is not filled
-yet, or a setting that a library's next release adds, makes no other model.
-"""
+"""Short texts for a library's object, such as a scaler, which no file can give back."""
 
 import copyreg
-import dis
 import re
-import sys
-from collections.abc import Collection, Iterator
+from array import array
+from collections.abc import Iterator
 from contextlib import suppress
 from numbers import Number
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from autograd_lite import engine, objects
+from autograd_lite import objects
 
-from ..modules.holdings import Held, is_stateful, package_of
+from ..modules.holdings import is_stateful, package_of
 from ..modules.search import is_a_service, is_live
 from ..modules.state import is_data
-from ..runs.inventory import Inventory
-from . import plain
-from .checkpoint_file import as_json, checksum
+from .checkpoint_file import checksum
+from .plain import checksum_of
 
 _DEPTH = 12  # how far into a library's object its settings are sought
 # A library's attributes that say how it works, and not what it computes.
 _OF_NO_ACCOUNT = re.compile(r"__\w+__|.*cache.*|verbose|n_jobs|memory|copy|.*_time_")
 _NAMED = (type, FunctionType, MethodType, BuiltinMethodType, np.ufunc, type(np.sum))
-AS_COMPILED = ", as Python {}.{} compiles it,".format(*sys.version_info)
 
 
-def traits(run: Inventory, strangers: Collection[str]) -> dict[str, str]:
-    """The `strangers` hold numbers, and count even if `forward` does not name them."""
-    found: dict[str, str] = {}
-    for held in run.inside[1:]:
-        name, part = f"model.{held.name}", held.part
-        if held.foreign > 1 or not (name in strangers or name in run.read_by_forward):
-            continue
-        if _is_our_variable(held) or plain.is_a_time(part) or held.place[0] == objects.MEMBER:
-            continue
-        if held.place[1] in run.variables.assigned_attributes and not callable(part):
-            continue  # `forward` keeps a result there
-        if held.foreign:
-            found |= _of_a_librarys(part, name)
-        elif part is None or not (is_data(part) or held.nodes or _is_described_elsewhere(part)):
-            found[name] = _described(part)
-        if type(part) is FunctionType and part.__code__.co_name == "<lambda>":
-            found[f"{name}{AS_COMPILED}"] = _formula(part)
-    return found
+def arrays_of(stranger: Any) -> dict[str, Any]:
+    """The numbers of one such as a pandas series, a scaler or a pipeline."""
+
+    def is_leaf(part: Any) -> bool:
+        return not (part is stranger or hasattr(type(part), "fit") or objects.is_container(part))
+
+    found = objects.walk(stranger, is_leaf, once=True, skip=lambda at, _: str(at.key)[:1] == "_")
+    arrays = {path.dotted: x for path, x in found}
+    if hasattr(type(stranger), "rvs"):  # a frozen distribution, whose settings are bare numbers
+        arrays |= {name: np.asarray(x) for name, x in arrays.items() if isinstance(x, Number)}
+    if type(stranger) in (BuiltinMethodType, MethodWrapperType):  # such as `matrix.dot`
+        arrays = {"": stranger.__self__}
+    if hasattr(type(stranger), "__array__") or type(stranger) is array:
+        with suppress(TypeError, ValueError, RuntimeError):
+            arrays = {"": np.asarray(stranger)}
+    return {name: x for name, x in arrays.items() if type(x) is np.ndarray and is_data(x)}
 
 
-def _is_our_variable(held: Held) -> bool:
-    """A transform's own may be others in the next release."""
-    is_variable = held.place[0] == objects.CELL
-    return is_variable and held.holder.__globals__.get("__name__", "").startswith("autograd_lite.")
-
-
-def _is_described_elsewhere(part: Any) -> bool:
-    """It has a state of its own, or its parts say all."""
-    is_nest = isinstance(part, list | tuple | dict) or type(part) is np.ndarray
-    return is_nest or is_stateful(part) or isinstance(part, engine.Watched)
-
-
-def _formula(function: FunctionType) -> str:
-    """A lambda has no name to go by. What its variables are called does not count."""
-    lines = dis.get_instructions(function)
-    words = [x.argrepr for x in lines if re.search("CONST|SMALL_INT|_OP$|UNARY", x.opname)]
-    # The text of a code object or of a set is another in each process.
-    words = [word for word in words if not word.startswith(("<code", "frozenset"))]
-    return f"a formula with checksum {_checksum([*function.__code__.co_names, *words])}"
-
-
-def _of_a_librarys(stranger: Any, name: str) -> dict[str, str]:
+def traits_of(stranger: Any, name: str) -> dict[str, str]:
     """Nothing for one that has a live part, as a queue or a writer of logs has."""
 
     def is_passed_over(path: objects.Path, part: Any) -> bool:
@@ -86,7 +56,7 @@ def _of_a_librarys(stranger: Any, name: str) -> dict[str, str]:
         if is_live(type(part)):
             return {}
         if not is_a_service(type(part)):
-            found[path.dotted] = _described(part)
+            found[path.dotted] = described(part)
     return found
 
 
@@ -107,7 +77,7 @@ def _contents(thing: Any) -> objects.Parts:
         with suppress(TypeError, ValueError, RuntimeError):
             labels = {key: getattr(thing, key, None) for key in ("axes", "mask", "categories")}
             return _attributes(values=_storable(np.asarray(thing)), **labels)
-    if kind is BuiltinMethodType and not isinstance(thing.__self__, type(sys)):
+    if kind is BuiltinMethodType and not isinstance(thing.__self__, ModuleType):
         return {(objects.SLOT, "__self__"): thing.__self__}
     if not (found := objects.parts(thing)) and not isinstance(thing, (bytes, *_NAMED)):
         with suppress(Exception):
@@ -131,18 +101,14 @@ def _storable(array: Any) -> Any:
     return re.sub(" at 0x[0-9a-fA-F]+", "", repr(array.tolist())) if is_text else array
 
 
-def _described(part: Any) -> str:
+def described(part: Any) -> str:
     """A text goes by its checksum, since it may be a path or a password."""
     if part is None or isinstance(part, Number):
         return str(part)
     if is_data(part) or isinstance(part, bytes | bytearray):
         kind = "an array" if type(part) is np.ndarray else f"a {type(part).__name__}"
-        return f"{kind} with checksum {_checksum(part)}"
+        if type(part) is np.ndarray and part.dtype.names:
+            return f"{kind} with checksum {checksum({}, _storable(part))}"
+        return f"{kind} with checksum {checksum_of(part)}"
     name = getattr(part, "__name__", None) if isinstance(part, _NAMED) else None
     return name or f"a {type(part).__name__}"
-
-
-def _checksum(data: Any) -> str:
-    if type(data) is np.ndarray:
-        return checksum({}, _storable(data)) if data.dtype.names else checksum({"": data})
-    return checksum({}, as_json(plain.encoded(data)))
