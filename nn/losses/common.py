@@ -13,11 +13,8 @@ REDUCTIONS = ("mean", "sum", "none")
 
 
 def in_dtype_of(prediction: Any, weight: Any) -> Any:
-    return (
-        weight
-        if getattr(weight, "dtype", None) is prediction.dtype
-        else ag.astype(weight, prediction.dtype)
-    )
+    is_alike = getattr(weight, "dtype", None) is prediction.dtype
+    return weight if is_alike else ag.astype(weight, prediction.dtype)
 
 
 def weighted(weight: Any, losses: Any) -> Any:

@@ -18,14 +18,12 @@ class _Penalised(Optimizer):
     weight_decay = 0.0
     _optional: tuple[str, ...] = ("weight_decay",)
     _group_has_penalty = False
+    _checked = staticmethod(checked_setting)
 
     def __init__(self, params: Params, lr: float, weight_decay: float) -> None:
         super().__init__(params, lr)
         if weight_decay := non_negative("weight_decay", weight_decay):
             self.weight_decay, self._memory.has_penalty = weight_decay, True
-
-    def _checked(self, name: str, setting: Any) -> Any:
-        return checked_setting(name, setting)
 
     def _in_group(self, number: int) -> Self:
         view = super()._in_group(number)

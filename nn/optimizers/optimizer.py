@@ -87,7 +87,8 @@ class Optimizer(engine.Watched):
             self._group_settings = tuple(checked)
         set_rates(self, rates)
 
-    def _checked(self, name: str, setting: Any) -> Any:
+    @staticmethod
+    def _checked(name: str, setting: Any) -> Any:
         return setting
 
     def _in_group(self, number: int) -> Self:

@@ -69,10 +69,8 @@ def gradients_behind(loss: Any) -> dict[Node, Any]:
     """The gradient of `loss` at each tracked node, oldest first. No `.grad` changes."""
     if np.size((root := node_of(checked_loss(loss))).data) != 1:
         raise ValueError(f"The loss must be one number, but has shape {loss.shape}. Take its mean.")
-    order, seed = (
-        topological_order(root),
-        1.0 if type(root.data) is float else np.ones_like(root.data),
-    )
+    order = topological_order(root)
+    seed = 1.0 if type(root.data) is float else np.ones_like(root.data)
     found = zip(order, sweeps.gradients(order, [(root, seed)], order) if order else (), strict=True)
     return {node: np.zeros_like(node.data) if x is None else x for node, x in found}
 

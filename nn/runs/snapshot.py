@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ class Snapshot:
         run = self.run = self.run.current()
         # Copies, since a layer may write into `.data`, and a compiled step works in place.
         holders = dict.fromkeys(self._stepped + run.every_leaf)
-        self._numbers = {x: copy(_numbers_in(x)) for x in holders}
+        self._numbers = {x: _copy(_numbers_in(x)) for x in holders}
         self._arrays = [(x, x.copy()) for x in run.arrays if x.flags.writeable]
         self._settings = [(x, objects.parts(x)) for x in self._helpers]
         own = [x for _, parts in self._settings for x in parts.values() if has_state(x)]
@@ -45,7 +44,7 @@ class Snapshot:
         """Go back to the last `take`."""
         # A leaf that is stored counts as changed, which would spoil graphs that have used it.
         changed = [x for x, old in self._numbers.items() if not _is_same(_numbers_in(x), old)]
-        engine.store_all(changed, [copy(self._numbers[x]) for x in changed])
+        engine.store_all(changed, [_copy(self._numbers[x]) for x in changed])
         for array, before in self._arrays:
             if not _is_same(array, before):
                 array[...] = before
@@ -69,6 +68,10 @@ class Snapshot:
 
 def _numbers_in(holder: Any) -> Any:
     return holder.data if type(holder) is engine.Cell else engine.data_of(holder)
+
+
+def _copy(numbers: Any) -> Any:
+    return numbers if type(numbers) is float else numbers.copy()
 
 
 def _is_same(a: Any, b: Any) -> bool:

@@ -226,6 +226,29 @@ def test_the_file_of_d96a516_opens_whole_and_resumes(tmp_path):
     assert_allclose(history.loss, expected["losses"])
 
 
+def test_the_file_of_7845906_resumes_and_tells_another_model(tmp_path, monkeypatch):
+    """That commit wrote it by `later_run.fit(build(), 2, file)`."""
+    from . import later_run
+
+    def build(seed=0, **others):
+        model = later_run.build(seed)
+        vars(model).update({"spare": nn.LeakyReLU(0.2)} | others)
+        return model
+
+    file = Path(__file__).with_name("7845906.safetensors")
+    monkeypatch.setattr(later_run, "noise", np.random.default_rng(0))
+    whole = later_run.fit(build(), 4, None)
+    assert_allclose(later_run.fit(build(), 4, shutil.copy(file, tmp_path)).loss, whole.loss)
+    nn.load(file, model := build(1))
+    for others, message in (
+        ({"spare": nn.ReLU()}, "is LeakyReLU, but here it is ReLU"),
+        ({"spare": nn.LeakyReLU()}, "negative_slope is 0.2"),
+        ({"config": SimpleNamespace(**vars(model.config) | {"f": "sin"})}, "config.f is a text"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            nn.load(file, build(**others))
+
+
 def test_a_parameter_that_an_earlier_release_did_not_find_starts_afresh(tmp_path):
     model = nn.Linear(3, 2)
     nn.fit(model, X, Y, optimizer=(optimizer := nn.Adam(model.parameters())), jit=False)

@@ -248,6 +248,7 @@ def holding(**attributes):
         (nn.LayerNorm(2, eps=0.1), nn.LayerNorm(2), "eps is 0.1"),
         (nn.LeakyReLU(0.2), nn.LeakyReLU(), "negative_slope is 0.2"),
         (nn.Upsample(4, mode="bilinear"), nn.Upsample(4), "mode is bilinear"),
+        (*(nn.MLP([1, 1], activation=f) for f in (nn.Tanh(), nn.ReLU())), "activation is Tanh"),
         (holding(side=Side.LEFT), holding(side=Side.RIGHT), "side is LEFT"),
         (holding(f=ag.tanh), holding(f=np.sin), "f is tanh, but here it is sin"),
     ],
