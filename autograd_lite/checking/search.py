@@ -14,7 +14,7 @@ from .evidence import Match, digits_explained, is_sure
 from .graph import Region
 from .leeway import APART, CARRIED
 from .mistakes import Change
-from .mistakes.scales import Factors
+from .mistakes.factors import Factors
 from .nodes import Array, Edge, size_of
 from .replay import nothing
 

@@ -1,7 +1,7 @@
 """Elements that tie for a maximum may share its gradient in any way, if the shares add up to it."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Ties:
         # For each tied element, the number of the result that it ties for.
         self._groups = np.unique(np.concatenate(results), return_inverse=True)[1]
         self._even = 1 / np.bincount(self._groups)[self._groups]
+        self._first_probes = cache(lambda: self._probes(self._even))
 
     def _rules(self, weights: Array) -> Rules:
         parts = np.split(weights, np.cumsum([tied.sum() for _, tied in self._ties.values()]))
@@ -54,7 +55,7 @@ class Ties:
         """
         if not 0 < len(self._groups) <= min(MOST_TIED, MOST_SECONDS / self._graph.seconds):
             return None
-        weights, probes, given = self._even, self._first_probes, answer.numbers
+        weights, probes, given = self._even, self._first_probes(), answer.numbers
         reached, groups = answer.gather(probes[0]), np.eye(self._groups.max() + 1)[self._groups]
         for _ in range(MOST_ROUNDS):
             effects = np.array([(answer.gather(x) - reached).ravel() for x in probes[1:]])
@@ -70,10 +71,6 @@ class Ties:
                 break
             probes = self._probes(weights)
         return reached
-
-    @cached_property
-    def _first_probes(self) -> list[Gradients]:
-        return self._probes(self._even)
 
     def _probes(self, weights: Array) -> list[Gradients]:
         """The gradients with these weights, and then with each of them raised by 1."""

@@ -205,3 +205,17 @@ def test_lines_that_cannot_stand_alone_still_get_a_verdict(run, lines, is_mended
     text = f"for _ in range(1):\n    w = leaf(3)\n    E = (w**2).sum()\n    {lines}\n    {CHECK}"
     verdict = run(text)["verdict"]
     assert (verdict.mistake, verdict.repair is not None) == ("missing_factor_2", is_mended)
+
+
+def test_a_helper_may_read_a_variable_that_is_not_assigned_yet(run):
+    text = """
+def main():
+    def slope(x):
+        return x if x.size else later
+    w = leaf(3)
+    E, dw = (w**2).sum(), slope(w.data)
+    later = ag.check(E, {w: dw})
+    return later
+verdict = main()
+"""
+    assert run(text)["verdict"].mistake == "missing_factor_2"

@@ -87,12 +87,12 @@ def ask(question: Question, programs: Sequence[Program], seed: int = 0) -> Resul
 
 def _result_of(verdict: Any) -> Result:
     if isinstance(verdict, list | tuple) or inspect.isgenerator(verdict):
-        results = []
+        first = None
         for result in map(_result_of, verdict):
             if not result.ok:
                 return result
-            results.append(result)
-        return results[0] if results else _result_of(None)
+            first = first or result
+        return first or _result_of(None)
     if isinstance(verdict, bool | np.bool_):
         return Result(True, "Right.") if verdict else Result(False, "Wrong.", "wrong")
     if not hasattr(verdict, "hints"):

@@ -1,6 +1,8 @@
 """From a program to its report: what is wrong, why, and the line mended."""
 
+import linecache
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -12,14 +14,16 @@ import numpy as np
 from ...core.graph import topological_order
 from ...engine.variable import node_of
 from ..key import AnswerKey
+from ..nodes import Array
 from ..repair import Forbidden, Repair, Score, mend
-from ..verdict import UNKNOWN, Fault, Report
-from ..wording import listed
-from . import faults, samples
+from ..repair.owners import is_own_code
+from ..verdict import UNKNOWN, Edit, Fault, Report
+from ..wording import difference, first_off, listed
+from . import samples
 from .exam import Case, Exam, Given
 from .nodes import with_names
 from .pairing import Input
-from .program import FAILURES, Program
+from .program import FAILURES, Program, Unreadable
 from .reference import Comparison, comparisons
 
 SECONDS, SECONDS_FOR_CAUSE = 7.5, 0.7
@@ -35,22 +39,20 @@ class Judge:
     def __init__(self, program: Program, editable: Sequence[Any], seed: int) -> None:
         self._program, self._editable, self._seed = program, editable, seed
         self._deadline, self._is_loss = time.process_time() + SECONDS, program.backward is None
+        self._parts = ["loss function"] * 2 if self._is_loss else ["forward pass", "backward pass"]
 
     def report(self, reference: Program | None, wrt: list[Input], mean_in_weights: bool) -> Report:
         exam, own = None, []
         try:
             exam = Exam(self._program, self._seed)
         except FAILURES as error:
-            own = [self._crash(error, "forward pass")]
+            own = [_crash(error, self._parts[0])]
         if exam is not None:
             exam.choose(wrt, mean_in_weights)
         own = own if reference is None else self._forward(reference, exam)
         is_right = None if reference is None else not own
         report = Report() if exam is None else self._gradients(exam, is_settled=not own)
         return Report(report.marks, [*own, *report.faults], report.remarks, is_right)
-
-    def _crash(self, error: BaseException, part: str) -> Fault:
-        return faults.crash(error, "loss function" if self._is_loss else part)
 
     def _mend(self, trial: Callable[[], Score], proofs: Any, others: Any, share: float) -> Any:
         def confidence() -> float:
@@ -69,11 +71,11 @@ class Judge:
             try:
                 outs, i = program.output(failed.leaves), int(min(failed.score().wrong))
             except FAILURES as error:
-                fault = self._crash(error, "forward pass")
+                fault = _crash(error, self._parts[0])
             else:
                 name, expected = "the loss" if self._is_loss else "out", failed.expected[i]
                 name = f"output {i + 1}" if len(failed.expected) > 1 else name
-                told = faults.difference(name, [*outs, None][i], expected, expected.shape)
+                told = _difference(name, [*outs, None][i], expected, expected.shape)
                 hint = "It does not give the numbers that the exercise asks for."
                 where = "The loss" if self._is_loss else "The forward pass"
                 fault = Fault(f"{where} is wrong.", details=[told], hint=hint)
@@ -91,7 +93,7 @@ class Judge:
         if not exam.first.is_finite:
             told = "For the given numbers its result holds a NaN or an infinity."
             return Report(faults=[Fault("The forward pass fails.", told, mistake="not_finite")])
-        cases, found = [exam.first.solved(in_full=True), *exam.fresh(2)], list[Fault]()
+        cases, found = [exam.first.solved(in_full=True), *exam.fresh(2)], None
         marks, failing = dict[str, str](), list[Case]()
         for case in cases:
             try:
@@ -100,21 +102,21 @@ class Judge:
                 told = "It gives other numbers each time, so it has no derivative. Give it a seed."
                 return Report(faults=[Fault("The forward pass cannot be judged.", told, hint=told)])
             except FAILURES as error:
-                score, found = Score(), found or [self._crash(error, "backward pass")]
+                score, found = Score(), found or _crash(error, self._parts[1])
                 marks = marks or {x.name: "wrong" for x in exam.due()}
             else:
                 marks = dict.fromkeys(score.right, "right") | marks
                 marks |= dict.fromkeys(score.wrong, "wrong")
-                found = found or ([] if score.ok else [_wrong(case, given, score)])
+                found = found or (None if score.ok else _wrong(case, given, score))
             failing += [case] * (not score.ok)
         marks = {x.name: marks[x.name] for x in exam.wanted if x.name in marks}
-        for fault in (_shown(x, failing[0] is exam.first) for x in found):
+        if found is not None:
+            found = _shown(found, failing[0] is exam.first)
             if is_settled:
-                fault = _with_repair(fault, self._repair(exam, cases[1:], failing))
-            elif fault.mistake not in ("crash", "missing_layer"):
-                fault = Fault(fault.where, FORWARD_FIRST, fault.name, hint=FORWARD_FIRST)
-            return Report(marks, [fault], list(_remarks(exam, marks)))
-        return Report(marks, [], list(_remarks(exam, marks)))
+                found = _with_repair(found, self._repair(exam, cases[1:], failing))
+            elif found.mistake not in ("crash", "missing_layer"):
+                found = Fault(found.where, FORWARD_FIRST, found.name, hint=FORWARD_FIRST)
+        return Report(marks, [found] if found else [], list(_remarks(exam, marks)))
 
     def _repair(self, exam: Exam, further: list[Case], failing: list[Case]) -> Any:
         """Further numbers make the best trial, since nothing in them ties or is equal by chance."""
@@ -143,6 +145,34 @@ def _is_blank(case: Case) -> bool:
         return isinstance(error, NotImplementedError)
 
 
+def _places_of(error: BaseException) -> list[Edit]:
+    """The innermost of the person's lines in the traceback, if there is one."""
+    frames = ((x.f_code, line) for x, line in traceback.walk_tb(error.__traceback__))
+    own = [(code.co_filename, line) for code, line in frames if is_own_code(code)]
+    return [Edit(file, line, linecache.getline(file, line).strip()) for file, line in own[-1:]]
+
+
+def _crash(error: BaseException, part: str) -> Fault:
+    if isinstance(error, Unreadable):
+        return Fault(f"The {part} gives no result.", str(error), hint=str(error))
+    if isinstance(error, NotImplementedError) and not error.args:
+        return Fault(f"The {part} is not written yet.", mistake="crash", edits=_places_of(error))
+    text = str(error).strip().partition("\n")[0]
+    told = f"{type(error).__name__}: {text[:300]}{'…' * (len(text) > 300)}".removesuffix(": ")
+    return Fault(f"The {part} crashes.", told, mistake="crash", edits=_places_of(error), hint=told)
+
+
+def _difference(title: str, given: Any, expected: Array | None, shape: tuple[int, ...]) -> str:
+    """The first number that is clearly off, or else what is amiss with the whole."""
+    if not isinstance(given, np.ndarray):
+        return f"{title} is {'missing' if given is None else 'a ' + type(given).__name__}."
+    if given.shape != shape:
+        return f"{title} has shape {given.shape}, and should have shape {shape}."
+    if expected is None:
+        return f"{title} does not give the slope of the forward pass along a random direction."
+    return difference(title, first_off(given, expected), given, expected, expected)
+
+
 def _shown(fault: Fault, is_on_given: bool) -> Fault:
     return fault if is_on_given else replace(fault, details=[*fault.details, ON_OTHER_NUMBERS])
 
@@ -158,7 +188,7 @@ def _by_catalogue(case: Case, given: Given) -> Report:
 def _wrong(case: Case, given: Given, score: Score) -> Fault:
     x = next(x for x in given if x.name in score.wrong)
     shape, unanswered = np.shape(case.leaves[x.place]), case.exam.unanswered
-    details = [faults.difference(f"d{x.name}", given[x], case.expected(x), shape)]
+    details = [_difference(f"d{x.name}", given[x], case.expected(x), shape)]
     where = listed((f"d{y.name}" for y in given if y.name in score.wrong), "wrong")
     if not isinstance(given[x], np.ndarray):
         if x in unanswered and len(unanswered) < len(given):
@@ -202,5 +232,5 @@ def _remarks(exam: Exam, marks: dict[str, str]) -> Iterator[str]:
         yield f"Not given, and so not judged: {listed(left)}."
     if (error := exam.no_nodes) is not None:
         why = str(error) if type(error) is ArithmeticError else "it needs plain numbers"
-        why += "".join(f" ({x.place})" for x in faults.places_of(error))
+        why += "".join(f" ({x.place})" for x in _places_of(error))
         yield f"Judged by central differences, since the forward pass does not run on nodes: {why}."

@@ -5,7 +5,7 @@ data. Other numbers come of computing the graph anew, and not of their forward p
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from types import FrameType
@@ -66,18 +66,17 @@ def _repair(key: AnswerKey, grads: Any, frame: FrameType, seconds: float) -> Rep
     def proof() -> bool:
         return all(other.accepts(answers(other)) for other in others())
 
-    def is_faithful() -> bool:
-        """Whether these lines alone are what ran."""
-        with suppress(Exception):
-            again = key.read(answers(key))
-            return len(again) == len(given) and all(map(Answer.equals, given, again))
-        return False
-
     if not excerpt.is_whole:
         return None
-    repair = None
-    with suppress(SyntaxError), excerpt.compiled() as functions:  # a `break` may lack its loop
-        repair = mend(functions, trial, proof, seconds) if is_faithful() else None
+    # Out of their place, the lines may not compile or run. Or they are not all that ran.
+    with ExitStack() as stack:
+        try:
+            functions = stack.enter_context(excerpt.compiled())
+            again = key.read(answers(key))
+        except Exception:
+            return None
+        is_faithful = len(again) == len(given) and all(map(Answer.equals, given, again))
+        repair = mend(functions, trial, proof, seconds) if is_faithful else None
     if repair is None or any(edit.line not in excerpt.origins for edit in repair.edits):
         return None
     return repair._replace(edits=list(map(excerpt.as_theirs, repair.edits)))

@@ -2,7 +2,6 @@
 
 import __future__
 
-import inspect
 import linecache
 import re
 import textwrap
@@ -12,7 +11,7 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from ...engine.variable import Variable
-from ...objects import MISSING
+from ...objects import CELL, MISSING, parts
 from ..repair.flow import written
 from ..repair.source import Source
 from ..verdict import Edit
@@ -121,7 +120,7 @@ def _reached(
     for name in sorted(x for x in names if x in scope or x not in purity.BUILTINS):
         thing = scope.get(name, MISSING)
         if depth and type(thing) is FunctionType and (source := Source.of(thing)):
-            own = {**thing.__globals__, **inspect.getclosurevars(thing).nonlocals}
+            own = thing.__globals__ | {k: x for (how, k), x in parts(thing).items() if how == CELL}
             if source.tree.name == name and purity.only_computes(source.tree, own):
                 yield from _reached(statements.read_and_bound([source.tree])[0], own, depth - 1)
                 thing = Statement(thing.__code__.co_filename, source.tree, source.text)
