@@ -75,14 +75,11 @@ class Search:
             self._plan(version, min(own.values()) + 0.7, self._list, source, own)
 
     def _list(self, version: Version, source: Source, scenes: dict[Scene, float]) -> None:
-        made = {habit for x in version.changes for habit in x.habits}
-        bench, kinds, found = version.bench, {x.kind for x in version.changes}, []
+        bench, found = version.bench, list[tuple[Scene, Change]]()
         for scene, doubt in scenes.items():
             if self._hook.is_late():
                 return
-            for change in bench.call(list, changes_to(scene)):
-                again = (change.kind in kinds) + (bool(made) and not made.isdisjoint(change.habits))
-                found.append((scene, change.dearer(doubt - 0.5 * again)))
+            found += ((scene, x.dearer(doubt)) for x in bench.call(list, changes_to(scene)))
         for change in [*(change for _, change in found), *habits(found)]:
             self._plan(version, change.cost, self._try, source, change)
         for scene, doubt in scenes.items() if bench.score.gaps else ():

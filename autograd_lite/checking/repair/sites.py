@@ -33,10 +33,6 @@ class Change(NamedTuple):
     def dearer(self, extra: float) -> Change:
         return Change(self.cost + extra, *self[1:])
 
-    @property
-    def habits(self) -> list[Any]:
-        return list(filter(None, (self.habit, self.exchange)))
-
 
 class Thing:
     """An expression that can be brought in, and what that adds to a change's `cost`.

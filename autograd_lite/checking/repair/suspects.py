@@ -39,16 +39,8 @@ def doubts(bench: Bench, visits: Sequence[Visit]) -> list[float]:
             doubt = _by_reach(score, other)
         is_returned = isinstance(visit.statement, ast.Return) and visit is visits[-1]
         found.append(FORWARD if other.is_forbidden and not is_returned else doubt)
-    # What cannot be disturbed, such as a loop's range, is as likely as the likeliest line near it.
-    least: dict[Any, float] = {}
-    for visit, doubt in zip(visits, found, strict=True):
-        least[visit.source] = min(least.get(visit.source, FORWARD), doubt + 9 * (doubt == POSSIBLE))
     shared = set() if score.crash else _after_other_branches(visits)
-    return [
-        (max(doubt, min(least[visit.source], UNLIKELY)) if doubt == POSSIBLE else doubt)
-        + POSSIBLE * (visit.statement in shared)
-        for visit, doubt in zip(visits, found, strict=True)
-    ]
+    return [x + POSSIBLE * (y.statement in shared) for x, y in zip(found, visits, strict=True)]
 
 
 def _after_other_branches(visits: Sequence[Visit]) -> set[Any]:
