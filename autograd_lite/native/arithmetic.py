@@ -9,7 +9,7 @@ import numpy as np
 
 from ..ops.table import CONSTANT, PYTHON_NUMBERS
 from ..tracing.program import Step
-from .ir import BOOL, FLOAT32, FLOAT64, INT, DType, Vector
+from .ir import BOOL, FLOAT32, FLOAT64, INT, DType, Vector, assembled
 
 Emitter = Callable[..., Vector]
 # The dtypes to which a step's operands are cast, or None if native code has no way for them.
@@ -47,7 +47,7 @@ def library(function: str, on_vectors: Emitter | None = None) -> Emitter:
             writer.emit(writer.call("double", function, [f"double {x.lane(i)}" for x in wide]))
             for i in range(lanes)
         ]
-        return writer.assembled(results, FLOAT64).cast(args[0].dtype)
+        return assembled(writer, results, FLOAT64).cast(args[0].dtype)
 
     return emit
 

@@ -6,15 +6,16 @@ import sysconfig
 from collections.abc import Callable, Sequence
 from ctypes import c_char_p, c_int, c_void_p, py_object
 from types import CellType, MemberDescriptorType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from . import machine
-from .driver import HEAD, DriverKernel
-from .words import Control, Index, Word
+from .driver import HEAD, driver
+from .words import Code, Index, Word
 
 _FAST_CALL = 0x80  # METH_FASTCALL: the arguments come as a C array
+ROUTE_WORDS = 4
 
 
 def address_of(function: str) -> int:
@@ -40,22 +41,12 @@ def _objects_lie_as_expected() -> bool:
 MAY_READ_SLOTS = _objects_lie_as_expected()
 
 
-class Route(NamedTuple):
-    """The way from an object through its slots, such as a tensor's `_node` and then `data`.
+def route(thing: Any, names: Sequence[str]) -> list[int] | None:
+    """The way from `thing` through at most two slots, such as a tensor's `_node` and then `data`.
 
-    Each of the `steps`, which are at most two, is the type that it starts from and an offset.
+    A step is the type that it starts from and an offset, or zeros. None if a name is no plain slot.
     """
-
-    steps: Any = 0
-    first_type: Any = 0
-    first: Any = 0
-    second_type: Any = 0
-    second: Any = 0
-
-
-def route(thing: Any, names: Sequence[str]) -> Route | None:
-    """From `thing` through these attributes, unless one of them is no plain slot."""
-    words = [len(names)]
+    words: list[int] = []
     for name in names:
         if type(slot := getattr(type(thing), name)) is not MemberDescriptorType:
             return None
@@ -64,10 +55,10 @@ def route(thing: Any, names: Sequence[str]) -> Route | None:
         words += id(type(thing)), offset
         if word_of(thing, offset // 8) != id(thing := getattr(thing, name)):
             return None
-    return Route(*words)
+    return words + [0] * (ROUTE_WORDS - len(words))
 
 
-class Builtin(Control):
+class Builtin(Code):
     """The code of a function that `builtin` makes. It does not check its `args`."""
 
     def __init__(self) -> None:
@@ -90,11 +81,11 @@ class Builtin(Control):
     def answer(self, truth: bool) -> None:
         self.give(self.python("PyBool_FromLong", int(truth)))
 
-    def follow(self, start: Word, way: Route) -> Word:
+    def follow(self, start: Word, way: Word) -> Word:
         """The address of the slot at the end of a route, or 0. `start` holds the first object."""
         place = self.variable(start)
-        for step, (kind, offset) in enumerate([way[1:3], way[3:]]):
-            with self.when((way.steps > step) & place.get().differs(0)):
+        for kind, offset in [(way[0], way[1]), (way[2], way[3])]:
+            with self.when(kind.differs(0) & place.get().differs(0)):
                 holder = place.get()[0]
                 place.set(holder[HEAD - 1].equals(kind).choose(holder + offset, 0))
         return place.get()
@@ -116,17 +107,10 @@ class _Method(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("code", c_void_p), ("flags", c_int), ("doc", c_char_p))
 
 
-class _Kernel(NamedTuple):
-    write: Callable[[Builtin], None]
-
-    def text(self, target: machine.Target) -> str:
-        self.write(code := Builtin())
-        return code.text()
-
-
 @functools.cache
-def _method(kernel: _Kernel) -> _Method:
-    code = machine.build(kernel, machine.host())
+def _method(write: Callable[[Builtin], None]) -> _Method:
+    write(function := Builtin())
+    code, _ = machine.build(lambda target: function.text(), machine.host())
     method = _Method(b"kernel", code.address, _FAST_CALL)
     # Python reads the description even as it frees the function, so that must last for good.
     ctypes.PYFUNCTYPE(None, py_object)(address_of("Py_IncRef"))((method, code))
@@ -136,7 +120,7 @@ def _method(kernel: _Kernel) -> _Method:
 def builtin(write: Callable[[Builtin], None], orders: Sequence[int], *alive: Any) -> Any:
     """The function whose code `write` writes. It keeps `alive` what the `orders` point to."""
     new = ctypes.PYFUNCTYPE(py_object, c_void_p, py_object, c_void_p)
-    method, own = ctypes.addressof(_method(_Kernel(write))), (np.array(orders, np.int64), alive)
+    method, own = ctypes.addressof(_method(write)), (np.array(orders, np.int64), alive)
     return new(address_of("PyCFunction_NewEx"))(method, own, None)
 
 
@@ -151,5 +135,5 @@ def _enter(code: Builtin) -> None:
 @functools.cache
 def entry(target: machine.Target) -> Any:
     """Runs the driver on a tuple of arrays and a job's address, without Python's lock."""
-    driver = machine.build(DriverKernel(), target)
-    return builtin(_enter, [driver.address], driver)
+    code, _ = machine.build(driver, target)
+    return builtin(_enter, [code.address], code)

@@ -1,7 +1,5 @@
 """A program as machine code, with the memory and the tables that it runs on."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math
@@ -18,22 +16,19 @@ from ..tracing.plan import Plan, Results, Values
 from ..transforms.loops import LOOP, is_small
 from ..transforms.scanning.running import run_with
 from . import machine
-from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, DriverKernel, Job, Layout
+from .builder import Task
+from .driver import ALIGNED, C_CONTIGUOUS, OWNS_DATA, WRITEABLE, Job, Layout, driver, nested_driver
 from .entry import MAY_READ_SLOTS, builtin, entry, route
 from .host import Array, Memory, Stage, calls_blas
 from .rounds import Rounds
 from .schedule import Call, Schedule, Shared, schedule_of
-from .sharing import ROW_WORDS, Orders, SharingKernel
+from .sharing import ROW_WORDS, Orders, sharer
 from .state import Places, Room, fitting_copy, is_large, whole_call
 from .straight import straight_kernel
-from .tape import TapeKernel
-from .tasks import Host, Loop, Task
 from .team import NOBODY, TEAM, Team, own_memory
 
 _GAP = [0] * ROW_WORDS  # keeps what threads write in different cache lines
-_BRIEF = (
-    2**21
-)  # units of `_work`, which take under a millisecond. Other threads can wait that long.
+_BRIEF = 2**21  # units of `_work`: under a millisecond, which other threads can wait
 
 
 class Executable:
@@ -42,19 +37,18 @@ class Executable:
     def __init__(self, plan: Plan, team: Team = TEAM, schedule: Schedule | None = None) -> None:
         schedule = schedule or Schedule(plan)
         # BLAS's threads spin long after a call, and ours would have to fight them for the cores.
-        uses_blas = any(type(x) is Host and calls_blas(x.how) for x in schedule.stages)
+        uses_blas = any(
+            type(x) is Task and x.kind is Step and calls_blas(x.how) for x in schedule.stages
+        )
         self._team = NOBODY if uses_blas else team
         self._shares = False
         lowered, self._target = schedule.lowered, machine.host()
         self._alive: list[Any] = []  # all that native code has an address of
         self._enter = entry(self._target)
-        self._tape = TapeKernel(tuple(schedule.opcodes))
 
         self._memory = Memory(schedule.arena)
-        registers = self._memory.bytes.data
-        self._pack = functools.partial(
-            struct.Struct(f"{len(plan.numbers)}d").pack_into, registers, 0
-        )
+        registers, numbers = self._memory.bytes.data, struct.Struct(f"{len(plan.numbers)}d")
+        self._pack = functools.partial(numbers.pack_into, registers, 0)
         self._new_numbers = registers[: 8 * len(plan.new_numbers)].cast("d")
         self._number_results = np.zeros(len(plan.number_results))
 
@@ -66,12 +60,24 @@ class Executable:
         self._number_count, self._own = len(plan.numbers), self._address(own_memory())
         self._is_brief = sum(map(_work, plan.steps)) < _BRIEF
         self._finished: Results | None = None
-        self._steps_done = memoryview(bytearray(1))
         self._only = schedule.stages[0] if len(schedule.stages) == 1 else None
-        work = list(map(self._prepared, schedule.stages))
-        self._stages = self._stages_of(work)
-        # The whole program as one job, which can then be a loop's round.
-        self._round = self._job(work) if all(isinstance(x, Call) for x in work) else None
+
+        # Each stretch of calls is a job. One always comes first, since it checks the arrays.
+        stretches: list[Any] = [[]]
+        for stage in map(self._prepared, schedule.stages):
+            if type(stage) is Call and type(stretches[-1]) is list:
+                stretches[-1].append(stage)
+            else:
+                stretches.append([stage] if type(stage) is Call else stage)
+        self._stages: list[Any] = []  # a job's address and its checks, or a function
+        for stretch in stretches:
+            self._steps_done = memoryview(bytearray(1))  # only the last stage can write state
+            if type(stretch) is list:
+                orders = np.array(job := self._job(stretch), np.int64)
+                self._steps_done = orders[-1:].data
+                stretch = self._address(orders), [call.check for call in stretch]
+            self._stages.append(stretch)
+        self._round = job if len(stretches) == 1 else None  # the whole, which a loop can repeat
 
     def _demands(self, position: int) -> Layout:
         (shape, dtype), flags, owner = self._layouts[position], C_CONTIGUOUS | ALIGNED, 0
@@ -79,10 +85,6 @@ class Executable:
             owner = id(Room) if is_large(shape, dtype) else 0
             flags |= WRITEABLE if owner else WRITEABLE | OWNS_DATA
         return Layout(id(dtype), flags, len(shape), self._words(shape), owner)
-
-    def _build(self, kernel: machine.Kernel) -> int:
-        self._alive.append(built := machine.build(kernel, self._target))
-        return built.address
 
     def _address(self, array: Array) -> int:
         self._alive.append(array)
@@ -92,7 +94,10 @@ class Executable:
         return self._address(np.array(numbers, np.int64))
 
     def _pair(self, call: Call) -> tuple[int, int]:
-        return self._build(call.kernel or self._tape), self._address(call.table)
+        code, sizes = machine.build(call.kernel, self._target)
+        self._alive.append(code)
+        table = np.append(call.table, sizes) if sizes else call.table
+        return code.address, self._address(table)
 
     def _job(self, calls: Sequence[Call]) -> Job:
         pairs = list(map(self._pair, calls))
@@ -101,30 +106,13 @@ class Executable:
         bases = self._words([self._own, self._memory.bytes.ctypes.data, *[0] * arrays, *_GAP]) + 8
         return Job(arrays, self._layout_table, bases, self._words(pairs), len(pairs), 1, standstill)
 
-    def _stages_of(self, stages: Sequence[Call | Stage]) -> list[Any]:
-        """A job's address and checks for each stretch of calls, and a function for each other."""
-        result: list[Any] = []
-        # The first is always a job, since that checks the arrays.
-        if not stages or not isinstance(stages[0], Call):
-            result.append((self._words(self._job([])), []))
-        for is_native, stretch in itertools.groupby(stages, lambda stage: isinstance(stage, Call)):
-            members: list[Any] = list(stretch)
-            if is_native:
-                orders = np.array(self._job(members), np.int64)
-                result.append((self._address(orders), [c.check for c in members]))
-                if members[-1] is stages[-1]:  # only this stretch can write state
-                    self._steps_done = orders[-1:].data
-            else:
-                result += members
-        return result
-
     def _prepared(self, work: Call | Shared | Task) -> Any:
         """A call of a kernel, or a function for Python to call."""
         if isinstance(work, Call):
             return work
         if isinstance(work, Shared):
             return self._shared(work)
-        if type(work) is Loop:
+        if work.kind is Rounds:
             return self._loop(work)
         return self._memory.stage(work.how, work.operands, work.target)
 
@@ -133,7 +121,7 @@ class Executable:
         sizes = len(work.pieces), len(work.pieces[0]), work.nanoseconds
         orders = Orders(self._team.address, *sizes)
         words = [word for piece in work.pieces for call in piece for word in self._pair(call)]
-        return Call(SharingKernel(), np.array([*orders, *words], np.int64))
+        return Call(sharer, np.array([*orders, *words], np.int64))
 
     def _loop(self, task: Task) -> Call | Stage:
         rounds: Rounds = task.how
@@ -149,7 +137,7 @@ class Executable:
 
         def all_rounds(job: Job) -> Call:
             job = job._replace(arrays=len(views), steps=length, advances=self._words(advances))
-            return Call(DriverKernel(True), np.array([*job, *places, *_GAP], np.int64), task)
+            return Call(nested_driver, np.array([*job, *places, *_GAP], np.int64), task)
 
         if not isinstance(shared := body._only, Shared):
             return all_rounds(body._round)
@@ -207,7 +195,7 @@ class Executable:
             len(births),
             self._words([(x[0], id(x[1]), *y) for x, y in zip(places, routes, strict=True)]),
             len(self._number_results),
-            *(self._build(DriverKernel()), self._words(self._round)),
+            *self._pair(Call(driver, np.array(self._round, np.int64))),
             *(self._words([0] * len(self._layouts)), self._memory.bytes.ctypes.data),
             id(others),
         )
@@ -228,7 +216,7 @@ class Executable:
         return results
 
     def _complain(self, check: Task, arrays: Values) -> NoReturn:
-        if type(check) is Loop:  # NumPy takes it from the start, and raises where it fails
+        if check.kind is Rounds:  # NumPy takes it from the start, and raises where it fails
             self._memory.stage(check.how.step, check.how.args, check.target)(arrays)
         else:
             check.how.complain(self._memory.array(check.target, arrays))

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from .memory import Buffer, Register
-from .tasks import Map, Product, Scalar, Task
+from .arithmetic import Operation
+from .builder import Scalar, Task
+from .loops import Chain, Walk, Work
+from .memory import Buffer, Register, View
 
 LARGEST_GROUP = 64
+# These constants stand in a kernel's text. Others may hold a size, as a mean's divisor does.
+_PLAIN = {"0.0", "0.5", "1.0", "-1.0", "2.0", "4.0"}
 
 
 class Group:
@@ -17,7 +21,7 @@ class Group:
     `kept` are the buffers that it writes and that others need.
     """
 
-    def __init__(self, position: float) -> None:
+    def __init__(self, position: int) -> None:
         self.position = position
         self.tasks: list[Task] = []
         self.kept: set[Buffer] = set()
@@ -32,17 +36,42 @@ class Group:
 
     def admits(self, task: Task, first_reader: Group | None) -> bool:
         return (
-            type(self.tasks[0]) is Map
-            and self.tasks[0].target.shape == task.target.shape
+            self.tasks[0].target.shape == task.target.shape
             and (first_reader is None or self.position <= first_reader.position)
             and task.target.buffer not in self.foreign
             and len(self.tasks) < LARGEST_GROUP
         )
 
+    def kernel(self) -> tuple[Walk | None, list[View]]:
+        """With the views that it is called on. The tape, loops and NumPy have ways of their own."""
+        task = self.tasks[0]
+        work, views = task.how, [*task.operands, task.target]
+        if task.kind is Operation:
+            work, views = self._chain()
+        elif not isinstance(work, Work):
+            return None, []
+        axes, inner = work.loops(views)
+        return Walk(work, axes, inner, tuple(x.dtype for x in views)), views
+
+    def _chain(self) -> tuple[Chain, list[View]]:
+        computed = dict.fromkeys(task.target for task in self.tasks)
+        given = dict.fromkeys(x for task in self.tasks for x in task.operands if x not in computed)
+        plain = [x for x in given if type(x.buffer) is Register and str(x.buffer.value) in _PLAIN]
+        loaded = [x for x in given if x not in plain]
+        stored = [x for x in computed if x.buffer in self.kept]
+        number = {x: i for i, x in enumerate((*loaded, *plain, *computed))}.__getitem__
+        chain = Chain(
+            tuple(x.buffer.value for x in plain),
+            tuple((task.how, tuple(map(number, task.operands))) for task in self.tasks),
+            tuple(map(number, stored)),
+            in_place=any(x.buffer.home is y.buffer.home for x in stored for y in loaded),
+        )
+        return chain, loaded + stored
+
 
 def _families(tasks: Sequence[Task]) -> dict[Buffer, Buffer]:
     """One representative for all the buffers that maps connect element by element."""
-    maps = [task for task in tasks if type(task) is Map]
+    maps = [task for task in tasks if task.kind is Operation]
     parent = {task.target.buffer: task.target.buffer for task in maps}
 
     def root(buffer: Buffer) -> Buffer:
@@ -58,43 +87,38 @@ def _families(tasks: Sequence[Task]) -> dict[Buffer, Buffer]:
 
 
 def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
-    """Going backwards, each task joins a later group unless a reader of it comes before that.
-
-    A product goes just before the maps that read it, so that its result is still in the cache.
-    """
+    """Going backwards, each task joins a later group unless a reader of it comes before that."""
     groups: list[Group] = []
     family, writes = _families(tasks), Counter(task.target.buffer for task in tasks)
     latest: dict[Buffer, Group] = {}  # for each family, the group that was started last
     first_reader: dict[Buffer, Group] = {}
     read_by_several: set[Buffer] = set()
     for position, task in reversed(list(enumerate(tasks))):
-        buffer, kind, is_on_tape = task.target.buffer, type(task), isinstance(task, Scalar)
+        buffer, is_map, is_on_tape = task.target.buffer, task.kind is Operation, task.kind is Scalar
         reader, group = first_reader.get(buffer), Group(position)
-        may_move = kind in (Map, Product) and writes[buffer] == 1 and task.target.is_whole()
-        if is_on_tape and groups and isinstance(groups[-1].tasks[0], Scalar):
+        may_move = is_map and writes[buffer] == 1 and task.target.is_whole()
+        if is_on_tape and groups and groups[-1].tasks[0].kind is Scalar:
             group = groups[-1]
-        elif may_move and kind is Product and reader and reader.admits(task, reader):
-            group.position = reader.position - 0.5
-        elif may_move and kind is Map and (later := latest.get(family[buffer])):
-            group = later if later.admits(task, reader) else group
+        elif may_move and (later := latest.get(family[buffer])) and later.admits(task, reader):
+            group = later
         if not group.tasks:
             groups.append(group)
             # A copy that is then written to is best left alone, to take over its source's room.
-            if kind is Map and (may_move or not task.target.is_whole()):
+            if is_map and (may_move or not task.target.is_whole()):
                 latest[family[buffer]] = group
         group.tasks.append(task)
         is_shared = buffer in results or reader is not group or buffer in read_by_several
         # The tape writes single elements, and another group may have written the rest.
-        if is_shared or (kind is not Map and type(buffer) is not Register):
+        if is_shared or (not is_map and type(buffer) is not Register):
             group.kept.add(buffer)
         for operand in task.operands:
             if (earliest := first_reader.setdefault(source := operand.buffer, group)) is not group:
                 read_by_several.add(source)
                 if group.position < earliest.position:
                     first_reader[source] = group
-            if not is_on_tape and not (kind is Map and operand.is_whole()):
+            if not is_on_tape and not (is_map and operand.is_whole()):
                 group.foreign.add(source)
 
     for group in groups:
         group.tasks.reverse()
-    return sorted(groups, key=lambda group: -group.position)[::-1]
+    return groups[::-1]

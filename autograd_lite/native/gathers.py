@@ -1,95 +1,75 @@
 """Kernels that follow index arrays, and the one that checks them first."""
 
-import enum
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from .arithmetic import add
-from .ir import BOOL, INT, DType, Vector
-from .loops import Axis, moved, nest
+from .ir import BOOL, INT, Vector, constant
+from .loops import Work, moved, nest
 from .machine import Target
-from .words import Index
+from .memory import Axes
 from .writer import Pointer, Writer
 
-
-class Extent(NamedTuple):
-    """The axis that an index array runs along."""
-
-    size: int
-    stride: int
+Move = Literal["get", "set", "add"]
 
 
-class Move(enum.Enum):
-    GET = enum.auto()
-    SET = enum.auto()
-    ADD = enum.auto()
+@dataclass(frozen=True)
+class Gather(Work):
+    """Moves elements from its first operand to its target, in order. The others hold indices.
 
-
-class IndexKernel(NamedTuple):
-    """Moves elements from or to its first operand, in order. The second is the other side.
-
-    Each further operand holds indices, which choose a place in the first along one of `extents`.
+    Each of those chooses a place along one of the `extents`, which are sizes with strides.
     """
 
     move: Move
-    axes: tuple[Axis, ...]
-    extents: tuple[Extent, ...]
-    dtypes: tuple[DType, ...]
+    extents: tuple[tuple[int, int], ...] = ()
 
-    def text(self, target: Target) -> str:
-        writer, last = Writer(*self.dtypes), self.axes[-1]
-        chosen_stride, other_stride, *index_strides = last.strides
+    @property
+    def side(self) -> int:
+        """Whether the places are chosen in the first operand, 0, or in the target, −1."""
+        return 0 if self.move == "get" else -1
+
+    def write(self, writer: Writer, axes: Axes, inner: Any, target: Target) -> None:
+        last, itemsize = axes[-1], writer.operands[self.side].dtype.itemsize
+        stride, *index_strides, its_stride = last.strides
         # Lanes must be evenly spaced, and no two may write one place.
-        is_line = chosen_stride != 0 and not any(index_strides)
-        width = target.vector_bytes // max(4, self.dtypes[0].itemsize) if is_line else 1
+        is_line = last.strides[self.side] != 0 and not any(index_strides)
+        width = target.vector_bytes // max(4, itemsize) if is_line else 1
+        for starts in nest(axes[:-1], writer.operands):
+            row = self._located(starts) if is_line else starts
+            for start, lanes in writer.tiles(last.size, width):
+                here = moved(row, start, last)
+                source, *_, result = here if is_line else self._located(here)
+                x = source.load(lanes, stride).cast(result.dtype)
+                if self.move == "add":
+                    x = add(result.load(lanes, its_stride), x)
+                result.store(x, its_stride)
 
-        def row(starts: Sequence[Pointer]) -> None:
-            if is_line:
-                starts = [self._located(starts), *starts[1:]]
-
-            def piece(start: Index, lanes: int) -> None:
-                here = moved(starts, start, last)
-                chosen = here[0] if is_line else self._located(here)
-                if self.move is Move.GET:
-                    here[1].store(chosen.load(lanes, chosen_stride), other_stride)
-                    return
-                x = here[1].load(lanes, other_stride).cast(chosen.dtype)
-                if self.move is Move.ADD:
-                    x = add(chosen.load(lanes, chosen_stride), x)
-                chosen.store(x, chosen_stride)
-
-            writer.tiles(last.size, width, piece)
-
-        nest(self.axes[:-1], writer.operands, row)
-        return writer.text()
-
-    def _located(self, pointers: Sequence[Pointer]) -> Pointer:
-        place = pointers[0]
-        for indices, (size, stride) in zip(pointers[2:], self.extents, strict=True):
-            i = place.writer.word(f"extractelement {indices.load().cast(INT)}, i32 0")
-            end = place.writer.size(size)
+    def _located(self, pointers: Sequence[Pointer]) -> list[Pointer]:
+        found = list(pointers)
+        for indices, (size, stride) in zip(pointers[1:-1], self.extents, strict=True):
+            i, end = indices.load().cast(INT).lane(0), indices.writer.size(size)
             i = (i < 0).choose(i + end, i)
             # They were checked, but another thread may have written to them since.
-            place = place.moved(((i > -1) & (i < end)).choose(i, 0), stride)
-        return place
+            found[self.side] = found[self.side].moved(((i > -1) & (i < end)).choose(i, 0), stride)
+        return found
 
 
-class CheckKernel(NamedTuple):
-    """Stops the program unless every element of its operand is in `range(low, high)`."""
+@dataclass(frozen=True)
+class Check(Work):
+    """Stops the program unless its operand, which is the target too, is in `range(low, high)`.
 
-    axes: tuple[Axis, ...]
+    Given an array that is not, `complain` raises.
+    """
+
     low: int
     high: int
-    dtype: DType
+    complain: Callable[[Any], None] = field(compare=False)
 
-    def text(self, target: Target) -> str:
-        writer = Writer(self.dtype)
-        low, high = (writer.assembled([writer.size(x)], INT) for x in (self.low, self.high))
-
-        def include(here: Sequence[Pointer], fails: Vector) -> list[Vector]:
-            x = here[0].load().cast(INT)
-            return [fails | x.test("<", low) | x.test(">=", high)]
-
-        start = writer.constant(False, BOOL, 1)
-        [fails] = nest(self.axes, writer.operands, include, [start])
-        return writer.text(fails.cast(INT).lane(0))
+    def write(self, writer: Writer, axes: Axes, inner: Any, target: Target) -> Vector:
+        low, high = writer.number(self.low), writer.number(self.high)
+        fails = [constant(writer, False, BOOL)]
+        for here, _ in nest(axes, writer.operands, fails):
+            x = here.load().cast(INT)
+            fails[0] |= x.test("<", low) | x.test(">=", high)
+        return fails[0]

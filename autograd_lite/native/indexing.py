@@ -1,7 +1,7 @@
 """The rules for rows that pick elements or put them back: indices and windows.
 
-Whatever strides can express becomes a view. Other index arrays are read by an `IndexKernel`, after
-a check of their bounds.
+Whatever strides can express becomes a view. Other index arrays are read by a `Gather`, after a
+check of their bounds.
 """
 
 import functools
@@ -15,10 +15,9 @@ from ..ops.table import CONSTANT
 from ..ops.windows import are_disjoint, window_layout
 from ..tracing.program import Step
 from .builder import Builder
-from .gathers import Extent, Move
+from .gathers import Check, Gather, Move
 from .ir import BOOL, FLOAT64, INT
-from .memory import Buffer, Shape, View
-from .tasks import Bounds, Gather
+from .memory import Buffer, Shape, View, blank, in_full
 
 Array = np.ndarray[Any, Any]
 
@@ -28,7 +27,7 @@ class Selection(NamedTuple):
 
     view: View
     indices: tuple[View, ...] = ()
-    extents: tuple[Extent, ...] = ()
+    extents: tuple[tuple[int, int], ...] = ()
     may_repeat: bool = False
 
 
@@ -36,18 +35,17 @@ def index(builder: Builder, step: Step, x: View, *arrays: View) -> View | None:
     chosen = _select(builder, step, x, arrays)
     if chosen is None or not chosen.indices:
         return chosen and chosen.view
-    target = Buffer(step.shape, step.dtype).whole()
-    builder.tasks.append(Gather((Move.GET, chosen.extents), [chosen.view, *chosen.indices], target))
-    return target
+    operands = [chosen.view, *chosen.indices]
+    return builder.add(Gather("get", chosen.extents), operands, blank(step.shape, step.dtype))
 
 
 def scatter(builder: Builder, step: Step, x: View, *arrays: View) -> View | None:
     is_long = is_long_scatter(step.dtype, arrays)
-    target = Buffer(step.shape, FLOAT64 if is_long else step.dtype).whole()
+    target = blank(step.shape, FLOAT64 if is_long else step.dtype)
     if (chosen := _select(builder, step, target, arrays)) is None:
         return None
     builder.clear(target)
-    _put(builder, Move.ADD, x, chosen)
+    _put(builder, "add", x, chosen)
     return builder.dense(target, step.dtype) if is_long else target
 
 
@@ -55,13 +53,13 @@ def assigned(builder: Builder, step: Step, x: View, value: View, *arrays: View) 
     fits = step.args[1].op is CONSTANT or np.can_cast(step.args[1].dtype, step.dtype)
     if step.dtype.kind in "iu" and not fits:
         return None  # NumPy may refuse a number that does not fit
-    target = Buffer(step.shape, step.dtype).whole()
+    target = blank(step.shape, step.dtype)
     if (chosen := _select(builder, step, target, arrays)) is None:
         return None
     if value.buffer is x.buffer:  # so that the copy is x's last reader, and can take its room
         value = builder.dense(value, value.dtype)
     builder.copy(x, target)
-    _put(builder, Move.SET, value, chosen)
+    _put(builder, "set", value, chosen)
     return target
 
 
@@ -71,10 +69,10 @@ def windows(builder: Builder, step: Step, x: View) -> View:
 
 def overlap_add(builder: Builder, step: Step, parts: View) -> View:
     geometry = {name: step.params[name] for name in ("size", "stride", "dilation")}
-    target = Buffer(step.shape, step.dtype).whole()
+    target = blank(step.shape, step.dtype)
     places = target.strided(*window_layout(target.shape, target.strides, **geometry))
     builder.clear(target)
-    _put(builder, Move.ADD, parts, Selection(places, may_repeat=not are_disjoint(**geometry)))
+    _put(builder, "add", parts, Selection(places, may_repeat=not are_disjoint(**geometry)))
     return target
 
 
@@ -86,7 +84,7 @@ def _put(builder: Builder, move: Move, x: View, chosen: Selection) -> None:
         builder.copy(x, chosen.view)
     elif 0 not in shape:
         operands = [x.broadcast(shape), *chosen.indices]
-        builder.tasks.append(Gather((move, chosen.extents), operands, chosen.view))
+        builder.add(Gather(move, chosen.extents), operands, chosen.view)
 
 
 def _select(builder: Builder, step: Step, x: View, arrays: Sequence[View]) -> Selection | None:
@@ -111,9 +109,9 @@ def _select(builder: Builder, step: Step, x: View, arrays: Sequence[View]) -> Se
                 continue
             pick = Buffer(pick.shape, INT, value=pick).whole()
         else:
-            builder.check(pick, Bounds(-size, size, functools.partial(_misindex, x.shape, axis)))
+            builder.check(pick, Check(-size, size, functools.partial(_misindex, x.shape, axis)))
         indices.append(pick.broadcast(shape))
-        extents.append(Extent(size, stride))
+        extents.append((size, stride))
 
     def inserted(into: Shape, entries: Sequence[int]) -> Shape:
         return (*into[:first], *entries, *into[first:])
@@ -144,20 +142,14 @@ def _parts(key: Sequence[Any], steps: Sequence[Step], views: Sequence[View]) -> 
 
 def _split(parts: Sequence[Any], x: View) -> tuple[View, list[tuple[int, Any]], int]:
     """What the slices leave of `x`; each array with its axis; and where the arrays' axes go."""
-    named = sum(part is not None and part is not ... for part in parts)
-    basic, picks, places, axis, kept = [], [], [], 0, 0
-    for place, part in enumerate(parts):
-        if isinstance(part, View | np.ndarray):
-            basic.append(0)
-            picks.append((axis, part))
-            places.append(place)
-            first, axis = kept, axis + 1
-        else:
-            basic.append(part)
-            count = len(x.shape) - named if part is ... else 1
-            axis, kept = axis + (0 if part is None else count), kept + count
-    are_neighbours = places[-1] - places[0] < len(places)
-    return x.indexed(basic), picks, first if are_neighbours else 0
+    is_array = [isinstance(part, View | np.ndarray) for part in parts]
+    are_neighbours = all(is_array[is_array.index(True) :][: sum(is_array)])
+    parts = in_full(parts, len(x.shape))
+    first = next(i for i, part in enumerate(parts) if isinstance(part, View | np.ndarray))
+    by_axis = enumerate(part for part in parts if part is not None)
+    picks = [(axis, part) for axis, part in by_axis if type(part) is not slice]
+    rest = x.indexed([part if part is None or type(part) is slice else 0 for part in parts])
+    return rest, picks, first if are_neighbours else 0
 
 
 def _even_steps(indices: Array) -> Array | None:

@@ -1,7 +1,5 @@
 """Work on single numbers as arrays of integers, which NumPy can rearrange however long they are."""
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -9,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arithmetic import Operation
+from .builder import Task
 from .ir import DType
 from .memory import Buffer, Register, View
-from .tasks import Task
 
 Array = np.ndarray[Any, Any]
 MOST_SOURCES = 3
@@ -20,7 +18,7 @@ _GAPS, _WIDTH = (0,) * MOST_SOURCES, 1 + MOST_SOURCES
 
 
 class Lines(NamedTuple):
-    """A `Scalar`'s `how`, for a stretch as `tracing` has it. Line i is `operations[codes[i]]`.
+    """A stretch as `tracing` has it. Line i is `operations[codes[i]]`.
 
     The target is a vector of the lines that are `picked`. Earlier stretches are such vectors too.
     """
@@ -50,8 +48,10 @@ class Instructions:
     of a stretch's vector. `elements` has the transfers.
     """
 
-    def __init__(self, tasks: Sequence[Task], kept: Collection[Buffer]) -> None:
-        self.opcodes: dict[Opcode, int] = {}
+    def __init__(
+        self, tasks: Sequence[Task], kept: Collection[Buffer], opcodes: dict[Opcode, int]
+    ) -> None:
+        self.opcodes = opcodes
         self.homes: dict[Buffer, Any] = {}
         self.elements: dict[int, View] = {}
         self.stores: set[int] = set()
@@ -59,8 +59,8 @@ class Instructions:
         self._table = array("i", (IDLE, *_GAPS))
         for task in tasks:
             buffer = task.target.buffer
-            if type(task.how) is Lines:
-                self.homes[buffer] = self._add_lines(task.how, task.operands)
+            if type(task.how.operation) is Lines:
+                self.homes[buffer] = self._add_lines(task.how.operation, task.operands)
                 continue
             self._rows[buffer] = row = self._add(task)
             if type(buffer) is Register and buffer in kept:
@@ -79,9 +79,11 @@ class Instructions:
             self.stores.add(row := self._add_transfer("store", target, *sources))
             return row
         if type(first.buffer) is Register:
-            return self._add_row(self.code(task.how), *map(self._row, task.operands))
+            return self._add_row(self.code(task.how.operation), *map(self._row, task.operands))
         if first.buffer in self.homes:
-            return self._add_row(self.code(task.how), self.homes[first.buffer][first.start])
+            return self._add_row(
+                self.code(task.how.operation), self.homes[first.buffer][first.start]
+            )
         return self._add_transfer("load", first, self._rows.get(first.buffer, 0))
 
     def _row(self, register: View) -> int:

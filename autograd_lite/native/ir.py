@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from .words import Code, Word
+
 BOOL, BYTE, INT32, INT = np.dtype(bool), np.dtype(np.uint8), np.dtype(np.int32), np.dtype(np.int64)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 DType = np.dtype[Any]
 
-_PREDICATES = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq"}
+_PREDICATES = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 
 
 def is_supported(dtype: DType) -> bool:
@@ -49,19 +51,15 @@ def _mask(lanes: tuple[int, ...]) -> str:
 class Vector:
     """A value in the function being written. Arithmetic on it writes instructions."""
 
-    def __init__(self, writer: Instructions, name: str, dtype: DType, lanes: int) -> None:
+    def __init__(self, writer: Code, name: str, dtype: DType, lanes: int) -> None:
         self.writer, self.name, self.dtype, self.lanes = writer, name, dtype, lanes
-        self.type = _vector_type(dtype, lanes)
-
-    @property
-    def _sign(self) -> str:
-        return "s" if self.dtype.kind == "i" else "u"
+        self.type, self._sign = _vector_type(dtype, lanes), "s" if dtype.kind == "i" else "u"
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
     def like(self, x: Any) -> Vector:
-        return x if isinstance(x, Vector) else self.writer.constant(x, self.dtype, self.lanes)
+        return x if isinstance(x, Vector) else constant(self.writer, x, self.dtype, self.lanes)
 
     def derived(self, instruction: str, dtype: DType | None = None, lanes: int = 0) -> Vector:
         dtype = self.dtype if dtype is None else dtype
@@ -88,12 +86,10 @@ class Vector:
     def test(self, relation: str, other: Any) -> Vector:
         """A comparison as IEEE has it: with a NaN, only != holds."""
         if self.dtype.kind == "f":
-            how = "fcmp une" if relation == "!=" else f"fcmp o{_PREDICATES[relation]}"
-        elif relation in ("==", "!="):
-            how = "icmp eq" if relation == "==" else "icmp ne"
+            kind = "fcmp u" if relation == "!=" else "fcmp o"
         else:
-            how = f"icmp {self._sign}{_PREDICATES[relation]}"
-        return self.derived(f"{how} {self}, {self.like(other).name}", BOOL)
+            kind = "icmp " if relation in ("==", "!=") else f"icmp {self._sign}"
+        return self.derived(f"{kind}{_PREDICATES[relation]} {self}, {self.like(other).name}", BOOL)
 
     def choose(self, yes: Any, no: Any) -> Vector:
         model: Vector = yes if isinstance(yes, Vector) else no
@@ -153,59 +149,20 @@ class Vector:
             x = combine(x.picked(range(half)), x.picked(range(half, 2 * half)))
         return x
 
-    def lane(self, i: int) -> str:
-        return self.writer.emit(f"extractelement {self}, i32 {i}")
+    def lane(self, i: int) -> Word:
+        return self.writer.word(f"extractelement {self}, i32 {i}")
 
 
-class Instructions:
-    """One function, written from top to bottom."""
+def constant(code: Code, x: Any, dtype: DType, lanes: int = 1) -> Vector:
+    if dtype.kind == "f":
+        item = f"{stored_type(dtype)} 0x{struct.pack('>d', dtype.type(x)).hex()}"
+    else:
+        item = f"{'i1' if dtype == BOOL else stored_type(dtype)} {int(x)}"
+    return Vector(code, f"<{', '.join([item] * lanes)}>", dtype, lanes)
 
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.block = "%entry"
-        self._declarations: dict[str, str] = {}
-        self._entry: list[str] = []
 
-    def at_entry(self, instruction: str) -> str:
-        """As `emit`, but at the start of the function, outside all loops."""
-        name = f"%e{len(self._entry)}"
-        self._entry.append(f"{name} = {instruction}")
-        return name
-
-    def emit(self, instruction: str) -> str:
-        name = f"%v{len(self.lines)}"
-        self.lines.append(f"{name} = {instruction}")
-        return name
-
-    def do(self, instruction: str) -> None:
-        self.lines.append(instruction)
-
-    def start(self, block: str) -> None:
-        self.block = block
-        self.lines.append(f"{block[1:]}:")
-
-    def call(self, result_type: str, function: str, typed_args: Iterable[str]) -> str:
-        args = list(typed_args)
-        if function not in self._declarations:
-            types = ", ".join(a[: a.index(">") + 1] if a[0] == "<" else a.split()[0] for a in args)
-            self._declarations[function] = f"declare {result_type} @{function}({types})"
-        return f"call {result_type} @{function}({', '.join(args)})"
-
-    def text(self, status: object = 0, name: str = "kernel") -> str:
-        head = f"define i64 @{name}(ptr %bases, ptr %table, ptr %own) nounwind {{\nentry:"
-        body = *self._entry, *self.lines, f"ret i64 {status}"
-        return "\n".join([*self._declarations.values(), head, *body, "}\n"])
-
-    def constant(self, x: Any, dtype: DType, lanes: int) -> Vector:
-        if dtype.kind == "f":
-            item = f"{stored_type(dtype)} 0x{struct.pack('>d', dtype.type(x)).hex()}"
-        else:
-            item = f"{'i1' if dtype == BOOL else stored_type(dtype)} {int(x)}"
-        return Vector(self, f"<{', '.join([item] * lanes)}>", dtype, lanes)
-
-    def assembled(self, scalars: Sequence[object], dtype: DType) -> Vector:
-        vector = Vector(self, "poison", dtype, len(scalars))
-        for i, scalar in enumerate(scalars):
-            item = f"{stored_type(dtype)} {scalar}"
-            vector = vector.derived(f"insertelement {vector}, {item}, i32 {i}")
-        return vector
+def assembled(code: Code, scalars: Sequence[object], dtype: DType) -> Vector:
+    vector = Vector(code, "poison", dtype, len(scalars))
+    for i, scalar in enumerate(scalars):
+        vector = vector.derived(f"insertelement {vector}, {stored_type(dtype)} {scalar}, i32 {i}")
+    return vector

@@ -1,7 +1,5 @@
 """From steps to tasks, by the rules in `table`. What has no native form stays a NumPy call."""
 
-from __future__ import annotations
-
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,12 +13,11 @@ from ..tracing.plan import Plan
 from ..tracing.program import INPUT, Step
 from ..tracing.stretches import KINDS, STRETCH
 from .arithmetic import copying
-from .builder import Builder, fits_register
+from .builder import Builder, Scalar, fits_register
 from .instructions import Array, Lines
 from .ir import FLOAT64, is_supported
-from .memory import Buffer, Register, View
+from .memory import Buffer, Register, View, blank
 from .table import rule_for
-from .tasks import Scalar
 
 
 class Lowering(Builder):
@@ -32,19 +29,12 @@ class Lowering(Builder):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__()
-        self.views: dict[Step, View] = {}
         self._claimed: set[Buffer] = set()
-        self.inputs = [
-            Buffer(step.shape, step.dtype, slot)
-            for slot, step in enumerate((*plan.state, *plan.arrays), start=1)
-        ]
+        arrays = plan.state + plan.arrays
+        self.inputs = [Buffer(x.shape, x.dtype, slot) for slot, x in enumerate(arrays, start=1)]
         self.numbers = [Register() for _ in plan.numbers]
-        given = zip(
-            (*plan.state, *plan.arrays, *plan.numbers),
-            (*self.inputs, *self.numbers),
-            strict=True,
-        )
-        self.views.update((step, buffer.whole()) for step, buffer in given)
+        given = zip(arrays + plan.numbers, (*self.inputs, *self.numbers), strict=True)
+        self.views = {step: buffer.whole() for step, buffer in given}
         self._picked = _picked(plan.steps)
         for step in plan.steps:
             if step.op is STRETCH:
@@ -87,19 +77,16 @@ class Lowering(Builder):
         earlier = zip(step.args, given.taken, strict=False)
         taken = [self._picked[x].searchsorted(lines) for x, lines in earlier]
         operands[len(taken) :] = map(self._register, operands[len(taken) :])
-        target = Buffer(picked.shape, FLOAT64).whole()
         lines = Lines(_operations(len(KINDS)), given.codes, given.sources, taken, picked)
-        self.tasks.append(Scalar(lines, operands, target))
-        return target
+        return self.add(Scalar(lines), operands, blank(picked.shape, FLOAT64))
 
     def _lower(self, step: Step) -> Any:
         if step.op is CONSTANT:
             return _constant(step)
         operands = [self.views[arg] for arg in step.args]
-        rule = rule_for(step.op)
-        if rule is None or not all(map(_is_native, (step, *step.args))):
-            return self.on_host(step, operands)
-        return rule(self, step, *operands) or self.on_host(step, operands)
+        rule = all(map(_is_native, (step, *step.args))) and rule_for(step.op)
+        result = rule and rule(self, step, *operands)
+        return result or self.add(step, operands, blank(step.shape, step.dtype))
 
 
 @functools.cache

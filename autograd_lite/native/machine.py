@@ -5,9 +5,9 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from llvmlite import binding as llvm
 
@@ -49,20 +49,10 @@ def host() -> Target:
         return Target(triple, cpu, "")
 
 
-class Kernel(Hashable, Protocol):
-    """Describes one function, `i64 kernel(bases, table, own)`, which gives 0 if all is well.
-
-    `table` holds a (slot, offset) pair for each operand, whose address is `bases[slot] + offset`.
-    Slot −1 stands for `own`, the thread's own memory, which begins with a product's scratch.
-    """
-
-    def text(self, target: Target) -> str: ...
-
-
-class Text(str):
-    """A single function, whose table must end with its `sizes`."""
-
-    sizes: Sequence[int]
+# Writes one function, `i64 kernel(bases, table, own)`, which gives 0 if all is well. `table` holds
+# a (slot, offset) pair for each operand, whose address is `bases[slot] + offset`. Slot −1 stands
+# for `own`, the thread's own memory, which begins with a product's scratch.
+Kernel = Callable[[Target], str]
 
 
 class Built:
@@ -86,19 +76,16 @@ _codes: weakref.WeakValueDictionary[tuple[str, Target], Built] = weakref.WeakVal
 
 @functools.lru_cache(maxsize=1024)
 def _written(kernel: Kernel, target: Target) -> tuple[Built, Sequence[int]]:
-    text = kernel.text(target)
+    text = kernel(target)
     return _codes.setdefault((text, target), Built(text)), getattr(text, "sizes", ())
 
 
-def sizes_of(kernel: Kernel, target: Target) -> Sequence[int]:
-    return _written(kernel, target)[1]
-
-
-def build(kernel: Kernel, target: Target) -> Built:
-    code, _ = _written(kernel, target)
+def build(kernel: Kernel, target: Target) -> tuple[Built, Sequence[int]]:
+    """Its code, and the sizes with which its table must end."""
+    code, sizes = _written(kernel, target)
     if not code.address:
         _load([code], target)
-    return code
+    return code, sizes
 
 
 def build_ahead(kernels: Iterable[Kernel], target: Target) -> object:

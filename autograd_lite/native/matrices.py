@@ -7,15 +7,16 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .arithmetic import library
-from .ir import FLOAT64, DType, Vector
-from .loops import Axis, nest
+from .ir import FLOAT64, Vector
+from .loops import Work, nest
 from .machine import Target
-from .memory import Shape
+from .memory import Axes, Shape, View, merged_axes
 from .writer import Pointer, Writer
 
 Matrix = np.ndarray[Any, Any]
@@ -95,36 +96,27 @@ def det_sign(a: Matrix) -> Vector:
     return _any(rows.diagonal(), "==").choose(0, sign)
 
 
-def computed(formula: Formula, matrices: Sequence[Matrix]) -> Matrix:
-    return np.asarray(formula(*(each(lambda x: x.cast(FLOAT64), m) for m in matrices)), object)
-
-
-class MatrixKernel(NamedTuple):
-    """Stores the `formula` of its other operands in the last, at each place along `batch`.
-
-    `layouts` has the shape, strides and dtype of one matrix of each operand.
-    """
+@dataclass(frozen=True)
+class Matrices(Work):
+    """A `formula` of small matrices, which have the same axes before them."""
 
     formula: Formula
-    batch: tuple[Axis, ...]
-    layouts: tuple[tuple[Shape, Shape, DType], ...]
 
-    def text(self, target: Target) -> str:
-        writer = Writer(*(dtype for _, _, dtype in self.layouts))
+    def of(self, matrices: Sequence[Matrix]) -> Matrix:
+        wide = (each(lambda x: x.cast(FLOAT64), matrix) for matrix in matrices)
+        return np.asarray(self.formula(*wide), object)
 
-        def one(starts: Sequence[Pointer]) -> None:
-            *sources, result = (
-                each(start.moved, places(0, shape, strides))
-                for start, (shape, strides, _) in zip(starts, self.layouts, strict=True)
-            )
-            numbers = computed(self.formula, [each(Pointer.load, x) for x in sources])
-            each(Pointer.store, result, numbers)
+    def loops(self, views: Sequence[View]) -> tuple[Axes, Any]:
+        depth = len(views[0].shape) - 2
+        return merged_axes(views, depth), tuple((x.shape[depth:], x.strides[depth:]) for x in views)
 
-        nest(self.batch, writer.operands, one)
-        return writer.text()
+    def write(self, writer: Writer, axes: Axes, inner: Any, target: Target) -> None:
+        for starts in nest(axes, writer.operands):
+            layouts = zip(starts, inner, strict=True)
+            *sources, result = (each(x.moved, places(0, *layout)) for x, layout in layouts)
+            each(Pointer.store, result, self.of([each(Pointer.load, x) for x in sources]))
 
 
 def places(start: int, shape: Shape, strides: Shape) -> Matrix:
     """Where each element lies in its buffer."""
-    steps = map(operator.mul, np.indices(shape), strides)
-    return np.asarray(start + sum(steps))
+    return np.asarray(start + sum(map(operator.mul, np.indices(shape), strides)))

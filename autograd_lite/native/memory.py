@@ -96,9 +96,8 @@ class View(NamedTuple):
     def broadcast(self, shape: Shape) -> View:
         if shape == self.shape:
             return self
-        return View(
-            self.buffer, self.start, shape, (0,) * (len(shape) - len(self.shape)) + self.strides
-        )
+        in_front = (0,) * (len(shape) - len(self.shape))
+        return View(self.buffer, self.start, shape, in_front + self.strides)
 
     def strided(self, shape: Shape, strides: Shape) -> View:
         steps = (0 if size == 1 else step for size, step in zip(shape, strides, strict=True))
@@ -110,32 +109,21 @@ class View(NamedTuple):
 
     def reshaped(self, shape: Shape) -> View | None:
         """The same elements in another shape, if strides can express that."""
-        old = [
-            (size, stride)
-            for size, stride in zip(self.shape, self.strides, strict=True)
-            if size != 1
-        ]
-        strides: list[int] = []
+        runs, strides = list(merged_axes([self])), []
         left, stride = 1, 0  # of the run of evenly spaced elements that is being cut up
         for size in reversed(shape):
-            while left % size:
-                more, its_stride = old.pop()
-                if left == 1:
-                    stride = its_stride
-                elif its_stride != left * stride:
-                    return None
-                left *= more
+            if left == 1 and size != 1:
+                left, (stride,) = runs.pop()
+            if left % size:
+                return None
             strides.append(0 if size == 1 else stride)
             left, stride = left // size, stride * size
         return View(self.buffer, self.start, shape, tuple(reversed(strides)))
 
     def indexed(self, key: Sequence[Any]) -> View:
         """NumPy's basic indexing: integers, slices, None and `...`."""
-        key, named = list(key), sum(part is not None and part is not ... for part in key)
-        at = key.index(...) if ... in key else len(key)
-        key[at : at + 1] = [slice(None)] * (len(self.shape) - named)
         start, axes, old = self.start, [], zip(self.shape, self.strides, strict=True)
-        for part in key:
+        for part in in_full(key, len(self.shape)):
             size, stride = (1, 0) if part is None else next(old)
             taken = range(size)[slice(None) if part is None else part]
             if isinstance(taken, int):
@@ -144,6 +132,39 @@ class View(NamedTuple):
                 start += taken.start * stride
                 axes.append((len(taken), taken.step * stride if len(taken) != 1 else 0))
         return View(self.buffer, start, tuple(n for n, _ in axes), tuple(s for _, s in axes))
+
+
+def blank(shape: Shape, dtype: DType) -> View:
+    """All of a new buffer."""
+    return Buffer(shape, dtype).whole()
+
+
+def in_full(key: Sequence[Any], ndim: int) -> list[Any]:
+    """An index with a slice for each axis that it leaves to `...`, or does not reach."""
+    named = sum(part is not None and part is not ... for part in key)
+    at = next((i for i, part in enumerate(key) if part is ...), len(key))
+    return [*key[:at], *[slice(None)] * (ndim - named), *key[at + 1 :]]
+
+
+class Axis(NamedTuple):
+    """One loop, with each operand's stride along it."""
+
+    size: int
+    strides: tuple[int, ...]
+
+
+Axes = tuple[Axis, ...]
+
+
+def merged_axes(views: Sequence[View], depth: int | None = None) -> Axes:
+    """As few loops as visit the first `depth` axes of these views in order. At least one."""
+    axes: list[Axis] = []
+    for size, *steps in zip(views[0].shape[:depth], *(x.strides for x in views), strict=False):
+        if axes and all(a == size * b for a, b in zip(axes[-1].strides, steps, strict=True)):
+            axes[-1] = Axis(axes[-1].size * size, tuple(steps))
+        elif size != 1:
+            axes.append(Axis(size, tuple(steps)))
+    return tuple(axes) or (Axis(1, (0,) * len(views)),)
 
 
 class Arena:

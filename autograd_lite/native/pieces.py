@@ -5,17 +5,18 @@ runs the same instructions on the same numbers.
 """
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from . import machine
 from .arithmetic import Operation
-from .gathers import IndexKernel, Move
-from .loops import Axis, MapKernel, ReduceKernel, places
-from .machine import Kernel
-from .products import SCRATCH_BYTES, TILE_ROWS, ProductKernel
-from .transposes import TransposeKernel
-from .writer import Writer
+from .gathers import Gather
+from .ir import constant
+from .loops import Chain, Reduce, Walk, places
+from .memory import Axes, Axis
+from .products import SCRATCH_BYTES, TILE_ROWS, Product
+from .transposes import Transpose
+from .words import Code
 
 # Estimated nanoseconds. Below this, moving the numbers between the cores' caches eats the gain.
 WORTH_SHARING = 6_000
@@ -30,17 +31,66 @@ CACHED_BYTES = 128 * 1024  # An operand of this size may as well be in every cor
 
 
 class Cut(NamedTuple):
-    """An axis along which the results are independent, and the kernel for a stretch of it."""
+    """The `position` among a kernel's axes of one along which the results are independent."""
 
-    axis: Axis
-    resized: Callable[[int], Kernel]
+    position: int
     grain: int = 1  # a shorter stretch is not worth cutting
     shortest: int = 1  # where there are more than two
 
 
-def cut_of(kernel: Kernel | None) -> Cut | None:
-    cut = _CUTS[type(kernel)](kernel) if type(kernel) in _CUTS else None
-    return cut if cut and cut.axis.size > cut.grain else None
+def cut_of(kernel: Walk) -> Cut | None:
+    axes, last = kernel.axes, len(kernel.axes) - 1
+    match kernel.work:
+        case Chain():
+            cut = _along(axes)
+        case Reduce():  # which writes seldom, so only the way of reading matters
+            cut = _along(tuple(Axis(size, strides[:1]) for size, strides in axes))
+        case Transpose():
+            cut = _along(axes[:-1]) or Cut(last, LINE)
+        case Gather(move, extents):
+            cut = _along(axes, lambda i: move == "get" or _is_apart(axes, i, extents))
+        case Product(by_dots):  # where C stands still along the batch, it is a sum
+            cut = _along(axes[:-2], lambda i: axes[i].strides[2] != 0)
+            cut = cut or _in_matrix(kernel, by_dots)
+        case _:
+            return None
+    return cut if cut and axes[cut.position].size > cut.grain else None
+
+
+def _along(axes: Axes, allows: Callable[[int], bool] = lambda i: True) -> Cut | None:
+    """Along the outermost of these axes that can be halved about evenly."""
+    for i, (size, strides) in enumerate(axes):
+        grain = LINE if 1 in strides and i == len(axes) - 1 else 1
+        if (size % (2 * grain) == 0 or size > 4 * grain) and allows(i):
+            return Cut(i, grain)
+    return None
+
+
+def _is_apart(axes: Axes, i: int, extents: tuple[tuple[int, int], ...]) -> bool:
+    """Whether one step along axis i leaves behind all that the other axes and indices write."""
+    others = [(size, steps[-1]) for j, (size, steps) in enumerate(axes) if j != i]
+    reach = sum((size - 1) * abs(step) for size, step in (*others, *extents))
+    return abs(axes[i].strides[-1]) > reach
+
+
+def _in_matrix(kernel: Walk, by_dots: bool) -> Cut:
+    """Between the rows of a product, or between its columns."""
+    *batch, (m, _), (n, _) = kernel.axes
+    k, itemsize = places(*kernel.inner), kernel.dtypes[0].itemsize
+    matrices = places(*(axis for axis in batch if axis.strides[1]))
+    # Where the result is the larger, its rows matter more: they are what the next kernel reads.
+    is_large = matrices * n * k * itemsize > CACHED_BYTES * (2 if m > k else 1)
+    if n > m and (is_large or m < 2 * TILE_ROWS):
+        return Cut(len(batch) + 1, 1, 32) if by_dots else Cut(len(batch) + 1, LINE, 128)
+    # Each piece copies a large B anew, which takes many rows to repay.
+    return Cut(len(batch), shortest=192 if is_large else 48)
+
+
+def resized(kernel: Walk, cut: Cut, length: int) -> Walk:
+    """The kernel for a stretch of this length."""
+    axes = list(kernel.axes)
+    axes[cut.position] = axes[cut.position]._replace(size=length)
+    return kernel._replace(axes=tuple(axes))
 
 
 def bounds_of(size: int, time: int, fewest: int, most: int) -> list[int]:
@@ -58,97 +108,32 @@ def bounds_of(size: int, time: int, fewest: int, most: int) -> list[int]:
     return [size * i // count for i in range(count + 1)]
 
 
-def nanoseconds(x: Any) -> int:
+def nanoseconds(kernel: Walk) -> int:
     """Roughly how long one core takes over a kernel that can be cut."""
-    streamed = 0  # bytes. The second cache gives 16 a cycle, however wide the vectors are.
-    if type(x) is ProductKernel:
-        count, dtype = places(*x.batch), x.dtype
-        work = count * x.m * x.n * x.k / 2
-        streamed = 2 * count * (x.m * x.k + x.k * x.n + x.m * x.n) * dtype.itemsize
-    elif type(x) is MapKernel:
-        count, dtype = places(*x.axes), x.dtypes[-1]
-        work = count * sum(_instructions(operation) for operation, _ in x.lines) / 2
-        streams = sum(map(all, zip(*(axis.strides for axis in x.axes), strict=True)))
-        streamed = count * streams * dtype.itemsize
-    elif type(x) is ReduceKernel:
-        work, dtype = 4 * places(*x.kept, *x.reduced), x.dtypes[0]
-    elif type(x) is TransposeKernel:
-        work, dtype = 8 * places(*x.outer, x.rows, x.columns), x.dtype
-    else:
-        work, dtype = 6 * places(*x.axes), x.dtypes[0]
-    cycles = work * max(dtype.itemsize, 4) / machine.host().vector_bytes + streamed / 16
-    return int(cycles / 3)
+    count, dtype = places(*kernel.axes, *kernel.inner), kernel.dtypes[0]
+    streamed = 0  # elements. The second cache gives 16 bytes a cycle, however wide the vectors are.
+    match kernel.work:
+        case Chain(lines=lines):
+            each, dtype = sum(_instructions(line[0]) for line in lines) / 2, kernel.dtypes[-1]
+            streamed = count * sum(map(all, zip(*(x.strides for x in kernel.axes), strict=True)))
+        case Product():
+            each = 0.5
+            streamed = 2 * sum(count // size for size, _ in (*kernel.axes[-2:], *kernel.inner))
+        case Gather(side=side):
+            each, dtype = 6, kernel.dtypes[side]
+        case work:
+            each = 8 if type(work) is Transpose else 4
+    cycles = count * each * max(dtype.itemsize, 4) / machine.host().vector_bytes
+    return int((cycles + streamed * dtype.itemsize / 16) / 3)
+
+
+@functools.lru_cache(maxsize=256)
+def _instructions(operation: Operation) -> int:
+    code = Code()
+    operation.emit(*(constant(code, 0, dtype, 4) for dtype in operation.dtypes))
+    return len(code.lines)
 
 
 def crossing(nbytes: int) -> int:
     """The nanoseconds lost to a buffer that goes to and fro between the cores' caches."""
     return nbytes // 8 if nbytes <= PIECE_BYTES else 0
-
-
-def _along(kernel: Any, field: str, allows: Callable[[int], bool] = lambda i: True) -> Cut | None:
-    """Along the outermost of these axes that can be halved about evenly."""
-    axes: Sequence[Axis] = getattr(kernel, field)
-    for i, (size, strides) in enumerate(axes):
-        # A reduction writes seldom, so there only the way of reading matters.
-        grain = (
-            LINE if 1 in (strides[:1] if field == "kept" else strides) and i == len(axes) - 1 else 1
-        )
-        if (size % (2 * grain) == 0 or size > 4 * grain) and allows(i):
-            break
-    else:
-        return None
-
-    def resized(length: int) -> Any:
-        return kernel._replace(**{field: (*axes[:i], Axis(length, strides), *axes[i + 1 :])})
-
-    return Cut(axes[i], resized, grain)
-
-
-def _product_cut(kernel: ProductKernel) -> Cut | None:
-    # Where C stands still along the batch, it is a sum.
-    if cut := _along(kernel, "batch", lambda i: kernel.batch[i].strides[2] != 0):
-        return cut
-    m, n, k = kernel.m, kernel.n, kernel.k
-    matrices = places(*(axis for axis in kernel.batch if axis.strides[1]))
-    # Where the result is the larger, its rows matter more: they are what the next kernel reads.
-    is_large = matrices * n * k * kernel.dtype.itemsize > CACHED_BYTES * (2 if m > k else 1)
-    if n > m and (is_large or m < 2 * TILE_ROWS):
-        columns = Axis(n, (0, kernel.b_strides[1], 1))
-        grain, shortest = (1, 32) if kernel.by_dots else (LINE, 128)
-        return Cut(columns, lambda length: kernel._replace(n=length), grain, shortest)
-    rows = Axis(m, (kernel.a_strides[0], 0, kernel.c_stride))
-    # Each piece copies a large B anew, which takes many rows to repay.
-    return Cut(rows, lambda length: kernel._replace(m=length), shortest=192 if is_large else 48)
-
-
-@functools.lru_cache(maxsize=256)
-def _instructions(operation: Operation) -> int:
-    writer = Writer()
-    operation.emit(*(writer.constant(0, dtype, 4) for dtype in operation.dtypes))
-    return len(writer.lines)
-
-
-def _transpose_cut(kernel: TransposeKernel) -> Cut | None:
-    def resized(length: int) -> Kernel:
-        return kernel._replace(columns=kernel.columns._replace(size=length))
-
-    return _along(kernel, "outer") or Cut(kernel.columns, resized, LINE)
-
-
-def _index_cut(kernel: IndexKernel) -> Cut | None:
-    def is_apart(i: int) -> bool:
-        """Whether one step along axis i leaves behind all that the other axes and indices reach."""
-        others = [(size, steps[0]) for j, (size, steps) in enumerate(kernel.axes) if j != i]
-        reach = sum((size - 1) * abs(step) for size, step in (*others, *kernel.extents))
-        return abs(kernel.axes[i].strides[0]) > reach
-
-    return _along(kernel, "axes", lambda i: kernel.move is Move.GET or is_apart(i))
-
-
-_CUTS: dict[type, Callable[[Any], Cut | None]] = {
-    ProductKernel: _product_cut,
-    MapKernel: lambda kernel: _along(kernel, "axes"),
-    ReduceKernel: lambda kernel: _along(kernel, "kept"),
-    TransposeKernel: _transpose_cut,
-    IndexKernel: _index_cut,
-}

@@ -6,14 +6,17 @@ A rule looks at one task. It gives None, or what is to stand in the place of som
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from . import pieces
 from .arithmetic import Operation, add, copying
-from .gathers import Move
-from .loops import TOTAL
-from .memory import Buffer, Register, View
-from .products import LONGEST_SUM
-from .tasks import Gather, Loop, Map, Product, Reduce, Scalar, Task, Transpose
+from .builder import Scalar, Task
+from .gathers import Gather
+from .loops import TOTAL, Reduce
+from .memory import Buffer, Register, View, blank
+from .products import LONGEST_SUM, Product
+from .rounds import Rounds
+from .transposes import Transpose
 
 Replacements = dict[Task, list[Task]] | None
 
@@ -29,7 +32,7 @@ class Flow:
         self.writers: dict[Buffer, list[Task]] = defaultdict(list)
         self.readers: dict[Buffer, list[Task | None]] = defaultdict(list)
         for task in tasks:
-            for view in task.operands if type(task) is Loop else [task.target]:
+            for view in task.operands if task.kind is Rounds else [task.target]:
                 self.writers[view.buffer].append(task)
             for view in task.operands:
                 self.readers[view.buffer].append(task)
@@ -46,7 +49,7 @@ def improved(tasks: Sequence[Task], results: Collection[Buffer]) -> Sequence[Tas
     for kinds, rule in _RULES:
         changes: dict[Task, list[Task]] = {}
         for task in tasks:
-            if type(task) in kinds and (new := rule(task, flow)) and changes.keys().isdisjoint(new):
+            if task.kind in kinds and (new := rule(task, flow)) and changes.keys().isdisjoint(new):
                 changes |= new
         if changes:
             tasks = [new for task in tasks for new in changes.get(task, [task])]
@@ -54,7 +57,7 @@ def improved(tasks: Sequence[Task], results: Collection[Buffer]) -> Sequence[Tas
     # Arithmetic on the call's numbers, such as an optimizer's rates, makes one tape at the start.
     first: dict[Task, None] = {}
     for task in tasks:
-        is_number = isinstance(task, Scalar) and type(task.target.buffer) is Register
+        is_number = task.kind is Scalar and type(task.target.buffer) is Register
         if is_number and all(x in first for y in task.operands for x in flow.writers[y.buffer]):
             first[task] = None
     return [*first, *(task for task in tasks if task not in first)]
@@ -66,31 +69,28 @@ def _summed_products(task: Task, flow: Flow) -> Replacements:
     They do so into subtotals, so that each thread reads only its own samples. For that the first
     summed axis becomes two, of which the outer numbers the subtotals.
     """
-    (reduction, axes), [source], total = task.how, task.operands, task.target
-    if reduction != TOTAL or source.buffer.nbytes <= SUBTOTAL_BYTES:
+    axes, [source], total = task.how.axes, task.operands, task.target
+    if task.how.reduction != TOTAL or source.buffer.nbytes <= SUBTOTAL_BYTES:
         return None
     shape, [product, *_] = source.shape, flow.serving(source) or [task]
     is_over_batch = axes and max(axes) < len(shape) - 2
     is_short = math.prod(shape[i] for i in axes) <= LONGEST_SUM
-    if not (type(product) is Product and product.target == source and is_over_batch and is_short):
+    if not (product.kind is Product and product.target == source and is_over_batch and is_short):
         return None
     first = axes[0]
     most = min(max(SUBTOTAL_BYTES // total.buffer.nbytes, 1), shape[first])
     count = next(n for n in range(most, 0, -1) if shape[first] % n == 0)
-
-    def split(view: View) -> View:
-        parts = (*view.shape[:first], count, shape[first] // count, *view.shape[first + 1 :])
-        reshaped = view.reshaped(parts)
-        assert reshaped is not None
-        return reshaped
-
+    outer = (*shape[:first], count, shape[first] // count)
     kept = [1 if i in axes else size for i, size in enumerate(shape)]
-    subtotals = Buffer((*kept[:first], count, *kept[first:]), total.dtype).whole()
-    target = subtotals._replace(shape=split(source).shape)
-    clear = Map(copying(total.dtype), [Register(0.0).whole().broadcast(subtotals.shape)], subtotals)
+    subtotals = blank((*kept[:first], count, *kept[first:]), total.dtype)
+    target = subtotals._replace(shape=outer + shape[first + 1 :])
+    factors: Any = [x.reshaped(outer + x.shape[first + 1 :]) for x in product.operands]
+    clear = Task(
+        copying(total.dtype), [Register(0.0).whole().broadcast(subtotals.shape)], subtotals
+    )
     return {
-        product: [clear, Product(product.how, list(map(split, product.operands)), target)],
-        task: [Reduce((TOTAL, (first,)), [subtotals], total)],
+        product: [clear, Task(product.how, factors, target)],
+        task: [Task(Reduce(TOTAL, (first,)), [subtotals], total)],
     }
 
 
@@ -99,9 +99,9 @@ def _samples_summed_first(task: Task, flow: Flow) -> Replacements:
 
     It may come as two sums, of which the first is over the batch.
     """
-    (reduction, axes), [source], gone = task.how, task.operands, {}
+    reduction, axes, [source], gone = task.how.reduction, task.how.axes, task.operands, {}
     [first, *_] = flow.serving(source) or [task]
-    is_chain = type(first) is Reduce and first.how == (TOTAL, (0,)) and first.target == source
+    is_chain = first.how == Reduce(TOTAL, (0,)) and first.target == source
     if is_chain and first.operands[0].shape[1:] == source.shape:
         axes, [source], gone = (0, *(i + 1 for i in axes)), first.operands, {first: list[Task]()}
     is_large = math.prod(source.shape) * source.dtype.itemsize > pieces.PIECE_BYTES
@@ -109,9 +109,9 @@ def _samples_summed_first(task: Task, flow: Flow) -> Replacements:
     if not (reduction == TOTAL and is_large and is_long and axes[0] == 0 and source.shape[0] > 1):
         return None
     kept = tuple(size for i, size in enumerate(source.shape) if i not in axes[1:])
-    subtotals = Buffer(kept, task.target.dtype).whole()
-    within = Reduce((TOTAL, axes[1:]), [source], subtotals)
-    return gone | {task: [within, Reduce((TOTAL, (0,)), [subtotals], task.target)]}
+    subtotals = blank(kept, task.target.dtype)
+    within = Task(Reduce(TOTAL, axes[1:]), [source], subtotals)
+    return gone | {task: [within, Task(Reduce(TOTAL, (0,)), [subtotals], task.target)]}
 
 
 def _slice_added(task: Task, flow: Flow) -> Replacements:
@@ -130,8 +130,8 @@ def _slice_added(task: Task, flow: Flow) -> Replacements:
             is_cleared = type(filler) is Register and filler.value == 0 and clear.target == x
             if is_cleared and x.is_whole() and total.is_whole():
                 part = put.target._replace(buffer=total.buffer)
-                added = Gather((Move.ADD, ()), put.operands, part)
-                return {clear: [], put: [], task: [Map(copying(dtype), [other], total), added]}
+                added = Task(Gather("add"), put.operands, part)
+                return {clear: [], put: [], task: [Task(copying(dtype), [other], total), added]}
     return None
 
 
@@ -145,13 +145,11 @@ def _copies_remade(task: Task, flow: Flow) -> Replacements:
         old, writers, readers = view.buffer, flow.writers[view.buffer], flow.readers[view.buffer]
         if len(writers) == 1 and readers[0] is not task and readers[-1] is not None:
             [copy] = writers
-            is_bulky = old.nbytes > max(
-                BULKY_BYTES, FEWEST_REPEATS * copy.operands[0].buffer.nbytes
-            )
-            if copy.is_copy() and copy.target.is_whole() and is_bulky:
+            bulky = max(BULKY_BYTES, FEWEST_REPEATS * copy.operands[0].buffer.nbytes)
+            if copy.is_copy() and copy.target.is_whole() and old.nbytes > bulky:
                 operands[i] = view._replace(buffer=(new := Buffer(old.shape, old.dtype)))
-                copies.append(Map(copy.how, copy.operands, new.whole()))
-    return {task: [*copies, type(task)(task.how, operands, task.target)]} if copies else None
+                copies.append(Task(copy.how, copy.operands, new.whole()))
+    return {task: [*copies, Task(task.how, operands, task.target)]} if copies else None
 
 
 def _slope_with_value(task: Task, flow: Flow) -> Replacements:
@@ -165,10 +163,11 @@ def _slope_with_value(task: Task, flow: Flow) -> Replacements:
         return None
     known, moved = {x}, list[Task]()
     for other in waiting:  # which grows
-        if type(other) is not Map or other in (task, *moved) or len(moved) == LONGEST_SLOPE:
+        if other is None or other.kind is not Operation or other in (task, *moved):
             continue
         is_alone = other.target.is_whole() and len(flow.writers[other.target.buffer]) == 1
-        if is_alone and all(y in known or y.buffer.value is not None for y in other.operands):
+        is_ready = all(y in known or y.buffer.value is not None for y in other.operands)
+        if is_alone and is_ready and len(moved) < LONGEST_SLOPE:
             moved.append(other)
             known.add(other.target)
             waiting += flow.readers[other.target.buffer]
@@ -181,7 +180,7 @@ def _slope_with_value(task: Task, flow: Flow) -> Replacements:
 _RULES = [
     ((Reduce,), _summed_products),
     ((Reduce,), _samples_summed_first),
-    ((Map,), _slice_added),
+    ((Operation,), _slice_added),
     ((Product, Transpose), _copies_remade),
-    ((Map,), _slope_with_value),
+    ((Operation,), _slope_with_value),
 ]

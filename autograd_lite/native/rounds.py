@@ -11,8 +11,7 @@ from ..tracing.program import Step
 from ..transforms.scanning.running import split
 from .builder import Builder
 from .ir import is_supported
-from .memory import Buffer, Register, View
-from .tasks import Loop
+from .memory import Register, View, blank, dense_strides
 
 
 class Rounds(NamedTuple):
@@ -55,17 +54,15 @@ def loop(builder: Builder, step: Step, *operands: View) -> list[View] | None:
         return None
     args = [_dense(builder, x, arg) for x, arg in zip(operands, step.args, strict=True)]
     results = [builder.dense(x, x.dtype) for x in args[: step.params["carried"]]]
-    results += [Buffer(*layout).whole() for layout in step.parts[len(results) :]]
-    unused = Buffer((), step.dtype).whole()
-    builder.tasks.append(Loop(Rounds(step, args, results), [*args, *results], unused))
+    results += [blank(*layout) for layout in step.parts[len(results) :]]
+    unused = builder.add(Rounds(step, args, results), [*args, *results], blank((), step.dtype))
     return [*results, unused]
 
 
 def _dense(builder: Builder, x: View, step: Step) -> View:
     if type(x.buffer) is Register or x.dtype != step.dtype:
         return builder.dense(x, step.dtype)
-    is_dense = x.strides == Buffer(x.shape, x.dtype).whole().strides
-    return x if is_dense else builder.shared_dense(x)
+    return x if x.strides == dense_strides(x.shape) else builder.shared_dense(x)
 
 
 def part(builder: Builder, step: Step, results: View | list[View]) -> View | None:

@@ -16,12 +16,12 @@ from ..ops.table import CONSTANT
 from ..tracing.program import Step
 from .arithmetic import FLOATS, Emitter, Operation, Typing, copying, small_power
 from .builder import Builder
+from .gathers import Check
 from .ir import FLOAT32, FLOAT64, INT, Vector
-from .loops import LEAST, Reduction
-from .matrices import MOST_COLUMNS, MOST_ROWS, Formula, solve_lower, solve_upper
-from .memory import Buffer, View
-from .products import LONGEST_SUM, SCRATCH_BYTES, suits_dots
-from .tasks import Bounds, Matrices, Product
+from .loops import LEAST, Reduce, Reduction
+from .matrices import MOST_COLUMNS, MOST_ROWS, Formula, Matrices, solve_lower, solve_upper
+from .memory import Buffer, View, blank
+from .products import LONGEST_SUM, SCRATCH_BYTES, Product, suits_dots
 
 Rule = Callable[..., Any]
 
@@ -89,12 +89,12 @@ def required(builder: Builder, step: Step, holds: View) -> View:
     def complain(_: object) -> None:
         raise error(message)
 
-    builder.check(holds, Bounds(1, 2, complain))
+    builder.check(holds, Check(1, 2, complain))
     return holds
 
 
 def joined(builder: Builder, step: Step, *parts: View) -> View:
-    target, bounds = Buffer(step.shape, step.dtype).whole(), step.params.get("bounds")
+    target, bounds = blank(step.shape, step.dtype), step.params.get("bounds")
     for i, part in enumerate(parts):
         place = slice(*bounds[i : i + 2]) if bounds else i
         builder.copy(part, target.indexed(shapes.along(step.params["axis"], place)))
@@ -103,8 +103,8 @@ def joined(builder: Builder, step: Step, *parts: View) -> View:
 
 def reduced(reduction: Reduction) -> Rule:
     def rule(builder: Builder, step: Step, x: View) -> View:
-        target = Buffer(step.shape, step.dtype).whole()
-        return builder.reduce(reduction, x, step.params["axis"], target)
+        how = Reduce(reduction, tuple(step.params["axis"]))
+        return builder.add(how, [x], blank(step.shape, step.dtype))
 
     return rule
 
@@ -119,11 +119,11 @@ def place_of(extremum: Reduction) -> Rule:
         axis %= len(x.shape)
         size, dtype = x.shape[axis], x.dtype
         shape = tuple(1 if i == axis else n for i, n in enumerate(x.shape))
-        best = builder.reduce(extremum, x, (axis,), Buffer(shape, dtype).whole())
+        best = builder.add(Reduce(extremum, (axis,)), [x], blank(shape, dtype))
         places = np.arange(size).reshape(size, *[1] * (len(shape) - axis - 1))
         operands = [x, best, Buffer(places.shape, INT, value=places).whole()]
         marks = builder.elementwise(Operation(_mark, (dtype, dtype, INT)), operands, x.shape, INT)
-        return builder.reduce(LEAST, marks, (axis,), Buffer(step.shape, INT).whole())
+        return builder.add(Reduce(LEAST, (axis,)), [marks], blank(step.shape, INT))
 
     return rule
 
@@ -141,9 +141,7 @@ def if_small(formula: Formula) -> Rule:
             return None
         batch = np.broadcast_shapes(*(x.shape[:-2] for x in matrices))
         operands = [x.broadcast(batch + x.shape[-2:]) for x in matrices]
-        target = Buffer(step.shape, step.dtype).whole()
-        builder.tasks.append(Matrices(formula, operands, target))
-        return target
+        return builder.add(Matrices(formula), operands, blank(step.shape, step.dtype))
 
     return rule
 
@@ -174,9 +172,7 @@ def product(builder: Builder, step: Step, a: View, b: View) -> View | None:
         a, b, m, n = _swapped(b), _swapped(a), n, m
     by_dots = a.strides[-1] == b.strides[-2] == 1 and suits_dots(m, n, k, step.dtype)
     # The kernel transposes a large B itself, a strip at a time, which saves a trip to memory.
-    is_packed = (
-        b.strides[-2] == 1 and m >= 64 and n > m and n * k * step.dtype.itemsize > LARGE_FACTOR
-    )
+    is_packed = b.strides[-2] == 1 and 64 <= m < n and n * k * step.dtype.itemsize > LARGE_FACTOR
     if not by_dots and not is_packed and n > 1 and m > 1 and b.strides[-1] != 1:
         b = builder.shared_dense(b)
     # Read across its rows, a large A evicts itself from the cache, for each strip of B again.
@@ -186,8 +182,8 @@ def product(builder: Builder, step: Step, a: View, b: View) -> View | None:
         a = builder.aligned(a)  # it passes by once for each few columns of B
     b = builder.aligned_copies.get(b, b)  # so that the cache need not hold both
     operands = [a.broadcast((*batch, m, k)), b.broadcast((*batch, k, n))]
-    result = Buffer(step.shape, step.dtype).whole()
-    builder.tasks.append(Product(by_dots, operands, builder.reshaped(result, (*batch, m, n))))
+    result = blank(step.shape, step.dtype)
+    builder.add(Product(by_dots), operands, builder.reshaped(result, (*batch, m, n)))
     return result
 
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import pieces
 from .fusion import Group
+from .gathers import Gather
 from .memory import Buffer
-from .work import kernel_of
 
 FEWEST_UNITS = 8  # With fewer, the pieces would be uneven, or too few for the threads.
 
@@ -44,20 +44,25 @@ class Access(NamedTuple):
 class Member:
     """A call, and how it can be cut. It wants from `fewest` to `most` pieces."""
 
+    kernel: Any
+    cut: Any
+
     def __init__(self, group: Group) -> None:
-        self.group, (self.kernel, self.views) = group, kernel_of(group)
-        self.cut = cut = pieces.cut_of(self.kernel)
+        self.group, (self.kernel, self.views) = group, group.kernel()
+        self.cut = cut = self.kernel and pieces.cut_of(self.kernel)
         self.buffers = group.buffers()
         self.homes = dict.fromkeys(x.home for x in self.buffers)  # in order, so builds are alike
         self.written = {x.home for x in (group.kept if self.kernel else self.buffers)}
         self.accesses: list[Access] = []
         if cut is None:
             return
-        for i, (view, stride) in enumerate(zip(self.views, cut.axis.strides, strict=True)):
-            bounds = view.bounds(() if i else getattr(self.kernel, "extents", ()))
+        work, (self.size, strides) = self.kernel.work, self.kernel.axes[cut.position]
+        for view, stride in zip(self.views, strides, strict=True):
+            is_indexed = type(work) is Gather and view is self.views[work.side]
+            bounds = view.bounds(work.extents if is_indexed else ())
             is_write = view.buffer in group.kept
-            self.accesses.append(Access(view.buffer.home, is_write, *bounds, cut.axis.size, stride))
-        self.most = max(cut.axis.size // max(cut.shortest, cut.grain), 2)
+            self.accesses.append(Access(view.buffer.home, is_write, *bounds, self.size, stride))
+        self.most = max(self.size // max(cut.shortest, cut.grain), 2)
         largest = max((x.buffer.nbytes for x in self.accesses if x.stride), default=0)
         self.fewest = min(largest // pieces.PIECE_BYTES, self.most)
 
@@ -76,7 +81,7 @@ class Run:
         self.members.append(member)
         if member.cut is None:
             return
-        self.units = math.gcd(self.units, member.cut.axis.size)
+        self.units = math.gcd(self.units, member.size)
         self.most = min(self.most, member.most, self.units)
         self.fewest = min(max(self.fewest, member.fewest), self.most)
         self.written |= member.written
@@ -86,7 +91,7 @@ class Run:
     def admits(self, member: Member) -> bool:
         if member.cut is None or not self.units or len(self.members) >= pieces.LONGEST_RUN:
             return False
-        units = math.gcd(self.units, size := member.cut.axis.size)
+        units = math.gcd(self.units, size := member.size)
         if units < min(self.units, size, FEWEST_UNITS) or (units % 2 and units < FEWEST_UNITS):
             return False
         if self.fewest > member.most or min(member.fewest, pieces.MOST_PIECES) > self.most:

@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..tracing.plan import Plan
-from ..transforms.scanning.repeats import spelled
-from . import machine, tape
-from .arithmetic import copying
+from ..tracing.program import Step
+from ..transforms.scanning.repeats import once_for
+from . import machine, pieces
+from .arithmetic import Operation, copying
+from .builder import Scalar, Task
 from .fusion import Group, fuse
-from .ir import BYTE, FLOAT64
+from .gathers import Check
+from .ir import BYTE
 from .lowering import Lowering
 from .memory import ARENA, OWN, Arena, Buffer
 from .pieces import OWN_BYTES
@@ -20,16 +23,15 @@ from .products import SCRATCH_BYTES
 from .rewrites import improved
 from .rounds import Rounds
 from .runs import Member, Run, in_runs, worth_sharing
-from .tasks import Check, Host, Loop, Map, Scalar, Task
+from .tape import Tape
 
 
-class Call:
+class Call(NamedTuple):
     """A kernel with its table, and with the task as its `check` if it can fail."""
 
-    def __init__(self, kernel: Any, table: np.ndarray[Any, Any], check: Task | None = None) -> None:
-        sizes = kernel and machine.sizes_of(kernel, machine.host())
-        self.kernel, self.check = kernel, check  # None for the tape, whose kernel is known last
-        self.table = np.concatenate([table.ravel(), sizes]) if sizes else table
+    kernel: machine.Kernel
+    table: np.ndarray[Any, Any]
+    check: Task | None = None
 
 
 class Shared(NamedTuple):
@@ -44,8 +46,7 @@ class Schedule:
 
     def __init__(self, plan: Plan) -> None:
         self.lowered = lowered = Lowering(plan)
-        self.arena = Arena()
-        self.opcodes: dict[tape.Opcode, int] = {}
+        self.arena, self._tape = Arena(), Tape()
         self.stages: list[Call | Shared | Task] = []
         for register in lowered.numbers:
             self.arena.place(register)
@@ -55,13 +56,13 @@ class Schedule:
         groups = fuse(improved(lowered.tasks, pinned), pinned)
         last = self._update_in_place(groups)
         for new, old in zip(lowered.new_numbers, lowered.numbers, strict=False):
-            last.append(Scalar(copying(FLOAT64), [new], old.whole()))
+            last.append(Task(Scalar(), [new], old.whole()))
         groups += fuse(last, {*lowered.inputs, *lowered.numbers})
         runs = in_runs(list(_without_copies(groups, pinned)))
         self._add_all(runs, {x.home for x in pinned})
         calls = [x for x in self.stages if type(x) is Call]
         calls += (y for x in self.stages if type(x) is Shared for piece in x.pieces for y in piece)
-        self._code = machine.build_ahead((x.kernel for x in calls if x.kernel), machine.host())
+        self._code = machine.build_ahead((x.kernel for x in calls), machine.host())
 
     def _update_in_place(self, groups: Sequence[Group]) -> list[Task]:
         """Let new state overwrite the old where that is safe. Gives the copies for the rest."""
@@ -69,7 +70,7 @@ class Schedule:
         first_written: dict[Buffer, int] = {}
         last_that_can_fail = -1
         for i, group in enumerate(groups):
-            if type(group.tasks[0]) in (Check, Host, Loop):
+            if group.tasks[0].kind in (Check, Step, Rounds):
                 last_that_can_fail = i
             for task in group.tasks:
                 first_written.setdefault(task.target.buffer, i)
@@ -82,7 +83,7 @@ class Schedule:
             if i > last_that_can_fail and is_free:
                 new.take_over(old)
             elif 0 not in old.shape:
-                copies.append(Map(copying(old.dtype), [new.whole()], old.whole()))
+                copies.append(Task(copying(old.dtype), [new.whole()], old.whole()))
         return copies
 
     def _add_all(self, runs: Sequence[Run], pinned: Collection[Buffer]) -> None:
@@ -103,27 +104,18 @@ class Schedule:
 
     def _stage(self, member: Member) -> Call | Task:
         group, task = member.group, member.group.tasks[0]
-        if type(task) is Scalar:
-            words = tape.encode(group.tasks, group.kept, self.arena, self.opcodes)
-            return Call(None, np.array(words, np.int32))
+        if task.kind is Scalar:
+            return Call(self._tape, self._tape.encode(group.tasks, group.kept, self.arena))
         if member.kernel is None:
             return task
         places = np.array([view.place() for view in member.views], np.int64)
-        return Call(member.kernel, places, task if type(task) is Check else None)
+        return Call(member.kernel, places, task if task.kind is Check else None)
 
 
 def schedule_of(rounds: Rounds) -> Schedule:
     """That of a loop's body, which is the same at every length."""
-    text = spelled({**rounds.step.params, "length": 0})
-    known = _schedules(text, machine.host()) if text else []
-    if not known:
-        known.append(Schedule(rounds.plan()))
-    return known[0]
-
-
-@functools.lru_cache(maxsize=32)
-def _schedules(text: str, target: machine.Target) -> list[Schedule]:
-    return []
+    params = {**rounds.step.params, "length": 0}
+    return once_for(params, lambda: Schedule(rounds.plan()), machine.host())
 
 
 def _own_places(run: Run, ends: Mapping[Buffer, Member]) -> dict[Buffer, int]:
@@ -146,8 +138,7 @@ def _own_places(run: Run, ends: Mapping[Buffer, Member]) -> dict[Buffer, int]:
 def _in_pieces(run: Run, own: Mapping[Buffer, int]) -> Shared:
     spans, columns = list(itertools.pairwise(run.bounds())), []
     for member in run.members:
-        assert member.cut is not None
-        rows, scale = [], member.cut.axis.size // run.units
+        rows, scale = [], member.size // run.units
         for view, access in zip(member.views, member.accesses, strict=True):
             width = view.dtype.itemsize
             if access.buffer in own:
@@ -155,14 +146,14 @@ def _in_pieces(run: Run, own: Mapping[Buffer, int]) -> Shared:
             else:
                 rows.append([view.place(), (0, scale * access.stride * width)])
         table, shift = np.array(rows, np.int64).swapaxes(0, 1).copy()
-        resized = functools.cache(member.cut.resized)
+        resized: Any = functools.cache(functools.partial(pieces.resized, member.kernel, member.cut))
         columns.append([Call(resized(scale * (j - i)), table + i * shift) for i, j in spans])
     return Shared(list(zip(*columns, strict=True)), run.nanoseconds())
 
 
 def _is_pointwise(group: Group, old: Buffer) -> bool:
     """Whether `group` reads each element of `old` only as it computes its results there."""
-    are_maps = all(type(task) is Map and task.target.is_whole() for task in group.tasks)
+    are_maps = all(task.kind is Operation and task.target.is_whole() for task in group.tasks)
     return are_maps and old not in group.foreign
 
 

@@ -5,11 +5,10 @@ front, and then takes what is left of the other lanes from the back. So a thread
 at every step, and the caller never waits for a thread that has not begun.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from .machine import Target
-from .words import Cell, Control, Index, Word
+from .words import Cell, Code, Index, Word
 
 MOST_THREADS = 16
 
@@ -46,20 +45,17 @@ class Orders(NamedTuple):
     nanoseconds: int
 
 
-@dataclass(frozen=True)
-class SharingKernel:
+def sharer(target: Target) -> str:
     """Runs the pieces that its `Orders` list. Its code also has `serve` and `wake`, for `team`."""
-
-    def text(self, target: Target) -> str:
-        caller, worker, waker = (_Sharer(target) for _ in range(3))
-        caller.share()
-        worker.serve()
-        waker.board, lane, _ = waker.parameters()
-        waker.wake(lane)
-        return caller.text() + worker.text(name="serve") + waker.text(name="wake")
+    caller, worker, waker = (_Sharer(target) for _ in range(3))
+    caller.share()
+    worker.serve()
+    waker.board, lane, _ = waker.parameters()
+    waker.wake(lane)
+    return caller.text() + worker.text(name="serve") + waker.text(name="wake")
 
 
-class _Sharer(Control):
+class _Sharer(Code):
     board: Word
 
     def __init__(self, target: Target) -> None:
@@ -89,7 +85,7 @@ class _Sharer(Control):
         """Deal out the pieces, take part, and wait for the others."""
         self.the("helped").set(0, "monotonic")
         delays, spins = self.variable(0), self.variable(0)
-        with self.counting(0, threads) as lane:
+        for lane in self.each(threads):
             start, end = (x * pieces // threads for x in (lane, lane + 1))
             self.the("range", lane).set(start + end * _END, "release")
             delays.set(delays.get() | self.wake(lane) * COST_OF_WAKING)
@@ -125,10 +121,8 @@ class _Sharer(Control):
             leave_if(self.the("quit").get("monotonic"))
             span = self.the("range", lane).get("monotonic")
             with self.when(span % _TAKEN < span // _END):
-                count = self.drain(
-                    lane, self.the("threads").get("monotonic").at_least(lane + 1), own
-                )
-                self.the("helped").change("add", count, "release")
+                threads = self.the("threads").get("monotonic").at_least(lane + 1)
+                self.the("helped").change("add", self.drain(lane, threads, own), "release")
                 spins.set(0)
             with self.when(self.spin(spins) > SPINS_BEFORE_SLEEP):
                 # If a call comes just now, the worker misses it, and the caller takes its pieces.
@@ -148,22 +142,24 @@ class _Sharer(Control):
     def drain(self, mine: Index, threads: Word, own: Word) -> Word:
         """Run pieces until no lane has any, and count them."""
         count = self.variable(0)
-        with self.counting(0, threads) as turn, self.forever() as leave_if:
-            cell = self.the("range", (turn + mine) % threads)
-            span = cell.get("monotonic")
-            start, has_begun, end = span % _TAKEN, span % _END // _TAKEN > 0, span // _END
-            # A thread at work keeps its last piece, whose numbers are in its cache.
-            leave_if(start + turn.choose(has_begun, 0) > end - 1)
-            with self.when(cell.replace(span, span + turn.choose(-_END, _START + _TAKEN))):
-                # The job is read only with a piece in hand: till that is reported, it cannot end.
-                piece = turn.choose(end - 1, start)
-                self.run(self.the("bases").get(), self.the("orders").get(), own, piece, piece + 1)
-                count.set(count.get() + 1)
+        for turn in self.each(threads):
+            with self.forever() as leave_if:
+                cell = self.the("range", (turn + mine) % threads)
+                span = cell.get("monotonic")
+                start, has_begun, end = span % _TAKEN, span % _END // _TAKEN > 0, span // _END
+                # A thread at work keeps its last piece, whose numbers are in its cache.
+                leave_if(start + turn.choose(has_begun, 0) > end - 1)
+                with self.when(cell.replace(span, span + turn.choose(-_END, _START + _TAKEN))):
+                    # The job is read only with a piece in hand: it cannot end before that is done.
+                    bases, orders = self.the("bases").get(), self.the("orders").get()
+                    self.run(bases, orders, own, turn.choose(end - 1, start), 1)
+                    count.set(count.get() + 1)
         return count.get()
 
-    def run(self, bases: Word, orders: Word, own: Word, first: Index, end: Word) -> None:
+    def run(self, bases: Word, orders: Word, own: Word, first: Index, count: Index) -> None:
         calls, pairs = orders[Orders._fields.index("calls")], orders + 8 * len(Orders._fields)
-        with self.counting(first * calls, end * calls) as i:
+        pairs += 16 * first * calls
+        for i in self.each(count * calls):
             pairs[2 * i](bases, pairs[2 * i + 1], own)
 
     def spin(self, spins: Cell) -> Word:

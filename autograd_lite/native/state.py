@@ -9,7 +9,7 @@ from .. import objects
 from ..core.graph import births
 from ..engine.changes import changes
 from .driver import HEAD, record
-from .entry import Builtin, Route, builtin, route
+from .entry import ROUTE_WORDS, Builtin, builtin, route
 from .ir import DType
 from .memory import ALIGNMENT, Shape
 from .words import Index, Word
@@ -29,16 +29,13 @@ def is_large(shape: Shape, dtype: DType) -> bool:
     return math.prod(shape) * dtype.itemsize >= LARGE
 
 
-def _blank(shape: Shape, dtype: DType) -> np.ndarray[Any, Any]:
-    if not is_large(shape, dtype):
-        return np.empty(shape, dtype)
-    room = Room(math.prod(shape) * dtype.itemsize + ALIGNMENT, np.uint8)
-    return np.ndarray(shape, dtype, room, -room.ctypes.data % ALIGNMENT)
-
-
 def fitting_copy(array: Any, dtype: DType | None = None) -> np.ndarray[Any, Any]:
     """A copy in the memory that native code asks for."""
-    copy = _blank(array.shape, array.dtype if dtype is None else dtype)
+    dtype = array.dtype if dtype is None else dtype
+    if not is_large(array.shape, dtype):
+        return np.array(array, dtype, order="C")
+    room = Room(array.size * dtype.itemsize + ALIGNMENT, np.uint8)
+    copy = np.ndarray(array.shape, dtype, room, -room.ctypes.data % ALIGNMENT)
     copy[...] = array
     return copy
 
@@ -46,7 +43,7 @@ def fitting_copy(array: Any, dtype: DType | None = None) -> np.ndarray[Any, Any]
 class Places(NamedTuple):
     """The orders of `whole_call`. The first five count the rows of its `table`, in order.
 
-    A row is an argument's position, or else −1 and an object; and then a `Route` from there.
+    A row is an argument's position, or else −1 and an object; and then a `route` from there.
     """
 
     state: Any  # the first of the arrays
@@ -78,9 +75,9 @@ def whole_call(code: Builtin) -> None:
             code.give(code.shared(code.word(f"add i64 0, {id(None)}")))
 
     def place(i: Index) -> Word:
-        row = the.table + i * (8 * (2 + len(Route._fields)))
+        row = the.table + i * (8 * (2 + ROUTE_WORDS))
         start = (row[0] < 0).choose(row + 8, code.args + row[0] * 8)
-        return code.follow(start, record(Route, row + 16))
+        return code.follow(start, row + 16)
 
     def fetch(i: Index, kind: type) -> Word:
         give_up_if((slot := place(i)).equals(0))
@@ -90,24 +87,24 @@ def whole_call(code: Builtin) -> None:
     give_up_if(the.others[HEAD])  # its length
     code.python("Py_DecRef", hold := code.python("PyObject_CallOneArg", the.guards, code.args[0]))
     give_up_if(hold.differs(id(True)))
-    with code.counting(0, the.arrays) as i:
+    for i in code.each(the.arrays):
         the.given.cell(i).set(array := fetch(i, np.ndarray))
         give_up_if((i < the.state) & (array[0] & 0xFFFFFFFF).differs(1))  # its references
-    with code.counting(0, the.numbers) as i:
+    for i in code.each(the.numbers):
         the.registers.cell(i).set(fetch(the.arrays + i, float)[HEAD])
-    with code.counting(0, the.births) as i:
+    for i in code.each(the.births):
         give_up_if(place(the.arrays + the.numbers + i).equals(0))
     give_up_if(the.driver(the.given, the.job, 0))
-    with code.counting(0, the.new_numbers) as i:
+    for i in code.each(the.new_numbers):
         code.put(place(the.arrays + i), code.new_float(the.registers[i]))
     with code.when(the.births):  # as `engine.changes.change` does
         now = code.python("PyIter_Next", id(births))
         code.python("PyObject_SetAttr", id(changes), id(_LATEST), now)
-        with code.counting(0, the.births) as i:
+        for i in code.each(the.births):
             code.put(place(the.arrays + the.numbers + i), code.shared(now))
         code.python("Py_DecRef", now)
     floats, numbers = code.python("PyTuple_New", the.results), the.given[the.arrays - 1][HEAD]
-    with code.counting(0, the.results) as i:
+    for i in code.each(the.results):
         code.python("PyTuple_SetItem", floats, i, code.new_float(numbers[i]))
     code.give(floats)
 
@@ -117,8 +114,8 @@ def _make(code: Builtin) -> None:
 
     def copy(example: Word, slots: Word) -> Word:
         new = code.python("PyType_GenericAlloc", example[HEAD - 1], 0)
-        with code.counting(1, slots[0] + 1) as i:
-            code.put(new + slots[i], code.shared((example + slots[i])[0]))
+        for i in code.each(slots[0]):
+            code.put(new + slots[i + 1], code.shared((example + slots[i + 1])[0]))
         return new
 
     handle, node = (copy(code.orders[i], code.orders[i + 1]) for i in (0, 2))
@@ -133,7 +130,7 @@ def maker(example: Any) -> Any:
     """A function that gives a leaf like `example`, around other data, in a third of the time."""
 
     def offset(thing: Any, name: str) -> Any:
-        return route(thing, [name]).first  # type: ignore[union-attr]
+        return route(thing, [name])[1]  # type: ignore[index]
 
     def shared_slots(thing: Any, own: list[int]) -> Any:
         slots = {offset(thing, name) for _, name in objects.parts(thing)}.difference(own)

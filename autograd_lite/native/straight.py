@@ -5,88 +5,79 @@ The body is lowered as any program is. Its tasks are then carried out on symbols
 
 import functools
 import itertools
-import operator
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ..tracing.plan import Plan
-from .arithmetic import add
-from .gathers import Extent, Move
-from .ir import BOOL, FLOAT64, INT, Vector
-from .loops import TOTAL
+from .arithmetic import Operation, add
+from .builder import Scalar, Task
+from .gathers import Check, Gather
+from .ir import BOOL, FLOAT64, INT, Vector, constant
+from .loops import TOTAL, Reduce
 from .lowering import Lowering
-from .machine import Target
-from .matrices import Matrix, computed, each, places
+from .machine import Kernel
+from .matrices import Matrices, Matrix, each, places
 from .memory import Buffer, Register, View
-from .tasks import Check, Gather, Map, Matrices, Product, Reduce, Scalar, Task
-from .words import Index
+from .products import Product
 from .writer import Pointer, Writer
 
 MOST_LINES = 12_000  # a longer body takes LLVM over half a second
+Known = dict[tuple[Buffer, int], Vector]  # by an element's buffer and its place there
 
 
-class StraightKernel(NamedTuple):
-    """Its operands are the state, which it overwrites, then the other arrays and the results."""
+def straight_kernel(plan: Plan, length: int, advances: Sequence[int]) -> Kernel | None:
+    """`plan`, `length` times. Each round moves each operand on by its bytes in `advances`.
 
-    source: str
-    sizes: tuple[int, ...]  # which tell it from others of the same text
-
-    def text(self, target: Target) -> str:
-        return self.source
-
-
-class _Unsuited(Exception):
-    pass
-
-
-def straight_kernel(plan: Plan, length: int, advances: Sequence[int]) -> StraightKernel | None:
-    """`plan`, `length` times. Each round moves each operand on by its bytes in `advances`."""
+    The operands are the state, which is overwritten, then the other arrays and the results.
+    """
     lowered = Lowering(plan)
-    if not _ACTIONS.keys() >= set(map(type, lowered.tasks)):
+    if not all(map(_is_suited, lowered.tasks)):
         return None
     buffers = [*lowered.inputs, *lowered.results]
     writer = Writer(*(buffer.dtype for buffer in buffers))
     starts = dict(zip(buffers, writer.operands, strict=True))
-    state = [buffer.whole() for buffer in lowered.inputs[: len(plan.state)]]
-
-    def one_round(t: Index, fails: Vector, *numbers: Vector) -> list[Vector]:
-        here = {
-            buffer: starts[buffer].moved(t, advance // buffer.dtype.itemsize)
-            for buffer, advance in zip(buffers, advances, strict=True)
-        }
-        symbols = _Symbols(writer, here, fails)
-        symbols.put(state, numbers)
+    state = _elements(lowered.inputs[: len(plan.state)])
+    carried = [*(starts[x].moved(i).load() for x, i in state), constant(writer, False, BOOL)]
+    for t in writer.loop(length, carried):
+        moves = zip(buffers, advances, strict=True)
+        here = {x: starts[x].moved(t, advance // x.dtype.itemsize) for x, advance in moves}
+        symbols = _Symbols(here, dict(zip(state, carried, strict=False)), carried[-1])
         for task in lowered.tasks:
-            _ACTIONS[type(task)](symbols, task)
+            symbols.carry_out(task)
             if len(writer.lines) > MOST_LINES:
-                raise _Unsuited
-        symbols.store(lowered.results)
-        return [symbols.fails, *symbols.flat([new.whole() for new in lowered.new_state])]
+                return None
+        for x, i in _elements(lowered.results):
+            here[x].moved(i).store(symbols.get(x, i))
+        carried[:] = *itertools.starmap(symbols.get, _elements(lowered.new_state)), symbols.fails
+    for (x, i), number in zip(state, carried, strict=False):
+        starts[x].moved(i).store(number)
+    text = writer.finished(carried[-1])
+    return lambda target: text
 
-    ends = _Symbols(writer, starts, writer.constant(False, BOOL, 1))
-    try:
-        fails, *last = writer.loop(length, one_round, [ends.fails, *ends.flat(state)])
-    except _Unsuited:
-        return None
-    ends.put(state, last)
-    ends.store([view.buffer for view in state])
-    text = writer.text(fails.cast(INT).lane(0))
-    return StraightKernel(text, tuple(text.sizes))
+
+def _is_suited(task: Task) -> bool:
+    if task.kind is Gather:
+        sizes = *task.target.shape, *(size for size, _ in task.how.extents)
+        return math.prod(sizes) <= MOST_LINES / 4
+    return task.kind in (Operation, Scalar, Reduce, Product, Matrices, Check)
+
+
+def _elements(buffers: Sequence[Buffer]) -> list[tuple[Buffer, int]]:
+    return [(buffer, i) for buffer in buffers for i in range(math.prod(buffer.shape))]
 
 
 class _Symbols:
     """What each element of each buffer holds so far. `fails` is whether any check has failed."""
 
-    def __init__(self, writer: Writer, pointers: dict[Buffer, Pointer], fails: Vector) -> None:
-        self._writer, self._pointers = writer, pointers
-        self._known: dict[tuple[Buffer, int], Vector] = {}
-        self.fails = fails
+    def __init__(self, at: dict[Buffer, Pointer], known: Known, fails: Vector) -> None:
+        self._pointers, self._known, self.fails = at, known, fails
 
     def get(self, buffer: Buffer, place: int) -> Vector:
         if buffer.value is not None:
-            return self._writer.constant(np.ravel(buffer.value)[place], buffer.dtype, 1)
+            return constant(self.fails.writer, np.ravel(buffer.value)[place], buffer.dtype)
         if (buffer, place) not in self._known:
             self._known[buffer, place] = self._pointers[buffer].moved(place).load()
         return self._known[buffer, place]
@@ -101,93 +92,49 @@ class _Symbols:
     def write(self, view: View, numbers: Any) -> None:
         each(functools.partial(self.set, view.buffer), places(*view[1:]), numbers)
 
-    def flat(self, views: Sequence[View]) -> list[Vector]:
-        return [x for view in views for x in self.read(view).flat]
+    def carry_out(self, task: Task) -> None:
+        operands, target = map(self.read, task.operands), task.target
+        match task.how:
+            case Scalar(operation) | (Operation() as operation):
+                self.write(target, each(operation.emit, *operands))
+            case Reduce(reduction, axes):
+                dtype = FLOAT64 if reduction == TOTAL and target.dtype.kind == "f" else target.dtype
+                terms = each(lambda number: number.cast(dtype), *operands)
+                rows = np.moveaxis(terms, axes, range(-len(axes), 0)).reshape(*target.shape, -1)
+                self.write(target, np.frompyfunc(reduction.combine, 2, 1).reduce(rows, -1))
+            case Product():
+                a, b = operands
+                total = a[..., :, :1] * b[..., :1, :]
+                for k in range(1, a.shape[-1]):
+                    total = each(Vector.times_plus, a[..., :, k, None], b[..., None, k, :], total)
+                self.write(target, total)
+            case Matrices():
+                stacks = list(operands)
+                for place in np.ndindex(stacks[0].shape[:-2]):
+                    self.write(target.indexed(place), task.how.of([x[place] for x in stacks]))
+            case Check(low, high):
+                for x in each(lambda number: number.cast(INT), *operands).flat:
+                    self.fails |= x.test("<", low) | x.test(">=", high)
+            case Gather():
+                views = [*task.operands, target]
+                each(functools.partial(self._move, task), *(places(*x[1:]) for x in views))
 
-    def put(self, views: Sequence[View], numbers: Sequence[Vector]) -> None:
-        cells = [(view.buffer, i) for view in views for i in places(*view[1:]).ravel().tolist()]
-        self._known.update(zip(cells, numbers, strict=True))
-
-    def store(self, buffers: Sequence[Buffer]) -> None:
-        for buffer in buffers:
-            for place, x in enumerate(self.flat([buffer.whole()])):
-                self._pointers[buffer].moved(place).store(x)
-
-
-def _map(symbols: _Symbols, task: Task) -> None:
-    symbols.write(task.target, each(task.how.emit, *map(symbols.read, task.operands)))
-
-
-def _reduce(symbols: _Symbols, task: Task) -> None:
-    (reduction, axes), target = task.how, task.target
-    dtype = FLOAT64 if reduction == TOTAL and target.dtype.kind == "f" else target.dtype
-    x = each(lambda number: number.cast(dtype), symbols.read(task.operands[0]))
-    rows = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(*target.shape, -1)
-    symbols.write(target, np.frompyfunc(reduction.combine, 2, 1).reduce(rows, -1))
-
-
-def _product(symbols: _Symbols, task: Task) -> None:
-    a, b = map(symbols.read, task.operands)
-    total = a[..., :, :1] * b[..., :1, :]
-    for k in range(1, a.shape[-1]):
-        total = each(Vector.times_plus, a[..., :, k, None], b[..., None, k, :], total)
-    symbols.write(task.target, total)
-
-
-def _matrices(symbols: _Symbols, task: Task) -> None:
-    operands = list(map(symbols.read, task.operands))
-    for place in np.ndindex(operands[0].shape[:-2]):
-        symbols.write(task.target.indexed(place), computed(task.how, [x[place] for x in operands]))
-
-
-def _check(symbols: _Symbols, task: Task) -> None:
-    for x in symbols.flat(task.operands):
-        whole = x.cast(INT)
-        symbols.fails |= whole.test("<", task.how.low) | whole.test(">=", task.how.high)
-
-
-def _gather(symbols: _Symbols, task: Task) -> None:
-    """Registers have no addresses, so an index is compared with each place that it may mean."""
-    (move, extents), (source, *indices) = task.how, task.operands
-    chosen, other = (source, task.target) if move is Move.GET else (task.target, source)
-
-    always = symbols.fails.like(True)
-
-    def one(start: int, own: int, *picks: int) -> None:
-        options = map(functools.partial(_options, symbols), indices, picks, extents)
-        found = None if move is Move.GET else symbols.get(other.buffer, own).cast(chosen.dtype)
-        for choice in itertools.product(*options):
-            place = start + sum(offset for offset, _ in choice)
-            is_meant = functools.reduce(operator.and_, (test for _, test in choice), always)
-            old = symbols.get(chosen.buffer, place)
-            if move is Move.GET:
-                found = old if found is None else is_meant.choose(old, found)
-                symbols.set(other.buffer, own, found)
-            elif found is not None:
-                new = add(old, found) if move is Move.ADD else found
-                symbols.set(chosen.buffer, place, is_meant.choose(new, old))
-
-    if np.prod([*source.shape, *(extent.size for extent in extents)]) > MOST_LINES / 4:
-        raise _Unsuited
-    each(one, *(places(*view[1:]) for view in (chosen, other, *indices)))
-
-
-def _options(
-    symbols: _Symbols, indices: View, place: int, extent: Extent
-) -> Iterator[tuple[int, Vector]]:
-    """Each offset that an index may stand for, and whether it does."""
-    index, size = symbols.get(indices.buffer, place).cast(INT), extent.size
-    fixed = indices.buffer.value
-    for i in range(size) if fixed is None else [int(np.ravel(fixed)[place])]:
-        yield i * extent.stride, index.test("==", i) | index.test("==", i - size)
-
-
-_ACTIONS: dict[type[Task], Callable[[_Symbols, Task], None]] = {
-    Map: _map,
-    Scalar: _map,
-    Reduce: _reduce,
-    Product: _product,
-    Matrices: _matrices,
-    Check: _check,
-    Gather: _gather,
-}
+    def _move(self, task: Task, *at: int) -> None:
+        """Registers have no addresses, so an index is compared with each place that it may mean."""
+        source, *indices = (view.buffer for view in task.operands)
+        target, move, choices = task.target.buffer, task.how.move, [(0, self.fails.like(True))]
+        for buffer, place, (size, stride) in zip(indices, at[1:-1], task.how.extents, strict=True):
+            index = self.get(buffer, place).cast(INT)
+            options = range(size) if buffer.value is None else [int(np.ravel(buffer.value)[place])]
+            tests = {i: index.test("==", i) | index.test("==", i - size) for i in options}
+            choices = [(start + i * stride, x & tests[i]) for start, x in choices for i in tests]
+        if move == "get":
+            found = self.get(source, at[0] + choices[0][0])
+            for offset, is_meant in choices[1:]:
+                found = is_meant.choose(self.get(source, at[0] + offset), found)
+            self.set(target, at[-1], found)
+            return
+        x = self.get(source, at[0]).cast(target.dtype)
+        for offset, is_meant in choices:
+            old = self.get(target, place := at[-1] + offset)
+            self.set(target, place, is_meant.choose(add(old, x) if move == "add" else x, old))

@@ -69,10 +69,6 @@ ROWS: dict[str, Rule] = {
     "power": rules.Power(_power),
     "sigmoid": Arithmetic(_sigmoid),
     "logaddexp": Arithmetic(_logaddexp),
-    **dict.fromkeys(("gamma", "polygamma", "betaln", "log_ndtr", "stdtr"), through_numpy),
-    **dict.fromkeys(("gammainc", "gammaincc", "betainc", "betaincc"), through_numpy),
-    **dict.fromkeys(("ndtri", "erfinv", "erfcinv"), through_numpy),
-    **dict.fromkeys(("jv", "yv", "iv", "kv", "ive", "kve"), through_numpy),
     # Logic
     "less": _comparison("<"),
     "less_equal": _comparison("<="),
@@ -103,6 +99,7 @@ ROWS: dict[str, Rule] = {
     "windows": indexing.windows,
     "overlap_add": indexing.overlap_add,
     "assigned": indexing.assigned,
+    "part": rounds.part,
     # Along axes
     "sum": rules.reduced(TOTAL),
     "max": rules.reduced(GREATEST),
@@ -111,27 +108,23 @@ ROWS: dict[str, Rule] = {
     "all": rules.reduced(Reduction(operator.and_, True)),
     "argmax": rules.place_of(GREATEST),
     "argmin": rules.place_of(LEAST),
-    "argsort": through_numpy,
-    "cumsum": through_numpy,
     # Linear algebra
     "matmul": rules.product,
     "inner": rules.inner,
-    "affine": through_numpy,  # it is recorded as `inner` and `add`
     "solve": rules.if_small(matrices.solve),
     "inv": rules.if_small(matrices.inv),
     "cholesky": rules.if_small(matrices.cholesky),
-    "det": through_numpy,
-    "cofactors": through_numpy,
     "det_sign": rules.if_small(matrices.det_sign),
     "logabsdet": rules.if_small(matrices.logabsdet),
-    **dict.fromkeys(("eigh", "svd", "qr", "pinv"), through_numpy),
-    **dict.fromkeys(("expm", "sqrtm", "solve_banded"), through_numpy),
     "solve_triangular": rules.solve_triangular,
-    "sparse_matmul": through_numpy,
-    # Others
-    "fourier": through_numpy,
-    "part": rounds.part,
 }
+# `affine` never comes here, since it is recorded as `inner` and `add`.
+LEFT_TO_NUMPY = """
+    gamma polygamma betaln log_ndtr stdtr gammainc gammaincc betainc betaincc ndtri erfinv erfcinv
+    jv yv iv kv ive kve argsort cumsum fourier
+    affine det cofactors eigh svd qr pinv expm sqrtm solve_banded sparse_matmul
+"""
+ROWS |= dict.fromkeys(LEFT_TO_NUMPY.split(), through_numpy)
 
 
 def rule_for(op: Op) -> Rule | None:

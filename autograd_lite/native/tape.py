@@ -4,25 +4,19 @@ The tape is 32-bit words, in runs: an opcode, a count, and for each instruction 
 Independent instructions are sorted into runs of one opcode, so the loop seldom has to choose.
 """
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Collection, Sequence
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from .arithmetic import Operation, add, multiply
+from .builder import Task
 from .instructions import IDLE, MOST_SOURCES, Array, Instructions, Opcode, Transfer
 from .ir import FLOAT64
 from .machine import Target
 from .memory import Arena, Buffer
-from .tasks import Task
 from .words import Word
 from .writer import Pointer, Writer
-
-__all__ = ["Opcode", "TapeKernel", "encode"]
 
 END = -1
 _BLOCK = 4096  # rows, which are sorted among themselves
@@ -33,12 +27,27 @@ _ADD, _MULTIPLY = Operation(add, (FLOAT64,) * 2), Operation(multiply, (FLOAT64,)
 _PRODUCT_PLUS = Operation(lambda x, y, z: x * y + z, (FLOAT64,) * 3)
 
 
-class TapeKernel(NamedTuple):
-    """Runs the tape that is its table. Registers are numbered from the arena's start."""
+class Tape:
+    """The kernel for all that it has encoded. Registers are numbered from the arena's start."""
 
-    opcodes: tuple[Opcode, ...]
+    def __init__(self) -> None:
+        self.opcodes: dict[Opcode, int] = {}
 
-    def text(self, target: Target) -> str:
+    def encode(self, tasks: Sequence[Task], kept: Collection[Buffer], arena: Arena) -> Array:
+        """The table for `tasks`. All that they share with other code has its place already."""
+        work = Instructions(tasks, kept, self.opcodes)
+        is_wanted = np.zeros(len(work.codes), bool)
+        for rows in (*work.homes.values(), list(work.stores)):
+            is_wanted[rows] = True
+        _join_products(work, (_without_dead_rows(work, is_wanted) == 1) & ~is_wanted)
+        order, words = _in_runs(work), array("i")
+        places = _places(work, order, is_wanted, arena)
+        for start in range(0, len(order), _AT_A_TIME):
+            words.frombytes(_words(work, order[start : start + _AT_A_TIME], places).tobytes())
+        words.extend((END, 0))
+        return np.asarray(words)
+
+    def __call__(self, target: Target) -> str:
         writer = Writer()
         bases, table, _ = writer.parameters()
         registers, position = Pointer(writer, bases[0].pointer(), FLOAT64), writer.variable(table)
@@ -50,7 +59,8 @@ class TapeKernel(NamedTuple):
         for i, opcode in enumerate(self.opcodes):
             writer.start(f"%case{i}")
             position.set(first + count * (4 * _length(opcode)))
-            writer.loop(count, partial(_execute, opcode, bases, registers, first))
+            for j in writer.loop(count):
+                _execute(opcode, bases, registers, first + j * (4 * _length(opcode)))
             writer.do("br label %next")
         writer.start("%done")
         return writer.text()
@@ -66,8 +76,7 @@ def _word(words: Word, i: int) -> Word:
     return words.writer.word(f"zext i32 {short} to i64")
 
 
-def _execute(opcode: Opcode, bases: Word, registers: Pointer, run: Word, i: Word) -> None:
-    start = run + i * (4 * _length(opcode))
+def _execute(opcode: Opcode, bases: Word, registers: Pointer, start: Word) -> None:
     own, *words = (_word(start, j) for j in range(_length(opcode)))
     first = registers.moved(own)
     if isinstance(opcode, Operation):
@@ -105,7 +114,7 @@ def _join_products(work: Instructions, is_read_once: Array) -> None:
         [sums] = np.nonzero((codes == work.code(_ADD)) & is_spare[sources[:, side]])
         products, others = sources[sums, side], sources[sums, 1 - side]
         sources[sums, :2], sources[sums, 2] = sources[products, :2], others
-        codes[sums] = work.code(_PRODUCT_PLUS)
+        codes[sums] = work.code(_PRODUCT_PLUS) if len(sums) else IDLE
         codes[products], sources[products] = IDLE, 0
 
 
@@ -160,38 +169,11 @@ def _number(register: Buffer) -> int:
     return register.offset // 8
 
 
-def encode(
-    tasks: Sequence[Task], kept: Collection[Buffer], arena: Arena, opcodes: dict[Opcode, int]
-) -> Array:
-    """The words for `tasks`. All that they share with other code has its place already."""
-    work = Instructions(tasks, kept)
-    is_wanted = np.zeros(len(work.codes), bool)
-    for rows in (*work.homes.values(), list(work.stores)):
-        is_wanted[rows] = True
-    _join_products(work, (_without_dead_rows(work, is_wanted) == 1) & ~is_wanted)
-    order = _in_runs(work)
-    places = _places(work, order, is_wanted, arena)
-
-    ours = list(work.opcodes)
-    numbers = np.zeros(len(ours), np.int32)
-    for code in np.bincount(work.codes[order]).nonzero()[0]:
-        numbers[code] = opcodes.setdefault(ours[code], len(opcodes))
-    words = array("i")
-    for start in range(0, len(order), _AT_A_TIME):
-        words.frombytes(_words(work, order[start : start + _AT_A_TIME], places, numbers).tobytes())
-    words.extend((END, 0))
-    return np.asarray(words)
-
-
-def _words(work: Instructions, rows: Array, places: Array, numbers: Array) -> Array:
-    """Whole runs of the instructions in `rows`. `numbers` are the kernel's, by opcode."""
+def _words(work: Instructions, rows: Array, places: Array) -> Array:
+    """Whole runs of the instructions in `rows`."""
     # A line for each instruction: the opcode and count of its run, and then its own words.
     codes, lines = work.codes[rows], np.empty((len(rows), 3 + MOST_SOURCES), np.int32)
-    lines[:, 0], lines[:, 2], lines[:, 3:] = (
-        numbers[codes],
-        places[rows],
-        places[work.sources[rows]],
-    )
+    lines[:, 0], lines[:, 2], lines[:, 3:] = codes, places[rows], places[work.sources[rows]]
     for i in np.array([type(x) is Transfer for x in work.opcodes])[codes].nonzero()[0]:
         line, (slot, offset) = lines[i], work.elements[row := int(rows[i])].place()
         line[2:] = line[3 if row in work.stores else 2], slot, offset % 2**31, offset // 2**31

@@ -14,7 +14,7 @@ from . import machine
 from .cores import usable_cores
 from .entry import address_of
 from .pieces import OWN_BYTES
-from .sharing import BOARD_WORDS, MOST_THREADS, ROW_WORDS, WORDS, SharingKernel
+from .sharing import BOARD_WORDS, MOST_THREADS, ROW_WORDS, WORDS, sharer
 
 _CODE = ctypes.CFUNCTYPE(c_int64, c_void_p, c_int64, c_void_p)  # takes a board, a lane and `own`
 
@@ -57,7 +57,7 @@ class Team:
     def start(self) -> None:
         if self._is_started:
             return
-        code = machine.build(SharingKernel(), machine.host())
+        code, _ = machine.build(sharer, machine.host())
         with self._changing:
             if self._is_started:
                 return

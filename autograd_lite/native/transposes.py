@@ -1,65 +1,53 @@
 """A copy whose source and target are dense along different axes, a square at a time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from .ir import DType, Vector
-from .loops import Axis, merged_axes, nest
+from .ir import Vector
+from .loops import Work, nest
 from .machine import Target
-from .memory import View
-from .tiles import Matrix
+from .memory import Axes, View, merged_axes
 from .words import Index
-from .writer import Pointer, Writer
+from .writer import Matrix, Writer
 
 FAR = 2048  # bytes
 
 
-class TransposeKernel(NamedTuple):
-    """The source is dense along `rows`, and the target along `columns`."""
+@dataclass(frozen=True)
+class Transpose(Work):
+    def loops(self, views: Sequence[View]) -> tuple[Axes, Axes]:
+        """The target is dense along the last axis, and the source along the inner one."""
+        axes = list(merged_axes(views))
+        rows = axes.pop([axis.strides[0] for axis in axes].index(1))
+        return tuple(axes), (rows,)
 
-    outer: tuple[Axis, ...]
-    rows: Axis
-    columns: Axis
-    dtype: DType
-
-    def text(self, target: Target) -> str:
-        writer, rows, columns = Writer(self.dtype, self.dtype), self.rows, self.columns
+    def write(self, writer: Writer, axes: Axes, inner: Axes, target: Target) -> None:
+        [rows], columns, itemsize = inner, axes[-1], writer.operands[0].dtype.itemsize
         # Lines that lie far apart evict each other, so each is best read whole.
-        widest = 16 if columns.strides[0] * self.dtype.itemsize >= FAR else 8
-        most = min(target.vector_bytes // self.dtype.itemsize, widest, rows.size, columns.size)
-        side = 1 << most.bit_length() - 1
-
-        def matrix(pointers: Sequence[Pointer]) -> None:
+        widest = 16 if columns.strides[0] * itemsize >= FAR else 8
+        most = min(target.vector_bytes // itemsize, widest, rows.size, columns.size)
+        for pointers in nest(axes[:-1], writer.operands):
             source, result = map(Matrix, pointers, rows.strides, columns.strides)
-            copy_by_squares(source, result, rows.size, columns.size, side)
-
-        nest(self.outer, writer.operands, matrix)
-        return writer.text()
+            copy_by_squares(source, result, rows.size, columns.size, most)
 
 
-def transposing(source: View, target: View) -> TransposeKernel | None:
-    """The kernel for this copy, if it is a transpose with room for squares."""
+def is_transpose(source: View, target: View) -> bool:
+    """Whether this copy is one, and has room for squares."""
     if len(source.shape) < 2 or source.dtype != target.dtype:
-        return None
-    *outer, columns = merged_axes(source.shape, [source.strides, target.strides])
-    rows = next((axis for axis in outer if axis.strides[0] == 1), None)
-    if rows is None or columns.strides[0] in (0, 1) or columns.strides[1] != 1:
-        return None
-    outer.remove(rows)
-    is_roomy = min(rows.size, columns.size) >= 4
-    return TransposeKernel(tuple(outer), rows, columns, source.dtype) if is_roomy else None
+        return False
+    *outer, (columns, (step, its_step)) = merged_axes([source, target])
+    rows = next((size for size, strides in outer if strides[0] == 1), 0)
+    return min(rows, columns) >= 4 and step not in (0, 1) and its_step == 1
 
 
-def copy_by_squares(source: Matrix, target: Matrix, rows: Index, columns: Index, side: int) -> None:
-    """The source's columns are dense, and the target's rows."""
-
-    def square(i: Index, j: Index) -> None:
-        old, new = source.moved(i, j), target.moved(i, j)
-        for row, line in enumerate(_transposed([old.at(0, c).load(side) for c in range(side)])):
-            new.at(row, 0).store(line)
-
-    covering = source.start.writer.covering
-    covering(rows, side, lambda i: covering(columns, side, lambda j: square(i, j)))
+def copy_by_squares(source: Matrix, target: Matrix, rows: Index, columns: Index, most: int) -> None:
+    """The source's columns are dense, and the target's rows. A square's side is at `most` this."""
+    writer, side = source.start.writer, 1 << most.bit_length() - 1
+    for i, _ in writer.covering(rows, side):
+        for j, _ in writer.covering(columns, side):
+            old, new = source.moved(i, j), target.moved(i, j)
+            for row, line in enumerate(_transposed([old.at(0, c).load(side) for c in range(side)])):
+                new.at(row, 0).store(line)
 
 
 def _transposed(lines: list[Vector]) -> list[Vector]:

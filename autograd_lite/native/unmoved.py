@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..tracing.reach.places import VERSION_OFFSET
-from .driver import HEAD, record
-from .entry import MAY_READ_SLOTS, Builtin, Route, builtin, route
+from .driver import HEAD
+from .entry import MAY_READ_SLOTS, Builtin, builtin, route
 from .words import Index, Word
 
 # Code that tells whether a read would give what it gave: from the address at which the holder's
@@ -19,7 +19,7 @@ _HAS_TAGS = sys.version_info < (3, 13)  # whether a dict has a number that any c
 
 
 def _slots(code: Builtin, at: Word, key: Word, seen: Word) -> Word:
-    place = code.follow(at, record(Route, key))
+    place = code.follow(at, key)
     return place.choose(place, at)[0].equals(seen) & place.differs(0)
 
 
@@ -39,7 +39,7 @@ def _keys(code: Builtin, at: Word, key: Word, seen: Word) -> Word:
     same = code.variable(code.python("PyDict_Size", at[0]).equals(length := seen[HEAD]))
     position, name = (code.variable(0) for _ in range(2))
     addresses = [code.word(f"ptrtoint ptr {x.pointer} to i64") for x in (position, name)]
-    with code.counting(0, same.get() * length) as i:
+    for i in code.each(same.get() * length):
         code.python("PyDict_Next", at[0], *addresses, 0)
         same.set(same.get() & name.get().equals(code.items(seen)[i]))
     return same.get()
@@ -72,18 +72,19 @@ def _all_unmoved(code: Builtin) -> None:
     count, pairs = code.orders[0], code.items(code.args[0])
     with code.when(code.args[0][HEAD].differs(2 * count)):
         code.answer(False)
-    with code.counting(0, count) as i, code.forever() as go_on_if:
+    for i in code.each(count):
         row, at = code.orders + 8 + 24 * i, pairs + 16 * i
-        for number, (name, is_same) in enumerate(_WAYS.items()):
-            with code.when(row[0].equals(number)):
-                if is_tagged := _HAS_TAGS and name in _IN_DICTS:
-                    go_on_if((tag := at[0][HEAD + 1]).equals(row[2]))
-                with code.when(is_same(code, at, row[1], at[1]).equals(0)):
-                    code.python("PyErr_Clear")
-                    code.answer(False)
-                if is_tagged:
-                    row.cell(2).set(tag)
-                go_on_if(row)
+        with code.forever() as go_on_if:
+            for number, (name, is_same) in enumerate(_WAYS.items()):
+                with code.when(row[0].equals(number)):
+                    if is_tagged := _HAS_TAGS and name in _IN_DICTS:
+                        go_on_if((tag := at[0][HEAD + 1]).equals(row[2]))
+                    with code.when(is_same(code, at, row[1], at[1]).equals(0)):
+                        code.python("PyErr_Clear")
+                        code.answer(False)
+                    if is_tagged:
+                        row.cell(2).set(tag)
+                    go_on_if(row)
     code.answer(True)
 
 

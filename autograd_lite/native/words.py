@@ -1,12 +1,13 @@
-"""Counts, addresses and branches in the function being written, spelled as Python spells them."""
+"""A function in LLVM's text. Its counts, addresses and branches are spelled as Python spells them.
+
+A `for` over one of its loops writes that loop: Python goes through the body once.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
-
-from .ir import Instructions
+from typing import Any, NamedTuple
 
 
 def _operator(instruction: str) -> Callable[[Word, Index], Word]:
@@ -21,7 +22,7 @@ def _operator(instruction: str) -> Callable[[Word, Index], Word]:
 class Word:
     """A 64-bit integer or address that is known only as the code runs. A test gives 0 or 1."""
 
-    def __init__(self, writer: Control, name: str) -> None:
+    def __init__(self, writer: Code, name: str) -> None:
         self.writer, self.name = writer, name
 
     def __str__(self) -> str:
@@ -68,7 +69,7 @@ Index = int | Word
 class Cell(NamedTuple):
     """A word of memory. With an `order`, such as "acquire", other threads may use it too."""
 
-    writer: Control
+    writer: Code
     pointer: str
 
     def get(self, order: str = "") -> Word:
@@ -91,8 +92,49 @@ class Cell(NamedTuple):
         return self.writer.word(f"extractvalue {{ i64, i1 }} {found}, 0").equals(old)
 
 
-class Control(Instructions):
-    """Instructions, with branches. What a branch or a round leaves behind goes in a `variable`."""
+class Text(str):
+    """A single function, whose table must end with its `sizes`."""
+
+    sizes: list[int]
+
+
+class Code:
+    """One function, written from top to bottom. Its table has so many `words` before its sizes."""
+
+    def __init__(self, words: int = 0) -> None:
+        self.lines: list[str] = []
+        self._block, self._words = "%entry", words
+        self._declarations: dict[str, str] = {}
+        self._entry: list[str] = []
+        self._sizes: list[int] = []
+
+    def text(self, status: Index = 0, name: str = "kernel") -> Text:
+        head = f"define i64 @{name}(ptr %bases, ptr %table, ptr %own) nounwind {{\nentry:"
+        body = *self._entry, *self.lines, f"ret i64 {status}"
+        text = Text("\n".join([*self._declarations.values(), head, *body, "}\n"]))
+        text.sizes = self._sizes
+        return text
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(instruction)
+
+    def emit(self, instruction: str) -> str:
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def at_entry(self, instruction: str) -> str:
+        """As `emit`, but at the start of the function, outside all loops."""
+        name = f"%e{len(self._entry)}"
+        self._entry.append(f"{name} = {instruction}")
+        return name
+
+    def call(self, result_type: str, function: str, typed_args: Iterable[str]) -> str:
+        args = list(typed_args)
+        if function not in self._declarations:
+            types = ", ".join(a[: a.index(">") + 1] if a[0] == "<" else a.split()[0] for a in args)
+            self._declarations[function] = f"declare {result_type} @{function}({types})"
+        return f"call {result_type} @{function}({', '.join(args)})"
 
     def word(self, instruction: str) -> Word:
         return Word(self, self.emit(instruction))
@@ -100,10 +142,26 @@ class Control(Instructions):
     def parameters(self) -> list[Word]:
         return [self.word(f"ptrtoint ptr %{name} to i64") for name in ("bases", "table", "own")]
 
+    def read(self, i: object, kind: str = "i64", table: str = "%table") -> str:
+        place = self.at_entry(f"getelementptr {kind}, ptr {table}, i64 {i}")
+        return self.at_entry(f"load {kind}, ptr {place}")
+
+    def size(self, x: Index) -> Word:
+        """`x`, kept out of the text."""
+        if not isinstance(x, int):
+            return x
+        self._sizes.append(x)
+        return Word(self, self.read(self._words + len(self._sizes) - 1))
+
     def variable(self, first: Index) -> Cell:
+        """For what a branch leaves behind."""
         cell = Cell(self, self.at_entry("alloca i64"))
         cell.set(first)
         return cell
+
+    def start(self, block: str) -> None:
+        self._block = block
+        self.do(f"{block[1:]}:")
 
     def go_to(self, block: str) -> None:
         """Go on in a new block."""
@@ -132,16 +190,40 @@ class Control(Instructions):
         self.do(f"br label {head}")
         self.start(f"{head}.end")
 
-    @contextmanager
-    def counting(self, start: Index, end: Index) -> Iterator[Word]:
-        """A loop over `range(start, end)`, which may be empty."""
-        counter = self.variable(start)
-        with self.forever() as leave_if:
-            leave_if((i := counter.get()).equals(end))
-            yield i
-            counter.set(i + 1)
+    def loop(self, count: Index, carried: list[Any] | None = None) -> Iterator[Index]:
+        """Over `range(count)`. A `Word` must be positive.
+
+        The body finds in `carried` the vectors that it left there in the round before.
+        """
+        if isinstance(count, int) and count < 2:
+            yield from range(count)
+            return
+        carried = carried or []
+        before, firsts = self._block, list(carried)
+        self.go_to(head := f"%loop{len(self.lines)}")
+        first_phi, i = len(self.lines), self.word("")
+        carried[:] = inside = [x.derived("") for x in firsts]
+        yield i
+        following = self.emit(f"add nuw nsw i64 {i}, 1")
+        phis = [f"{i} = phi i64 [0, {before}], [{following}, {self._block}]"] + [
+            f"{x.name} = phi {x.type} [{first.name}, {before}], [{last.name}, {self._block}]"
+            for first, x, last in zip(firsts, inside, carried, strict=True)
+        ]
+        self.lines[first_phi : first_phi + len(phis)] = phis
+        again = self.emit(f"icmp ne i64 {following}, {self.size(count)}")
+        self.do(f"br i1 {again}, label {head}, label {head}.end")
+        self.start(f"{head}.end")
+
+    def each(self, count: Word) -> Iterator[Any]:
+        """As `loop`, for a count that may be 0."""
+        with self.when(count):
+            yield from self.loop(count)
 
     def give(self, result: Index) -> None:
         """Return from the function, here."""
         self.do(f"ret i64 {result}")
         self.start(f"%unreached{len(self.lines)}")
+
+    def give_if(self, condition: Word, result: Index) -> None:
+        with self.when(condition):
+            self.give(result)

@@ -8,116 +8,75 @@ which is compiled once.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
-from .ir import BOOL, BYTE, INT, INT32, DType, Vector, stored_type
-from .machine import Text
-from .words import Control, Index, Word
+from .ir import BOOL, BYTE, INT, INT32, DType, Vector, assembled, stored_type
+from .words import Code, Index
 
 LONGEST_WRITTEN_STRIDE = 16  # elements
-Body = Callable[..., Any]
 
 
-class Writer(Control):
+class Writer(Code):
     """Its table has a place for each of its `operands`, of these dtypes, and then its sizes."""
 
     def __init__(self, *dtypes: DType) -> None:
-        super().__init__()
+        super().__init__(2 * len(dtypes))
         self.operands = [Pointer(self, self._place(i), dtype) for i, dtype in enumerate(dtypes)]
-        self._sizes: list[int] = []
         self.stride = functools.cache(self.size)  # equal strides can share a register
 
-    def _read(self, kind: str, table: str, i: object) -> str:
-        place = self.at_entry(f"getelementptr {kind}, ptr {table}, i64 {i}")
-        return self.at_entry(f"load {kind}, ptr {place}")
-
     def _place(self, position: int) -> str:
-        slot, offset = (self._read("i64", "%table", 2 * position + i) for i in (0, 1))
-        is_own = self.at_entry(f"icmp slt i64 {slot}, 0")
-        base = self.at_entry(
-            f"select i1 {is_own}, ptr %own, ptr {self._read('ptr', '%bases', slot)}"
-        )
+        slot, offset = self.read(2 * position), self.read(2 * position + 1)
+        is_own, shared = self.at_entry(f"icmp slt i64 {slot}, 0"), self.read(slot, "ptr", "%bases")
+        base = self.at_entry(f"select i1 {is_own}, ptr %own, ptr {shared}")
         return self.at_entry(f"getelementptr i8, ptr {base}, i64 {offset}")
 
-    def size(self, x: Index) -> Word:
-        """`x`, kept out of the text."""
-        if not isinstance(x, int):
-            return x
-        self._sizes.append(x)
-        return Word(
-            self, self._read("i64", "%table", 2 * len(self.operands) + len(self._sizes) - 1)
-        )
+    def finished(self, fails: Vector | None) -> str:
+        return self.text(0 if fails is None else fails.cast(INT).lane(0))
 
-    def text(self, status: object = 0, name: str = "kernel") -> Text:
-        text = Text(super().text(status, name))
-        text.sizes = self._sizes
-        return text
+    def number(self, x: Index) -> Vector:
+        """`x` as a vector, and kept out of the text."""
+        return assembled(self, [self.size(x)], INT)
 
-    def loop(self, count: Index, body: Body, carried: Sequence[Vector] = ()) -> list[Vector]:
-        """`carried = body(i, *carried)` for i in `range(count)`. A `Word` must be positive."""
-        if count == 0:
-            return list(carried)
-        if count == 1:
-            return list(body(0, *carried) or ())
-        before = self.block
-        self.go_to(head := f"%loop{len(self.lines)}")
-        first_phi, i = len(self.lines), self.word("")
-        inside = [x.derived("") for x in carried]
-        after = list(body(i, *inside) or ())
-        following = self.emit(f"add nuw nsw i64 {i}, 1")
-        phis = [f"{i} = phi i64 [0, {before}], [{following}, {self.block}]"] + [
-            f"{x.name} = phi {x.type} [{first.name}, {before}], [{last.name}, {self.block}]"
-            for first, x, last in zip(carried, inside, after, strict=True)
-        ]
-        self.lines[first_phi : first_phi + len(phis)] = phis
-        again = self.emit(f"icmp ne i64 {following}, {self.size(count)}")
-        self.do(f"br i1 {again}, label {head}, label {head}.end")
-        self.start(f"{head}.end")
-        return after
-
-    def tiles(self, size: int, tile: int, body: Callable[[Index, int], None]) -> None:
-        """`body(start, length)` for each whole tile in `range(size)`, and for what is left."""
-        self.loop(size // tile, lambda i: body(i * tile, tile))
+    def tiles(self, size: int, tile: int) -> Iterator[tuple[Index, int]]:
+        """The start and the length of each whole tile in `range(size)`, and of what is left."""
+        for i in self.loop(size // tile):
+            yield i * tile, tile
         if rest := size % tile:
-            body(self.size(size - rest) if size > tile else 0, rest)
+            yield self.size(size - rest) if size > tile else 0, rest
 
-    def evenly(self, size: int, most: int, body: Callable[[Index, int], None]) -> None:
+    def evenly(self, size: int, most: int) -> Iterator[tuple[Index, int]]:
         """As `tiles`, but they are of two lengths that differ by 1. The shorter come first."""
         count = -(-size // most)
         short, longer = divmod(size, count)
-        self.loop(count - longer, lambda i: body(i * short, short))
+        yield from self.tiles((count - longer) * short, short)
         rest = self.size((count - longer) * short) if longer else 0
-        self.loop(longer, lambda i: body(rest + i * (short + 1), short + 1))
+        for i in self.loop(longer):
+            yield rest + i * (short + 1), short + 1
 
-    def covering(self, size: Index, tile: int, body: Callable[[Index], None]) -> None:
-        """`body(start)` for whole tiles that cover `range(size)`. The last two may overlap."""
+    def covering(self, size: Index, tile: int) -> Iterator[tuple[Index, int]]:
+        """As `tiles`, but all are whole. The last two may overlap."""
         if isinstance(size, int) and size % tile == 0:
-            self.loop(size // tile, lambda i: body(i * tile))
+            yield from self.tiles(size, tile)
         else:
             last = self.size(size - tile)
-            self.loop((size + (tile - 1)) // tile, lambda i: body(last.at_most(i * tile)))
-
-    def written_out(self, size: int, tile: int, body: Callable[[Index], None]) -> None:
-        """As `covering`, with no loop."""
-        for start in range(0, size, tile):
-            body(start if start + tile <= size else self.size(size - tile))
+            for i in self.loop((size + (tile - 1)) // tile):
+                yield last.at_most(i * tile), tile
 
     def once_each(
-        self, size: int, lanes: int, filler: float, body: Body, carried: Sequence[Vector]
-    ) -> list[Vector]:
-        """`carried = body(start, fresh, *carried)` for vectors that cover `range(size)`.
+        self, size: int, lanes: int, filler: float, carried: list[Vector]
+    ) -> Iterator[tuple[Index, Callable[[Vector], Vector]]]:
+        """The start of each vector that covers `range(size)`, with a function `fresh`.
 
         `fresh(x)` is x, with `filler` in the lanes that the vector before has covered.
         """
-        whole, rest = divmod(size, lanes)
-        carried = self.loop(whole, lambda i, *x: body(i * lanes, lambda x: x, *x), carried)
-        if not rest:
-            return carried
-        seen = self.assembled([self.size(lanes - rest)], INT).cast(INT32).spread(lanes)
-        is_seen = self.assembled(range(lanes), INT32).test("<", seen)
-        return list(body(self.size(size - lanes), lambda x: is_seen.choose(filler, x), *carried))
+        for i in self.loop(size // lanes, carried):
+            yield i * lanes, lambda x: x
+        if rest := size % lanes:
+            seen = self.number(lanes - rest).cast(INT32).spread(lanes)
+            is_seen = assembled(self, range(lanes), INT32).test("<", seen)
+            yield self.size(size - lanes), lambda x: is_seen.choose(filler, x)
 
 
 @dataclass(slots=True)
@@ -157,7 +116,7 @@ class Pointer:
             return self.load(lanes).picked(wanted, self.moved(lanes - 1).load(lanes))
         places = self._each(lanes if stride else 1, stride)
         scalars = [writer.emit(f"load {kind}, ptr {place}") for place in places]
-        return writer.assembled(scalars, stored).spread(lanes).cast(self.dtype)
+        return assembled(writer, scalars, stored).spread(lanes).cast(self.dtype)
 
     def prefetch(self) -> None:
         """Ask for this line in the second cache, ahead of its use."""
@@ -171,3 +130,17 @@ class Pointer:
             return
         for i, place in enumerate(self._each(x.lanes, stride)):
             self.writer.do(f"store {stored_type(x.dtype)} {x.lane(i)}, ptr {place}")
+
+
+class Matrix(NamedTuple):
+    """An address, and the strides to the next row and to the next column."""
+
+    start: Pointer
+    down: int
+    across: int
+
+    def at(self, i: Index, j: Index) -> Pointer:
+        return self.start.moved(i, self.down).moved(j, self.across)
+
+    def moved(self, i: Index, j: Index) -> Matrix:
+        return self._replace(start=self.at(i, j))

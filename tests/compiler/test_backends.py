@@ -58,7 +58,7 @@ from autograd_lite.native import machine
 counter = itertools.count()
 
 class Slow:
-    def text(self, target):
+    def __call__(self, target):
         loads = (f"%v{i} = load volatile i64, ptr %table" for i in range(300))
         body = f"{' '.join(loads)} ret i64 {next(counter)}"  # a new text, so that it is built anew
         return f"define i64 @kernel(ptr %bases, ptr %table) {{ {body} }}"
@@ -75,7 +75,7 @@ def compile():
         busy.set()
 
 for work, child in ((build, lambda: ag.jit(ag.exp, backend="native")(np.zeros(5)).sum() == 5),
-                    (compile, lambda: machine.build(Slow(), machine.host()).address)):
+                    (compile, lambda: machine.build(Slow(), machine.host())[0].address)):
     ag.jit(ag.sin, backend="native")(np.ones(2))
     busy, done = threading.Event(), threading.Event()
     (thread := threading.Thread(target=work, daemon=True)).start()

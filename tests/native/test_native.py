@@ -245,7 +245,7 @@ def test_every_kernel_compiles_for_arm_and_avx512(other, instruction, monkeypatc
     llvm.initialize_all_asmprinters()
     other = machine.Target(*other)
     assembly = ""
-    for text in {kernel.text(other) for kernel in kernels}:
+    for text in {kernel(other) for kernel in kernels}:
         with machine.parsed(text) as module:
             assembly += other.machine().emit_assembly(module)
     assert instruction in assembly

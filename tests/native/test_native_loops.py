@@ -100,7 +100,7 @@ def test_the_code_and_the_recording_do_not_grow_with_the_length(monkeypatch):
         return ag.scan(step, 1.0, returns)[1].sum()
 
     lines, build = [], machine.build
-    monkeypatch.setattr(machine, "build", lambda k, t: lines.append(k.text(t)) or build(k, t))
+    monkeypatch.setattr(machine, "build", lambda k, t: lines.append(k(t)) or build(k, t))
     sizes = []
     for length in (1024, 1024 * 1024):
         native(ag.grad(likelihood))(np.full(3, 0.3), np.ones(length))

@@ -239,7 +239,7 @@ def test_the_sharing_code_compiles_for_other_systems(triple):
     machine.llvm.initialize_all_targets()
     machine.llvm.initialize_all_asmprinters()
     other = machine.Target(triple, "generic", "")
-    with machine.parsed(sharing.SharingKernel().text(other)) as module:
+    with machine.parsed(sharing.sharer(other)) as module:
         assembly = other.machine().emit_assembly(module)
     assert ("isb" if "aarch64" in triple else "pause") in assembly
     assert "__aarch64_" not in assembly  # no atomics from a library, which may be missing

@@ -6,7 +6,7 @@ import functools
 import math
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ...tracing import Program, evaluate, trace
 
 LARGEST_CONSTANT = 2**12  # elements. Beyond this, to spell it out would be costly.
 
+T = TypeVar("T")
 _texts: weakref.WeakKeyDictionary[Program, str | None] = weakref.WeakKeyDictionary()
 
 
@@ -46,14 +47,20 @@ def traced_once(f: Callable[..., Any], args: Sequence[Any], params: Params, *pur
     """`f(*args)`, where `f` depends on nothing but the loop's `params` and the `purpose`."""
     is_plain = all(type(x) in (np.ndarray, float) for x in args)
     is_eager = mode().tracer is None and mode().origins is None
-    if not (is_plain and is_eager and params["length"] and (text := spelled(params))):
+    if not (is_plain and is_eager and params["length"] and spelled(params)):
         return f(*args)
     kinds = [None if type(x) is float else (x.shape, x.strides, x.dtype) for x in args]
-    if not (programs := _programs(text, purpose, *kinds)):
-        programs.append(trace(f, *args, name="scan"))
-    return evaluate(programs[0], args)
+    return evaluate(once_for(params, lambda: trace(f, *args, name="scan"), purpose, *kinds), args)
 
 
-@functools.lru_cache(maxsize=32)
-def _programs(*key: Hashable) -> list[Program]:
+def once_for(params: Params, make: Callable[[], T], *key: Hashable) -> T:
+    """`make()`, or what that gave lately for an equal loop and the same `key`."""
+    known = _made(text, *key) if (text := spelled(params)) else []
+    if not known:
+        known.append(make())
+    return known[0]  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=64)
+def _made(*key: Hashable) -> list[Any]:
     return []
