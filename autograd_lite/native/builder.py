@@ -70,7 +70,13 @@ class Builder:
                 result = self.elementwise(operation, turned, turned[0].shape, dtype)
                 return result.transposed(np.argsort(order).tolist())
         operands = [self.shared_dense(x) if _is_transposed(x) else x for x in operands]
-        return self.add(operation, [x.broadcast(shape) for x in operands], blank(shape, dtype))
+        operands = [x.broadcast(shape) for x in operands]
+        # Along an axis where no operand moves, as in a mask of rows, one result serves for all.
+        axes = zip(shape, *(x.strides for x in operands), strict=True)
+        needed = tuple(size if any(strides) else 1 for size, *strides in axes)
+        if needed != shape:
+            operands = [x._replace(shape=needed) for x in operands]
+        return self.add(operation, operands, blank(needed, dtype))._replace(shape=shape)
 
     def on_tape(self, operation: Operation, operands: Sequence[View]) -> View:
         return self.add(Scalar(operation), tuple(map(self._register, operands)), Register().whole())

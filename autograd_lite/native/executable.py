@@ -36,11 +36,9 @@ class Executable:
 
     def __init__(self, plan: Plan, team: Team = TEAM, schedule: Schedule | None = None) -> None:
         schedule = schedule or Schedule(plan)
+        by_numpy = [x.how for x in schedule.stages if type(x) is Task and x.kind is Step]
         # BLAS's threads spin long after a call, and ours would have to fight them for the cores.
-        uses_blas = any(
-            type(x) is Task and x.kind is Step and calls_blas(x.how) for x in schedule.stages
-        )
-        self._team = NOBODY if uses_blas else team
+        self._team = NOBODY if any(map(calls_blas, by_numpy)) else team
         self._shares = False
         lowered, self._target = schedule.lowered, machine.host()
         self._alive: list[Any] = []  # all that native code has an address of

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from .arithmetic import Operation
@@ -21,8 +21,8 @@ class Group:
     `kept` are the buffers that it writes and that others need.
     """
 
-    def __init__(self, position: int) -> None:
-        self.position = position
+    def __init__(self, from_the_end: int) -> None:
+        self.from_the_end = from_the_end
         self.tasks: list[Task] = []
         self.kept: set[Buffer] = set()
         # Buffers of which it reads other elements than those at the place being computed.
@@ -34,11 +34,11 @@ class Group:
         views = (view for task in self.tasks for view in (*task.operands, task.target))
         return [x for x in dict.fromkeys(view.buffer for view in views) if x not in passing]
 
-    def admits(self, task: Task, first_reader: Group | None) -> bool:
+    def admits(self, result: Buffer, readers: dict[Buffer, set[Group]]) -> bool:
         return (
-            self.tasks[0].target.shape == task.target.shape
-            and (first_reader is None or self.position <= first_reader.position)
-            and task.target.buffer not in self.foreign
+            self.tasks[0].target.shape == result.shape
+            and all(x.from_the_end <= self.from_the_end for x in readers[result])
+            and result not in self.foreign
             and len(self.tasks) < LARGEST_GROUP
         )
 
@@ -87,37 +87,32 @@ def _families(tasks: Sequence[Task]) -> dict[Buffer, Buffer]:
 
 
 def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
-    """Going backwards, each task joins a later group unless a reader of it comes before that."""
+    """Going backwards, each map joins a later group unless a reader of it comes before that."""
     groups: list[Group] = []
     family, writes = _families(tasks), Counter(task.target.buffer for task in tasks)
     latest: dict[Buffer, Group] = {}  # for each family, the group that was started last
-    first_reader: dict[Buffer, Group] = {}
-    read_by_several: set[Buffer] = set()
-    for position, task in reversed(list(enumerate(tasks))):
+    readers: dict[Buffer, set[Group]] = defaultdict(set)
+    for task in reversed(tasks):
         buffer, is_map, is_on_tape = task.target.buffer, task.kind is Operation, task.kind is Scalar
-        reader, group = first_reader.get(buffer), Group(position)
         may_move = is_map and writes[buffer] == 1 and task.target.is_whole()
         if is_on_tape and groups and groups[-1].tasks[0].kind is Scalar:
             group = groups[-1]
-        elif may_move and (later := latest.get(family[buffer])) and later.admits(task, reader):
+        elif may_move and (later := latest.get(family[buffer])) and later.admits(buffer, readers):
             group = later
-        if not group.tasks:
-            groups.append(group)
+        else:
+            groups.append(group := Group(len(groups)))
             # A copy that is then written to is best left alone, to take over its source's room.
             if is_map and (may_move or not task.target.is_whole()):
                 latest[family[buffer]] = group
         group.tasks.append(task)
-        is_shared = buffer in results or reader is not group or buffer in read_by_several
+        is_shared = buffer in results or readers[buffer] != {group}
         # The tape writes single elements, and another group may have written the rest.
-        if is_shared or (not is_map and type(buffer) is not Register):
+        if is_shared or not (is_map or type(buffer) is Register):
             group.kept.add(buffer)
         for operand in task.operands:
-            if (earliest := first_reader.setdefault(source := operand.buffer, group)) is not group:
-                read_by_several.add(source)
-                if group.position < earliest.position:
-                    first_reader[source] = group
+            readers[operand.buffer].add(group)
             if not is_on_tape and not (is_map and operand.is_whole()):
-                group.foreign.add(source)
+                group.foreign.add(operand.buffer)
 
     for group in groups:
         group.tasks.reverse()

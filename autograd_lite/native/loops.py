@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import arithmetic
-from .arithmetic import Operation
+from .arithmetic import Emitter, Operation, add, maximum, minimum
 from .ir import BOOL, FLOAT64, DType, Vector, constant
 from .machine import Target
 from .memory import Axes, Axis, Shape, View, blank, merged_axes
@@ -90,8 +90,11 @@ class Chain(Work):
             same = {i for i in range(loaded) if not any(axis.strides[i] for axis in axes)}
             return {(i, dtype): at[i].load().cast(dtype) for i, dtype in used if i in same}
 
+        # A loop over a short row would cost more than a line or two.
+        is_slight = len(self.lines) <= 2 and last.size <= 4 * widest and len(axes) > 1
+        along = writer.written_out if is_slight else writer.covering
+        along = writer.tiles if self.in_place else along
         numbers = still(writer.operands, axes)
-        along = writer.tiles if self.in_place else writer.covering
         for row in nest(axes[:-1], writer.operands):
             fixed = still(row, [last]) | numbers
             for start, lanes in along(last.size, widest):
@@ -115,28 +118,21 @@ def _widest(size: int, width: int, most: int) -> int:
     return min(size, most * width)
 
 
-class Reduction(NamedTuple):
-    """How two partial results combine, and the result for no elements."""
-
-    combine: Callable[[Vector, Vector], Vector]
-    identity: float
-
-    def identity_in(self, dtype: DType) -> float:
-        if dtype.kind == "f" or math.isfinite(self.identity):
-            return self.identity
-        least, greatest = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        return least if self.identity < 0 else greatest
-
-
-TOTAL = Reduction(arithmetic.add, 0)
-GREATEST, LEAST = Reduction(arithmetic.maximum, -math.inf), Reduction(arithmetic.minimum, math.inf)
+def _identity(combine: Emitter, dtype: DType) -> float:
+    """The result for no elements."""
+    if combine not in (maximum, minimum):
+        return 1 if combine is operator.and_ else 0
+    least, greatest = (0, 1) if dtype == BOOL else (-math.inf, math.inf)
+    if dtype.kind in "iu":
+        least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    return least if combine is maximum else greatest
 
 
 @dataclass(frozen=True)
 class Reduce(Work):
     """Along these `axes` of its operand. Long sums of floats are made in float64."""
 
-    reduction: Reduction
+    combine: Emitter  # `add`, `maximum`, `minimum`, `and_` or `or_`
     axes: Shape
 
     def loops(self, views: Sequence[View]) -> tuple[Axes, Axes]:
@@ -146,15 +142,15 @@ class Reduce(Work):
         return merged_axes([kept, blank(kept.shape, result.dtype)]), merged_axes([reduced])
 
     def write(self, writer: Writer, axes: Axes, inner: Axes, target: Target) -> None:
-        combine, dtype = self.reduction.combine, writer.operands[1].dtype
+        combine, dtype = self.combine, writer.operands[1].dtype
         kept, (size, [stride]) = axes[-1], inner[-1]
         is_across = kept.size > 1 and (kept.strides[0] == 1 or size < 4)
         # Several registers, so that additions overlap.
         along = min(target.vector_bytes // 2, 1 << size.bit_length() - 1)
         is_long = places(*inner) > MOST_SHORT_TERMS * (1 if is_across else along)
-        if self.reduction == TOTAL and dtype.kind == "f" and is_long:
+        if combine is add and dtype.kind == "f" and is_long:
             dtype = FLOAT64
-        identity = self.reduction.identity_in(dtype)
+        identity = _identity(combine, dtype)
         if is_across:  # a lane for each of several results
             widest = _widest(kept.size, target.vector_bytes // max(4, dtype.itemsize), 4)
             for row in nest(axes[:-1], writer.operands):

@@ -12,7 +12,7 @@ from . import pieces
 from .arithmetic import Operation, add, copying
 from .builder import Scalar, Task
 from .gathers import Gather
-from .loops import TOTAL, Reduce
+from .loops import Reduce
 from .memory import Buffer, Register, View, blank
 from .products import LONGEST_SUM, Product
 from .rounds import Rounds
@@ -70,7 +70,7 @@ def _summed_products(task: Task, flow: Flow) -> Replacements:
     summed axis becomes two, of which the outer numbers the subtotals.
     """
     axes, [source], total = task.how.axes, task.operands, task.target
-    if task.how.reduction != TOTAL or source.buffer.nbytes <= SUBTOTAL_BYTES:
+    if task.how.combine is not add or source.buffer.nbytes <= SUBTOTAL_BYTES:
         return None
     shape, [product, *_] = source.shape, flow.serving(source) or [task]
     is_over_batch = axes and max(axes) < len(shape) - 2
@@ -90,7 +90,7 @@ def _summed_products(task: Task, flow: Flow) -> Replacements:
     )
     return {
         product: [clear, Task(product.how, factors, target)],
-        task: [Task(Reduce(TOTAL, (first,)), [subtotals], total)],
+        task: [Task(Reduce(add, (first,)), [subtotals], total)],
     }
 
 
@@ -99,19 +99,19 @@ def _samples_summed_first(task: Task, flow: Flow) -> Replacements:
 
     It may come as two sums, of which the first is over the batch.
     """
-    reduction, axes, [source], gone = task.how.reduction, task.how.axes, task.operands, {}
+    is_sum, axes, [source], gone = task.how.combine is add, task.how.axes, task.operands, {}
     [first, *_] = flow.serving(source) or [task]
-    is_chain = first.how == Reduce(TOTAL, (0,)) and first.target == source
+    is_chain = first.how == Reduce(add, (0,)) and first.target == source
     if is_chain and first.operands[0].shape[1:] == source.shape:
         axes, [source], gone = (0, *(i + 1 for i in axes)), first.operands, {first: list[Task]()}
     is_large = math.prod(source.shape) * source.dtype.itemsize > pieces.PIECE_BYTES
     is_long = math.prod(source.shape[i] for i in axes[1:]) >= pieces.LINE
-    if not (reduction == TOTAL and is_large and is_long and axes[0] == 0 and source.shape[0] > 1):
+    if not (is_sum and is_large and is_long and axes[0] == 0 and source.shape[0] > 1):
         return None
     kept = tuple(size for i, size in enumerate(source.shape) if i not in axes[1:])
     subtotals = blank(kept, task.target.dtype)
-    within = Task(Reduce(TOTAL, axes[1:]), [source], subtotals)
-    return gone | {task: [within, Task(Reduce(TOTAL, (0,)), [subtotals], task.target)]}
+    within = Task(Reduce(add, axes[1:]), [source], subtotals)
+    return gone | {task: [within, Task(Reduce(add, (0,)), [subtotals], task.target)]}
 
 
 def _slice_added(task: Task, flow: Flow) -> Replacements:

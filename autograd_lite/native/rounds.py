@@ -36,16 +36,14 @@ class Rounds(NamedTuple):
         params = self.step.params
         carried, backwards = params["carried"], params["reverse"]
         _, xs, shared = split(self.args, carried, params["scanned"])
-
-        def rows(views: Sequence[View]) -> list[tuple[View, int]]:
-            sign = -1 if backwards else 1
-            return [
-                (x.indexed([-backwards]), sign * x.strides[0] * x.dtype.itemsize) for x in views
-            ]
-
-        pairs = [(x, 0) for x in self.results[:carried]] + rows(xs)
-        pairs += [(x, 0) for x in shared] + rows(self.results[carried:])
-        return [view for view, _ in pairs], [advance for _, advance in pairs]
+        state, stacks = self.results[:carried], self.results[carried:]
+        arrays, advances = [], []
+        for views, moves in ((state, False), (xs, True), (shared, False), (stacks, True)):
+            for x in views:
+                arrays.append(x.indexed([-backwards]) if moves else x)
+                row = x.strides[0] * x.dtype.itemsize if moves else 0
+                advances.append(-row if backwards else row)
+        return arrays, advances
 
 
 def loop(builder: Builder, step: Step, *operands: View) -> list[View] | None:

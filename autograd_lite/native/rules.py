@@ -14,11 +14,11 @@ import numpy as np
 from ..ops import shapes
 from ..ops.table import CONSTANT
 from ..tracing.program import Step
-from .arithmetic import FLOATS, Emitter, Operation, Typing, copying, small_power
+from .arithmetic import FLOATS, Emitter, Operation, Typing, copying, minimum, small_power
 from .builder import Builder
 from .gathers import Check
 from .ir import FLOAT32, FLOAT64, INT, Vector
-from .loops import LEAST, Reduce, Reduction
+from .loops import Reduce
 from .matrices import MOST_COLUMNS, MOST_ROWS, Formula, Matrices, solve_lower, solve_upper
 from .memory import Buffer, View, blank
 from .products import LONGEST_SUM, SCRATCH_BYTES, Product, suits_dots
@@ -101,15 +101,14 @@ def joined(builder: Builder, step: Step, *parts: View) -> View:
     return target
 
 
-def reduced(reduction: Reduction) -> Rule:
+def reduced(combine: Emitter) -> Rule:
     def rule(builder: Builder, step: Step, x: View) -> View:
-        how = Reduce(reduction, tuple(step.params["axis"]))
-        return builder.add(how, [x], blank(step.shape, step.dtype))
+        return builder.add(Reduce(combine, step.params["axis"]), [x], blank(step.shape, step.dtype))
 
     return rule
 
 
-def place_of(extremum: Reduction) -> Rule:
+def place_of(extremum: Emitter) -> Rule:
     """The rule of argmax or argmin: the least place that holds the extremum, or a NaN."""
 
     def rule(builder: Builder, step: Step, x: View) -> View:
@@ -123,7 +122,7 @@ def place_of(extremum: Reduction) -> Rule:
         places = np.arange(size).reshape(size, *[1] * (len(shape) - axis - 1))
         operands = [x, best, Buffer(places.shape, INT, value=places).whole()]
         marks = builder.elementwise(Operation(_mark, (dtype, dtype, INT)), operands, x.shape, INT)
-        return builder.add(Reduce(LEAST, (axis,)), [marks], blank(step.shape, INT))
+        return builder.add(Reduce(minimum, (axis,)), [marks], blank(step.shape, INT))
 
     return rule
 

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,38 +53,45 @@ class Schedule:
 
         pinned = {*lowered.numbers, *lowered.results, lowered.number_results, *lowered.new_state}
         pinned.update(view.buffer for view in lowered.new_numbers)
-        groups = fuse(improved(lowered.tasks, pinned), pinned)
-        last = self._update_in_place(groups)
+        groups, last = self._in_place(fuse(improved(lowered.tasks, pinned), pinned), pinned)
         for new, old in zip(lowered.new_numbers, lowered.numbers, strict=False):
             last.append(Task(Scalar(), [new], old.whole()))
-        groups += fuse(last, {*lowered.inputs, *lowered.numbers})
-        runs = in_runs(list(_without_copies(groups, pinned)))
+        runs = in_runs(groups + fuse(last, {*lowered.inputs, *lowered.numbers}))
         self._add_all(runs, {x.home for x in pinned})
         calls = [x for x in self.stages if type(x) is Call]
         calls += (y for x in self.stages if type(x) is Shared for piece in x.pieces for y in piece)
         self._code = machine.build_ahead((x.kernel for x in calls), machine.host())
 
-    def _update_in_place(self, groups: Sequence[Group]) -> list[Task]:
-        """Let new state overwrite the old where that is safe. Gives the copies for the rest."""
-        last_read: dict[Buffer, int] = {}
-        first_written: dict[Buffer, int] = {}
-        last_that_can_fail = -1
-        for i, group in enumerate(groups):
-            if group.tasks[0].kind in (Check, Step, Rounds):
-                last_that_can_fail = i
-            for task in group.tasks:
-                first_written.setdefault(task.target.buffer, i)
-                last_read.update((x.buffer, i) for x in task.operands)
+    def _in_place(self, groups: list[Group], pinned: set[Buffer]) -> tuple[list[Group], list[Task]]:
+        """Let buffers take over the room of others that end there, where that is safe.
 
+        Gives the groups that are still needed, and the copies for the state that had to wait.
+        """
+        uses = [(buffer, i) for i, group in enumerate(groups) for buffer in group.buffers()]
+        first_use, last_use = dict(reversed(uses)), dict(uses)
+        may_fail = (i for i, x in enumerate(groups) if x.tasks[0].kind in (Check, Step, Rounds))
+        last_that_can_fail = max(may_fail, default=-1)
         copies: list[Task] = []
         for old, new in zip(self.lowered.inputs, self.lowered.new_state, strict=False):
-            i, read = first_written.get(new, -1), last_read.get(old, -1)
+            i, read = first_use.get(new, -1), last_use.get(old, -1)
             is_free = read < i or (read == i >= 0 and _is_pointwise(groups[i], old))
             if i > last_that_can_fail and is_free:
                 new.take_over(old)
             elif 0 not in old.shape:
                 copies.append(Task(copying(old.dtype), [new.whole()], old.whole()))
-        return copies
+
+        needed = []
+        for i, group in enumerate(groups):  # so that filling a table takes linear time
+            if len(group.tasks) == 1 and (task := group.tasks[0]).is_copy():
+                [source], target = task.operands, task.target
+                old, new = source.buffer, target.buffer
+                is_alike = source.is_whole() and target.is_whole() and old.dtype == new.dtype
+                is_spare = last_use[old] == i and old not in pinned and old.value is None
+                if is_alike and is_spare and first_use[new] == i and old.slot == new.slot == ARENA:
+                    new.take_over(old)
+                    continue
+            needed.append(group)
+        return needed, copies
 
     def _add_all(self, runs: Sequence[Run], pinned: Collection[Buffer]) -> None:
         last_use = {home: x for run in runs for x in run.members for home in x.homes}
@@ -155,19 +162,3 @@ def _is_pointwise(group: Group, old: Buffer) -> bool:
     """Whether `group` reads each element of `old` only as it computes its results there."""
     are_maps = all(task.kind is Operation and task.target.is_whole() for task in group.tasks)
     return are_maps and old not in group.foreign
-
-
-def _without_copies(groups: Sequence[Group], pinned: Collection[Buffer]) -> Iterator[Group]:
-    """A copy takes over the room of a source that ends there, so filling a table is linear."""
-    uses = [(buffer, group) for group in groups for buffer in group.buffers()]
-    first_use, last_use = dict(reversed(uses)), dict(uses)
-    for group in groups:
-        if len(group.tasks) == 1 and (task := group.tasks[0]).is_copy():
-            [source], target = task.operands, task.target
-            old, new = source.buffer, target.buffer
-            is_alike = source.is_whole() and target.is_whole() and old.dtype == new.dtype
-            is_spare = last_use[old] is group and old not in pinned and old.value is None
-            if is_alike and is_spare and first_use[new] is group and old.slot == new.slot == ARENA:
-                new.take_over(old)
-                continue
-        yield group

@@ -32,10 +32,11 @@ def is_large(shape: Shape, dtype: DType) -> bool:
 def fitting_copy(array: Any, dtype: DType | None = None) -> np.ndarray[Any, Any]:
     """A copy in the memory that native code asks for."""
     dtype = array.dtype if dtype is None else dtype
-    if not is_large(array.shape, dtype):
-        return np.array(array, dtype, order="C")
-    room = Room(array.size * dtype.itemsize + ALIGNMENT, np.uint8)
-    copy = np.ndarray(array.shape, dtype, room, -room.ctypes.data % ALIGNMENT)
+    if is_large(array.shape, dtype):
+        room = Room(array.size * dtype.itemsize + ALIGNMENT, np.uint8)
+        copy = np.ndarray(array.shape, dtype, room, -room.ctypes.data % ALIGNMENT)
+    else:
+        copy = np.empty(array.shape, dtype)  # `np.array` may keep an equal dtype, and not this one
     copy[...] = array
     return copy
 

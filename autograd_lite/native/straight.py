@@ -16,7 +16,7 @@ from .arithmetic import Operation, add
 from .builder import Scalar, Task
 from .gathers import Check, Gather
 from .ir import BOOL, FLOAT64, INT, Vector, constant
-from .loops import TOTAL, Reduce
+from .loops import Reduce
 from .lowering import Lowering
 from .machine import Kernel
 from .matrices import Matrices, Matrix, each, places
@@ -97,11 +97,11 @@ class _Symbols:
         match task.how:
             case Scalar(operation) | (Operation() as operation):
                 self.write(target, each(operation.emit, *operands))
-            case Reduce(reduction, axes):
-                dtype = FLOAT64 if reduction == TOTAL and target.dtype.kind == "f" else target.dtype
+            case Reduce(combine, axes):
+                dtype = FLOAT64 if combine is add and target.dtype.kind == "f" else target.dtype
                 terms = each(lambda number: number.cast(dtype), *operands)
                 rows = np.moveaxis(terms, axes, range(-len(axes), 0)).reshape(*target.shape, -1)
-                self.write(target, np.frompyfunc(reduction.combine, 2, 1).reduce(rows, -1))
+                self.write(target, np.frompyfunc(combine, 2, 1).reduce(rows, -1))
             case Product():
                 a, b = operands
                 total = a[..., :, :1] * b[..., :1, :]

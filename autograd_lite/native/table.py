@@ -11,7 +11,6 @@ from ..transforms.loops import LOOP
 from . import arithmetic, indexing, matrices, rounds, rules, vector_maths
 from .arithmetic import ANY, BITS, INTEGERS, NUMBERS, as_booleans, as_choice, as_float, library
 from .ir import FLOAT32, Vector
-from .loops import GREATEST, LEAST, TOTAL, Reduction
 from .rules import Arithmetic, Rule, through_numpy
 
 _exp, _log1p = library("exp", vector_maths.exp), library("log1p", vector_maths.log1p)
@@ -101,13 +100,13 @@ ROWS: dict[str, Rule] = {
     "assigned": indexing.assigned,
     "part": rounds.part,
     # Along axes
-    "sum": rules.reduced(TOTAL),
-    "max": rules.reduced(GREATEST),
-    "min": rules.reduced(LEAST),
-    "any": rules.reduced(Reduction(operator.or_, False)),
-    "all": rules.reduced(Reduction(operator.and_, True)),
-    "argmax": rules.place_of(GREATEST),
-    "argmin": rules.place_of(LEAST),
+    "sum": rules.reduced(arithmetic.add),
+    "max": rules.reduced(arithmetic.maximum),
+    "min": rules.reduced(arithmetic.minimum),
+    "any": rules.reduced(operator.or_),
+    "all": rules.reduced(operator.and_),
+    "argmax": rules.place_of(arithmetic.maximum),
+    "argmin": rules.place_of(arithmetic.minimum),
     # Linear algebra
     "matmul": rules.product,
     "inner": rules.inner,

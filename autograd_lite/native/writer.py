@@ -64,6 +64,11 @@ class Writer(Code):
             for i in self.loop((size + (tile - 1)) // tile):
                 yield last.at_most(i * tile), tile
 
+    def written_out(self, size: int, tile: int) -> Iterator[tuple[Index, int]]:
+        """As `covering`, with no loop."""
+        for start in range(0, size, tile):
+            yield start if start + tile <= size else self.size(size - tile), tile
+
     def once_each(
         self, size: int, lanes: int, filler: float, carried: list[Vector]
     ) -> Iterator[tuple[Index, Callable[[Vector], Vector]]]:
