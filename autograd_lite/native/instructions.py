@@ -73,17 +73,15 @@ class Instructions:
 
     def _add(self, task: Task) -> int:
         """The row that holds the task's result."""
-        target, first = task.target, task.operands[0]
+        operation, target, first = task.how.operation, task.target, task.operands[0]
         if type(target.buffer) is not Register:
             sources = self._row(first), self._rows.get(target.buffer, 0)
             self.stores.add(row := self._add_transfer("store", target, *sources))
             return row
         if type(first.buffer) is Register:
-            return self._add_row(self.code(task.how.operation), *map(self._row, task.operands))
+            return self._add_row(self.code(operation), *map(self._row, task.operands))
         if first.buffer in self.homes:
-            return self._add_row(
-                self.code(task.how.operation), self.homes[first.buffer][first.start]
-            )
+            return self._add_row(self.code(operation), self.homes[first.buffer][first.start])
         return self._add_transfer("load", first, self._rows.get(first.buffer, 0))
 
     def _row(self, register: View) -> int:

@@ -91,8 +91,8 @@ class Run:
     def admits(self, member: Member) -> bool:
         if member.cut is None or not self.units or len(self.members) >= pieces.LONGEST_RUN:
             return False
-        units = math.gcd(self.units, size := member.size)
-        if units < min(self.units, size, FEWEST_UNITS) or (units % 2 and units < FEWEST_UNITS):
+        units = math.gcd(self.units, member.size)
+        if units < FEWEST_UNITS and (units % 2 or units < min(self.units, member.size)):
             return False
         if self.fewest > member.most or min(member.fewest, pieces.MOST_PIECES) > self.most:
             return False
