@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from operator import attrgetter
 
 from .arithmetic import Operation
 from .builder import Scalar, Task
 from .loops import Chain, Walk, Work
 from .memory import Buffer, Register, View
+from .products import Product
 
 LARGEST_GROUP = 64
+_FROM_THE_END = attrgetter("from_the_end")
 # These constants stand in a kernel's text. Others may hold a size, as a mean's divisor does.
 _PLAIN = {"0.0", "0.5", "1.0", "-1.0", "2.0", "4.0"}
 
@@ -21,7 +24,7 @@ class Group:
     `kept` are the buffers that it writes and that others need.
     """
 
-    def __init__(self, from_the_end: int) -> None:
+    def __init__(self, from_the_end: float) -> None:
         self.from_the_end = from_the_end
         self.tasks: list[Task] = []
         self.kept: set[Buffer] = set()
@@ -34,10 +37,11 @@ class Group:
         views = (view for task in self.tasks for view in (*task.operands, task.target))
         return [x for x in dict.fromkeys(view.buffer for view in views) if x not in passing]
 
-    def admits(self, result: Buffer, readers: dict[Buffer, set[Group]]) -> bool:
+    def admits(self, result: Buffer, first_reader: Group | None) -> bool:
         return (
-            self.tasks[0].target.shape == result.shape
-            and all(x.from_the_end <= self.from_the_end for x in readers[result])
+            self.tasks[0].kind is Operation
+            and self.tasks[0].target.shape == result.shape
+            and (first_reader is None or first_reader.from_the_end <= self.from_the_end)
             and result not in self.foreign
             and len(self.tasks) < LARGEST_GROUP
         )
@@ -87,17 +91,26 @@ def _families(tasks: Sequence[Task]) -> dict[Buffer, Buffer]:
 
 
 def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
-    """Going backwards, each map joins a later group unless a reader of it comes before that."""
+    """Going backwards, each map joins a later group unless a reader of it comes before that.
+
+    A product goes just before the maps that read it, so that its result is still in the cache.
+    """
     groups: list[Group] = []
     family, writes = _families(tasks), Counter(task.target.buffer for task in tasks)
     latest: dict[Buffer, Group] = {}  # for each family, the group that was started last
     readers: dict[Buffer, set[Group]] = defaultdict(set)
     for task in reversed(tasks):
         buffer, is_map, is_on_tape = task.target.buffer, task.kind is Operation, task.kind is Scalar
-        may_move = is_map and writes[buffer] == 1 and task.target.is_whole()
+        may_move = (
+            task.kind in (Operation, Product) and writes[buffer] == 1 and task.target.is_whole()
+        )
+        first = max(readers[buffer], key=_FROM_THE_END, default=None) if may_move else None
+        later = latest.get(family[buffer]) if is_map else first
         if is_on_tape and groups and groups[-1].tasks[0].kind is Scalar:
             group = groups[-1]
-        elif may_move and (later := latest.get(family[buffer])) and later.admits(buffer, readers):
+        elif may_move and later and later.admits(buffer, first):
+            if not is_map:
+                groups.append(later := Group(later.from_the_end + 0.5))
             group = later
         else:
             groups.append(group := Group(len(groups)))
@@ -116,4 +129,4 @@ def fuse(tasks: Sequence[Task], results: Collection[Buffer]) -> list[Group]:
 
     for group in groups:
         group.tasks.reverse()
-    return groups[::-1]
+    return sorted(groups, key=_FROM_THE_END)[::-1]
