@@ -17,7 +17,8 @@ from . import samples
 from .means import sample_axis
 from .nodes import NodeRun, on_nodes
 from .pairing import Input, answers_in, paired
-from .program import FAILURES, Program, Unreadable, floats
+from .program import FAILURES, Program, Unreadable, floats, watching
+from .state import State
 from .truth import COARSE_RTOL, RTOL, Point, Probes, by_differences, by_nodes
 
 SECONDS_FOR_DIFFERENCES, SLOW_ON_NODES, SLOW_RUN = 2.0, 0.25, 0.005
@@ -34,12 +35,26 @@ class Case(Point):
         self.exam, self.truth, self.has_kink = exam, dict[Input, Any](), False
         self.run: NodeRun | None = None
         self.by_convention: set[Input] = set()  # the answers that only a convention made right
+        self._codes: list[Any] = []
+        self._halfway: tuple[list[Any], State, Any, Any] | None = None
+
+    def returned(self) -> Any:
+        """What the backward pass gives. The forward pass runs again only if its code changed."""
+        program, before = self.program, self._codes
+        codes = self._codes = [x.__code__ for x in self.exam.forward_functions]
+        if self._halfway is not None and self._halfway[0] == codes:
+            _, state, out, rest = self._halfway
+            state.restore()
+        else:
+            out, rest = program.start(self.leaves)
+            if not self.gives(program.numbers(out)):
+                raise Forbidden
+            if codes == before and codes and program.backward is not None:
+                self._halfway = codes, State(*program.roots, rest), out, rest
+        return program.finish(out, rest, self.douts)
 
     def given(self) -> Given:
-        out, rest = self.program.start(self.leaves)
-        if not self.gives(self.program.numbers(out)):
-            raise Forbidden
-        found = self.exam.read(self.program.finish(out, rest, self.douts))
+        found = self.exam.read(self.returned())
         return {x: _fitted(numbers, np.shape(self.leaves[x.place])) for x, numbers in found.items()}
 
     def divisor(self, x: Input) -> int:
@@ -137,9 +152,10 @@ class Exam:
     def __init__(self, program: Program, seed: int) -> None:
         self.program, self.rng = program, np.random.default_rng([seed, 0x6A09E667])
         self._own_codes = {x: x.__code__ for x in program.state.functions}
-        self._codes, self.is_slow = self._own_codes | program.loss_alone(), False
+        self._codes, self.is_slow, ran = self._own_codes | program.loss_alone(), False, set()
         self.no_nodes: Exception | None = None  # why central differences serve
-        self.first = Case(self, program.leaves)
+        self.first = watching(lambda: Case(self, program.leaves), lambda at: ran.add(at.f_code))
+        self.forward_functions = [x for x, code in self._codes.items() if code in ran]
 
     def forward_only(self) -> AbstractContextManager[None]:
         return installed(self._codes)
@@ -237,7 +253,7 @@ class Exam:
         """A case that goes wrong as `case` does, and is cheap to run thousands of times."""
         start, leaves = time.process_time(), case.leaves
         with suppress(*FAILURES):
-            case.given()
+            case.returned()
         if time.process_time() - start > SLOW_RUN:
             shapes = self._fitting(leaves)
             with self.forward_only():

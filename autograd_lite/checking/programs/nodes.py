@@ -9,7 +9,6 @@ import functools
 import importlib
 import math
 import operator
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType, ModuleType
@@ -26,7 +25,7 @@ from ...numpy import creation
 from ...numpy.arrays import Array, operands_in
 from ...numpy.lists import taking_lists
 from .pairing import Input
-from .program import Program
+from .program import Program, watching
 from .state import ABSENT
 
 _HELD = (np.ndarray, *SAMPLERS[1:])
@@ -202,21 +201,15 @@ def with_names(program: Program, leaves: Any, wanted: Sequence[Input], douts: An
     frames: list[dict[str, Any]] = []
     codes, kinds = {x.__code__ for x in program.state.functions}, (Variable, np.ndarray)
 
-    def note(frame: FrameType, event: str, _: Any) -> None:
-        if event == "return" and frame.f_code in codes:
+    def note(frame: FrameType) -> None:
+        if frame.f_code in codes:
             frames.append({k: x for k, x in frame.f_locals.items() if isinstance(x, kinds)})
 
-    before: Any = sys.getprofile()
-    sys.setprofile(note)
     try:
-        run = on_nodes(program, leaves, wanted, douts, lambda x: x)
+        run: NodeRun = watching(lambda: on_nodes(program, leaves, wanted, douts, lambda x: x), note)
     except RuntimeError:  # it changes a leaf
         frames.clear()
-        run = on_nodes(program, leaves, wanted, douts)
-    finally:
-        sys.setprofile(before if callable(before) else None)
-        if hasattr(before, "enable"):  # cProfile's
-            before.enable()
+        run = watching(lambda: on_nodes(program, leaves, wanted, douts), note)
     own: dict[str, Any] = max([*reversed(frames), {}], key=len)
     return run._replace(names=run.names | {k: x for k, x in own.items() if k not in run.names})
 

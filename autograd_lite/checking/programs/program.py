@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 import dis
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -57,10 +59,12 @@ class Program:
             )
         self.leaves = [_copied(x) for x in objects.leaves(tuple(args))]
         self._args = objects.rebuild(tuple(args), self.leaves)
+        self._is_flat = not any(x is None or objects.is_container(x) for x in args)
         self.inputs = inputs_of(forward, self._args)
-        self._objects = [x for x in self.leaves if not isinstance(x, np.ndarray)]
-        self.state = State(forward, backward, self._objects)
+        self.roots = forward, backward, [x for x in self.leaves if not isinstance(x, np.ndarray)]
+        self.state = State(*self.roots)
         self.is_coarse = "float32" in self.state.names
+        self.is_bounded = not _BOUNDED.isdisjoint(self.state.names)
         parameters = [] if backward is None else positional(backward)
         self._names = [x.name for x in parameters]
         self._douts = max(1, sum(x.default is x.empty for x in parameters) - 1)
@@ -68,12 +72,9 @@ class Program:
     def with_forward(self, forward: Function) -> Program:
         """Another forward pass for the same arguments, whose results are read the same way."""
         other = copy.copy(self)
-        other.forward, other.state = forward, State(forward, self._objects)
+        other.forward, other.state = forward, State(forward, *self.roots[2:])
+        other.is_bounded = not _BOUNDED.isdisjoint(other.state.names)
         return other
-
-    @property
-    def is_bounded(self) -> bool:
-        return not _BOUNDED.isdisjoint(self.state.names)
 
     def without_masks(self, inputs: Sequence[Input]) -> list[Input]:
         """The arrays that do not look like labels or masks, which must keep their numbers."""
@@ -82,7 +83,7 @@ class Program:
 
     def arguments(self, leaves: Sequence[Any]) -> Any:
         copies = [x.copy() if isinstance(x, np.ndarray) else x for x in leaves]
-        return objects.rebuild(self._args, copies)
+        return copies if self._is_flat else objects.rebuild(self._args, copies)
 
     def split(self, result: Any) -> tuple[Any, Any]:
         """The output, and what comes after it: a layer's cache, or a loss's gradients."""
@@ -151,3 +152,16 @@ class Program:
             read = (x.argval for x in dis.get_instructions(self.backward))  # one may load two
             is_dropped |= self._names[0] not in objects.leaves(list(read))
         return is_dropped and [x.size for x in outs] == [1]
+
+
+def watching(run: Callable[[], Any], on_return: Callable[[FrameType], None]) -> Any:
+    """`run()`, with each of Python's frames shown to `on_return` as it ends."""
+    before = sys.getprofile()
+    sys.setprofile(lambda frame, event, _: on_return(frame) if event == "return" else None)
+    try:
+        return run()
+    finally:
+        if before is None or callable(before):
+            sys.setprofile(before)
+        else:
+            before.enable()  # cProfile's

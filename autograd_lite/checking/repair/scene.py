@@ -68,6 +68,7 @@ class Scene:
                 self.variables, self.scope = self.variables | last, self.scope | last
         self.counters = names_in(*(loop.target for loop in (*self._loops, *inner)))
         self.mentioned = names_in(*own_parts(visit.statement))
+        self.is_seen_whole = self.turns == 1 and not inner
 
     def at_first_turn(self) -> "Scene":
         first = self.visit._replace(scopes=self.visit.scopes[:1])

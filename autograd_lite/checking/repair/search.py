@@ -96,6 +96,8 @@ class Search:
         if (source, splices) in version.tried or all(map(source.has, splices)):
             return
         version.tried.add((source, splices))
+        if change.site and bench.call(change.site.is_futile, splices[0].text):
+            return
         if (score := bench.run_with(source, splices)).ok:
             self._prove(_after(version, source, change, score))
         elif (progress := _progress(bench.score, score)) and len(version.changes) < MOST_CHANGES:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .owners import is_arithmetic
 from .source import CLOSE, OPEN, Splice
 
 UNKNOWN = object()
@@ -28,10 +29,15 @@ class Change(NamedTuple):
     kind: str
     splices: tuple[Splice, ...]
     habit: Any = None
-    exchange: tuple[str, str] | None = None  # the very same replacement is a habit too
+    site: Site | None = None  # what it replaces whole, if it does
 
     def dearer(self, extra: float) -> Change:
         return Change(self.cost + extra, *self[1:])
+
+    @property
+    def habits(self) -> list[Any]:
+        """The very same replacement is a habit too."""
+        return [x for x in (self.habit, self.site and (self.site.text, self.splices[0].text)) if x]
 
 
 class Thing:
@@ -91,7 +97,22 @@ class Site(Thing):
         return Splice(self.start, self.end, text)
 
     def change(self, cost: float, kind: str, text: str, habit: Any = None) -> Change:
-        return Change(cost, kind, (self.put(new := self._safe(text)),), habit, (self.text, new))
+        return Change(cost, kind, (self.put(self._safe(text)),), habit, self)
+
+    def is_futile(self, text: str) -> bool:
+        """Whether `text` in its place is seen to break what works, or to change nothing."""
+        if self.data is UNKNOWN or not self._is_arithmetic:
+            return False
+        old, new = self.data, self.scene.evaluate(text)
+        if self.sort == OTHER or Thing(text, new).sort == OTHER:
+            return new is UNKNOWN
+        is_same = np.result_type(old) == np.result_type(new) and np.array_equal(old, new)
+        is_idle = is_same and self.scene.is_seen_whole and "copy" not in text
+        return is_idle or bool(np.isfinite(old).all() and not np.isfinite(new).all())
+
+    @cached_property
+    def _is_arithmetic(self) -> bool:
+        return is_arithmetic(self.node)
 
     @cached_property
     def parent(self) -> Any:

@@ -109,7 +109,7 @@ def habits(changes: Sequence[tuple[Scene, Change]]) -> Iterator[Change]:
     """One slip, mended all over a function, all over a statement, or in two places."""
     groups: dict[Any, dict[Scene, dict[Any, Change]]] = {}
     for scene, change in changes:
-        for habit in filter(None, (change.habit, change.exchange)):
+        for habit in change.habits:
             groups.setdefault(habit, {}).setdefault(scene, {}).setdefault(change.splices, change)
     for habit, group in groups.items():
         members = [change for own in group.values() for change in own.values()]
