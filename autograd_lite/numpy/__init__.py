@@ -15,10 +15,14 @@ from .lists import taking_lists as _taking_lists
 _SUBMODULES = ("fft", "lib", "linalg", "ma", "polynomial", "testing", "typing")
 
 globals().update({name: x for name, x in vars(_numpy).items() if name in _numpy.__all__})
-for _name in _numpy.__all__:
-    if type(_function := vars(_numpy).get(_name)) is type(_numpy.mean):
-        globals()[_name] = _taking_lists(_function)
-globals().update({name: getattr(creation, name) for name in creation.__all__})
+_ours = {
+    name: _taking_lists(x)
+    for name in _numpy.__all__
+    if type(x := vars(_numpy).get(name)) is type(_numpy.mean)
+} | {name: getattr(creation, name) for name in creation.__all__}
+globals().update(_ours)
+for _function in _ours.values():
+    _function.__module__ = __name__  # where pickle finds it
 globals()["random"] = sys.modules[f"{__name__}.random"]
 __all__ = ["random"]
 __all__ += [name for name in _numpy.__all__ if name != "random"]

@@ -9,6 +9,7 @@ from .arrays import Function, operands_in
 from .creation import array
 
 
+@functools.cache  # a function that has two names stays one
 def taking_lists(numpys: Function) -> Function:
     """`numpys`, for which a list of nodes counts as an array, as in `np.mean(losses)`."""
 
@@ -21,7 +22,6 @@ def taking_lists(numpys: Function) -> Function:
                 raise
         return numpys(*map(_joined, args), **{name: _joined(x) for name, x in options.items()})
 
-    call.__module__ = __package__  # where pickle finds it
     return call
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..engine.operands import NUMPY_FUNCTIONS
 from ..errors import IN_AG_SCIPY, INSTEAD_OF_SCIPYS
+from ..moved import pickle_by_public_names
 from . import integrate, linalg, optimize, signal, special, stats
 
 __all__ = ["integrate", "linalg", "optimize", "signal", "special", "stats"]
@@ -34,3 +35,4 @@ for _name, _names in IN_AG_SCIPY.items():
     _module = globals()[_name]
     _module.__all__ = sorted({*_names, *getattr(_module, "__all__", ())})
     _module.__getattr__ = _refusing_others(f"ag.scipy.{_name}", _module.__all__)
+    pickle_by_public_names(_module.__name__)

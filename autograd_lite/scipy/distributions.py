@@ -3,6 +3,8 @@
 import functools
 import inspect
 import math
+import operator
+import pkgutil
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -68,6 +70,12 @@ def _lacking(name: str, methods: Iterable[str]) -> AttributeError:
 
 
 class _Frozen(SimpleNamespace):
+    __slots__ = ("_making",)
+
+    def __reduce__(self) -> Any:
+        """A copy's methods must read the copies of the parameters."""
+        return operator.call, (self._making,)
+
     def __getattr__(self, name: str) -> Any:
         raise _lacking(name, vars(self))
 
@@ -78,6 +86,14 @@ class Distribution:
 
     def __repr__(self) -> str:
         return f"ag.scipy.stats.{self.name}"
+
+    def __reduce__(self) -> Any:
+        return pkgutil.resolve_name, (f"{__package__}.stats:{self.name}",)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Old pickles hold a distribution's parts. It becomes today's one of that name."""
+        present = pkgutil.resolve_name(f"{__package__}.stats:{state['name']}")
+        self.__class__, self.__dict__ = type(present), vars(present)
 
     def _methods(self) -> list[str]:
         return [name for name in dir(type(self)) if not name.startswith("_")]
@@ -91,7 +107,9 @@ class Distribution:
         def fixed(name: str) -> Callable[..., Any]:
             return lambda *x: getattr(self, name)(*x, *args, **options)
 
-        return _Frozen(**{name: fixed(name) for name in self._methods()})
+        frozen = _Frozen(**{name: fixed(name) for name in self._methods()})
+        frozen._making = functools.partial(self, *args, **options)
+        return frozen
 
 
 class Tails(NamedTuple):
@@ -225,6 +243,9 @@ class Invertible(Continuous):
     def isf(self, q: Any, *parameters: Any) -> Any:
         """The inverse of `sf`."""
         return self._quantile(self._tails.inverses[1], q, *parameters)
+
+
+Normal = Invertible  # its name in old pickles
 
 
 class Discrete(Univariate):

@@ -1,5 +1,6 @@
 """Pickles that a release wrote load whole, and train on."""
 
+import copy
 import json
 import pickle
 import pickletools
@@ -11,10 +12,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import autograd_lite as ag
+import autograd_lite.numpy as anp
 import nn
 from autograd_lite.moved import MOVED
+from autograd_lite.scipy import stats
 
-from . import make_pickles
+from . import make_functions, make_pickles
 
 FOLDER = Path(__file__).parent
 
@@ -79,6 +82,33 @@ def test_results_and_compiled_functions_still_work(stored):
     assert explanation.check(deltas=[layer.delta for layer in fresh.layers])
     assert repr(explanation) == repr(fresh)
     assert (verdict.ok, verdict.layer) == (False, 2)
+
+
+def test_scipys_functions_and_distributions_give_the_numbers_of_the_release():
+    stored = pickle.loads((FOLDER / "functions/c15d31c.pickle").read_bytes())
+    assert {"erf", "norm.cdf", "t.logpdf"} <= stored.keys()
+    for name, (function, expected) in stored.items():
+        found = make_functions.results(function)
+        for count, numbers in expected.items():
+            assert_allclose(found[count], numbers, atol=1e-15, err_msg=name)
+
+
+def test_every_public_function_is_pickled_by_its_public_name():
+    numpys = {name: getattr(anp, name) for name in ("zeros", "array", "asarray", "concat", "mean")}
+    for name, function in (make_functions.functions() | numpys).items():
+        text = pickle.dumps(function)
+        assert pickle.loads(text) == function, name
+        assert name == "Tensor.round" or not (b".functions" in text or b".distributions" in text)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_of_a_frozen_distribution_reads_its_own_parameters(copied):
+    model = nn.Module()
+    model.prior = stats.norm(0.0, scale=nn.Parameter(1.0))
+    twin = copied(model)
+    [scale] = twin.parameters()
+    scale.data = 2.0
+    assert_allclose(model.prior.pdf(0.0).item(), 2 * twin.prior.pdf(0.0).item())
 
 
 def run(program):
