@@ -145,7 +145,7 @@ def _copies_remade(task: Task, flow: Flow) -> Replacements:
         old, writers, readers = view.buffer, flow.writers[view.buffer], flow.readers[view.buffer]
         if len(writers) == 1 and readers[0] is not task and readers[-1] is not None:
             [copy] = writers
-            bulky = max(BULKY_BYTES, FEWEST_REPEATS * copy.operands[0].buffer.nbytes)
+            bulky = max(BULKY_BYTES, FEWEST_REPEATS * sum(x.buffer.nbytes for x in copy.operands))
             if copy.is_copy() and copy.target.is_whole() and old.nbytes > bulky:
                 operands[i] = view._replace(buffer=(new := Buffer(old.shape, old.dtype)))
                 copies.append(Task(copy.how, copy.operands, new.whole()))

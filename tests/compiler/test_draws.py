@@ -1,11 +1,15 @@
 """A draw from a NumPy generator is made afresh in each call, sample and step, as it is eagerly."""
 
+import os
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd_lite as ag
 import nn
+
+from ..engine.calls import CALLS, arguments_for
 
 DRAWS = [
     lambda rng, x: x + rng.normal(),
@@ -28,6 +32,38 @@ def test_compiled_calls_get_the_numbers_of_eager_ones(jit, make, draw):
         x = np.arange(3.0) + call
         assert_allclose(f(x), draw(theirs, x))
         assert ours.random() == theirs.random()
+
+
+@pytest.mark.parametrize("text", CALLS[:: 1 if "STRESS" in os.environ else 7])
+def test_a_draw_goes_straight_into_any_function_and_its_gradient(text):
+    f, (first, *others) = arguments_for(text)
+
+    def loss(rng, *given):
+        scale, *rest = given
+        return ag.sum(ag.sin(f(rng.normal(first, 1e-3), *rest) * scale))
+
+    ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
+    slopes = ag.grad(lambda given, rng: loss(rng, *given))
+    found = ag.jit(lambda given: slopes(given, ours))([0.5, *others])
+    for x, y in zip(found, slopes([0.5, *others], theirs), strict=True):
+        assert_allclose(x, y, 1e-7, 1e-9)
+
+
+def test_a_model_trains_on_a_batch_that_is_drawn_in_the_step(jit):
+    def losses(form):
+        model, rng = nn.MLP([2, 8, 1], seed=0), np.random.default_rng(0)
+        optimizer = nn.SGD(model.parameters(), 0.5)
+
+        @form
+        def step():
+            optimizer.zero_grad()
+            (loss := (model(rng.normal(size=(32, 2))) ** 2).mean()).backward()
+            optimizer.step()
+            return loss
+
+        return [step().item() for _ in range(6)]
+
+    assert_allclose(losses(jit), losses(lambda f: f))
 
 
 def test_numpys_global_generator_is_drawn_from_too(jit):
