@@ -242,3 +242,23 @@ def test_the_root_of_a_system_has_the_jacobian_of_its_closed_form(method):
     p = np.array([3.0, 2.0])
     assert_allclose(ag.hessian(numerical)(p), ag.hessian(exact)(p), 1e-6)
     assert_allclose(ag.jacobian(numerical)(p), ag.jacobian(exact)(p), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda a, b: odeint(lambda y, t: b - a * y, [1.0], TIMES),
+        lambda a, b: odeint(lambda y, t, k: -k * y, b, TIMES, args=(a,)),
+        lambda a, b: solve_ivp(lambda t, y: b - a * y, (0, 1), [1.0]).y[0, -1],
+        lambda a, b: brentq(lambda x: a * x**3 - b, 0, 2),
+        lambda a, b: root(lambda x: a * x**3 - b, [1.0]).x,
+    ],
+)
+def test_a_solvers_backward_pass_is_printed_in_every_notation(solve):
+    names = {"a": ag.Value(0.5), "b": ag.Value(0.2)}
+    derivation = ag.derive(total := ag.sum(solve(*names.values())), names=names)
+    assert "∂a" in str(derivation) and "partial" in derivation.latex and derivation.exercise
+    exec(derivation.code, scope := dict(derivation.scope))
+    total.backward()
+    assert_allclose([scope["da"], scope["db"]], [x.grad for x in names.values()])
+    assert ag.check(total, {name: scope[f"d{name}"] for name in names}, names=names)

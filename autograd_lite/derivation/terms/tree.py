@@ -158,7 +158,7 @@ class Term(ArrayOperand):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.result_type(self.data)
+        return np.result_type(object if type(self.data) is tuple else self.data)
 
     @property
     def name(self) -> Name:
