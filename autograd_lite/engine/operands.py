@@ -93,6 +93,11 @@ def _real_array(x: Any) -> Any:
     if kind == "O" and _holds_operand(list(array.flat)):
         return as_operand(array.tolist())
     for stranger in (x for x in array.flat if not isinstance(x, numbers.Real | np.bool_)):
+        if hasattr(x, "select_dtypes"):
+            raise TypeError(
+                f"This frame holds {stranger!r}, which is no number. Select the columns that you "
+                'need, as by frame.select_dtypes("number").'
+            )
         if isinstance(stranger, str | bytes):
             text = stranger.item() if isinstance(stranger, np.generic) else stranger
             raise TypeError(f"Expected numbers, got the text {text!r}. Convert it with float().")

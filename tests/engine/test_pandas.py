@@ -109,6 +109,13 @@ def test_the_rows_of_a_frame_are_series_under_vmap_and_scan_as_in_a_loop():
     assert slope(1.0) == 7
 
 
+def test_vmap_takes_a_frame_with_text_and_arithmetic_names_the_cure():
+    frame = pd.DataFrame({"dose": [1.0, 2.0], "name": ["x", "y"]})
+    assert ag.grad(lambda w: ag.vmap(lambda row: w * row.dose)(frame).sum())(1.0) == 3
+    with pytest.raises(TypeError, match=r"holds 'x'.*select_dtypes"):
+        ag.Tensor(frame)
+
+
 def outcome(text, w):
     variables = GIVEN | {"w": w, "t": GIVEN["shuffled"], "r": GIVEN["shuffled"][::-1]}
     *steps, last = text.split("; ")

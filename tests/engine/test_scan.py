@@ -418,6 +418,18 @@ def test_pythons_integers_in_the_state_never_wrap_around(advance):
     assert ag.scan(lambda state, _: (advance(*state), None), (1, 1), length=100)[0] == expected
 
 
+@pytest.mark.parametrize("xs", [np.arange(5.0), np.ones(5, int)])
+def test_a_sum_of_comparisons_is_that_of_the_python_loop(xs):
+    def step(total, x):
+        return total + x, (total > 1) + (total > 2)
+
+    total, expected = 0.0, []
+    for x in xs:
+        total, y = step(total, x)
+        expected.append(y)
+    assert ag.scan(step, 0.0, xs)[1].tolist() == expected
+
+
 @every_backend
 @pytest.mark.parametrize("shape", [(), (7, 1), (8,), (7, 8)])
 def test_a_compiled_sum_of_chosen_parts_of_products_leaves_the_rest_out(shape, backend):

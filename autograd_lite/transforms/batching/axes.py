@@ -59,7 +59,9 @@ def stacks_of(args: Any, kwargs: Any, given: Sequence[Any], in_axes: Any) -> dic
     for i, leaf in enumerate(given):
         if (axis := axes.get(i, 0)) is None:
             continue
-        x = as_operand(leaf) if hasattr(leaf, "__array__") or isinstance(leaf, range) else leaf
+        is_frame = is_pandas(leaf) and leaf.ndim == 2  # its rows may hold text too
+        is_array = hasattr(leaf, "__array__") or isinstance(leaf, range)
+        x = as_operand(leaf) if is_array and not is_frame else leaf
         if not shape_of(x):
             raise ValueError(
                 f"vmap cannot map {name(i)}, which is one {type(x).__name__} and has no axis. If "
@@ -71,7 +73,6 @@ def stacks_of(args: Any, kwargs: Any, given: Sequence[Any], in_axes: Any) -> dic
                 f"vmap cannot map {name(i)} along axis {axis}, since it has shape {x.shape}. "
                 "Choose one of its axes in in_axes, or None."
             )
-        is_frame = is_pandas(leaf) and x.ndim == 2
         stacks[i] = (leaf.T if axis % 2 else leaf) if is_frame else moved(x, axis % x.ndim, 0)
     if not stacks:
         raise ValueError(

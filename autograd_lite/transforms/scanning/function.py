@@ -32,7 +32,7 @@ from ...tracing.reach.names import ASKS_TYPE, CATCHES
 from ...tracing.tracer import giving_up, unless_unwatchable
 from ..paths import is_pandas, own_copy, own_row, watch_containers
 from .bodies import as_loop, one_step
-from .integers import are_exact
+from .integers import adds_booleans, are_exact
 from .row import applied
 
 Leaves = dict[str, Any]  # those of a nest, by their names
@@ -114,6 +114,9 @@ class _Scan:
         """`f` may not tell the state of its trace from that which a Python loop would give it."""
         if not are_exact(found.program, first.values(), self.steps):
             raise Unwatchable("integers that may need to be Python's")
+        if any(x.__class__ is float for x in first.values()) and adds_booleans(found.program):
+            self.habits.add(ASKS_TYPE)
+            raise Unwatchable("whether the state is Python's float or NumPy's")
         again = dict(first)  # it may take other dtypes
         others = [self._plain_trace(again)] if ASKS_TYPE in self.habits else []
         if _names(found.state) != list(first):

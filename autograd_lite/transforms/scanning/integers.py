@@ -40,6 +40,11 @@ def are_exact(body: Program, first: Iterable[Any], steps: int) -> bool:
     return not state or _largest(body, state, {}, steps) < _LARGEST
 
 
+def adds_booleans(body: Program) -> bool:
+    """True + True is 2 for Python's, but True once a float of the state has become NumPy's."""
+    return any(x.op.name == "add" and all(y.form is bool for y in x.args) for x in body.steps)
+
+
 def _size(x: Any) -> float:
     if is_concrete(x):
         return min(abs(x), _LARGEST)
