@@ -11,12 +11,13 @@ import re
 import sys
 from enum import Enum
 from numbers import Number
-from types import FunctionType
+from types import FunctionType, NoneType
 from typing import Any
 
 import numpy as np
 
 from autograd_lite import engine, objects
+from autograd_lite.errors import warn
 
 from ..layers import Sequential
 from ..layers.common import arguments_of, is_a_setting
@@ -28,12 +29,13 @@ from ..runs.inventory import Inventory
 from ..runs.variables import CLASSES
 from . import plain
 from .checkpoint_file import as_json, checksum
-from .strangers import arrays_of, described, traits_of
+from .strangers import arrays_of, computes, described, traits_of
 
 # These change how a layer starts or trains, and not what it predicts.
 _FOR_TRAINING = {"seed", "init", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
 _SAME_NETWORK = {"ScalarMLP": "MLP", "ScalarLinear": "Linear"}
 _AS_COMPILED = ", as Python {}.{} compiles it,".format(*sys.version_info)
+_IF_IT_COUNTS = "If predictions depend on it, build the model like the one that was saved."
 
 
 def outline(run: Inventory) -> dict[str, dict[str, Any]]:
@@ -52,7 +54,7 @@ def outline(run: Inventory) -> dict[str, dict[str, Any]]:
             continue
         if held.foreign == 1 and (arrays := arrays_of(part)):
             strangers[name] = f"a {type(part).__name__} with checksum {checksum(arrays)}"
-        if _is_a_trait(held, run) and (name in strangers or name in run.read_by_forward):
+        if _is_a_trait(held, run) and (name in strangers or _is_read(held, run)):
             traits |= traits_of(part, name) if held.foreign else {name: described(part)}
             if type(part) is FunctionType and part.__code__.co_name == "<lambda>":
                 traits[name + _AS_COMPILED] = _formula(part)
@@ -81,6 +83,13 @@ def _is_a_trait(held: Held, run: Inventory) -> bool:
     return bool(held.foreign) or part is None or not (has_state or is_nest)
 
 
+def _is_read(held: Held, run: Inventory) -> bool:
+    """What only other methods read may be a logger or a callback, unless it is known to compute."""
+    if held.foreign and computes(held.part):
+        return run.matters(held.name)
+    return held.name in run.read_by_forward
+
+
 def _as_a_setting(held: Held, run: Inventory) -> str | None:
     """A module's own function or choice, a slice and the like, or a helper's text."""
     part, (how, key) = held.part, held.place
@@ -91,8 +100,8 @@ def _as_a_setting(held: Held, run: Inventory) -> str | None:
         return part.name
     if isinstance(part, slice | range | Number) and not is_data(part):
         return repr(part) if held.is_direct or is_named or how == objects.ITEM else None
-    is_read = is_named or id(held.holder) in run.read_by_forward.handed_over
-    if type(part) is str and is_read and not (held.is_direct or held.foreign):
+    is_a_text = type(part) is str and not (held.is_direct or held.foreign)
+    if is_a_text and (is_named or held.name in run.read_by_forward):
         return f"a text with checksum {checksum({}, part)}"  # it may be a path or a password
     return None
 
@@ -149,8 +158,12 @@ def _compare_outlines(saved: dict[str, Any], present: dict[str, Any], run: Inven
         for name in (x for x in names if then.get(x) != now.get(x)):
             old, new = (side.get(name, "missing") for side in (then, now))
             matters = section == "layers" or run.matters(name.removesuffix(_AS_COMPILED))
-            if not matters or (type(part := lookup(run.roots, name)) is str and old == "None"):
-                continue  # a file gives None back in place of a text
+            part = lookup(run.roots, name)
+            if not matters or (old, type(part)) in (("None", str), ("a History", NoneType)):
+                continue  # a file gives those back
+            if section == "traits" and _may_be_harmless(name, part, old, run):
+                warn(f"In the file, {name} is {old}, but here it is {new}. {_IF_IT_COUNTS}")
+                continue
             if name not in now and part is not None:
                 new = f"a {type(part).__name__}"
                 new += " that is not fitted or filled" if section == "strangers" else ""
@@ -161,3 +174,14 @@ def _compare_outlines(saved: dict[str, Any], present: dict[str, Any], run: Inven
                 f"In it, {name} is {old}, but here it is {new}. {cure} To take the weights "
                 "alone, call nn.load with weights_only=True."
             )
+
+
+def _may_be_harmless(name: str, part: Any, old: Any, run: Inventory) -> bool:
+    """As a run's name is among the settings that `asdict` reads, or a callback's class."""
+    if not str(old).startswith("a "):
+        return False
+    if type(part) is str and old.startswith("a text with"):
+        key = name.rpartition(".")[2]
+        return not key.isdigit() and key not in run.variables.words | run.variables.attributes
+    is_an_object = callable(part) and not hasattr(part, "__name__") and not computes(part)
+    return is_an_object and name not in run.read_by_forward

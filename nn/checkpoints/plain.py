@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from types import FunctionType
@@ -13,9 +13,11 @@ import numpy as np
 import autograd_lite as ag
 from autograd_lite import objects
 
+from ..arguments import NODES
 from ..layers.common import is_a_setting
 from ..modules.holdings import SHARED, Held, holdings, is_stateful, lookup
 from ..modules.state import CONTAINERS, is_data
+from ..runs.history import History
 from ..runs.inventory import Inventory
 from .checkpoint_file import as_json, checksum
 
@@ -133,6 +135,16 @@ def restore(root: Any, entries: Iterable[Entry], run: Inventory | None = None) -
             store(root, holder, place, data, in_place)
 
 
+def make_histories(run: Inventory, entries: list[Entry]) -> None:
+    """Put an empty `History` where the file has one that the code can read, and here is none."""
+    keys = defaultdict[str, list[Any]](list)
+    for name, _, key, _ in (x for x in entries if x[1] == objects.ATTRIBUTE):
+        keys[name].append(key)
+    for name in (name for name in keys if keys[name] == list(vars(History()))):
+        if is_data(lookup(run.model, name)) and run.matters(f"model.{name}"):
+            store_at(run.model, name, History())
+
+
 def _has_room(holder: Any, place: objects.Place, held: objects.Parts) -> bool:
     if isinstance(holder, tuple):  # one that is written in C, as a `struct_time`, cannot be rebuilt
         return place in held and objects.native_base(type(holder)) is tuple
@@ -167,6 +179,24 @@ def store(root: Any, holder: Any, place: objects.Place, part: Any, in_place: boo
     new = objects.like(holder, objects.parts(holder) | {place: part})
     while mention := next((x for x in holdings(root) if x.part is holder), None):
         store(root, mention.holder, mention.place, new, in_place)
+
+
+def store_at(root: Any, name: str, part: Any) -> None:
+    """`store` by a dotted name, which may be new to its holder. With no holder, nothing happens."""
+    holder_name, _, key = name.rpartition(".")
+    if type(root) is dict and name in root:  # a variable
+        holder_name, key = "", name
+    holder = lookup(root, holder_name)
+    if isinstance(holder, NODES) or is_a_setting(holder, key):
+        return
+    places = [place for place in objects.parts(holder) if str(place[1]) == key]
+    if not places and type(holder) is list and key == str(len(holder)):
+        holder.append(None)
+        places = [(objects.ITEM, int(key))]
+    elif isinstance(holder, dict) or objects.has_attributes(type(holder)):
+        places.append((objects.ITEM if isinstance(holder, dict) else objects.ATTRIBUTE, key))
+    if places:
+        store(root, holder, places[0], part)
 
 
 def _is_record(part: Any, depth: int = 20) -> bool:

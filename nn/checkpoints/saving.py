@@ -112,7 +112,8 @@ def _fill(arrays: Any, details: dict[str, Any], run: Inventory, given: dict[str,
         stepped |= helpers.restore(role, helper, run, arrays, details)
     entries = details.get("plain", [])
     entries = json.loads(arrays[entries].tobytes()) if entries == _OVERFLOW else entries
-    plain.restore(model, entries, run)
+    plain.make_histories(run, entries)
+    plain.restore(model, entries, run.current())
     helpers.restore_streams(run := run.current(), given, details.get("generators", {}))
     filled = tensors.restore_others(run, stepped, arrays)
 

@@ -25,6 +25,12 @@ _OF_NO_ACCOUNT = re.compile(r"__\w+__|.*cache.*|verbose|n_jobs|memory|copy|.*_ti
 _NAMED = (type, FunctionType, MethodType, BuiltinMethodType, np.ufunc, type(np.sum))
 
 
+def computes(stranger: Any) -> bool:
+    """Whether it is known to work on data, as a normalizer or a spline does, and no plot or run."""
+    is_numerical = package_of(stranger) in ("numpy", "scipy", "sklearn")
+    return is_numerical or any(hasattr(type(stranger), x) for x in ("transform", "__array__"))
+
+
 def arrays_of(stranger: Any) -> dict[str, Any]:
     """The numbers of one such as a pandas series, a scaler or a pipeline."""
 

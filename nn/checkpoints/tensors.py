@@ -10,17 +10,15 @@ from typing import Any
 import numpy as np
 
 import autograd_lite as ag
-from autograd_lite import objects
 from autograd_lite.engine.variable import node_of
 
 from ..arguments import NODES, Leaf, nodes_behind, placed
-from ..layers.common import is_a_setting
 from ..modules.holdings import lookup
 from ..modules.keys import warn_of_unfilled
 from ..modules.state import is_data
 from ..runs.inventory import Inventory
 from ..runs.variables import GLOBALS
-from .plain import is_a_result, store
+from .plain import is_a_result, store_at
 
 OTHER, COMPUTED = "other/", "computed/"
 
@@ -44,25 +42,13 @@ def arrays(run: Inventory, stepped: Collection[Leaf]) -> dict[str, Any]:
 
 def make_room(root: Any, name: str, array: Any, is_cached: bool) -> None:
     """Put an untrained tensor at `name`, unless a leaf is there that can take `array`."""
-    holder_name, _, key = name.rpartition(".")
-    if type(root) is dict and name in root:  # a variable
-        holder_name, key = "", name
-    holder = lookup(root, holder_name)
-    if isinstance(holder, NODES) or is_a_setting(holder, key):
-        return
-    places = [place for place in objects.parts(holder) if str(place[1]) == key]
-    if not places and type(holder) is list and key == str(len(holder)):
-        holder.append(None)
-        places = [(objects.ITEM, int(key))]
-    elif isinstance(holder, dict) or objects.has_attributes(type(holder)):
-        places.append((objects.ITEM if isinstance(holder, dict) else objects.ATTRIBUTE, key))
     present = lookup(root, name)
     if type(present) is ag.Tensor and not present.requires_grad:
         gives_way = (is_cached or is_a_result(present)) and present.shape != array.shape
     else:
         gives_way = is_data(present) or is_a_result(present)
-    if places and gives_way:
-        store(root, holder, places[0], ag.Tensor(array).detach())
+    if gives_way:
+        store_at(root, name, ag.Tensor(array).detach())
 
 
 def restore_others(run: Inventory, stepped: dict[int, Leaf], saved: dict[str, Any]) -> set[Leaf]:

@@ -63,7 +63,7 @@ def holdings(root: Any, name: str = "", packages: set[str] | None = None) -> lis
         own, nodes = f"{above}.{key}" if above else str(key), nodes_in(part)
         is_direct = how == objects.ITEM or not (how == SHARED or isinstance(holder, _NESTS))
         found.append(Held(own, part, holder, (how, key), nodes, is_direct))
-        if is_leaf := bool(nodes) or (not isinstance(part, Holder) and _is_whole(part)):
+        if is_leaf := bool(nodes) or (not isinstance(part, Holder) and is_whole(part)):
             continue
         if is_leaf := how == SHARED or not isinstance(part, (Holder, *_NESTS)):
             helpers.append(len(found) - 1)
@@ -111,7 +111,7 @@ def _inside(helper: Held, root: Any, opened: set[int], users: set[str]) -> Itera
     def is_closed(part: Any) -> bool:
         was_opened = id(part) in opened
         opened.add(id(part))
-        return was_opened or _is_whole(part) or bool(nodes_in(part))
+        return was_opened or is_whole(part) or bool(nodes_in(part))
 
     def is_passed_over(path: objects.Path, part: Any) -> bool:
         holder, above, depths[path] = path.holder, depths[path.parent], 0
@@ -123,7 +123,7 @@ def _inside(helper: Held, root: Any, opened: set[int], users: set[str]) -> Itera
         is_captured = path.how in (objects.CELL, objects.DEFAULT) or path.key == "__self__"
         may_own = isinstance(root, Holder) and id(part) not in opened
         return depths[path] > _LIBRARY_DEPTH or (
-            may_own and (is_captured or _trains(part)) and id(root) in _reached(part, users)
+            may_own and (is_captured or trains(part)) and id(root) in _reached(part, users)
         )
 
     for path, part in objects.walk(
@@ -161,7 +161,7 @@ def _reached(part: Any, users: Collection[str]) -> dict[int, Any]:
 
     def is_leaf(x: Any) -> bool:
         return not isinstance(x, Holder) and (
-            callable(x) or _is_whole(x) or _is_a_librarys(x, users)
+            callable(x) or is_whole(x) or _is_a_librarys(x, users)
         )
 
     return {id(x): x for _, x in objects.walk(part, is_leaf, once=True)}
@@ -178,7 +178,7 @@ def _stateful_kinds() -> tuple[type, ...]:
     return (*NODES, Holder, *SOURCES)
 
 
-def _is_whole(part: Any) -> bool:
+def is_whole(part: Any) -> bool:
     """Optimizers and schedulers, which are `Watched`, answer for their own state."""
     if isinstance(part, engine.Watched):
         return not isinstance(part, Holder)
@@ -193,7 +193,7 @@ def is_our_machinery(part: Any) -> bool:
     return package_of(type(part)) == "autograd_lite" and not objects.is_container(part)
 
 
-def _trains(part: Any) -> bool:
+def trains(part: Any) -> bool:
     """Whether it has an optimizer."""
     held = objects.attributes_of(part).values()
     return any(isinstance(x, engine.Watched) and not isinstance(x, Holder) for x in held)

@@ -15,6 +15,7 @@ from autograd_lite.engine import boxes, modes
 
 from ..arguments import Leaf, are_separate, nodes_behind
 from .calls import listener
+from .copies import deep_copy
 from .holdings import Holder, holdings, of_kind
 from .inputs import Columns, Inputs, check_columns, inputs_of, unframed
 from .keys import completed, entries, leaf_names, stored, warn_of_unfilled
@@ -45,6 +46,9 @@ class Module(Holder):
         # A plain `training = False` in a subclass would hide the mode that `predict` sets.
         if isinstance(default := vars(cls).get("training"), bool):
             cls.training = Mode(default)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return deep_copy(self, memo)
 
     def forward(self, *args: Any, **options: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x).")

@@ -69,11 +69,11 @@ class Inventory:
     @cached_property
     def read_by_forward(self) -> Reading:
         """Or by the loss, if there is one."""
-        return Reading(self._held, self.variables)
+        return Reading(self._held, self.variables, self.variables)
 
     @cached_property
     def _read_by_a_method(self) -> Reading:
-        return Reading(self._held, Variables(self._held, every_method=True))
+        return Reading(self._held, Variables(self._held, every_method=True), self.variables)
 
     def matters(self, name: str) -> bool:
         """Whether a difference at a place such as "model.scaler" is a reason to refuse a file."""

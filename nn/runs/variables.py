@@ -9,12 +9,12 @@ import numpy as np
 
 from autograd_lite import objects
 from autograd_lite.engine.generators import has_state
-from autograd_lite.tracing.reach.names import REFLECTS, Chain, names_in
+from autograd_lite.tracing.reach.names import REFLECTS, Chain, code_within, names_in
 
 from .. import arguments
 from ..modules.holdings import OURS, Held, Holder, holdings, is_installed, package_of
 from ..modules.state import is_data
-from .flow import flow_in
+from .uses import uses_in
 
 GLOBALS, CLASSES = PREFIXES = "globals.", "classes."
 _ABSENT = object()
@@ -36,7 +36,7 @@ def global_sources() -> dict[str, Any]:
 
 
 class Variables:
-    """From `forward` and the functions among `held`, on through all that their code names.
+    """From `forward`, `predict` and the functions among `held`, through all that their code names.
 
     `values` is by names such as "globals.rng" and "classes.Net.forward", and `held` is what those
     hold, a method's closure included. `attributes` are the attributes' names in that code.
@@ -46,7 +46,9 @@ class Variables:
     def __init__(self, held: list[Held], *, every_method: bool = False) -> None:
         self.values: dict[str, Any] = {}
         self.held: list[Held] = []
-        self.functions: list[FunctionType] = []
+        self.words: set[Any] = set()  # all that it spells: names, parameters and constants
+        self.bare: set[str] = set()  # the names that it uses as they are, as arguments are used
+        self.libraries: set[str] = set()  # the packages that it names
         self.attributes = set(_CALLED_UNNAMED)
         self.assigned: set[str] = set()  # the global variables that the code sets
         self.assigned_attributes: set[str] = set()
@@ -77,25 +79,29 @@ class Variables:
     def _look_into(self, kind: type) -> None:
         for key in vars(kind) if self.is_users(package_of(kind)) else ():
             is_called = key in self.attributes or (self.reflects and not key.startswith("__"))
+            is_called |= key == "predict" and issubclass(kind, Holder)
             if self._every_method and hasattr(type(vars(kind)[key]), "__get__"):
                 is_called |= not (kind in self._built and _OF_UPKEEP.fullmatch(key))
             if is_called:
                 self._note(f"{CLASSES}{kind.__name__}.{key}", kind, key)
 
     def _read(self, function: FunctionType) -> None:
-        code, flow = names_in(function.__code__), flow_in(function.__code__)
-        self.functions.append(function)
+        code, uses = names_in(function.__code__), uses_in(function.__code__)
+        self.bare |= uses.bare
+        self.words.update(code.attributes, objects.leaves(list(uses.loaded)))
+        self.words.update(*(x.co_varnames + x.co_freevars for x in code_within(function.__code__)))
+        self.libraries.update(x.partition(".")[0] for x in code.modules)
         self.attributes.update(code.attributes)
         self.assigned_attributes.update(code.assigned_attributes)
         self.assigned.update(GLOBALS + variable for variable in code.assigned)
-        self.read |= code.attributes.keys() - (code.assigned_attributes - flow.loaded)
+        loaded = uses.inherited if self._every_method else uses.loaded
+        self.read |= code.attributes.keys() - (code.assigned_attributes - loaded)
         chains = [(name, *x) for name, ends in code.variables.items() for x in sorted(ends)]
         libraries = {x for x in chains if self._follow(function.__globals__, x)}
         if "getattr" in code.variables or code.picked_from:  # it may call any method
-            owners = [x.arguments[0] for x in flow.calls if ("getattr",) in x.callee]
-            self.reflects |= not (owners and all(x and x <= libraries for x in owners))
+            self.reflects |= not libraries.issuperset(uses.picked_from)
         self.reads_all |= self.reflects or REFLECTS in code.habits or "eval" in code.variables
-        self.reads_all |= not _READING_ALL.isdisjoint([*code.variables, *flow.loaded])
+        self.reads_all |= not _READING_ALL.isdisjoint([*code.variables, *uses.loaded])
 
     def _follow(self, space: dict[str, Any], chain: Chain) -> bool:
         """Note the variable that `config.rate` stands for. True for a library's module."""
@@ -104,8 +110,11 @@ class Variables:
             if not isinstance(thing := space.get(key), ModuleType):
                 if is_users and (key in space or GLOBALS + key in self.assigned):
                     self._note(GLOBALS + ".".join(chain[:length]), space, key)
+                if isinstance(thing, FunctionType):
+                    self.libraries.add(package_of(thing))
                 return False
-            space, is_users = vars(thing), self.is_users(thing.__name__.partition(".")[0])
+            self.libraries.add(package := thing.__name__.partition(".")[0])
+            space, is_users = vars(thing), self.is_users(package)
         return not is_users
 
     def _note(self, name: str, home: Any, key: str) -> None:

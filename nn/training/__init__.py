@@ -1,6 +1,6 @@
 """The training loop, with the checks before it and the record that it leaves."""
 
-from .history import History
+from ..runs.history import History
 from .loop import fit
 
 __all__ = ["History", "fit"]

@@ -10,20 +10,23 @@ import numpy as np
 from tqdm import tqdm
 
 from autograd_lite import engine
+from autograd_lite.engine.variable import node_of
 
-from ..arguments import PathLike, Seed, generator_from, one_of, whole_number
+from ..arguments import PathLike, Seed, generator_from, nodes_behind, one_of, whole_number
 from ..layers import Dropout
 from ..layers.normalisation import BatchNorm
 from ..losses import LOGITS_LOSSES, loss_kind, mse_loss
 from ..modules.holdings import of_kind
 from ..modules.inputs import columns_of, compare_columns
 from ..modules.module import Module, clear_gradients
+from ..modules.state import listing
 from ..optimizers.optimizer import Optimizer, leaves_of
+from ..optimizers.parameters import checked_loss
 from ..optimizers.schedulers import ReduceLROnPlateau, Scheduler
+from ..runs.history import History
 from ..runs.inventory import Inventory
 from ..runs.snapshot import Snapshot
 from .data import Array, Loss, Samples, checked_samples, ends_in_sigmoid
-from .history import History
 from .scale import LARGE, warn_if_unscaled
 from .stepping import Stepper, deferred_interrupt
 from .trials import Trials
@@ -63,6 +66,7 @@ def fit(
         trials = Trials(run, batch_size)
         samples = checked_samples(trials, loss, x, y)
         trials.size = min(batch_size, len(samples.x))
+        _refuse_a_stale_optimizer(trials, optimizer, samples)
         warn_if_unscaled(trials, samples.x)
         held_out = checked_samples(trials, loss, *validation, "validation ") if validation else None
         validator = held_out and Validation(trials, held_out, loss)
@@ -148,6 +152,24 @@ def _check_parts(model: Any, optimizer: Any, loss: Any, scheduler: Any, validati
         raise ValueError(
             f"{loss_kind(loss).__name__} takes logits, but this model ends in a sigmoid, which "
             "would squash them twice. Build it with output='linear'."
+        )
+
+
+def _refuse_a_stale_optimizer(trials: Trials, optimizer: Optimizer, samples: Samples) -> None:
+    """It may hold a part of the model, but not a layer that has been replaced in its stead."""
+    run, stepped = trials.run, set(leaves_of(optimizer))
+    lacking = [name for x, name in run.leaves.items() if x.requires_grad and x not in stepped]
+    if not lacking or not (strays := stepped.difference(run.every_leaf)):
+        return
+    with trials.undone():
+        error = run.loss_on(samples.x[: trials.size], samples.y[: trials.size])
+        used = set(nodes_behind(checked_loss(error)))
+    if idle := [x for x in leaves_of(optimizer) if x in strays and node_of(x) not in used]:
+        names = [x.label or f"a leaf of shape {x.shape}" for x in idle]
+        raise ValueError(
+            f"The optimizer lacks {listing(lacking)}, which would not be trained, and holds "
+            f"{listing(names)}, which this run does not use. If you have replaced a layer, make a "
+            "new optimizer from model.parameters(). To train only a part, make one from that part."
         )
 
 

@@ -17,12 +17,12 @@ from ..arguments import PathLike, plain_floats
 from ..checkpoints import checkpoint_file, plain, saving, tensors
 from ..checkpoints.checkpoint_file import as_json
 from ..modules.state import listing
+from ..runs.history import History
 from ..runs.inventory import Inventory
 from ..runs.snapshot import Snapshot
 from ..runs.variables import global_sources
 from . import settings
 from .data import Samples
-from .history import History
 from .trials import Trials
 
 _ROUNDINGS = 300  # by so many units of the last place, another machine's loss may differ

@@ -217,3 +217,23 @@ def test_fit_keeps_neither_the_optimizer_nor_the_model_alive():
         gc.enable()
     gc.collect()
     assert held[1]() is None
+
+
+def test_an_optimizer_from_before_a_layer_was_replaced_is_refused(tmp_path):
+    model = nn.Sequential(nn.Linear(3, 4, seed=0), nn.Linear(4, 2, seed=1))
+    optimizer = nn.SGD(model.parameters(), 0.1)
+    model.layers = [model[0], nn.Linear(4, 2, seed=2)]
+    before = model.state_dict()
+    with pytest.raises(ValueError, match=r"lacks layers\.1\.weight.* holds .* new optimizer"):
+        fit(model=model, optimizer=optimizer, checkpoint=tmp_path / "run")
+    np.testing.assert_equal(model.state_dict(), before)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_optimizer_may_hold_a_part_of_the_model_and_whatever_gets_a_gradient():
+    model, scale = nn.MLP([3, 4, 2], seed=0), nn.Parameter(1.0)
+    hidden = functools.cache(lambda: scale)
+    hidden.__wrapped__ = hidden() and None  # now no attribute leads to it
+    optimizer = nn.SGD([*model.layers[1].parameters(), scale], 0.1)
+    fit(model=model, optimizer=optimizer, loss=lambda a, y: nn.mse_loss(a * hidden(), y), jit=False)
+    assert scale.item() != 1

@@ -1,4 +1,4 @@
-"""What a model hands to a library's function may be read there, in any part."""
+"""What `forward` hands to a library's function may be read there, in any part."""
 
 import logging
 import sys
@@ -7,6 +7,8 @@ from types import ModuleType, SimpleNamespace
 import pytest
 
 import nn
+
+pytest.importorskip("scipy.optimize")
 
 LIBRARY = """
 import numpy as np
@@ -19,7 +21,7 @@ def scaled(x=None, owner=None):
     return x - owner.scaler.mean
 """
 PROGRAM = """
-import copy, logging, pickle
+import copy, logging, pickle, scipy.optimize
 import numpy as np, nn, library
 from library import scaled
 
@@ -59,7 +61,7 @@ class Model(nn.Linear):
     def pick(self):
         return self.helper
 
-    def method(self, x, flag=None):
+    def {}(self, x, flag=None):
         {}
 """
 HANDING = [
@@ -70,12 +72,11 @@ HANDING = [
     "return scaled(x if flag else 2 * x, None if flag else self.helper)",
     "return scaled(x, flag or self.helper)",
     "return library.clone([self])",
-    "return self.fixed.transform(x, self.helper)",
     "return self.function(x, self.helper)",
-    "return flag(self.helper)",
     "a, b = self.helper, x; return scaled(b, a)",
     "for i, each in enumerate(self.helpers): x = scaled(x, each)",
     "for each in self.table.values(): x = scaled(x, each)",
+    "import library as late; return late.scaled(x, self.helper)",
     "return [scaled(x, each) for each in self.helpers]",
     "return sum(scaled(x, each) for each in self.helpers)",
     "return list(map(scaled, x, self.helpers))",
@@ -101,10 +102,14 @@ ORDINARY = [
     "return Report(self).beside(self)",
     "return self.block(x, self.helper) + self.block(x, self.helper, is_scaled=True)",
     "h = self.helper; return self.fixed.transform(x * h.gain if h is not None else x)",
-    "return library.clone([self.block(x, each) for each in self.helpers])",
     "return library.clone(lambda t: self(t) * self.helper.gain)",
     "for i, each in enumerate(self.helpers): x = self.fixed.transform(x * each.gain * np.sqrt(i))",
     "with self.helper as h, np.errstate(all='ignore'): return self.fixed.transform(self(x))",
+    "return scaled(super().forward(x) * self.helper.gain + self.block(x) + self.values)",
+    "return scipy.optimize.minimize(own, x, args=(self, self.helper))",
+    "for each in flag: each.on_epoch_end(self)",
+    "return list(map(self, x))",
+    "logging.getLogger(__name__).info('%s', self.helper)",
 ]
 
 
@@ -115,8 +120,8 @@ def build(monkeypatch):
     exec(LIBRARY, vars(library))
     monkeypatch.setitem(sys.modules, "library", library)
 
-    def build(line, mean=0, unread=0, text="a"):
-        exec(PROGRAM.format(line), script := {"__name__": "script"})
+    def build(line, mean=0, unread=0, text="a", method="forward"):
+        exec(PROGRAM.format(method, line), script := {"__name__": "script"})
         helper = SimpleNamespace(scaler=library.Scaler(mean), gain=2.0, text=text)
         model = script["Model"](2, 2)
         model.helper, model.helpers, model.table = helper, [helper], {"first": helper}
@@ -142,13 +147,15 @@ def test_a_call_that_can_be_followed_reads_only_what_it_names(line, build, tmp_p
     nn.load(tmp_path / "model", build(line, mean=1, unread=1))
 
 
-def test_a_helpers_text_counts_if_forward_hands_it_over_and_the_rest_does_not(build, tmp_path):
-    def handing(**options):
-        model = build("return scaled(x, self.helper)", **options)
-        type(model).forward = type(model).method
-        return model
+@pytest.mark.parametrize("line", ["library.dump(self, flag)", "library.log(self.helper)"])
+def test_what_another_method_hands_over_may_differ(line, build, tmp_path):
+    nn.save(tmp_path / "model", build(line, method="export"))
+    nn.load(tmp_path / "model", build(line, mean=1, unread=1, text="b", method="export"))
 
-    nn.save(tmp_path / "model", handing())
-    nn.load(tmp_path / "model", handing(unread=1))
-    with pytest.raises(ValueError, match=r"model\.helper\.text is a text"):
-        nn.load(tmp_path / "model", handing(text="b"))
+
+def test_a_helpers_text_is_compared_if_forward_hands_it_over_and_the_rest_is_not(build, tmp_path):
+    line = "return scaled(x, self.helper)"
+    nn.save(tmp_path / "model", build(line))
+    nn.load(tmp_path / "model", build(line, unread=1))
+    with pytest.warns(UserWarning, match=r"model\.helper\.text is a text"):
+        nn.load(tmp_path / "model", build(line, text="b"))

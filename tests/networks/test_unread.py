@@ -6,7 +6,7 @@ import logging
 import operator
 import time
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -193,3 +193,107 @@ def test_a_getattr_on_a_variable_of_the_users_reads_all_its_attributes(path):
     nn.load(path, build(0))
     with pytest.raises(ValueError, match=r"model\.kept\.scaler is a StandardScaler"):
         nn.load(path, build(1))
+
+
+@dataclass
+class Settings:
+    act: str = "sin"
+    name: str = "first"
+
+
+def applied(x, act, **rest):
+    return getattr(np, act)(x)
+
+
+def by_match(self, x):
+    match self.kept:
+        case Settings(act="sin"):
+            return np.sin(x)
+    return np.cos(x)
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda self, x: applied(x, **asdict(self.kept)),
+        lambda self, x: applied(x, **vars(self.kept)),
+        lambda self, x: np.sin(x) if asdict(self.kept)["act"] == "sin" else x,
+        by_match,
+    ],
+)
+def test_a_text_that_is_read_with_all_the_rest_is_refused_if_it_is_spelled(forward, path):
+    kind = type("Reader", (Net,), {"forward": forward})
+    nn.save(path, kind(kept=Settings()))
+    with pytest.raises(ValueError, match=r"model\.kept\.act is a text"):
+        nn.load(path, kind(kept=Settings(act="cos")))
+    with pytest.warns(UserWarning, match=r"model\.kept\.name is a text"):
+        nn.load(path, kind(kept=Settings(name="second")))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: preprocessing.Normalizer(["l2", "l1"][k]),
+        lambda k: preprocessing.FunctionTransformer([np.log1p, np.sqrt][k]),
+    ],
+)
+def test_a_transformer_with_no_arrays_is_compared_if_another_method_reads_it(make, path):
+    nn.save(path, Using(kept=make(0), unread=make(0)))
+    nn.load(path, Using(kept=make(0), unread=make(1)))
+    with pytest.raises(ValueError, match=r"model\.kept\.(norm|func) is"):
+        nn.load(path, Using(kept=make(1)))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_options_paths_and_callbacks_that_another_method_reads_may_differ(path):
+    class Reporting(Net):
+        def report(self):
+            return self.kept.out, self.kept.epochs, self.log, self.folder, self.callback, self.start
+
+    def build(k, **more):
+        args, log = Namespace(out=f"run{k}", epochs=k), logging.getLogger(f"run{k}")
+        return Reporting(kept=args, log=log, folder=path / str(k), start=pd.Timestamp(k), **more)
+
+    nn.save(path, build(1, callback=type("Quiet", (), {"__call__": id})()))
+    nn.load(path, build(2, callback=None))
+    with pytest.warns(UserWarning, match="callback is a Quiet, but here it is a Loud"):
+        nn.load(path, build(2, callback=type("Loud", (), {"__call__": id})()))
+
+
+def test_a_predict_of_the_users_counts_as_forward_does(path):
+    class Logarithmic(Net):
+        def predict(self, x):
+            return np.exp(super().predict(x)) if self.target == "log" else super().predict(x)
+
+    nn.save(path, model := Logarithmic(target="log"))
+    nn.load(path, twin := Logarithmic(target="raw"))
+    assert_equal(twin.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("fresh", [{}, {"kept": None}, {"kept": []}])
+@pytest.mark.parametrize("reader", ["curve", "predict"])
+def test_a_history_that_is_read_comes_back(fresh, reader, path):
+    kind = type("Reader", (Net,), {reader: lambda self: (self.kept, self.stages)})
+    history, stages = fit(Net(), epochs=3), [fit(Net(1)), fit(Net(2))]
+    nn.save(path, kind(kept=history, stages=stages))
+    nn.load(path, twin := kind(stages=[], **fresh))
+    assert (twin.kept, twin.stages) == (history, stages)
+
+
+def test_what_a_method_reads_only_after_it_has_set_it_may_be_missing(path):
+    class Evaluating(Net):
+        def evaluate(self, x):
+            self.kept = pd.DataFrame(self.predict(x))
+            return self.kept
+
+    class Preparing(Net):
+        def scaled(self, x, is_first):
+            if is_first:
+                self.kept = Scaler().fit(x)
+            return self.kept.transform(x)
+
+    nn.save(path, Evaluating(kept=pd.DataFrame(X)))
+    nn.load(path, Evaluating())
+    nn.save(path, Preparing(kept=Scaler().fit(X)))
+    with pytest.raises(ValueError, match=r"model\.kept is a StandardScaler"):
+        nn.load(path, Preparing())
