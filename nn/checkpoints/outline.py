@@ -161,7 +161,7 @@ def _compare_outlines(saved: dict[str, Any], present: dict[str, Any], run: Inven
             part = lookup(run.roots, name)
             if not matters or (old, type(part)) in (("None", str), ("a History", NoneType)):
                 continue  # a file gives those back
-            if section == "traits" and _may_be_harmless(name, part, old, run):
+            if section == "traits" and _may_be_harmless(name, part, str(old), run):
                 warn(f"In the file, {name} is {old}, but here it is {new}. {_IF_IT_COUNTS}")
                 continue
             if name not in now and part is not None:
@@ -176,12 +176,10 @@ def _compare_outlines(saved: dict[str, Any], present: dict[str, Any], run: Inven
             )
 
 
-def _may_be_harmless(name: str, part: Any, old: Any, run: Inventory) -> bool:
+def _may_be_harmless(name: str, part: Any, old: str, run: Inventory) -> bool:
     """As a run's name is among the settings that `asdict` reads, or a callback's class."""
-    if not str(old).startswith("a "):
-        return False
     if type(part) is str and old.startswith("a text with"):
         key = name.rpartition(".")[2]
-        return not key.isdigit() and key not in run.variables.words | run.variables.attributes
+        return not key.isdigit() and key not in run.variables.words
     is_an_object = callable(part) and not hasattr(part, "__name__") and not computes(part)
-    return is_an_object and name not in run.read_by_forward
+    return is_an_object and old.startswith("a ") and name not in run.read_by_forward

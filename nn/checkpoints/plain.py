@@ -111,7 +111,8 @@ def restore(root: Any, entries: Iterable[Entry], run: Inventory | None = None) -
         present: Any = held.get(place)
         if place in held:
             # Such as a cache of activations, which the saved model had not filled yet, gives way.
-            gives_way = all(is_a_result(x) or _is_storable(x) for x in objects.leaves(present))
+            leaves = objects.leaves(present)
+            gives_way = all(is_a_result(x) or is_data(x) or is_a_time(x) for x in leaves)
             if str(encoded(present)) == str(text) if is_data(present) else not gives_way:
                 continue
             is_text = {type(text), type(present)} <= {str, type(None)}
@@ -151,10 +152,6 @@ def _has_room(holder: Any, place: objects.Place, held: objects.Parts) -> bool:
     if place[0] == objects.ATTRIBUTE:
         return objects.has_attributes(type(holder))
     return place in held or (place[0] not in (objects.CELL, objects.DEFAULT) and holder is not None)
-
-
-def _is_storable(part: Any) -> bool:
-    return is_data(part) or is_a_time(part)
 
 
 def is_a_result(part: Any) -> bool:

@@ -13,10 +13,9 @@ from autograd_lite.engine.variable import node_of
 from ..arguments import NODES
 from ..datasets.labels import one_hot
 from ..losses import cross_entropy, mse_loss
-from ..modules.calls import listener
 from ..modules.inputs import Inputs
 from ..modules.modes import evaluating
-from ..modules.module import Module
+from ..modules.module import Module, listener
 from ..modules.state import listing
 from ..optimizers.parameters import gradients_behind
 from ..runs.inventory import Inventory

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 import autograd_lite as ag
 
 from ..arguments import Seed, cast, generator_from, one_of, whole_number
-from ..modules.calls import listener
+from ..modules.module import listener
 from .common import projected, refuse, uniform_start
 from .dropout import WithDropout
 

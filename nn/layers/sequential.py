@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from ..modules.calls import listener
-from ..modules.module import Module
+from ..modules.module import Module, listener
 
 
 class Sequential(Module):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, Self
 
@@ -14,13 +15,16 @@ from autograd_lite import engine, objects
 from autograd_lite.engine import boxes, modes
 
 from ..arguments import Leaf, are_separate, nodes_behind
-from .calls import listener
 from .copies import deep_copy
 from .holdings import Holder, holdings, of_kind
 from .inputs import Columns, Inputs, check_columns, inputs_of, unframed
 from .keys import completed, entries, leaf_names, stored, warn_of_unfilled
 from .modes import Mode, evaluating
 from .state import fitted
+
+# It hears each layer, even a frozen one that leaves no graph. It gets a module, the position of one
+# of its plain functions or else None, and the call to make.
+listener: ContextVar[Callable[..., Any] | None] = ContextVar("listener", default=None)
 
 
 class Parameter(ag.Tensor):
