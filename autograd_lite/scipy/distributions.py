@@ -3,9 +3,8 @@
 import functools
 import inspect
 import math
-import operator
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -64,20 +63,18 @@ def method(function: Formula) -> Formula:
     return entry
 
 
-def _lacking(name: str, methods: Iterable[str]) -> AttributeError:
-    has = f"This distribution has {', '.join(methods)}, but no {name}."
-    return AttributeError(f"{has} For plain numbers, use scipy.stats.")
+def _named(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.stats:{name}")
 
 
 class _Frozen(SimpleNamespace):
-    __slots__ = ("_making",)
+    """A record of a distribution's `name` and its `args` and `options`, which a model can hold."""
 
-    def __reduce__(self) -> Any:
-        """A copy's methods must read the copies of the parameters."""
-        return operator.call, (self._making,)
-
-    def __getattr__(self, name: str) -> Any:
-        raise _lacking(name, vars(self))
+    def __getattr__(self, method: str) -> Any:
+        if method.startswith("_"):
+            raise AttributeError(method)
+        unfrozen, args, options = getattr(_named(self.name), method), self.args, self.options
+        return lambda *x: unfrozen(*x, *args, **options)
 
 
 class Distribution:
@@ -92,24 +89,18 @@ class Distribution:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Old pickles hold a distribution's parts. It becomes today's one of that name."""
-        present = pkgutil.resolve_name(f"{__package__}.stats:{state['name']}")
+        present = _named(state["name"])
         self.__class__, self.__dict__ = type(present), vars(present)
 
-    def _methods(self) -> list[str]:
-        return [name for name in dir(type(self)) if not name.startswith("_")]
-
     def __getattr__(self, name: str) -> Any:
-        raise _lacking(name, self._methods())
+        methods = ", ".join(x for x in dir(type(self)) if not x.startswith("_"))
+        raise AttributeError(
+            f"This distribution has {methods}, but no {name}. For plain numbers, use scipy.stats."
+        )
 
     def __call__(self, *args: Any, **options: Any) -> SimpleNamespace:
         """The same methods with these parameters fixed, as in `norm(0, 2).logpdf(x)`."""
-
-        def fixed(name: str) -> Callable[..., Any]:
-            return lambda *x: getattr(self, name)(*x, *args, **options)
-
-        frozen = _Frozen(**{name: fixed(name) for name in self._methods()})
-        frozen._making = functools.partial(self, *args, **options)
-        return frozen
+        return _Frozen(name=self.name, args=args, options=options)
 
 
 class Tails(NamedTuple):
