@@ -28,6 +28,7 @@ MOVED: dict[str, list[str]] = {
     "nn.parameters": [],
     "nn.scalar": ["nn.perceptrons.scalar"],
     "nn.schedulers": [],
+    "nn.training.history": ["nn.runs.history"],
 }
 
 

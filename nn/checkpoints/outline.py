@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 
 from autograd_lite import engine, objects
-from autograd_lite.errors import warn
 
 from ..layers import Sequential
 from ..layers.common import arguments_of, is_a_setting
@@ -35,7 +34,6 @@ from .strangers import arrays_of, computes, described, traits_of
 _FOR_TRAINING = {"seed", "init", "p", "dropout", "momentum", "track_running_stats", "padding_idx"}
 _SAME_NETWORK = {"ScalarMLP": "MLP", "ScalarLinear": "Linear"}
 _AS_COMPILED = ", as Python {}.{} compiles it,".format(*sys.version_info)
-_IF_IT_COUNTS = "If predictions depend on it, build the model like the one that was saved."
 
 
 def outline(run: Inventory) -> dict[str, dict[str, Any]]:
@@ -161,9 +159,6 @@ def _compare_outlines(saved: dict[str, Any], present: dict[str, Any], run: Inven
             part = lookup(run.roots, name)
             if not matters or (old, type(part)) in (("None", str), ("a History", NoneType)):
                 continue  # a file gives those back
-            if section == "traits" and _may_be_harmless(name, part, str(old), run):
-                warn(f"In the file, {name} is {old}, but here it is {new}. {_IF_IT_COUNTS}")
-                continue
             if name not in now and part is not None:
                 new = f"a {type(part).__name__}"
                 new += " that is not fitted or filled" if section == "strangers" else ""
@@ -174,12 +169,3 @@ def _compare_outlines(saved: dict[str, Any], present: dict[str, Any], run: Inven
                 f"In it, {name} is {old}, but here it is {new}. {cure} To take the weights "
                 "alone, call nn.load with weights_only=True."
             )
-
-
-def _may_be_harmless(name: str, part: Any, old: str, run: Inventory) -> bool:
-    """As a run's name is among the settings that `asdict` reads, or a callback's class."""
-    if type(part) is str and old.startswith("a text with"):
-        key = name.rpartition(".")[2]
-        return not key.isdigit() and key not in run.variables.words
-    is_an_object = callable(part) and not hasattr(part, "__name__") and not computes(part)
-    return is_an_object and old.startswith("a ") and name not in run.read_by_forward

@@ -182,9 +182,10 @@ def is_whole(part: Any) -> bool:
     """Optimizers and schedulers, which are `Watched`, answer for their own state."""
     if isinstance(part, engine.Watched):
         return not isinstance(part, Holder)
-    if type(part) is FunctionType:  # our activations and losses hold nothing of the user's
+    if type(part) is FunctionType:  # one of ours is opened only for a node in its variables
         inner = inspect.unwrap(part)
-        return type(inner) is FunctionType and package_of(inner) in ("autograd_lite", "nn")
+        is_ours = type(inner) is FunctionType and package_of(inner) in ("autograd_lite", "nn")
+        return is_ours and not any(map(is_stateful, objects.leaves(objects.parts(inner))))
     return is_data(part) or is_stateful(part)
 
 
@@ -239,4 +240,6 @@ def lookup(root: Any, name: str) -> Any:
         is_on_the_way = f"{name}.".startswith(f"{key}.")
         if is_on_the_way and (found := lookup(part, name[len(key) + 1 :])) is not None:
             return found
-    return None
+    # They also reach the parameters of a frozen distribution by way of one of its methods.
+    is_ours = package_of(root) == "autograd_lite" and objects.is_container(root)
+    return lookup(root, name.partition(".")[2]) if is_ours and "." in name else None

@@ -38,10 +38,8 @@ class Reading:
             for x in everything:  # again and again, since a helper may have several names
                 if self._opens(x.holder, x.place[1]):
                     self._reached.add(id(x.part))
-                    if id(x.holder) in self._whole and type(x.holder) not in (
-                        FunctionType,
-                        NoneType,
-                    ):
+                    has_parts = type(x.holder) not in (FunctionType, NoneType)
+                    if has_parts and id(x.holder) in self._whole:
                         self._whole.add(id(x.part))
 
     def __contains__(self, name: str) -> bool:

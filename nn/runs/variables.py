@@ -9,7 +9,7 @@ import numpy as np
 
 from autograd_lite import objects
 from autograd_lite.engine.generators import has_state
-from autograd_lite.tracing.reach.names import REFLECTS, Chain, code_within, names_in
+from autograd_lite.tracing.reach.names import REFLECTS, Chain, names_in
 
 from .. import arguments
 from ..modules.holdings import OURS, Held, Holder, holdings, is_installed, package_of
@@ -46,7 +46,6 @@ class Variables:
     def __init__(self, held: list[Held], *, every_method: bool = False) -> None:
         self.values: dict[str, Any] = {}
         self.held: list[Held] = []
-        self.words: set[Any] = set()  # all that it spells: names, parameters and constants
         self.bare: set[str] = set()  # the names that it uses as they are, as arguments are used
         self.libraries: set[str] = set()  # the packages that it names
         self.attributes = set(_CALLED_UNNAMED)
@@ -88,8 +87,6 @@ class Variables:
     def _read(self, function: FunctionType) -> None:
         code, uses = names_in(function.__code__), uses_in(function.__code__)
         self.bare |= uses.bare
-        self.words.update(code.attributes, objects.leaves(list(uses.loaded)))
-        self.words.update(*(x.co_varnames + x.co_freevars for x in code_within(function.__code__)))
         self.libraries.update(x.partition(".")[0] for x in code.modules)
         self.attributes.update(code.attributes)
         self.assigned_attributes.update(code.assigned_attributes)

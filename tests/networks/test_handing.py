@@ -157,5 +157,5 @@ def test_a_helpers_text_is_compared_if_forward_hands_it_over_and_the_rest_is_not
     line = "return scaled(x, self.helper)"
     nn.save(tmp_path / "model", build(line))
     nn.load(tmp_path / "model", build(line, unread=1))
-    with pytest.warns(UserWarning, match=r"model\.helper\.text is a text"):
+    with pytest.raises(ValueError, match=r"model\.helper\.text is a text"):
         nn.load(tmp_path / "model", build(line, text="b"))

@@ -221,12 +221,12 @@ def by_match(self, x):
         by_match,
     ],
 )
-def test_a_text_that_is_read_with_all_the_rest_is_refused_if_it_is_spelled(forward, path):
+def test_a_text_that_is_read_with_all_the_rest_is_compared(forward, path):
     kind = type("Reader", (Net,), {"forward": forward})
     nn.save(path, kind(kept=Settings()))
     with pytest.raises(ValueError, match=r"model\.kept\.act is a text"):
         nn.load(path, kind(kept=Settings(act="cos")))
-    with pytest.warns(UserWarning, match=r"model\.kept\.name is a text"):
+    with pytest.raises(ValueError, match=r"model\.kept\.name is a text"):
         nn.load(path, kind(kept=Settings(name="second")))
 
 
@@ -245,7 +245,7 @@ def test_a_transformer_with_no_arrays_is_compared_if_another_method_reads_it(mak
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_options_paths_and_callbacks_that_another_method_reads_may_differ(path):
+def test_options_and_paths_that_another_method_reads_may_differ_but_not_a_callable(path):
     class Reporting(Net):
         def report(self):
             return self.kept.out, self.kept.epochs, self.log, self.folder, self.callback, self.start
@@ -256,7 +256,7 @@ def test_options_paths_and_callbacks_that_another_method_reads_may_differ(path):
 
     nn.save(path, build(1, callback=type("Quiet", (), {"__call__": id})()))
     nn.load(path, build(2, callback=None))
-    with pytest.warns(UserWarning, match="callback is a Quiet, but here it is a Loud"):
+    with pytest.raises(ValueError, match="callback is a Quiet, but here it is a Loud"):
         nn.load(path, build(2, callback=type("Loud", (), {"__call__": id})()))
 
 

@@ -111,6 +111,25 @@ def test_a_copy_of_a_frozen_distribution_reads_its_own_parameters(copied):
     assert_allclose(model.prior.pdf(0.0).item(), 2 * twin.prior.pdf(0.0).item())
 
 
+def with_priors(mean, scale, threshold):
+    model = nn.Linear(1, 1, seed=0)
+    model.prior = stats.norm(mean, scale=scale)
+    model.tail = stats.norm(nn.Parameter(threshold)).sf
+    return model
+
+
+def test_a_checkpoint_holds_the_parameters_of_frozen_distributions(tmp_path):
+    """The release wrote its file from this model, with 3 and 2 as parameters."""
+    nn.save(tmp_path / "plain", with_priors(3.0, 2.0, 5.0))
+    nn.load(tmp_path / "plain", plain := with_priors(0.0, 1.0, 0.0))
+    tracked = with_priors(nn.Parameter(0.0), nn.Parameter(1.0), 0.0)
+    nn.load(FOLDER / "functions/c15d31c.safetensors", tracked)
+    assert len(tracked.parameters()) == 5
+    for model in (plain, tracked):
+        with ag.no_grad():
+            assert_allclose([model.prior.cdf(5.0), model.tail(5.0)], [0.8413447460685429, 0.5])
+
+
 def run(program):
     subprocess.run([sys.executable, "-c", program], check=True, cwd=FOLDER.parents[1])
 
