@@ -156,7 +156,8 @@ def _tail(name: str, doc: str) -> Formula:
         found = self._tails.probability(z, shapes, is_above, is_log)
         low, high = self._tails.support
         found = where(z <= low, ends[is_above], where(z >= high, ends[not is_above], found))
-        return _finished(found, False, is_valid & self._standard(0.5, *shapes).is_valid)
+        is_valid = is_valid & self._standard(0.5, *shapes).is_valid
+        return where(is_valid, found, sum(given) * math.nan)  # so that the gradients are NaN too
 
     tail.__name__, tail.__doc__ = name, doc
     return _with_parameters(tail)

@@ -341,3 +341,12 @@ def test_a_distribution_takes_its_first_argument_by_scipys_name():
     ours, theirs = ag.scipy.stats, scipy.stats
     assert_allclose(ours.poisson.cdf(k=2, mu=1.5), theirs.poisson.cdf(k=2, mu=1.5))
     assert_allclose(ours.norm.ppf(q=0.3, scale=2), theirs.norm.ppf(q=0.3, scale=2))
+
+
+@pytest.mark.parametrize("scale", [0.0, -1.0])
+@pytest.mark.parametrize("tail", ["cdf", "logcdf", "sf", "logsf"])
+@pytest.mark.parametrize("name", ["norm", "expon"])
+def test_a_tail_with_a_scale_out_of_range_has_a_nan_gradient_there_alone(name, tail, scale):
+    f = getattr(getattr(ag.scipy.stats, name), tail)
+    slopes = ag.elementwise_grad(lambda s: f(0.4, scale=s))(np.array([scale, 1.0]))
+    assert np.isnan(slopes).tolist() == [True, False]
