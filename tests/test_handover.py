@@ -448,3 +448,23 @@ def test_a_short_script_compiles_nothing_and_a_long_one_ends_alike_with_no_llvml
     *slow, same_loss = printed("import sys; sys.modules['llvmlite'] = None" + LOOP)
     assert slow == ["False"] * 4
     assert float(loss) == pytest.approx(float(same_loss), 1e-9)
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda p: ag.scipy.optimize.brentq(lambda x: x**3 - p.sum(), 0, 10),
+        lambda p: ag.scipy.integrate.odeint(lambda y, t: -p * y, [1.0, 2.0], [0, 1]).sum(),
+    ],
+)
+def test_a_solver_is_trained_through_before_and_after_the_hand_over(solve, impatient):
+    def loss(p):
+        return ag.tanh(solve(ag.exp(p))) + (p * p).sum()
+
+    p = nn.Parameter([0.5, 1.0])
+    optimizer = warmed([p], lambda: loss(p))
+    for _ in range(3):
+        optimizer.zero_grad()
+        loss(p).backward()
+        optimizer.step()
+        np.testing.assert_allclose(p.grad, ag.grad(loss)(np.array([0.5, 1.0])))

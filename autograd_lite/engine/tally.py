@@ -116,7 +116,7 @@ def count_sweep(order: Sequence[Any]) -> None:
     if not (cold := [x for x in set(map(tallies.get, map(id, leaves))) if x and not x.is_warm()]):
         return
     nodes = [x for x in order if isinstance(x, ArrayNode) and x.outline is not None]
-    has_loop = any("body" in x.params for x in nodes)
+    has_loop = any("length" in x.params for x in nodes)
     if has_loop or sum([x.outline.size for x in nodes]) >= FEWEST_ELEMENTS:
         seconds = sum([seconds_of(x.op, x.params, x.outline, _first(x)) for x in nodes if x.inputs])
         for tally in cold:
@@ -130,7 +130,7 @@ def _first(node: Any) -> Any:
 
 def seconds_of(op: Op, params: Params, result: Any, first: Any, fixed: float = 35e-6) -> float:
     """What NumPy takes for an operation and its rules, by the shapes of `result` and an input."""
-    if "body" in params:
+    if "length" in params:  # a solver has a body too, but SciPy runs that
         steps = [x for x in params["body"].steps if x.args]
         each = [seconds_of(x.op, x.params, x, x.args[0], fixed / 3) for x in steps]
         return sum(each) * int(params["length"])

@@ -262,3 +262,12 @@ def test_a_solvers_backward_pass_is_printed_in_every_notation(solve):
     total.backward()
     assert_allclose([scope["da"], scope["db"]], [x.grad for x in names.values()])
     assert ag.check(total, {name: scope[f"d{name}"] for name in names}, names=names)
+
+
+def test_an_optimizer_finds_the_rate_of_a_decay():
+    optimizer = nn.SGD([k := nn.Parameter(0.5)], 1.0)
+    for _ in range(30):
+        optimizer.zero_grad()
+        ((decay(k) - np.exp(-1.2)) ** 2).backward()
+        optimizer.step()
+    assert_allclose(k.item(), 0.6, 1e-5)
