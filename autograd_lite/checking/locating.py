@@ -31,7 +31,7 @@ def shared_slip(attempt: Attempt, region: Region, account: Account) -> tuple[Nod
     start = flat(graph.replay(*account.changes, sent=sent))
     owners = np.repeat(np.arange(len(answers)), [x.numbers.size for x in answers])
     for node in (x for x in region.order if x in region.receivers and x not in attempt.written):
-        if not node.name or node.users[0].is_joint:
+        if not (node.name and node.size) or node.users[0].is_joint:
             continue
         seconds -= node.size * graph.seconds
         if seconds < 0 or node.size * start.size > MOST_NUMBERS:

@@ -400,3 +400,16 @@ def test_bad_calls_name_their_cure():
     w.data = w.data + 1
     with pytest.raises(RuntimeError, match="was changed after"):
         ag.check(loss, {w: answers["W1"]})
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_wrong_answer_for_a_vector_that_is_read_item_by_item_gets_a_verdict(seed):
+    t, (start, answer) = np.linspace(0, 1, 5), np.random.default_rng(seed).normal(size=(2, 3))
+    w = ag.Tensor(start, requires_grad=True)
+    assert not ag.check(((w[0] * np.sin(w[1] * t + w[2]) - np.cos(t)) ** 2).mean(), {w: answer})
+
+
+def test_a_wrong_answer_beside_an_empty_batch_gets_a_verdict():
+    w = ag.Tensor([0.6, 1.3, 0.9, 1.7], requires_grad=True)
+    total = nn.MLP([4, 3, 2], activation="tanh", seed=0)(np.ones((0, 4)) * w).sum() + (w**2).sum()
+    assert not ag.check(total, {w: 2 * w.data * [1, 0.7, 1.2, 1] + 0.01}, names={"w": w})

@@ -61,7 +61,7 @@ def _other_end(step: Step) -> Any:
 
 def _reversed(reads: list[Edge]) -> Rules:
     other = dict(zip(reads, reads[::-1], strict=True))
-    return dict.fromkeys(reads, lambda step: step.usual(edge=other[step.edge]))
+    return dict.fromkeys(reads, lambda step: step.usual(edge=other.get(step.edge, step.edge)))
 
 
 def run_forwards(graph: Graph) -> Iterator[Change]:
