@@ -47,10 +47,10 @@ def activations_in(trial: Trial) -> list[Activation]:
     for node in reversed(feeders):
         if node.inputs and node.born < start and (use := _applied(node)):
             kind, z, start = use
-            key = kind, trial.parameters[feeders[node]], np.shape(z.data)[1:]
+            key = kind, trial.parameters[feeders[node]], np.ndim(z.data), np.shape(z.data)[1:]
             groups.setdefault(key, []).append((node, z))
     found = []
-    for (kind, after, _), uses in reversed(groups.items()):
+    for (kind, after, *_), uses in reversed(groups.items()):
         nodes, inputs = map(list, zip(*reversed(uses), strict=True))
         units = _by_unit(inputs, [feeders[node] for node in nodes])
         found.append(Activation(kind, after, nodes, inputs, units))

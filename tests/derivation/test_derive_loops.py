@@ -234,3 +234,16 @@ def test_a_random_loop(program):
         return sum(ends), names
 
     assert_holds_for_other_numbers(build, names_suffice=False, tolerance=1e-8)
+
+
+def test_a_scan_within_a_scan_that_starts_from_a_float():
+    def build(seed):
+        X, w = np.random.default_rng(seed).normal(size=(2, 5, 4))
+        w = ag.Tensor(w[0], requires_grad=True)
+
+        def row(total, x):
+            return ag.scan(lambda s, u: (np.sin(s) + u, None), total, x * w)[0], None
+
+        return ag.scan(row, 0.0, X)[0], {"w": w, "X": X}
+
+    assert_holds_for_other_numbers(build, names_suffice=False)

@@ -257,3 +257,15 @@ def test_bad_input_is_refused_with_its_cure():
         nn.diagnose(Written(ag.relu), X, LABELS[:3])
     with pytest.raises(ValueError, match="no class from 0 to 3"):
         nn.diagnose(Written(ag.relu), X, LABELS + 1)
+
+
+def test_one_activation_on_an_array_and_on_a_number_gives_two_rows():
+    class Gated(nn.Module):
+        def __init__(self):
+            self.w = nn.Parameter(np.full(10, 0.1))
+
+        def forward(self, x):
+            h = ag.tanh(x @ self.w)
+            return h * ag.tanh(h.mean())
+
+    assert len(re.findall(r"after w +tanh", str(nn.diagnose(Gated(), X, X[:, 0])))) == 2

@@ -24,6 +24,9 @@ def run(*args: Any, body: Program, **params: Any) -> list[Any]:
     """The final state, and then each output of the body for all the steps."""
     if body not in _LINES:
         _LINES[body] = Lines(body.inputs, body.steps, body.outputs)
+    # Formulas may give a float where the body was traced on an array with no axes.
+    forms = zip(args, body.inputs, strict=True)
+    args = tuple(np.asarray(x) if step.form is np.ndarray else x for x, step in forms)
     return run_with(_LINES[body], args, body=body, **params)
 
 
