@@ -248,9 +248,11 @@ class ArrayOperand(Operand):
         a[...] = NUMPY_FUNCTIONS[np.reshape](value, ())
 
     def __pow__(self, other: Any) -> Any:
-        # An array's `** 2` is NumPy's `square`, which makes int8 of booleans.
+        # An array's `** 2` is NumPy's `square`, which makes int8 of booleans. Whether `** 2.0`
+        # is too depends on NumPy's version.
         is_mask = isinstance(self, np.ndarray) and self.dtype == bool
-        if is_mask and type(other) is int and other == 2:
+        is_two = is_mask and issubclass(type(other), numbers.Real) and other == 2
+        if is_two and (np.ones(1, bool) ** other).dtype == np.int8:
             return np.square(self)
         return Operand.__pow__(self, other)
 

@@ -129,6 +129,8 @@ def _respelled(
             call = inspect.signature(theirs).bind(*args, **options)
         except (TypeError, ValueError):  # before NumPy 2.4, what is written in C has no signature
             continue
+        if isinstance(theirs, np.ufunc) and "args" in call.signature.parameters:
+            continue  # or it has only (*args, **kwargs)
         given = _by_our_names(call, list(ours.parameters))
         for key in (key for key in given if key not in ours.parameters):
             cure = f"{offer} Do the rest with np.where or other operations."

@@ -124,8 +124,10 @@ def test_bad_input_names_the_cause(call, message):
 ALIASES = """
 np.block([A]); np.linalg.matrix_power(S, 1); np.roll(A, (), ()); np.roll(A, 0); np.diff(A, 0)
 A.astype(float, copy=False); np.astype(A, float); A.conj(); np.conj(A); np.tile(A, 1); np.pad(A, 0)
-np.clip(A, None, None); np.concatenate([A]); np.sum(A, ()); np.cumprod(A[:1], 0); np.meshgrid(v)[0]
+np.concatenate([A]); np.sum(A, ()); np.cumprod(A[:1], 0); np.meshgrid(v)[0]
 """
+if np.lib.NumpyVersion(np.__version__) >= "2.1.0":  # NumPy 2.0 itself refuses this
+    ALIASES += "np.clip(A, None, None)"
 
 
 @pytest.mark.parametrize("text", [*CALLS, *map(str.strip, re.split("[;\n]", ALIASES.strip()))])
