@@ -106,7 +106,7 @@ def _samples_summed_first(task: Task, flow: Flow) -> Replacements:
         axes, [source], gone = (0, *(i + 1 for i in axes)), first.operands, {first: list[Task]()}
     is_large = math.prod(source.shape) * source.dtype.itemsize > pieces.PIECE_BYTES
     is_long = math.prod(source.shape[i] for i in axes[1:]) >= pieces.LINE
-    if not (is_sum and is_large and is_long and axes[0] == 0 and source.shape[0] > 1):
+    if not (is_sum and is_large and is_long and axes[:1] == (0,) and source.shape[0] > 1):
         return None
     kept = tuple(size for i, size in enumerate(source.shape) if i not in axes[1:])
     subtotals = blank(kept, task.target.dtype)
