@@ -185,7 +185,9 @@ def is_whole(part: Any) -> bool:
     if type(part) is FunctionType:  # one of ours is opened only for a node in its variables
         inner = inspect.unwrap(part)
         is_ours = type(inner) is FunctionType and package_of(inner) in ("autograd_lite", "nn")
-        return is_ours and not any(map(is_stateful, objects.leaves(objects.parts(inner))))
+        if not is_ours or "<locals>" not in inner.__qualname__:  # or else a call has made it
+            return is_ours
+        return not any(map(is_stateful, objects.leaves(objects.parts(inner))))
     return is_data(part) or is_stateful(part)
 
 
