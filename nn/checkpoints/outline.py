@@ -154,10 +154,11 @@ def _compare_outlines(saved: dict[str, Any], present: dict[str, Any], run: Inven
         names = [name for name in then if name in now or section != "traits"]
         names += (x for x in now if section == "layers" and not f"{x}.".startswith(shared))
         for name in (x for x in names if then.get(x) != now.get(x)):
+            if section != "layers" and not run.matters(name.removesuffix(_AS_COMPILED)):
+                continue
             old, new = (side.get(name, "missing") for side in (then, now))
-            matters = section == "layers" or run.matters(name.removesuffix(_AS_COMPILED))
             part = lookup(run.roots, name)
-            if not matters or (old, type(part)) in (("None", str), ("a History", NoneType)):
+            if (old, type(part)) in (("None", str), ("a History", NoneType)):
                 continue  # a file gives those back
             if name not in now and part is not None:
                 new = f"a {type(part).__name__}"
