@@ -145,8 +145,9 @@ def _copies_remade(task: Task, flow: Flow) -> Replacements:
         old, writers, readers = view.buffer, flow.writers[view.buffer], flow.readers[view.buffer]
         if len(writers) == 1 and readers[0] is not task and readers[-1] is not None:
             [copy] = writers
-            bulky = max(BULKY_BYTES, FEWEST_REPEATS * sum(x.buffer.nbytes for x in copy.operands))
-            if copy.is_copy() and copy.target.is_whole() and old.nbytes > bulky:
+            if not (copy.is_copy() and copy.target.is_whole()):
+                continue
+            if old.nbytes > max(BULKY_BYTES, FEWEST_REPEATS * copy.operands[0].buffer.nbytes):
                 operands[i] = view._replace(buffer=(new := Buffer(old.shape, old.dtype)))
                 copies.append(Task(copy.how, copy.operands, new.whole()))
     return {task: [*copies, Task(task.how, operands, task.target)]} if copies else None
