@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import TABLE, Elementwise, Kind, Op
+from ..ops import Elementwise, Kind, Op
 from ..ops.table import shape_of
 from .terms.tree import SYMBOL, Row
 
@@ -26,9 +26,8 @@ TOLERANCE = 1e-11
 
 
 def is_passable(op: Op) -> bool:
-    is_listed = TABLE.get(op.name) is op
-    is_known = (is_listed or type(op) is Row) and (op.name in _SMOOTH or op.name in _KINKS)
-    is_test = is_listed and not op.rules and op.is_pure
+    is_known = (op.is_listed or type(op) is Row) and (op.name in _SMOOTH or op.name in _KINKS)
+    is_test = op.is_listed and not op.rules and op.is_pure
     return op.linear or op.kind is Kind.PRODUCT or is_known or is_test
 
 

@@ -165,7 +165,7 @@ def pulled(node: Shadow, position: int, g: Term) -> Term:
     op, args = node.op, _operands(node)
     if not op.is_pure:
         return _by_users_rule(node, position, g)
-    rules = textbook.RULES.get(op.name) if TABLE.get(op.name) is op else None
+    rules = textbook.RULES.get(op.name) if op.is_listed else None
     rule = rules and rules[position]
     share = rule(g, node.data, *args, **node.params) if rule else None
     if share is not None and not _has_nan(share):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..ops import TABLE, Op
+from ..ops import Op
 from ..ops.shapes import INDEX_ARRAY
 from .style import abridged, superscript
 
@@ -20,7 +20,7 @@ _NAMES = {
 
 def row_name(op: Op) -> str:
     """Empty for a user's primitive, even if it has the name of a row."""
-    return op.name if TABLE.get(op.name) is op else ""
+    return op.name if op.is_listed else ""
 
 
 def title(op: Op) -> str:

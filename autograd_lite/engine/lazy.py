@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core.graph import births
 from ..handover import EXACT, compiler
-from ..ops import TABLE, Elementwise, Kind, Op, elementwise, shapes
+from ..ops import Elementwise, Kind, Op, elementwise, shapes
 from ..ops.table import Params
 from .operands import apply
 from .ownership import owned
@@ -84,7 +84,7 @@ def _signature(op: Op, params: Params, text: str | None, layouts: Any) -> Signat
 def can_wait(op: Op) -> bool:
     """Whether `op` gives a tensor, and is known to do nothing else."""
     is_plain = isinstance(op, Elementwise) or op.kind is not Kind.OTHER
-    is_ours = TABLE.get(op.name) is op and bool(op.rules) and op is not elementwise.item
+    is_ours = op.is_listed and bool(op.rules) and op is not elementwise.item
     return (is_plain and is_ours) or hasattr(op, "spelled")
 
 

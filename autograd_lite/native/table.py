@@ -6,7 +6,7 @@ An elementwise row with a `libm` name needs no entry: it calls that function of 
 import math
 import operator
 
-from ..ops import TABLE, Elementwise, Op
+from ..ops import Elementwise, Op
 from ..transforms.loops import LOOP
 from . import arithmetic, indexing, matrices, rounds, rules, vector_maths
 from .arithmetic import ANY, BITS, INTEGERS, NUMBERS, as_booleans, as_choice, as_float, library
@@ -130,7 +130,7 @@ def rule_for(op: Op) -> Rule | None:
     """None if `op` is a row that this table has forgotten."""
     if op is LOOP:
         return rounds.loop
-    if TABLE.get(op.name) is not op:
+    if not op.is_listed:
         return through_numpy  # a user's primitive, whatever its name
     if op.name not in ROWS and isinstance(op, Elementwise) and op.libm:
         return Arithmetic(library(op.libm))

@@ -104,6 +104,11 @@ class Op:
     def __repr__(self) -> str:
         return f"<operation {self.name}>"
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether it is the table's row of that name, and no user's namesake."""
+        return TABLE.get(self.name) is self
+
     def compute(self, args: Sequence[Any], params: Params) -> Any:
         """The result for plain numbers and arrays."""
         return _QUIET.copy().run(self.forward, *args, **params)

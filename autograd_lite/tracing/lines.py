@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops import TABLE, Elementwise, elementwise
+from ..ops import Elementwise, elementwise
 from ..ops.table import CONSTANT, PYTHON_NUMBERS
 from .program import Step, last_readers
 
@@ -26,7 +26,7 @@ def _kernel(step: Step) -> Callable[..., Any]:
     if isinstance(op, Elementwise):
         on_numbers = all(arg.form in PYTHON_NUMBERS for arg in step.args)
         return op.scalar if on_numbers else op.forward
-    if TABLE.get(op.name) is op:
+    if op.is_listed:
         return op.forward
     return lambda *args: step.checked(op.forward(*args))
 

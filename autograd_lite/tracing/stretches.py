@@ -95,7 +95,7 @@ def _kind(op: Op, *forms: Any) -> tuple[Any, Any]:
     """The code for arguments of these forms, and the class of the result if that can be packed."""
     meets_float = not {float, np.float64, np.ndarray}.isdisjoint(forms)
     examples = [1 if form is int and meets_float else _EXAMPLES.get(form) for form in forms]
-    is_row = type(op) is Elementwise and TABLE.get(op.name) is op
+    is_row = type(op) is Elementwise and op.is_listed
     if not is_row or any(x is None for x in examples):
         return None, None
     code = _code(op, *(bool if form in (bool, np.bool_) else float for form in forms))

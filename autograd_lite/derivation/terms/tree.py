@@ -16,7 +16,7 @@ import numpy as np
 
 from ...core.graph import Node, births
 from ...engine.operands import ArrayOperand, operator_for
-from ...ops import TABLE, Elementwise, Op, elementwise, logic, shapes
+from ...ops import Elementwise, Op, elementwise, logic, shapes
 from ...ops.joint import Joint, part
 from ...ops.table import NO_PARAMS, Params, shape_of
 from ...reading import behind
@@ -138,7 +138,7 @@ class Term(ArrayOperand):
 
     def __init__(self, op: Op, args: tuple[Term, ...], params: Params, data: Any) -> None:
         self.op, self.args, self.params, self.data = op, args, params, data
-        self.row = op.name if type(op) is Row or TABLE.get(op.name) is op else ""
+        self.row = op.name if type(op) is Row or op.is_listed else ""
         self.shape = shape = shape_of(data)
         self.ndim, self.size = len(shape), math.prod(shape)
         is_atom, own = op is SYMBOL or not args, not self.is_a("transpose", "broadcast_to")
@@ -270,7 +270,7 @@ def tidy(op: Op, /, *args: Any, **params: Any) -> Term:
         # Broadcasting moves outwards, until some operand has the full shape anyway.
         shape = np.broadcast_shapes(*(x.shape for x in terms))
         return spread(tidy(op, *(x.unspread for x in terms), **params), shape)
-    rewrite = REWRITES.get(op.name) if TABLE.get(op.name) is op else None
+    rewrite = REWRITES.get(op.name) if op.is_listed else None
     shorter: Term | None = rewrite(*terms, **params) if rewrite else None
     if shorter is None:
         return verbatim(op, terms, params)

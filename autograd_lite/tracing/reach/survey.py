@@ -106,9 +106,7 @@ class Survey:
         self.generators: list[tuple[Found, Any]] = []
         self._current: Found | None = None
         self._unopened: deque[Found] = deque()
-        self.subjects: dict[
-            Found, Any
-        ] = {}  # those that get all names, with how many they have had
+        self.subjects: dict[Found, Any] = {}  # those that get all names, with their progress
 
     def root(self, thing: Any, name: str, fetch: str = "", passed: bool = False) -> Found | None:
         """Meet something that nothing holds, and go on through all that it leads to."""

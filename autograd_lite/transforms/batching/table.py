@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...engine import Variable
-from ...ops import TABLE, Elementwise, Op
+from ...ops import Elementwise, Op
 from ...tracing import Program, Step, evaluate
 from ...tracing.draws import DRAW
 from ...tracing.evaluation import run_step
@@ -50,10 +50,9 @@ ROWS: dict[str | Op, Rule] = {
 
 
 def rule_for(op: Op) -> Rule:
-    is_listed = TABLE.get(op.name) is op
-    if rule := ROWS.get(op.name if is_listed else op):
+    if rule := ROWS.get(op.name if op.is_listed else op):
         return rule
-    if op.on_matrices and is_listed:
+    if op.on_matrices and op.is_listed:
         return rules.unchanged if len(op.rules) < 2 else rules.aligned
     return rules.elementwise if isinstance(op, Elementwise) else looped
 

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...engine.modes import mode
-from ...ops import TABLE
 from ...ops.table import CONSTANT, Params
 from ...tracing import Program, evaluate, trace
 
@@ -36,7 +35,7 @@ def _spelled_out(body: Program) -> str | None:
             value = step.params["value"]
             numbers = value if step.form is int else np.asarray(value).tobytes()
             lines.append((step.form.__name__, step.shape, step.dtype.char, numbers))
-        elif TABLE.get(step.op.name) is step.op:
+        elif step.op.is_listed:
             lines.append((step.op.name, step.params, *map(places.__getitem__, step.args)))
         else:
             return None
